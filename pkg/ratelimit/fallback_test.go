@@ -1,0 +1,137 @@
+package ratelimit_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/storetest"
+)
+
+// flaky is a store that can be switched off, and that counts its calls.
+type flaky struct {
+	ratelimit.Store
+	down  bool
+	calls int
+}
+
+func (f *flaky) Spend(ctx context.Context, charges []ratelimit.Charge) ([]ratelimit.Result, error) {
+	if f.down {
+		return nil, errors.New("down")
+	}
+	f.calls++
+	return f.Store.Spend(ctx, charges)
+}
+
+func newFlaky(now func() time.Time) *flaky {
+	return &flaky{Store: ratelimit.NewMemory(ratelimit.MemoryOptions{Now: now})}
+}
+
+func newFallback(shared ratelimit.Store, replicas int, now func() time.Time) *ratelimit.Fallback {
+	return ratelimit.NewFallback(shared, ratelimit.FallbackOptions{Replicas: func() int { return replicas }, Now: now})
+}
+
+// drain returns how many times in a row charge is admitted.
+func drain(t *testing.T, store ratelimit.Store, charge ratelimit.Charge) (admitted int) {
+	t.Helper()
+	for spend(t, store, charge).Fits() {
+		admitted++
+	}
+	return admitted
+}
+
+func TestFallbackConformsOnItsOwn(t *testing.T) {
+	storetest.Run(t, func(_ *testing.T, now func() time.Time) ratelimit.Store {
+		return newFallback(&flaky{down: true}, 1, now)
+	})
+}
+
+func TestFallbackAdmitsItsShareOfWhatWasLeft(t *testing.T) {
+	for name, c := range map[string]struct {
+		size           uint32
+		usedBefore     uint64
+		replicas, want int
+	}{
+		"an unused limit":       {size: 300, replicas: 3, want: 100},
+		"a nearly spent quota":  {size: 300, usedBefore: 294, replicas: 3, want: 2},
+		"a spent quota":         {size: 300, usedBefore: 300, replicas: 3, want: 0},
+		"fewer than the fleet":  {size: 2, replicas: 10, want: 1},
+		"the only replica left": {size: 300, usedBefore: 100, replicas: 1, want: 200},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var clock storetest.Clock
+			shared := newFlaky(clock.Now)
+			store := newFallback(shared, c.replicas, clock.Now)
+			if spend(t, store, bucket("a", c.size, c.usedBefore)).Degraded {
+				t.Error("the shared store's answer is marked degraded")
+			}
+			shared.down = true
+			if got := drain(t, store, bucket("a", c.size, 1)); got != c.want {
+				t.Errorf("admitted %d, want %d", got, c.want)
+			}
+			if !spend(t, store, bucket("a", c.size, 1)).Degraded {
+				t.Error("a local answer is not marked degraded")
+			}
+		})
+	}
+}
+
+func TestFallbackRefillsAtItsShareOfTheRate(t *testing.T) {
+	var clock storetest.Clock
+	store := newFallback(&flaky{down: true}, 3, clock.Now)
+	drain(t, store, bucket("a", 300, 1))
+	clock.Advance(30 * time.Second)
+	if got := drain(t, store, bucket("a", 300, 1)); got != 10 {
+		t.Errorf("admitted %d after 30 tokens came to 3 replicas, want 10", got)
+	}
+}
+
+func TestFallbackOutlivesAFlappingStore(t *testing.T) {
+	var clock storetest.Clock
+	shared := newFlaky(clock.Now)
+	store := newFallback(shared, 3, clock.Now)
+	admittedAlone := 0
+	for range 5 {
+		shared.down = true
+		admittedAlone += drain(t, store, bucket("a", 300, 1))
+		shared.down = false
+		clock.Advance(time.Millisecond)
+		spend(t, store, bucket("a", 300, 1))
+	}
+	if admittedAlone != 100 {
+		t.Errorf("admitted %d over five outages, want one share of 100", admittedAlone)
+	}
+
+	reset := bucket("a", 300, 0)
+	reset.Op = ratelimit.Set
+	spend(t, store, reset)
+	shared.down = true
+	if got := drain(t, store, bucket("a", 300, 1)); got != 100 {
+		t.Errorf("admitted %d after a reset, want 100", got)
+	}
+}
+
+func TestFallbackKeepsTheSharedStoresTime(t *testing.T) {
+	var clock storetest.Clock
+	shared := newFlaky(clock.Now)
+	store := newFallback(shared, 1, func() time.Time { return clock.Now().Add(time.Hour) })
+	spend(t, store, bucket("a", 300, 300))
+	shared.down = true
+	if spend(t, store, bucket("a", 300, 1)).Fits() {
+		t.Error("a replica whose clock is ahead refilled the bucket")
+	}
+}
+
+func TestFallbackDecidesNothingForACallerThatLeft(t *testing.T) {
+	store := newFallback(&flaky{down: true}, 1, nil)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := store.Spend(ctx, []ratelimit.Charge{bucket("a", 1, 1)}); err == nil {
+		t.Error("a cancelled call was decided")
+	}
+	if !spend(t, store, bucket("a", 1, 1)).Fits() {
+		t.Error("a cancelled call was charged")
+	}
+}

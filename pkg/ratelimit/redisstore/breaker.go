@@ -1,0 +1,73 @@
+package redisstore
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// failuresToOpen lets one cut connection pass without opening the breaker.
+	failuresToOpen = 2
+	probeInterval  = 200 * time.Millisecond
+)
+
+// breaker turns calls away at once while their Redis is down.
+//
+// It judges round trips, not calls, so a caller's short deadline or
+// cancellation cannot open it. And it closes by a probe of its own: the usual
+// half-open state would make real calls wait on a hung Redis.
+type breaker struct {
+	store    *Store
+	shard    string
+	open     atomic.Bool
+	failures int // in a row; only the lane touches it
+}
+
+func (b *breaker) isOpen() bool { return b.open.Load() }
+
+// record notes how a round trip went. The key is any that it carried.
+func (b *breaker) record(err error, key string) {
+	if err == nil {
+		b.failures = 0
+		b.store.cluster.reached()
+		return
+	}
+	b.store.cluster.refresh()
+	hung := errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded)
+	if b.failures++; b.failures < failuresToOpen && !hung || b.store.ctx.Err() != nil {
+		return
+	}
+	b.failures = 0
+	b.open.Store(true)
+	b.store.options.OnHealth(b.shard, err)
+	b.store.lanes.Go(func() { b.heal(b.store.prefix + "{" + tagOf(key) + "}probe") })
+}
+
+func (b *breaker) heal(probeKey string) {
+	ticker := time.NewTicker(probeInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-b.store.ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		if b.probe(probeKey) == nil {
+			b.store.options.OnHealth(b.shard, nil)
+			b.open.Store(false)
+			return
+		}
+		b.store.cluster.refresh()
+	}
+}
+
+// probe writes from a script, because a full Redis, a replica and one that
+// forbids scripts all answer PING.
+func (b *breaker) probe(key string) error {
+	ctx, cancel := context.WithTimeout(b.store.ctx, RoundTripTimeout(b.store.options.Timeout))
+	defer cancel()
+	return b.store.client.Eval(ctx, "return redis.call('SET', KEYS[1], '', 'PX', 1)", []string{key}).Err()
+}

@@ -1,0 +1,123 @@
+// Package redisstore is the [ratelimit.Store] that replicas share. It spends
+// with one atomic script, on Redis's clock, and never charges a request twice.
+package redisstore
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+//go:embed spend.lua
+var spendText string
+
+var spendHash = redis.NewScript(spendText).Hash()
+
+// format begins every key, and changes whenever keys or values do.
+const format = "tg1:"
+
+// DefaultTimeout is the longest that a call waits for Redis unless told otherwise.
+const DefaultTimeout = 250 * time.Millisecond
+
+// Reasons for which a call goes without Redis's answer.
+var (
+	ErrUnavailable = errors.New("redis is unavailable")
+	ErrOverloaded  = errors.New("too many calls are waiting for redis")
+	ErrTimeout     = errors.New("redis did not answer in time")
+)
+
+// Options configure a [Store]. The zero value is ready to use.
+type Options struct {
+	// Prefix goes before every key. It must hold no braces.
+	Prefix string
+	// Timeout is the longest that a call waits for Redis.
+	Timeout time.Duration
+	// OnHealth hears when a shard stops answering, and with a nil error when it
+	// is back. The shard is "" except on Redis Cluster.
+	OnHealth func(shard string, err error)
+	// OnRoundTrip hears of each round trip: how many calls it carried and how
+	// long it took.
+	OnRoundTrip func(calls int, took time.Duration, err error)
+	// Now replaces Redis's clock, for tests.
+	Now func() time.Time
+}
+
+// RoundTripTimeout is how long Redis may take before it counts as down. It is
+// far longer than a call waits, because giving up costs the connection, and a
+// Redis that is merely busy must not be met with a storm of new ones.
+func RoundTripTimeout(callTimeout time.Duration) time.Duration {
+	return max(time.Second, 2*callTimeout)
+}
+
+// Store spends in Redis. An idle store sends a call at once; calls that arrive
+// during a round trip share the next one.
+type Store struct {
+	client  redis.UniversalClient
+	cluster *cluster // nil unless client is a *redis.ClusterClient
+	options Options
+	prefix  string
+	lane    *lane
+
+	ctx   context.Context // ends at Close
+	stop  context.CancelFunc
+	lanes sync.WaitGroup
+}
+
+// New returns a store on a plain, Sentinel or Cluster client, which should have
+// ContextTimeoutEnabled set. It does not wait for Redis to be up.
+func New(client redis.UniversalClient, options Options) *Store {
+	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
+	if options.OnHealth == nil {
+		options.OnHealth = func(string, error) {}
+	}
+	if options.OnRoundTrip == nil {
+		options.OnRoundTrip = func(int, time.Duration, error) {}
+	}
+	s := &Store{client: client, options: options, prefix: options.Prefix + format}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	if client, ok := client.(*redis.ClusterClient); ok {
+		s.cluster = &cluster{store: s, client: client, lanes: map[string]*lane{}}
+	}
+	s.lane = s.openLane("")
+	return s
+}
+
+// Close stops the store. It leaves the client open.
+func (s *Store) Close() {
+	s.stop()
+	s.lanes.Wait()
+}
+
+// Spend implements [ratelimit.Store]. After an error it may still read charges.
+func (s *Store) Spend(ctx context.Context, charges []ratelimit.Charge) ([]ratelimit.Result, error) {
+	switch {
+	case len(charges) == 0:
+		return nil, nil
+	case len(charges) > ratelimit.MaxCharges:
+		return nil, fmt.Errorf("%d charges in one request; the most is %d", len(charges), ratelimit.MaxCharges)
+	}
+	giveUp := s.giveUpTime(ctx)
+	if s.cluster != nil {
+		return s.cluster.spend(ctx, charges, giveUp)
+	}
+	return s.lane.spend(ctx, charges, giveUp)
+}
+
+// giveUpTime leaves enough of ctx's deadline to decide without Redis and answer.
+func (s *Store) giveUpTime(ctx context.Context) time.Time {
+	now, wait := time.Now(), s.options.Timeout
+	if deadline, ok := ctx.Deadline(); ok {
+		left := deadline.Sub(now)
+		margin := min(left/2, 5*time.Millisecond+left/20)
+		wait = min(wait, left-margin)
+	}
+	return now.Add(wait)
+}

@@ -1,0 +1,199 @@
+// Package rig runs the real parts, Redis, Envoy and Tollgate, as local
+// processes on loopback, for the tests, the benchmark and the demo.
+package rig
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// T is the part of [testing.TB] that the rig needs.
+type T interface {
+	Helper()
+	Fatalf(format string, args ...any)
+	Cleanup(func())
+	TempDir() string
+}
+
+// Root returns the path of a file in the checkout.
+func Root(path ...string) string {
+	_, here, _, _ := runtime.Caller(0)
+	return filepath.Join(append([]string{filepath.Dir(here), "..", ".."}, path...)...)
+}
+
+// Must stops t if err is not nil.
+func Must(t T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
+
+// Read returns a file's text.
+func Read(t T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	Must(t, err)
+	return string(text)
+}
+
+// Write puts text in a new file of that name, and returns its path.
+func Write(t T, name, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	Must(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+// Eventually waits until done reports true. It gives up only after far longer
+// than anything should take: how fast things are is for the benchmark to say.
+func Eventually(t T, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// Tool finds a program: where $variable points, on PATH, or among those that
+// make installed.
+func Tool(t T, name, variable string) string {
+	t.Helper()
+	candidates := []string{name, Root(".tools", "bin", name)}
+	if chosen := os.Getenv(variable); chosen != "" {
+		candidates = []string{chosen}
+	}
+	for _, candidate := range candidates {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path
+		}
+	}
+	t.Fatalf("%s is not installed: run scripts/install-tool %s, or set %s", name, name, variable)
+	return ""
+}
+
+// FreeAddr reserves a loopback address until t ends. The port is below those of
+// outgoing connections, and its UDP twin is held to keep other test processes off.
+func FreeAddr(t T) string {
+	t.Helper()
+	for range 1000 {
+		addr := fmt.Sprintf("127.0.0.1:%d", 20000+rand.IntN(12000))
+		twin, err := net.ListenPacket("udp", addr)
+		if err != nil {
+			continue
+		}
+		t.Cleanup(func() { _ = twin.Close() })
+		if listener, err := net.Listen("tcp", addr); err == nil {
+			Must(t, listener.Close())
+			return addr
+		}
+	}
+	t.Fatalf("found no free port")
+	return ""
+}
+
+// Port returns the port of addr.
+func Port(addr string) string { return addr[strings.LastIndexByte(addr, ':')+1:] }
+
+// Process is a program that ends with t, and can be stopped and started before.
+type Process struct {
+	// Args and Env are for the next Start. Env adds to ours.
+	Args, Env []string
+
+	t      T
+	path   string
+	dir    string
+	ready  func() bool
+	cmd    *exec.Cmd
+	exited chan struct{}
+}
+
+// NewProcess prepares a program to run in a folder of its own. It is up when
+// ready reports true.
+func NewProcess(t T, path string, ready func() bool, args ...string) *Process {
+	p := &Process{Args: args, t: t, path: path, dir: t.TempDir(), ready: ready}
+	t.Cleanup(func() {
+		if p.cmd != nil {
+			p.Kill()
+		}
+		if log := p.Log(); strings.Contains(log, "WARNING: DATA RACE") {
+			t.Fatalf("%s", log)
+		}
+	})
+	return p
+}
+
+// Start runs the program and waits until it is up.
+func (p *Process) Start() {
+	p.t.Helper()
+	log, err := os.OpenFile(filepath.Join(p.dir, "log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	Must(p.t, err)
+	cmd, exited := exec.Command(p.path, p.Args...), make(chan struct{})
+	cmd.Dir, cmd.Stdout, cmd.Stderr = p.dir, log, log
+	cmd.Env = append(os.Environ(), p.Env...)
+	Must(p.t, cmd.Start())
+	p.cmd, p.exited = cmd, exited
+	go func() {
+		_, _ = cmd.Wait(), log.Close()
+		close(exited)
+	}()
+	Eventually(p.t, filepath.Base(p.path)+" is up", func() bool {
+		select {
+		case <-exited:
+			p.t.Fatalf("%s ended at once:\n%s", p.path, p.Log())
+		default:
+		}
+		return p.ready()
+	})
+}
+
+// Dir is the program's working folder.
+func (p *Process) Dir() string { return p.dir }
+
+// PID is the running program's process id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
+// Log returns all that the program has printed.
+func (p *Process) Log() string {
+	text, _ := os.ReadFile(filepath.Join(p.dir, "log"))
+	return string(text)
+}
+
+// WaitForLog waits until the program has printed text.
+func (p *Process) WaitForLog(text string) {
+	p.t.Helper()
+	Eventually(p.t, "the log says "+text, func() bool { return strings.Contains(p.Log(), text) })
+}
+
+// Signal sends the program a signal.
+func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
+
+// Kill ends the program without warning.
+func (p *Process) Kill() {
+	p.Signal(syscall.SIGKILL)
+	<-p.exited
+}
+
+// Stop asks the program to end, and returns its exit code.
+func (p *Process) Stop() int {
+	p.Signal(syscall.SIGTERM)
+	<-p.exited
+	return p.cmd.ProcessState.ExitCode()
+}
+
+// Accepts returns a check that something listens at addr.
+func Accepts(addr string) func() bool {
+	return func() bool {
+		conn, err := net.DialTimeout("tcp", addr, time.Second)
+		return err == nil && conn.Close() == nil
+	}
+}
