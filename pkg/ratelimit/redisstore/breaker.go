@@ -42,6 +42,7 @@ func (b *breaker) record(err error, key string) {
 	}
 	b.failures = 0
 	b.open.Store(true)
+	b.store.openBreakers.Add(1)
 	b.store.options.OnHealth(b.shard, err)
 	b.store.lanes.Go(func() { b.heal(b.store.prefix + "{" + tagOf(key) + "}probe") })
 }
@@ -56,8 +57,9 @@ func (b *breaker) heal(probeKey string) {
 		case <-ticker.C:
 		}
 		if b.probe(probeKey) == nil {
-			b.store.options.OnHealth(b.shard, nil)
 			b.open.Store(false)
+			b.store.openBreakers.Add(-1)
+			b.store.options.OnHealth(b.shard, nil)
 			return
 		}
 		b.store.cluster.refresh()

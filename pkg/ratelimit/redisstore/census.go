@@ -30,6 +30,7 @@ return redis.call('ZCARD', KEYS[1])`)
 type Census struct {
 	store    *Store
 	id       string
+	recent   [heartbeatsKept]int64
 	replicas atomic.Int64
 	// err is how the latest heartbeat went.
 	err atomic.Pointer[error]
@@ -50,29 +51,33 @@ func (c *Census) Replicas() int { return int(c.replicas.Load()) }
 // even on a replica that gets no calls.
 func (c *Census) Err() error { return *c.err.Load() }
 
-// Run announces this replica and counts the others until ctx ends.
+// Run beats until ctx ends.
 func (c *Census) Run(ctx context.Context) {
-	var recent [heartbeatsKept]int64
 	ticker := time.NewTicker(heartbeatInterval)
 	defer ticker.Stop()
-	for beats := 0; ctx.Err() == nil; {
-		count, err := c.beat(ctx)
-		c.err.Store(&err)
-		if err == nil {
-			recent[beats%len(recent)] = count
-			beats++
-			c.replicas.Store(slices.Max(recent[:]))
-		}
+	for {
 		select {
 		case <-ctx.Done():
+			return
 		case <-ticker.C:
+			_ = c.Beat(ctx) // Err keeps it
 		}
 	}
 }
 
-func (c *Census) beat(ctx context.Context) (int64, error) {
+// Beat announces this replica and counts the others, once. It must not be
+// called during Run.
+func (c *Census) Beat(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, RoundTripTimeout(c.store.options.Timeout))
 	defer cancel()
 	lifetime := heartbeatsKept * heartbeatInterval
-	return heartbeat.Run(ctx, c.store.client, []string{c.store.prefix + "replicas"}, c.id, lifetime.Milliseconds()).Int64()
+	count, err := heartbeat.Run(ctx, c.store.client, []string{c.store.prefix + "replicas"}, c.id, lifetime.Milliseconds()).Int64()
+	c.err.Store(&err)
+	if err == nil {
+		c.store.cluster.reached()
+		copy(c.recent[1:], c.recent[:])
+		c.recent[0] = count
+		c.replicas.Store(slices.Max(c.recent[:]))
+	}
+	return err
 }

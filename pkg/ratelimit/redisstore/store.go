@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -65,6 +66,8 @@ type Store struct {
 	options Options
 	prefix  string
 	lane    *lane
+	// openBreakers counts the lanes whose Redis is down.
+	openBreakers atomic.Int32
 
 	ctx   context.Context // ends at Close
 	stop  context.CancelFunc
@@ -95,6 +98,9 @@ func (s *Store) Close() {
 	s.stop()
 	s.lanes.Wait()
 }
+
+// Healthy reports whether no shard is known to be down.
+func (s *Store) Healthy() bool { return s.openBreakers.Load() == 0 }
 
 // Spend implements [ratelimit.Store]. After an error it may still read charges.
 func (s *Store) Spend(ctx context.Context, charges []ratelimit.Charge) ([]ratelimit.Result, error) {

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"sync"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/tollgate-rls/tollgate/internal/metrics"
+	"github.com/tollgate-rls/tollgate/internal/rls"
+	"github.com/tollgate-rls/tollgate/internal/rulebook"
+	"github.com/tollgate-rls/tollgate/internal/settings"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+)
+
+// replica is one running Tollgate. Each part has its settings and its start in
+// a file of its own.
+type replica struct {
+	rules     ruleSource
+	usage     usageStore
+	listeners listeners
+
+	shadow, limitHeaders bool
+	logLevel, logFormat  string
+
+	origins settings.Origins
+	out     io.Writer
+	log     *slog.Logger
+	metrics *metrics.Metrics
+	book    *rulebook.Book
+	service *rls.Service
+	// background is the work that runs until the last call is answered.
+	background sync.WaitGroup
+}
+
+func newServeCommand() *cobra.Command {
+	r := &replica{}
+	cmd := &cobra.Command{
+		Use: "serve", Short: "Run the rate limit service", Args: noArguments,
+		Example: "  tollgate --rules rules.yaml --redis-url redis://localhost:6379\n\n" +
+			"Each flag can also be a variable, such as TOLLGATE_REDIS_URL, or a line in the --config file.",
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if r.origins, err = settings.Resolve(cmd.Flags()); err != nil {
+				return err
+			}
+			r.out, r.log = cmd.OutOrStdout(), r.newLogger(cmd.ErrOrStderr())
+			for _, warning := range settings.Misspelt(cmd.Flags()) {
+				r.log.Warn(warning)
+			}
+			return r.run(cmd.Context())
+		},
+	}
+	r.addFlags(cmd.Flags())
+	return cmd
+}
+
+func (r *replica) addFlags(flags *pflag.FlagSet) {
+	flags.SortFlags = false
+	flags.String(settings.FileFlag, "", "YAML `file` of settings")
+	r.rules.addFlags(flags)
+	r.usage.addFlags(flags)
+	r.listeners.addFlags(flags)
+	settings.Switch(flags, &r.shadow, "shadow-mode", "count as usual, but refuse nothing")
+	settings.Switch(flags, &r.limitHeaders, "ratelimit-headers", "add RateLimit-Limit, -Remaining and -Reset to replies")
+	flags.Var(settings.Choice(&r.logLevel, "info", "debug", "warn", "error"), "log-level", "the least that is logged")
+	flags.Var(settings.Choice(&r.logFormat, "text", "json"), "log-format", "how logs are written")
+}
+
+func (r *replica) newLogger(to io.Writer) *slog.Logger {
+	var level slog.Level
+	_ = level.UnmarshalText([]byte(r.logLevel)) // the flag takes only slog's words
+	options := &slog.HandlerOptions{Level: level}
+	if r.logFormat == "json" {
+		return slog.New(slog.NewJSONHandler(to, options))
+	}
+	return slog.New(slog.NewTextHandler(to, options))
+}
+
+func (r *replica) run(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer r.background.Wait()
+	defer stop()
+
+	r.metrics, r.book = metrics.New(), rulebook.New(r.log)
+	r.metrics.WatchRules(r.book)
+	if err := r.rules.start(ctx, r); err != nil {
+		return err
+	}
+	if err := r.usage.start(ctx, r); err != nil {
+		return err
+	}
+	r.service = &rls.Service{
+		Plan:  func(request *descriptors.Request) descriptors.Plan { return r.book.Rules().Plan(request) },
+		Store: r.usage.store, Log: r.log, Observe: r.metrics.Observe,
+		AllowWithoutStore: r.usage.onFailure == "allow", Shadow: r.shadow,
+	}
+	if r.limitHeaders {
+		r.service.LimitHeaders = &rls.HeaderNames{Limit: "RateLimit-Limit", Remaining: "RateLimit-Remaining", Reset: "RateLimit-Reset"}
+	}
+	if r.shadow {
+		r.log.Warn("shadow mode: nothing is refused, not even unknown keys and denied addresses")
+	}
+	return r.listeners.serve(ctx, r)
+}
+
+// ready reports whether the replica has all that it needs to decide.
+func (r *replica) ready() bool { return r.book.Status().Loads > 0 }
+
+func (r *replica) printf(format string, args ...any) { _, _ = fmt.Fprintf(r.out, format, args...) }

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/spf13/pflag"
+
+	"github.com/tollgate-rls/tollgate/internal/redisconn"
+	"github.com/tollgate-rls/tollgate/internal/settings"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/redisstore"
+)
+
+// usageStore is where a replica keeps usage.
+type usageStore struct {
+	redis     redisconn.Settings
+	prefix    string
+	timeout   time.Duration
+	onFailure string
+	maxKeys   int
+
+	store ratelimit.Store
+	// client and census are nil without Redis.
+	client redis.UniversalClient
+	census *redisstore.Census
+}
+
+func (u *usageStore) addFlags(flags *pflag.FlagSet) {
+	u.redis.AddFlags(flags)
+	flags.StringVar(&u.prefix, "redis-key-prefix", "", "`text` before every key, for deployments that share a Redis")
+	flags.Var(settings.Duration(&u.timeout, redisstore.DefaultTimeout, time.Millisecond), "store-timeout",
+		"the longest that a call waits for Redis")
+	flags.Var(settings.Choice(&u.onFailure, "local", "allow", "deny"), "on-store-failure", "how to decide without Redis")
+	flags.Var(settings.Count(&u.maxKeys, ratelimit.DefaultMaxKeys), "memory-max-keys", "the most usages kept in memory")
+}
+
+func (u *usageStore) start(ctx context.Context, r *replica) (err error) {
+	if u.redis.URL == "" {
+		// Going on would give each replica limits of its own.
+		for name := range r.origins {
+			if strings.HasPrefix(name, "redis-") && name != "redis-url" {
+				return r.origins.Blame(name, errors.New("it needs --redis-url too"))
+			}
+		}
+		r.log.Info("usage is kept in memory; set --redis-url to share it between replicas and keep it over restarts")
+		u.store = ratelimit.NewMemory(ratelimit.MemoryOptions{MaxKeys: u.maxKeys})
+		return nil
+	}
+	if strings.ContainsAny(u.prefix, "{}") {
+		return r.origins.Blame("redis-key-prefix", errors.New("braces would put every key in one Redis Cluster slot"))
+	}
+	if u.client, err = u.redis.Open(redisstore.RoundTripTimeout(u.timeout), r.origins, r.log); err != nil {
+		return err
+	}
+	shared := redisstore.New(u.client, redisstore.Options{
+		Prefix: u.prefix, Timeout: u.timeout, OnRoundTrip: r.metrics.ObserveRoundTrip,
+		OnHealth: func(shard string, err error) {
+			if err != nil {
+				r.log.Error("Redis is down; deciding without it", "mode", u.onFailure, "shard", shard, "cause", err)
+			} else {
+				r.log.Info("Redis is back", "shard", shard)
+			}
+		},
+	})
+	u.census = redisstore.NewCensus(shared)
+	// A wrong setting stops the start. A Redis that is not up yet does not.
+	firstContact := u.census.Beat(ctx)
+	r.background.Go(func() {
+		u.census.Run(ctx)
+		shared.Close()
+		_ = u.client.Close()
+	})
+	if err := u.redis.Misconfigured(ctx, u.client, firstContact); err != nil {
+		return r.origins.Blame("redis-url", err)
+	}
+	if firstContact != nil {
+		r.log.Warn("Redis does not answer yet; deciding without it until it does", "mode", u.onFailure, "cause", firstContact)
+	}
+	r.metrics.Flag("redis_up", "1 while Redis answers.", func() bool { return u.census.Err() == nil && shared.Healthy() })
+	r.metrics.Gauge("replicas", "Replicas last seen in Redis.", func() float64 { return float64(u.census.Replicas()) })
+
+	u.store = shared
+	if u.onFailure == "local" {
+		u.store = ratelimit.NewFallback(shared, ratelimit.FallbackOptions{Replicas: u.census.Replicas, MaxKeys: u.maxKeys})
+	}
+	return nil
+}

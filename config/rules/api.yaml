@@ -1,0 +1,47 @@
+# yaml-language-server: $schema=../rules.schema.json
+#
+# The demo rules. They match the descriptors that envoy/envoy.yaml sends.
+domain: api
+
+# A customer is held to its plan, not to the limit on its address, so that
+# customers behind one address do not throttle each other.
+tiers:
+  free:
+    name: rate
+    capacity: 20
+    refill_rate: 0.1 # tokens a second
+    replaces: [{name: per_address}]
+  basic:
+    name: rate
+    capacity: 100
+    refill_rate: 1
+    replaces: [{name: per_address}]
+  pro:
+    name: rate
+    capacity: 500
+    refill_rate: 5
+    replaces: [{name: per_address}]
+
+api_keys:
+  - {key: demo-free, account: demo-hobbyist, tier: free}
+  - {key: demo-basic, account: demo-startup, tier: basic}
+  - {key: demo-pro, account: demo-enterprise, tier: pro}
+
+descriptors:
+  # Sent when the request has an x-api-key header. An unknown key is refused.
+  - key: api_key
+    tier_from: api_keys
+
+  # Sent with every request.
+  - key: remote_address
+    rate_limit: {name: per_address, algorithm: sliding_window, requests_per_unit: 300, unit: minute}
+  - key: remote_address
+    cidr: [203.0.113.0/24]
+    action: deny
+
+  # Sent when there is no key, so that leaving it out gains nothing.
+  - key: caller
+    value: anonymous
+    descriptors:
+      - key: remote_address
+        rate_limit: {name: anonymous, capacity: 10, refill_rate: 3/minute}

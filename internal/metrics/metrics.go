@@ -1,0 +1,88 @@
+// Package metrics is what Prometheus sees of Tollgate.
+package metrics
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/tollgate-rls/tollgate/internal/rulebook"
+)
+
+// latencyBuckets run from 50 µs to 1 s.
+var latencyBuckets = []float64{50e-6, 100e-6, 250e-6, 500e-6, .001, .0025, .005, .01, .02, .05, .1, .25, 1}
+
+// Metrics holds every series. No label takes a value from a request, except
+// where a rule asks for detail.
+type Metrics struct {
+	registry *prometheus.Registry
+	factory  promauto.Factory
+	decisions
+	roundTrips prometheus.Histogram
+	batchSizes prometheus.Histogram
+	redisFails prometheus.Counter
+}
+
+// New returns metrics with nothing counted.
+func New() *Metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	factory := promauto.With(prometheus.WrapRegistererWithPrefix("tollgate_", registry))
+	m := &Metrics{registry: registry, factory: factory}
+	m.decisions.register(factory)
+	m.roundTrips = factory.NewHistogram(prometheus.HistogramOpts{
+		Name: "redis_round_trip_seconds", Help: "Time that a batch took to reach Redis and come back.", Buckets: latencyBuckets,
+	})
+	m.batchSizes = factory.NewHistogram(prometheus.HistogramOpts{
+		Name: "redis_batch_calls", Help: "Calls that shared a round trip.", Buckets: prometheus.ExponentialBuckets(1, 2, 11),
+	})
+	m.redisFails = factory.NewCounter(prometheus.CounterOpts{Name: "redis_errors_total", Help: "Round trips that failed."})
+	return m
+}
+
+// Handler serves /metrics.
+func (m *Metrics) Handler() http.Handler {
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
+}
+
+// ObserveRoundTrip counts one round trip to Redis.
+func (m *Metrics) ObserveRoundTrip(calls int, took time.Duration, err error) {
+	m.roundTrips.Observe(took.Seconds())
+	m.batchSizes.Observe(float64(calls))
+	if err != nil {
+		m.redisFails.Inc()
+	}
+}
+
+// Gauge adds a gauge that is read at each scrape.
+func (m *Metrics) Gauge(name, help string, read func() float64) {
+	m.factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, read)
+}
+
+// Flag adds a gauge that is 1 or 0.
+func (m *Metrics) Flag(name, help string, read func() bool) {
+	m.Gauge(name, help, func() float64 {
+		if read() {
+			return 1
+		}
+		return 0
+	})
+}
+
+// WatchRules reports how loading the book's rules goes.
+func (m *Metrics) WatchRules(book *rulebook.Book) {
+	for result, read := range map[string]func() float64{
+		"success": func() float64 { return float64(book.Status().Loads) },
+		"failure": func() float64 { return float64(book.Status().Failures) },
+	} {
+		m.factory.NewCounterFunc(prometheus.CounterOpts{
+			Name: "rule_loads_total", Help: "Attempts to load rules.", ConstLabels: prometheus.Labels{"result": result},
+		}, read)
+	}
+	m.Flag("rules_stale", "1 while the latest rules are refused and older ones are in force.",
+		func() bool { return book.Status().Err != nil })
+}

@@ -1,0 +1,121 @@
+package rls
+
+import (
+	"slices"
+
+	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// Replies are written straight to the wire format: building the generated
+// types, and above all their metadata maps, costs more than the decision.
+
+// Field numbers of RateLimitResponse and the messages in it.
+const (
+	responseCode, responseStatus, responseHeader, responseBody, responseMetadata = 1, 2, 3, 5, 6
+
+	statusCode, statusLimit, statusRemaining, statusReset = 1, 2, 3, 4
+	limitSize, limitUnit, limitName                       = 1, 2, 3
+	durationSeconds                                       = 1
+	pairKey, pairValue                                    = 1, 2
+	structField                                           = 1
+	valueString, valueBool, valueStruct                   = 3, 4, 5
+)
+
+// encoder appends protobuf fields.
+type encoder struct{ bytes []byte }
+
+func (e *encoder) number(field protowire.Number, value uint64) {
+	if value != 0 {
+		e.bytes = protowire.AppendVarint(protowire.AppendTag(e.bytes, field, protowire.VarintType), value)
+	}
+}
+
+func (e *encoder) text(field protowire.Number, value string) {
+	if value != "" {
+		e.bytes = protowire.AppendString(protowire.AppendTag(e.bytes, field, protowire.BytesType), value)
+	}
+}
+
+// message writes what content appends as a nested message.
+func (e *encoder) message(field protowire.Number, content func()) {
+	e.bytes = append(protowire.AppendTag(e.bytes, field, protowire.BytesType), 0)
+	start := len(e.bytes)
+	content()
+	if length := len(e.bytes) - start; length < 0x80 {
+		e.bytes[start-1] = byte(length)
+	} else {
+		e.bytes = slices.Replace(e.bytes, start-1, start, protowire.AppendVarint(nil, uint64(length))...)
+	}
+}
+
+func (e *encoder) code(field protowire.Number, overLimit bool) {
+	code := rlsv3.RateLimitResponse_OK
+	if overLimit {
+		code = rlsv3.RateLimitResponse_OVER_LIMIT
+	}
+	e.number(field, uint64(code))
+}
+
+func (e *encoder) status(s *status) {
+	e.message(responseStatus, func() {
+		e.code(statusCode, s.overLimit)
+		e.number(statusRemaining, uint64(s.remaining))
+		if s.limit == nil {
+			return
+		}
+		e.message(statusLimit, func() {
+			e.number(limitSize, uint64(s.limit.Size))
+			e.number(limitUnit, unitShown(s.limit))
+			e.text(limitName, s.name)
+		})
+		e.message(statusReset, func() { e.number(durationSeconds, s.resetSeconds) })
+	})
+}
+
+// unitShown is UNKNOWN for a bucket, which has no window, and for a window of
+// several units, which Envoy before 1.40 would present to clients as one.
+func unitShown(l *ratelimit.Limit) uint64 {
+	if l.IsBucket() || l.Window.Count != 1 {
+		return 0
+	}
+	return uint64(slices.Index(units[:], l.Window.Unit))
+}
+
+func (e *encoder) header(name, value string) {
+	e.message(responseHeader, func() {
+		e.text(pairKey, name)
+		e.text(pairValue, value)
+	})
+}
+
+func (e *encoder) member(name string, value func()) {
+	e.message(structField, func() {
+		e.text(pairKey, name)
+		e.message(pairValue, value)
+	})
+}
+
+func (e *encoder) textMember(name, value string) {
+	if value != "" {
+		e.member(name, func() { e.text(valueString, value) })
+	}
+}
+
+func (e *encoder) flagMember(name string, value bool) {
+	if value {
+		e.member(name, func() { e.number(valueBool, 1) })
+	}
+}
+
+func (e *encoder) structMember(name string, value *structpb.Struct) {
+	if len(value.GetFields()) > 0 {
+		// Rule text is valid UTF-8, which is all that could make this fail.
+		encoded, _ := proto.Marshal(value)
+		e.member(name, func() { e.text(valueStruct, string(encoded)) })
+	}
+}

@@ -1,0 +1,106 @@
+package rls
+
+import (
+	"context"
+	"time"
+
+	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/encoding"
+	protocodec "google.golang.org/grpc/encoding/proto"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/mem"
+	"google.golang.org/grpc/reflection"
+	grpcstatus "google.golang.org/grpc/status"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+)
+
+// maxMessageBytes is four times the largest request that Envoy's default header
+// limit allows. Past it gRPC fails the call, so it must be out of a client's reach.
+const maxMessageBytes = 64 << 20
+
+// Server is the gRPC server: the rate limit service, health and reflection.
+type Server struct {
+	*grpc.Server
+	health *health.Server
+}
+
+// NewServer returns a server for service, not yet ready.
+func NewServer(service *Service, options ...grpc.ServerOption) *Server {
+	s := &Server{health: health.NewServer()}
+	s.Server = grpc.NewServer(append(options,
+		grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(protocodec.Name)}),
+		grpc.MaxRecvMsgSize(maxMessageBytes),
+		// By default grpc-go hangs up on a peer that pings more often than every five minutes.
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Nanosecond, PermitWithoutStream: true}),
+	)...)
+
+	description := rlsv3.RateLimitService_ServiceDesc
+	description.Methods = []grpc.MethodDesc{{MethodName: "ShouldRateLimit", Handler: service.handle}}
+	s.RegisterService(&description, nil)
+	grpc_health_v1.RegisterHealthServer(s, s.health)
+	reflection.Register(s)
+	s.SetReady(false)
+	return s
+}
+
+// SetReady sets the health of the server, under every name that Envoy may ask for.
+func (s *Server) SetReady(ready bool) {
+	state := grpc_health_v1.HealthCheckResponse_NOT_SERVING
+	if ready {
+		state = grpc_health_v1.HealthCheckResponse_SERVING
+	}
+	for _, name := range []string{"", "ratelimit", rlsv3.RateLimitService_ServiceDesc.ServiceName} {
+		s.health.SetServingStatus(name, state)
+	}
+}
+
+// exchange is one call: the codec fills its request and sends its reply.
+type exchange struct {
+	request  descriptors.Request
+	decision Decision
+	reply    []byte
+}
+
+//nolint:revive // grpc.MethodHandler has the context second
+func (s *Service) handle(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
+	x := new(exchange)
+	if err := decode(x); err != nil {
+		return nil, err
+	}
+	if err := s.answer(ctx, x); err != nil {
+		return nil, grpcstatus.FromContextError(err).Err()
+	}
+	return x, nil
+}
+
+func (s *Service) answer(ctx context.Context, x *exchange) error {
+	if err := s.decide(ctx, &x.request, &x.decision); err != nil {
+		return err
+	}
+	x.reply = x.decision.appendReply(make([]byte, 0, 128), s.LimitHeaders)
+	return nil
+}
+
+// codec handles exchanges, and leaves health and reflection to the standard one.
+type codec struct{ encoding.CodecV2 }
+
+func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
+	x, ok := v.(*exchange)
+	if !ok {
+		return c.CodecV2.Unmarshal(data, v)
+	}
+	message := data.MaterializeToBuffer(mem.DefaultBufferPool())
+	defer message.Free()
+	return decodeRequest(message.ReadOnlyData(), &x.request)
+}
+
+func (c codec) Marshal(v any) (mem.BufferSlice, error) {
+	if x, ok := v.(*exchange); ok {
+		return mem.BufferSlice{mem.SliceBuffer(x.reply)}, nil
+	}
+	return c.CodecV2.Marshal(v)
+}

@@ -1,0 +1,92 @@
+// Package rulefiles reads rules from a file or a folder, and follows changes to them.
+package rulefiles
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+)
+
+// maxFolderDepth ends a loop of links.
+const maxFolderDepth = 16
+
+// Listing is what lies at a path.
+type Listing struct {
+	// Files hold rules. They are in the order of their names, on every replica.
+	Files []string
+	// Skipped are the files in a folder that are not named *.yaml or *.yml.
+	Skipped []string
+}
+
+// List returns path if it is a file, or else the rule files in and below it.
+func List(path string) (Listing, error) {
+	info, err := os.Stat(path)
+	if err != nil || !info.IsDir() {
+		return Listing{Files: []string{path}}, err
+	}
+	var l Listing
+	if err := l.addFolder(path, 0); err != nil {
+		return l, err
+	}
+	if len(l.Files) == 0 {
+		return l, fmt.Errorf("%s holds no *.yaml or *.yml file", path)
+	}
+	return l, nil
+}
+
+// addFolder follows links and skips dot names, which is what it takes to see
+// each file of a Kubernetes ConfigMap once.
+func (l *Listing) addFolder(folder string, depth int) error {
+	if depth > maxFolderDepth {
+		return fmt.Errorf("%s is more than %d folders deep; is a link in a loop?", folder, maxFolderDepth)
+	}
+	entries, err := os.ReadDir(folder)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), ".") {
+			continue
+		}
+		path, extension := filepath.Join(folder, entry.Name()), strings.ToLower(filepath.Ext(entry.Name()))
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			if err := l.addFolder(path, depth+1); err != nil {
+				return err
+			}
+		} else if extension == ".yaml" || extension == ".yml" {
+			l.Files = append(l.Files, path)
+		} else {
+			l.Skipped = append(l.Skipped, path)
+		}
+	}
+	return nil
+}
+
+// Read returns the text of the listed files. One that cannot be read fails all.
+func (l Listing) Read() ([]descriptors.Source, error) {
+	sources := make([]descriptors.Source, len(l.Files))
+	for i, path := range l.Files {
+		var text bytes.Buffer
+		if err := copyFile(&text, path); err != nil {
+			return nil, err
+		}
+		sources[i] = descriptors.Source{Name: path, Text: text.Bytes()}
+	}
+	return sources, nil
+}
+
+// copyFile stops one byte past the most that loads, which is enough to refuse it.
+func copyFile(to io.Writer, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	_, err = io.Copy(to, io.LimitReader(file, descriptors.MaxSourceBytes+1))
+	return err
+}

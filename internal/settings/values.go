@@ -1,0 +1,91 @@
+package settings
+
+import (
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tollgate-rls/tollgate/pkg/suggest"
+)
+
+// value is a flag whose errors say what would be right.
+type value[T comparable] struct {
+	target *T
+	kind   string
+	parse  func(string) (T, error)
+}
+
+func (v value[T]) Type() string   { return v.kind }
+func (v value[T]) String() string { return fmt.Sprint(*v.target) }
+
+func (v value[T]) Set(text string) (err error) {
+	*v.target, err = v.parse(text)
+	return err
+}
+
+// Choice is a flag for one of some words, in any letter case. The first is the default.
+func Choice[T ~string](target *T, choices ...string) pflag.Value {
+	*target = T(choices[0])
+	return value[T]{target, strings.Join(choices, "|"), func(text string) (T, error) {
+		word := strings.ToLower(text)
+		if !slices.Contains(choices, word) {
+			return "", fmt.Errorf("unknown value %q%s", text, suggest.Hint(word, choices))
+		}
+		return T(word), nil
+	}}
+}
+
+// Address is a flag for a host and port to listen on.
+func Address(target *string, initial string) pflag.Value {
+	*target = initial
+	return value[string]{target, "host:port", func(text string) (string, error) {
+		_, port, err := net.SplitHostPort(text)
+		if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
+			return "", fmt.Errorf("%q is not a host and port such as %s", text, initial)
+		}
+		return text, nil
+	}}
+}
+
+// Duration is a flag for a time of at least least.
+func Duration(target *time.Duration, initial, least time.Duration) pflag.Value {
+	*target = initial
+	return value[time.Duration]{target, "duration", func(text string) (time.Duration, error) {
+		duration, err := time.ParseDuration(strings.ToLower(text))
+		if err != nil || duration < least {
+			return 0, fmt.Errorf("%q is not a time such as 500ms or 2s, of at least %v", text, least)
+		}
+		return duration, nil
+	}}
+}
+
+// Count is a flag for a whole number above 0.
+func Count(target *int, initial int) pflag.Value {
+	*target = initial
+	return value[int]{target, "count", func(text string) (int, error) {
+		count, err := strconv.Atoi(strings.ReplaceAll(text, "_", ""))
+		if err != nil || count < 1 {
+			return 0, fmt.Errorf("%q is not a whole number above 0", text)
+		}
+		return count, nil
+	}}
+}
+
+// Switch adds a flag that is off unless given.
+func Switch(flags *pflag.FlagSet, target *bool, name, usage string) {
+	flags.VarPF(value[bool]{target, "bool", func(text string) (bool, error) {
+		switch strings.ToLower(text) {
+		case "true", "yes", "on", "1":
+			return true, nil
+		case "false", "no", "off", "0":
+			return false, nil
+		}
+		return false, fmt.Errorf("%q is not true or false", text)
+	}}, name, "", usage).NoOptDefVal = "true"
+	flags.Lookup(name).DefValue = "" // or the help would say "(default false)"
+}

@@ -1,0 +1,107 @@
+package descriptors
+
+import (
+	"net/netip"
+	"strings"
+
+	"github.com/gaissmai/bart"
+)
+
+// Level is the sibling rules that compete for one entry.
+type Level struct {
+	// Rules are in the order written.
+	Rules []*Rule
+	// byEntry also holds the rules for a key alone, under an empty value.
+	byEntry   map[Entry]*Rule
+	ranges    map[string]*bart.Table[*Rule]
+	wildcards []wildcard
+}
+
+// hop is a rule that an entry reached.
+type hop struct {
+	rule *Rule
+	// rangeBits is the length of the range that matched, for a cidr rule.
+	rangeBits int
+}
+
+// find picks the entry's rule: exact value, longest range, first wildcard, key alone.
+func (l *Level) find(e Entry) hop {
+	e.Value = canonical(e)
+	if e.Value != "" {
+		if rule := l.byEntry[e]; rule != nil {
+			return hop{rule: rule}
+		}
+	}
+	if table := l.ranges[e.Key]; table != nil {
+		if client, ok := ParseRange(e.Value); ok {
+			if matched, rule, ok := table.LookupPrefixLPM(client); ok {
+				return hop{rule: rule, rangeBits: matched.Bits()}
+			}
+		}
+	}
+	for i := range l.wildcards {
+		if w := &l.wildcards[i]; w.key.matches(e.Key) && w.value.matches(e.Value) {
+			return hop{rule: w.rule}
+		}
+	}
+	return hop{rule: l.byEntry[Entry{Key: e.Key}]}
+}
+
+// add files a rule that has no cidr. It returns the sibling in its way, if any.
+func (l *Level) add(rule *Rule) *Rule {
+	entry := Entry{rule.Key, canonical(Entry{rule.Key, rule.Value})}
+	if other := l.byEntry[entry]; other != nil {
+		return other
+	}
+	if l.byEntry == nil {
+		l.byEntry = map[Entry]*Rule{}
+	}
+	l.byEntry[entry] = rule
+	if rule.hasWildcard() {
+		w := wildcard{rule: rule, key: strings.Split(rule.Key, "*"), value: strings.Split(rule.Value, "*")}
+		if rule.Value == "" {
+			w.value = pattern{"", ""}
+		}
+		l.wildcards = append(l.wildcards, w)
+	}
+	return nil
+}
+
+// addRange files one of a rule's ranges. It returns the sibling in its way, if any.
+func (l *Level) addRange(rule *Rule, prefix netip.Prefix) *Rule {
+	if l.ranges == nil {
+		l.ranges = map[string]*bart.Table[*Rule]{}
+	}
+	if l.ranges[rule.Key] == nil {
+		l.ranges[rule.Key] = new(bart.Table[*Rule])
+	}
+	if other, taken := l.ranges[rule.Key].Get(prefix); taken && other != rule {
+		return other
+	}
+	l.ranges[rule.Key].Insert(prefix, rule)
+	return nil
+}
+
+func (r *Rule) hasWildcard() bool {
+	return strings.Contains(r.Key, "*") || strings.Contains(r.Value, "*")
+}
+
+// wildcard matches key and value apart, so that it cannot capture another key.
+type wildcard struct {
+	rule       *Rule
+	key, value pattern
+}
+
+// pattern is the literal pieces between stars.
+type pattern []string
+
+func (p pattern) matches(text string) bool {
+	if len(p) == 1 {
+		return text == p[0]
+	}
+	text, ok := strings.CutPrefix(text, p[0])
+	for i := 1; ok && i < len(p)-1; i++ {
+		_, text, ok = strings.Cut(text, p[i])
+	}
+	return ok && strings.HasSuffix(text, p[len(p)-1])
+}

@@ -1,0 +1,194 @@
+package descriptors
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// Outcome is what the rules make of a descriptor.
+type Outcome string
+
+// Outcomes that leave the request to the store.
+const (
+	// Limited descriptors have charges.
+	Limited       Outcome = "limited"
+	UnknownDomain Outcome = "unknown_domain"
+	// Unmatched descriptors reach no rule, or stop short of every limit.
+	Unmatched Outcome = "unmatched"
+	// NoLimit descriptors reach a rule that has no limit and nothing below it.
+	NoLimit   Outcome = "no_limit"
+	Unlimited Outcome = "unlimited"
+	// Replaced descriptors lost all their limits to another's replaces.
+	Replaced Outcome = "replaced"
+	// Exempt descriptors are in a request that a rule allows outright.
+	Exempt Outcome = "exempt"
+)
+
+// Outcomes that refuse the request before any limit is asked.
+const (
+	Denied      Outcome = "denied"
+	UnknownKey  Outcome = "unknown_key"
+	UnknownTier Outcome = "unknown_tier"
+	// TooLarge is for a request past [MaxDescriptors] or [MaxEntries].
+	TooLarge Outcome = "too_large"
+)
+
+// Refuses reports whether the outcome refuses the request by itself.
+func (o Outcome) Refuses() bool {
+	return o == Denied || o == UnknownKey || o == UnknownTier || o == TooLarge
+}
+
+// Match is what one descriptor reached.
+type Match struct {
+	Outcome Outcome
+	// Rule is the rule that decided, or nil. For an override, it is the rule
+	// whose limits gave way.
+	Rule *Rule
+	// Account and Tier are set where they are known.
+	Account, Tier string
+	// Detail holds the values that the rules ask to see in metrics.
+	Detail string
+	// Overridden is set if the descriptor brought its own limit.
+	Overridden bool
+	// From and To bound the descriptor's charges in the plan.
+	From, To int
+
+	limits []*Limit
+	owner  owner
+	digest Digest
+	// defaulted is set for a client that is on a tier only by default_tier.
+	defaulted bool
+}
+
+// Label is what replies, logs and metrics call the match's rule.
+func (m *Match) Label() string {
+	switch {
+	case m.Overridden:
+		return "override"
+	case m.Rule != nil:
+		return m.Rule.Label
+	}
+	return ""
+}
+
+// Shadow reports whether the descriptor's limits are only counted.
+func (m *Match) Shadow() bool { return m.Rule != nil && m.Rule.Shadow && !m.Overridden }
+
+func (m *Match) quota() bool { return m.Rule != nil && m.Rule.Quota && !m.Overridden && !m.Shadow() }
+
+// walk follows entries down the tree, never going back, and appends the rules
+// that it passes to path.
+func (d *Domain) walk(path []hop, entries []Entry) []hop {
+	level := &d.Level
+	for _, entry := range entries {
+		next := level.find(entry)
+		if next.rule == nil {
+			break
+		}
+		path, level = append(path, next), &next.rule.Level
+	}
+	return path
+}
+
+func (d *Domain) match(descriptor *Descriptor, m *Match) {
+	entries := descriptor.Entries
+	path := d.walk(make([]hop, 0, 8), entries)
+
+	// Who may enter is decided by every rule on the way, wherever the walk ends.
+	var tier *Tier
+	for i, at := range path {
+		switch m.Rule = at.rule; {
+		case at.rule.Action == Deny:
+			m.Outcome = Denied
+		case at.rule.Action == Allow:
+			m.Outcome = Exempt
+		case at.rule.TierFrom == FromAPIKeys:
+			m.digest = DigestOf(entries[i].Value)
+			m.Account = d.keys[m.digest]
+			tier = m.settle(d.accounts[m.Account], UnknownKey)
+		case at.rule.TierFrom == FromDescriptor:
+			tier = m.settle(d.Tier(tierEntry(entries[:i+1])), UnknownTier)
+		}
+		if m.Outcome != "" {
+			return
+		}
+	}
+
+	if len(path) < len(entries) {
+		m.Rule = nil
+	}
+	switch {
+	case descriptor.Override.Window.Valid():
+		m.Overridden, m.limits = true, descriptor.Override.limits()
+	case m.Rule == nil:
+		m.Outcome = Unmatched
+		return
+	case m.Rule.TierFrom != "":
+		m.limits = tier.In(m.Rule.Scope)
+	case len(m.Rule.Limits) > 0:
+		m.limits = m.Rule.Limits
+	case len(m.Rule.Rules) > 0:
+		m.Outcome = Unmatched
+		return
+	default:
+		m.Outcome = NoLimit
+		return
+	}
+	m.Outcome, m.owner, m.Detail = Limited, d.ownerOf(entries, path, m), d.detail(entries, path, m)
+}
+
+// settle puts the client on its tier or the rule's default, or else refuses it.
+func (m *Match) settle(tier *Tier, refusal Outcome) *Tier {
+	if tier == nil {
+		tier, m.defaulted = m.Rule.DefaultTier, true
+	}
+	if tier == nil {
+		m.Outcome = refusal
+		return nil
+	}
+	m.Tier = tier.Name
+	return tier
+}
+
+func tierEntry(entries []Entry) string {
+	for _, entry := range slices.Backward(entries) {
+		if entry.Key == tierKey {
+			return entry.Value
+		}
+	}
+	return ""
+}
+
+func (o Override) limits() []*Limit {
+	limits := []*Limit{{
+		Limit:     ratelimit.Limit{Algorithm: ratelimit.FixedWindow, Size: o.Size, Window: o.Window},
+		Overdraft: ratelimit.OverdrawUnlessBlocked,
+	}}
+	assignMeters(limits)
+	return limits
+}
+
+// maxDetailValue keeps a client from making a metric's label long.
+const maxDetailValue = 100
+
+// detail lists the entries that detailed_metric and value_to_metric ask for.
+func (d *Domain) detail(entries []Entry, path []hop, m *Match) string {
+	if m.Overridden {
+		return ""
+	}
+	var shown []string
+	for i, at := range path {
+		entry := entries[i]
+		if !m.Rule.DetailedMetric && !at.rule.ValueToMetric || at.rule.TierFrom != "" || d.secret[entry.Key] {
+			continue
+		}
+		if at.rule.Shared {
+			entry = Entry{at.rule.Key, at.rule.Value}
+		}
+		value := entry.Value[:min(len(entry.Value), maxDetailValue)]
+		shown = append(shown, at.rule.Key+"="+strings.ToValidUTF8(value, "\uFFFD"))
+	}
+	return strings.Join(shown, ",")
+}

@@ -1,0 +1,48 @@
+package descriptors
+
+import "github.com/tollgate-rls/tollgate/pkg/ratelimit"
+
+// A request past these bounds is refused.
+const (
+	MaxDescriptors = 256
+	MaxEntries     = 32
+)
+
+// Request asks whether one call to an API may go ahead. Its strings may hold
+// any bytes.
+type Request struct {
+	Domain      string
+	Descriptors []Descriptor
+	// Cost is for the descriptors that have none of their own. Zero means 1.
+	Cost uint32
+}
+
+// Descriptor is one way of looking at a request, such as by key or by address.
+type Descriptor struct {
+	Entries []Entry
+	// Cost counts if HasCost is set. Then 0 looks without spending.
+	Cost    uint64
+	HasCost bool
+	// Refund gives the cost back instead of spending it.
+	Refund bool
+	// Override, if its window is valid, replaces the limits of the rule.
+	Override Override
+}
+
+// Entry is a key and a value, such as remote_address and 192.0.2.1.
+type Entry struct{ Key, Value string }
+
+// Override is a fixed window that the caller brings along.
+type Override struct {
+	Size   uint32
+	Window ratelimit.Window
+}
+
+func (r *Request) tooLarge() bool {
+	for i := range r.Descriptors {
+		if len(r.Descriptors[i].Entries) > MaxEntries {
+			return true
+		}
+	}
+	return len(r.Descriptors) > MaxDescriptors
+}

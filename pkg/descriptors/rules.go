@@ -1,0 +1,183 @@
+// Package descriptors turns rule text into an immutable tree, and a request's
+// descriptors into charges.
+//
+// [Load] reads the rules. [Rules.Plan] matches a request against them, and its
+// charges go to a [ratelimit.Store].
+package descriptors
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// Rules are the loaded rules of all domains. Nothing in them changes after
+// [Load], so they are safe to share.
+type Rules struct {
+	// Version is a short hash of the rule text.
+	Version string
+	// Warnings are what loaded but is probably not what its author meant.
+	Warnings Problems
+	domains  map[string]*Domain
+}
+
+// Domain returns the domain of that name, or nil.
+func (r *Rules) Domain(name string) *Domain { return r.domains[name] }
+
+// DomainNames returns the names of all domains, sorted.
+func (r *Rules) DomainNames() []string { return slices.Sorted(maps.Keys(r.domains)) }
+
+// Domain is the rules for the requests that name it.
+type Domain struct {
+	Name string
+	// Tiers are in the order written.
+	Tiers []*Tier
+	// Scopes are those that rules with a tier_from use; "" is for no scope.
+	Scopes []string
+	// Size is the number of rules at all depths.
+	Size int
+	Level
+
+	tiers    map[string]*Tier // by folded name
+	keys     map[Digest]string
+	accounts map[string]*Tier
+	// secret holds the entry keys that some rule takes an API key from.
+	secret map[string]bool
+}
+
+// Tier returns the tier of that name, in any letter case, or nil.
+func (d *Domain) Tier(name string) *Tier {
+	if tier := d.tiers[name]; tier != nil {
+		return tier
+	}
+	return d.tiers[fold(name)]
+}
+
+// TierNames returns the tiers' names, in the order written.
+func (d *Domain) TierNames() []string {
+	names := make([]string, len(d.Tiers))
+	for i, tier := range d.Tiers {
+		names[i] = tier.Name
+	}
+	return names
+}
+
+// KeyCount returns how many API keys the rules list.
+func (d *Domain) KeyCount() int { return len(d.keys) }
+
+// fold makes names that differ only in case or in how accents are encoded equal.
+func fold(name string) string { return norm.NFC.String(strings.ToLower(name)) }
+
+// Rule is one item of a descriptors list.
+type Rule struct {
+	Position Position
+	// Label stands for the rule in replies, logs and metrics: its keys and a
+	// short hash of its values, which may be secrets.
+	Label string
+
+	Key, Value string
+	// Ranges is the number of address ranges in its cidr.
+	Ranges int
+
+	Action      Action
+	Limits      []*Limit
+	TierFrom    TierSource
+	DefaultTier *Tier
+	Scope       string
+
+	Shadow, Quota, Shared         bool
+	DetailedMetric, ValueToMetric bool
+	Metadata                      *structpb.Struct
+	// Level holds the rules for the next entry.
+	Level
+
+	ipv6Prefix int
+	// pathID identifies the rule by the keys and values that lead to it.
+	pathID string
+}
+
+// Action decides a request before any limit does.
+type Action string
+
+// The actions.
+const (
+	Allow Action = "allow"
+	Deny  Action = "deny"
+)
+
+// TierSource says where a rule learns a client's tier.
+type TierSource string
+
+// The sources of a tier.
+const (
+	// FromAPIKeys looks up the rule's entry as an API key.
+	FromAPIKeys TierSource = "api_keys"
+	// FromDescriptor reads the descriptor's entry named "tier".
+	FromDescriptor TierSource = "descriptor"
+)
+
+const tierKey = "tier"
+
+// Tier is a plan: the limits of every account that is on it.
+type Tier struct {
+	Position Position
+	Name     string
+	Limits   []*Limit
+	byScope  map[string][]*Limit
+}
+
+// Unlimited reports whether the whole tier is, whatever the scope.
+func (t *Tier) Unlimited() bool {
+	return len(t.Limits) == 1 && t.Limits[0].Unlimited && t.Limits[0].Scope == ""
+}
+
+// In returns the limits that apply in a scope.
+func (t *Tier) In(scope string) []*Limit {
+	if t.Unlimited() {
+		return t.Limits
+	}
+	return t.byScope[scope]
+}
+
+// Limit is a limit as a rule or a tier gives it.
+type Limit struct {
+	ratelimit.Limit
+	Name      string
+	Scope     string
+	Unlimited bool
+	// Overdraft applies to a descriptor's own cost.
+	Overdraft ratelimit.Overdraft
+	// Replaces names the limits that this one switches off in the same request.
+	Replaces []string
+	// meter tells this limit's usage from the client's others.
+	meter string
+}
+
+func (l *Limit) String() string {
+	if l.Unlimited {
+		return "unlimited"
+	}
+	return l.Limit.String()
+}
+
+// Digest is the SHA-256 of an API key, which is all that is kept of one.
+type Digest [sha256.Size]byte
+
+// DigestOf hashes a key. A leading "Bearer " is no part of it.
+func DigestOf(key string) Digest {
+	const scheme = "bearer "
+	if len(key) >= len(scheme) && strings.EqualFold(key[:len(scheme)], scheme) {
+		key = strings.TrimLeft(key[len(scheme):], " ")
+	}
+	return sha256.Sum256(append(make([]byte, 0, 128), key...))
+}
+
+// ID is a short name for the key that gives nothing away.
+func (d Digest) ID() string { return hex.EncodeToString(d[:8]) }
