@@ -33,7 +33,7 @@ func New() *Metrics {
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	factory := promauto.With(prometheus.WrapRegistererWithPrefix("tollgate_", registry))
 	m := &Metrics{registry: registry, factory: factory}
-	m.decisions.register(factory)
+	m.register(factory)
 	m.roundTrips = factory.NewHistogram(prometheus.HistogramOpts{
 		Name: "redis_round_trip_seconds", Help: "Time that a batch took to reach Redis and come back.", Buckets: latencyBuckets,
 	})

@@ -1,6 +1,7 @@
 package rls
 
 import (
+	"maps"
 	"math"
 	"strconv"
 	"strings"
@@ -137,9 +138,7 @@ func merged(first, second *structpb.Struct) *structpb.Struct {
 		return first
 	}
 	both := &structpb.Struct{Fields: map[string]*structpb.Value{}}
-	for name, value := range second.Fields {
-		both.Fields[name] = value
-	}
+	maps.Copy(both.Fields, second.Fields)
 	for name, value := range first.Fields {
 		if inner := value.GetStructValue(); inner != nil {
 			value = structpb.NewStructValue(merged(inner, second.Fields[name].GetStructValue()))

@@ -1,0 +1,18 @@
+FROM golang:1.26.8-alpine AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY cmd cmd
+COPY internal internal
+COPY pkg pkg
+RUN CGO_ENABLED=0 go build -trimpath -ldflags=-s -o /out/tollgate ./cmd/tollgate
+
+# Alpine brings the CA certificates for TLS, and wget for a health check.
+FROM alpine:3.22.1
+COPY --from=build /out/tollgate /bin/tollgate
+ENV TOLLGATE_RULES=/etc/tollgate/rules
+ENV TOLLGATE_GRPC_ADDR=:8081
+ENV TOLLGATE_HTTP_ADDR=:8080
+EXPOSE 8080 8081
+USER 65534:65534
+ENTRYPOINT ["/bin/tollgate"]

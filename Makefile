@@ -1,0 +1,37 @@
+# Each target installs what it needs into .tools/, unless it is on PATH.
+export PATH := $(PATH):$(CURDIR)/.tools/bin
+INSTALL := scripts/install-tool
+
+.PHONY: build demo test test-versions lint fuzz
+
+build:
+	go build -o bin/tollgate ./cmd/tollgate
+
+demo:
+	@$(INSTALL) envoy redis-server
+	@go run ./test/demo
+
+# One package at a time, because each starts servers of its own.
+test:
+	@$(INSTALL) envoy redis-server
+	go test -race -count=1 -p 1 ./...
+
+# The other servers that Tollgate supports.
+test-versions:
+	@$(INSTALL) envoy-1.36 redis-server redis-8 valkey-server
+	REDIS_SERVER=redis-8 go test -count=1 ./pkg/ratelimit/redisstore
+	REDIS_SERVER=valkey-server go test -count=1 ./pkg/ratelimit/redisstore
+	ENVOY=envoy-1.36 go test -count=1 -run Envoy ./test/...
+
+lint:
+	@$(INSTALL) golangci-lint docker-compose
+	@unformatted=$$(gofmt -l cmd internal pkg test) && test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
+	go vet ./...
+	go mod tidy -diff
+	env golangci-lint run
+	env docker-compose config --quiet
+
+FUZZTIME ?= 2m
+fuzz:
+	go test -run '^$$' -fuzz FuzzDecode -fuzztime $(FUZZTIME) ./internal/rls
+	go test -run '^$$' -fuzz FuzzLoad -fuzztime $(FUZZTIME) ./pkg/descriptors

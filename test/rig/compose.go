@@ -1,0 +1,153 @@
+package rig
+
+import (
+	"maps"
+	"net"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// Service is what the rig understands of a service in docker-compose.yml.
+type Service struct {
+	Image       string
+	Build       string
+	Command     []string
+	Environment map[string]string
+	Volumes     []string
+	Expose      []string
+	Ports       []string
+	DependsOn   map[string]struct{ Condition string } `yaml:"depends_on"`
+	Healthcheck struct{ Test []string }
+}
+
+// ReadCompose returns the services of docker-compose.yml. Those that are built
+// also get the Dockerfile's environment and ports.
+func ReadCompose(t T) map[string]Service {
+	t.Helper()
+	var file struct{ Services map[string]Service }
+	Must(t, yaml.Unmarshal([]byte(Read(t, Root("docker-compose.yml"))), &file))
+	for name, service := range file.Services {
+		if service.Build == "" {
+			continue
+		}
+		environment := map[string]string{}
+		for line := range strings.Lines(Read(t, Root(service.Build, "Dockerfile"))) {
+			switch instruction, rest, _ := strings.Cut(strings.TrimSpace(line), " "); instruction {
+			case "ENV":
+				variable, value, _ := strings.Cut(rest, "=")
+				environment[variable] = value
+			case "EXPOSE":
+				service.Expose = append(service.Expose, strings.Fields(rest)...)
+			}
+		}
+		maps.Copy(environment, service.Environment)
+		service.Environment = environment
+		file.Services[name] = service
+	}
+	return file.Services
+}
+
+// Compose is docker-compose.yml, running as local processes.
+type Compose struct {
+	// Addrs maps each "service:port" to where it is on loopback.
+	Addrs map[string]string
+	Envoy *Envoy
+
+	t        T
+	services map[string]Service
+	started  map[string]bool
+}
+
+// StartCompose starts the envoy service and all that it depends on. With
+// publish, published ports are the file's; otherwise they are free ones too.
+func StartCompose(t T, publish bool) *Compose {
+	t.Helper()
+	c := &Compose{Addrs: map[string]string{}, t: t, services: ReadCompose(t), started: map[string]bool{}}
+	for name, service := range c.services {
+		for _, port := range service.Expose {
+			c.Addrs[name+":"+port] = FreeAddr(t)
+		}
+		for _, mapping := range service.Ports {
+			port := Port(mapping)
+			c.Addrs[name+":"+port] = FreeAddr(t)
+			if publish {
+				c.Addrs[name+":"+port] = strings.TrimSuffix(mapping, ":"+port)
+			}
+		}
+	}
+	c.start("envoy")
+	return c
+}
+
+func (c *Compose) start(name string) {
+	if c.started[name] {
+		return
+	}
+	c.started[name] = true
+	service := c.services[name]
+	for _, needed := range slices.Sorted(maps.Keys(service.DependsOn)) {
+		c.start(needed)
+	}
+	for at, addr := range c.Addrs {
+		if strings.HasPrefix(at, name+":") {
+			listener, err := net.Listen("tcp", addr)
+			Must(c.t, err)
+			Must(c.t, listener.Close())
+		}
+	}
+	switch {
+	case service.Build != "":
+		c.startTollgate(name, service)
+	case service.Command[0] == "redis-server":
+		addr := c.Addrs[name+":6379"]
+		args := slices.Concat(service.Command[1:], []string{"--bind", "127.0.0.1", "--port", Port(addr)})
+		NewProcess(c.t, Tool(c.t, "redis-server", "REDIS_SERVER"), Accepts(addr), args...).Start()
+	case service.Command[0] == "envoy" && service.Command[1] == "-c":
+		addrs := maps.Clone(c.Addrs)
+		for at, addr := range c.Addrs {
+			if port, own := strings.CutPrefix(at, name+":"); own {
+				addrs["0.0.0.0:"+port] = addr
+			}
+		}
+		c.Envoy = StartEnvoy(c.t, Read(c.t, c.localize(name, service.Command[2])), addrs, service.Command[3:]...)
+	default:
+		c.t.Fatalf("the rig cannot run the service %s", name)
+	}
+}
+
+func (c *Compose) startTollgate(name string, service Service) {
+	readiness := c.localize(name, service.Healthcheck.Test[len(service.Healthcheck.Test)-1])
+	process := NewProcess(c.t, Binary(c.t), func() bool {
+		response, err := Try("GET", readiness, "")
+		return err == nil && response.Status == 200
+	}, service.Command...)
+	for variable, value := range service.Environment {
+		process.Env = append(process.Env, variable+"="+c.localize(name, value))
+	}
+	process.Start()
+}
+
+var hostAndPort = regexp.MustCompile(`(^|//)[\w.-]*:\d+\b`)
+
+// localize turns a path or an address, as a service sees it, into one on this machine.
+func (c *Compose) localize(name, text string) string {
+	for _, volume := range c.services[name].Volumes {
+		if parts := strings.Split(volume, ":"); parts[1] == text {
+			return Root(parts[0])
+		}
+	}
+	return hostAndPort.ReplaceAllStringFunc(text, func(found string) string {
+		at := strings.TrimPrefix(found, "//")
+		scheme := strings.TrimSuffix(found, at)
+		if strings.HasPrefix(at, ":") || strings.HasPrefix(at, "127.0.0.1:") {
+			at = name + ":" + Port(at)
+		}
+		if c.Addrs[at] == "" {
+			c.t.Fatalf("%s uses %s, which no service exposes", name, at)
+		}
+		return scheme + c.Addrs[at]
+	})
+}

@@ -1,0 +1,88 @@
+package rig
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+var build = sync.OnceValues(func() (string, error) {
+	// Each program that uses the rig has its own copy, so none replaces one in use.
+	path := Root("bin", "for-"+filepath.Base(os.Args[0]), "tollgate")
+	cmd := exec.Command("go", "build", "-o", path)
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		cmd.Args = append(cmd.Args, "-race")
+	}
+	cmd.Dir = Root("cmd", "tollgate")
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building tollgate: %w\n%s", err, output)
+	}
+	return path, nil
+})
+
+// Binary builds Tollgate, with the race detector if this program has it.
+func Binary(t T) string {
+	t.Helper()
+	path, err := build()
+	Must(t, err)
+	return path
+}
+
+// Tollgate is a running replica.
+type Tollgate struct {
+	*Process
+	GRPCAddr, HTTPAddr string
+}
+
+// NewTollgate prepares a replica on free ports, with the demo rules unless args name others.
+func NewTollgate(t T, args ...string) *Tollgate {
+	t.Helper()
+	g := &Tollgate{GRPCAddr: FreeAddr(t), HTTPAddr: FreeAddr(t)}
+	g.Process = NewProcess(t, Binary(t), Accepts(g.HTTPAddr), args...)
+	g.Env = []string{
+		"TOLLGATE_GRPC_ADDR=" + g.GRPCAddr, "TOLLGATE_HTTP_ADDR=" + g.HTTPAddr,
+		"TOLLGATE_RULES=" + Root("config", "rules"), "TOLLGATE_DRAIN_TIME=0s",
+	}
+	return g
+}
+
+// StartTollgate starts a replica and waits until it is ready.
+func StartTollgate(t T, args ...string) *Tollgate {
+	t.Helper()
+	g := NewTollgate(t, args...)
+	g.Start()
+	g.WaitUntilReady()
+	return g
+}
+
+// WaitUntilReady waits for /readyz.
+func (g *Tollgate) WaitUntilReady() {
+	g.t.Helper()
+	Eventually(g.t, "tollgate is ready", func() bool { return g.Get("/readyz").Status == 200 })
+}
+
+// Get fetches a path from the HTTP listener.
+func (g *Tollgate) Get(path string) Response {
+	g.t.Helper()
+	return Fetch(g.t, "GET", "http://"+g.HTTPAddr+path, "")
+}
+
+// Metric sums the series of that name that have all the labels, each as name="value".
+func (g *Tollgate) Metric(name string, labels ...string) (sum float64) {
+	g.t.Helper()
+	for line := range strings.Lines(g.Get("/metrics").Body) {
+		lacks := func(label string) bool { return !strings.Contains(line, label) }
+		if (strings.HasPrefix(line, name+"{") || strings.HasPrefix(line, name+" ")) && !slices.ContainsFunc(labels, lacks) {
+			value, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64)
+			Must(g.t, err)
+			sum += value
+		}
+	}
+	return sum
+}
