@@ -1,0 +1,180 @@
+package descriptors
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"unicode/utf16"
+)
+
+func problemsOf(sources ...Source) Problems {
+	rules, err := Load(sources...)
+	if problems, ok := errors.AsType[Problems](err); ok {
+		return problems
+	}
+	return rules.Warnings
+}
+
+func problemFiles(t testing.TB) (sources []Source) {
+	paths, err := filepath.Glob("testdata/problems/*.yaml")
+	if len(paths) == 0 {
+		t.Fatalf("no test files: %v", err)
+	}
+	for _, path := range paths {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		sources = append(sources, Source{filepath.Base(path), text})
+	}
+	return sources
+}
+
+func TestEveryProblemIsReportedOnceOnItsLine(t *testing.T) {
+	for _, source := range problemFiles(t) {
+		got := map[int][]string{}
+		for _, problem := range problemsOf(source) {
+			got[problem.Position.Line] = append(got[problem.Position.Line], problem.String())
+			if strings.Contains(problem.Message, "sk_live") {
+				t.Errorf("a secret is shown: %s", problem)
+			}
+		}
+		for i, line := range strings.Split(string(source.Text), "\n") {
+			_, want, expected := strings.Cut(line, " #! ")
+			if found := got[i+1]; expected && (len(found) != 1 || !strings.Contains(found[0], want)) || !expected && len(found) > 0 {
+				t.Errorf("%s:%d: got %q, want %q", source.Name, i+1, found, want)
+			}
+		}
+		if _, err := Load(source); (err == nil) != (source.Name == "warnings.yaml") {
+			t.Errorf("%s: loading gives %v", source.Name, err)
+		}
+	}
+}
+
+func TestFilesThatAreRefusedWhole(t *testing.T) {
+	bomb := "domain: d\ndescriptors:\n- key: a\n  metadata:\n    a0: &a0 [x, x]\n"
+	for i := range 60 {
+		bomb += fmt.Sprintf("    a%d: &a%d [*a%d, *a%d]\n", i+1, i+1, i, i)
+	}
+	nested := func(depth int) string {
+		return "domain: d\ndescriptors: " + strings.Repeat("[{key: a, descriptors: ", depth) + "[]" + strings.Repeat("}]", depth)
+	}
+	load(t, nested(MaxEntries))
+	for text, want := range map[string]string{
+		"":                                    "a.yaml: is empty",
+		"# only a comment\n---\n":             "a.yaml: is empty",
+		"domain: d\n\tdescriptors:\n":         "a.yaml:2:1: not valid YAML",
+		"domain: d\nname: caf\xe9 au lait\n":  "a.yaml:2:11: invalid trailing UTF-8 octet (value: 32); save the file as UTF-8",
+		"domain: d\nname: *sk_live\n":         "a.yaml:2:7: this alias has no anchor; if it is a value that starts with *, put it in quotes",
+		"domain: d\ndescriptors: &a [*a]":     "a.yaml:2:18: this alias is inside the value that it refers to",
+		"[domain, d]":                         "a.yaml:1:1: a rule file must be a map",
+		bomb:                                  "aliases expand to more than 5000000 values",
+		nested(MaxEntries + 1):                "rules can be nested at most 32 deep",
+		nested(2000):                          "nested more than 100 deep",
+		strings.Repeat("#", MaxSourceBytes+1): "a.yaml: larger than 64 MiB",
+	} {
+		if _, err := tryLoad(text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
+			t.Errorf("%.40q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestFilesAndDocumentsAddToOneDomain(t *testing.T) {
+	rules := load(t, domain("key: api_key, tier_from: api_keys", "key: a, value: x*, <1>")+"---\n"+domain("key: b, <3>"),
+		domain("key: a, value: '*', <2>")+plans+"---\n")
+	if got := reached(rules, request("api_key=f1", "a=xy", "a=y", "b=")); got != "20 1 2 3" {
+		t.Errorf("reached %s", got)
+	}
+	_, err := tryLoad(domain("key: a, <1>"), domain("key: b", "key: a, <2>"))
+	if want := "b.yaml:4:3: the rule at a.yaml:3:3 has the same key and value; merge the two"; err == nil || err.Error() != want {
+		t.Errorf("a clash gives %v, want %s", err, want)
+	}
+}
+
+// describe is all that a client of the demo rules could notice.
+func describe(rules *Rules) string {
+	r := request("api_key=demo-free", "api_key=demo-basic", "api_key=demo-pro", "caller=anonymous,remote_address=1.1.1.1", "remote_address=1.1.1.1")
+	r.Domain = "api"
+	denied := request("remote_address=203.0.113.1")
+	denied.Domain = "api"
+	var limits []string
+	for _, e := range rules.Explain(r) {
+		limits = append(limits, fmt.Sprint(e.Outcome, e.Account, e.Limits))
+	}
+	return fmt.Sprint(limits, rules.Plan(r).Charges, rules.Plan(denied).Refusal, rules.Warnings)
+}
+
+func inUTF16(text string) string {
+	var bytes []byte
+	for _, unit := range utf16.Encode([]rune("\uFEFF" + text)) {
+		bytes = append(bytes, byte(unit), byte(unit>>8))
+	}
+	return string(bytes)
+}
+
+func TestTheDemoRulesAsPeopleSaveThem(t *testing.T) {
+	text, err := os.ReadFile("../../config/rules/api.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	clean := string(text)
+	edit := func(pairs ...string) string {
+		for i := 0; i < len(pairs); i += 2 {
+			if !strings.Contains(clean, pairs[i]) {
+				t.Fatalf("the demo rules lack %q", pairs[i])
+			}
+		}
+		return strings.NewReplacer(pairs...).Replace(clean)
+	}
+	want := describe(load(t, clean))
+	for name, variant := range map[string]string{
+		"CRLF":           edit("\n", "\r\n"),
+		"CR":             edit("\n", "\r"),
+		"BOM":            "\uFEFF" + clean,
+		"UTF-16":         inUTF16(edit("\n", "\r\n")),
+		"trailing space": strings.TrimSpace(edit("\n", "  \n")),
+		"letter case": edit("domain:", "Domain:", "capacity", "CAPACITY", "minute", "MINUTE", "deny", "Deny", "tier: pro", "tier: Pro",
+			"tier_from: api_keys", "Tier_From: API_KEYS", "sliding_window", "SLIDING_WINDOW"),
+		"quoted numbers":   edit(": 20\n", ": '20'\n", ": 0.1", `: "0.1"`, ": 300", `: " 300 "`),
+		"number spellings": edit(": 20\n", ": 20.0\n", ": 0.1", ": 6/min", ": 100\n", ": 1e2\n", ": 500\n", ": 0x1f4\n", ": 300", ": +3_00", ": 5\n", ": 300 / minutes\n"),
+		"accents":          edit("  basic:", "  b\u00e1sico:", "tier: basic", "tier: ba\u0301sico"),
+		"anchors": edit("  free:\n", "  free: &free\n", "  basic:\n    name: rate\n", "  basic:\n    <<: *free\n",
+			"  pro:\n    name: rate\n", "  pro:\n    <<: [*free]\n"),
+	} {
+		if rules, err := tryLoad(variant); err != nil {
+			t.Errorf("%s: %v", name, err)
+		} else if got := describe(rules); got != want {
+			t.Errorf("%s:\n got %s\nwant %s", name, got, want)
+		}
+	}
+}
+
+func FuzzLoad(f *testing.F) {
+	f.Add([]byte(tiered), "api_key=f1")
+	for _, source := range problemFiles(f) {
+		lines := strings.Split(string(source.Text), "\n")
+		f.Add(source.Text, "a=1")
+		for _, line := range lines {
+			f.Add([]byte("domain: d\ndescriptors:\n"+line), "a=10.0.0.1")
+		}
+	}
+	f.Fuzz(func(t *testing.T, text []byte, descriptor string) {
+		rules, err := Load(Source{"f", text})
+		if err != nil {
+			if problems, ok := errors.AsType[Problems](err); !ok || len(problems) == 0 {
+				t.Fatalf("an error that is no problem: %v", err)
+			}
+			return
+		}
+		r := request(descriptor, descriptor)
+		rules.Explain(r)
+		for _, charge := range rules.Plan(r).Charges {
+			if l := charge.Limit; l.IsBucket() && !(l.PerSecond > 0) || !l.IsBucket() && !l.Window.Valid() {
+				t.Fatalf("an unusable limit loaded: %+v", l)
+			}
+		}
+	})
+}

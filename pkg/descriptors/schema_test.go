@@ -1,0 +1,79 @@
+package descriptors
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"go.yaml.in/yaml/v4"
+)
+
+const schemaPath = "../../config/rules.schema.json"
+
+func TestSchemaHasTheKeysThatLoad(t *testing.T) {
+	type object struct{ Properties map[string]json.RawMessage }
+	var schema struct {
+		object
+		Definitions map[string]object
+	}
+	text, err := os.ReadFile(schemaPath)
+	if err != nil || json.Unmarshal(text, &schema) != nil {
+		t.Fatalf("cannot read the schema: %v", err)
+	}
+	for in, described := range map[*place]object{
+		&inDocument: schema.object, &inRule: schema.Definitions["rule"],
+		&inTierLimit: schema.Definitions["limit"], &inAPIKey: schema.Definitions["apiKey"],
+	} {
+		if got, want := slices.Sorted(maps.Keys(described.Properties)), slices.Sorted(slices.Values(in.keys)); !slices.Equal(got, want) {
+			t.Errorf("%s has %v in the schema, and %v in the loader", in.name, got, want)
+		}
+	}
+}
+
+func TestSchemaAgreesWithTheLoader(t *testing.T) {
+	schema, err := jsonschema.NewCompiler().Compile(schemaPath)
+	if err != nil {
+		t.Fatal(err)
+	}
+	demo, err := os.ReadFile("../../config/rules/api.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	texts := []string{string(demo), tiered, "descriptors: []"}
+	for rule := range strings.Lines(`key: a, value: 7, shadow_mode: true, metadata: {a: [1]}, rate_limit: null
+		key: a, rate_limit: {capacity: 1, leak_rate: 6/minute, max_delay: 1.5s, overdraft: true}
+		key: a, rate_limit: [{requests_per_unit: "5", unit: HOUR, unit_multiplier: 2, algorithm: sliding_window}]
+		key: a, rate_limit: {requests_per_unit: 5, unit: day, unlimited: false, name: "", replaces: []}
+		key: a, cidr: [10.0.0.0/8], action: deny, name: office, ipv6_prefix: 48
+		value: a
+		key: a, rate_limt: {unlimited: true}
+		key: a, rate_limit: {}
+		key: a, rate_limit: {capacity: 1}
+		key: a, rate_limit: {capacity: -1, refill_rate: 1}
+		key: a, rate_limit: {capacity: 1, refill_rate: 0}
+		key: a, rate_limit: {capacity: 1, refill_rate: 1, leak_rate: 1}
+		key: a, rate_limit: {capacity: 1, refill_rate: 1, scope: x}
+		key: a, rate_limit: {capacity: 1, refill_rate: 1, max_delay: 5}
+		key: a, rate_limit: {requests_per_unit: 1, unit: fortnight}
+		key: a, action: block
+		key: a, scope: x`) {
+		texts = append(texts, domain(strings.TrimSpace(rule)))
+	}
+	for _, text := range texts {
+		var document any
+		if err := yaml.Unmarshal([]byte(text), &document); err != nil {
+			t.Fatal(err)
+		}
+		asJSON, _ := json.Marshal(document)
+		instance, _ := jsonschema.UnmarshalJSON(bytes.NewReader(asJSON))
+		_, loadErr := tryLoad(text)
+		if schemaErr := schema.Validate(instance); (schemaErr == nil) != (loadErr == nil) {
+			t.Errorf("%s\nthe loader says: %v\nthe schema says: %v", text, loadErr, schemaErr)
+		}
+	}
+}

@@ -1,0 +1,38 @@
+# Each "#!" comment is a problem that must be reported on its line, and no other may be.
+domain: d
+descriptors:
+  - {key: a, rate_limit: {capacity: 1, refil_rate: 1}} #! unknown key "refil_rate"; did you mean "refill_rate"?
+  - {key: b, rate_limit: {capacity: 1}} #! a bucket needs a refill_rate or a leak_rate
+  - {key: c, rate_limit: {refill_rate: 1}} #! a bucket needs a capacity
+  - {key: d, rate_limit: {capacity: 1, refill_rate: 1, leak_rate: 1}} #! not both
+  - {key: e, rate_limit: {capacity: 1, refill_rate: 1, unit: day}} #! make it a list of two limits
+  - {key: f, rate_limit: {}} #! a limit needs capacity and refill_rate
+  - {key: g, rate_limit: []} #! from 1 to 64 items
+  - {key: h, rate_limit: 5} #! a limit must be a map
+  - {key: i, rate_limit: {requests_per_unit: 5}} #! needs a unit
+  - {key: j, rate_limit: {requests_per_unit: 5, unit: minutes}} #! did you mean "minute"?
+  - {key: k, rate_limit: {requests_per_unit: -1, unit: day}} #! whole number from 0 to 4294967295, not "-1"
+  - {key: l, rate_limit: {requests_per_unit: 4294967296, unit: day}} #! whole number
+  - {key: m, rate_limit: {requests_per_unit: 1.5, unit: day}} #! whole number
+  - {key: n, rate_limit: {requests_per_unit: "1,000", unit: day}} #! whole number
+  - {key: o, rate_limit: {requests_per_unit: 1.000, unit: day}} #! could be 1 or 1000
+  - {key: p, rate_limit: {capacity: 020, refill_rate: 1}} #! octal for 16
+  - {key: q, rate_limit: {capacity: 1, refill_rate: .nan}} #! must be a number a second
+  - {key: r, rate_limit: {capacity: 1, refill_rate: NaN}} #! must be a number a second
+  - {key: s, rate_limit: {capacity: 1, refill_rate: -1}} #! must be a number a second
+  - {key: t, rate_limit: {capacity: 1, refill_rate: 0}} #! must be from 1e-09 to 1e+09 a second
+  - {key: u, rate_limit: {capacity: 1, refill_rate: 1e999}} #! must be from
+  - {key: v, rate_limit: {capacity: 1, refill_rate: "0,1"}} #! such as 0.5
+  - {key: w, rate_limit: {capacity: 1, refill_rate: 6/minit}} #! did you mean "minute"?
+  - {key: x, rate_limit: {capacity: 1, leak_rate: 1, max_delay: 500}} #! such as 500ms
+  - {key: y, rate_limit: {requests_per_unit: 1, unit: day, unit_multiplier: 0}} #! from 1 to
+  - {key: z, rate_limit: {requests_per_unit: 1, unit: year, unit_multiplier: 11}} #! at most 10 years
+  - {key: A, rate_limit: {requests_per_unit: 1, unit: day, algorithm: token_bucket}} #! token_bucket needs capacity and refill_rate
+  - {key: B, rate_limit: {unlimited: true, unit: day}} #! cannot have a unit
+  - {key: C, rate_limit: {unlimited: maybe, unit: day, requests_per_unit: 1}} #! must be true or false
+  - {key: D, rate_limit: {unlimited: true, name: me, replaces: [{name: me}]}} #! cannot replace itself
+  - {key: E, rate_limit: {unlimited: true, replaces: [{name: ""}]}} #! needs the name of a limit
+  - {key: F, rate_limit: {unlimited: true, name: "two\nlines"}} #! must be one line
+  - {key: G, rate_limit: [{unlimited: true, name: n}, {unlimited: true, name: n}]} #! another limit in this list is named "n"
+  - {key: H, rate_limit: {capacity: 1, capacity: 2, refill_rate: 1}} #! keep one
+  - {key: I, rate_limit: {capacity: 1, refill_rate: 1, scope: x}} #! scope cannot stand here
