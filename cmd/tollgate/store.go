@@ -23,7 +23,9 @@ type usageStore struct {
 	onFailure string
 	maxKeys   int
 
-	store ratelimit.Store
+	// store decides requests. shared is the same without any fallback: it fails
+	// rather than answer on its own.
+	store, shared ratelimit.Store
 	// client and census are nil without Redis.
 	client redis.UniversalClient
 	census *redisstore.Census
@@ -48,6 +50,7 @@ func (u *usageStore) start(ctx context.Context, r *replica) (err error) {
 		}
 		r.log.Info("usage is kept in memory; set --redis-url to share it between replicas and keep it over restarts")
 		u.store = ratelimit.NewMemory(ratelimit.MemoryOptions{MaxKeys: u.maxKeys})
+		u.shared = u.store
 		return nil
 	}
 	if strings.ContainsAny(u.prefix, "{}") {
@@ -83,7 +86,7 @@ func (u *usageStore) start(ctx context.Context, r *replica) (err error) {
 	r.metrics.Flag("redis_up", "1 while Redis answers.", func() bool { return u.census.Err() == nil && shared.Healthy() })
 	r.metrics.Gauge("replicas", "Replicas last seen in Redis.", func() float64 { return float64(u.census.Replicas()) })
 
-	u.store = shared
+	u.store, u.shared = shared, shared
 	if u.onFailure == "local" {
 		u.store = ratelimit.NewFallback(shared, ratelimit.FallbackOptions{Replicas: u.census.Replicas, MaxKeys: u.maxKeys})
 	}
