@@ -1,0 +1,86 @@
+package rls
+
+import (
+	"bytes"
+	"context"
+	"log/slog"
+	"strings"
+	"testing"
+
+	commonv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
+	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/storetest"
+	"github.com/tollgate-rls/tollgate/test/rig"
+)
+
+// fixture is a service in memory, whose clock stands at midnight until moved.
+type fixture struct {
+	*Service
+	t     testing.TB
+	clock storetest.Clock
+	log   bytes.Buffer
+}
+
+func newFixture(t testing.TB, ruleText string) *fixture {
+	rules, err := descriptors.Load(descriptors.Source{Name: "rules.yaml", Text: []byte(ruleText)})
+	rig.Must(t, err)
+	f := &fixture{t: t}
+	f.Service = &Service{
+		Plan:    rules.Plan,
+		Store:   ratelimit.NewMemory(ratelimit.MemoryOptions{Now: f.clock.Now}),
+		Log:     slog.New(slog.NewTextHandler(&f.log, nil)),
+		Observe: func(context.Context, *Decision) {},
+	}
+	return f
+}
+
+// request reads descriptors such as "a=x,b=y", in the domain d.
+func request(descriptors ...string) *rlsv3.RateLimitRequest {
+	return rig.Request("d", descriptors...)
+}
+
+// ask takes a request through the service as bytes, as gRPC would.
+func (f *fixture) ask(request *rlsv3.RateLimitRequest) *rlsv3.RateLimitResponse {
+	f.t.Helper()
+	message, err := proto.Marshal(request)
+	rig.Must(f.t, err)
+	var x exchange
+	rig.Must(f.t, decodeRequest(message, &x.request))
+	rig.Must(f.t, f.answer(f.t.Context(), &x))
+	var response rlsv3.RateLimitResponse
+	rig.Must(f.t, proto.Unmarshal(x.reply, &response))
+	return &response
+}
+
+// expect checks a whole reply against protobuf JSON, in which ' stands for ".
+// The body of a refusal is given apart.
+func (f *fixture) expect(request *rlsv3.RateLimitRequest, reply, body string) {
+	f.t.Helper()
+	var want rlsv3.RateLimitResponse
+	rig.Must(f.t, protojson.Unmarshal([]byte(strings.ReplaceAll(reply, "'", `"`)), &want))
+	if body != "" {
+		want.RawBody = []byte(strings.ReplaceAll(body, "'", `"`) + "\n")
+	}
+	if got := f.ask(request); !proto.Equal(got, &want) {
+		f.t.Fatalf("\n got %v\nwant %v", got, &want)
+	}
+}
+
+// verdicts makes requests in turn, and spells their fate: + admitted, - refused.
+func (f *fixture) verdicts(requests ...*rlsv3.RateLimitRequest) string {
+	var spelt []byte
+	for _, request := range requests {
+		spelt = append(spelt, "?+-"[f.ask(request).OverallCode])
+	}
+	return string(spelt)
+}
+
+func edited(r *rlsv3.RateLimitRequest, edit func(*commonv3.RateLimitDescriptor)) *rlsv3.RateLimitRequest {
+	edit(r.Descriptors[0])
+	return r
+}

@@ -1,0 +1,59 @@
+package rig
+
+import (
+	"context"
+	"strings"
+
+	commonv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
+	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+)
+
+// Request makes a request of descriptors such as "a=x,b=y".
+func Request(domain string, descriptors ...string) *rlsv3.RateLimitRequest {
+	request := &rlsv3.RateLimitRequest{Domain: domain}
+	for _, text := range descriptors {
+		descriptor := &commonv3.RateLimitDescriptor{}
+		for entry := range strings.SplitSeq(text, ",") {
+			key, value, _ := strings.Cut(entry, "=")
+			descriptor.Entries = append(descriptor.Entries, &commonv3.RateLimitDescriptor_Entry{Key: key, Value: value})
+		}
+		request.Descriptors = append(request.Descriptors, descriptor)
+	}
+	return request
+}
+
+// Caller calls a rate limit service as Envoy would.
+type Caller struct {
+	rlsv3.RateLimitServiceClient
+	Conn *grpc.ClientConn
+	t    T
+}
+
+// Dial returns a caller, in plain text unless options say otherwise.
+func Dial(t T, addr string, options ...grpc.DialOption) *Caller {
+	t.Helper()
+	conn, err := grpc.NewClient(addr, append([]grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())}, options...)...)
+	Must(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	return &Caller{rlsv3.NewRateLimitServiceClient(conn), conn, t}
+}
+
+// Ask makes a call that must not fail.
+func (c *Caller) Ask(domain string, descriptors ...string) *rlsv3.RateLimitResponse {
+	c.t.Helper()
+	response, err := c.ShouldRateLimit(context.Background(), Request(domain, descriptors...), grpc.WaitForReady(true))
+	Must(c.t, err)
+	return response
+}
+
+// Admitted reports whether a response lets its request through.
+func Admitted(response *rlsv3.RateLimitResponse) bool {
+	return response.GetOverallCode() == rlsv3.RateLimitResponse_OK
+}
+
+// Degraded reports whether a response was reached without Redis.
+func Degraded(response *rlsv3.RateLimitResponse) bool {
+	return response.GetDynamicMetadata().GetFields()["degraded"].GetBoolValue()
+}
