@@ -10,7 +10,8 @@ import (
 
 // Closest returns the first of the nearest choices, or "" if none is near word.
 func Closest(word string, choices []string) string {
-	best, limit := "", 1+min(len(word)/4, 3)
+	// Two swapped letters are two edits, which any word of three may have.
+	best, limit := "", 1+min((len(word)+5)/8, 2)
 	word = strings.ToLower(word)
 	for _, choice := range choices {
 		if max(len(word)-len(choice), len(choice)-len(word)) > limit {

@@ -84,14 +84,19 @@ func StartSentinel(t T) *Sentinel {
 	s := &Sentinel{Master: StartRedis(t, "--repl-diskless-sync-delay", "0")}
 	s.Replica = StartRedis(t, "--replicaof", "127.0.0.1", Port(s.Master.Addr))
 	s.Replica.WaitForSync()
-	config := Write(t, "sentinel.conf", fmt.Sprintf(
-		"sentinel monitor main 127.0.0.1 %s 1\nsentinel down-after-milliseconds main 2000\nsentinel failover-timeout main 3000\n",
-		Port(s.Master.Addr)))
-	s.Sentinel = startRedis(t, []string{config}, []string{"--sentinel"})
+	s.Sentinel = Watch(t, s.Master.Addr, "")
 	Eventually(t, "the sentinel knows the replica", func() bool {
 		return strings.Contains(s.Sentinel.Do("SENTINEL", "REPLICAS", "main"), "master-link-status:ok")
 	})
 	return s
+}
+
+// Watch starts a sentinel for the master at addr, with more lines of config.
+func Watch(t T, addr, config string, args ...string) *Redis {
+	t.Helper()
+	config = "sentinel monitor main 127.0.0.1 " + Port(addr) + " 1\n" +
+		"sentinel down-after-milliseconds main 2000\nsentinel failover-timeout main 3000\n" + config
+	return startRedis(t, []string{Write(t, "sentinel.conf", config), "--sentinel"}, args)
 }
 
 // Cluster is a Redis Cluster of three shards.

@@ -1,0 +1,55 @@
+package e2e
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/tollgate-rls/tollgate/test/rig"
+)
+
+// This is what make demo runs. It comes up only if the compose file, the
+// Dockerfile and the Envoy configs agree on every name, port, path and variable.
+func TestEnvoyInTheComposeTopology(t *testing.T) {
+	t.Parallel()
+	compose := rig.StartCompose(t, false)
+	response := compose.Envoy.Get("/", "x-api-key", "demo-free")
+	if response.Header.Get("x-ratelimit-remaining") != "19" || !strings.Contains(response.Body, `"account":"demo-hobbyist"`) {
+		t.Errorf("got %+v", response)
+	}
+	for _, replica := range []string{"tollgate-1", "tollgate-2"} {
+		rig.Eventually(t, replica+" gets calls and shares a Redis with the other", func() bool {
+			compose.Envoy.Get("/", "x-api-key", "demo-pro")
+			metrics := rig.Fetch(t, "GET", "http://"+compose.Addrs[replica+":8080"]+"/metrics", "").Body
+			return strings.Contains(metrics, `result="allowed"`) && strings.Contains(metrics, "tollgate_replicas 2\n")
+		})
+	}
+}
+
+func TestImagesArePinnedAndPortsStayOnLoopback(t *testing.T) {
+	pinned := regexp.MustCompile(`:v?\d+\.\d+\.\d+`)
+	envoy := regexp.MustCompile(`envoy\) from_pypi (\S+)`).FindStringSubmatch(rig.Read(t, rig.Root("scripts", "install-tool")))[1]
+	for name, service := range rig.ReadCompose(t) {
+		if service.Build == "" && !pinned.MatchString(service.Image) || len(service.Healthcheck.Test) == 0 {
+			t.Errorf("%s has no pinned image or no health check", name)
+		}
+		if strings.HasPrefix(service.Image, "envoyproxy/") && !strings.HasSuffix(service.Image, ":v"+envoy) {
+			t.Errorf("%s runs %s, but the tests run Envoy %s", name, service.Image, envoy)
+		}
+		for _, port := range service.Ports {
+			if !strings.HasPrefix(port, "127.0.0.1:") {
+				t.Errorf("%s publishes %s", name, port)
+			}
+		}
+	}
+	dockerfile := rig.Read(t, rig.Root("Dockerfile"))
+	for _, from := range regexp.MustCompile(`(?m)^FROM .*`).FindAllString(dockerfile, -1) {
+		if !pinned.MatchString(from) {
+			t.Errorf("%s is not pinned", from)
+		}
+	}
+	goVersion := regexp.MustCompile(`(?m)^go (\d+\.\d+)`).FindStringSubmatch(rig.Read(t, rig.Root("go.mod")))[1]
+	if !strings.Contains(dockerfile, "golang:"+goVersion+".") || !strings.Contains(dockerfile, "\nUSER 65534") {
+		t.Errorf("the Dockerfile does not build with Go %s, or runs as root", goVersion)
+	}
+}
