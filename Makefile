@@ -2,7 +2,7 @@
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 INSTALL := scripts/install-tool
 
-.PHONY: build demo test test-versions lint fuzz
+.PHONY: build demo test test-versions lint bench fuzz
 
 build:
 	go build -o bin/tollgate ./cmd/tollgate
@@ -30,6 +30,11 @@ lint:
 	go mod tidy -diff
 	env golangci-lint run
 	env docker-compose config --quiet
+
+# PEER may name a binary of envoyproxy/ratelimit. BENCH takes flags; try BENCH=-help.
+bench:
+	@$(INSTALL) envoy redis-server
+	go run ./test/bench $(BENCH)
 
 FUZZTIME ?= 2m
 fuzz:

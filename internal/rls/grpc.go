@@ -2,6 +2,7 @@ package rls
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
@@ -28,10 +29,22 @@ type Server struct {
 	health *health.Server
 }
 
+// Tuning returns the options that make grpc-go quick at small unary calls.
+func Tuning() []grpc.ServerOption {
+	const window = 1 << 20
+	return []grpc.ServerOption{
+		// A worker keeps the stack that it grew; a new goroutine grows one for each
+		// call. Each waits out a round trip to Redis, so there must be many.
+		grpc.NumStreamWorkers(256),
+		// Fixed windows stop the pings by which gRPC estimates bandwidth.
+		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
+	}
+}
+
 // NewServer returns a server for service, not yet ready.
 func NewServer(service *Service, options ...grpc.ServerOption) *Server {
 	s := &Server{health: health.NewServer()}
-	s.Server = grpc.NewServer(append(options,
+	s.Server = grpc.NewServer(append(slices.Concat(options, Tuning()),
 		grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(protocodec.Name)}),
 		grpc.MaxRecvMsgSize(maxMessageBytes),
 		// By default grpc-go hangs up on a peer that pings more often than every five minutes.

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+
+	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	"google.golang.org/grpc"
+
+	"github.com/tollgate-rls/tollgate/internal/rls"
+	"github.com/tollgate-rls/tollgate/test/rig"
+)
+
+// target is a rate limit service to measure, started afresh for each run.
+type target struct {
+	name  string
+	start func(t rig.T) service
+}
+
+type service struct {
+	*rig.Process
+	addr  string
+	redis *rig.Redis // nil if it has none
+	// degraded counts the calls that were decided without Redis.
+	degraded func() float64
+}
+
+const (
+	tollgate  = "Tollgate"
+	inMemory  = "Tollgate in memory"
+	peer      = "peer"
+	tunedPeer = "peer, tuned"
+	empty     = "empty server"
+)
+
+func targets(peerPath string) []target {
+	all := []target{
+		{tollgate, func(t rig.T) service { return startTollgate(t, rig.StartRedis(t)) }},
+		{inMemory, func(t rig.T) service { return startTollgate(t, nil) }},
+		{empty, startEmpty},
+	}
+	if peerPath == "" {
+		return all
+	}
+	return append(all,
+		target{peer, func(t rig.T) service { return startPeer(t, peerPath) }},
+		target{tunedPeer, func(t rig.T) service {
+			return startPeer(t, peerPath, "GOGC=1600", "REDIS_POOL_SIZE=2", "LOCAL_CACHE_SIZE_IN_BYTES=10485760")
+		}})
+}
+
+// ruleText has limits that no run reaches, and one that a single call spends.
+func ruleText(roomy, tiny string) string {
+	text := "domain: api\ndescriptors:\n  - {key: spent, rate_limit: " + tiny + "}\n"
+	for _, key := range []string{"api_key", "remote_address", "global"} {
+		text += "  - {key: " + key + ", rate_limit: " + roomy + "}\n"
+	}
+	return text
+}
+
+// Tollgate gets token buckets, too slow to expire in a run, and the peer its windows.
+func startTollgate(t rig.T, redis *rig.Redis) service {
+	const roomy = "{capacity: 1000000000, refill_rate: 1/hour}"
+	var rules strings.Builder
+	rules.WriteString(ruleText(roomy, "{capacity: 1, refill_rate: 1/day}"))
+	rules.WriteString("  - {key: customer, tier_from: api_keys}\ntiers: {pro: " + roomy + "}\napi_keys:\n")
+	for n := range usualKeys {
+		fmt.Fprintf(&rules, "  - {key: key%d, account: account%d, tier: pro}\n", n, n)
+	}
+	args := []string{"--rules", rig.Write(t, "rules.yaml", rules.String())}
+	if redis != nil {
+		args = append(args, "--redis-url", redis.URL())
+	}
+	g := rig.StartTollgate(t, args...)
+	return service{g.Process, g.GRPCAddr, redis, func() float64 { return g.Metric("tollgate_degraded_requests_total") }}
+}
+
+func startPeer(t rig.T, path string, tuning ...string) service {
+	s := service{addr: rig.FreeAddr(t), redis: rig.StartRedis(t)}
+	rules := rig.Write(t, "rules.yaml", ruleText("{requests_per_unit: 1000000000, unit: hour}", "{requests_per_unit: 1, unit: day}"))
+	s.Process = rig.NewProcess(t, path, rig.Accepts(s.addr))
+	s.Env = append([]string{
+		"DISABLE_STATS=true", "REDIS_SOCKET_TYPE=tcp", "REDIS_URL=" + s.redis.Addr, "RUNTIME_WATCH_ROOT=false",
+		"RUNTIME_ROOT=" + filepath.Dir(filepath.Dir(rules)), "RUNTIME_APPDIRECTORY=" + filepath.Base(filepath.Dir(rules)),
+		"HOST=127.0.0.1", "GRPC_HOST=127.0.0.1", "DEBUG_HOST=127.0.0.1",
+		"GRPC_PORT=" + rig.Port(s.addr), "PORT=" + rig.Port(rig.FreeAddr(t)), "DEBUG_PORT=" + rig.Port(rig.FreeAddr(t)),
+	}, tuning...)
+	s.Start()
+	return s
+}
+
+func startEmpty(t rig.T) service {
+	self, err := os.Executable()
+	rig.Must(t, err)
+	s := service{addr: rig.FreeAddr(t)}
+	s.Process = rig.NewProcess(t, self, rig.Accepts(s.addr), "-serve-empty", s.addr)
+	s.Start()
+	return s
+}
+
+type emptyService struct{}
+
+func (emptyService) ShouldRateLimit(context.Context, *rlsv3.RateLimitRequest) (*rlsv3.RateLimitResponse, error) {
+	return &rlsv3.RateLimitResponse{OverallCode: rlsv3.RateLimitResponse_OK}, nil
+}
+
+// serveEmpty admits everything, tuned as Tollgate is: the most that grpc-go can do.
+func serveEmpty(t rig.T, addr string) {
+	debug.SetGCPercent(1600)
+	listener, err := net.Listen("tcp", addr)
+	rig.Must(t, err)
+	server := grpc.NewServer(rls.Tuning()...)
+	rlsv3.RegisterRateLimitServiceServer(server, emptyService{})
+	rig.Must(t, server.Serve(listener))
+}
