@@ -39,8 +39,11 @@ type ExplainedLimit struct {
 }
 
 // Explain describes the plan of a request, for each descriptor in order.
-func (r *Rules) Explain(request *Request) []Explanation {
-	plan := r.Plan(request)
+func (r *Rules) Explain(request *Request) []Explanation { return r.ExplainLive(request, nil) }
+
+// ExplainLive is [Rules.Explain] with live data on top of the rules.
+func (r *Rules) ExplainLive(request *Request, live Live) []Explanation {
+	plan := r.PlanLive(request, live)
 	replaced := plan.replaced(nil)
 	explanations := make([]Explanation, len(plan.Matches))
 	for i := range plan.Matches {
@@ -93,12 +96,20 @@ var reasons = map[Outcome]string{
 	Denied:      "Refused: the rule has action: deny.",
 	UnknownKey:  "Refused: the API key is not known, and there is no default_tier.",
 	UnknownTier: "Refused: the tier is not known, and there is no default_tier.",
+	Suspended:   "Refused: the account is suspended.",
+	Unavailable: "Refused: the API key is not in the rules, and the live keys are not loaded yet.",
 }
 
 func (p *Plan) why(m *Match, path []hop, entries []Entry) string {
 	switch {
 	case m.Outcome == Unmatched:
 		return p.Domain.whyUnmatched(path, entries)
+	case m.Rule == &liveDeny:
+		return "Refused: the address is in a live deny range."
+	case m.Rule == &liveAllow:
+		return "The address is in a live allow range, which exempts the whole request from limits."
+	case m.withdrawn:
+		return "Refused: the API key is revoked or has expired."
 	case m.Outcome != Limited:
 		return reasons[m.Outcome]
 	case p.Refusal != "":
@@ -109,6 +120,8 @@ func (p *Plan) why(m *Match, path []hop, entries []Entry) string {
 		return "These limits are counted but never refuse: the rule is in shadow mode."
 	case m.quota():
 		return "These limits are one of the request's quota pools; any pool with room admits it."
+	case m.defaulted && m.Account != "":
+		return "The account's tier is missing, so it gets the limits of the default tier."
 	case m.defaulted:
 		return "The client is not known, so it gets the limits of the default tier."
 	}

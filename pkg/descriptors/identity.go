@@ -117,17 +117,22 @@ func assignMeters(limits []*Limit) {
 			continue
 		}
 		place := 0
-		l.meter = kind(l)
 		for _, earlier := range limits[:i] {
-			if !earlier.Unlimited && earlier.Scope == l.Scope && kind(earlier) == l.meter {
+			if !earlier.Unlimited && earlier.Scope == l.Scope && kind(earlier) == kind(l) {
 				place++
 			}
 		}
-		if place > 0 {
-			l.meter += "." + strconv.Itoa(place)
-		}
-		if l.Scope != "" {
-			l.meter += ":" + l.Scope
-		}
+		l.meter = meter(l, place)
 	}
+}
+
+func meter(l *Limit, place int) string {
+	name := kind(l)
+	if place > 0 {
+		name += "." + strconv.Itoa(place)
+	}
+	if l.Scope != "" {
+		name += ":" + l.Scope
+	}
+	return name
 }

@@ -127,13 +127,14 @@ func (b *domainBuilder) tier(f field) {
 	if name == "" {
 		b.fail(f.key, "a tier needs a name")
 	}
-	tier := newTier(name, b.limits(f.value, &inTierLimit))
+	tier := NewTier(name, b.limits(f.value, &inTierLimit))
 	tier.Position = b.at(f.key)
 	b.domain.Tiers, b.domain.tiers[fold(name)] = append(b.domain.Tiers, tier), tier
 }
 
-func newTier(name string, limits []*Limit) *Tier {
-	tier := &Tier{Name: name, Limits: limits, byScope: map[string][]*Limit{}}
+// NewTier makes a tier of limits from [ParseLimits].
+func NewTier(name string, limits []*Limit) *Tier {
+	tier := &Tier{Name: name, id: fold(name), Limits: limits, byScope: map[string][]*Limit{}}
 	for _, l := range limits {
 		tier.byScope[l.Scope] = append(tier.byScope[l.Scope], l)
 	}
@@ -224,6 +225,9 @@ func (b *domainBuilder) linkUses() {
 	usedAt := map[string]Position{}
 	for _, use := range b.uses {
 		use.rule.DefaultTier = cmp.Or(b.findTier(use.defaultTier), defaultTier)
+		if use.rule.TierFrom == FromAPIKeys {
+			d.keyRules = append(d.keyRules, use.rule)
+		}
 		if len(d.Tiers) == 0 {
 			b.failAt(use.rule.Position, `tier_from needs tiers, and domain %q has none`, d.Name)
 		}

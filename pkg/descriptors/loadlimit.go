@@ -98,6 +98,7 @@ func (r *limitReader) limit(n *yaml.Node, in *place) *Limit {
 		l.Overdraft = ratelimit.OverdrawUnlessBlocked
 	}
 	if f, ok := fs.get("overdraft"); ok {
+		l.overdraftGiven = true
 		if l.Overdraft = ratelimit.NoOverdraft; r.flag(f) {
 			l.Overdraft = ratelimit.AlwaysOverdraw
 		}
@@ -111,6 +112,7 @@ func (r *limitReader) readReplaces(f field, l *Limit) {
 		r.fail(f.value, "replaces may name at most %d limits", maxLimits)
 		return
 	}
+	l.Replaces = []string{} // in an account's own limit, none differs from not given
 	for _, item := range items {
 		target := field{name: "replaces", value: item}
 		if item.Kind == yaml.MappingNode {

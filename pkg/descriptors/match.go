@@ -31,13 +31,16 @@ const (
 	Denied      Outcome = "denied"
 	UnknownKey  Outcome = "unknown_key"
 	UnknownTier Outcome = "unknown_tier"
+	Suspended   Outcome = "suspended"
+	// Unavailable is for a key that may be among live data not yet loaded.
+	Unavailable Outcome = "unavailable"
 	// TooLarge is for a request past [MaxDescriptors] or [MaxEntries].
 	TooLarge Outcome = "too_large"
 )
 
 // Refuses reports whether the outcome refuses the request by itself.
 func (o Outcome) Refuses() bool {
-	return o == Denied || o == UnknownKey || o == UnknownTier || o == TooLarge
+	return o == Denied || o == UnknownKey || o == UnknownTier || o == Suspended || o == Unavailable || o == TooLarge
 }
 
 // Match is what one descriptor reached.
@@ -60,6 +63,9 @@ type Match struct {
 	digest Digest
 	// defaulted is set for a client that is on a tier only by default_tier.
 	defaulted bool
+	// withdrawn is set for a key that is revoked or expired.
+	withdrawn  bool
+	billingDay uint8
 }
 
 // Label is what replies, logs and metrics call the match's rule.
@@ -92,12 +98,12 @@ func (d *Domain) walk(path []hop, entries []Entry) []hop {
 	return path
 }
 
-func (d *Domain) match(descriptor *Descriptor, m *Match) {
+func (v *view) match(descriptor *Descriptor, m *Match) {
 	entries := descriptor.Entries
-	path := d.walk(make([]hop, 0, 8), entries)
+	path := v.walk(make([]hop, 0, 8), entries)
 
 	// Who may enter is decided by every rule on the way, wherever the walk ends.
-	var tier *Tier
+	var fromTier []*Limit
 	for i, at := range path {
 		switch m.Rule = at.rule; {
 		case at.rule.Action == Deny:
@@ -106,10 +112,13 @@ func (d *Domain) match(descriptor *Descriptor, m *Match) {
 			m.Outcome = Exempt
 		case at.rule.TierFrom == FromAPIKeys:
 			m.digest = DigestOf(entries[i].Value)
-			m.Account = d.keys[m.digest]
-			tier = m.settle(d.accounts[m.Account], UnknownKey)
+			fromTier = v.admitKey(m)
 		case at.rule.TierFrom == FromDescriptor:
-			tier = m.settle(d.Tier(tierEntry(entries[:i+1])), UnknownTier)
+			var id string
+			if tier := v.Tier(tierEntry(entries[:i+1])); tier != nil {
+				id = tier.id
+			}
+			fromTier = v.settle(m, id, nil, UnknownTier)
 		}
 		if m.Outcome != "" {
 			return
@@ -126,7 +135,7 @@ func (d *Domain) match(descriptor *Descriptor, m *Match) {
 		m.Outcome = Unmatched
 		return
 	case m.Rule.TierFrom != "":
-		m.limits = tier.In(m.Rule.Scope)
+		m.limits = fromTier
 	case len(m.Rule.Limits) > 0:
 		m.limits = m.Rule.Limits
 	case len(m.Rule.Rules) > 0:
@@ -136,20 +145,15 @@ func (d *Domain) match(descriptor *Descriptor, m *Match) {
 		m.Outcome = NoLimit
 		return
 	}
-	m.Outcome, m.owner, m.Detail = Limited, d.ownerOf(entries, path, m), d.detail(entries, path, m)
+	m.Outcome, m.owner, m.Detail = Limited, v.ownerOf(entries, path, m), v.detail(entries, path, m)
 }
 
-// settle puts the client on its tier or the rule's default, or else refuses it.
-func (m *Match) settle(tier *Tier, refusal Outcome) *Tier {
-	if tier == nil {
-		tier, m.defaulted = m.Rule.DefaultTier, true
+// aim points a charge at the client's usage of l.
+func (m *Match) aim(charge *ratelimit.Charge, l *Limit) {
+	charge.Key, charge.Limit = m.owner.key(l, charge.Shadow), l.Limit
+	if l.Window.Unit == ratelimit.Month {
+		charge.Limit.Window.StartDay = m.billingDay
 	}
-	if tier == nil {
-		m.Outcome = refusal
-		return nil
-	}
-	m.Tier = tier.Name
-	return tier
 }
 
 func tierEntry(entries []Entry) string {

@@ -21,20 +21,24 @@ type Plan struct {
 }
 
 // Plan matches a request. It reads no usage and changes nothing.
-func (r *Rules) Plan(request *Request) Plan {
+func (r *Rules) Plan(request *Request) Plan { return r.PlanLive(request, nil) }
+
+// PlanLive is [Rules.Plan] with live data on top of the rules.
+func (r *Rules) PlanLive(request *Request, live Live) Plan {
 	plan := Plan{Domain: r.domains[request.Domain], Matches: make([]Match, len(request.Descriptors))}
 	if request.tooLarge() {
 		plan.refuseAsTooLarge()
 		return plan
 	}
-	exempt := false
+	v, exempt := plan.Domain.with(live), false
 	for i := range plan.Matches {
 		m := &plan.Matches[i]
 		if plan.Domain == nil {
 			m.Outcome = UnknownDomain
 			continue
 		}
-		plan.Domain.match(&request.Descriptors[i], m)
+		v.match(&request.Descriptors[i], m)
+		v.applyRanges(request.Descriptors[i].Entries, m)
 		exempt = exempt || m.Outcome == Exempt
 		if m.Outcome == Denied || m.Outcome.Refuses() && plan.Refusal == "" {
 			plan.Refusal = m.Outcome
@@ -93,7 +97,7 @@ func (p *Plan) charge(request *Request) {
 			if l.Unlimited {
 				m.Outcome = Unlimited
 			} else if !slices.Contains(replaced, l.Name) {
-				charge.Key, charge.Limit = m.owner.key(l, charge.Shadow), l.Limit
+				m.aim(&charge, l)
 				if descriptor.HasCost {
 					charge.Overdraft = l.Overdraft
 				}

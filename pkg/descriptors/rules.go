@@ -8,6 +8,7 @@ package descriptors
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -48,6 +49,8 @@ type Domain struct {
 	tiers    map[string]*Tier // by folded name
 	keys     map[Digest]string
 	accounts map[string]*Tier
+	// keyRules are those with tier_from: api_keys.
+	keyRules []*Rule
 	// secret holds the entry keys that some rule takes an API key from.
 	secret map[string]bool
 }
@@ -71,6 +74,21 @@ func (d *Domain) TierNames() []string {
 
 // KeyCount returns how many API keys the rules list.
 func (d *Domain) KeyCount() int { return len(d.keys) }
+
+// TakesKeys reports whether any rule looks up an API key.
+func (d *Domain) TakesKeys() bool { return len(d.keyRules) > 0 }
+
+// Keys yields the API keys that the rules list, each with its account.
+func (d *Domain) Keys() iter.Seq2[Digest, string] { return maps.All(d.keys) }
+
+// Holder returns the account of a key that the rules list, or "".
+func (d *Domain) Holder(key Digest) string { return d.keys[key] }
+
+// Accounts yields the accounts that the rules list, each with its tier.
+func (d *Domain) Accounts() iter.Seq2[string, *Tier] { return maps.All(d.accounts) }
+
+// AccountTier returns the tier of an account that the rules list, or nil.
+func (d *Domain) AccountTier(account string) *Tier { return d.accounts[account] }
 
 // fold makes names that differ only in case or in how accents are encoded equal.
 func fold(name string) string { return norm.NFC.String(strings.ToLower(name)) }
@@ -130,7 +148,11 @@ type Tier struct {
 	Position Position
 	Name     string
 	Limits   []*Limit
-	byScope  map[string][]*Limit
+
+	id      string
+	byScope map[string][]*Limit
+	// otherScopes is set where an account has limits of its own on an unlimited tier.
+	otherScopes []*Limit
 }
 
 // Unlimited reports whether the whole tier is, whatever the scope.
@@ -143,7 +165,10 @@ func (t *Tier) In(scope string) []*Limit {
 	if t.Unlimited() {
 		return t.Limits
 	}
-	return t.byScope[scope]
+	if limits := t.byScope[scope]; limits != nil {
+		return limits
+	}
+	return t.otherScopes
 }
 
 // Limit is a limit as a rule or a tier gives it.
@@ -157,7 +182,8 @@ type Limit struct {
 	// Replaces names the limits that this one switches off in the same request.
 	Replaces []string
 	// meter tells this limit's usage from the client's others.
-	meter string
+	meter          string
+	overdraftGiven bool
 }
 
 func (l *Limit) String() string {
