@@ -13,6 +13,12 @@ COPY --from=build /out/tollgate /bin/tollgate
 ENV TOLLGATE_RULES=/etc/tollgate/rules
 ENV TOLLGATE_GRPC_ADDR=:8081
 ENV TOLLGATE_HTTP_ADDR=:8080
-EXPOSE 8080 8081
+# This listener stays off until TOLLGATE_ADMIN_TOKEN is set.
+ENV TOLLGATE_ADMIN_ADDR=:8090
+# Without Redis the accounts are kept here, from the first one on.
+ENV TOLLGATE_STATE_DIR=/var/lib/tollgate
+RUN mkdir -m 700 /var/lib/tollgate && chown 65534:65534 /var/lib/tollgate
+VOLUME /var/lib/tollgate
+EXPOSE 8080 8081 8090
 USER 65534:65534
 ENTRYPOINT ["/bin/tollgate"]

@@ -19,6 +19,9 @@ services:
     read_only: true
     environment:
       TOLLGATE_REDIS_URL: redis://redis:6379
+      # The fallback is as public as the demo keys. Set your own for anything real.
+      TOLLGATE_ADMIN_TOKEN: ${TOLLGATE_ADMIN_TOKEN:-tollgate-demo-token}
+    ports: ["127.0.0.1:8090:8090"]
     volumes: ["./config/rules:/etc/tollgate/rules:ro"]
     depends_on:
       redis: {condition: service_healthy}
@@ -27,7 +30,9 @@ services:
       interval: 2s
       retries: 15
 
-  tollgate-2: *tollgate
+  tollgate-2:
+    <<: *tollgate
+    ports: ["127.0.0.1:8091:8090"]
 
   backend:
     image: envoyproxy/envoy:v1.40.2

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"regexp"
 	"strings"
@@ -13,53 +14,87 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/admin"
 	"github.com/tollgate-rls/tollgate/internal/settings"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 
 func newExplainCommand() *cobra.Command {
-	var path, domain string
-	var asJSON bool
+	var path string
+	var live bool
+	r := &remote{}
 	cmd := &cobra.Command{
 		Use:   "explain DESCRIPTOR...",
 		Short: "Show which rule and limits a descriptor reaches, or where matching stops",
 		Long: "Show which rule and limits each descriptor of a request reaches, or where matching stops.\n" +
 			`A descriptor is its entries as key=value, joined by commas. Write \, for a comma in a value.` + "\n" +
-			"Only the rule files are read: accounts and keys added while running are not known here.",
+			"Without --live only the rule files are read, so what was added while running is not known.",
 		Example: "  tollgate explain api_key=demo-free remote_address=192.0.2.1\n" +
 			"  tollgate explain --rules rules.yaml --domain shop tier=pro,api_key=ann",
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			path = cmp.Or(path, os.Getenv(settings.Variable("rules")), defaultRules)
-			rules, err := loadRules(cmd.ErrOrStderr(), path)
-			if err != nil {
-				return withRulesAdvice(path, err)
-			}
-			request, err := parseRequest(rules, domain, args)
+			request, err := parseRequest(args)
 			if err != nil {
 				return err
 			}
-			if asJSON {
-				return json.NewEncoder(cmd.OutOrStdout()).Encode(rules.Explain(request))
+			var explanations []descriptors.Explanation
+			if live {
+				explanations, err = r.explain(cmd, request)
+			} else {
+				request.Domain = r.domain
+				explanations, err = explainFromFiles(cmd.ErrOrStderr(), path, request)
 			}
-			return printExplanations(cmd.OutOrStdout(), rules.Explain(request))
+			if err != nil {
+				return err
+			}
+			if r.asJSON {
+				return json.NewEncoder(cmd.OutOrStdout()).Encode(explanations)
+			}
+			return printExplanations(cmd.OutOrStdout(), explanations)
 		},
 	}
 	cmd.Flags().StringVar(&path, "rules", "", "`path` of a rule file or folder (default "+defaultRules+")")
-	cmd.Flags().StringVar(&domain, "domain", "", "the request's domain, if the rules have several")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&live, "live", false, "ask a running Tollgate, through its admin API")
+	r.addFlags(cmd.Flags())
+	cmd.MarkFlagsMutuallyExclusive("rules", "live")
 	return cmd
+}
+
+func explainFromFiles(warnings io.Writer, path string, request *descriptors.Request) ([]descriptors.Explanation, error) {
+	path = cmp.Or(path, os.Getenv(settings.Variable("rules")), defaultRules)
+	rules, err := loadRules(warnings, path)
+	if err != nil {
+		return nil, withRulesAdvice(path, err)
+	}
+	if names := rules.DomainNames(); request.Domain == "" && len(names) > 1 {
+		return nil, errors.New("name a --domain: one of " + strings.Join(names, ", "))
+	} else if request.Domain == "" {
+		request.Domain = names[0]
+	}
+	return rules.Explain(request), nil
+}
+
+func (r *remote) explain(cmd *cobra.Command, request *descriptors.Request) ([]descriptors.Explanation, error) {
+	if err := r.connect(cmd); err != nil {
+		return nil, err
+	}
+	question := admin.Question{Descriptors: make([]admin.Descriptor, len(request.Descriptors))}
+	for i, descriptor := range request.Descriptors {
+		for _, entry := range descriptor.Entries {
+			question.Descriptors[i].Entries = append(question.Descriptors[i].Entries, admin.Entry(entry))
+		}
+	}
+	page, err := askDomain[accounts.Page[descriptors.Explanation]](r, admin.Call{
+		Method: http.MethodPost, Path: "/explain", Body: admin.JSONBody(question),
+	})
+	return page.Items, err
 }
 
 var entryText = regexp.MustCompile(`(?s)(\\,|[^,])+`)
 
-func parseRequest(rules *descriptors.Rules, domain string, args []string) (*descriptors.Request, error) {
-	if names := rules.DomainNames(); domain == "" && len(names) > 1 {
-		return nil, errors.New("name a --domain: one of " + strings.Join(names, ", "))
-	} else if domain == "" {
-		domain = names[0]
-	}
-	request := &descriptors.Request{Domain: domain, Descriptors: make([]descriptors.Descriptor, len(args))}
+func parseRequest(args []string) (*descriptors.Request, error) {
+	request := &descriptors.Request{Descriptors: make([]descriptors.Descriptor, len(args))}
 	for i, arg := range args {
 		for n, entry := range entryText.FindAllString(arg, -1) {
 			key, value, ok := strings.Cut(strings.ReplaceAll(entry, `\,`, ","), "=")
@@ -76,7 +111,7 @@ func printExplanations(to io.Writer, explanations []descriptors.Explanation) err
 	table := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
 	row := func(heading, text string) {
 		if text != "" {
-			_, _ = fmt.Fprintf(table, "  %s\t%s\n", heading, text)
+			_, _ = fmt.Fprintf(table, "  %s\t%s\n", heading, printable(text))
 		}
 	}
 	for i, e := range explanations {

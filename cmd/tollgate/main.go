@@ -25,7 +25,7 @@ func newRootCommand() *cobra.Command {
 	root := newServeCommand()
 	root.Use, root.Short = "tollgate", "Tollgate is a rate limit service for Envoy. With no command, it serves."
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.AddCommand(newServeCommand(), newCheckCommand(), newExplainCommand(), newVersionCommand())
+	root.AddCommand(newServeCommand(), newCheckCommand(), newExplainCommand(), newAccountsCommand(), newKeysCommand(), newVersionCommand())
 	return root
 }
 

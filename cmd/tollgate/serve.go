@@ -22,7 +22,9 @@ import (
 type replica struct {
 	rules     ruleSource
 	usage     usageStore
+	live      liveData
 	listeners listeners
+	admin     adminListener
 
 	shadow, limitHeaders bool
 	logLevel, logFormat  string
@@ -64,6 +66,8 @@ func (r *replica) addFlags(flags *pflag.FlagSet) {
 	r.rules.addFlags(flags)
 	r.usage.addFlags(flags)
 	r.listeners.addFlags(flags)
+	r.admin.addFlags(flags)
+	r.live.stateDir.addFlag(flags)
 	settings.Switch(flags, &r.shadow, "shadow-mode", "count as usual, but refuse nothing")
 	settings.Switch(flags, &r.limitHeaders, "ratelimit-headers", "add RateLimit-Limit, -Remaining and -Reset to replies")
 	flags.Var(settings.Choice(&r.logLevel, "info", "debug", "warn", "error"), "log-level", "the least that is logged")
@@ -87,14 +91,20 @@ func (r *replica) run(ctx context.Context) error {
 
 	r.metrics, r.book = metrics.New(), rulebook.New(r.log)
 	r.metrics.WatchRules(r.book)
+	r.book.Vet = r.live.vet
 	if err := r.rules.start(ctx, r); err != nil {
 		return err
 	}
 	if err := r.usage.start(ctx, r); err != nil {
 		return err
 	}
+	if err := r.live.start(ctx, r); err != nil {
+		return err
+	}
 	r.service = &rls.Service{
-		Plan:  func(request *descriptors.Request) descriptors.Plan { return r.book.Rules().Plan(request) },
+		Plan: func(request *descriptors.Request) descriptors.Plan {
+			return r.book.Rules().PlanLive(request, r.live.registry)
+		},
 		Store: r.usage.store, Log: r.log, Observe: r.metrics.Observe,
 		AllowWithoutStore: r.usage.onFailure == "allow", Shadow: r.shadow,
 	}
@@ -104,10 +114,15 @@ func (r *replica) run(ctx context.Context) error {
 	if r.shadow {
 		r.log.Warn("shadow mode: nothing is refused, not even unknown keys and denied addresses")
 	}
+	stopAdmin, err := r.admin.start(ctx, r)
+	if err != nil {
+		return err
+	}
+	defer stopAdmin()
 	return r.listeners.serve(ctx, r)
 }
 
 // ready reports whether the replica has all that it needs to decide.
-func (r *replica) ready() bool { return r.book.Status().Loads > 0 }
+func (r *replica) ready() bool { return r.book.Status().Loads > 0 && r.live.ready(r.book.Rules()) }
 
 func (r *replica) printf(format string, args ...any) { _, _ = fmt.Fprintf(r.out, format, args...) }

@@ -1,8 +1,10 @@
 package rig
 
 import (
+	"cmp"
 	"maps"
 	"net"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -125,9 +127,18 @@ func (c *Compose) startTollgate(name string, service Service) {
 		return err == nil && response.Status == 200
 	}, service.Command...)
 	for variable, value := range service.Environment {
-		process.Env = append(process.Env, variable+"="+c.localize(name, value))
+		process.Env = append(process.Env, variable+"="+c.localize(name, Interpolate(value)))
 	}
+	process.Env = append(process.Env, "TOLLGATE_STATE_DIR="+c.t.TempDir())
 	process.Start()
+}
+
+// Interpolate fills in ${NAME:-default}, as Compose does.
+func Interpolate(text string) string {
+	return os.Expand(text, func(reference string) string {
+		name, fallback, _ := strings.Cut(reference, ":-")
+		return cmp.Or(os.Getenv(name), fallback)
+	})
 }
 
 var hostAndPort = regexp.MustCompile(`(^|//)[\w.-]*:\d+\b`)

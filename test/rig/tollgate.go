@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"crypto/rand"
 	"fmt"
 	"os"
 	"os/exec"
@@ -37,17 +38,20 @@ func Binary(t T) string {
 // Tollgate is a running replica.
 type Tollgate struct {
 	*Process
-	GRPCAddr, HTTPAddr string
+	GRPCAddr, HTTPAddr, AdminAddr string
+	// AdminToken and StateDir are this replica's alone.
+	AdminToken, StateDir string
 }
 
 // NewTollgate prepares a replica on free ports, with the demo rules unless args name others.
 func NewTollgate(t T, args ...string) *Tollgate {
 	t.Helper()
-	g := &Tollgate{GRPCAddr: FreeAddr(t), HTTPAddr: FreeAddr(t)}
+	g := &Tollgate{GRPCAddr: FreeAddr(t), HTTPAddr: FreeAddr(t), AdminAddr: FreeAddr(t), AdminToken: rand.Text(), StateDir: t.TempDir()}
 	g.Process = NewProcess(t, Binary(t), Accepts(g.HTTPAddr), args...)
 	g.Env = []string{
 		"TOLLGATE_GRPC_ADDR=" + g.GRPCAddr, "TOLLGATE_HTTP_ADDR=" + g.HTTPAddr,
 		"TOLLGATE_RULES=" + Root("config", "rules"), "TOLLGATE_DRAIN_TIME=0s",
+		"TOLLGATE_ADMIN_ADDR=" + g.AdminAddr, "TOLLGATE_ADMIN_TOKEN=" + g.AdminToken, "TOLLGATE_STATE_DIR=" + g.StateDir,
 	}
 	return g
 }
@@ -71,6 +75,12 @@ func (g *Tollgate) WaitUntilReady() {
 func (g *Tollgate) Get(path string) Response {
 	g.t.Helper()
 	return Fetch(g.t, "GET", "http://"+g.HTTPAddr+path, "")
+}
+
+// Admin calls the admin API, at a path below /api/v1.
+func (g *Tollgate) Admin(method, path, body string) Response {
+	g.t.Helper()
+	return Fetch(g.t, method, "http://"+g.AdminAddr+"/api/v1"+path, body, "Authorization", "Bearer "+g.AdminToken)
 }
 
 // Metric sums the series of that name that have all the labels, each as name="value".
