@@ -21,7 +21,7 @@ var titles = map[Reason]string{
 	Unavailable:                     "Rate limits cannot be checked at the moment",
 	Reason(descriptors.Denied):      "Access denied",
 	Reason(descriptors.UnknownKey):  "Unknown API key",
-	"suspended":                     "Account suspended",
+	Reason(descriptors.Suspended):   "Account suspended",
 	Reason(descriptors.UnknownTier): "Unknown tier",
 	Reason(descriptors.TooLarge):    "Too many rate limit descriptors",
 }

@@ -37,6 +37,8 @@ func (s *Service) decide(ctx context.Context, request *descriptors.Request, d *D
 	start := time.Now()
 	*d = Decision{Plan: s.Plan(request), Shadow: s.Shadow}
 	switch {
+	case d.Refusal == descriptors.Unavailable:
+		d.Reason, d.Wait = Unavailable, outageWait
 	case d.Refusal != "":
 		d.Reason, d.Wait = Reason(d.Refusal), ratelimit.Never
 	case len(d.Charges) > 0:

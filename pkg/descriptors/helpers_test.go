@@ -40,8 +40,9 @@ func request(descriptors ...string) *Request {
 }
 
 // reached says what each descriptor gets: the sizes of its limits, or its outcome.
-func reached(rules *Rules, r *Request) string {
-	plan := rules.Plan(r)
+func reached(rules *Rules, r *Request) string { return summary(rules.Plan(r)) }
+
+func summary(plan Plan) string {
 	var all []string
 	for _, m := range plan.Matches {
 		var sizes []string

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"crypto/tls"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -98,6 +99,20 @@ func TestRedisWithTLSAndTheDocumentedACL(t *testing.T) {
 			if rig.Degraded(response) || response.Statuses[0].LimitRemaining != 19 {
 				t.Errorf("got %v\n%s", response, g.Log())
 			}
+			// A small change is appended, and a large one replaces the journal.
+			sheet := []byte("account,tier\n")
+			for i := range 1500 {
+				sheet = fmt.Appendf(sheet, "customer-%d,free\n", i)
+			}
+			for _, change := range []rig.Response{
+				g.Admin("PUT", "/domains/api/accounts/acme", `{"tier": "pro"}`), g.Admin("POST", "/domains/api/import", string(sheet)),
+				g.Admin("PUT", "/domains/api/accounts/acme", `{"tier": "free"}`),
+			} {
+				if change.Status != 200 {
+					t.Errorf("got %+v", change)
+				}
+			}
+			rig.StartTollgate(t, g.Args...)
 			if denied := redis.Do("ACL", "LOG"); denied != "[]" {
 				t.Errorf("the ACL lacks something: %s", denied)
 			}

@@ -1,0 +1,110 @@
+package accounts
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/tollgate-rls/tollgate/test/rig"
+)
+
+const cleanCSV = "account,tier,key,expires_at,billing_day\nMüller & Co,pro,k-1,,15\nMüller & Co,,k-2,2999-01-31,\n007,free,k-3,,\n"
+
+func TestACSVFromASpreadsheetImportsLikeACleanOne(t *testing.T) {
+	saved := "\uFEFFAccount;Tier;API Key;Expires At;Billing-Day;\r\n;;;;;\r\n\"Müller & Co\"; PRO ;k-1;;15;\r\n\r\n" +
+		"Mu\u0308ller & Co;;Bearer k-2;2999-01-31 00:00:00;;\r\n007;Free;k-3\r\n;;;;;\r\n"
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(cleanCSV, ",", "\t"))
+	rig.Must(t, err)
+	for name, text := range map[string]string{"clean": cleanCSV, "saved": saved, "UTF-16": utf16, "titled": "Customers, by account\n\n" + cleanCSV} {
+		r := start(t, newFile(t))
+		if got := r.importCSV(text); got.Rows != 3 || got.AccountsCreated != 2 || got.KeysCreated != 3 {
+			t.Errorf("%s: got %+v", name, got)
+		}
+		r.expect(map[string]string{"k-1": "Müller & Co/7", "k-2": "Müller & Co/7", "k-3": "007/4"})
+		account, _ := r.Account("api", "Müller & Co")
+		if key, _ := r.Key("api", idOf("k-2")); account.BillingDay != 15 || key.ExpiresAt.Year() != 2999 {
+			t.Errorf("%s: got %+v and %+v", name, account, key)
+		}
+	}
+}
+
+func TestAnImportNamesEachBadRowAndAppliesNothing(t *testing.T) {
+	r := start(t, newFile(t))
+	r.importCSV(cleanCSV)
+	before := contents(r.state)
+	rows := []struct{ text, field string }{
+		{"good,pro,hush-0,,", "-"},
+		{"a,hush-1,pro,,", "tier"},
+		{"b,pro,hush-0,,", "key"},
+		{"c,pro,listed-key,,", "key"},
+		{"d,pro,k-1,,", "key"},
+		{",pro,hush-2,,", "account"},
+		{"e,pro,hush-3,01/02/2031,", "expires_at"},
+		{"f,pro,hush-4,,32", "billing_day"},
+		{"good,free,hush-5,,", "tier"},
+		{"g,pro,1.23457E+11,,", "key"},
+		{"M\xfcller,pro,hush-6,,", "account"},
+		{"h, Inc,pro,hush-7,,,x", ""},
+		{"i,,hush-8,,", "tier"},
+		{"007,pro,hush-9,,", "account"},
+		{"j\x1b[2J,pro,,,", "account"},
+		{`k,pro,"hush-10,,`, ""},
+	}
+	text := "Title\naccount,tier,key,expires_at,billing_day\n"
+	var want, got []string
+	for i, row := range rows {
+		if text += row.text + "\n"; row.field != "-" {
+			want = append(want, fmt.Sprint(i+3, row.field))
+		}
+	}
+	_, err := r.Import(t.Context(), "api", strings.NewReader(text), ImportOptions{})
+	refusal := wantRefusal(t, err, Invalid, "body: nothing was imported")
+	for _, row := range refusal.Rows {
+		got = append(got, fmt.Sprint(row.Line, row.Field))
+	}
+	if !slices.Equal(got, want) || strings.Contains(string(asJSON(refusal)), "hush") {
+		t.Errorf("got %v, want %v and no key in %s", got, want, asJSON(refusal))
+	}
+	if !slices.Equal(contents(start(t, r.options.Journal).state), before) {
+		t.Error("something was applied")
+	}
+}
+
+func TestABadHeaderIsRefused(t *testing.T) {
+	r := start(t, newFile(t))
+	for text, want := range map[string]string{
+		"":                              "body: it needs a header row",
+		"acme,pro,hush\n":               "body: it needs a header row",
+		"account,tier,key,expire_at\n":  `body: column 4 of the header is unknown; did you mean "expires_at"?`,
+		"account,tier,key,API key\nx\n": "key: the header has this column twice",
+	} {
+		_, err := r.Import(t.Context(), "api", strings.NewReader(text), ImportOptions{})
+		wantRefusal(t, err, Invalid, want)
+	}
+}
+
+func TestImportingTwiceDoesNoHarm(t *testing.T) {
+	r := start(t, newFile(t))
+	again := func(options ImportOptions) (ImportResult, error) {
+		return r.Import(t.Context(), "api", strings.NewReader(cleanCSV), options)
+	}
+	if result, err := again(ImportOptions{DryRun: true}); err != nil || result.KeysCreated != 3 || r.state.tally.records != 0 {
+		t.Fatalf("a dry run gave %+v, %v and stored %d records", result, err, r.state.tally.records)
+	}
+	r.importCSV(cleanCSV)
+	r.revoke("k-1")
+	before := contents(r.state)
+	if r.importCSV(cleanCSV); !slices.Equal(contents(r.state), before) {
+		t.Error("the second import changed something")
+	}
+	r.put("007", `{"tier": "pro"}`)
+	_, err := again(ImportOptions{})
+	wantRefusal(t, err, Invalid, "body: nothing was imported")
+	r.expect(map[string]string{"k-3": "007/7"})
+	_, err = again(ImportOptions{Update: true})
+	rig.Must(t, err)
+	r.expect(map[string]string{"k-1": "unknown_key", "k-3": "007/4"})
+}

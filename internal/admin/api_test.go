@@ -1,0 +1,295 @@
+package admin
+
+import (
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/getkin/kin-openapi/openapi3filter"
+	"github.com/getkin/kin-openapi/routers"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/journal"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+	"github.com/tollgate-rls/tollgate/test/rig"
+)
+
+const testRules = `
+domain: api
+tiers:
+  free: [{name: daily, requests_per_unit: 4, unit: day}, {name: rate, capacity: 9, leak_rate: 1/day, max_delay: 1s}]
+  pro: {name: daily, requests_per_unit: 7, unit: day}
+api_keys: [{key: hush-listed, account: listed, tier: free}]
+descriptors:
+  - {key: api_key, tier_from: api_keys}
+  - {key: session, rate_limit: {requests_per_unit: 100, unit: year}}
+`
+
+var testTokens = Tokens{Admin: "admin-token", Read: "read-token"}
+
+func init() {
+	for _, kind := range []string{"text/csv", "application/x-ndjson"} {
+		openapi3filter.RegisterBodyDecoder(kind, openapi3filter.PlainBodyDecoder)
+	}
+}
+
+// api holds each call, and its answer, to the OpenAPI file.
+type api struct {
+	t      *testing.T
+	server *Server
+	spec   *openapi3.T
+	// succeeded has the operations that were seen to succeed.
+	succeeded map[string]bool
+}
+
+func newAPI(t *testing.T) *api {
+	rules, err := descriptors.Load(descriptors.Source{Name: "rules.yaml", Text: []byte(testRules)})
+	rig.Must(t, err)
+	registry := accounts.New(accounts.Options{
+		Journal: journal.File{Path: filepath.Join(t.TempDir(), "accounts.db")}, Rules: func() *descriptors.Rules { return rules },
+		Usage: ratelimit.NewMemory(ratelimit.MemoryOptions{}), Log: slog.New(slog.DiscardHandler),
+	})
+	rig.Must(t, registry.Sync(t.Context()))
+	var following sync.WaitGroup
+	following.Go(func() { registry.Run(t.Context()) })
+	t.Cleanup(following.Wait)
+
+	spec, err := openapi3.NewLoader().LoadFromData(openAPI)
+	rig.Must(t, err)
+	rig.Must(t, spec.Validate(t.Context()))
+	return &api{t: t, server: NewServer(registry, testTokens), spec: spec, succeeded: map[string]bool{}}
+}
+
+func specPath(pattern string) string {
+	return strings.NewReplacer(Prefix, "", "...", "").Replace(pattern)
+}
+
+// call takes a line such as "GET ~/tiers", where ~ is the domain's path.
+func (a *api) call(token, line, body string) (status int, answer string) {
+	a.t.Helper()
+	method, path, _ := strings.Cut(strings.Replace(line, "~", "/domains/api", 1), " ")
+	request := httptest.NewRequest(method, Prefix+path, strings.NewReader(body))
+	request.Header.Set("Authorization", "Bearer "+token)
+	recorder := httptest.NewRecorder()
+	a.server.ServeHTTP(recorder, request)
+	answer = recorder.Body.String()
+	if strings.Contains(answer, "hush") {
+		a.t.Errorf("%s: the answer repeats a secret: %s", line, answer)
+	}
+	if request.Pattern == "" {
+		return recorder.Code, answer
+	}
+
+	_, template, _ := strings.Cut(specPath(request.Pattern), " ")
+	route := &routers.Route{Spec: a.spec, Path: template, PathItem: a.spec.Paths.Value(template), Method: method}
+	route.Operation = route.PathItem.GetOperation(method)
+	input := &openapi3filter.RequestValidationInput{
+		Request: request, Route: route, PathParams: map[string]string{},
+		Options: &openapi3filter.Options{AuthenticationFunc: openapi3filter.NoopAuthenticationFunc},
+	}
+	if recorder.Code/100 == 2 {
+		a.succeeded[specPath(request.Pattern)] = true
+		a.checkRequest(line, body, input)
+	}
+	output := &openapi3filter.ResponseValidationInput{RequestValidationInput: input, Status: recorder.Code, Header: recorder.Header()}
+	if err := openapi3filter.ValidateResponse(a.t.Context(), output.SetBodyBytes([]byte(answer))); err != nil {
+		a.t.Errorf("%s: the answer breaks the OpenAPI file: %v", line, err)
+	}
+	return recorder.Code, answer
+}
+
+func (a *api) checkRequest(line, body string, input *openapi3filter.RequestValidationInput) {
+	request, operation := input.Request, input.Route.Operation
+	for _, parameter := range input.Route.PathItem.Parameters {
+		input.PathParams[parameter.Value.Name] = request.PathValue(parameter.Value.Name)
+	}
+	for name := range request.URL.Query() {
+		if operation.Parameters.GetByInAndName("query", name) == nil {
+			a.t.Errorf("%s: the OpenAPI file lacks the parameter %s", line, name)
+		}
+	}
+	if request.Body = http.NoBody; body != "" && operation.RequestBody != nil {
+		request.Body = io.NopCloser(strings.NewReader(strings.TrimPrefix(body, "\uFEFF")))
+		for kind := range operation.RequestBody.Value.Content {
+			request.Header.Set("Content-Type", kind)
+		}
+	}
+	if err := openapi3filter.ValidateRequest(a.t.Context(), input); err != nil {
+		a.t.Errorf("%s: the call breaks the OpenAPI file: %v", line, err)
+	}
+}
+
+type step struct {
+	line, body string
+	status     int
+	want       string
+}
+
+func (a *api) play(steps ...step) {
+	a.t.Helper()
+	for _, s := range steps {
+		if status, answer := a.call(testTokens.Admin, s.line, s.body); status != s.status || !strings.Contains(answer, s.want) {
+			a.t.Errorf("%s %.80s: got %d %s, want %d and %s", s.line, s.body, status, answer, s.status, s.want)
+		}
+	}
+}
+
+var (
+	ownKey    = "~/keys/" + descriptors.DigestOf("hush-own").ID()
+	listedKey = "~/keys/" + descriptors.DigestOf("hush-listed").ID()
+)
+
+func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
+	a := newAPI(t)
+	const session = `"entries": [{"key": "session", "value": "hush-session"}]`
+	a.play(
+		step{"PUT ~/accounts/acme", `{"tier": "pro", "tier_until": "2999-01-01", "next_tier": "free", "billing_day": 15, "suspended": false,
+			"limits": [{"name": "daily", "requests_per_unit": 8, "unit": "day", "overdraft": true}]}`, 200, `"next_tier":"free"`},
+		step{"PUT ~/accounts/%3Cimg%20src=x%3E%2F%7B%C3%A9%7D", `{"tier": "free", "limits": null}`, 200, `"id":"\u003cimg src=x\u003e/{é}"`},
+		step{"POST ~/accounts/acme/keys", "", 201, `"key":"tg_`},
+		step{"POST ~/accounts/acme/keys", `{"key": "hush-own", "expires_at": "2999-01-01"}`, 201, `"expires_at":"2999`},
+		step{"POST ~/accounts/acme/keys", fmt.Sprintf(`{"sha256": "%X"}`, descriptors.DigestOf("hush-hashed")), 201, descriptors.DigestOf("hush-hashed").ID()},
+		step{"GET ~/accounts/acme/keys?limit=2", "", 200, `"total":3,"next"`},
+		step{"GET ~/accounts/listed/keys", "", 200, `"source":"rules"`},
+		step{"GET ~/accounts/acme", "", 200, `"billing_day":15`},
+		step{"GET ~/accounts?limit=1&after=acme", "", 200, `"id":"listed"`},
+		step{"GET ~/accounts?search=ACM&tier=Pro", "", 200, `"total":1`},
+		step{"GET ~/accounts?search=" + descriptors.DigestOf("hush-own").ID(), "", 200, `"id":"acme"`},
+		step{"GET /domains", "", 200, `"accounts":3,"takes_keys":true`},
+		step{"PUT ~/accounts/acme/usage", `{"limit": "daily", "used": 3}`, 200, `"size":8,"used":3,"remaining":5`},
+		step{"POST ~/usage", `{"entries": [{"key": "api_key", "value": "hush-own"}]}`, 200, `"used":3`},
+		step{"GET ~/accounts/acme/usage", "", 200, `"used":3`},
+		step{"PUT ~/accounts/listed/usage", `{"used": 0}`, 200, `"name":"rate"`},
+		step{"PUT ~/usage", `{` + session + `, "used": 60}`, 200, `"remaining":40`},
+		step{"POST ~/usage", `{` + session + `}`, 200, `"remaining":40`},
+		step{"POST ~/explain", `{"descriptors": [{"entries": [{"key": "api_key", "value": "hush-hashed"}]}]}`, 200, "8 per day"},
+		step{"PATCH " + ownKey, `{"expires_at": "2001-01-01"}`, 200, `"status":"expired"`},
+		step{"PATCH " + ownKey, `{"expires_at": null}`, 200, `"status":"active"`},
+		step{"DELETE " + ownKey, "", 200, `"status":"revoked"`},
+		step{"GET " + ownKey, "", 200, `"revoked_at"`},
+		step{"PUT ~/tiers/pro/override", `{"limits": {"capacity": 5, "refill_rate": "6/minute"}}`, 200, `"override":[{"capacity":5,"refill_rate":0.1}]`},
+		step{"GET ~/tiers", "", 200, `"file":[{"name":"daily","requests_per_unit":7,"unit":"day"}],"override"`},
+		step{"DELETE ~/tiers/pro/override", "", 200, `"limits":[{"name":"daily"`},
+		step{"PUT ~/ranges/10.0.0.0/8", `{"action": "deny", "expires_at": "2999-01-01", "note": "scanner"}`, 200, `"cidr":"10.0.0.0/8"`},
+		step{"GET ~/ranges?search=10.1.2.3", "", 200, `"note":"scanner"`},
+		step{"DELETE ~/ranges/10.0.0.0%2F8", "", 200, `"action":"deny"`},
+		step{"POST ~/import?update=true&dry_run=false", "account,tier,key,email\nnew,pro,hush-csv,x\n", 200, `"keys_created":1,"keys_updated":0,"ignored_columns":["email"]`},
+		step{"DELETE ~/accounts/acme", "", 200, `"id":"acme"`},
+		step{"GET /audit", "", 200, `"total":17`},
+		step{"GET /audit?domain=api&subject=acme&search=revoke", "", 200, `"total":1`},
+		step{"GET /openapi.yaml", "", 200, "openapi: 3"},
+	)
+	_, backup := a.call(testTokens.Admin, "GET /export", "")
+	a.play(step{"POST /restore?overwrite=true", backup, 200, `"restored":0`})
+
+	var documented, served []string
+	for path, item := range a.spec.Paths.Map() {
+		for method := range item.Operations() {
+			if documented = append(documented, method+" "+path); !a.succeeded[method+" "+path] {
+				t.Errorf("no call of %s %s succeeded", method, path)
+			}
+		}
+	}
+	for _, pattern := range a.server.patterns {
+		served = append(served, specPath(pattern))
+	}
+	slices.Sort(documented)
+	if slices.Sort(served); !slices.Equal(served, documented) {
+		t.Errorf("served %v, documented %v", served, documented)
+	}
+}
+
+func TestBadInputNamesItsField(t *testing.T) {
+	const acme, keys = "PUT ~/accounts/acme", "POST ~/accounts/acme/keys"
+	newAPI(t).play(
+		step{acme, `{}`, 400, "tier: a new account needs one"},
+		step{acme, `{"tier": "prro"}`, 400, `tier: the rules have none of that name; did you mean \"pro\"?`},
+		step{acme, `{"tier": "hush"}`, 400, `"field":"tier"`},
+		step{acme, "\uFEFF" + `{"tier": "pro"}`, 200, `"tier":"pro"`},
+		step{acme, `{"tier": null}`, 400, `"field":"tier"`},
+		step{acme, `{"tiers": "pro"}`, 400, `tiers: there is no such field; did you mean \"tier\"?`},
+		step{acme, `{"hush-key": 1}`, 400, "body: it has an unknown field; choose from"},
+		step{acme, `{"tier": hush}`, 400, "body: it is not valid JSON, at byte 10"},
+		step{acme, `["pro"]`, 400, "body: it must be a JSON object"},
+		step{acme, `{"tier": "` + strings.Repeat("x", MaxBodyBytes) + `"}`, 413, "body: it is larger than 64 KiB"},
+		step{acme, `{"billing_day": 32}`, 400, "billing_day: it must be from 1 to 31"},
+		step{acme, `{"billing_day": "5"}`, 400, "billing_day: it must be a whole number"},
+		step{acme, `{"tier_until": "2999-01-01"}`, 400, `"field":"next_tier"`},
+		step{acme, `{"next_tier": "free"}`, 400, `"field":"tier_until"`},
+		step{acme, `{"tier_until": "01/02/2999", "next_tier": "free"}`, 400, "tier_until: it must be a date"},
+		step{acme, `{"limits": {"capacity": 1, "refil_rate": 1}}`, 400, `limits: unknown key \"refil_rate\"; did you mean \"refill_rate\"?`},
+		step{acme, `{"limits": {"name": "dayly", "unlimited": true}}`, 400, `did you mean \"daily\"?`},
+		step{"PUT ~/accounts/a%0Ab", `{"tier": "pro"}`, 400, "account: it must be one line"},
+		step{"PUT ~/accounts/%FF", `{"tier": "pro"}`, 400, "account: it is not UTF-8"},
+		step{"PUT /domains/apj/accounts/acme", `{"tier": "pro"}`, 404, `domain: the rules have none of that name; did you mean \"api\"?`},
+		step{keys, `{"key": "hush-own"}`, 201, `"status":"active"`},
+		step{keys, `{"key": "bearer hush-own"}`, 409, `key: account \"acme\" has it already`},
+		step{keys, `{"key": "hush-listed"}`, 409, "key: the rule file has it already"},
+		step{keys, `{"key": "hush two"}`, 400, `"field":"key"`},
+		step{keys, `{"key": ""}`, 400, `"field":"key"`},
+		step{keys, `{"sha256": "hush"}`, 400, "sha256: a SHA-256 is 64 hex digits"},
+		step{keys, `{"expires_at": "2001-01-01"}`, 400, "expires_at: it has passed"},
+		step{"DELETE " + ownKey, "", 200, "revoked"},
+		step{keys, `{"key": "hush-own"}`, 409, "key: it was revoked"},
+		step{"PATCH " + ownKey, `{"expires_at": "2999-01-01"}`, 409, "the key is revoked"},
+		step{"PATCH " + listedKey, `{"expires_at": "2999-01-01"}`, 409, "in the rule file"},
+		step{"POST ~/accounts/nobody/keys", "", 404, `"field":"account"`},
+		step{"DELETE ~/keys/hush-own", "", 404, `"field":"id"`},
+		step{"DELETE ~/accounts/listed", "", 409, "in the rule file"},
+		step{"PUT ~/accounts/listed/usage", `{"used": 1}`, 400, "limit: name the one to set; choose from daily, rate"},
+		step{"PUT ~/accounts/listed/usage", `{"used": -1}`, 400, "used: it must be a whole number from 0"},
+		step{"PUT ~/accounts/listed/usage", `{}`, 400, `"field":"used"`},
+		step{"POST ~/usage", `{"entries": []}`, 400, `"field":"entries"`},
+		step{"PUT ~/tiers/pro/override", `{"limits": {"scope": "other", "capacity": 1, "refill_rate": 1}}`, 400, "limits: there is no limit without a scope"},
+		step{"PUT ~/tiers/pro/override", `{"limits": []}`, 400, `"field":"limits"`},
+		step{"PUT ~/tiers/gold/override", `{"limits": {"unlimited": true}}`, 404, `"field":"tier"`},
+		step{"PUT ~/ranges/10.0.0.1/8", `{"action": "deny"}`, 400, "write 10.0.0.0/8"},
+		step{"PUT ~/ranges/10.0.0.1", `{"action": "block"}`, 400, `"field":"action"`},
+		step{"GET ~/accounts?limit=1001", "", 400, `"field":"limit"`},
+		step{"POST ~/import?dryrun=true", "account,tier\na,pro\n", 400, `did you mean \"dry_run\"?`},
+		step{"POST ~/import", "account,tier\na,hush\n", 400, `"rows":[{"line":2,"field":"tier"`},
+		step{"POST ~/accounts/acme", "", 405, "GET, PUT, DELETE"},
+		step{"GET /hush", "", 404, "no such path"},
+	)
+}
+
+func TestEveryRouteNeedsItsToken(t *testing.T) {
+	a := newAPI(t)
+	reads := []string{"POST /domains/{domain}/usage", "POST /domains/{domain}/explain"}
+	for _, pattern := range append(a.server.patterns, "GET /nowhere") {
+		line := specPath(pattern)
+		for _, token := range []string{"", "admin-toke", "admin-token2"} {
+			if status, _ := a.call(token, line, ""); status != http.StatusUnauthorized {
+				t.Errorf("%s with the token %q: status %d", line, token, status)
+			}
+		}
+		readable := strings.HasPrefix(line, "GET") && line != "GET /export" || slices.Contains(reads, line)
+		if status, _ := a.call(testTokens.Read, line, ""); status == http.StatusUnauthorized || (status == http.StatusForbidden) == readable {
+			t.Errorf("%s with the read-only token: status %d", line, status)
+		}
+	}
+	if role := (Tokens{Admin: "only"}).Role(""); role != Anyone {
+		t.Errorf("with no read-only token set, no token has role %d", role)
+	}
+}
+
+func TestReplicasThatStartTogetherShareOneToken(t *testing.T) {
+	file, tokens := TokenFile(filepath.Join(t.TempDir(), "state", "admin-token")), make([]string, 8)
+	var replicas sync.WaitGroup
+	for i := range tokens {
+		replicas.Go(func() { tokens[i], _ = file.Ensure() })
+	}
+	replicas.Wait()
+	if distinct := slices.Compact(tokens); len(distinct) != 1 || len(distinct[0]) < 26 {
+		t.Errorf("got %q", distinct)
+	}
+}

@@ -1,0 +1,167 @@
+package descriptors
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"net/netip"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+)
+
+// liveTable is live data written out by a test. Each account's key is its id.
+type liveTable struct {
+	terms                map[string]*Terms
+	overrides, lastKnown map[string]*Tier
+	actions              map[string]Action
+	unloaded             bool
+}
+
+func (l *liveTable) In(string) (LiveDomain, bool)      { return l, !l.unloaded }
+func (l *liveTable) Terms(account string) *Terms       { return l.terms[account] }
+func (l *liveTable) Override(tier string) *Tier        { return l.overrides[tier] }
+func (l *liveTable) LastKnown(tier string) *Tier       { return l.lastKnown[tier] }
+func (l *liveTable) Action(client netip.Prefix) Action { return l.actions[client.Addr().String()] }
+
+func (l *liveTable) Key(digest Digest) (string, *Terms, bool) {
+	for account, terms := range l.terms {
+		if DigestOf(account) == digest {
+			return account, terms, true
+		}
+	}
+	return "", nil, false
+}
+
+const liveRules = `
+domain: d
+tiers:
+  small:
+    - {name: daily, requests_per_unit: 1, unit: day, replaces: [address]}
+    - {name: second_daily, requests_per_unit: 2, unit: day}
+    - {name: exports, scope: export, requests_per_unit: 3, unit: month, overdraft: true}
+  Large: {unlimited: true}
+api_keys: [{key: listed, account: filed, tier: small}]
+descriptors:
+  - {key: key, tier_from: api_keys}
+  - {key: lenient, tier_from: api_keys, default_tier: small}
+  - {key: export, tier_from: api_keys, scope: export}
+  - {key: tier, tier_from: descriptor}
+  - {key: remote_address, rate_limit: {name: address, requests_per_unit: 9, unit: day}}
+  - {key: remote_address, cidr: 192.0.2.66, action: deny}
+  - {key: remote_address, cidr: 192.0.2.77, action: allow}
+`
+
+func parsed(t *testing.T, text string) []*Limit {
+	t.Helper()
+	limits, err := ParseLimits([]byte(text))
+	if err != nil {
+		t.Fatalf("%s: %v", text, err)
+	}
+	return limits
+}
+
+func TestLiveDataDecidesOnTopOfTheRules(t *testing.T) {
+	rules := load(t, liveRules)
+	own := func(text string) *OwnLimits { return NewOwnLimits(parsed(t, text)) }
+	seven := parsed(t, "{requests_per_unit: 7, unit: day}")
+	live := &liveTable{
+		terms: map[string]*Terms{
+			"plain": {Tier: "small"}, "revoked": nil, "suspended": {Tier: "small", Suspended: true},
+			"trial":   {Tier: "large", NextTier: "small", Until: time.Now().Add(time.Hour)},
+			"lapsed":  {Tier: "large", NextTier: "small", Until: time.Now().Add(-time.Hour)},
+			"special": {Tier: "small", Own: own("[{name: daily, requests_per_unit: 5, unit: day}, {name: exports, requests_per_unit: 6, unit: month}]")},
+			"dormant": {Tier: "small", Own: own("{name: elsewhere, requests_per_unit: 5, unit: day}")},
+			"capped":  {Tier: "large", Own: own("{requests_per_unit: 5, unit: day}")},
+			"retired": {Tier: "old"}, "lost": {Tier: "nowhere"},
+		},
+		lastKnown: map[string]*Tier{"old": NewTier("old", seven), "small": NewTier("small", seven)},
+		actions:   map[string]Action{"192.0.2.1": Allow, "192.0.2.66": Allow, "192.0.2.2": Deny, "192.0.2.77": Deny},
+	}
+	overridden := &liveTable{terms: map[string]*Terms{"plain": {Tier: "small"}}, overrides: map[string]*Tier{"small": NewTier("small", seven)}}
+
+	for _, c := range []struct {
+		live          *liveTable
+		request, want string
+	}{
+		{live, "key=plain remote_address=192.0.2.9", "1+2 replaced"},
+		{live, "key=revoked lenient=revoked lenient=stranger", "unknown_key unknown_key limited"},
+		{live, "key=suspended remote_address=192.0.2.1", "suspended exempt"},
+		{live, "key=trial key=lapsed", "unlimited 1+2"},
+		{live, "key=special export=special remote_address=192.0.2.9", "5+2 6 replaced"},
+		{live, "key=dormant", "1+2"},
+		{live, "key=capped export=capped", "5 unlimited"},
+		{live, "key=retired", "7"},
+		{live, "export=retired key=lost", "unknown_tier unknown_tier"},
+		{live, "lenient=lost", "1+2"},
+		{live, "tier=old", "unknown_tier"},
+		{live, "key=plain remote_address=::ffff:192.0.2.1", "exempt exempt"},
+		{live, "unmatched=x,remote_address=192.0.2.2 remote_address=192.0.2.66 remote_address=192.0.2.77", "denied denied denied"},
+		{overridden, "key=plain key=listed lenient=stranger tier=SMALL export=plain", "7 7 7 7 3"},
+		{&liveTable{terms: map[string]*Terms{"filed": {Tier: "large"}}}, "key=listed", "unlimited"},
+		{&liveTable{terms: map[string]*Terms{"listed": nil}}, "key=listed", "unknown_key"},
+		{&liveTable{unloaded: true}, "key=plain lenient=plain key=listed", "unavailable unavailable limited"},
+	} {
+		r := request(strings.Fields(c.request)...)
+		if got := summary(rules.PlanLive(r, c.live)); got != c.want {
+			t.Errorf("%s: got %s, want %s", c.request, got, c.want)
+		}
+		for i, explanation := range rules.ExplainLive(r, c.live) {
+			if explanation.Why == "" {
+				t.Errorf("%s: descriptor %d has no explanation", c.request, i+1)
+			}
+		}
+	}
+}
+
+func TestOwnLimitsKeepEachMeterAndItsOverdraft(t *testing.T) {
+	rules := load(t, liveRules)
+	meters := func(own string) []Meter {
+		terms := &Terms{Tier: "small"}
+		if own != "" {
+			terms.Own = NewOwnLimits(parsed(t, own))
+		}
+		return rules.Domain("d").AccountMeters("a", &liveTable{terms: map[string]*Terms{"a": terms}})
+	}
+	before := meters("")
+	after := meters("[{name: daily, requests_per_unit: 5, unit: hour}, {name: second_daily, requests_per_unit: 5, unit: day}, {name: exports, requests_per_unit: 5, unit: month}]")
+	if len(before) != 3 || len(after) != 3 {
+		t.Fatalf("got %d and %d meters, want 3", len(before), len(after))
+	}
+	for i, keeps := range []bool{false, true, true} {
+		if (after[i].Charge.Key == before[i].Charge.Key) != keeps || after[i].Limit.Overdraft != before[i].Limit.Overdraft {
+			t.Errorf("%s went from %+v to %+v", before[i].Name, before[i].Charge, after[i].Charge)
+		}
+	}
+}
+
+func TestMonthlyWindowsOfAccountsTurnOnTheBillingDay(t *testing.T) {
+	rules := load(t, liveRules)
+	live := &liveTable{terms: map[string]*Terms{"a": {Tier: "small", BillingDay: 31}, "b": {Tier: "small"}}}
+	for key, want := range map[string]uint8{"a": 31, "b": 1, "listed": 1} {
+		if got := rules.PlanLive(request("export="+key), live).Charges[0].Limit.Window.StartDay; got != want {
+			t.Errorf("%s: the window turns on day %d, want %d", key, got, want)
+		}
+	}
+}
+
+func TestSpecsReadBackAsTheSameLimits(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 5))
+	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	for range 500 {
+		kind := pick(
+			fmt.Sprintf("capacity: %d, %s: %d/%s%s", random.Uint32()>>random.IntN(33), pick("refill_rate", "leak_rate"),
+				1+random.IntN(1e6), pick(unitNames...), pick("", ", max_delay: 1.5ms")),
+			fmt.Sprintf("requests_per_unit: %d, unit: %s%s%s", random.IntN(3), pick(unitNames...),
+				pick("", ", unit_multiplier: 3"), pick("", ", algorithm: sliding_window")),
+			"unlimited: true")
+		text := "{" + kind + pick("", `, name: "<é\u2028\U0001F600\\/\">"`) + pick("", ", scope: S") +
+			pick("", ", overdraft: true", ", overdraft: false") + pick("", ", replaces: []", ", replaces: [{name: x}]") + "}"
+		want := parsed(t, text)
+		written, err := json.Marshal(Specs(want))
+		if got := parsed(t, string(written)); err != nil || !reflect.DeepEqual(got, want) {
+			t.Fatalf("%s came back as %s (%v)", text, written, err)
+		}
+	}
+}

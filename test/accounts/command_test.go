@@ -1,0 +1,86 @@
+package accounts_test
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/tollgate-rls/tollgate/test/rig"
+)
+
+func TestTheCommandsFindAGeneratedToken(t *testing.T) {
+	avoidMidnight()
+	g := rig.NewTollgate(t, rules(t))
+	g.Env = append(g.Env, "TOLLGATE_ADMIN_TOKEN=")
+	g.Start()
+	tokenFile := filepath.Join(g.StateDir, "admin-token")
+	if info, err := os.Stat(tokenFile); err != nil || info.Mode().Perm() != 0o600 {
+		t.Fatalf("got %v, %v", info, err)
+	}
+	if log := g.Log(); !strings.Contains(log, tokenFile) || strings.Contains(log, strings.TrimSpace(rig.Read(t, tokenFile))) {
+		t.Errorf("the log must name the token's file and not the token: %s", log)
+	}
+
+	wantText(t, run(t, g, "accounts", "set", "a.b/c", "--tier", "pro", "--until", "14d", "--next-tier", "free",
+		"--limits", "{name: daily, requests_per_unit: 9, unit: day}"), "a.b/c pro free from 2", "daily: 9 per day")
+	var k key
+	rig.Must(t, json.Unmarshal([]byte(run(t, g, "keys", "create", "a.b/c", "--json")), &k))
+	wantText(t, run(t, g, "explain", "--live", "api_key="+k.Key), "account a.b/c", "9 per day")
+	wantText(t, run(t, g, "accounts", "reset", "a.b/c", "daily", "--used", "2"), "daily 2 7")
+	wantText(t, run(t, g, "accounts", "usage", "a.b/c"), "daily 2 7")
+	wantText(t, run(t, g, "keys", "expire", k.ID, "2999-01-01"), "2999-01-01T00:00:00Z")
+	if _, _, err := try(t, g, k.Key+"\n", "keys", "revoke", "-"); err != nil {
+		t.Fatal(err)
+	}
+	wantText(t, run(t, g, "keys", "list", "a.b/c"), k.ID+" a.b/c revoked")
+	wantText(t, run(t, g, "accounts", "audit", "--limit", "1"), "key.revoke api a.b/c")
+
+	wantText(t, run(t, g, "accounts", "import", rig.Write(t, "good.csv", numbered(1200)+"x\u202ey,free,\n")), "1201 accounts and 1200 keys created")
+	if all := run(t, g, "accounts", "list", "--limit", "0"); strings.Count(all, "\n") != 1203 || !strings.Contains(all, `"x\u202ey"`) {
+		t.Errorf("got %d lines, ending in %s", strings.Count(all, "\n"), all[len(all)-100:])
+	}
+
+	for want, args := range map[string][]string{
+		`bad.csv:3: tier: the rules have none of that name; did you mean "pro"?`: {"accounts", "import", rig.Write(t, "bad.csv", "account,tier\nd,pro\ne,prro\n")},
+
+		"add --yes":                  {"accounts", "delete", "a.b/c"},
+		"a key's id is 16 hex":       {"keys", "revoke", k.Key},
+		"usage: tollgate keys list":  {"keys", "list"},
+		`did you mean "list"?`:       {"accounts", "lists"},
+		"no answer from Tollgate at": {"accounts", "list", "--admin-addr", rig.FreeAddr(t)},
+		"is that Tollgate's admin":   {"accounts", "list", "--admin-addr", "http://" + g.HTTPAddr},
+		"there is no admin token":    {"accounts", "list", "--state-dir", t.TempDir()},
+	} {
+		if _, stderr, err := try(t, g, "", args...); err == nil || !strings.Contains(stderr, want) || strings.Contains(stderr, k.Key) {
+			t.Errorf("%v: got %v and %q, want %q", args, err, stderr, want)
+		}
+	}
+}
+
+func TestOffLoopbackTheAdminPortNeedsAToken(t *testing.T) {
+	g := rig.NewTollgate(t)
+	g.Env = append(g.Env, "TOLLGATE_ADMIN_TOKEN=", "TOLLGATE_ADMIN_ADDR=:"+rig.Port(g.AdminAddr))
+	g.Start()
+	g.WaitUntilReady()
+	if files, _ := os.ReadDir(g.StateDir); rig.Accepts(g.AdminAddr)() || len(files) > 0 {
+		t.Errorf("the port is open, or there are files: %v", files)
+	}
+}
+
+func TestTwoReplicasShareADataFile(t *testing.T) {
+	a := rig.StartTollgate(t, rules(t))
+	b := rig.StartTollgate(t, rules(t), "--state-dir", a.StateDir)
+	fromA, fromB := newKey(t, a, "one", "free"), newKey(t, b, "two", "pro")
+	awaitStanding(t, b, fromA, "free")
+	awaitStanding(t, a, fromB, "pro")
+}
+
+func TestADamagedDataFileStopsTheStart(t *testing.T) {
+	g := rig.NewTollgate(t)
+	rig.Must(t, os.WriteFile(filepath.Join(g.StateDir, "accounts.db"), []byte("not a data file"), 0o600))
+	if _, stderr, err := try(t, g, ""); err == nil || !strings.Contains(stderr, "cannot read the accounts in "+g.StateDir) {
+		t.Errorf("got %v and %q", err, stderr)
+	}
+}
