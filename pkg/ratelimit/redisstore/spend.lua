@@ -8,7 +8,8 @@
 -- every result, so this file only refills, compares and writes. It mirrors
 -- usage.go and step.go, whose names and units it shares.
 
-local read, pack, floor, format, call = struct.unpack, struct.pack, math.floor, string.format, redis.call
+local read, pack, format, call = struct.unpack, struct.pack, string.format, redis.call
+local floor, min, KEYS = math.floor, math.min, KEYS
 
 local ONE, DAY = 1e6, 86400e6
 local MAX_AMOUNT, HORIZON = 4503599627e6, 36500 * DAY
@@ -37,7 +38,7 @@ local function around(months, length, origin)
     return start - length, start, start + length
   end
   local function turn(n)
-    return math.min(month_start(n) + origin, month_start(n + 1) - DAY)
+    return min(month_start(n) + origin, month_start(n + 1) - DAY)
   end
   local first = (floor(now / (30.4 * DAY) / months) + 1) * months
   while turn(first) > now do
@@ -66,7 +67,8 @@ for i = 1, term_count do
 end
 
 local found = call('MGET', unpack(KEYS))
-local useds, extras, ats, written = {}, {}, {}, {}
+-- Copies are the quickest way to tables of the right size.
+local useds, extras, ats, written = { unpack(found) }, { unpack(found) }, { unpack(found) }, { unpack(found) }
 for k = 1, #found do
   local value, used, extra, at = found[k], 0, 0, 0
   if value and #value == 12 then
@@ -96,7 +98,7 @@ local function advance(k, t)
   if extra == 0 then
     return used, used, 0, at
   end
-  local share = math.min(1, (at - now) / (t.finish - t.start))
+  local share = min(1, (at - now) / (t.finish - t.start))
   return used + floor(extra / ONE * share + 0.5) * ONE, used, extra, at
 end
 
@@ -116,36 +118,42 @@ local function adjust(k, t)
     used, extra = t.amount, 0
   elseif t.rate then -- an undo, whose ceiling is the level on its receipt
     local left = t.ceiling - floor(math.max(0, now - t.receipt_at) * t.rate)
-    used = used - math.min(math.max(left, 0), t.amount)
+    used = used - min(math.max(left, 0), t.amount)
   elseif at == t.receipt_at then
     used = used - t.amount
   end
   store(k, t, used, extra, at)
 end
 
+-- What decide knows of the request at hand. Making tables anew for each request
+-- would cost more than all the arithmetic.
+local keys, charges, fits, asked, asked_in = {}, {}, {}, {}, {}
+local no_pools = {}
+
 local function decide(count)
-  local keys, charges, fits, asked = {}, {}, {}, {}
-  local admitted, blocked, pool_fits, pool_empty = true, false, {}, {}
+  local admitted, blocked, pool_fits, pool_empty = true, false, no_pools, no_pools
+  local request = position
   for i = 1, count do
     local k, term
-    k, term, position = read('>I2I2', batch, position)
+    k, term, position = read('>HH', batch, position)
     local t = terms[term]
     keys[i], charges[i] = k, t
     if t.op == SPEND then
-      local level, earlier = advance(k, t), asked[k] or 0
-      local empty = level > t.capacity - ONE
-      fits[i], asked[k] = level + earlier <= t.ceiling, math.min(earlier + t.amount, MAX_AMOUNT)
+      local level, earlier = advance(k, t), asked_in[k] == request and asked[k] or 0
+      local fit, empty = level + earlier <= t.ceiling, level > t.capacity - ONE
+      fits[i], asked[k], asked_in[k] = fit, earlier + t.amount, request
       if t.pool > 0 then
-        pool_fits[t.pool], pool_empty[t.pool] = fits[i] and pool_fits[t.pool] ~= false, empty or pool_empty[t.pool]
+        if pool_fits == no_pools then pool_fits, pool_empty = {}, {} end
+        pool_fits[t.pool], pool_empty[t.pool] = fit and pool_fits[t.pool] ~= false, empty or pool_empty[t.pool]
       elseif not t.shadow then
-        admitted, blocked = admitted and fits[i], blocked or empty
+        admitted, blocked = admitted and fit, blocked or empty
       end
     else
       adjust(k, t)
     end
   end
 
-  if next(pool_fits) then
+  if pool_fits ~= no_pools then
     local any_fits, all_empty = false, true
     for pool, fit in pairs(pool_fits) do
       any_fits, all_empty = any_fits or fit, all_empty and pool_empty[pool]
@@ -155,8 +163,8 @@ local function decide(count)
 
   for i = 1, count do
     local k, t = keys[i], charges[i]
-    local overdraws = t.overdraft == ALWAYS_OVERDRAW or t.overdraft == OVERDRAW_UNLESS_BLOCKED and not blocked
-    if t.op == SPEND and t.amount > 0 and (overdraws or admitted and fits[i] and pool_fits[t.pool] ~= false) then
+    if t.op == SPEND and t.amount > 0 and (admitted and fits[i] and pool_fits[t.pool] ~= false
+        or t.overdraft == ALWAYS_OVERDRAW or t.overdraft == OVERDRAW_UNLESS_BLOCKED and not blocked) then
       local _, used, extra, at = advance(k, t)
       store(k, t, used + t.amount, extra, at)
     end
@@ -164,9 +172,19 @@ local function decide(count)
 end
 
 while position <= #batch do
-  local count
-  count, position = read('>I2', batch, position)
-  decide(count)
+  local count, k, term, after = read('>HHH', batch, position)
+  local t = terms[term]
+  if count == 1 and t.op == SPEND and t.overdraft == 0 then
+    -- The commonest request has nothing to weigh up.
+    local level, used, extra, at = advance(k, t)
+    if level <= t.ceiling and t.amount > 0 then
+      store(k, t, used + t.amount, extra, at)
+    end
+    position = after
+  else
+    position = position + 2
+    decide(count)
+  end
 end
 
 -- Writes come last: a script has no rollback, and Redis checks for free memory
@@ -176,7 +194,7 @@ for k = 1, #written do
   if t then
     local used, extra, at, fresh_at = useds[k], extras[k], ats[k], now
     if used + extra > 0 then
-      fresh_at = t.rate and now + floor(math.min((used + extra) / t.rate, HORIZON)) or at + t.linger
+      fresh_at = t.rate and now + floor(min((used + extra) / t.rate, HORIZON)) or at + t.linger
     end
     -- Twelve bytes is the most that Redis keeps in its smallest string object.
     local value = extra == 0 and used < 2 ^ 40 and pack('>I7I5', at, used) or pack('>I7I7I7', at, used, extra)
