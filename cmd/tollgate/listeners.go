@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/credentials"
 
 	"github.com/tollgate-rls/tollgate/internal/certs"
+	"github.com/tollgate-rls/tollgate/internal/heap"
 	"github.com/tollgate-rls/tollgate/internal/rls"
 	"github.com/tollgate-rls/tollgate/internal/settings"
 )
@@ -48,7 +49,8 @@ func (l *listeners) addFlags(flags *pflag.FlagSet) {
 
 // serve answers calls until a signal ends the replica or a listener fails.
 func (l *listeners) serve(ctx context.Context, r *replica) error {
-	var options []grpc.ServerOption
+	heap.Tune(r.log)
+	options := r.observers.grpcOptions
 	if l.tls != (certs.Files{}) {
 		config, err := l.tls.Server(r.log)
 		if err != nil {

@@ -25,6 +25,7 @@ type replica struct {
 	live      liveData
 	listeners listeners
 	admin     adminListener
+	observers observers
 
 	shadow, limitHeaders bool
 	logLevel, logFormat  string
@@ -68,6 +69,7 @@ func (r *replica) addFlags(flags *pflag.FlagSet) {
 	r.listeners.addFlags(flags)
 	r.admin.addFlags(flags)
 	r.live.stateDir.addFlag(flags)
+	r.observers.addFlags(flags)
 	settings.Switch(flags, &r.shadow, "shadow-mode", "count as usual, but refuse nothing")
 	settings.Switch(flags, &r.limitHeaders, "ratelimit-headers", "add RateLimit-Limit, -Remaining and -Reset to replies")
 	flags.Var(settings.Choice(&r.logLevel, "info", "debug", "warn", "error"), "log-level", "the least that is logged")
@@ -89,9 +91,11 @@ func (r *replica) run(ctx context.Context) error {
 	defer r.background.Wait()
 	defer stop()
 
-	r.metrics, r.book = metrics.New(), rulebook.New(r.log)
-	r.metrics.WatchRules(r.book)
+	r.book = rulebook.New(r.log)
 	r.book.Vet = r.live.vet
+	if err := r.observers.start(ctx, r); err != nil {
+		return err
+	}
 	if err := r.rules.start(ctx, r); err != nil {
 		return err
 	}
@@ -105,7 +109,7 @@ func (r *replica) run(ctx context.Context) error {
 		Plan: func(request *descriptors.Request) descriptors.Plan {
 			return r.book.Rules().PlanLive(request, r.live.registry)
 		},
-		Store: r.usage.store, Log: r.log, Observe: r.metrics.Observe,
+		Store: r.usage.store, Log: r.log, Observe: r.observers.observe,
 		AllowWithoutStore: r.usage.onFailure == "allow", Shadow: r.shadow,
 	}
 	if r.limitHeaders {
