@@ -1,0 +1,94 @@
+// Package tracing reports decisions as OpenTelemetry spans, inside Envoy's traces.
+package tracing
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/contrib/propagators/b3"
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/sdk/resource"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+)
+
+// Options say where spans go.
+type Options struct {
+	// Endpoint is the collector's URL.
+	Endpoint string
+	// Protocol is "grpc" or "http".
+	Protocol string
+	// SampleRate is the share traced of the calls that bring no decision of their own.
+	SampleRate  float64
+	ServiceName string
+}
+
+// Tracer makes a span of each sampled decision, and sends them in the background.
+type Tracer struct {
+	provider   *sdktrace.TracerProvider
+	tracer     trace.Tracer
+	propagator propagation.TextMapPropagator
+}
+
+// New returns a tracer. It does not wait for the collector, and neither does any call.
+func New(ctx context.Context, options Options, log *slog.Logger) (*Tracer, error) {
+	exporter, err := newExporter(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	otel.SetErrorHandler(&errorLog{log: log})
+	// A malformed OTEL_RESOURCE_ATTRIBUTES still leaves the rest.
+	service, err := resource.New(ctx, resource.WithHost(), resource.WithFromEnv(),
+		resource.WithAttributes(attribute.String("service.name", options.ServiceName)))
+	if err != nil {
+		otel.Handle(err)
+	}
+	provider := sdktrace.NewTracerProvider(
+		sdktrace.WithBatcher(exporter), sdktrace.WithResource(service),
+		sdktrace.WithSampler(sdktrace.ParentBased(sdktrace.TraceIDRatioBased(options.SampleRate))),
+	)
+	return &Tracer{
+		provider: provider, tracer: provider.Tracer("tollgate"),
+		// Envoy's Zipkin tracer sends B3. The later one wins.
+		propagator: propagation.NewCompositeTextMapPropagator(b3.New(), propagation.TraceContext{}),
+	}, nil
+}
+
+func newExporter(ctx context.Context, options Options) (sdktrace.SpanExporter, error) {
+	endpoint, err := url.Parse(options.Endpoint)
+	switch {
+	case err != nil || endpoint.Hostname() == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https":
+		return nil, errors.New("it must be a URL such as http://collector:4317")
+	case endpoint.User != nil:
+		return nil, errors.New("it cannot hold a user or a password; send them in OTEL_EXPORTER_OTLP_HEADERS")
+	case options.Protocol == "http":
+		endpoint.Path = cmp.Or(strings.TrimSuffix(endpoint.Path, "/"), "/v1/traces")
+		return otlptracehttp.New(ctx, otlptracehttp.WithEndpointURL(endpoint.String()))
+	}
+	return otlptracegrpc.New(ctx, otlptracegrpc.WithEndpointURL(endpoint.String()))
+}
+
+// Close sends the spans that still wait, unless ctx ends first.
+func (t *Tracer) Close(ctx context.Context) error { return t.provider.Shutdown(ctx) }
+
+// errorLog reports a failing collector once a minute.
+type errorLog struct {
+	log    *slog.Logger
+	minute atomic.Int64
+}
+
+func (e *errorLog) Handle(err error) {
+	if minute := time.Now().Unix() / 60; e.minute.Swap(minute) != minute {
+		e.log.Warn("tracing has a problem; spans may be lost", "cause", err)
+	}
+}
