@@ -86,9 +86,10 @@ func (u *usageStore) start(ctx context.Context, r *replica) (err error) {
 	r.metrics.Flag("redis_up", "1 while Redis answers.", func() bool { return u.census.Err() == nil && shared.Healthy() })
 	r.metrics.Gauge("replicas", "Replicas last seen in Redis.", func() float64 { return float64(u.census.Replicas()) })
 
-	u.store, u.shared = shared, shared
+	u.shared = ratelimit.NewRefusals(shared, nil)
+	u.store = u.shared
 	if u.onFailure == "local" {
-		u.store = ratelimit.NewFallback(shared, ratelimit.FallbackOptions{Replicas: u.census.Replicas, MaxKeys: u.maxKeys})
+		u.store = ratelimit.NewFallback(u.shared, ratelimit.FallbackOptions{Replicas: u.census.Replicas, MaxKeys: u.maxKeys})
 	}
 	return nil
 }

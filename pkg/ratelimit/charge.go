@@ -91,6 +91,8 @@ type Result struct {
 	WasEmpty bool
 	// Degraded marks a result reached without the shared store.
 	Degraded bool
+	// Remembered marks a refusal worked out from an earlier one, by [Refusals].
+	Remembered bool
 	// Usage is the stored usage after the request, and At the store's time.
 	Usage Usage
 	At    Time

@@ -59,6 +59,9 @@ func (f *Fallback) Spend(ctx context.Context, charges []Charge) ([]Result, error
 }
 
 func (f *Fallback) remember(charges []Charge, results []Result) {
+	if len(results) == 0 || results[0].Remembered {
+		return
+	}
 	now := TimeOf(f.options.Now())
 	f.mu.Lock()
 	defer f.mu.Unlock()
