@@ -3,7 +3,7 @@ package redisstore
 import (
 	"context"
 	"errors"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -12,40 +12,30 @@ import (
 )
 
 const (
-	// maxQueued bounds the calls that wait for a lane, and so the memory that a
+	// maxTrips bounds the trips that wait for a lane, and so the memory that a
 	// hung Redis can tie up.
-	maxQueued = 16384
-	// fullLoad is the number of charges at which a round trip stops taking
-	// calls. It keeps one script to a few milliseconds of Redis's time.
+	maxTrips = 16
+	// fullLoad is the number of charges at which a trip stops taking calls. It
+	// keeps one script to a few milliseconds of Redis's time.
 	fullLoad = 1000
 	// retryPause spaces out the attempts of a call that Redis turned away unrun.
 	retryPause = 2 * time.Millisecond
 )
 
-// call is one request on its way through a lane.
-type call struct {
-	charges  []ratelimit.Charge
-	deadline context.Context // the caller's, for how long an answer can be held
-	// abandoned is set once the caller has stopped waiting.
-	abandoned atomic.Bool
-
-	// The lane owns these until it closes done.
-	patience time.Duration
-	results  []ratelimit.Result
-	err      error
-	done     chan struct{}
-}
-
 // lane carries calls to one Redis, one round trip at a time.
 type lane struct {
 	store   *Store
-	queue   chan *call
+	trips   chan *trip
 	breaker breaker
 	packer  *packer
+
+	mu sync.Mutex
+	// boarding is the last of trips, until the lane takes it up.
+	boarding *trip
 }
 
 func (s *Store) openLane(shard string) *lane {
-	l := &lane{store: s, queue: make(chan *call, maxQueued), packer: newPacker()}
+	l := &lane{store: s, trips: make(chan *trip, maxTrips), packer: newPacker()}
 	l.breaker.store, l.breaker.shard = s, shard
 	s.lanes.Go(l.run)
 	return l
@@ -74,75 +64,52 @@ func (l *lane) attempt(ctx context.Context, charges []ratelimit.Charge, giveUp t
 	if l.breaker.isOpen() {
 		return nil, ErrUnavailable
 	}
-	c := &call{charges: charges, deadline: ctx, done: make(chan struct{})}
-	select {
-	case l.queue <- c:
-	default:
+	c := &call{ctx: ctx, charges: charges, giveUp: giveUp}
+	t := l.board(c)
+	if t == nil {
 		return nil, ErrOverloaded
 	}
-	timer := time.NewTimer(time.Until(giveUp))
-	defer timer.Stop()
-	err := ErrTimeout
-	select {
-	case <-c.done:
-		return c.results, c.err
-	case <-timer.C:
-	case <-ctx.Done():
-		err = ctx.Err()
+	return t.await(c)
+}
+
+// board puts a call on the next trip that has room, or returns nil.
+func (l *lane) board(c *call) *trip {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.boarding == nil || l.boarding.load >= fullLoad {
+		if len(l.trips) == maxTrips {
+			return nil
+		}
+		l.boarding = newTrip(c.giveUp)
+		l.trips <- l.boarding
 	}
-	select {
-	case <-c.done: // on a busy machine both may be ready, and the answer is better
-		return c.results, c.err
-	default:
-		c.abandoned.Store(true)
-		return nil, err
-	}
+	l.boarding.add(c)
+	return l.boarding
 }
 
 func (l *lane) run() {
-	var calls []*call
 	for {
 		select {
 		case <-l.store.ctx.Done():
 			return
-		case first := <-l.queue:
-			if calls = l.gather(calls[:0], first); len(calls) > 0 {
+		case t := <-l.trips:
+			l.mu.Lock()
+			if l.boarding == t {
+				l.boarding = nil
+			}
+			l.mu.Unlock()
+			if calls := t.depart(); len(calls) > 0 {
 				l.carry(calls)
 			}
-			clear(calls)
+			t.end()
 		}
 	}
-}
-
-// gather takes what is queued, up to a full load, without waiting for more.
-func (l *lane) gather(calls []*call, next *call) []*call {
-	for load := 0; ; {
-		// An undo is owed whether or not anyone waits for it.
-		if !next.abandoned.Load() || next.charges[0].Op == ratelimit.Undo {
-			next.patience = patience(next)
-			calls, load = append(calls, next), load+len(next.charges)
-		}
-		if load >= fullLoad || len(l.queue) == 0 {
-			return calls
-		}
-		next = <-l.queue
-	}
-}
-
-// patience is worked out as late as can be, and only for a call that can be held.
-func patience(c *call) time.Duration {
-	for i := range c.charges {
-		if c.charges[i].Limit.MaxDelay > 0 {
-			return ratelimit.Patience(c.deadline)
-		}
-	}
-	return 0
 }
 
 // carry makes one round trip and answers its calls.
 func (l *lane) carry(calls []*call) {
 	if l.breaker.isOpen() {
-		finish(calls, ErrUnavailable)
+		fail(calls, ErrUnavailable)
 		return
 	}
 	groups := [][]*call{calls}
@@ -164,7 +131,9 @@ func (l *lane) carry(calls []*call) {
 		if err != nil && !moving(err) {
 			failure = err
 		}
-		finish(b.calls, err)
+		if err != nil {
+			fail(b.calls, err)
+		}
 	}
 	l.store.options.OnRoundTrip(len(calls), took, failure)
 	l.breaker.record(failure, batches[0].keys[0])
@@ -198,11 +167,4 @@ func (l *lane) exec(ctx context.Context, batches []*batch, withText bool) {
 		_ = pipe.Process(ctx, b.command(ctx, l.store, withText))
 	}
 	_, _ = pipe.Exec(ctx)
-}
-
-func finish(calls []*call, err error) {
-	for _, c := range calls {
-		c.err = err
-		close(c.done)
-	}
 }
