@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 	"google.golang.org/grpc"
 
+	"github.com/tollgate-rls/tollgate/internal/activity"
 	"github.com/tollgate-rls/tollgate/internal/metrics"
 	"github.com/tollgate-rls/tollgate/internal/rls"
 	"github.com/tollgate-rls/tollgate/internal/settings"
@@ -21,6 +22,7 @@ const lastSpansTime = 2 * time.Second
 type observers struct {
 	tracing tracing.Options
 
+	activity    *activity.Recorder
 	observe     func(context.Context, *rls.Decision)
 	grpcOptions []grpc.ServerOption
 }
@@ -33,9 +35,13 @@ func (o *observers) addFlags(flags *pflag.FlagSet) {
 }
 
 func (o *observers) start(ctx context.Context, r *replica) error {
-	r.metrics = metrics.New()
-	r.metrics.WatchRules(r.book)
-	o.observe = r.metrics.Observe
+	r.metrics = metrics.New(r.book)
+	o.activity = activity.New(r.metrics, time.Now())
+	r.background.Go(func() { o.activity.Run(ctx) })
+	o.observe = func(ctx context.Context, d *rls.Decision) {
+		r.metrics.Observe(ctx, d)
+		o.activity.Observe(d)
+	}
 	return o.startTracing(ctx, r)
 }
 

@@ -1,16 +1,16 @@
 package metrics
 
 import (
-	"cmp"
 	"context"
+	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/tollgate-rls/tollgate/internal/rls"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
 // maxDetails bounds the label values that detailed_metric and value_to_metric
@@ -20,124 +20,148 @@ const (
 	otherDetails = "other"
 )
 
+// requestResults are what can become of a request. The rest are refusals.
+var requestResults = [...]string{
+	requestAllowed: "allowed", requestShadowRefused: "shadow_refused",
+	string(rls.OverLimit), string(descriptors.UnknownKey), string(descriptors.Denied), string(descriptors.Suspended),
+	string(descriptors.UnknownTier), string(rls.Unavailable), string(descriptors.TooLarge),
+}
+
+const (
+	requestAllowed = iota
+	requestShadowRefused
+)
+
+// limitResults are what can come of checking a limit.
+var limitResults = [...]string{withinLimit: "within_limit", overLimit: "over_limit", shadowOverLimit: "shadow_over_limit"}
+
+const (
+	withinLimit = iota
+	overLimit
+	shadowOverLimit
+)
+
+// usedBounds are the buckets of the share used of a limit.
+var usedBounds = [...]float64{.1, .25, .5, nearLimit, .9, .99}
+
+const (
+	// nearLimit is the share used above which an admitted request is near its limit.
+	nearLimit = .8
+	// usedUnit lets a sum of shares be kept as an integer.
+	usedUnit = 1 << 20
+)
+
+// decisions counts in plain atomics, and makes series of them only for a
+// scrape. Each limit then costs one look-up, however many series it has.
 type decisions struct {
-	calls    counters[call]
-	byRule   counters[decision]
-	byDetail counters[detail]
+	domains  table[string, domainCounts]
+	details  table[detailLabels, atomic.Uint64]
 	degraded prometheus.Counter
 	duration prometheus.Histogram
+	// shadow is set once global shadow mode has let a refusal by.
+	shadow atomic.Bool
 }
 
-type call struct{ domain, result string }
-
-type decision struct{ domain, rule, tier, result string }
-
-type detail struct{ domain, rule, detail, result string }
-
-func (d *decisions) register(factory promauto.Factory) {
-	calls := factory.NewCounterVec(prometheus.CounterOpts{
-		Name: "requests_total", Help: "Requests decided: allowed, or the reason for refusing.",
-	}, []string{"domain", "result"})
-	d.calls.create = func(c call) prometheus.Counter { return calls.WithLabelValues(c.domain, c.result) }
-
-	byRule := factory.NewCounterVec(prometheus.CounterOpts{
-		Name: "decisions_total", Help: "Checks of a limit, and descriptors that were decided without one.",
-	}, []string{"domain", "rule", "tier", "result"})
-	d.byRule.create = func(c decision) prometheus.Counter { return byRule.WithLabelValues(c.domain, c.rule, c.tier, c.result) }
-
-	byDetail := factory.NewCounterVec(prometheus.CounterOpts{
-		Name: "detailed_decisions_total", Help: "Checks of a limit, by the values that its rule asks to see.",
-	}, []string{"domain", "rule", "detail", "result"})
-	d.byDetail.create = func(c detail) prometheus.Counter {
-		return byDetail.WithLabelValues(c.domain, c.rule, c.detail, c.result)
-	}
-
-	d.degraded = factory.NewCounter(prometheus.CounterOpts{
-		Name: "degraded_requests_total", Help: "Requests decided without Redis.",
-	})
-	d.duration = factory.NewHistogram(prometheus.HistogramOpts{
-		Name: "request_duration_seconds", Help: "Time taken to decide, without any hold for a turn.", Buckets: latencyBuckets,
-	})
+type domainCounts struct {
+	requests [len(requestResults)]atomic.Uint64
+	limits   table[limitLabels, limitCounts]
+	// outcomes count the descriptors that were decided without a limit.
+	outcomes table[outcomeLabels, atomic.Uint64]
 }
 
-// Observe counts one decision.
+type limitLabels struct{ rule, tier string }
+
+type outcomeLabels struct {
+	limitLabels
+	outcome descriptors.Outcome
+}
+
+type detailLabels struct{ domain, rule, detail, result string }
+
+type limitCounts struct {
+	results [len(limitResults)]atomic.Uint64
+	near    atomic.Uint64
+	used    [len(usedBounds) + 1]atomic.Uint64
+	usedSum atomic.Uint64
+}
+
+// Observe counts one decision. It allocates only for a series not seen before.
 func (d *decisions) Observe(_ context.Context, decided *rls.Decision) {
-	var domain string
+	var name string
 	if decided.Domain != nil {
-		domain = decided.Domain.Name
+		name = decided.Domain.Name
 	}
-	result := cmp.Or(string(decided.Reason), "allowed")
-	if decided.Shadow && decided.Reason != "" {
-		result = "shadow_refused"
+	domain, shadowed := d.domains.get(name), false
+	for i := range decided.Matches {
+		m := &decided.Matches[i]
+		if m.Outcome != descriptors.Limited {
+			domain.outcomes.get(outcomeLabels{limitLabels{m.Label(), m.Tier}, m.Outcome}).Add(1)
+		}
+		for at := m.From; at < m.To && decided.Results != nil; at++ {
+			rule, result := decided.LimitName(m, at), limitResult(decided, m, at)
+			domain.limits.get(limitLabels{rule, m.Tier}).count(result, &decided.Charges[at], &decided.Results[at])
+			if m.Detail != "" {
+				d.countDetail(detailLabels{name, rule, m.Detail, limitResults[result]})
+			}
+			shadowed = shadowed || result == shadowOverLimit && m.Shadow()
+		}
 	}
-	d.calls.get(call{domain, result}).Inc()
+	domain.requests[requestResult(decided, shadowed)].Add(1)
 	d.duration.Observe(decided.Took.Seconds())
 	if decided.Degraded {
 		d.degraded.Inc()
 	}
-	for i := range decided.Matches {
-		d.observeMatch(domain, decided, &decided.Matches[i])
+	if decided.Shadow && decided.Refusal != "" {
+		d.shadow.Store(true)
 	}
 }
 
-func (d *decisions) observeMatch(domain string, decided *rls.Decision, m *descriptors.Match) {
-	if m.Outcome != descriptors.Limited {
-		d.byRule.get(decision{domain, m.Label(), m.Tier, string(m.Outcome)}).Inc()
+func requestResult(decided *rls.Decision, shadowed bool) int {
+	switch {
+	case decided.Refused(): // a reason that is not listed counts as the first refusal
+		return max(slices.Index(requestResults[:], string(decided.Reason)), requestShadowRefused+1)
+	case decided.Reason != "" || shadowed:
+		return requestShadowRefused
 	}
-	for i := m.From; i < m.To && decided.Results != nil; i++ {
-		rule, result := decided.LimitName(m, i), "within_limit"
-		switch {
-		case decided.Results[i].Fits():
-		case decided.Shadow || m.Shadow():
-			result = "shadow_over_limit"
-		default:
-			result = "over_limit"
+	return requestAllowed
+}
+
+func limitResult(decided *rls.Decision, m *descriptors.Match, at int) int {
+	switch {
+	case decided.Results[at].Fits():
+		return withinLimit
+	case decided.Shadow || m.Shadow():
+		return shadowOverLimit
+	}
+	return overLimit
+}
+
+func (c *limitCounts) count(result int, charge *ratelimit.Charge, outcome *ratelimit.Result) {
+	c.results[result].Add(1)
+	used := 1.0
+	if size := uint64(charge.Limit.Size); outcome.Used < size {
+		used = float64(outcome.Used) / float64(size)
+	}
+	bucket := 0
+	for bucket < len(usedBounds) && used > usedBounds[bucket] {
+		bucket++
+	}
+	c.used[bucket].Add(1)
+	c.usedSum.Add(uint64(used * usedUnit))
+	if used > nearLimit && result == withinLimit {
+		c.near.Add(1)
+	}
+}
+
+func (d *decisions) countDetail(labels detailLabels) {
+	count := d.details.find(labels)
+	if count == nil {
+		if d.details.size() < maxDetails {
+			labels.detail = strings.Clone(labels.detail) // or it could keep a whole request alive
+		} else {
+			labels.detail = otherDetails
 		}
-		d.byRule.get(decision{domain, rule, m.Tier, result}).Inc()
-		if m.Detail == "" {
-			continue
-		}
-		counter := d.byDetail.find(detail{domain, rule, m.Detail, result})
-		if counter == nil {
-			shown := otherDetails
-			if d.byDetail.size() < maxDetails {
-				shown = strings.Clone(m.Detail) // or it could keep a whole request alive
-			}
-			counter = d.byDetail.get(detail{domain, rule, shown, result})
-		}
-		counter.Inc()
+		count = d.details.get(labels)
 	}
-}
-
-// counters finds a series by a struct of its labels, which is several times
-// quicker than Prometheus's own look-up.
-type counters[Labels comparable] struct {
-	create func(Labels) prometheus.Counter
-	mu     sync.RWMutex
-	known  map[Labels]prometheus.Counter
-}
-
-func (c *counters[Labels]) find(labels Labels) prometheus.Counter {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return c.known[labels]
-}
-
-func (c *counters[Labels]) size() int {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return len(c.known)
-}
-
-func (c *counters[Labels]) get(labels Labels) prometheus.Counter {
-	if counter := c.find(labels); counter != nil {
-		return counter
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.known == nil {
-		c.known = map[Labels]prometheus.Counter{}
-	}
-	c.known[labels] = c.create(labels)
-	return c.known[labels]
+	count.Add(1)
 }

@@ -3,6 +3,7 @@ package metrics_test
 import (
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/metrics"
 	"github.com/tollgate-rls/tollgate/internal/rls"
+	"github.com/tollgate-rls/tollgate/internal/rulebook"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/test/rig"
@@ -24,6 +26,7 @@ api_keys: [{key: k, account: ann, tier: free}]
 descriptors:
   - {key: api_key, tier_from: api_keys}
   - {key: trial, shadow_mode: true, rate_limit: {requests_per_unit: 0, unit: day}}
+  - {key: user, rate_limit: {name: per_user, capacity: 10, refill_rate: 1/day}}
   - {key: path, detailed_metric: true, rate_limit: {requests_per_unit: 9, unit: day}}
 `
 
@@ -33,11 +36,11 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) fixture {
-	loaded, err := descriptors.Load(descriptors.Source{Text: []byte(rules)})
-	rig.Must(t, err)
-	m := metrics.New()
+	book := rulebook.New(slog.New(slog.DiscardHandler))
+	rig.Must(t, book.Load([]descriptors.Source{{Text: []byte(rules)}}))
+	m := metrics.New(book)
 	return fixture{m, &rls.Service{
-		Plan: loaded.Plan, Store: ratelimit.NewMemory(ratelimit.MemoryOptions{}), Log: slog.New(slog.DiscardHandler), Observe: m.Observe,
+		Plan: book.Rules().Plan, Store: ratelimit.NewMemory(ratelimit.MemoryOptions{}), Log: slog.New(slog.DiscardHandler), Observe: m.Observe,
 	}}
 }
 
@@ -59,9 +62,9 @@ func TestDecisionsAreCountedByRule(t *testing.T) {
 	}
 	f.ask("d", "api_key=invented")
 	f.ask("elsewhere", "a=1")
-	scraped := f.scrape()
-	for _, want := range []string{
-		`tollgate_requests_total{domain="d",result="allowed"} 1`,
+	f.want(t,
+		`tollgate_requests_total{domain="d",result="allowed"} 0`,
+		`tollgate_requests_total{domain="d",result="shadow_refused"} 1`,
 		`tollgate_requests_total{domain="d",result="over_limit"} 2`,
 		`tollgate_requests_total{domain="d",result="unknown_key"} 1`,
 		`tollgate_decisions_total{domain="d",result="within_limit",rule="rate",tier="free"} 1`,
@@ -70,10 +73,54 @@ func TestDecisionsAreCountedByRule(t *testing.T) {
 		`tollgate_decisions_total{domain="d",result="unmatched",rule="",tier=""} 3`,
 		`tollgate_decisions_total{domain="",result="unknown_domain",rule="",tier=""} 1`,
 		`tollgate_request_duration_seconds_count 5`,
-	} {
-		if !strings.Contains(scraped, want+"\n") {
-			t.Errorf("no line %s", want)
+	)
+}
+
+func (f fixture) want(t *testing.T, lines ...string) {
+	t.Helper()
+	scraped := f.scrape()
+	for _, line := range lines {
+		if !strings.Contains(scraped, line+"\n") {
+			t.Errorf("no line %s", line)
 		}
+	}
+}
+
+func TestLevelsAreCountedByLimit(t *testing.T) {
+	f := newFixture(t)
+	f.want(t, `tollgate_limit_used_ratio_count{domain="d",rule="rate",tier="free"} 0`)
+	for range 12 {
+		f.ask("d", "user=ann")
+	}
+	const limit = `{domain="d",rule="per_user",tier=""`
+	f.want(t,
+		`tollgate_limit_used_ratio_bucket`+limit+`,le="0.1"} 1`,
+		`tollgate_limit_used_ratio_bucket`+limit+`,le="0.5"} 5`,
+		`tollgate_limit_used_ratio_bucket`+limit+`,le="0.8"} 8`,
+		`tollgate_limit_used_ratio_bucket`+limit+`,le="0.99"} 9`,
+		`tollgate_limit_used_ratio_count`+limit+`} 12`,
+		`tollgate_near_limit_total`+limit+`} 2`,
+	)
+	if scraped := f.scrape(); !strings.Contains(scraped, `tollgate_limit_used_ratio_sum`+limit+`} 7.4999`) {
+		t.Errorf("the shares do not add up to 7.5:\n%s", scraped)
+	}
+}
+
+func TestGlobalShadowModeCountsWhatItWouldRefuse(t *testing.T) {
+	f := newFixture(t)
+	f.service.Shadow = true
+	for _, key := range []string{"k", "k", "invented"} {
+		f.ask("d", "api_key="+key)
+	}
+	if got, want := f.metrics.Requests(), (metrics.Requests{Allowed: 1, WouldRefuse: 2}); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+	want := map[metrics.Cause]uint64{
+		{Domain: "d", Rule: "rate", Tier: "free", Result: "over_limit", Shadow: true}: 1,
+		{Domain: "d", Rule: "api_key", Result: "unknown_key", Shadow: true}:           1,
+	}
+	if got := f.metrics.Refusals(); !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
 

@@ -13,8 +13,8 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/rulebook"
 )
 
-// latencyBuckets run from 50 µs to 1 s.
-var latencyBuckets = []float64{50e-6, 100e-6, 250e-6, 500e-6, .001, .0025, .005, .01, .02, .05, .1, .25, 1}
+// latencyBuckets run from 25 µs to 1 s.
+var latencyBuckets = []float64{25e-6, 50e-6, 100e-6, 250e-6, 500e-6, .001, .0025, .005, .01, .02, .05, .1, .25, 1}
 
 // Metrics holds every series. No label takes a value from a request, except
 // where a rule asks for detail.
@@ -27,13 +27,19 @@ type Metrics struct {
 	redisFails prometheus.Counter
 }
 
-// New returns metrics with nothing counted.
-func New() *Metrics {
+// New returns metrics with nothing counted, for the rules in a book.
+func New(book *rulebook.Book) *Metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	factory := promauto.With(prometheus.WrapRegistererWithPrefix("tollgate_", registry))
+	ours := prometheus.WrapRegistererWithPrefix("tollgate_", registry)
+	factory := promauto.With(ours)
 	m := &Metrics{registry: registry, factory: factory}
-	m.register(factory)
+	ours.MustRegister(collector{&m.decisions, book.Rules}, rulesVersion{book})
+	m.watchRules(book)
+	m.degraded = factory.NewCounter(prometheus.CounterOpts{Name: "degraded_requests_total", Help: "Requests decided without Redis."})
+	m.duration = factory.NewHistogram(prometheus.HistogramOpts{
+		Name: "request_duration_seconds", Help: "Time taken to decide, without any hold for a turn.", Buckets: latencyBuckets,
+	})
 	m.roundTrips = factory.NewHistogram(prometheus.HistogramOpts{
 		Name: "redis_round_trip_seconds", Help: "Time that a batch took to reach Redis and come back.", Buckets: latencyBuckets,
 	})
@@ -46,7 +52,7 @@ func New() *Metrics {
 
 // Handler serves /metrics.
 func (m *Metrics) Handler() http.Handler {
-	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
+	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
 }
 
 // ObserveRoundTrip counts one round trip to Redis.
@@ -73,8 +79,8 @@ func (m *Metrics) Flag(name, help string, read func() bool) {
 	})
 }
 
-// WatchRules reports how loading the book's rules goes.
-func (m *Metrics) WatchRules(book *rulebook.Book) {
+// watchRules reports how loading the book's rules goes.
+func (m *Metrics) watchRules(book *rulebook.Book) {
 	for result, read := range map[string]func() float64{
 		"success": func() float64 { return float64(book.Status().Loads) },
 		"failure": func() float64 { return float64(book.Status().Failures) },
@@ -85,4 +91,14 @@ func (m *Metrics) WatchRules(book *rulebook.Book) {
 	}
 	m.Flag("rules_stale", "1 while the latest rules are refused and older ones are in force.",
 		func() bool { return book.Status().Err != nil })
+}
+
+var versionDesc = prometheus.NewDesc("rules_info", "1, with the version of the rules in force.", []string{"version"}, nil)
+
+type rulesVersion struct{ book *rulebook.Book }
+
+func (rulesVersion) Describe(to chan<- *prometheus.Desc) { to <- versionDesc }
+
+func (v rulesVersion) Collect(to chan<- prometheus.Metric) {
+	to <- valid(prometheus.NewConstMetric(versionDesc, prometheus.GaugeValue, 1, v.book.Rules().Version))
 }

@@ -1,0 +1,75 @@
+# docs/metrics.md says what to do about each. They group by job, so that several
+# deployments can share one Prometheus, and they assume no job's name.
+groups:
+  - name: tollgate
+    rules:
+      - alert: TollgateStoreDown
+        expr: tollgate_redis_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Tollgate cannot reach Redis
+          description: "{{ $labels.instance }} decides as --on-store-failure says, so limits are no longer exact."
+
+      - alert: TollgateReloadFailed
+        expr: tollgate_rules_stale == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Tollgate refused new rules
+          description: "{{ $labels.instance }} keeps its old rules. Its log and its dashboard name the problem."
+
+      # Against the hour before, because some APIs always refuse a lot.
+      - alert: TollgateRefusalsSpiking
+        expr: |
+          sum by (job, domain) (rate(tollgate_requests_total{result!~"allowed|shadow_refused"}[5m])) > 1
+          and
+          sum by (job, domain) (rate(tollgate_requests_total{result!~"allowed|shadow_refused"}[5m]))
+            > 0.1 * sum by (job, domain) (rate(tollgate_requests_total[5m]))
+          unless
+          sum by (job, domain) (rate(tollgate_requests_total{result!~"allowed|shadow_refused"}[5m]))
+            <= 3 * sum by (job, domain) (rate(tollgate_requests_total{result!~"allowed|shadow_refused"}[1h] offset 30m))
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Tollgate refuses far more than usual
+          description: "Domain {{ $labels.domain }} refuses {{ $value | humanize }} requests a second. The dashboard's overview shows whose."
+
+      - alert: TollgateTierNearLimit
+        expr: |
+          sum by (job, domain, tier, rule) (rate(tollgate_near_limit_total{tier!=""}[15m]))
+            / (sum by (job, domain, tier, rule) (rate(tollgate_decisions_total{result="within_limit"}[15m])) > 0.1)
+            > 0.5
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: A tier runs near its limit
+          description: "{{ $value | humanizePercentage }} of what tier {{ $labels.tier }} admits leaves {{ $labels.rule }} over 80% used."
+
+      - alert: TollgateSlowCalls
+        expr: histogram_quantile(0.99, sum by (job, instance, le) (rate(tollgate_request_duration_seconds_bucket[5m]))) > 0.01
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Tollgate decides slowly
+          description: "One call in a hundred takes {{ $labels.instance }} over {{ $value | humanizeDuration }}. Envoy's default timeout is 20 ms."
+
+      # Envoy makes each of these two counters at its first use, a step that increase() misses.
+      - alert: EnvoyFailingOpen
+        expr: |
+          increase(envoy_cluster_ratelimit_failure_mode_allowed[5m]) > 0
+          or (envoy_cluster_ratelimit_failure_mode_allowed > 0 unless envoy_cluster_ratelimit_failure_mode_allowed offset 5m)
+        labels: {severity: critical}
+        annotations:
+          summary: Envoy lets requests through unchecked
+          description: "{{ $labels.instance }} got no answer from Tollgate, and admitted requests to {{ $labels.envoy_cluster_name }}."
+
+      - alert: EnvoyRateLimitErrors
+        expr: |
+          increase(envoy_cluster_ratelimit_error[5m]) > 10
+          or (envoy_cluster_ratelimit_error > 10 unless envoy_cluster_ratelimit_error offset 5m)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Envoy's calls to Tollgate fail
+          description: "{{ $labels.instance }} got no answer for requests to {{ $labels.envoy_cluster_name }}. Where it fails closed, they got 503."

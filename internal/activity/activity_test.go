@@ -1,0 +1,199 @@
+package activity_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/internal/activity"
+	"github.com/tollgate-rls/tollgate/internal/metrics"
+	"github.com/tollgate-rls/tollgate/internal/rls"
+	"github.com/tollgate-rls/tollgate/internal/rulebook"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+	"github.com/tollgate-rls/tollgate/test/rig"
+)
+
+const rules = `
+domain: d
+tiers:
+  closed: {name: rate, requests_per_unit: 0, unit: day}
+  open: {name: rate, capacity: 1000000, refill_rate: 1}
+api_keys:
+  - {key: ann, account: ann, tier: closed}
+  - {key: bob, account: bob, tier: closed}
+  - {key: cat, account: cat, tier: open}
+descriptors:
+  - {key: api_key, tier_from: api_keys}
+  - {key: trial, shadow_mode: true, rate_limit: {name: trial, requests_per_unit: 0, unit: day}}
+`
+
+type fixture struct {
+	*activity.Recorder
+	t       testing.TB
+	book    *rulebook.Book
+	metrics *metrics.Metrics
+	store   ratelimit.Store
+	now     time.Time
+}
+
+func newFixture(t testing.TB) *fixture {
+	f := &fixture{t: t, book: rulebook.New(slog.New(slog.DiscardHandler)), store: ratelimit.NewMemory(ratelimit.MemoryOptions{}), now: time.Unix(0, 0)}
+	rig.Must(t, f.book.Load([]descriptors.Source{{Text: []byte(rules)}}))
+	f.metrics = metrics.New(f.book)
+	f.Recorder = activity.New(f.metrics, f.now)
+	return f
+}
+
+// decide takes descriptors of one entry, such as "api_key=ann".
+func (f *fixture) decide(entries ...string) *rls.Decision {
+	request := &descriptors.Request{Domain: "d"}
+	for _, entry := range entries {
+		key, value, _ := strings.Cut(entry, "=")
+		request.Descriptors = append(request.Descriptors, descriptors.Descriptor{Entries: []descriptors.Entry{{Key: key, Value: value}}})
+	}
+	d := &rls.Decision{Plan: f.book.Rules().Plan(request), Took: 200 * time.Microsecond}
+	if d.Reason = rls.Reason(d.Refusal); d.Reason == "" {
+		var err error
+		d.Results, err = f.store.Spend(f.t.Context(), d.Charges)
+		rig.Must(f.t, err)
+		if d.Wait = ratelimit.Wait(d.Charges, d.Results); d.Wait > 0 {
+			d.Reason = rls.OverLimit
+		}
+	}
+	return d
+}
+
+// observe is what a replica does with each decision.
+func (f *fixture) observe(d *rls.Decision) {
+	f.metrics.Observe(context.Background(), d)
+	f.Observe(d)
+}
+
+func (f *fixture) ask(times int, entries ...string) {
+	for range times {
+		f.observe(f.decide(entries...))
+	}
+}
+
+func (f *fixture) pass(seconds int) {
+	for range seconds {
+		f.now = f.now.Add(time.Second)
+		f.Tick(f.now)
+	}
+}
+
+func summary(report activity.Report) string {
+	text := fmt.Sprint(report.Requests)
+	for _, a := range report.Accounts {
+		text += fmt.Sprintf(" %s:%s:%d", a.Account, a.Rule, a.Count)
+	}
+	for _, r := range report.Rules {
+		text += fmt.Sprintf(" [%s %s %t %d]", r.Rule, r.Result, r.Shadow, r.Count)
+	}
+	return text
+}
+
+func TestAReportCoversItsSpan(t *testing.T) {
+	f := newFixture(t)
+	f.ask(7, "api_key=ann")
+	f.pass(600)
+	f.ask(2, "api_key=ann")
+	f.ask(3, "api_key=bob")
+	f.ask(4, "api_key=cat")
+	f.pass(13)
+	f.ask(1, "api_key=cat", "trial=1")
+	f.ask(6, "api_key=invented")
+
+	for span, want := range map[time.Duration]string{
+		time.Minute: "{4 11 1} bob:rate:3 ann:rate:2 cat:trial:1 [api_key unknown_key false 6] [rate over_limit false 5] [trial over_limit true 1]",
+		time.Hour:   "{4 18 1} ann:rate:9 bob:rate:3 cat:trial:1 [rate over_limit false 12] [api_key unknown_key false 6] [trial over_limit true 1]",
+	} {
+		if report := f.Report(span); summary(report) != want || report.Inexact {
+			t.Errorf("over %v: got %s, want %s", span, summary(report), want)
+		}
+	}
+	rates := f.Report(time.Minute).Rates
+	busy := activity.Rate{At: time.Unix(601, 0).UTC(), Allowed: 4, Refused: 5}
+	if len(rates) != 61 || !slices.Contains(rates, busy) {
+		t.Errorf("got %d rates, want 61 with %v: %v", len(rates), busy, rates)
+	}
+
+	f.pass(2 * 3600)
+	report := f.Report(activity.Memory)
+	if summary(report) != "{0 0 0}" || len(report.Rates) != 120 || f.now.Sub(report.Since) > activity.Memory+10*time.Second {
+		t.Errorf("two hours later: %s, with %d rates since %v", summary(report), len(report.Rates), report.Since)
+	}
+}
+
+func TestTheMostRefusedStandOutOfACrowd(t *testing.T) {
+	f := newFixture(t)
+	const crowd, heavy = 50_000, 5_000
+	d := f.decide("api_key=ann")
+	for i := range crowd {
+		d.Matches[0].Account = fmt.Sprint("one-of-many-", i)
+		f.observe(d)
+		if i%(crowd/heavy) == 0 {
+			d.Matches[0].Account = "heavy"
+			f.observe(d)
+		}
+	}
+	report := f.Report(time.Minute)
+	first := report.Accounts[0]
+	if !report.Inexact || len(report.Accounts) > 10 || first.Account != "heavy" || first.Count > heavy || first.Count < heavy-(crowd+heavy)/128 {
+		t.Errorf("got %s", summary(report))
+	}
+	if report.Rules[0].Count != crowd+heavy {
+		t.Errorf("the rule refused %d, want %d", report.Rules[0].Count, crowd+heavy)
+	}
+}
+
+// workloads return a step that observes one decision of one limit.
+var workloads = map[string]func(*fixture) func(){
+	"allowed": func(f *fixture) func() {
+		d := f.decide("api_key=cat")
+		return func() { f.observe(d) }
+	},
+	"refused": func(f *fixture) func() {
+		d := f.decide("api_key=ann")
+		return func() { f.observe(d) }
+	},
+	"refused crowd": func(f *fixture) func() {
+		d, accounts, next := f.decide("api_key=ann"), make([]string, 10_000), 0
+		for i := range accounts {
+			accounts[i] = fmt.Sprint("account-", i)
+		}
+		return func() {
+			d.Matches[0].Account, next = accounts[next], (next+1)%len(accounts)
+			f.observe(d)
+		}
+	},
+}
+
+func TestObservingAllocatesNothing(t *testing.T) {
+	for name, workload := range workloads {
+		step := workload(newFixture(t))
+		if allocations := testing.AllocsPerRun(5, func() {
+			for range 1000 {
+				step()
+			}
+		}); allocations != 0 {
+			t.Errorf("%s: %v allocations in 1000 decisions", name, allocations)
+		}
+	}
+}
+
+func BenchmarkObserve(b *testing.B) {
+	for name, workload := range workloads {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for step := workload(newFixture(b)); b.Loop(); {
+				step()
+			}
+		})
+	}
+}

@@ -1,0 +1,109 @@
+package activity
+
+import (
+	"time"
+
+	"github.com/tollgate-rls/tollgate/internal/metrics"
+)
+
+const (
+	// listLength is how many accounts, and how many rules, a report names.
+	listLength = 10
+	// maxPoints bounds a chart. A longer span gets longer steps.
+	maxPoints = 150
+)
+
+// Report is what one replica did lately.
+type Report struct {
+	// Since is where the counts start: up to ten seconds before the span asked
+	// for, or at the replica's start.
+	Since    time.Time        `json:"since"`
+	Requests metrics.Requests `json:"requests"`
+	// Rates are oldest first.
+	Rates    []Rate           `json:"rates"`
+	Accounts []RefusedAccount `json:"accounts"`
+	Rules    []RefusingRule   `json:"rules"`
+	// Inexact is set if there were too many accounts or rules to count each, so
+	// that their counts may be too low.
+	Inexact bool `json:"inexact"`
+}
+
+// Rate is requests a second, over the step that ended At.
+type Rate struct {
+	At          time.Time `json:"at"`
+	Allowed     float64   `json:"allowed"`
+	Refused     float64   `json:"refused"`
+	WouldRefuse float64   `json:"would_refuse"`
+}
+
+// RefusedAccount counts an account's refused requests.
+type RefusedAccount struct {
+	Offender
+	Count uint64 `json:"count"`
+}
+
+// RefusingRule counts how often a limit or a rule said no.
+type RefusingRule struct {
+	metrics.Cause
+	Count uint64 `json:"count"`
+}
+
+// Report sums up the last span, of at most [Memory].
+func (r *Recorder) Report(span time.Duration) Report {
+	r.mu.Lock()
+	seconds := max(1, int(span/time.Second))
+	first := max(0, len(r.samples)-1-seconds) / periodSeconds
+	samples := r.samples[first*periodSeconds:]
+	// Both lists are only appended to, so what is taken here can be read unlocked.
+	periods := append([]period{r.openPeriod(r.metrics.Refusals(), false)}, r.periods[first:]...)
+	r.mu.Unlock()
+
+	report := Report{
+		Since: samples[0].at.UTC(), Requests: since(samples[0].Requests, r.metrics.Requests()),
+		Rates: rates(samples, seconds), Accounts: []RefusedAccount{}, Rules: []RefusingRule{},
+	}
+	offenders, causes := map[Offender]uint64{}, map[metrics.Cause]uint64{}
+	for _, p := range periods {
+		report.Inexact = report.Inexact || p.inexact
+		for _, entry := range p.offenders {
+			offenders[entry.key] += entry.count
+		}
+		for _, entry := range p.causes {
+			causes[entry.key] += entry.count
+		}
+	}
+	for _, entry := range top(offenders, listLength, func(o Offender) string { return o.Account + o.Rule + o.Tier }) {
+		report.Accounts = append(report.Accounts, RefusedAccount{entry.key, entry.count})
+	}
+	for _, entry := range top(causes, listLength, causeName) {
+		report.Rules = append(report.Rules, RefusingRule{entry.key, entry.count})
+	}
+	return report
+}
+
+// rates steps from the start of a period, so that up to 25 minutes the old points
+// keep their values as the chart moves.
+func rates(samples []sample, seconds int) []Rate {
+	step := 1
+	for _, longer := range []int{2, 5, periodSeconds, 3 * periodSeconds} {
+		if seconds/step > maxPoints {
+			step = longer
+		}
+	}
+	rates := []Rate{}
+	for end := step; end < len(samples); end += step {
+		if len(samples)-1-end > seconds {
+			continue
+		}
+		from, to := samples[end-step], samples[end]
+		counts, elapsed := since(from.Requests, to.Requests), max(to.at.Sub(from.at), time.Millisecond).Seconds()
+		rates = append(rates, Rate{
+			to.at.UTC(), float64(counts.Allowed) / elapsed, float64(counts.Refused) / elapsed, float64(counts.WouldRefuse) / elapsed,
+		})
+	}
+	return rates
+}
+
+func since(then, now metrics.Requests) metrics.Requests {
+	return metrics.Requests{Allowed: now.Allowed - then.Allowed, Refused: now.Refused - then.Refused, WouldRefuse: now.WouldRefuse - then.WouldRefuse}
+}
