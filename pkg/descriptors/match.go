@@ -110,6 +110,7 @@ func (v *view) match(descriptor *Descriptor, m *Match) {
 			m.Outcome = Denied
 		case at.rule.Action == Allow:
 			m.Outcome = Exempt
+			v.checkKeyBelow(entries, i, m)
 		case at.rule.TierFrom == FromAPIKeys:
 			m.digest = DigestOf(entries[i].Value)
 			fromTier = v.admitKey(m)
@@ -146,6 +147,19 @@ func (v *view) match(descriptor *Descriptor, m *Match) {
 		return
 	}
 	m.Outcome, m.owner, m.Detail = Limited, v.ownerOf(entries, path, m), v.detail(entries, path, m)
+}
+
+// checkKeyBelow refuses a key that would be refused from any address, though an
+// allow rule for entry i has cut the walk short of it.
+func (v *view) checkKeyBelow(entries []Entry, i int, m *Match) {
+	if entries[i].Key != AddressKey || entries[i].Value == "" || i == len(entries)-1 {
+		return
+	}
+	anywhere, other := Descriptor{Entries: slices.Clone(entries)}, new(Match)
+	anywhere.Entries[i].Value = ""
+	if v.match(&anywhere, other); other.Outcome == UnknownKey || other.Outcome == Suspended || other.Outcome == Unavailable {
+		*m = *other
+	}
 }
 
 // aim points a charge at the client's usage of l.

@@ -94,6 +94,11 @@ func TestWhatARequestReaches(t *testing.T) {
 			"api_key=new,other=1":                                "unknown_key",
 			"shadow_key=new":                                     "unknown_key",
 		}},
+		"an allowed address does not spare the key below it": {domain(
+			"key: remote_address, descriptors: [{key: api_key, tier_from: api_keys}]", "key: remote_address, cidr: 10.0.0.0/8, action: allow",
+		) + plans, map[string]string{
+			"remote_address=10.0.0.1,api_key=f1": "exempt", "remote_address=10.0.0.1,api_key=new": "unknown_key", "remote_address=10.0.0.1": "exempt",
+		}},
 		"only a customer lifts the address limit": {tiered, map[string]string{
 			"api_key=f1 remote_address=1.1.1.1": "20 replaced", "remote_address=1.1.1.1 api_key=s1": "replaced unlimited",
 			"trial_key=invented remote_address=1.1.1.1": "20 9", "shadow_key=f1 remote_address=1.1.1.1": "20 9",
