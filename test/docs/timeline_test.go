@@ -1,0 +1,48 @@
+package docs_test
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/storetest"
+	"github.com/tollgate-rls/tollgate/test/rig"
+)
+
+// burst sends requests until one is refused, and describes that as the page does.
+func burst(t *testing.T, store ratelimit.Store, charges []ratelimit.Charge) string {
+	var held string
+	for admitted := 0; ; admitted++ {
+		result := storetest.Spend(t.Context(), t, store, charges...)[0]
+		if !result.Fits() {
+			return fmt.Sprintf("%d%s, wait %v s", admitted, held, math.Ceil(result.RetryAfter.Seconds()))
+		} else if result.Delay > 0 {
+			held = fmt.Sprintf(" over %v s", math.Ceil(result.Delay.Seconds()))
+		}
+	}
+}
+
+func TestTheWorkedTimeline(t *testing.T) {
+	text := rig.Examples(t, "algorithms.md", "A worked timeline")[0]
+	rules, err := descriptors.Load(descriptors.Source{Name: "timeline", Text: []byte(text)})
+	rig.Must(t, err)
+	var clock storetest.Clock
+	store := ratelimit.NewMemory(ratelimit.MemoryOptions{Now: clock.Now})
+	var table string
+	for _, second := range []int{55, 60, 90, 180} {
+		clock.Set(time.Duration(second) * time.Second)
+		table += fmt.Sprintf("| %d:%02d |", second/60, second%60)
+		for _, rule := range rules.Domain("timeline").Rules {
+			request := descriptors.Request{Domain: "timeline", Descriptors: []descriptors.Descriptor{{Entries: []descriptors.Entry{{Key: rule.Key}}}}}
+			table += " " + burst(t, store, rules.Plan(&request).Charges) + " |"
+		}
+		table += "\n"
+	}
+	if !strings.Contains(rig.Read(t, rig.Root("docs", "algorithms.md")), table) {
+		t.Errorf("the table should be:\n%s", table)
+	}
+}
