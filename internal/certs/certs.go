@@ -16,6 +16,11 @@ type Files struct {
 	Cert, Key string
 	// CA holds the only authorities that the other end may be signed by.
 	CA string
+	// PeerName is a host name that the other end's certificate must cover. For a
+	// client it stands in for the name that was dialled.
+	PeerName string
+	// AnyName makes a client check who signed the server's certificate, but not for whom.
+	AnyName bool
 }
 
 type material struct {
@@ -74,6 +79,9 @@ func (f Files) Server(log *slog.Logger) (*tls.Config, error) {
 	if f.Cert == "" {
 		return nil, errors.New("serving TLS takes a certificate and its key")
 	}
+	if f.PeerName != "" && f.CA == "" {
+		return nil, errors.New("a client's name proves nothing without an authority for client certificates")
+	}
 	current, err := f.follow(log)
 	if err != nil {
 		return nil, err
@@ -84,6 +92,11 @@ func (f Files) Server(log *slog.Logger) (*tls.Config, error) {
 		config := &tls.Config{Certificates: m.certificates, ClientCAs: m.authorities, SessionTicketsDisabled: true}
 		if f.CA != "" {
 			config.ClientAuth = tls.RequireAndVerifyClientCert
+		}
+		if f.PeerName != "" {
+			config.VerifyConnection = func(state tls.ConnectionState) error {
+				return state.PeerCertificates[0].VerifyHostname(f.PeerName)
+			}
 		}
 		return config, nil
 	}}, nil
@@ -96,11 +109,28 @@ func (f Files) Client(log *slog.Logger) (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	config := &tls.Config{RootCAs: current().authorities}
+	config := &tls.Config{RootCAs: current().authorities, ServerName: f.PeerName}
+	if f.AnyName {
+		config.InsecureSkipVerify, config.VerifyConnection = true, verifyChain(config.RootCAs)
+	}
 	if f.Cert != "" {
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 			return &current().certificates[0], nil
 		}
 	}
 	return config, nil
+}
+
+// verifyChain is crypto/tls's own check of a server, less the name.
+func verifyChain(roots *x509.CertPool) func(tls.ConnectionState) error {
+	return func(state tls.ConnectionState) error {
+		options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
+		for _, intermediate := range state.PeerCertificates[1:] {
+			options.Intermediates.AddCert(intermediate)
+		}
+		if _, err := state.PeerCertificates[0].Verify(options); err != nil {
+			return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}
+		}
+		return nil
+	}
 }

@@ -37,8 +37,12 @@ func Variable(name string) string {
 	return envPrefix + "_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
 }
 
+// DefaultVariable returns the variable by which an image moves a flag's default.
+// The flag's own variable would beat the user's settings file.
+func DefaultVariable(name string) string { return Variable("default-" + name) }
+
 // Resolve gives each flag that is not on the command line the value of its
-// variable or, failing that, of its line in the settings file.
+// variable, or else of its line in the settings file, or else of its [DefaultVariable].
 func Resolve(flags *pflag.FlagSet) (Origins, error) {
 	v := viper.New()
 	v.SetEnvPrefix(envPrefix)
@@ -62,6 +66,7 @@ func Resolve(flags *pflag.FlagSet) (Origins, error) {
 		case os.Getenv(Variable(flag.Name)) != "":
 			origins[flag.Name] = Variable(flag.Name)
 		case !v.IsSet(flag.Name):
+			faults = append(faults, moveDefault(flag))
 			return
 		}
 		if err := flag.Value.Set(strings.TrimSpace(v.GetString(flag.Name))); err != nil {
@@ -69,6 +74,16 @@ func Resolve(flags *pflag.FlagSet) (Origins, error) {
 		}
 	})
 	return origins, errors.Join(faults...)
+}
+
+func moveDefault(flag *pflag.Flag) error {
+	variable := DefaultVariable(flag.Name)
+	if text := os.Getenv(variable); text != "" {
+		if err := flag.Value.Set(text); err != nil {
+			return fmt.Errorf("%s: %w", variable, err)
+		}
+	}
+	return nil
 }
 
 // readFile returns the file's values as they are spelt. Viper's own reader
@@ -126,7 +141,8 @@ func Misspelt(flags *pflag.FlagSet) (warnings []string) {
 		variable, _, _ := strings.Cut(pair, "=")
 		name, ours := strings.CutPrefix(variable, envPrefix+"_")
 		name = strings.ToLower(strings.ReplaceAll(name, "_", "-"))
-		if closest := suggest.Closest(name, names(flags)); ours && closest != "" && variable != Variable(closest) {
+		if closest := suggest.Closest(name, names(flags)); ours && closest != "" &&
+			variable != Variable(closest) && variable != DefaultVariable(closest) {
 			warnings = append(warnings, fmt.Sprintf("%s is no setting; did you mean %s?", variable, Variable(closest)))
 		}
 	}

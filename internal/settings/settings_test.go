@@ -49,6 +49,21 @@ func TestFlagBeatsVariableBeatsFile(t *testing.T) {
 	}
 }
 
+func TestAMovedDefaultLosesToAllElse(t *testing.T) {
+	t.Setenv("TOLLGATE_DEFAULT_GRPC_ADDR", ":40")
+	t.Setenv("TOLLGATE_DEFAULT_MAX_KEYS", "40")
+	if got, err := resolve(t, "max-keys: 30"); err != nil || got.addr != ":40" || got.keys != 30 {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	if warnings := settings.Misspelt(newFlags(&values{})); warnings != nil {
+		t.Errorf("got %q", warnings)
+	}
+	t.Setenv("TOLLGATE_DEFAULT_MAX_KEYS", "many")
+	if _, err := resolve(t, ""); err == nil || !strings.HasPrefix(err.Error(), "TOLLGATE_DEFAULT_MAX_KEYS: ") {
+		t.Errorf("a wrong default gives %v", err)
+	}
+}
+
 func TestAFileAsPeopleSaveIt(t *testing.T) {
 	got, err := resolve(t, "\uFEFFLog_Level: DEBUG\r\nmax-keys: \"1_000\"\r\nshadow-mode: Yes\r\ntoken: 007\r\ngrpc-addr:\r\n")
 	if want := (values{addr: ":1", timeout: time.Second, level: "debug", keys: 1000, shadow: true, token: "007"}); err != nil || got != want {

@@ -1,6 +1,8 @@
 package settings
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -14,7 +16,7 @@ import (
 )
 
 // value is a flag whose errors say what would be right.
-type value[T comparable] struct {
+type value[T any] struct {
 	target *T
 	kind   string
 	parse  func(string) (T, error)
@@ -40,16 +42,48 @@ func Choice[T ~string](target *T, choices ...string) pflag.Value {
 	}}
 }
 
-// Address is a flag for a host and port to listen on.
+// Address is a flag for a host and port.
 func Address(target *string, initial string) pflag.Value {
 	*target = initial
 	return value[string]{target, "host:port", func(text string) (string, error) {
 		_, port, err := net.SplitHostPort(text)
 		if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
-			return "", fmt.Errorf("%q is not a host and port such as %s", text, initial)
+			return "", fmt.Errorf("%q is not a host and port such as %s", text, cmp.Or(initial, "127.0.0.1:9090"))
 		}
 		return text, nil
 	}}
+}
+
+// SocketPrefix starts the address of a Unix socket.
+const SocketPrefix = "unix:"
+
+// AddressOrSocket is [Address], but also takes unix:PATH.
+func AddressOrSocket(target *string, initial string) pflag.Value {
+	address := Address(target, initial).(value[string])
+	return value[string]{target, address.kind, func(text string) (string, error) {
+		if path, isSocket := strings.CutPrefix(text, SocketPrefix); isSocket && path != "" {
+			return text, nil
+		}
+		return address.parse(text)
+	}}
+}
+
+// Pair is a name and its value.
+type Pair struct{ Name, Value string }
+
+// Pairs is a flag for a list such as a=1,b=2. Its error quotes none of it,
+// since a value may be a token.
+func Pairs(flags *pflag.FlagSet, target *[]Pair, name, usage string) {
+	flags.VarPF(value[[]Pair]{target, "name=value,...", func(text string) (pairs []Pair, _ error) {
+		for item := range strings.SplitSeq(text, ",") {
+			name, value, found := strings.Cut(item, "=")
+			if name = strings.TrimSpace(name); !found || name == "" {
+				return nil, errors.New("it must be a list such as a=1,b=2")
+			}
+			pairs = append(pairs, Pair{name, value})
+		}
+		return pairs, nil
+	}}, name, "", usage).DefValue = ""
 }
 
 // Duration is a flag for a time of at least least.
