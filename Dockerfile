@@ -1,22 +1,26 @@
 FROM golang:1.26.8-alpine AS build
 WORKDIR /src
 COPY go.mod go.sum ./
-RUN go mod download
 COPY cmd cmd
 COPY internal internal
 COPY pkg pkg
-RUN CGO_ENABLED=0 go build -trimpath -ldflags=-s -o /out/tollgate ./cmd/tollgate
+# The build fetches its own modules: go mod download would add the tests' too.
+RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
+    CGO_ENABLED=0 go build -trimpath -ldflags=-s -o /out/tollgate ./cmd/tollgate
 
 # Alpine brings the CA certificates for TLS, and wget for a health check.
 FROM alpine:3.22.1
 COPY --from=build /out/tollgate /bin/tollgate
-ENV TOLLGATE_RULES=/etc/tollgate/rules
-ENV TOLLGATE_GRPC_ADDR=:8081
-ENV TOLLGATE_HTTP_ADDR=:8080
+# Under this name it reads the variables of envoyproxy/ratelimit.
+RUN ln -s tollgate /bin/ratelimit
+# These only move defaults, so any other way of giving a setting beats them.
+ENV TOLLGATE_DEFAULT_RULES=/etc/tollgate/rules
+ENV TOLLGATE_DEFAULT_GRPC_ADDR=:8081
+ENV TOLLGATE_DEFAULT_HTTP_ADDR=:8080
 # This listener stays off until TOLLGATE_ADMIN_TOKEN is set.
-ENV TOLLGATE_ADMIN_ADDR=:8090
+ENV TOLLGATE_DEFAULT_ADMIN_ADDR=:8090
 # Without Redis the accounts are kept here, from the first one on.
-ENV TOLLGATE_STATE_DIR=/var/lib/tollgate
+ENV TOLLGATE_DEFAULT_STATE_DIR=/var/lib/tollgate
 RUN mkdir -m 700 /var/lib/tollgate && chown 65534:65534 /var/lib/tollgate
 VOLUME /var/lib/tollgate
 EXPOSE 8080 8081 8090

@@ -4,11 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/spf13/pflag"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/keepalive"
 
 	"github.com/tollgate-rls/tollgate/internal/certs"
 	"github.com/tollgate-rls/tollgate/internal/heap"
@@ -31,38 +33,47 @@ const (
 
 // listeners are a replica's gRPC and HTTP ports.
 type listeners struct {
-	grpcAddr, httpAddr string
-	tls                certs.Files
-	drainTime          time.Duration
+	grpcAddr, httpAddr       string
+	metricsAddr, metricsPath string
+	tls                      certs.Files
+	connectionAge, drainTime time.Duration
+	aliveNeedsRules          bool
 
 	draining atomic.Bool
 }
 
 func (l *listeners) addFlags(flags *pflag.FlagSet) {
-	flags.Var(settings.Address(&l.grpcAddr, "127.0.0.1:8081"), "grpc-addr", "where Envoy calls")
+	flags.Var(settings.AddressOrSocket(&l.grpcAddr, "127.0.0.1:8081"), "grpc-addr", "where Envoy calls; unix:PATH for a socket")
 	flags.Var(settings.Address(&l.httpAddr, "127.0.0.1:8080"), "http-addr", "where /json, /healthcheck, /readyz and /metrics are")
+	flags.Var(settings.Address(&l.metricsAddr, ""), "metrics-addr", "one more listener, with the metrics alone")
+	flags.StringVar(&l.metricsPath, "metrics-path", "/metrics", "`path` of the metrics on that listener")
+	settings.Switch(flags, &l.aliveNeedsRules, "healthcheck-needs-rules", "fail /healthcheck until the first rules are in")
 	flags.StringVar(&l.tls.Cert, "grpc-tls-cert", "", "`file` of the certificate for gRPC")
 	flags.StringVar(&l.tls.Key, "grpc-tls-key", "", "`file` of that certificate's key")
 	flags.StringVar(&l.tls.CA, "grpc-tls-client-ca", "", "`file` of the only authorities whose clients may call; turns /json off")
+	flags.StringVar(&l.tls.PeerName, "grpc-tls-client-name", "", "host `name` that a client's certificate must cover")
+	flags.Var(settings.Duration(&l.connectionAge, 0, 0), "grpc-max-connection-age", "when to ask a client to connect afresh; 0s is never")
 	flags.Var(settings.Duration(&l.drainTime, 3*time.Second, 0), "drain-time", "how long to keep answering, unready, after SIGTERM")
 }
 
 // serve answers calls until a signal ends the replica or a listener fails.
 func (l *listeners) serve(ctx context.Context, r *replica) error {
 	heap.Tune(r.log)
-	options := r.observers.grpcOptions
-	if l.tls != (certs.Files{}) {
-		config, err := l.tls.Server(r.log)
-		if err != nil {
-			return fmt.Errorf("TLS for gRPC: %w", err)
-		}
-		options = append(options, grpc.Creds(credentials.NewTLS(config)))
+	options, err := l.grpcOptions(r)
+	if err != nil {
+		return err
 	}
-	grpcListener, err := net.Listen("tcp", l.grpcAddr)
+	failed := make(chan error, 3)
+	stopMetrics, err := l.serveMetrics(r, failed)
+	if err != nil {
+		return err
+	}
+	defer stopMetrics()
+	grpcListener, err := listen(l.grpcAddr)
 	if err != nil {
 		return r.origins.Blame("grpc-addr", err)
 	}
-	httpListener, err := net.Listen("tcp", l.httpAddr)
+	httpListener, err := listen(l.httpAddr)
 	if err != nil {
 		return errors.Join(r.origins.Blame("http-addr", err), grpcListener.Close())
 	}
@@ -72,7 +83,6 @@ func (l *listeners) serve(ctx context.Context, r *replica) error {
 	defer signal.Stop(signals)
 	grpcServer, httpServer := rls.NewServer(r.service, options...), newHTTPServer(l.routes(r))
 	grpcServer.SetReady(r.ready())
-	failed := make(chan error, 2)
 	go func() { failed <- grpcServer.Serve(grpcListener) }()
 	go func() { failed <- httpServer.Serve(httpListener) }()
 	defer finish(ctx, grpcServer, httpServer)
@@ -101,6 +111,52 @@ func (l *listeners) serve(ctx context.Context, r *replica) error {
 	}
 }
 
+func (l *listeners) grpcOptions(r *replica) ([]grpc.ServerOption, error) {
+	options := slices.Concat(r.observers.grpcOptions, r.rules.grpcOptions)
+	options = append(options, grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: l.connectionAge}))
+	if l.tls == (certs.Files{}) {
+		return options, nil
+	}
+	config, err := l.tls.Server(r.log)
+	if err != nil {
+		return nil, fmt.Errorf("TLS for gRPC: %w", err)
+	}
+	return append(options, grpc.Creds(credentials.NewTLS(config))), nil
+}
+
+// serveMetrics opens a port, if one is asked for, on which a scraper cannot reach /json.
+func (l *listeners) serveMetrics(r *replica, failed chan<- error) (stop func(), err error) {
+	if l.metricsAddr == "" {
+		return func() {}, nil
+	}
+	if !strings.HasPrefix(l.metricsPath, "/") {
+		return nil, r.origins.Blame("metrics-path", fmt.Errorf("%q is not a path such as /metrics", l.metricsPath))
+	}
+	listener, err := listen(l.metricsAddr)
+	if err != nil {
+		return nil, r.origins.Blame("metrics-addr", err)
+	}
+	server := newHTTPServer(onlyAt(l.metricsPath, r.metrics.Handler()))
+	go func() { failed <- server.Serve(listener) }()
+	return func() { _ = server.Close() }, nil
+}
+
+func listen(addr string) (net.Listener, error) {
+	path, isSocket := strings.CutPrefix(addr, settings.SocketPrefix)
+	if !isSocket {
+		return net.Listen("tcp", addr)
+	}
+	// A replica that was killed leaves its socket behind.
+	if info, err := os.Lstat(path); err == nil && info.Mode().Type() == os.ModeSocket {
+		if conn, err := net.Dial("unix", path); err == nil {
+			_ = conn.Close()
+		} else if errors.Is(err, syscall.ECONNREFUSED) {
+			_ = os.Remove(path)
+		}
+	}
+	return net.Listen("unix", path)
+}
+
 func (l *listeners) ready(r *replica) bool { return !l.draining.Load() && r.ready() }
 
 // finish stops taking calls, and waits for those in flight.
@@ -114,26 +170,4 @@ func finish(ctx context.Context, grpcServer *rls.Server, httpServer *http.Server
 
 func newHTTPServer(handler http.Handler) *http.Server {
 	return &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
-}
-
-func (l *listeners) routes(r *replica) http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", r.metrics.Handler())
-	mux.HandleFunc("GET /healthcheck", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "OK") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !l.ready(r) {
-			http.Error(w, "not ready", http.StatusServiceUnavailable)
-			return
-		}
-		_, _ = io.WriteString(w, "OK")
-	})
-	mux.HandleFunc("/json", func(w http.ResponseWriter, request *http.Request) {
-		if l.tls.CA != "" {
-			http.Error(w, "/json is off, because gRPC requires a client certificate", http.StatusForbidden)
-			return
-		}
-		r.service.ServeHTTP(w, request)
-	})
-	// A web page must not be able to spend quota on a Tollgate at localhost.
-	return http.NewCrossOriginProtection().Handler(mux)
 }

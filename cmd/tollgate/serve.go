@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"sync"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/tollgate-rls/tollgate/internal/dropin"
 	"github.com/tollgate-rls/tollgate/internal/metrics"
 	"github.com/tollgate-rls/tollgate/internal/rls"
 	"github.com/tollgate-rls/tollgate/internal/rulebook"
@@ -28,6 +31,7 @@ type replica struct {
 	observers observers
 
 	shadow, limitHeaders bool
+	limitHeaderNames     headerNames
 	logLevel, logFormat  string
 
 	origins settings.Origins
@@ -46,12 +50,13 @@ func newServeCommand() *cobra.Command {
 		Use: "serve", Short: "Run the rate limit service", Args: noArguments,
 		Example: "  tollgate --rules rules.yaml --redis-url redis://localhost:6379\n\n" +
 			"Each flag can also be a variable, such as TOLLGATE_REDIS_URL, or a line in the --config file.",
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if r.origins, err = settings.Resolve(cmd.Flags()); err != nil {
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			warnings, err := r.resolve(cmd.Flags())
+			if err != nil {
 				return err
 			}
 			r.out, r.log = cmd.OutOrStdout(), r.newLogger(cmd.ErrOrStderr())
-			for _, warning := range settings.Misspelt(cmd.Flags()) {
+			for _, warning := range warnings {
 				r.log.Warn(warning)
 			}
 			return r.run(cmd.Context())
@@ -59,6 +64,18 @@ func newServeCommand() *cobra.Command {
 	}
 	r.addFlags(cmd.Flags())
 	return cmd
+}
+
+// resolve fills in the settings. Only under envoyproxy/ratelimit's name does it
+// read that service's variables, whose names, such as PORT, many programs use.
+func (r *replica) resolve(flags *pflag.FlagSet) (warnings []string, err error) {
+	if r.origins, err = settings.Resolve(flags); err != nil {
+		return nil, err
+	}
+	if filepath.Base(os.Args[0]) == dropin.Name {
+		warnings, err = dropin.Apply(os.Environ(), flags, r.origins)
+	}
+	return append(warnings, settings.Misspelt(flags)...), err
 }
 
 func (r *replica) addFlags(flags *pflag.FlagSet) {
@@ -72,6 +89,8 @@ func (r *replica) addFlags(flags *pflag.FlagSet) {
 	r.observers.addFlags(flags)
 	settings.Switch(flags, &r.shadow, "shadow-mode", "count as usual, but refuse nothing")
 	settings.Switch(flags, &r.limitHeaders, "ratelimit-headers", "add RateLimit-Limit, -Remaining and -Reset to replies")
+	r.limitHeaderNames = headerNames{Limit: "RateLimit-Limit", Remaining: "RateLimit-Remaining", Reset: "RateLimit-Reset"}
+	flags.Var(&r.limitHeaderNames, "ratelimit-header-names", "what those three headers are called")
 	flags.Var(settings.Choice(&r.logLevel, "info", "debug", "warn", "error"), "log-level", "the least that is logged")
 	flags.Var(settings.Choice(&r.logFormat, "text", "json"), "log-format", "how logs are written")
 }
@@ -113,7 +132,7 @@ func (r *replica) run(ctx context.Context) error {
 		AllowWithoutStore: r.usage.onFailure == "allow", Shadow: r.shadow,
 	}
 	if r.limitHeaders {
-		r.service.LimitHeaders = &rls.HeaderNames{Limit: "RateLimit-Limit", Remaining: "RateLimit-Remaining", Reset: "RateLimit-Reset"}
+		r.service.LimitHeaders = (*rls.HeaderNames)(&r.limitHeaderNames)
 	}
 	if r.shadow {
 		r.log.Warn("shadow mode: nothing is refused, not even unknown keys and denied addresses")
@@ -127,6 +146,6 @@ func (r *replica) run(ctx context.Context) error {
 }
 
 // ready reports whether the replica has all that it needs to decide.
-func (r *replica) ready() bool { return r.book.Status().Loads > 0 && r.live.ready(r.book.Rules()) }
+func (r *replica) ready() bool { return r.rules.arrived() && r.live.ready(r.book.Rules()) }
 
 func (r *replica) printf(format string, args ...any) { _, _ = fmt.Fprintf(r.out, format, args...) }

@@ -40,6 +40,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.TLS.CA, "redis-tls-ca", "", "`file` of the only authorities to trust for a rediss:// URL")
 	flags.StringVar(&s.TLS.Cert, "redis-tls-cert", "", "`file` of the certificate to show Redis")
 	flags.StringVar(&s.TLS.Key, "redis-tls-key", "", "`file` of that certificate's key")
+	settings.Switch(flags, &s.TLS.AnyName, "redis-tls-any-name", "check who signed Redis's certificate, but not the name in it")
 }
 
 var urlForms = map[string]string{
@@ -92,6 +93,8 @@ func (s *Settings) Misconfigured(ctx context.Context, client redis.UniversalClie
 	switch {
 	case redis.IsAuthError(contact) || redis.IsPermissionError(contact) || distrusted:
 		return fmt.Errorf("cannot use this Redis: %w", contact)
+	case redis.HasErrorPrefix(contact, "unknown command") || redis.HasErrorPrefix(contact, "unsupported command"):
+		return errors.New("this Redis, or a proxy before it, does not run scripts, which Tollgate needs")
 	case s.Mode == "cluster" && contact != nil && strings.Contains(contact.Error(), "cluster support disabled"):
 		return errors.New("this Redis is no cluster; drop --redis-mode cluster")
 	case s.Mode == "single" && (redirected || contact == nil && client.ClusterInfo(ctx).Err() == nil):
@@ -127,7 +130,7 @@ func (c common) secure(fromURL *tls.Config) *tls.Config {
 		return nil
 	}
 	config := cmp.Or(c.tls, &tls.Config{})
-	config.InsecureSkipVerify = fromURL.InsecureSkipVerify
+	config.InsecureSkipVerify = config.InsecureSkipVerify || fromURL.InsecureSkipVerify
 	return config
 }
 

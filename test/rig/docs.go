@@ -5,15 +5,20 @@ import (
 	"strings"
 )
 
-var codeBlock = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$")
+var codeBlock = regexp.MustCompile("(?ms)^```(\\w*) ?(\\w*)\n(.*?)^```$")
 
 // Block is a fenced block of a page of the docs.
-type Block struct{ Language, Text string }
+type Block struct {
+	Language string
+	// Needs is "docker" or "cluster" for a block that the tests cannot run, as in ```sh cluster.
+	Needs string
+	Text  string
+}
 
 // Blocks returns the blocks in Markdown text.
 func Blocks(markdown string) (blocks []Block) {
 	for _, found := range codeBlock.FindAllStringSubmatch(markdown, -1) {
-		blocks = append(blocks, Block{found[1], found[2]})
+		blocks = append(blocks, Block{found[1], found[2], found[3]})
 	}
 	return blocks
 }
