@@ -5,14 +5,14 @@ import (
 	"strings"
 )
 
-var codeBlock = regexp.MustCompile("(?ms)^```(\\w*) ?(\\w*)\n(.*?)^```$")
+var codeBlock = regexp.MustCompile("(?ms)^```(\\w*) ?([^\n]*)\n(.*?)^```$")
 
 // Block is a fenced block of a page of the docs.
 type Block struct {
 	Language string
-	// Needs is "docker" or "cluster" for a block that the tests cannot run, as in ```sh cluster.
-	Needs string
-	Text  string
+	// Note follows the language: a file name, or "docker" or "cluster" for a block that needs one.
+	Note string
+	Text string
 }
 
 // Blocks returns the blocks in Markdown text.

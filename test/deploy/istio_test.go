@@ -1,0 +1,115 @@
+package deploy
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+	"testing"
+
+	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/anypb"
+	istio "istio.io/api/networking/v1alpha3"
+	"sigs.k8s.io/yaml"
+
+	"github.com/tollgate-rls/tollgate/test/rig"
+)
+
+const defaultHost = "tollgate.tollgate.svc.cluster.local"
+
+// These refill too slowly for any test to notice.
+const slowRules = `
+domain: api
+tiers: {free: {capacity: 3, refill_rate: 1/day}}
+api_keys: [{key: good, account: acme, tier: free}]
+descriptors:
+  - {key: api_key, tier_from: api_keys}
+  - {key: remote_address, cidr: [203.0.113.0/24], action: deny}
+  - {key: caller, value: anonymous, descriptors: [{key: remote_address, rate_limit: {capacity: 1, refill_rate: 1/day}}]}`
+
+var contexts = map[string]istio.EnvoyFilter_PatchContext{"gateway": istio.EnvoyFilter_GATEWAY, "sidecar": istio.EnvoyFilter_SIDECAR_INBOUND}
+
+func shipped(t *testing.T, kind string) *hcmv3.HttpConnectionManager {
+	return decodeFilter(t, manifests(t, rig.Read(t, rig.Root("envoy", "istio", kind+".yaml")))[0]).patch(t, contexts[kind])
+}
+
+func expectStatuses(t *testing.T, proxy *rig.Envoy, headers []string, statuses ...int) (last rig.Response) {
+	t.Helper()
+	for i, want := range statuses {
+		if last = proxy.Get("/", headers...); last.Status != want {
+			t.Errorf("request %d with %q gets %+v, want %d", i+1, headers, last, want)
+		}
+	}
+	return last
+}
+
+func TestEnvoyWithEachIstioFilter(t *testing.T) {
+	for kind := range contexts {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			backend, g := rig.StartBackend(t, nil), rig.StartTollgate(t, "--rules", rig.Write(t, "rules.yaml", slowRules))
+			manager := shipped(t, kind)
+			proxy := startProxy(t, manager, defaultHost, backend, g)
+
+			refusal := expectStatuses(t, proxy, []string{"x-api-key", "good", "x-tollgate-account", "forged", "x-request-id", "kept"}, 200, 200, 200, 429)
+			if h := refusal.Header; h.Get("retry-after") == "" || h.Get("x-ratelimit-limit") != "3" || !strings.Contains(refusal.Body, "over_limit") {
+				t.Errorf("the refusal is %+v", refusal)
+			}
+			h := backend.Arrivals()[0].Header
+			if strings.Join(h.Values("x-tollgate-account"), ",") != "acme" || h.Get("x-tollgate-tier") != "free" || h.Get("x-api-key") != "" ||
+				kind == "sidecar" && (h.Get("x-request-id") != "kept" || h.Get("x-forwarded-for") != "") {
+				t.Errorf("the backend got %v", h)
+			}
+			if unknown := expectStatuses(t, proxy, []string{"x-api-key", "made-up"}, 401); unknown.Header.Get("www-authenticate") == "" {
+				t.Errorf("the 401 is %+v", unknown)
+			}
+			// With no trusted hop, a client cannot choose its address.
+			expectStatuses(t, proxy, []string{"x-forwarded-for", "203.0.113.1"}, 200)
+			expectStatuses(t, proxy, []string{"x-forwarded-for", "198.51.100.1"}, 429)
+
+			manager.XffNumTrustedHops = 1
+			behindOne := startProxy(t, manager, defaultHost, backend, g)
+			expectStatuses(t, behindOne, []string{"x-forwarded-for", "198.51.100.1, 203.0.113.1"}, 403)
+			expectStatuses(t, behindOne, []string{"x-forwarded-for", "203.0.113.1, 198.51.100.1"}, 200, 429)
+
+			expectStatuses(t, startProxy(t, manager, "elsewhere", backend, g), nil, 503)
+			g.Kill()
+			expectStatuses(t, proxy, nil, 503)
+		})
+	}
+}
+
+func bootstrapsManager(t *testing.T) *hcmv3.HttpConnectionManager {
+	var bootstrap struct {
+		Resources struct {
+			Listeners []struct {
+				Chains []struct {
+					Filters []struct {
+						Config json.RawMessage `json:"typed_config"`
+					}
+				} `json:"filter_chains"`
+			}
+		} `json:"static_resources"`
+	}
+	rig.Must(t, yaml.Unmarshal([]byte(rig.Bootstrap(t)), &bootstrap))
+	packed, manager := &anypb.Any{}, &hcmv3.HttpConnectionManager{}
+	rig.Must(t, cmp.Or(protojson.Unmarshal(bootstrap.Resources.Listeners[0].Chains[0].Filters[0].Config, packed), packed.UnmarshalTo(manager)))
+	return manager
+}
+
+func TestTheFiltersKeepUpWithTheBootstrap(t *testing.T) {
+	for kind := range contexts {
+		got, want := shipped(t, kind), bootstrapsManager(t)
+		gotFilter, wantFilter := rateLimitFilter(t, got), rateLimitFilter(t, want)
+		gotHost, wantHost := got.GetRouteConfig().VirtualHosts[0], want.GetRouteConfig().VirtualHosts[0]
+		// They differ in where the actions are, and in the cluster.
+		wantHost.RateLimits, wantFilter.RateLimits = wantFilter.RateLimits, nil
+		wantFilter.RateLimitService.GrpcService.TargetSpecifier = gotFilter.RateLimitService.GrpcService.TargetSpecifier
+		for _, pair := range [][2]proto.Message{{gotFilter, wantFilter}, {gotHost, wantHost}, {got.LocalReplyConfig, want.LocalReplyConfig}} {
+			if !proto.Equal(pair[0], pair[1]) {
+				t.Errorf("%s.yaml has\n%v\nbut envoy.yaml has\n%v", kind, pair[0], pair[1])
+			}
+		}
+	}
+}
