@@ -1,0 +1,1 @@
+../../../../envoy/istio/gateway.yaml

@@ -1,0 +1,123 @@
+# docs/kubernetes.md is the guide. Each value that ends in Secret names one in
+# the release's namespace; the chart holds no secret itself.
+
+image:
+  # Required: where you pushed the image that the Dockerfile builds.
+  repository: ""
+  # The chart's appVersion, if empty.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+replicas: 2
+
+redis:
+  # Required, or else urlSecret. It may not hold a password.
+  url: ""
+  # Key: url.
+  urlSecret: ""
+  # single, sentinel or cluster.
+  mode: single
+  # Key: password.
+  passwordSecret: ""
+  sentinelPasswordSecret: ""
+  # Key: ca.crt. For a rediss:// URL that a private authority signed.
+  caSecret: ""
+  # Keys: tls.crt and tls.key. For a Redis that demands a client certificate.
+  clientCertSecret: ""
+
+# The text of a rule file, as from --set-file rules=FILE. Several go in as YAML documents.
+rules: |
+  domain: api
+  tiers:
+    free: {name: rate, capacity: 20, refill_rate: 0.1, replaces: [{name: per_address}]}
+    basic: {name: rate, capacity: 100, refill_rate: 1, replaces: [{name: per_address}]}
+    pro: {name: rate, capacity: 500, refill_rate: 5, replaces: [{name: per_address}]}
+  descriptors:
+    - key: api_key
+      tier_from: api_keys
+    - key: remote_address
+      rate_limit: {name: per_address, algorithm: sliding_window, requests_per_unit: 300, unit: minute}
+    - key: caller
+      value: anonymous
+      descriptors:
+        - key: remote_address
+          rate_limit: {name: anonymous, capacity: 10, refill_rate: 3/minute}
+# A ConfigMap of your own, with *.yaml keys, in place of the above.
+rulesConfigMap: ""
+
+admin:
+  # Key: token. Without one, the admin API and the dashboard are off.
+  tokenSecret: ""
+  # Key: token. This one may only read.
+  readTokenSecret: ""
+
+grpc:
+  # Keys: tls.crt and tls.key. Leave it empty where Istio does the TLS.
+  tlsSecret: ""
+  # Key: ca.crt. Only clients that it signed may then call.
+  clientCASecret: ""
+
+# Any other flag of docs/settings.md, such as shadow-mode: true.
+settings:
+  log-format: json
+  # Long enough for the proxies to hear that a pod is leaving.
+  drain-time: 10s
+  # A client that dials the Service's own address then finds new pods too.
+  grpc-max-connection-age: 5m
+
+# More variables, as in a container's env.
+env: []
+
+# Who may reach each port, as a NetworkPolicy's peers. An empty list is nobody.
+networkPolicy:
+  enabled: true
+  # The proxies that the istio values select are added to these.
+  grpc:
+    - podSelector: {}
+    - namespaceSelector:
+        matchLabels: {kubernetes.io/metadata.name: istio-system}
+  metrics:
+    - namespaceSelector:
+        matchLabels: {kubernetes.io/metadata.name: monitoring}
+  # kubectl port-forward needs no entry.
+  admin: []
+  # /json spends quota for anyone who reaches it. The probes need no entry.
+  http: []
+
+# These two need the Prometheus Operator. The labels are those that it selects by.
+serviceMonitor:
+  enabled: false
+  interval: 15s
+  labels: {}
+alerts:
+  enabled: false
+  labels: {}
+
+# The filters of envoy/istio/. They fail closed, so turn them on once the pods are ready.
+istio:
+  domain: api
+  clusterDomain: cluster.local
+  failClosed: true
+  gateway:
+    enabled: false
+    namespace: istio-system
+    # The gateway's pods; istio: ingressgateway, if empty.
+    labels: {}
+  sidecar:
+    enabled: false
+    # Both are required: the workload's namespace and its pods' labels.
+    namespace: ""
+    labels: {}
+    trustedHops: 0
+
+resources:
+  requests: {cpu: 250m, memory: 128Mi}
+  limits: {memory: 512Mi}
+
+podLabels: {}
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
