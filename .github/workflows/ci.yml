@@ -1,0 +1,51 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+      # The Makefile installs its other tools with this.
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - name: Install Redis 7, the oldest that Tollgate supports
+        run: sudo apt-get update -qq && sudo apt-get install -y -qq redis-server
+      - run: make lint
+      - run: make test
+      - run: make test-versions
+
+  image:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: docker build --tag tollgate .
+      - name: Serve as /bin/ratelimit on a read-only root
+        run: |
+          docker run --detach --name swap --read-only --publish 127.0.0.1:8080:8080 \
+            --volume "$PWD/config/rules:/data/config:ro" --env RUNTIME_ROOT=/data \
+            --entrypoint /bin/ratelimit tollgate
+          curl --fail --retry 20 --retry-delay 1 --retry-all-errors http://127.0.0.1:8080/healthcheck
+      - if: failure()
+        run: docker logs swap
