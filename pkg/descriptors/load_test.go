@@ -66,7 +66,9 @@ func TestFilesThatAreRefusedWhole(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                    "a.yaml: is empty",
 		"# only a comment\n---\n":             "a.yaml: is empty",
-		"domain: d\n\tdescriptors:\n":         "a.yaml:2:1: not valid YAML",
+		"domain: d\n\tdescriptors:\n":         "; indent with spaces, not tabs",
+		"domain:\u00a0d\n\ndescriptors:\n":    "; line 1 has a no-break space",
+		"domain: d\n- a\n":                    "a.yaml:2:1: not valid YAML",
 		"domain: d\nname: caf\xe9 au lait\n":  "a.yaml:2:11: invalid trailing UTF-8 octet (value: 32); save the file as UTF-8",
 		"domain: d\nname: *sk_live\n":         "a.yaml:2:7: this alias has no anchor; if it is a value that starts with *, put it in quotes",
 		"domain: d\ndescriptors: &a [*a]":     "a.yaml:2:18: this alias is inside the value that it refers to",

@@ -93,8 +93,22 @@ func (r *reader) failSyntax(source Source, err error) {
 		if syntax.ContextMsg != "" {
 			message += fmt.Sprintf(" %s from line %d", syntax.ContextMsg, syntax.ContextMark.Line)
 		}
-		r.failAt(Position{r.file, syntax.Mark.Line, syntax.Mark.Column}, "not valid YAML: %s", message)
+		r.failAt(Position{r.file, syntax.Mark.Line, syntax.Mark.Column}, "not valid YAML: %s%s", message, invisibleCause(source.Text, syntax.Mark.Line))
 	}
+}
+
+// invisibleCause names what an editor does not show, if it is at or before a line.
+func invisibleCause(text []byte, lastLine int) string {
+	number := 0
+	for line := range bytes.Lines(text) {
+		switch number++; {
+		case number == lastLine && bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
+			return "; indent with spaces, not tabs"
+		case number <= lastLine && bytes.Contains(line, []byte("\u00a0")):
+			return fmt.Sprintf("; line %d has a no-break space", number)
+		}
+	}
+	return ""
 }
 
 // expansion measures what aliases would expand to, without expanding them.
