@@ -10,11 +10,13 @@ import (
 	"os"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
 	"github.com/tollgate-rls/tollgate/internal/admin"
+	"github.com/tollgate-rls/tollgate/internal/dashboard"
 	"github.com/tollgate-rls/tollgate/internal/settings"
 )
 
@@ -32,14 +34,45 @@ type adminListener struct {
 }
 
 func (a *adminListener) addFlags(flags *pflag.FlagSet) {
-	flags.Var(settings.Address(&a.addr, defaultAdminAddr), "admin-addr", "where the admin API is; off loopback it needs a token")
+	flags.Var(settings.Address(&a.addr, defaultAdminAddr), "admin-addr", "where the admin API and the dashboard are; off loopback it needs a token")
 	flags.StringVar(&a.tokens.Admin, "admin-token", "", "bearer `token` of the admin API, best given as TOLLGATE_ADMIN_TOKEN")
 	flags.StringVar(&a.tokens.Read, "admin-read-token", "", "a second `token`, which may only read")
 }
 
 // handler is all that the admin port serves.
 func (a *adminListener) handler(r *replica) http.Handler {
-	return admin.NewServer(r.live.registry, a.tokens)
+	host, _ := os.Hostname() // it is only a caption
+	started := time.Now().UTC()
+	server := admin.NewServer(r.live.registry, admin.Replica{Activity: r.observers.activity, Status: func() admin.Status {
+		return admin.Status{
+			Replica: host, StartedAt: started, ShadowMode: r.shadow,
+			Store: storeStatus(r), Rules: rulesStatus(r), AccountsCurrent: r.live.registry.Following(),
+		}
+	}}, a.tokens)
+	server.HandleProfiles()
+	dashboard.Mount(server, r.observers.activity)
+	return server
+}
+
+func storeStatus(r *replica) admin.StoreStatus {
+	status := admin.StoreStatus{Kind: "memory", Healthy: true, OnFailure: r.usage.onFailure, Replicas: 1}
+	if census := r.usage.census; census != nil {
+		status.Kind, status.Healthy, status.Replicas = "redis", r.metrics.IsSet("redis_up"), census.Replicas()
+		status.Error = errorText(census.Err())
+	}
+	return status
+}
+
+func rulesStatus(r *replica) admin.RulesStatus {
+	loading := r.book.Status()
+	return admin.RulesStatus{Version: r.book.Rules().Version, LoadedAt: loading.LoadedAt.UTC(), Error: errorText(loading.Err)}
+}
+
+func errorText(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
 }
 
 // start opens the port, if it should be open. stop lets the calls in flight finish.
@@ -58,7 +91,7 @@ func (a *adminListener) start(ctx context.Context, r *replica) (stop func(), err
 	} else if err != nil {
 		return nil, r.origins.Blame("admin-addr", err)
 	}
-	r.log.Info("admin API listening", "addr", listener.Addr().String())
+	r.log.Info("admin API listening", "addr", listener.Addr().String(), "dashboard", dashboardURL(listener.Addr().(*net.TCPAddr)))
 	if a.tokens.Admin == "" {
 		a.generateToken(r)
 	}
@@ -109,6 +142,13 @@ func (a *adminListener) generateToken(r *replica) {
 	case err == nil:
 		r.log.Info("the admin token is in a file, where tollgate accounts and tollgate keys find it", "file", path)
 	}
+}
+
+func dashboardURL(at *net.TCPAddr) string {
+	if at.IP.IsUnspecified() {
+		return fmt.Sprintf("http://localhost:%d/", at.Port)
+	}
+	return "http://" + at.String() + "/"
 }
 
 func isLoopback(addr string) bool {

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"log/slog"
@@ -11,13 +12,18 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/activity"
 	"github.com/tollgate-rls/tollgate/internal/journal"
+	"github.com/tollgate-rls/tollgate/internal/metrics"
+	"github.com/tollgate-rls/tollgate/internal/rls"
+	"github.com/tollgate-rls/tollgate/internal/rulebook"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/test/rig"
@@ -32,6 +38,11 @@ api_keys: [{key: hush-listed, account: listed, tier: free}]
 descriptors:
   - {key: api_key, tier_from: api_keys}
   - {key: session, rate_limit: {requests_per_unit: 100, unit: year}}
+  - key: partner
+    value: hush-partner
+    descriptors:
+      - {key: route, value: /export, value_to_metric: true, rate_limit: {name: exports, capacity: 1, refill_rate: 1}}
+      - {key: route, value: hush-*, action: deny}
 `
 
 var testTokens = Tokens{Admin: "admin-token", Read: "read-token"}
@@ -52,10 +63,10 @@ type api struct {
 }
 
 func newAPI(t *testing.T) *api {
-	rules, err := descriptors.Load(descriptors.Source{Name: "rules.yaml", Text: []byte(testRules)})
-	rig.Must(t, err)
+	book := rulebook.New(slog.New(slog.DiscardHandler))
+	rig.Must(t, book.Load([]descriptors.Source{{Name: "rules.yaml", Text: []byte(testRules)}}))
 	registry := accounts.New(accounts.Options{
-		Journal: journal.File{Path: filepath.Join(t.TempDir(), "accounts.db")}, Rules: func() *descriptors.Rules { return rules },
+		Journal: journal.File{Path: filepath.Join(t.TempDir(), "accounts.db")}, Rules: book.Rules,
 		Usage: ratelimit.NewMemory(ratelimit.MemoryOptions{}), Log: slog.New(slog.DiscardHandler),
 	})
 	rig.Must(t, registry.Sync(t.Context()))
@@ -66,7 +77,21 @@ func newAPI(t *testing.T) *api {
 	spec, err := openapi3.NewLoader().LoadFromData(openAPI)
 	rig.Must(t, err)
 	rig.Must(t, spec.Validate(t.Context()))
-	return &api{t: t, server: NewServer(registry, testTokens), spec: spec, succeeded: map[string]bool{}}
+	return &api{t: t, server: NewServer(registry, replica(book), testTokens), spec: spec, succeeded: map[string]bool{}}
+}
+
+// replica has refused one request, a second ago.
+func replica(book *rulebook.Book) Replica {
+	counts := metrics.New(book)
+	recorder := activity.New(counts, time.Now())
+	plan := descriptors.Plan{Domain: book.Rules().Domain("api"), Matches: []descriptors.Match{{Outcome: descriptors.Suspended, Account: "listed", Tier: "free"}}}
+	refusal := &rls.Decision{Plan: plan, Reason: rls.Reason(descriptors.Suspended)}
+	counts.Observe(context.Background(), refusal)
+	recorder.Observe(refusal)
+	recorder.Tick(time.Now().Add(time.Second))
+	return Replica{Activity: recorder, Status: func() Status {
+		return Status{Store: StoreStatus{Kind: "redis", OnFailure: "local", Error: "refused"}, Rules: RulesStatus{LoadedAt: time.Now(), Error: "typo"}}
+	}}
 }
 
 func specPath(pattern string) string {
@@ -186,6 +211,13 @@ func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
 		step{"DELETE ~/accounts/acme", "", 200, `"id":"acme"`},
 		step{"GET /audit", "", 200, `"total":17`},
 		step{"GET /audit?domain=api&subject=acme&search=revoke", "", 200, `"total":1`},
+		step{"GET ~/rules?limit=3", "", 200, `"match":"value","limits":[]}],"total":5,"next":"3"`},
+		step{"GET ~/rules?after=3", "", 200, `"match":"wildcard","action":"deny","limits":[]}],"total":5}`},
+		step{"GET ~/rules?search=Exports", "", 200, `"value":"/export","limits":[{"name":"exports","description":"token bucket of 1, refilled at 1/s"}]}],"total":2}`},
+		step{"GET ~/rules?search=rules.yaml:10:", "", 200, `"total":3}`},
+		step{"GET ~/rules?search=hush", "", 200, `"total":0}`},
+		step{"GET /status", "", 200, `"may_write":true`},
+		step{"GET /activity?seconds=60", "", 200, `"accounts":[{"account":"listed","domain":"api","rule":"","tier":"free","result":"suspended","count":1}]`},
 		step{"GET /openapi.yaml", "", 200, "openapi: 3"},
 	)
 	_, backup := a.call(testTokens.Admin, "GET /export", "")
@@ -255,6 +287,9 @@ func TestBadInputNamesItsField(t *testing.T) {
 		step{"PUT ~/ranges/10.0.0.1/8", `{"action": "deny"}`, 400, "write 10.0.0.0/8"},
 		step{"PUT ~/ranges/10.0.0.1", `{"action": "block"}`, 400, `"field":"action"`},
 		step{"GET ~/accounts?limit=1001", "", 400, `"field":"limit"`},
+		step{"GET ~/rules?after=-1", "", 400, `"field":"after"`},
+		step{"GET /domains/apj/rules", "", 404, `did you mean \"api\"?`},
+		step{"GET /activity?seconds=3601", "", 400, "seconds: it must be from 10 to 3600"},
 		step{"POST ~/import?dryrun=true", "account,tier\na,pro\n", 400, `did you mean \"dry_run\"?`},
 		step{"POST ~/import", "account,tier\na,hush\n", 400, `"rows":[{"line":2,"field":"tier"`},
 		step{"POST ~/accounts/acme", "", 405, "GET, PUT, DELETE"},

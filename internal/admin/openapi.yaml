@@ -140,6 +140,20 @@ paths:
         '200': {$ref: '#/components/responses/Usage'}
         default: {$ref: '#/components/responses/Problem'}
 
+  /domains/{domain}/rules:
+    parameters: [{$ref: '#/components/parameters/domain'}]
+    get:
+      operationId: listRules
+      summary: List the rules in the order written, parents first
+      description: The search matches a rule's key, label, position and limit names, and keeps the rules above and below it.
+      parameters:
+        - $ref: '#/components/parameters/search'
+        - $ref: '#/components/parameters/after'
+        - $ref: '#/components/parameters/limit'
+      responses:
+        '200': {$ref: '#/components/responses/Rules'}
+        default: {$ref: '#/components/responses/Problem'}
+
   /domains/{domain}/explain:
     parameters: [{$ref: '#/components/parameters/domain'}]
     post:
@@ -258,6 +272,24 @@ paths:
         '200': {$ref: '#/components/responses/RestoreResult'}
         default: {$ref: '#/components/responses/Problem'}
 
+  /status:
+    get:
+      operationId: getStatus
+      summary: Read how the answering replica, its store and its rules are doing
+      responses:
+        '200': {description: The status., content: {application/json: {schema: {$ref: '#/components/schemas/Status'}}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /activity:
+    get:
+      operationId: getActivity
+      summary: Read what the answering replica allowed and refused lately
+      parameters:
+        - {name: seconds, in: query, description: How far back to look., schema: {type: integer, minimum: 10, maximum: 3600, default: 300}}
+      responses:
+        '200': {description: The activity., content: {application/json: {schema: {$ref: '#/components/schemas/Activity'}}}}
+        default: {$ref: '#/components/responses/Problem'}
+
   /openapi.yaml:
     get:
       operationId: getOpenAPI
@@ -353,6 +385,14 @@ components:
             allOf:
               - $ref: '#/components/schemas/Page'
               - properties: {items: {type: array, items: {$ref: '#/components/schemas/Event'}}}
+    Rules:
+      description: A page of rules.
+      content:
+        application/json:
+          schema:
+            allOf:
+              - $ref: '#/components/schemas/Page'
+              - properties: {items: {type: array, items: {$ref: '#/components/schemas/Rule'}}}
     Explanations:
       description: A page of explanations.
       content:
@@ -631,3 +671,81 @@ components:
       properties:
         records: {type: integer}
         restored: {type: integer}
+    Rule:
+      type: object
+      additionalProperties: false
+      required: [depth, label, position, key, match, limits]
+      properties:
+        depth: {type: integer, description: '0 at the top. A rule belongs to the nearest shallower one before it.'}
+        label: {type: string, description: 'What replies, logs and metrics call it.'}
+        position: {type: string}
+        key: {type: string}
+        match: {type: string, enum: [any, value, wildcard, ranges]}
+        value: {type: string, description: 'Only if the rule shows it in metrics, since it may be a secret.'}
+        ranges: {type: integer}
+        action: {type: string, enum: [allow, deny]}
+        tier_from: {type: string, enum: [api_keys, descriptor]}
+        default_tier: {type: string}
+        scope: {type: string}
+        shadow: {type: boolean}
+        limits: {type: array, items: {$ref: '#/components/schemas/ExplainedLimit'}}
+    Status:
+      type: object
+      additionalProperties: false
+      required: [replica, started_at, shadow_mode, store, rules, accounts_current, may_write]
+      properties:
+        replica: {type: string, description: Its host name.}
+        started_at: {type: string, format: date-time}
+        shadow_mode: {type: boolean}
+        accounts_current: {type: boolean, description: 'Whether the accounts are loaded and their changes arrive.'}
+        may_write: {type: boolean, description: "Whether the caller's token is the admin token."}
+        store:
+          type: object
+          additionalProperties: false
+          required: [kind, healthy, on_failure, replicas]
+          properties:
+            kind: {type: string, enum: [memory, redis]}
+            healthy: {type: boolean}
+            error: {type: string}
+            on_failure: {type: string, enum: [local, allow, deny]}
+            replicas: {type: integer, description: 'How many were last seen to share the store.'}
+        rules:
+          type: object
+          additionalProperties: false
+          required: [version]
+          properties:
+            version: {type: string}
+            loaded_at: {type: string, format: date-time}
+            error: {type: string, description: 'Why the latest rules were refused, if they were.'}
+    Activity:
+      type: object
+      additionalProperties: false
+      required: [since, requests, rates, accounts, rules, inexact]
+      properties:
+        since: {type: string, format: date-time, description: 'Up to ten seconds before the span asked for, or when the replica started.'}
+        requests: {$ref: '#/components/schemas/Requests'}
+        rates: {type: array, description: 'Requests a second, oldest first.', items: {$ref: '#/components/schemas/Requests'}}
+        accounts: {type: array, maxItems: 10, items: {$ref: '#/components/schemas/Refusals'}}
+        rules: {type: array, maxItems: 10, items: {$ref: '#/components/schemas/Refusals'}}
+        inexact: {type: boolean, description: 'Set if over 128 accounts or rules had refusals in ten seconds. Their counts may then be too low.'}
+    Requests:
+      type: object
+      additionalProperties: false
+      required: [allowed, refused, would_refuse]
+      properties:
+        at: {type: string, format: date-time, description: 'For a rate, the end of its step.'}
+        allowed: {type: number}
+        refused: {type: number}
+        would_refuse: {type: number, description: 'Let by only because of shadow mode, or a rule in it.'}
+    Refusals:
+      type: object
+      additionalProperties: false
+      required: [domain, rule, result, count]
+      properties:
+        account: {type: string}
+        domain: {type: string}
+        rule: {type: string}
+        tier: {type: string}
+        result: {type: string, description: 'over_limit, or another reason for refusing.'}
+        shadow: {type: boolean, description: 'Set if the requests went ahead all the same.'}
+        count: {type: integer}

@@ -109,12 +109,20 @@ var pageParameters = []string{"search", "after", "limit"}
 func pageQuery(r *http.Request) (q accounts.Query, err error) {
 	values := r.URL.Query()
 	q.Search, q.After = values.Get("search"), values.Get("after")
-	if values.Has("limit") {
-		if q.Limit, err = strconv.Atoi(values.Get("limit")); err != nil || q.Limit < 1 || q.Limit > accounts.MaxPageSize {
-			return q, invalid("limit", fmt.Sprintf("it must be from 1 to %d", accounts.MaxPageSize))
-		}
+	q.Limit, err = Number(r, "limit", accounts.DefaultPageSize, 1, accounts.MaxPageSize)
+	return q, err
+}
+
+// Number reads a parameter that is a whole number from least to most.
+func Number(r *http.Request, name string, fallback, least, most int) (int, error) {
+	if !r.URL.Query().Has(name) {
+		return fallback, nil
 	}
-	return q, nil
+	number, err := strconv.Atoi(r.URL.Query().Get(name))
+	if err != nil || number < least || number > most {
+		return 0, invalid(name, fmt.Sprintf("it must be from %d to %d", least, most))
+	}
+	return number, nil
 }
 
 func switchedOn(r *http.Request, name string) (bool, error) {

@@ -86,6 +86,9 @@ func (s *Server) addRoutes() {
 	// A descriptor may hold a key, so even to read it goes in a body and not in a URL.
 	route(s, "POST "+domain+"/usage", Reader, put("", s.descriptorUsage))
 	route(s, "PUT "+domain+"/usage", Admin, put("", s.setDescriptorUsage))
+	list(s, "GET "+domain+"/rules", func(r *http.Request, q accounts.Query) (accounts.Page[descriptors.OutlinedRule], error) {
+		return registry.Outline(r.PathValue("domain"), q)
+	})
 	route(s, "POST "+domain+"/explain", Reader, put("", s.explain))
 
 	route(s, "POST "+domain+"/import", Admin, s.importFile, "update", "dry_run")
@@ -105,6 +108,7 @@ func route[T any](s *Server, pattern string, least Role, answer endpoint[T], par
 }
 
 func routeWithStatus[T any](s *Server, pattern string, least Role, status int, answer endpoint[T], parameters ...string) {
+	respond := jsonWithStatus(status, answer, parameters)
 	s.Handle(strings.Replace(pattern, " ", " "+Prefix, 1), least, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if least == Reader {
 			// Behind a load balancer, a caller then reads what it has just written.
@@ -112,6 +116,17 @@ func routeWithStatus[T any](s *Server, pattern string, least Role, status int, a
 		} else {
 			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(fileTime))
 		}
+		respond(w, r)
+	}))
+}
+
+// JSON makes a handler of a function, which may be given the named parameters and no others.
+func JSON[T any](answer func(*http.Request) (T, error), parameters ...string) http.Handler {
+	return jsonWithStatus(http.StatusOK, answer, parameters)
+}
+
+func jsonWithStatus[T any](status int, answer endpoint[T], parameters []string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
 		var result T
 		err := checkParameters(r, parameters)
 		if err == nil {
@@ -124,7 +139,7 @@ func routeWithStatus[T any](s *Server, pattern string, least Role, status int, a
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(status)
 		_ = json.NewEncoder(w).Encode(result)
-	}))
+	}
 }
 
 func list[T any](s *Server, pattern string, page func(*http.Request, accounts.Query) (T, error), filters ...string) {

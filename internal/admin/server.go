@@ -51,7 +51,7 @@ type Server struct {
 }
 
 // NewServer returns a server with the API's routes.
-func NewServer(registry *accounts.Registry, tokens Tokens) *Server {
+func NewServer(registry *accounts.Registry, replica Replica, tokens Tokens) *Server {
 	s := &Server{registry: registry, mux: http.NewServeMux()}
 	s.Authenticate = func(r *http.Request) Role {
 		if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
@@ -60,6 +60,7 @@ func NewServer(registry *accounts.Registry, tokens Tokens) *Server {
 		return Anyone
 	}
 	s.addRoutes()
+	s.addReplicaRoutes(replica)
 	return s
 }
 

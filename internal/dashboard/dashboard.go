@@ -1,0 +1,65 @@
+// Package dashboard is the admin listener's web page. It is plain files, which
+// call the admin API with the token that the operator types in.
+//
+// The token travels as a header and never as a cookie, so another site cannot
+// make a browser send it, and no replica keeps a session.
+package dashboard
+
+import (
+	"embed"
+	"io/fs"
+	"net/http"
+	"strings"
+
+	"github.com/tollgate-rls/tollgate/internal/activity"
+	"github.com/tollgate-rls/tollgate/internal/admin"
+)
+
+//go:embed web
+var embedded embed.FS
+
+// policy allows only our own files. Trusted Types make any attempt to treat
+// text as HTML an error; the one policy parses the chart.
+var policy = strings.Join([]string{
+	"default-src 'none'", "script-src 'self'", "style-src 'self'", "img-src 'self'", "connect-src 'self'",
+	"base-uri 'none'", "form-action 'none'", "frame-ancestors 'none'",
+	"require-trusted-types-for 'script'", "trusted-types chart",
+}, "; ")
+
+// overview is a report with its chart.
+type overview struct {
+	activity.Report
+	Chart string `json:"chart"`
+}
+
+// Mount adds the dashboard to a server. Its files hold no data, so anyone may read them.
+func Mount(server *admin.Server, recorder *activity.Recorder) {
+	web, _ := fs.Sub(embedded, "web") // fails only for a malformed name
+	files := guarded(http.FileServerFS(web))
+	for _, path := range []string{"/{$}", "/icon.svg", "/css/", "/js/"} {
+		server.Handle("GET "+path, admin.Anyone, files)
+	}
+	server.Handle("GET /overview", admin.Reader, admin.JSON(func(r *http.Request) (o overview, err error) {
+		span, err := admin.Span(r)
+		if err != nil {
+			return o, err
+		}
+		width, err := admin.Number(r, "width", 800, 200, 4000)
+		if err != nil {
+			return o, err
+		}
+		o.Report = recorder.Report(span)
+		o.Chart, err = drawChart(o.Rates, span, width)
+		return o, err
+	}, "seconds", "width"))
+}
+
+func guarded(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", policy)
+		w.Header().Set("Cross-Origin-Opener-Policy", "same-origin")
+		w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
+		w.Header().Set("Referrer-Policy", "no-referrer")
+		next.ServeHTTP(w, r)
+	})
+}
