@@ -2,19 +2,24 @@
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 INSTALL := scripts/install-tool
 
-.PHONY: build demo test test-versions lint bench fuzz
+.PHONY: build demo test test-browser test-versions lint bench fuzz
 
 build:
 	go build -o bin/tollgate ./cmd/tollgate
 
 demo:
-	@$(INSTALL) envoy redis-server
+	@$(INSTALL) envoy redis-server curl
 	@go run ./test/demo
 
 # One package at a time, because each starts servers of its own.
 test:
-	@$(INSTALL) envoy redis-server
+	@$(INSTALL) envoy redis-server curl prometheus promtool helm
 	go test -race -count=1 -p 1 ./...
+
+# The dashboard, in headless Chromium. SCREENSHOTS may name a folder for a picture of each page.
+test-browser:
+	@$(INSTALL) envoy redis-server curl chromedriver
+	go test -race -count=1 -tags browser ./test/browser
 
 # The other servers that Tollgate supports.
 test-versions:
@@ -24,12 +29,13 @@ test-versions:
 	ENVOY=envoy-1.36 go test -count=1 -run Envoy ./test/...
 
 lint:
-	@$(INSTALL) golangci-lint docker-compose
+	@$(INSTALL) golangci-lint docker-compose actionlint
 	@unformatted=$$(gofmt -l cmd internal pkg test) && test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
-	go vet ./...
+	go vet -tags browser ./...
 	go mod tidy -diff
 	env golangci-lint run
 	env docker-compose config --quiet
+	$(if $(wildcard .github/workflows),env actionlint)
 
 # PEER may name a binary of envoyproxy/ratelimit. BENCH takes flags; try BENCH=-help.
 bench:

@@ -1,5 +1,6 @@
 # The demo: Envoy on http://127.0.0.1:10000, in front of a backend, asking two
-# Tollgate replicas that share a Redis. `make demo` runs this file without Docker.
+# Tollgate replicas that share a Redis. The dashboard is on port 8090, Grafana on
+# 3000 and Prometheus on 9090. `make demo` runs all but those last two without Docker.
 name: tollgate
 
 services:
@@ -48,6 +49,7 @@ services:
     image: envoyproxy/envoy:v1.40.2
     command: [envoy, -c, /etc/envoy/envoy.yaml, --concurrency, "2", --log-level, warn]
     ports: ["127.0.0.1:10000:10000"]
+    expose: ["9902"]
     volumes: ["./envoy/envoy.yaml:/etc/envoy/envoy.yaml:ro"]
     depends_on:
       tollgate-1: {condition: service_healthy}
@@ -57,6 +59,53 @@ services:
       test: [CMD, bash, -c, "exec 3<>/dev/tcp/127.0.0.1/10000"]
       interval: 2s
       retries: 15
+
+  traffic:
+    image: curlimages/curl:8.15.0
+    command: [sh, /demo-traffic.sh]
+    init: true # or the shell would ignore the signal to stop
+    read_only: true
+    environment:
+      API_URL: http://envoy:10000
+      ADMIN_URL: http://tollgate-1:8090
+      TOLLGATE_ADMIN_TOKEN: ${TOLLGATE_ADMIN_TOKEN:-tollgate-demo-token}
+    volumes: ["./config/demo-traffic.sh:/demo-traffic.sh:ro"]
+    depends_on:
+      envoy: {condition: service_healthy}
+
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    command: [--config.file, /etc/prometheus/prometheus.yaml, --storage.tsdb.retention.time, 1d]
+    ports: ["127.0.0.1:9090:9090"]
+    volumes:
+      - ./config/prometheus/prometheus.yaml:/etc/prometheus/prometheus.yaml:ro
+      - ./config/prometheus/alerts.yaml:/etc/prometheus/alerts.yaml:ro
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
+      interval: 2s
+      retries: 30
+
+  grafana:
+    image: grafana/grafana:12.1.0
+    ports: ["127.0.0.1:3000:3000"]
+    environment:
+      # Anyone who can reach the port may look, and there is no account to break into.
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/tollgate.json
+    volumes:
+      - ./config/grafana/provisioning/datasources:/etc/grafana/provisioning/datasources:ro
+      - ./config/grafana/provisioning/dashboards:/etc/grafana/provisioning/dashboards:ro
+      - ./config/grafana/dashboards:/etc/grafana/dashboards:ro
+    depends_on:
+      prometheus: {condition: service_healthy}
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
+      interval: 2s
+      retries: 60
 
 volumes:
   redis-data:

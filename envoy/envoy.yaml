@@ -104,6 +104,24 @@ static_resources:
                             path: [{key: reason}]
                             value: {string_match: {exact: unavailable}}
 
+    # For Prometheus: the one page of the admin interface that only reads. Keep
+    # this port off the internet, or delete it and the cluster envoy_admin.
+    - name: stats
+      address:
+        socket_address: {address: 0.0.0.0, port_value: 9902}
+      filter_chains:
+        - filters:
+            - name: envoy.filters.network.http_connection_manager
+              typed_config:
+                "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
+                stat_prefix: stats
+                route_config:
+                  virtual_hosts:
+                    - name: stats
+                      domains: ["*"]
+                      routes: [{match: {path: /stats/prometheus}, route: {cluster: envoy_admin}}]
+                http_filters: [{name: router, typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router}}]
+
   clusters:
     - name: tollgate
       type: STRICT_DNS
@@ -162,6 +180,15 @@ static_resources:
         max_ejection_percent: 100
       common_lb_config:
         healthy_panic_threshold: {value: 0} # or Envoy would use ejected hosts when most are
+
+    - name: envoy_admin
+      load_assignment:
+        cluster_name: envoy_admin
+        endpoints:
+          - lb_endpoints:
+              - endpoint:
+                  address:
+                    socket_address: {address: 127.0.0.1, port_value: 9901}
 
 admin:
   address:

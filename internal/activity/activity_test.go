@@ -118,7 +118,7 @@ func TestAReportCoversItsSpan(t *testing.T) {
 		}
 	}
 	rates := f.Report(time.Minute).Rates
-	busy := activity.Rate{At: time.Unix(601, 0).UTC(), Allowed: 4, Refused: 5}
+	busy := activity.Rate{At: time.Unix(601, 0).UTC(), Allowed: 4.0 / 3, Refused: 5.0 / 3}
 	if len(rates) != 61 || !slices.Contains(rates, busy) {
 		t.Errorf("got %d rates, want 61 with %v: %v", len(rates), busy, rates)
 	}

@@ -11,6 +11,8 @@ const (
 	listLength = 10
 	// maxPoints bounds a chart. A longer span gets longer steps.
 	maxPoints = 150
+	// smoothing is the fewest seconds that a rate is taken over, or light traffic would be all spikes.
+	smoothing = 3
 )
 
 // Report is what one replica did lately.
@@ -28,7 +30,7 @@ type Report struct {
 	Inexact bool `json:"inexact"`
 }
 
-// Rate is requests a second, over the step that ended At.
+// Rate is requests a second, over the few seconds or the step that ended At.
 type Rate struct {
 	At          time.Time `json:"at"`
 	Allowed     float64   `json:"allowed"`
@@ -95,7 +97,7 @@ func rates(samples []sample, seconds int) []Rate {
 		if len(samples)-1-end > seconds {
 			continue
 		}
-		from, to := samples[end-step], samples[end]
+		from, to := samples[max(0, end-max(step, smoothing))], samples[end]
 		counts, elapsed := since(from.Requests, to.Requests), max(to.at.Sub(from.at), time.Millisecond).Seconds()
 		rates = append(rates, Rate{
 			to.at.UTC(), float64(counts.Allowed) / elapsed, float64(counts.Refused) / elapsed, float64(counts.WouldRefuse) / elapsed,

@@ -43,8 +43,17 @@ func drawChart(rates []activity.Rate, span time.Duration, width int) (string, er
 		YAxis:          chartdraw.YAxis{Style: axis, Ticks: rateTicks(highest), GridMajorStyle: axis, GridMinorStyle: axis},
 		YAxisSecondary: chartdraw.HideYAxis(),
 		Series:         []chartdraw.Series{line("would-refuse", wouldRefuse), line("allowed", allowed), line("refused", refused)},
-	}.Render(chartdraw.SVG, &svg)
+	}.Render(func(width, height int) chartdraw.Renderer { return classed{chartdraw.SVG(width, height)} }, &svg)
 	return svg.String(), err
+}
+
+// classed gives a class to the grid, for which the library would write an
+// inline style that the content security policy forbids.
+type classed struct{ chartdraw.Renderer }
+
+func (c classed) ResetStyle() {
+	c.Renderer.ResetStyle()
+	c.SetClassName("axis")
 }
 
 // ageTicks count back from now, which needs no time zone.

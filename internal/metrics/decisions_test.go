@@ -124,6 +124,20 @@ func TestGlobalShadowModeCountsWhatItWouldRefuse(t *testing.T) {
 	}
 }
 
+func TestInventedDomainsAddNoSeries(t *testing.T) {
+	f := newFixture(t)
+	before := strings.Count(f.scrape(), "\ntollgate_")
+	request := &descriptors.Request{Descriptors: []descriptors.Descriptor{{Entries: []descriptors.Entry{{Key: "a"}}}}}
+	for i := range 100_000 {
+		request.Domain = fmt.Sprint("invented-", i)
+		f.metrics.Observe(t.Context(), &rls.Decision{Plan: f.service.Plan(request)})
+	}
+	f.want(t, `tollgate_decisions_total{domain="",result="unknown_domain",rule="",tier=""} 100000`)
+	if after := strings.Count(f.scrape(), "\ntollgate_"); after != before {
+		t.Errorf("%d series became %d", before, after)
+	}
+}
+
 func TestDetailIsCapped(t *testing.T) {
 	f := newFixture(t)
 	for i := range 1500 {

@@ -90,10 +90,13 @@ func valid(metric prometheus.Metric, err error) prometheus.Metric {
 
 // declare starts series at 0, because rate() misses the step by which one appears.
 func (d *decisions) declare(rules *descriptors.Rules) {
-	d.domains.get("").declareOutcome("", descriptors.UnknownDomain)
+	unknown := d.domains.get("")
+	unknown.declareOutcome("", descriptors.UnknownDomain)
+	unknown.declareOutcome("", descriptors.TooLarge)
 	for _, name := range rules.DomainNames() {
 		domain, counts := rules.Domain(name), d.domains.get(name)
 		counts.declareOutcome("", descriptors.Unmatched)
+		counts.declareOutcome("", descriptors.TooLarge)
 		for _, tier := range append(domain.TierNames(), "") {
 			counts.limits.get(limitLabels{overrideRule, tier})
 		}

@@ -18,7 +18,8 @@ func main() {
 	defer t.End()
 
 	fmt.Println("Starting Redis, two Tollgate replicas, a backend and Envoy...")
-	envoy := rig.StartCompose(t, true).Envoy
+	compose := rig.StartCompose(t, true)
+	envoy := compose.Envoy
 
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
 	_, _ = fmt.Fprintln(table, "\nx-api-key\tadmitted\tthen\tlimit\tretry-after")
@@ -32,6 +33,10 @@ func main() {
 	fmt.Println("\nA bucket refills as it is used, so the faster tiers may admit a few more than their limit.")
 
 	if stdin, err := os.Stdin.Stat(); err == nil && stdin.Mode()&os.ModeCharDevice != 0 {
+		compose.Start("traffic")
+		dashboard, token := compose.Dashboard()
+		fmt.Printf("\nSample customers are calling now. Watch them at %s with the token %s\n"+
+			"(Prometheus and Grafana run only under docker compose.)\n", dashboard, token)
 		fmt.Printf("\nTry it from another terminal, and edit config/rules/api.yaml as it runs:\n\n"+
 			"  curl -i -H 'x-api-key: demo-pro' http://%s/\n\nPress Enter to stop.\n", envoy.Addr)
 		bufio.NewScanner(os.Stdin).Scan()

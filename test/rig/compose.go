@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -80,18 +81,19 @@ func StartCompose(t T, publish bool) *Compose {
 			}
 		}
 	}
-	c.start("envoy")
+	c.Start("envoy")
 	return c
 }
 
-func (c *Compose) start(name string) {
+// Start starts one more service, and all that it depends on.
+func (c *Compose) Start(name string) {
 	if c.started[name] {
 		return
 	}
 	c.started[name] = true
 	service := c.services[name]
 	for _, needed := range slices.Sorted(maps.Keys(service.DependsOn)) {
-		c.start(needed)
+		c.Start(needed)
 	}
 	for at, addr := range c.Addrs {
 		if strings.HasPrefix(at, name+":") {
@@ -103,12 +105,22 @@ func (c *Compose) start(name string) {
 	switch {
 	case service.Build != "":
 		c.startTollgate(name, service)
+	case strings.HasPrefix(service.Image, "prom/prometheus:"):
+		c.startPrometheus(name, service)
+	case len(service.Command) < 2:
+		c.t.Fatalf("the rig cannot run the service %s", name)
+	case service.Command[0] == "sh":
+		process := NewProcess(c.t, "sh", nil, c.localize(name, service.Command[1]))
+		process.ready = func() bool { return strings.Contains(process.Log(), "sending sample traffic") }
+		process.Env = c.environment(name)
+		process.Start()
 	case service.Command[0] == "redis-server":
 		addr := c.Addrs[name+":6379"]
 		args := slices.Concat(service.Command[1:], []string{"--bind", "127.0.0.1", "--port", Port(addr)})
 		NewProcess(c.t, Tool(c.t, "redis-server", "REDIS_SERVER"), Accepts(addr), args...).Start()
 	case service.Command[0] == "envoy" && service.Command[1] == "-c":
 		addrs := maps.Clone(c.Addrs)
+		addrs["127.0.0.1:9901"] = FreeAddr(c.t) // its admin interface, which it calls itself
 		for at, addr := range c.Addrs {
 			if port, own := strings.CutPrefix(at, name+":"); own {
 				addrs["0.0.0.0:"+port] = addr
@@ -121,16 +133,52 @@ func (c *Compose) start(name string) {
 }
 
 func (c *Compose) startTollgate(name string, service Service) {
-	readiness := c.localize(name, service.Healthcheck.Test[len(service.Healthcheck.Test)-1])
-	process := NewProcess(c.t, Binary(c.t), func() bool {
-		response, err := Try("GET", readiness, "")
-		return err == nil && response.Status == 200
-	}, service.Command...)
-	for variable, value := range service.Environment {
-		process.Env = append(process.Env, variable+"="+c.localize(name, Interpolate(value)))
-	}
-	process.Env = append(process.Env, "TOLLGATE_STATE_DIR="+c.t.TempDir())
+	process := NewProcess(c.t, Binary(c.t), c.healthCheck(name), service.Command...)
+	process.Env = append(c.environment(name), "TOLLGATE_STATE_DIR="+c.t.TempDir())
 	process.Start()
+}
+
+// startPrometheus gives it copies of its files, with the targets on loopback.
+func (c *Compose) startPrometheus(name string, service Service) {
+	process := NewProcess(c.t, Tool(c.t, "prometheus", "PROMETHEUS"), c.healthCheck(name))
+	target := regexp.MustCompile(`"[\w-]+:\d+"`)
+	args := slices.Clone(service.Command)
+	for _, volume := range service.Volumes {
+		parts := strings.Split(volume, ":")
+		text := target.ReplaceAllStringFunc(Read(c.t, Root(parts[0])), func(quoted string) string {
+			return c.localize(name, strings.Trim(quoted, `"`))
+		})
+		copied := filepath.Join(process.Dir(), filepath.Base(parts[1]))
+		Must(c.t, os.WriteFile(copied, []byte(text), 0o600))
+		if at := slices.Index(args, parts[1]); at >= 0 {
+			args[at] = copied
+		}
+	}
+	args = append(args, "--web.listen-address", c.Addrs[name+":9090"], "--storage.tsdb.path", c.t.TempDir())
+	process.Args = args
+	process.Start()
+}
+
+// healthCheck fetches the URL with which a service's own check ends.
+func (c *Compose) healthCheck(name string) func() bool {
+	test := c.services[name].Healthcheck.Test
+	url := c.localize(name, test[len(test)-1])
+	return func() bool {
+		response, err := Try("GET", url, "")
+		return err == nil && response.Status == 200
+	}
+}
+
+func (c *Compose) environment(name string) (variables []string) {
+	for variable, value := range c.services[name].Environment {
+		variables = append(variables, variable+"="+c.localize(name, Interpolate(value)))
+	}
+	return variables
+}
+
+// Dashboard returns the address of the first replica's dashboard, and its token.
+func (c *Compose) Dashboard() (url, token string) {
+	return "http://" + c.Addrs["tollgate-1:8090"] + "/", Interpolate(c.services["tollgate-1"].Environment["TOLLGATE_ADMIN_TOKEN"])
 }
 
 // Interpolate fills in ${NAME:-default}, as Compose does.

@@ -10,13 +10,13 @@ const relative = new Intl.RelativeTimeFormat("en");
 /** "5 minutes ago" or "in 2 days". */
 export function distance(time) {
   const seconds = (new Date(time) - Date.now()) / 1000;
-  const [unit, length] = Object.entries(unitSeconds).findLast(([, length]) => Math.abs(seconds) >= length) ?? ["second", 1];
+  const [unit, length] = Object.entries({ ...unitSeconds, year: 365 * 86400 }).findLast(([, length]) => Math.abs(seconds) >= length) ?? ["second", 1];
   return seconds <= 1 && seconds > -60 ? "just now" : relative.format(Math.round(seconds / length), unit);
 }
 
 /** A date and time in the browser's zone, with UTC on hover. */
-export const moment = (time) =>
-  h("time", { datetime: time, title: time }, new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }));
+export const moment = (time) => h("time", { datetime: time, title: time }, localTime(time));
+export const localTime = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 /** Restates a rate a second in the shortest unit that makes it whole, or else at least 1. */
 export function roundRate(perSecond) {

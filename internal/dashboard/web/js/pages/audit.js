@@ -1,6 +1,6 @@
 import { api, link } from "../api.js";
 import { h } from "../dom.js";
-import { count, limitText, moment, words } from "../format.js";
+import { count, limitText, localTime, moment, words } from "../format.js";
 import { empty, pagedList, pageHead, searchBox, table } from "../widgets.js";
 
 const titles = {
@@ -14,13 +14,18 @@ const titles = {
 // The event's own columns say these, or they change with everything.
 const unremarkable = new Set(["id", "account", "cidr", "source", "status", "created_at", "updated_at", "revoked_at"]);
 
+function text(name, value) {
+  if (name === "limits") return value.map(limitText).join("; ");
+  if (name === "expires_at" || name === "tier_until") return localTime(value);
+  return value === true ? "yes" : String(value);
+}
+
 /** A record of the API as text for each field that is worth a mention. */
 function facts(action, record) {
   if (!record) return {};
   if (Array.isArray(record)) return { limits: record.map(limitText).join("; ") };
   if (action === "usage.set") return Object.fromEntries(record.limits.map((level) => [`${level.name} used`, count(level.used)]));
   const worthy = ([name, value]) => value && !unremarkable.has(name) && !(name === "billing_day" && value === 1);
-  const text = (name, value) => (name === "limits" ? value.map(limitText).join("; ") : value === true ? "yes" : String(value));
   return Object.fromEntries(Object.entries(record).filter(worthy).map(([name, value]) => [words(name), text(name, value)]));
 }
 

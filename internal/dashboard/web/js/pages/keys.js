@@ -8,6 +8,8 @@ const lifetimes = [["", "Never"], [hour, "In an hour"], [24 * hour, "In a day"],
 
 export const expiryField = () => field("Expires", select({ name: "lifetime" }, lifetimes));
 export const expiry = ({ lifetime }) => (lifetime ? new Date(Date.now() + Number(lifetime)).toISOString() : undefined);
+export const expiryNote = ({ expires_at }) =>
+  expires_at ? h("span", { title: expires_at }, `${new Date(expires_at) < Date.now() ? "Ended" : "Ends"} ${distance(expires_at)}`) : h("span.wide-only", "Never");
 
 function showOnce(secret) {
   const text = h("code.secret", secret);
@@ -46,7 +48,7 @@ export function keysCard({ resource, mayWrite }, keys, changed) {
       ["Key ID", (key) => h("code", key.id)],
       ["Status", (key) => badge(key.status, { active: "good", revoked: "bad" }[key.status])],
       ["Issued", (key) => (key.created_at ? moment(key.created_at) : "In the rule file"), "muted.wide-only"],
-      ["Expiry", (key) => key.expires_at && h("span", { title: key.expires_at }, distance(key.expires_at)), "muted.long"],
+      ["Expiry", expiryNote, "muted.long"],
       ["", (key) => mayWrite && key.status !== "revoked" && button("Revoke", () => revoke(key), "slim.danger", `Revoke key ${key.id}`), "end"],
     ], items, "stacked"),
     none: () => empty("No keys yet", "The account needs one to call your API."),

@@ -56,16 +56,17 @@ function mostRefused(items, columns, none) {
   ], items);
 }
 
-const tierColumn = ["Tier", (item) => item.tier && badge(item.tier), "wide-only"];
+const tier = (item) => item.tier && badge(item.tier);
 
 const accountList = (report) => mostRefused(report.accounts, [
   ["Account", (item) => h("a", { href: link("account", { domain: item.domain, id: item.account }) }, item.account)],
-  tierColumn,
+  ["Tier", tier, "wide-only"],
   ["By", (item) => (item.result === "over_limit" ? [ruleLink(item), " ", item.shadow && badge("shadow", "warn")] : reason(item))],
 ], empty("No account was refused", "Accounts that reach a limit appear here."));
 
 const ruleList = (report) =>
-  mostRefused(report.rules, [["Limit or rule", ruleLink], tierColumn, ["Reason", reason]], empty("Nothing was refused", "Limits and rules that say no appear here."));
+  mostRefused(report.rules, [["Limit or rule", (item) => h(".row", ruleLink(item), tier(item))], ["Reason", reason]],
+    empty("Nothing was refused", "Limits and rules that say no appear here."));
 
 export function overview({ parameters, signal, status }) {
   let [seconds] = spans.find(([span]) => span === Number(parameters.seconds)) ?? spans[0];

@@ -1,9 +1,8 @@
 import { Problem } from "../api.js";
 import { ask, confirmDanger, toast } from "../dialog.js";
 import { h } from "../dom.js";
-import { distance } from "../format.js";
 import { badge, button, empty, field, pagedList, pageHead, searchBox, select, table } from "../widgets.js";
-import { expiry, expiryField } from "./keys.js";
+import { expiry, expiryField, expiryNote } from "./keys.js";
 
 const actions = [["deny", "Deny: refuse every request"], ["allow", "Allow: exempt from all limits"]];
 
@@ -38,7 +37,7 @@ export function ranges({ resource, mayWrite }) {
       ["Range", (range) => h("code", range.cidr)],
       ["Action", (range) => badge(range.action, range.action === "deny" ? "bad" : "good")],
       ["Note", (range) => range.note, "long"],
-      ["Expiry", (range) => range.expires_at && h("span", { title: range.expires_at }, `Ends ${distance(range.expires_at)}`), "muted.long"],
+      ["Expiry", expiryNote, "muted.long"],
       ["", (range) => mayWrite && button("Remove", () => remove(range), "slim.danger", `Remove ${range.cidr}`), "end"],
     ], items, "stacked"),
     none: () => search

@@ -1,0 +1,38 @@
+#!/bin/sh
+# Sample customers for the demo's charts, for an hour. They have accounts of
+# their own, so the demo keys stay full for you to try.
+set -u
+
+customer() { # name, tier
+  account=$ADMIN_URL/api/v1/domains/api/accounts/sample-$1
+  # One that exists is left as it is, since you may have changed it.
+  admin "$account" 2>/dev/null && return
+  admin -X PUT -d "{\"tier\": \"$2\"}" "$account" && admin -d "{\"key\": \"sample-$1-key\"}" "$account/keys" || exit 1
+}
+
+admin() { curl -fsS --noproxy '*' -H "Authorization: Bearer $TOLLGATE_ADMIN_TOKEN" "$@" >/dev/null; }
+
+send() { # name, how many
+  [ "$2" -gt 0 ] && curl -s --noproxy '*' --max-time 2 -H "x-api-key: sample-$1-key" "$API_URL/[1-$2]" >/dev/null
+}
+
+customer shop pro
+customer mobile-app pro
+customer analytics basic
+customer crawler free
+customer blog free
+echo "sending sample traffic"
+
+second=0
+while [ $second -lt 3600 ]; do
+  sleep 1 &
+  wave=$((second % 40 - 20))
+  send shop $((8 - wave * wave / 60))
+  send mobile-app 4
+  send analytics $((second % 45 < 16 ? 10 : 0))
+  send crawler 2
+  send blog $((second % 15 == 0))
+  send nobody $((second % 4 == 0))
+  second=$((second + 1))
+  wait
+done

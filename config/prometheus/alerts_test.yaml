@@ -1,0 +1,116 @@
+# promtool test rules config/prometheus/alerts_test.yaml
+# Each alert has a case that must fire, beside a similar one that must not.
+rule_files: [alerts.yaml]
+
+tests:
+  - name: Redis is down for longer than a blip
+    interval: 1m
+    input_series:
+      - {series: 'tollgate_redis_up{instance="down"}', values: 1 1 0 0 0}
+      - {series: 'tollgate_redis_up{instance="blip"}', values: 1 1 0 1 0}
+    alert_rule_test:
+      - alertname: TollgateStoreDown
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {instance: down, severity: critical}
+            exp_annotations:
+              summary: Tollgate cannot reach Redis
+              description: down decides as --on-store-failure says, so limits are no longer exact.
+
+  - name: bad rules stay unmended
+    interval: 1m
+    input_series:
+      - {series: 'tollgate_rules_stale{instance="stale"}', values: 0 1 1 1 1}
+      - {series: 'tollgate_rules_stale{instance="mended"}', values: 0 1 1 0 0}
+    alert_rule_test:
+      - alertname: TollgateReloadFailed
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {instance: stale, severity: warning}
+            exp_annotations:
+              summary: Tollgate refused new rules
+              description: stale keeps its old rules. Its log and its dashboard name the problem.
+
+  - name: refusals jump, unlike those that are steady, in shadow, or a small share
+    interval: 1m
+    input_series:
+      - {series: 'tollgate_requests_total{domain="spike", result="allowed"}', values: 0+600x120}
+      - {series: 'tollgate_requests_total{domain="spike", result="over_limit"}', values: 0x100 600+600x20}
+      - {series: 'tollgate_requests_total{domain="steady", result="over_limit"}', values: 0+600x120}
+      - {series: 'tollgate_requests_total{domain="shadow", result="shadow_refused"}', values: 0x100 600+600x20}
+      - {series: 'tollgate_requests_total{domain="busy", result="allowed"}', values: 0+60000x120}
+      - {series: 'tollgate_requests_total{domain="busy", result="over_limit"}', values: 0x100 600+600x20}
+    alert_rule_test:
+      - {alertname: TollgateRefusalsSpiking, eval_time: 99m}
+      - alertname: TollgateRefusalsSpiking
+        eval_time: 112m
+        exp_alerts:
+          - exp_labels: {domain: spike, severity: warning}
+            exp_annotations:
+              summary: Tollgate refuses far more than usual
+              description: Domain spike refuses 10 requests a second. The dashboard's overview shows whose.
+
+  - name: most of a tier's requests are near its limit, unlike a roomy or an idle tier's
+    interval: 1m
+    input_series:
+      - {series: 'tollgate_near_limit_total{rule="rate", tier="tight"}', values: 0+45x40}
+      - {series: 'tollgate_decisions_total{rule="rate", tier="tight", result="within_limit"}', values: 0+60x40}
+      - {series: 'tollgate_near_limit_total{rule="rate", tier="roomy"}', values: 0+6x40}
+      - {series: 'tollgate_decisions_total{rule="rate", tier="roomy", result="within_limit"}', values: 0+60x40}
+      - {series: 'tollgate_near_limit_total{rule="rate", tier="idle"}', values: 0+1x40}
+      - {series: 'tollgate_decisions_total{rule="rate", tier="idle", result="within_limit"}', values: 0+1x40}
+    alert_rule_test:
+      - alertname: TollgateTierNearLimit
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {rule: rate, tier: tight, severity: info}
+            exp_annotations:
+              summary: A tier runs near its limit
+              description: 75% of what tier tight admits leaves rate over 80% used.
+
+  - name: one replica is slow
+    interval: 1m
+    input_series:
+      - {series: 'tollgate_request_duration_seconds_bucket{instance="slow", le="0.01"}', values: 0+900x20}
+      - {series: 'tollgate_request_duration_seconds_bucket{instance="slow", le="0.02"}', values: 0+1000x20}
+      - {series: 'tollgate_request_duration_seconds_bucket{instance="slow", le="+Inf"}', values: 0+1000x20}
+      - {series: 'tollgate_request_duration_seconds_bucket{instance="quick", le="0.01"}', values: 0+999x20}
+      - {series: 'tollgate_request_duration_seconds_bucket{instance="quick", le="0.02"}', values: 0+1000x20}
+      - {series: 'tollgate_request_duration_seconds_bucket{instance="quick", le="+Inf"}', values: 0+1000x20}
+    alert_rule_test:
+      - alertname: TollgateSlowCalls
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {instance: slow, severity: warning}
+            exp_annotations:
+              summary: Tollgate decides slowly
+              description: One call in a hundred takes slow over 19ms. Envoy's default timeout is 20 ms.
+
+  - name: Envoy fails open for the first time, and later again
+    interval: 1m
+    input_series:
+      - {series: 'envoy_cluster_ratelimit_failure_mode_allowed{instance="edge", envoy_cluster_name="backend"}', values: _x10 3x20 9x5}
+    alert_rule_test:
+      - alertname: EnvoyFailingOpen
+        eval_time: 10m
+        exp_alerts: &open
+          - exp_labels: {instance: edge, envoy_cluster_name: backend, severity: critical}
+            exp_annotations:
+              summary: Envoy lets requests through unchecked
+              description: edge got no answer from Tollgate, and admitted requests to backend.
+      - {alertname: EnvoyFailingOpen, eval_time: 25m}
+      - {alertname: EnvoyFailingOpen, eval_time: 32m, exp_alerts: *open}
+
+  - name: Envoy's calls keep failing, unlike a stray one
+    interval: 1m
+    input_series:
+      - {series: 'envoy_cluster_ratelimit_error{instance="edge", envoy_cluster_name="backend"}', values: _x10 50+50x5}
+      - {series: 'envoy_cluster_ratelimit_error{instance="stray", envoy_cluster_name="backend"}', values: _x10 1x5}
+    alert_rule_test:
+      - alertname: EnvoyRateLimitErrors
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {instance: edge, envoy_cluster_name: backend, severity: critical}
+            exp_annotations:
+              summary: Envoy's calls to Tollgate fail
+              description: edge got no answer for requests to backend. Where it fails closed, they got 503.

@@ -1,0 +1,74 @@
+//go:build browser
+
+// Package browser uses the dashboard as an operator does, in a real Chromium.
+package browser
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/tollgate-rls/tollgate/test/rig"
+)
+
+// operator finds things by the words on the screen.
+type operator struct {
+	*rig.Browser
+	t *testing.T
+}
+
+// visit opens a dashboard. The test fails if the page ever throws or breaks its own policy.
+func visit(t *testing.T, url string) operator {
+	o := operator{rig.StartBrowser(t), t}
+	t.Cleanup(func() {
+		for _, message := range o.Errors() {
+			t.Errorf("the console says: %s", message)
+		}
+	})
+	o.Emulate(1280, 900, "light")
+	o.Open(url)
+	return o
+}
+
+func (o operator) signIn(token string) {
+	o.t.Helper()
+	o.Type(labelled("Admin token"), token+rig.Enter)
+	o.See(heading("Overview"))
+}
+
+func (o operator) goTo(page string) {
+	o.t.Helper()
+	o.Click(fmt.Sprintf(`//nav/a[.=%q]`, page))
+	o.See(heading(page))
+}
+
+// confirm presses a dialog's button, and waits for the dialog to go.
+func (o operator) confirm(action string) {
+	o.t.Helper()
+	o.Click("//dialog" + button(action))
+	o.See(fmt.Sprintf(`/html[not(//dialog%s)]`, button(action)))
+}
+
+func (o operator) choose(label, value string) {
+	o.t.Helper()
+	o.Click(fmt.Sprintf(`%s/option[@value=%q]`, labelled(label), value))
+}
+
+func (o operator) want(expression, value string) {
+	o.t.Helper()
+	if got := o.Eval(expression); got != value {
+		o.t.Errorf("%s is %q, want %q", expression, got, value)
+	}
+}
+
+func heading(title string) string { return fmt.Sprintf(`//h1[.=%q]`, title) }
+func link(name string) string     { return fmt.Sprintf(`//main//a[.=%q]`, name) }
+func text(words string) string    { return fmt.Sprintf(`//*[text()[contains(., %q)]]`, words) }
+func button(name string) string   { return fmt.Sprintf(`//button[.=%q or @aria-label=%[1]q]`, name) }
+
+func labelled(label string) string {
+	return fmt.Sprintf(`//label[span[1]=%q]/*[self::input or self::select]`, label)
+}
+
+func gauge(left, size int) string {
+	return fmt.Sprintf(`//*[@role="meter"][@aria-valuenow=%d][@aria-valuemax=%d]`, left, size)
+}

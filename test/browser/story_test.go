@@ -1,0 +1,200 @@
+//go:build browser
+
+package browser
+
+import (
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/tollgate-rls/tollgate/test/rig"
+)
+
+// Nothing refills while a test runs, so every count is exact.
+const rules = `
+domain: api
+tiers:
+  free: {name: rate, capacity: 3, refill_rate: 1/day, replaces: [{name: per_address}]}
+  pro: {name: rate, capacity: 5, refill_rate: 2/day, replaces: [{name: per_address}]}
+descriptors:
+  - {key: api_key, tier_from: api_keys}
+  - {key: remote_address, rate_limit: {name: per_address, capacity: 2, refill_rate: 1/day}}
+  - {key: partner, value: hush-partner, action: allow}
+`
+
+const hostile = "<img src=x onerror=alert(1)>"
+
+func TestAnOperatorHelpsALimitedCustomer(t *testing.T) {
+	redis := rig.StartRedis(t)
+	replica := rig.StartTollgate(t, "--rules", rig.Write(t, "api.yaml", rules), "--redis-url", redis.URL(), "--store-timeout", "30s")
+	envoy := rig.StartGateway(t, rig.Edit(t, rig.Bootstrap(t), "timeout: 1s\n                      failure", "timeout: 30s\n                      failure"),
+		rig.StartBackend(t, nil).Addr, replica)
+	var key string
+	expect := func(statuses ...int) {
+		t.Helper()
+		for i, want := range statuses {
+			if got := envoy.Get("/", "x-api-key", key).Status; got != want {
+				t.Fatalf("request %d through Envoy got %d, want %d", i+1, got, want)
+			}
+		}
+	}
+	o := visit(t, "http://"+replica.AdminAddr+"/")
+	// WebDriver would also fail any command while an alert is open.
+	staysText := func() {
+		t.Helper()
+		o.See(link(hostile))
+		o.want(`document.querySelectorAll("main img, dialog img, #toasts img").length`, "0")
+	}
+
+	o.Type(labelled("Admin token"), "wrong"+rig.Enter)
+	o.See(text("not this Tollgate's token"))
+	o.signIn(replica.AdminToken)
+	o.See(text("Redis is up"))
+	o.See(text("These figures are this replica's"))
+
+	o.goTo("Accounts")
+	o.See(text("No accounts yet"))
+	o.Click(button("New account"))
+	o.Type(labelled("Account ID"), hostile)
+	o.confirm("Create account")
+	o.See(heading(hostile))
+	o.Click(button("Issue key"))
+	o.confirm("Issue key")
+	key = o.Eval(`document.querySelector(".secret").textContent`)
+	o.confirm("Done")
+	o.See(gauge(3, 3))
+	expect(200, 200, 200, 429, 429)
+	o.See(gauge(0, 3))
+	o.want(`document.documentElement.outerHTML.includes("`+key+`")`, "false")
+
+	o.goTo("Overview")
+	o.See(`//dd[@class="allowed"][.="3"]/../..//dd[@class="refused"][.="2"]`)
+	o.See(`//tr[td[1]="` + hostile + `"][td[last()]="2"]`)
+	o.See(`//*[local-name()="path"][contains(@class, "series refused")]`)
+	staysText()
+	o.Click(link(hostile))
+	o.Click(button("Change tier"))
+	o.choose("Tier", "pro")
+	o.confirm("Change tier")
+	o.See(gauge(2, 5))
+	expect(200, 200, 429)
+
+	o.goTo("Tiers")
+	o.Click(button("Edit pro"))
+	o.Type(labelled("Refills"), "0")
+	o.Click(button("Save"))
+	o.See(`//dialog//*[@role="alert"][contains(., "refill_rate")]`)
+	o.Type(labelled("Refills"), "4")
+	o.Type(labelled("Capacity"), "8")
+	o.confirm("Save")
+	o.See(text("refills 4 per day"))
+	o.See(`//*[@class="in-file"][contains(., "rate: 5 at once, refills 2 per day")]`)
+	// The edit kept the tier's replaces, or the limit of 2 on the address would stop these.
+	expect(200, 200, 200, 429)
+	o.Click(button("Revert pro"))
+	o.confirm("Revert")
+	o.See(`//span[@class="size"][.="5"]`)
+
+	o.goTo("Rules")
+	o.See(text("api.yaml:9"))
+	o.want(`document.documentElement.outerHTML.includes("hush")`, "false")
+	o.Type(labelled("Key"), "api_key")
+	o.Type(labelled("Value"), key+rig.Enter)
+	o.See(gauge(0, 5))
+	staysText()
+	o.Click(link(hostile))
+	o.See(heading(hostile))
+	o.Click(button("Reset usage"))
+	o.confirm("Reset usage")
+	o.See(gauge(5, 5))
+	expect(200)
+
+	o.goTo("Allow & deny")
+	o.Click(button("Add range"))
+	o.Type(labelled("Address or range"), "127.0.0.1/8"+rig.Enter)
+	o.See(`//input[@name="cidr"][@aria-invalid]`)
+	o.Type(labelled("Address or range"), "127.0.0.0/8")
+	o.Type(labelled("Note"), hostile)
+	o.confirm("Add range")
+	o.See(`//td[.="` + hostile + `"]`)
+	expect(403)
+	o.Click(button("Remove 127.0.0.0/8"))
+	o.confirm("Remove range")
+	expect(200)
+
+	o.goTo("Accounts")
+	staysText()
+	o.See(gauge(3, 5))
+	o.Click(button("New account"))
+	o.Type(labelled("Account ID"), hostile+rig.Enter)
+	o.See(text("exists already"))
+	o.Press(rig.Escape)
+	o.See(`/html[not(//dialog)]`)
+	o.Press("/nobody")
+	o.See(text("No account matches"))
+	o.Type(`//input[@type="search"]`, "ONERROR")
+	o.Click(link(hostile))
+	o.Click(button("Suspend"))
+	o.confirm("Suspend")
+	expect(403)
+	o.Click(button("Resume"))
+	o.confirm("Resume")
+	o.See(button("Suspend"))
+
+	// A dangerous step starts on Cancel.
+	o.Click(button("Revoke"))
+	o.Press(rig.Enter)
+	o.See(`/html[not(//dialog)]`)
+	expect(200)
+	o.Press(rig.Enter + rig.Tab + rig.Enter)
+	o.See(`//td[.="revoked"]`)
+	expect(401)
+	o.Click(button("Delete"))
+	o.confirm("Delete account")
+	o.See(text("No accounts yet"))
+
+	o.goTo("Audit trail")
+	staysText()
+	o.want(`[...document.querySelectorAll("td strong")].map((cell) => cell.textContent).reverse()`,
+		"Account created,Key issued,Account changed,Tier edited,Tier reverted,Usage set,Range set,Range removed,"+
+			"Account changed,Account changed,Key revoked,Account deleted")
+
+	o.Click(button("Sign out"))
+	o.See(heading("Sign in"))
+	o.want(`sessionStorage.length + document.cookie.length`, "0")
+	if strings.Contains(replica.Log(), key) {
+		t.Error("the key is in the log")
+	}
+}
+
+func TestAReaderSeesTrouble(t *testing.T) {
+	redis, file := rig.StartRedis(t), rig.Write(t, "api.yaml", rules)
+	replica := rig.StartTollgate(t, "--rules", file, "--redis-url", redis.URL(), "--admin-read-token", "a-token-that-only-reads")
+	o := visit(t, "http://"+replica.AdminAddr+"/")
+	o.signIn("a-token-that-only-reads")
+	o.goTo("Tiers")
+	o.See(text("Read-only"))
+	o.want(`document.querySelectorAll("main button").length`, "0")
+
+	o.goTo("Overview")
+	rig.Must(t, os.WriteFile(file, []byte(strings.Replace(rules, "refill_rate", "refil_rate", 1)), 0o600))
+	replica.Signal(syscall.SIGHUP)
+	o.See(`//*[@role="alert"][contains(., "latest rules were refused")][contains(., "api.yaml:4")]`)
+	redis.Kill()
+	o.See(text("Redis is down"))
+	o.See(text("Each replica limits from its own memory"))
+	o.photograph("trouble")
+
+	replica.Kill()
+	o.See(text("These figures have stopped"))
+	o.goTo("Accounts")
+	o.See(text("Tollgate does not answer"))
+	o.photograph("unreachable")
+
+	rig.Must(t, os.WriteFile(file, []byte(rules), 0o600))
+	replica.Args = []string{"--rules", file}
+	replica.Start()
+	o.Click(button("Try again"))
+	o.See(text("no longer accepted"))
+}
