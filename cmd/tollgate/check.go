@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 
 	"github.com/spf13/cobra"
 
@@ -29,6 +30,9 @@ func newCheckCommand() *cobra.Command {
 			}
 			for _, name := range rules.DomainNames() {
 				d := rules.Domain(name)
+				if d.Size == 0 {
+					cmd.PrintErrf("domain %q has no descriptors, so it limits nothing\n", name)
+				}
 				_, _ = fmt.Fprintf(cmd.OutOrStdout(), "domain %q is good: %s, %s, %s\n",
 					name, plural(d.Size, "rule"), plural(len(d.Tiers), "tier"), plural(d.KeyCount(), "API key"))
 			}
@@ -44,7 +48,9 @@ func loadRules(warnings io.Writer, paths ...string) (*descriptors.Rules, error) 
 	var sources []descriptors.Source
 	for _, path := range paths {
 		listing, err := rulefiles.List(path)
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) && path == defaultRules {
+			return nil, fmt.Errorf("there are no rules at %s; name a rule file or folder", path)
+		} else if err != nil {
 			return nil, err
 		}
 		for _, skipped := range listing.Skipped {

@@ -48,11 +48,13 @@ func (b *Book) Status() Status {
 	return b.status
 }
 
-// Load puts sources in force, or returns why not.
-func (b *Book) Load(sources []descriptors.Source) error {
+// Load puts sources in force, or returns why not. The source may add vets of its own.
+func (b *Book) Load(sources []descriptors.Source, vets ...func(*descriptors.Rules) error) error {
 	rules, err := descriptors.Load(sources...)
-	if err == nil && b.Vet != nil {
-		err = b.Vet(rules)
+	for _, vet := range append(vets, b.Vet) {
+		if err == nil && vet != nil {
+			err = vet(rules)
+		}
 	}
 	if err != nil {
 		b.Fail(err)

@@ -57,7 +57,7 @@ func (w *Watcher) load(fingerprint uint64, wanted func() bool) error {
 	if len(listing.Skipped) > 0 {
 		w.log.Warn("files that are not named *.yaml or *.yml are not read as rules", "files", listing.Skipped)
 	}
-	return w.book.Load(sources)
+	return w.book.Load(sources, w.book.Rules().CheckCut)
 }
 
 // Run follows changes until ctx ends. A signal on now loads without waiting.

@@ -117,6 +117,17 @@ func TestAFileIsNotLoadedWhileItIsBeingWritten(t *testing.T) {
 	})
 }
 
+func TestAFileCutShortLiftsNoLimit(t *testing.T) {
+	watch(t, func(f *folder) { f.write("a.yaml", "domain: one\ndescriptors:\n- key: a\n") }, func(f *folder) {
+		for _, text := range []string{"domain: one\n", "domain: one\ndescriptors:\n"} {
+			f.write("a.yaml", text)
+			f.expect("one", "has no descriptors left")
+		}
+		f.write("a.yaml", "domain: one\ndescriptors: []\n")
+		f.expect("one", "")
+	})
+}
+
 func TestBadRulesNeverReplaceGoodOnes(t *testing.T) {
 	watch(t, oneFile, func(f *folder) {
 		f.write("a.yaml", "domain: two\ndescriptors: [")

@@ -97,7 +97,7 @@ var reasons = map[Outcome]string{
 	UnknownKey:  "Refused: the API key is not known, and there is no default_tier.",
 	UnknownTier: "Refused: the tier is not known, and there is no default_tier.",
 	Suspended:   "Refused: the account is suspended.",
-	Unavailable: "Refused: the API key is not in the rules, and the live keys are not loaded yet.",
+	Unavailable: "Refused: the live keys are not loaded yet.",
 }
 
 func (p *Plan) why(m *Match, path []hop, entries []Entry) string {

@@ -61,6 +61,8 @@ func (d *Domain) ownerOf(entries []Entry, path []hop, m *Match) owner {
 			at = path[i]
 		}
 		switch rule := at.rule; {
+		case tiered && len(entries) == 1: // nothing else tells the tiers' clients apart
+			id = id.with(keyPiece, entry.Key).with(valuePiece, fold(m.Tier))
 		case tiered && entry.Key == tierKey:
 		case rule.TierFrom == FromAPIKeys:
 			id = id.withHolder(m)

@@ -8,8 +8,8 @@ import (
 // Live is what can change while running, on top of the rules. It is asked on
 // every request, so its methods must neither allocate nor wait.
 type Live interface {
-	// In returns a domain's data, or nil if it has none. Until loaded, a key
-	// that the rules do not list cannot be called unknown.
+	// In returns a domain's data, or nil if it has none. Until loaded, no key
+	// can be admitted or called unknown.
 	In(domain string) (data LiveDomain, loaded bool)
 }
 
@@ -94,7 +94,7 @@ func (v *view) admitKey(m *Match) []*Limit {
 	case known && terms == nil:
 		m.Outcome, m.withdrawn = UnknownKey, true
 		return nil
-	case account == "" && !v.loaded:
+	case !v.loaded: // even a key in the rules may have been revoked
 		m.Outcome = Unavailable
 		return nil
 	case account == "":

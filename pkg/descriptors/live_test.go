@@ -101,7 +101,7 @@ func TestLiveDataDecidesOnTopOfTheRules(t *testing.T) {
 		{overridden, "key=plain key=listed lenient=stranger tier=SMALL export=plain", "7 7 7 7 3"},
 		{&liveTable{terms: map[string]*Terms{"filed": {Tier: "large"}}}, "key=listed", "unlimited"},
 		{&liveTable{terms: map[string]*Terms{"listed": nil}}, "key=listed", "unknown_key"},
-		{&liveTable{unloaded: true}, "key=plain lenient=plain key=listed", "unavailable unavailable limited"},
+		{&liveTable{unloaded: true}, "key=plain lenient=plain key=listed", "unavailable unavailable unavailable"},
 	} {
 		r := request(strings.Fields(c.request)...)
 		if got := summary(rules.PlanLive(r, c.live)); got != c.want {

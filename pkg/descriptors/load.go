@@ -98,6 +98,7 @@ func (b *domainBuilder) add(document fields) {
 	for _, f := range document {
 		switch f.name {
 		case "descriptors":
+			b.domain.listsRules = true
 			b.rules(f, &b.domain.Level, ancestry{})
 		case "tiers":
 			for _, tier := range b.pairs(f.value, "tiers") {
@@ -207,7 +208,10 @@ func (b *domainBuilder) linkKeys() {
 	d := b.domain
 	keyAt, accountAt := map[Digest]Position{}, map[string]Position{}
 	for _, key := range b.apiKeys {
-		tier := b.findTier(&key.tier)
+		tier := d.Tier(key.tier.name)
+		if tier == nil {
+			b.failAt(key.tier.at, "unknown tier, not shown in case it is the key%s", suggest.Hint(key.tier.name, d.TierNames()))
+		}
 		if other, taken := keyAt[key.digest]; taken {
 			b.failAt(key.at, "this API key is also at %s; keep one", other)
 		} else if other := d.accounts[key.account]; other != nil && tier != nil && other != tier {

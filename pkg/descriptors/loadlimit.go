@@ -87,6 +87,8 @@ func (r *limitReader) limit(n *yaml.Node, in *place) *Limit {
 	switch {
 	case l.Unlimited:
 		r.checkUnlimited(fs, l)
+	case fs.has("max_delay") && fs.has("unit") && !fs.has("capacity"):
+		r.fail(n, "only a bucket can wait; remove max_delay, or use capacity and refill_rate")
 	case slices.ContainsFunc(bucketKeys, fs.has):
 		r.bucket(n, fs, l, complete)
 	default:
@@ -139,8 +141,8 @@ func (r *limitReader) checkUnlimited(fs fields, l *Limit) {
 		switch {
 		case slices.Contains(bucketKeys, f.name), f.name == "unit" && slices.Contains(unitNames, r.word(f)):
 			r.fail(f.key, "an unlimited limit cannot have a %s; remove one or the other", f.name)
-		case f.name == "requests_per_unit" && l.Size > 0:
-			r.warn(f.key, "requests_per_unit does nothing in an unlimited limit")
+		case f.name == "requests_per_unit" && l.Size > 0, f.name == "unit_multiplier", f.name == "algorithm":
+			r.warn(f.key, "%s does nothing in an unlimited limit", f.name)
 		}
 	}
 }

@@ -63,6 +63,10 @@ func (b *domainBuilder) rule(n *yaml.Node, level *Level, above ancestry) {
 		b.fail(n, "a rule needs a key: the name of the descriptor entry that it matches")
 	}
 	b.checkCombination(rule, fs)
+	// An unset variable in a template must not allow or deny everyone.
+	if rule.Action != "" && rule.Value == "" && mentions(n, "value") {
+		b.fail(n, "the value is empty, so this rule would %s every value; leave value out if you mean that", rule.Action)
+	}
 	if rule.TierFrom != "" {
 		b.tiered(rule, fs, above)
 	}
@@ -88,6 +92,16 @@ func (b *domainBuilder) rule(n *yaml.Node, level *Level, above ancestry) {
 	if children, ok := fs.get("descriptors"); ok {
 		b.rules(children, &rule.Level, here)
 	}
+}
+
+// mentions reports whether a map has a key of its own, even one with no value.
+func mentions(n *yaml.Node, key string) bool {
+	for i := 0; i < len(n.Content); i += 2 {
+		if strings.EqualFold(n.Content[i].Value, key) {
+			return true
+		}
+	}
+	return false
 }
 
 func (b *domainBuilder) ruleField(rule *Rule, f field) {
@@ -139,6 +153,12 @@ func (b *domainBuilder) checkCombination(rule *Rule, fs fields) {
 			b.fail(f.key, "share_threshold needs a * in the key or value, or a cidr")
 		case name == "value" && rule.Key == AddressKey && strings.Contains(rule.Value, "/"):
 			b.warn(f.key, "a value matches one address; for a range, write cidr in place of value")
+		case name == "value" && rule.Key == AddressKey && rule.Action != "" && rule.Value != "" && !rule.hasWildcard():
+			if _, ok := ParseRange(rule.Value); !ok {
+				b.warn(f.value, "this is no address, so the rule matches no client")
+			}
+		case name == "cidr" && f.value.Kind == yaml.SequenceNode && len(f.value.Content) == 0:
+			b.warn(f.key, "cidr is empty, so the rule matches no client")
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package descriptors
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -32,7 +33,7 @@ const (
 	UnknownKey  Outcome = "unknown_key"
 	UnknownTier Outcome = "unknown_tier"
 	Suspended   Outcome = "suspended"
-	// Unavailable is for a key that may be among live data not yet loaded.
+	// Unavailable is for any key, until the live data is loaded.
 	Unavailable Outcome = "unavailable"
 	// TooLarge is for a request past [MaxDescriptors] or [MaxEntries].
 	TooLarge Outcome = "too_large"
@@ -131,7 +132,7 @@ func (v *view) match(descriptor *Descriptor, m *Match) {
 	}
 	switch {
 	case descriptor.Override.Window.Valid():
-		m.Overridden, m.limits = true, descriptor.Override.limits()
+		m.Overridden, m.limits = true, descriptor.Override.limits(m.Rule)
 	case m.Rule == nil:
 		m.Outcome = Unmatched
 		return
@@ -179,10 +180,12 @@ func tierEntry(entries []Entry) string {
 	return ""
 }
 
-func (o Override) limits() []*Limit {
+// limits returns the override in the scope of the rule, if any, that it overrides.
+func (o Override) limits(rule *Rule) []*Limit {
 	limits := []*Limit{{
 		Limit:     ratelimit.Limit{Algorithm: ratelimit.FixedWindow, Size: o.Size, Window: o.Window},
 		Overdraft: ratelimit.OverdrawUnlessBlocked,
+		Scope:     cmp.Or(rule, &unmatched).Scope,
 	}}
 	assignMeters(limits)
 	return limits

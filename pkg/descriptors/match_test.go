@@ -82,7 +82,8 @@ func TestWhatARequestReaches(t *testing.T) {
 		}},
 		"tiers": {tiered, map[string]string{
 			"api_key=f1": "20", "api_key=p1": "500+1000", "api_key=s1": "unlimited", "api_key=F1": "unknown_key", "api_key=": "unknown_key",
-			"authorization=bEaReR\tf1": "20", "trial_key=new": "20", "trial_key=p1": "500+1000", "api_key=f1,path=/": "3",
+			"authorization=bEaReR\t\tf1": "20", "authorization=Bearer" + strings.Repeat("\t", 9) + "f1": "unknown_key",
+			"trial_key=new": "20", "trial_key=p1": "500+1000", "api_key=f1,path=/": "3",
 			"route=export,api_key=f1": "2", "route=export,api_key=p1": "unlimited", "route=export,api_key=s1": "unlimited",
 			"tier=Pro,user=u": "500+1000", "tier=gold,user=u": "unknown_tier", "tier=gold,guest=u": "20",
 		}},
@@ -186,6 +187,13 @@ func TestWhoSharesUsage(t *testing.T) {
 	}
 }
 
+func TestATierAloneHasUsageOfItsOwn(t *testing.T) {
+	rules := load(t, domain("key: tier, tier_from: descriptor, default_tier: a")+"tiers: {a: &same {capacity: 1, refill_rate: 1}, b: *same}")
+	if a := keyOf(rules, "tier=a"); a == keyOf(rules, "tier=b") || a != keyOf(rules, "tier=A") || a != keyOf(rules, "tier=invented") {
+		t.Error("want one usage for each tier, however it is reached")
+	}
+}
+
 // Usage stored under format 1 is found only if these stay as they are.
 func TestKeysOfFormat1(t *testing.T) {
 	rules := load(t, tiered, domain(`key: list, rate_limit: [
@@ -225,6 +233,9 @@ func TestOverrides(t *testing.T) {
 	}
 	if rules.Plan(with("a=1", ratelimit.Minute, 1)).Charges[0].Key == rules.Plan(with("a=1", ratelimit.Hour, 1)).Charges[0].Key {
 		t.Error("a minute's and an hour's override share usage")
+	}
+	if got := rules.Plan(with("route=export,api_key=f1", ratelimit.Day, 1)).Charges[0].Key; got != keyOf(rules, "route=export,api_key=f1") {
+		t.Errorf("an override spends %s, outside its rule's scope", got)
 	}
 }
 

@@ -8,6 +8,7 @@ package descriptors
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"iter"
 	"maps"
 	"slices"
@@ -53,6 +54,19 @@ type Domain struct {
 	keyRules []*Rule
 	// secret holds the entry keys that some rule takes an API key from.
 	secret map[string]bool
+	// listsRules is set if some document has a list of descriptors, even an empty one.
+	listsRules bool
+}
+
+// CheckCut returns an error if next has lost all of a domain's rules without
+// saying so, as happens when a file is cut short.
+func (r *Rules) CheckCut(next *Rules) error {
+	for _, name := range r.DomainNames() {
+		if after := next.domains[name]; r.domains[name].Size > 0 && after != nil && !after.listsRules {
+			return fmt.Errorf("domain %q has no descriptors left; to lift all its limits, write descriptors: []", name)
+		}
+	}
+	return nil
 }
 
 // Tier returns the tier of that name, in any letter case, or nil.
@@ -198,9 +212,12 @@ type Digest [sha256.Size]byte
 
 // DigestOf hashes a key. A leading "Bearer " is no part of it.
 func DigestOf(key string) Digest {
-	const scheme = "bearer "
+	// Any amount of padding would let a good key outgrow what other filters pass on.
+	const scheme, mostSpaces = "bearer ", 8
 	if len(key) >= len(scheme) && strings.EqualFold(key[:len(scheme)], scheme) {
-		key = strings.TrimLeft(key[len(scheme):], " ")
+		if bare := strings.TrimLeft(key[len(scheme):], " "); len(key)-len(bare) < len(scheme)+mostSpaces {
+			key = bare
+		}
 	}
 	return sha256.Sum256(append(make([]byte, 0, 128), key...))
 }

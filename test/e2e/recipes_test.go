@@ -97,6 +97,12 @@ func TestEnvoyRecipeModelTokens(t *testing.T) {
 			if refusal := s.Get("/", "x-api-key", "demo-pro"); refusal.Status != 429 || !strings.Contains(refusal.Body, `"tokens"`) {
 				t.Errorf("in debt, the answer is %+v", refusal)
 			}
+			padding := strings.Repeat(" ", 9000)
+			for _, headers := range [][]string{{}, {"x-api-key", "Bearer" + padding + "demo-pro"}, {"x-api-key", "demo-pro", "x-api-key", "x" + padding + "x"}} {
+				if status := s.Get("/", headers...).Status; status != 401 {
+					t.Errorf("%.20q gets %d", headers, status)
+				}
+			}
 			if got := rig.Dial(t, s.tollgate.GRPCAddr).Ask("api", "api_key=demo-pro").Statuses[0].LimitRemaining; got != 998 {
 				t.Errorf("%d requests remain after one more, want 998", got)
 			}

@@ -28,6 +28,7 @@ descriptors:
   - {key: y, rate_limit: {requests_per_unit: 1, unit: day, unit_multiplier: 0}} #! from 1 to
   - {key: z, rate_limit: {requests_per_unit: 1, unit: year, unit_multiplier: 11}} #! at most 10 years
   - {key: A, rate_limit: {requests_per_unit: 1, unit: day, algorithm: token_bucket}} #! token_bucket needs capacity and refill_rate
+  - {key: A2, rate_limit: {requests_per_unit: 1, unit: day, max_delay: 1s}} #! only a bucket can wait
   - {key: B, rate_limit: {unlimited: true, unit: day}} #! cannot have a unit
   - {key: C, rate_limit: {unlimited: maybe, unit: day, requests_per_unit: 1}} #! must be true or false
   - {key: D, rate_limit: {unlimited: true, name: me, replaces: [{name: me}]}} #! cannot replace itself

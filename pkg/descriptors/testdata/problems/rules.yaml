@@ -25,5 +25,7 @@ descriptors:
   - {key: q, scope: export} #! scope needs a tier_from
   - {key: r, ipv6_prefix: 129} #! from 1 to 128
   - {key: s, metadata: {a: .inf}} #! must be finite
+  - {key: t, value: , action: allow} #! would allow every value
+  - {key: u, value: "", action: deny} #! would deny every value
 ---
 descriptors: [] #! a rule file needs a domain

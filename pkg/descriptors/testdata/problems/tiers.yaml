@@ -9,7 +9,7 @@ api_keys:
   - {key: sk_live_secret, account: ann, tier: free}
   - {key: Bearer sk_live_secret, account: bob, tier: free} #! this API key is also at tiers.yaml:9:5
   - {key: b, account: ann, tier: staff} #! account "ann" is on tier "free" at tiers.yaml:9:5
-  - {key: c, tier: gold} #! unknown tier "gold"; choose from free, staff, trial
+  - {key: free, tier: sk_live_swapped} #! unknown tier, not shown in case it is the key; choose from free, staff, trial
   - {key: d} #! needs a tier
   - {key: "", tier: free} #! cannot be empty
   - {tier: free} #! needs either key or sha256

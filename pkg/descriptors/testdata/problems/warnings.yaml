@@ -16,3 +16,6 @@ descriptors:
   - {key: remote_address, value: 10.0.0.0/8} #! warning: a value matches one address
   - {key: j, value: "cafe\u0301"} #! warning: value has an accent saved as a separate character
   - {key: k, value: "x "} #! warning: value starts or ends with a space
+  - {key: remote_address, value: 10.0.0.300, action: deny} #! warning: this is no address
+  - {key: l, cidr: [], action: deny} #! warning: cidr is empty
+  - {key: m, rate_limit: {unlimited: true, unit_multiplier: 3}} #! warning: unit_multiplier does nothing
