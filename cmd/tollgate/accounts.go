@@ -91,7 +91,7 @@ func (r *remote) setAccount() *cobra.Command {
 		"  tollgate accounts set acme --suspended=false"
 	flags := cmd.Flags()
 	flags.StringVar(&edit.Tier.Value, "tier", "", "its tier")
-	flags.StringVar(&edit.TierUntil.Value, "until", "", "`when` that tier ends: a date, a time, a span such as 14d, or never")
+	flags.StringVar(&edit.TierUntil.Value, "until", "never", "`when` that tier ends: a date, a time, a span such as 14d, or never")
 	flags.StringVar(&edit.NextTier.Value, "next-tier", "", "the tier that follows")
 	edit.BillingDay.Value = flags.Int("billing-day", 0, "the `day` on which its monthly limits reset, from 1 to 31")
 	flags.BoolVar(&edit.Suspended.Value, "suspended", false, "refuse all its requests")

@@ -94,7 +94,7 @@ func (r *remote) createKey() *cobra.Command {
 		})
 	})
 	cmd.Example = "  KEY=$(tollgate keys create acme)\n  tollgate keys create acme --stdin < issued-elsewhere.txt"
-	cmd.Flags().StringVar(&expires, "expires", "", "`when` it expires: a date, a time, or a span such as 90d")
+	cmd.Flags().StringVar(&expires, "expires", "never", "`when` it expires: a date, a time, or a span such as 90d")
 	cmd.Flags().BoolVar(&fromStdin, "stdin", false, "import the key on standard input instead")
 	return cmd
 }

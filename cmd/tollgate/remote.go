@@ -219,6 +219,8 @@ func when(text string) string {
 	switch {
 	case text == "never":
 		return ""
+	case strings.TrimSpace(text) == "":
+		return "empty" // the API would take it for never; an unset variable must not lift an expiry
 	case err == nil:
 		return timeCell(time.Now().Add(span))
 	}

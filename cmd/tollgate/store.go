@@ -89,7 +89,8 @@ func (u *usageStore) start(ctx context.Context, r *replica) (err error) {
 	u.shared = ratelimit.NewRefusals(shared, nil)
 	u.store = u.shared
 	if u.onFailure == "local" {
-		u.store = ratelimit.NewFallback(u.shared, ratelimit.FallbackOptions{Replicas: u.census.Replicas, MaxKeys: u.maxKeys})
+		fallback := ratelimit.NewFallback(u.shared, ratelimit.FallbackOptions{Replicas: u.census.Replicas, MaxKeys: u.maxKeys})
+		u.store, u.shared = fallback, fallback.Strict()
 	}
 	return nil
 }

@@ -130,6 +130,6 @@ func (r *remote) restore() *cobra.Command {
 			return table{{fmt.Sprintf("Restored %d of %s; any others were there already, or have changed since.", result.Restored, plural(result.Records, "record"))}}
 		})
 	})
-	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "undo changes made since the backup too; a revoked key stays revoked")
+	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "put the backup's version back where it has changed since; additions and revocations stay")
 	return cmd
 }

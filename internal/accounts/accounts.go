@@ -223,7 +223,7 @@ func (r *Registry) DeleteAccount(ctx context.Context, domain, id string) (Accoun
 		if err != nil {
 			return account, err
 		}
-		if account.Source == FromRules {
+		if c.rules.AccountTier(id) != nil { // or the file would put it back, unsuspended
 			return account, refuse(Conflict, "account", "it is in the rule file; remove it there, or suspend it")
 		}
 		c.out.Accounts = append(c.out.Accounts, accountRecord{ID: id, Stamp: c.stamp})

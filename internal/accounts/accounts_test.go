@@ -38,14 +38,23 @@ func TestAChangeKeepsWhatItLeavesOut(t *testing.T) {
 
 func TestADeletedAccountComesBackWithoutItsKeys(t *testing.T) {
 	r := start(t, newFile(t))
+	r.put("acme", `{"tier": "pro"}`)
+	r.addKey("acme", "secret")
+	r.expect(map[string]string{"secret": "acme/7"})
+	_, err := r.DeleteAccount(t.Context(), "api", "acme")
+	rig.Must(t, err)
+	r.expect(map[string]string{"secret": "unknown_key"})
+	r.put("acme", `{"tier": "pro"}`)
+	r.expect(map[string]string{"secret": "unknown_key"})
+}
+
+func TestAnAccountInTheRulesCanBeChangedButNotDeleted(t *testing.T) {
+	r := start(t, newFile(t))
 	r.put("listed", `{"tier": "pro"}`)
 	r.addKey("listed", "secret")
-	r.expect(map[string]string{"secret": "listed/7", "listed-key": "listed/7"})
 	_, err := r.DeleteAccount(t.Context(), "api", "listed")
-	rig.Must(t, err)
-	r.expect(map[string]string{"secret": "unknown_key", "listed-key": "listed/4"})
-	r.put("listed", `{"billing_day": 2}`)
-	r.expect(map[string]string{"secret": "unknown_key", "listed-key": "listed/4"})
+	_ = wantRefusal(t, err, Conflict, "account: it is in the rule file")
+	r.expect(map[string]string{"secret": "listed/7", "listed-key": "listed/7"})
 	r.revoke("listed-key")
 	r.expect(map[string]string{"listed-key": "unknown_key"})
 }

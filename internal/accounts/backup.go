@@ -51,7 +51,7 @@ func (r *Registry) Export(to io.Writer) error {
 }
 
 // Restore merges a backup in, whole or not at all. Changes made since the backup
-// stay, unless overwrite is set. A revoked key stays revoked either way.
+// stay, unless overwrite is set. Additions and revocations stay either way.
 func (r *Registry) Restore(ctx context.Context, from io.Reader, overwrite bool) (result RestoreResult, err error) {
 	backup, err := readBackup(from)
 	if err != nil {

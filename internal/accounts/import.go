@@ -228,6 +228,8 @@ func (c *change) importAccount(row *importedAccount, options ImportOptions, resu
 		return err
 	case old.Stamp != 0 && !options.Update:
 		return refuse(Conflict, "account", "it exists with other settings, or was deleted; import with update to overrule that")
+	case !options.Update && c.rules.AccountTier(row.id) != nil && c.rules.AccountTier(row.id).Name != next.Tier:
+		return refuse(Conflict, "tier", "the rule file has this account on another; import with update to overrule that")
 	case old.Tier == "":
 		result.AccountsCreated++
 	default:

@@ -50,6 +50,7 @@ func TestAnImportNamesEachBadRowAndAppliesNothing(t *testing.T) {
 		{"h, Inc,pro,hush-7,,,x", ""},
 		{"i,,hush-8,,", "tier"},
 		{"007,pro,hush-9,,", "account"},
+		{"listed,pro,,,", "tier"},
 		{"j\x1b[2J,pro,,,", "account"},
 		{`k,pro,"hush-10,,`, ""},
 	}

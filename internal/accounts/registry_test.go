@@ -183,7 +183,7 @@ func TestANewReplicaWaitsForAWriteBack(t *testing.T) {
 		if err := newcomer.Sync(t.Context()); !errors.Is(err, journal.ErrConflict) {
 			t.Errorf("got %v, want a conflict", err)
 		}
-		newcomer.expect(map[string]string{"secret": "unavailable", "listed-key": "listed/4"})
+		newcomer.expect(map[string]string{"secret": "unavailable", "listed-key": "unavailable"})
 	}, func() journal.Head { return journal.Head{Generation: 1} })
 	rig.Must(t, err)
 	newcomer.sync().expect(map[string]string{"secret": "unknown_key"})

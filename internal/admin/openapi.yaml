@@ -264,7 +264,7 @@ paths:
       operationId: restore
       summary: Merge a backup in, all or none
       parameters:
-        - {name: overwrite, in: query, description: 'Also undo later changes, except revocations.', schema: {type: boolean}}
+        - {name: overwrite, in: query, description: 'Put back what has changed since. What was added or revoked since stays.', schema: {type: boolean}}
       requestBody:
         required: true
         content: {application/x-ndjson: {schema: {type: string}}}

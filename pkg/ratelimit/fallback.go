@@ -33,6 +33,10 @@ type Fallback struct {
 	skew Time
 }
 
+// flapTime is how long usage that was admitted alone overrules the shared store's.
+// For ever would hold an old outage against a client whose usage has been reset.
+const flapTime = Time(time.Minute / time.Microsecond)
+
 // NewFallback wraps shared.
 func NewFallback(shared Store, options FallbackOptions) *Fallback {
 	if options.Now == nil {
@@ -47,15 +51,25 @@ func NewFallback(shared Store, options FallbackOptions) *Fallback {
 // Spend implements [Store]. It fails only if ctx has ended, when nobody is
 // waiting for the verdict.
 func (f *Fallback) Spend(ctx context.Context, charges []Charge) ([]Result, error) {
-	results, err := f.shared.Spend(ctx, charges)
-	switch {
-	case err == nil:
-		f.remember(charges, results)
-		return results, nil
-	case ctx.Err() != nil:
-		return nil, err
+	results, err := f.Strict().Spend(ctx, charges)
+	if err == nil || ctx.Err() != nil {
+		return results, err
 	}
 	return f.spendAlone(ctx, charges), nil
+}
+
+// Strict returns a store that fails when the shared one does. What it sees or
+// sets there is remembered all the same.
+func (f *Fallback) Strict() Store { return strict{f} }
+
+type strict struct{ *Fallback }
+
+func (s strict) Spend(ctx context.Context, charges []Charge) ([]Result, error) {
+	results, err := s.shared.Spend(ctx, charges)
+	if err == nil {
+		s.remember(charges, results)
+	}
+	return results, err
 }
 
 func (f *Fallback) remember(charges []Charge, results []Result) {
@@ -73,7 +87,7 @@ func (f *Fallback) remember(charges []Charge, results []Result) {
 		// a store that comes and goes, so only a deliberate change lowers usage.
 		if own := f.table.get(id, seen.At); c.Op == Spend && own.usage.At != 0 {
 			level := func(u Usage) Amount { return c.Limit.level(c.Limit.advance(u, seen.At), seen.At) }
-			if (own.unshared || own.written >= seen.At) && level(own.usage) > level(seen.Usage) {
+			if (own.unshared && seen.At < own.written+flapTime || own.written >= seen.At) && level(own.usage) > level(seen.Usage) {
 				continue
 			}
 		}
@@ -88,7 +102,10 @@ func (f *Fallback) spendAlone(ctx context.Context, charges []Charge) []Result {
 	step.Now = TimeOf(f.options.Now()) + f.skew
 	results := f.table.spend(step, charges)
 	for i := range results {
-		results[i].Degraded = true
+		// A refusal keeps the usage behind it fresh, however long the outage.
+		if results[i].Degraded = true; !results[i].Fits() && results[i].Usage.At != 0 {
+			f.table.put(f.table.fingerprint(charges[i].Key), &charges[i].Limit, &results[i], true)
+		}
 	}
 	return results
 }

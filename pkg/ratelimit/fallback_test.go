@@ -106,10 +106,36 @@ func TestFallbackOutlivesAFlappingStore(t *testing.T) {
 
 	reset := bucket("a", 300, 0)
 	reset.Op = ratelimit.Set
-	spend(t, store, reset)
+	spend(t, store.Strict(), reset)
 	shared.down = true
 	if got := drain(t, store, bucket("a", 300, 1)); got != 100 {
 		t.Errorf("admitted %d after a reset, want 100", got)
+	}
+	if _, err := store.Strict().Spend(t.Context(), []ratelimit.Charge{reset}); err == nil {
+		t.Error("a strict store decided alone")
+	}
+}
+
+func TestFallbackLetsGoOfAnOutageAMinuteAfterIt(t *testing.T) {
+	var clock storetest.Clock
+	shared := newFlaky(clock.Now)
+	store := newFallback(shared, 1, clock.Now)
+	quota := ratelimit.Charge{Key: "a", Cost: 1, Limit: ratelimit.Limit{
+		Algorithm: ratelimit.FixedWindow, Size: 20, Window: ratelimit.Window{Unit: ratelimit.Month, Count: 1},
+	}}
+	for i, outage := range []struct {
+		lasts, thenUp time.Duration
+		admits        int
+	}{{time.Hour, time.Second, 20}, {time.Second, time.Minute, 0}, {time.Second, 0, 18}} {
+		shared.down = true
+		admitted := drain(t, store, quota)
+		clock.Advance(outage.lasts)
+		if admitted += drain(t, store, quota); admitted != outage.admits {
+			t.Errorf("outage %d admitted %d, want %d", i+1, admitted, outage.admits)
+		}
+		shared.down = false
+		clock.Advance(outage.thenUp)
+		spend(t, store, quota)
 	}
 }
 

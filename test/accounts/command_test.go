@@ -45,13 +45,15 @@ func TestTheCommandsFindAGeneratedToken(t *testing.T) {
 	for want, args := range map[string][]string{
 		`bad.csv:3: tier: the rules have none of that name; did you mean "pro"?`: {"accounts", "import", rig.Write(t, "bad.csv", "account,tier\nd,pro\ne,prro\n")},
 
-		"add --yes":                  {"accounts", "delete", "a.b/c"},
-		"a key's id is 16 hex":       {"keys", "revoke", k.Key},
-		"usage: tollgate keys list":  {"keys", "list"},
-		`did you mean "list"?`:       {"accounts", "lists"},
-		"no answer from Tollgate at": {"accounts", "list", "--admin-addr", rig.FreeAddr(t)},
-		"is that Tollgate's admin":   {"accounts", "list", "--admin-addr", "http://" + g.HTTPAddr},
-		"there is no admin token":    {"accounts", "list", "--state-dir", t.TempDir()},
+		"expires_at: it must be a date": {"keys", "expire", k.ID, ""},
+		"tier_until: it must be a date": {"accounts", "set", "a.b/c", "--until", ""},
+		"add --yes":                     {"accounts", "delete", "a.b/c"},
+		"a key's id is 16 hex":          {"keys", "revoke", k.Key},
+		"usage: tollgate keys list":     {"keys", "list"},
+		`did you mean "list"?`:          {"accounts", "lists"},
+		"no answer from Tollgate at":    {"accounts", "list", "--admin-addr", rig.FreeAddr(t)},
+		"is that Tollgate's admin":      {"accounts", "list", "--admin-addr", "http://" + g.HTTPAddr},
+		"there is no admin token":       {"accounts", "list", "--state-dir", t.TempDir()},
 	} {
 		if _, stderr, err := try(t, g, "", args...); err == nil || !strings.Contains(stderr, want) || strings.Contains(stderr, k.Key) {
 			t.Errorf("%v: got %v and %q, want %q", args, err, stderr, want)

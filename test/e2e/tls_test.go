@@ -73,7 +73,7 @@ func TestRedisWithTLSAndTheDocumentedACL(t *testing.T) {
 	for _, mode := range []string{"single", "sentinel", "cluster"} {
 		t.Run(mode, func(t *testing.T) {
 			addr := rig.FreeAddr(t)
-			url, args := "rediss://tollgate@"+addr, secured(addr)
+			url, args := "rediss://tollgate@"+addr+"/1", secured(addr)
 			if mode == "cluster" {
 				args = append(args, "--cluster-enabled", "yes", "--tls-cluster", "yes", "--cluster-port", rig.Port(rig.FreeAddr(t)))
 			}
@@ -90,6 +90,7 @@ func TestRedisWithTLSAndTheDocumentedACL(t *testing.T) {
 				url = "rediss://" + sentinel + "?master_name=main&username=tollgate"
 				flags = append(flags, "--redis-sentinel-password-file", rig.Write(t, "password", "watchword"))
 			case "cluster":
+				url = strings.TrimSuffix(url, "/1")
 				redis.Do("CLUSTER", "ADDSLOTSRANGE", "0", "16383")
 				rig.Eventually(t, "the cluster is up", func() bool { return strings.Contains(redis.Do("CLUSTER", "INFO"), "state:ok") })
 			}

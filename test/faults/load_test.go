@@ -21,7 +21,7 @@ descriptors:
   - {key: remote_address}
 `
 
-func startReplica(t *testing.T, url string, args ...string) *rig.Tollgate {
+func startReplica(t testing.TB, url string, args ...string) *rig.Tollgate {
 	return rig.StartTollgate(t, append(args, "--rules", rig.Write(t, "rules.yaml", rules), "--redis-url", url)...)
 }
 
