@@ -10,7 +10,7 @@ customer() { # name, tier
   admin -X PUT -d "{\"tier\": \"$2\"}" "$account" && admin -d "{\"key\": \"sample-$1-key\"}" "$account/keys" || exit 1
 }
 
-admin() { curl -fsS --noproxy '*' -H "Authorization: Bearer $TOLLGATE_ADMIN_TOKEN" "$@" >/dev/null; }
+admin() { curl -fsS --retry 5 --noproxy '*' -H "Authorization: Bearer $TOLLGATE_ADMIN_TOKEN" "$@" >/dev/null; }
 
 send() { # name, how many
   [ "$2" -gt 0 ] && curl -s --noproxy '*' --max-time 2 -H "x-api-key: sample-$1-key" "$API_URL/[1-$2]" >/dev/null

@@ -19,7 +19,7 @@ func drawChart(rates []activity.Rate, span time.Duration, width int) (string, er
 	var x, allowed, refused, wouldRefuse []float64
 	highest := 0.0
 	for _, rate := range rates {
-		if age := rates[len(rates)-1].At.Sub(rate.At); age <= span {
+		if age := rates[len(rates)-1].At.Sub(rate.At).Round(time.Second); age <= span {
 			x, highest = append(x, -age.Seconds()), max(highest, rate.Allowed, rate.Refused, rate.WouldRefuse)
 			allowed, refused = append(allowed, rate.Allowed), append(refused, rate.Refused)
 			wouldRefuse = append(wouldRefuse, rate.WouldRefuse)

@@ -3,6 +3,11 @@
 package browser
 
 import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"strings"
 	"syscall"
@@ -69,6 +74,7 @@ func TestAnOperatorHelpsALimitedCustomer(t *testing.T) {
 	o.want(`document.documentElement.outerHTML.includes("`+key+`")`, "false")
 
 	o.goTo("Overview")
+	o.Click(button("5 min"))
 	o.See(`//dd[@class="allowed"][.="3"]/../..//dd[@class="refused"][.="2"]`)
 	o.See(`//tr[td[1]="` + hostile + `"][td[last()]="2"]`)
 	o.See(`//*[local-name()="path"][contains(@class, "series refused")]`)
@@ -166,6 +172,48 @@ func TestAnOperatorHelpsALimitedCustomer(t *testing.T) {
 	if strings.Contains(replica.Log(), key) {
 		t.Error("the key is in the log")
 	}
+}
+
+func TestManyAccountsAndDomainsBehindAProxy(t *testing.T) {
+	const other = `---
+domain: other
+descriptors: [{key: user, shadow_mode: true, rate_limit: {name: trial, requests_per_unit: 0, unit: day}}]`
+	const odd = "zoë/50% off?&#"
+	replica := rig.StartTollgate(t, "--rules", rig.Write(t, "api.yaml", rules+other))
+	sheet := "account,tier\n" + odd + ",pro\n"
+	for i := range 30 {
+		sheet += fmt.Sprintf("customer-%02d,free\n", i)
+	}
+	if response := replica.Admin("POST", "/domains/api/import", sheet); response.Status != 200 {
+		t.Fatal(response.Body)
+	}
+	proxy := httptest.NewServer(http.StripPrefix("/tollgate", httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: replica.AdminAddr})))
+	t.Cleanup(proxy.Close)
+
+	o := visit(t, proxy.URL+"/tollgate/")
+	o.signIn(replica.AdminToken)
+	o.See(text("In memory"))
+	o.Click(button("5 min"))
+	rig.Dial(t, replica.GRPCAddr).Ask("other", "user=ann")
+	o.See(`//dd[@class="would-refuse"][.="1"]`)
+	o.Click(link("trial"))
+	o.See(`//li[contains(., "shadow")][contains(., "0 per day")]`)
+	o.photograph("domains")
+	o.goTo("Tiers")
+	o.See(text("No tiers"))
+	o.choose("Domain", "api")
+	o.Click(link("30 accounts"))
+	o.See(text("1–25 of 30"))
+	o.Click(button("Next"))
+	o.See(text("26–30 of 30"))
+	o.Click(`//select[@aria-label="Tier"]/option[@value="pro"]`)
+	o.Click(link(odd))
+	o.See(heading(odd))
+	o.See(gauge(5, 5))
+	o.Open(proxy.URL + "/tollgate/#/account?id=nobody")
+	o.See(text("No such account"))
+	o.Open(proxy.URL + "/tollgate/#/tiers?domain=gone")
+	o.See(text("No such domain"))
 }
 
 func TestAReaderSeesTrouble(t *testing.T) {

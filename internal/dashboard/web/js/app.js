@@ -64,6 +64,10 @@ function frame({ section, domain, domains = [], readOnly = false }, content) {
   root.querySelector("h1")?.focus();
 }
 
+const noDomain = ({ section, domains }) => domains.length > 0
+  ? empty("No such domain", "The rules in force do not have it.", h("a", { href: link(section) }, "Show another domain"))
+  : empty("No rules yet", "This replica has not loaded any domain.");
+
 async function show() {
   const signal = leave();
   if (!session.token()) return showSignIn();
@@ -84,7 +88,7 @@ async function show() {
     const domain = domains.items.find(({ name }) => name === place.domain);
     content = domain || page.anyDomain
       ? await page.draw({ parameters, signal, status, domain, resource: api("domains", place.domain), mayWrite: status.may_write, reload: show })
-      : [pageHead(page.title), h(".card", empty("No such domain", "The rules in force do not have it.", h("a", { href: link(place.section) }, "Show the first domain")))];
+      : [pageHead(page.title), h(".card", noDomain(place))];
   } catch (problem) {
     content = [pageHead(page.title), h(".card", failure(problem, show))];
   }
