@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,8 +24,8 @@ func newRatelimit(t *testing.T, variables string) *rig.Tollgate {
 	path, env := rig.ImageCommand(t, "/bin/ratelimit")
 	g := &rig.Tollgate{GRPCAddr: rig.FreeAddr(t), HTTPAddr: rig.FreeAddr(t)}
 	g.Process = rig.NewProcess(t, path, rig.Accepts(g.HTTPAddr))
-	g.Env = append(env, strings.Fields(variables)...)
-	g.Env = append(g.Env, "HOST=127.0.0.1", "GRPC_HOST=127.0.0.1", "PORT="+rig.Port(g.HTTPAddr), "GRPC_PORT="+rig.Port(g.GRPCAddr))
+	loopback := []string{"HOST=127.0.0.1", "GRPC_HOST=127.0.0.1", "PORT=" + rig.Port(g.HTTPAddr), "GRPC_PORT=" + rig.Port(g.GRPCAddr)}
+	g.Env = slices.Concat(env, strings.Fields(variables), loopback)
 	return g
 }
 
