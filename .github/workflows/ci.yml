@@ -16,6 +16,9 @@ jobs:
   test:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
+    env:
+      # Every step then shares one compilation of the dependencies.
+      GOFLAGS: -race
     steps:
       - uses: actions/checkout@v5
         with:
@@ -31,6 +34,7 @@ jobs:
         run: sudo apt-get update -qq && sudo apt-get install -y -qq redis-server
       - run: make lint
       - run: make test
+      - run: make test-browser # the runner has Chrome and its driver
       - run: make test-versions
 
   image:
