@@ -88,14 +88,14 @@ func (f *fixture) pass(seconds int) {
 }
 
 func summary(report activity.Report) string {
-	text := fmt.Sprint(report.Requests)
+	parts := []string{fmt.Sprint(report.Requests)}
 	for _, a := range report.Accounts {
-		text += fmt.Sprintf(" %s:%s:%d", a.Account, a.Rule, a.Count)
+		parts = append(parts, fmt.Sprintf("%s:%s:%d", a.Account, a.Rule, a.Count))
 	}
 	for _, r := range report.Rules {
-		text += fmt.Sprintf(" [%s %s %t %d]", r.Rule, r.Result, r.Shadow, r.Count)
+		parts = append(parts, fmt.Sprintf("[%s %s %t %d]", r.Rule, r.Result, r.Shadow, r.Count))
 	}
-	return text
+	return strings.Join(parts, " ")
 }
 
 func TestAReportCoversItsSpan(t *testing.T) {

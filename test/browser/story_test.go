@@ -180,11 +180,11 @@ domain: other
 descriptors: [{key: user, shadow_mode: true, rate_limit: {name: trial, requests_per_unit: 0, unit: day}}]`
 	const odd = "zoë/50% off?&#"
 	replica := rig.StartTollgate(t, "--rules", rig.Write(t, "api.yaml", rules+other))
-	sheet := "account,tier\n" + odd + ",pro\n"
+	sheet := []string{"account,tier", odd + ",pro"}
 	for i := range 30 {
-		sheet += fmt.Sprintf("customer-%02d,free\n", i)
+		sheet = append(sheet, fmt.Sprintf("customer-%02d,free", i))
 	}
-	if response := replica.Admin("POST", "/domains/api/import", sheet); response.Status != 200 {
+	if response := replica.Admin("POST", "/domains/api/import", strings.Join(sheet, "\n")); response.Status != 200 {
 		t.Fatal(response.Body)
 	}
 	proxy := httptest.NewServer(http.StripPrefix("/tollgate", httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: replica.AdminAddr})))
