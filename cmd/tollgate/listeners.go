@@ -20,7 +20,6 @@ import (
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/tollgate-rls/tollgate/internal/certs"
-	"github.com/tollgate-rls/tollgate/internal/heap"
 	"github.com/tollgate-rls/tollgate/internal/rls"
 	"github.com/tollgate-rls/tollgate/internal/settings"
 )
@@ -58,7 +57,6 @@ func (l *listeners) addFlags(flags *pflag.FlagSet) {
 
 // serve answers calls until a signal ends the replica or a listener fails.
 func (l *listeners) serve(ctx context.Context, r *replica) error {
-	heap.Tune(r.log)
 	options, err := l.grpcOptions(r)
 	if err != nil {
 		return err

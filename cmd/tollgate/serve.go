@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tollgate-rls/tollgate/internal/dropin"
+	"github.com/tollgate-rls/tollgate/internal/heap"
 	"github.com/tollgate-rls/tollgate/internal/metrics"
 	"github.com/tollgate-rls/tollgate/internal/rls"
 	"github.com/tollgate-rls/tollgate/internal/rulebook"
@@ -110,6 +111,7 @@ func (r *replica) run(ctx context.Context) error {
 	defer r.background.Wait()
 	defer stop()
 
+	heap.Tune(r.log)
 	r.book = rulebook.New(r.log)
 	r.book.Vet = r.live.vet
 	if err := r.observers.start(ctx, r); err != nil {

@@ -16,10 +16,11 @@ const mostHeadroom = 48 << 20
 // ballast counts as live heap but is never touched, so it takes no memory. Go
 // collects when the heap has doubled, which for a few megabytes would be a
 // hundred times a second; a higher GOGC would multiply a large heap too.
-var ballast []byte //nolint:unused // it works by being reachable
+var ballast []byte
 
 // Tune sets Go's memory limit from the container's, and adds headroom within
-// it. GOMEMLIMIT and GOGC, if set, are left to decide.
+// it. GOMEMLIMIT and GOGC, if set, are left to decide. Call it first: memory that
+// has been used before would have to be cleared, and so be touched.
 func Tune(log *slog.Logger) {
 	if _, err := memlimit.Set(); err != nil {
 		log.Debug("no container memory limit found", "cause", err)

@@ -90,12 +90,17 @@ func (s *Settings) Open(timeout time.Duration, origins settings.Origins, log *sl
 func (s *Settings) Misconfigured(ctx context.Context, client redis.UniversalClient, contact error) error {
 	_, redirected := redis.IsMovedError(contact)
 	_, distrusted := errors.AsType[*tls.CertificateVerificationError](contact)
+	says := func(text string) bool { return contact != nil && strings.Contains(contact.Error(), text) }
 	switch {
-	case redis.IsAuthError(contact) || redis.IsPermissionError(contact) || distrusted:
+	case redis.IsAuthError(contact) || redis.IsPermissionError(contact) || distrusted || says("remote error: tls") || says("DB index is out of range"):
 		return fmt.Errorf("cannot use this Redis: %w", contact)
-	case redis.HasErrorPrefix(contact, "unknown command") || redis.HasErrorPrefix(contact, "unsupported command"):
-		return errors.New("this Redis, or a proxy before it, does not run scripts, which Tollgate needs")
-	case s.Mode == "cluster" && contact != nil && strings.Contains(contact.Error(), "cluster support disabled"):
+	case s.Mode == "sentinel" && errors.Is(contact, redis.Nil):
+		return errors.New("the sentinels know no master of this master_name")
+	case s.Mode == "sentinel" && says("unknown command 'sentinel'"):
+		return errors.New("this Redis is no sentinel; drop --redis-mode sentinel")
+	case says("unknown command") || says("unsupported command"):
+		return errors.New("this server does not run scripts, which Tollgate needs; if it is a sentinel, add --redis-mode sentinel")
+	case s.Mode == "cluster" && says("cluster support disabled"):
 		return errors.New("this Redis is no cluster; drop --redis-mode cluster")
 	case s.Mode == "single" && (redirected || contact == nil && client.ClusterInfo(ctx).Err() == nil):
 		return errors.New("this Redis is a cluster; add --redis-mode cluster")
@@ -116,7 +121,8 @@ func readSecret(path string) (string, error) {
 }
 
 // common is what all three kinds of client are given. Each dials once, since
-// the store's breaker does the retrying, and obeys its caller's deadline.
+// the store's breaker does the retrying, and obeys its caller's deadline. None
+// announces itself, so that an ACL need not allow CLIENT.
 type common struct {
 	timeout                    time.Duration
 	password, sentinelPassword string
@@ -147,6 +153,7 @@ func (c common) single(url string) (redis.UniversalClient, error) {
 	}
 	o.Password, o.TLSConfig, o.MaintNotificationsConfig = cmp.Or(c.password, o.Password), c.secure(o.TLSConfig), noNotifications()
 	o.DialTimeout, o.DialerRetries, o.ContextTimeoutEnabled = c.timeout, 1, true
+	o.DisableIdentity = true
 	return redis.NewClient(o), nil
 }
 
@@ -157,6 +164,7 @@ func (c common) sentinel(url string) (redis.UniversalClient, error) {
 	}
 	o.Password, o.SentinelPassword = cmp.Or(c.password, o.Password), cmp.Or(c.sentinelPassword, o.SentinelPassword)
 	o.DialTimeout, o.DialerRetries, o.ContextTimeoutEnabled, o.TLSConfig = c.timeout, 1, true, c.secure(o.TLSConfig)
+	o.DisableIdentity = true
 	return redis.NewFailoverClient(o), nil
 }
 
@@ -171,6 +179,7 @@ func (c common) cluster(url string) (redis.UniversalClient, error) {
 	o.MinRetryBackoff, o.MaxRetryBackoff = 500*time.Microsecond, 2*time.Millisecond
 	// The slot map is fetched with no deadline, perhaps from a node that hangs.
 	o.ReadTimeout = c.timeout
+	o.DisableIdentity = true
 	return redis.NewClusterClient(o), nil
 }
 

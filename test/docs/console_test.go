@@ -18,9 +18,9 @@ type command struct{ line, output string }
 var prompt = regexp.MustCompile(`(?m)^\$ ((?:.*\\\n)*.*)\n((?:[^$\n].*\n|\n)*)`)
 
 func commands(page string) (all []command) {
-	for _, b := range blocks(page) {
-		for _, found := range prompt.FindAllStringSubmatch(b.text, -1) {
-			if b.language == "console" {
+	for _, b := range rig.Blocks(page) {
+		for _, found := range prompt.FindAllStringSubmatch(b.Text, -1) {
+			if b.Language == "console" {
 				all = append(all, command{found[1], found[2]})
 			}
 		}
@@ -54,9 +54,9 @@ func TestConsoleBlocksShowWhatHappens(t *testing.T) {
 		shell.Env = slices.Concat(os.Environ(), g.Env, []string{
 			"PATH=" + filepath.Dir(rig.Binary(t)) + ":" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0",
 		})
-		for _, b := range blocks(page) {
-			if filepath.Ext(b.note) != "" {
-				rig.Must(t, os.WriteFile(filepath.Join(shell.Dir, b.note), []byte(b.text), 0o600))
+		for _, b := range rig.Blocks(page) {
+			if filepath.Ext(b.Note) != "" {
+				rig.Must(t, os.WriteFile(filepath.Join(shell.Dir, b.Note), []byte(b.Text), 0o600))
 			}
 		}
 		output, err := shell.CombinedOutput()

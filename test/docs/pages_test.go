@@ -28,36 +28,24 @@ func eachPage(t *testing.T, check func(t *testing.T, path, text string)) {
 	}
 }
 
-// block is a fenced block. Its note, after the language, is a file name or what it needs.
-type block struct{ language, note, text string }
-
-var fenced = regexp.MustCompile("(?ms)^```(\\w*) ?([^\n]*)\n(.*?)^```$")
-
-func blocks(page string) (all []block) {
-	for _, found := range fenced.FindAllStringSubmatch(page, -1) {
-		all = append(all, block{found[1], found[2], found[3]})
-	}
-	return all
-}
-
 func TestEveryExampleParses(t *testing.T) {
 	eachPage(t, func(t *testing.T, _, page string) {
-		for _, b := range blocks(page) {
+		for _, b := range rig.Blocks(page) {
 			var err error
-			switch b.language {
+			switch b.Language {
 			case "yaml":
-				err = checkYAML(b.text)
+				err = checkYAML(b.Text)
 			case "json":
-				err = json.Unmarshal([]byte(b.text), new(json.RawMessage))
+				err = json.Unmarshal([]byte(b.Text), new(json.RawMessage))
 			case "sh":
-				err = checkShell(t, b.text)
+				err = checkShell(t, b.Text)
 			case "console", "csv", "redis", "promql": // other tests run these
 			case "text", "http", "mermaid":
 			default:
 				err = errors.New("no test knows its language")
 			}
 			if err != nil {
-				t.Errorf("%v, in:\n%s", err, b.text)
+				t.Errorf("%v, in:\n%s", err, b.Text)
 			}
 		}
 	})
@@ -100,8 +88,15 @@ var (
 	punctuation = regexp.MustCompile(`[^\w -]`)
 )
 
+func prose(page string) string {
+	for _, b := range rig.Blocks(page) {
+		page = strings.Replace(page, b.Text+"```", "", 1)
+	}
+	return page
+}
+
 func anchors(page string) (all []string) {
-	for _, title := range heading.FindAllStringSubmatch(fenced.ReplaceAllString(page, ""), -1) {
+	for _, title := range heading.FindAllStringSubmatch(prose(page), -1) {
 		all = append(all, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-"))
 	}
 	return all
@@ -113,7 +108,7 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 		if name := filepath.Base(path); name != "README.md" && !strings.Contains(readme, name+")") {
 			t.Error("the README does not link to this page")
 		}
-		for _, found := range link.FindAllStringSubmatch(fenced.ReplaceAllString(page, ""), -1) {
+		for _, found := range link.FindAllStringSubmatch(prose(page), -1) {
 			target, anchor := path, found[2]
 			if found[1] != "" {
 				target = filepath.Join(filepath.Dir(path), found[1])

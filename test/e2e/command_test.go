@@ -65,7 +65,15 @@ func TestAWrongSettingOrRuleStopsTheStart(t *testing.T) {
 	demo := "--rules=" + rig.Root("config", "rules")
 	broken := rig.Write(t, "api.yaml", "domain: api\ndescriptors:\n  - key: a\n    rate_limit: {capacity: 1, refil_rate: 1}\n")
 	guarded, cluster := rig.StartRedis(t, "--requirepass", "right"), rig.StartCluster(t)
+	open, ca := rig.StartRedis(t), rig.NewAuthority(t)
+	sentinel, secure, own := rig.Watch(t, open.Addr, ""), rig.FreeAddr(t), ca.Issue()
+	rig.StartRedis(t, "--tls-port", rig.Port(secure), "--tls-cert-file", own.CertFile, "--tls-key-file", own.KeyFile, "--tls-ca-cert-file", ca.CertFile)
 	for want, args := range map[string][]string{
+		"DB index is out of range":   {demo, "--redis-url", open.URL() + "/99"},
+		"add --redis-mode sentinel":  {demo, "--redis-url", sentinel.URL()},
+		"drop --redis-mode sentinel": {demo, "--redis-url", open.URL() + "?master_name=main", "--redis-mode=sentinel"},
+		"know no master":             {demo, "--redis-url", sentinel.URL() + "?master_name=mian", "--redis-mode=sentinel"},
+		"certificate required":       {demo, "--redis-url=rediss://" + secure, "--redis-tls-ca", ca.CertFile},
 		"there are no rules at config/rules\n\nName a rule file or folder with --rules": {},
 		`api.yaml:4:31: unknown key "refil_rate"; did you mean "refill_rate"?`:          {"--rules", broken},
 		`s.yaml:2:1: redis-url: in single mode it must look like redis://`:              {demo, "--config", rig.Write(t, "s.yaml", "\nredis-url: redis://:hunter2")},
