@@ -25,4 +25,5 @@ RUN mkdir -m 700 /var/lib/tollgate && chown 65534:65534 /var/lib/tollgate
 VOLUME /var/lib/tollgate
 EXPOSE 8080 8081 8090
 USER 65534:65534
-ENTRYPOINT ["/bin/tollgate"]
+# Not an entrypoint, which would take Compose's "command: /bin/ratelimit" for an argument.
+CMD ["/bin/tollgate"]

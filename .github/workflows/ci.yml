@@ -49,7 +49,7 @@ jobs:
         run: |
           docker run --detach --name swap --read-only --publish 127.0.0.1:8080:8080 \
             --volume "$PWD/config/rules:/data/config:ro" --env RUNTIME_ROOT=/data \
-            --entrypoint /bin/ratelimit tollgate
+            tollgate /bin/ratelimit
           curl --fail --retry 20 --retry-delay 1 --retry-all-errors http://127.0.0.1:8080/healthcheck
       - if: failure()
         run: docker logs swap

@@ -33,6 +33,14 @@ func TestTheBinaryHasNoTestDependency(t *testing.T) {
 	}
 }
 
+// Compose files for envoyproxy/ratelimit say "command: /bin/ratelimit", which replaces CMD alone.
+func TestACommandReplacesTheImagesOwn(t *testing.T) {
+	got := regexp.MustCompile(`(?m)^(ENTRYPOINT|CMD) .*`).FindAllString(rig.Read(t, rig.Root("Dockerfile")), -1)
+	if !slices.Equal(got, []string{`CMD ["/bin/tollgate"]`}) {
+		t.Errorf("the image has %q", got)
+	}
+}
+
 func TestTheWorkflowMakesWhatCIMakes(t *testing.T) {
 	targets := func(path ...string) (names []string) {
 		for _, found := range regexp.MustCompile(`(?m)^[^#\n]*\bmake ([\w-]+)`).FindAllStringSubmatch(rig.Read(t, rig.Root(path...)), -1) {

@@ -123,7 +123,10 @@ func (r *release) start(t *testing.T, existing objects) *pod {
 		args[i] = local.Replace(args[i])
 	}
 
-	path, env := rig.ImageCommand(t, "/bin/tollgate")
+	if len(container.Command) != 1 {
+		t.Fatalf("the image has no entrypoint, and the command is %q", container.Command)
+	}
+	path, env := rig.ImageCommand(t, container.Command[0])
 	for _, variable := range container.Env {
 		if from := variable.ValueFrom; from != nil {
 			variable.Value = existing.value(t, from.SecretKeyRef.Name, from.SecretKeyRef.Key)

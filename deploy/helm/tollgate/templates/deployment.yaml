@@ -37,6 +37,7 @@ spec:
           {{- $repository := required "set image.repository to where you pushed the image" .Values.image.repository }}
           image: "{{ $repository }}:{{ .Values.image.tag | default .Chart.AppVersion | toJson | trimAll "\"" }}"
           imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [/bin/tollgate]
           args:
             - --rules=/etc/tollgate/rules
             - --grpc-addr=:8081
