@@ -189,6 +189,14 @@ priorityClassName: high`)
 	}
 }
 
+func TestAnXDSServerTakesThePlaceOfTheRules(t *testing.T) {
+	t.Parallel()
+	args := render(t, "tollgate", "tollgate", someRedis+"settings: {xds-server: 127.0.0.1:1}").container().Args
+	if !slices.Contains(args, "--xds-server=127.0.0.1:1") || strings.Contains(fmt.Sprint(args), "--rules") {
+		t.Errorf("Tollgate takes one source of rules, and the arguments are %q", args)
+	}
+}
+
 func TestWrongValuesSayWhatToSet(t *testing.T) {
 	t.Parallel()
 	for set, want := range map[string]string{
@@ -199,13 +207,16 @@ func TestWrongValuesSayWhatToSet(t *testing.T) {
 		"redis.url=redis://r?password=hunter2":    "use redis.passwordSecret",
 		"settings.admin-token=hunter2":            "set admin.tokenSecret instead",
 		"settings.grpc-addr=:1":                   "listeners are fixed",
+		"redis.url=:hunter2@r:6379":               "must start with redis://",
+		"settings.admin_token=hunter2":            "settings.admin_token: spell it",
+		"image.repository=r:5000/tollgate:1":      "put that in image.tag",
 		"grpc.clientCASecret=s":                   "needs grpc.tlsSecret",
 		"rules=":                                  "set rules or rulesConfigMap",
 		"istio.sidecar.enabled=true":              "every pod in the namespace",
 		"replicaCount=3":                          "replicaCount",
 		"networkPolicy.gprc[0].podSelector.a=yes": "gprc",
 	} {
-		_, err := helm(t, "template", chart, "--set", "image.repository=tollgate,redis.url=redis://user@r:1", "--set", set)
+		_, err := helm(t, "template", chart, "--set", "image.repository=r:5000/tollgate,redis.url=redis://user@r:1", "--set", set)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s gives %v, want %s", set, err, want)
 		}

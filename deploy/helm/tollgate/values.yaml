@@ -58,10 +58,11 @@ grpc:
   # Key: ca.crt. Only clients that it signed may then call.
   clientCASecret: ""
 
-# Any other flag of docs/settings.md, such as shadow-mode: true.
+# Any other flag of docs/settings.md, such as shadow-mode: true. These show in the
+# pod's arguments, so give a secret one, such as xds-headers, through env.
 settings:
   log-format: json
-  # Long enough for the proxies to hear that a pod is leaving.
+  # Long enough for the proxies to hear that a pod is leaving. Kubernetes kills it after 60s.
   drain-time: 10s
   # A client that dials the Service's own address then finds new pods too.
   grpc-max-connection-age: 5m
@@ -96,6 +97,7 @@ alerts:
 
 # The filters of envoy/istio/. They fail closed, so turn them on once the pods are ready.
 istio:
+  # The rules must have this domain, or nothing is limited and no key is checked.
   domain: api
   clusterDomain: cluster.local
   failClosed: true

@@ -39,7 +39,9 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           command: [/bin/tollgate]
           args:
+            {{- if not (get .Values.settings "xds-server") }}
             - --rules=/etc/tollgate/rules
+            {{- end }}
             - --grpc-addr=:8081
             - --http-addr=:8080
             - --admin-addr=:8090
