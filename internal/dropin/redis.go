@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"net/url"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -53,8 +54,10 @@ func credentials(auth string) *url.Userinfo {
 func single(where string, socketByDefault bool) (*url.URL, error) {
 	const form = "REDIS_URL must be host:port, the path of a socket, or redis://user:password@host:port/db"
 	if !strings.Contains(where, "://") {
-		if strings.HasPrefix(where, "/") && socketByDefault {
-			return &url.URL{Scheme: "unix", Path: where}, nil
+		// A host and port passes for one even where REDIS_SOCKET_TYPE was forgotten.
+		if isPath := strings.HasPrefix(where, "/") || where != "" && !strings.ContainsAny(where, ":@"); isPath && socketByDefault {
+			path, err := filepath.Abs(where)
+			return &url.URL{Scheme: "unix", Path: path}, err
 		}
 		return seeds([]string{where}, url.Values{}, form)
 	}

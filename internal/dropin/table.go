@@ -93,17 +93,19 @@ var mappings = []mapping{
 	{"trace-sample-rate", withTracing, same, names{"TRACING_SAMPLING_RATE"}},
 }
 
-// obstacles stop the start, since ignoring them would change limits.
+// obstacles stop the start, since ignoring them would change limits or weaken security.
 var obstacles = []gap{
 	{names{"BACKEND_TYPE"}, names{"redis", ""}, withRedis, "Tollgate keeps usage in Redis, not Memcached; set TOLLGATE_REDIS_URL"},
 	{names{"QUOTA_MODE"}, names{"false"}, always, "Tollgate has no switch for all rules; put quota_mode: true on each rule with a limit, and drop this"},
 	{names{"CONFIG_TYPE"}, names{"FILE", overXDS}, always, "it must be FILE or " + overXDS},
+	{names{"GRPC_CLIENT_TLS_SAN"}, nil, condition{needs: values{"GRPC_SERVER_USE_TLS": "true", "GRPC_CLIENT_TLS_CACERT": ""}, yieldsTo: "grpc-tls-client-ca"},
+		"a client's name proves nothing without an authority; set GRPC_CLIENT_TLS_CACERT too, or drop this"},
 }
 
 // ignored get one warning for each line. The variables that are nowhere in this
 // file ask for what Tollgate always does, or tune one that is here.
 var ignored = []gap{
-	{names{"DEBUG_HOST", "DEBUG_PORT"}, nil, always, "there is no debug port; the dashboard and tollgate explain show the rules"},
+	{names{"DEBUG_HOST", "DEBUG_PORT"}, nil, always, "there is no debug port; tollgate explain shows the rules, as does the dashboard once TOLLGATE_ADMIN_TOKEN is set"},
 	{names{"GRPC_SERVER_TLS_CA_CERT", "GRPC_SERVER_TLS_CLIENT_CACERT"}, nil, condition{needs: values{"GRPC_CLIENT_TLS_CACERT": ""}, yieldsTo: "grpc-tls-client-ca"},
 		"envoyproxy/ratelimit does not read it either; to demand client certificates, set TOLLGATE_GRPC_TLS_CLIENT_CA"},
 	{names{
@@ -112,7 +114,7 @@ var ignored = []gap{
 	}, nil, always, "the wait between tries grows from 0.2 to 10 seconds"},
 
 	{names{"RESPONSE_DYNAMIC_METADATA"}, names{"false"}, always, "replies always carry the rules' metadata, and never repeat the request"},
-	{names{"LOCAL_CACHE_SIZE_IN_BYTES"}, names{"0"}, always, "there is no cache of refusals, so a raised limit applies at once"},
+	{names{"LOCAL_CACHE_SIZE_IN_BYTES"}, names{"0"}, always, "refusals are always remembered, briefly"},
 	{names{"EXPIRATION_JITTER_MAX_SECONDS"}, names{"0"}, always, "usage expires as soon as it no longer matters"},
 
 	{names{"REDIS_PERSECOND"}, names{"false"}, always, "limits per second are kept in the main Redis too"},
