@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/grpc/connectivity"
 
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
@@ -33,6 +34,7 @@ func admittedInOneWindow(redis *rig.Redis, callers []*rig.Caller, tries int, dom
 		if !degraded && time.Now().Minute() == minute {
 			return admitted
 		}
+		time.Sleep(ratelimit.RefusalLife) // or this try's refusals would outlive FLUSHALL
 	}
 }
 
@@ -54,7 +56,11 @@ func expectOnTwoReplicas(t *testing.T, rules, domain string, limits map[string]i
 
 func TestWithTheVariablesOfIstiosSample(t *testing.T) {
 	t.Parallel()
-	t.Run("our rules", func(t *testing.T) { expectOnTwoReplicas(t, threeForEachUser, "d", map[string]int{"user=ann": 3}) })
+	t.Run("rules of the same shape, which are always at hand", func(t *testing.T) {
+		expectOnTwoReplicas(t, `{domain: d, descriptors: [
+  {key: PATH, value: /search, rate_limit: {unit: minute, requests_per_unit: 2}},
+  {key: PATH, rate_limit: {unit: minute, requests_per_unit: 7}}]}`, "d", map[string]int{"PATH=/search": 2, "PATH=/other": 7})
+	})
 	t.Run("the rules of Istio's task page", func(t *testing.T) {
 		folder := os.Getenv("RATELIMIT_RULE_FILES")
 		if folder == "" {
