@@ -20,11 +20,12 @@ const (
 	otherDetails = "other"
 )
 
-// requestResults are what can become of a request. The rest are refusals.
+// requestResults are what can become of a request. All but the first two are
+// refusals, and the last stands for any reason that is missing here.
 var requestResults = [...]string{
 	requestAllowed: "allowed", requestShadowRefused: "shadow_refused",
 	string(rls.OverLimit), string(descriptors.UnknownKey), string(descriptors.Denied), string(descriptors.Suspended),
-	string(descriptors.UnknownTier), string(rls.Unavailable), string(descriptors.TooLarge),
+	string(descriptors.UnknownTier), string(rls.Unavailable), string(descriptors.TooLarge), "other",
 }
 
 const (
@@ -94,8 +95,8 @@ func (d *decisions) Observe(_ context.Context, decided *rls.Decision) {
 	domain, shadowed := d.domains.get(name), false
 	for i := range decided.Matches {
 		m := &decided.Matches[i]
-		if m.Outcome != descriptors.Limited {
-			domain.outcomes.get(outcomeLabels{limitLabels{m.Label(), m.Tier}, m.Outcome}).Add(1)
+		if outcome := outcomeOf(decided, m); outcome != descriptors.Limited {
+			domain.outcomes.get(outcomeLabels{limitLabels{m.Label(), m.Tier}, outcome}).Add(1)
 		}
 		for at := m.From; at < m.To && decided.Results != nil; at++ {
 			rule, result := decided.LimitName(m, at), limitResult(decided, m, at)
@@ -111,15 +112,26 @@ func (d *decisions) Observe(_ context.Context, decided *rls.Decision) {
 	if decided.Degraded {
 		d.degraded.Inc()
 	}
-	if decided.Shadow && decided.Refusal != "" {
+	if decided.Shadow && decided.Reason != "" {
 		d.shadow.Store(true)
 	}
 }
 
+// outcomeOf lays a refusal for want of the store on the rules that needed it.
+func outcomeOf(decided *rls.Decision, m *descriptors.Match) descriptors.Outcome {
+	if m.Outcome == descriptors.Limited && decided.Reason == rls.Unavailable && decided.Refusal == "" && !m.Shadow() {
+		return descriptors.Unavailable
+	}
+	return m.Outcome
+}
+
 func requestResult(decided *rls.Decision, shadowed bool) int {
 	switch {
-	case decided.Refused(): // a reason that is not listed counts as the first refusal
-		return max(slices.Index(requestResults[:], string(decided.Reason)), requestShadowRefused+1)
+	case decided.Refused():
+		if listed := slices.Index(requestResults[:], string(decided.Reason)); listed >= 0 {
+			return listed
+		}
+		return len(requestResults) - 1
 	case decided.Reason != "" || shadowed:
 		return requestShadowRefused
 	}

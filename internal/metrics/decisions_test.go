@@ -1,11 +1,14 @@
 package metrics_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -121,6 +124,50 @@ func TestGlobalShadowModeCountsWhatItWouldRefuse(t *testing.T) {
 	}
 	if got := f.metrics.Refusals(); !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+// Go cannot list a type's constants, so this reads them from the source.
+func TestEveryReasonIsCountedAsItself(t *testing.T) {
+	source := rig.Read(t, rig.Root("internal", "rls", "decision.go")) + rig.Read(t, rig.Root("pkg", "descriptors", "match.go"))
+	reasons := 0
+	for _, constant := range regexp.MustCompile(`(Reason|Outcome) += "(\w+)"`).FindAllStringSubmatch(source, -1) {
+		if kind, name := constant[1], constant[2]; kind == "Reason" || descriptors.Outcome(name).Refuses() {
+			reasons++
+			f := newFixture(t)
+			f.metrics.Observe(t.Context(), &rls.Decision{Reason: rls.Reason(name)})
+			f.want(t, `tollgate_requests_total{domain="",result="`+name+`"} 1`)
+		}
+	}
+	if reasons < 8 {
+		t.Errorf("found only %d reasons", reasons)
+	}
+}
+
+func TestAnUnlistedReasonIsNotOverLimit(t *testing.T) {
+	f := newFixture(t)
+	f.metrics.Observe(t.Context(), &rls.Decision{Reason: "novel"})
+	f.want(t, `tollgate_requests_total{domain="",result="other"} 1`, `tollgate_requests_total{domain="",result="over_limit"} 0`)
+	if got := f.metrics.Requests(); got != (metrics.Requests{Refused: 1}) {
+		t.Errorf("got %+v, want one refusal", got)
+	}
+}
+
+type deadStore struct{ ratelimit.Store }
+
+func (deadStore) Spend(context.Context, []ratelimit.Charge) ([]ratelimit.Result, error) {
+	return nil, errors.New("down")
+}
+
+func TestRefusalsForWantOfTheStoreNameTheirRules(t *testing.T) {
+	for _, shadow := range []bool{false, true} {
+		f := newFixture(t)
+		f.service.Store, f.service.Shadow = deadStore{}, shadow
+		f.ask("d", "api_key=k", "trial=1", "typo=1")
+		want := map[metrics.Cause]uint64{{Domain: "d", Rule: "api_key", Tier: "free", Result: "unavailable", Shadow: shadow}: 1}
+		if got := f.metrics.Refusals(); !maps.Equal(got, want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
 	}
 }
 
