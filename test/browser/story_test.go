@@ -3,6 +3,7 @@
 package browser
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -233,6 +234,13 @@ func TestAReaderSeesTrouble(t *testing.T) {
 	o.See(text("Redis is down"))
 	o.See(text("Each replica limits from its own memory"))
 	o.photograph("trouble")
+	o.goTo("Tiers")
+	o.See(text("refills 2 per day"))
+	o.goTo("Rules")
+	o.Type(labelled("Key"), "remote_address")
+	o.Type(labelled("Value"), "192.0.2.1"+rig.Enter)
+	o.See(text("Has limits"))
+	o.goTo("Overview")
 
 	replica.Kill()
 	o.See(text("These figures have stopped"))
@@ -245,4 +253,81 @@ func TestAReaderSeesTrouble(t *testing.T) {
 	replica.Start()
 	o.Click(button("Try again"))
 	o.See(text("no longer accepted"))
+}
+
+func TestATierEditChangesNothingElse(t *testing.T) {
+	const plans = `
+domain: api
+tiers:
+  pro:
+    - {name: rate, capacity: 5, refill_rate: 1/day, replaces: [{name: per_address}]}
+    - {name: tokens, scope: tokens, capacity: 9, leak_rate: 7/hour, overdraft: true}
+    - {name: quota, algorithm: sliding_window, requests_per_unit: 50, unit: hour, unit_multiplier: 6}
+descriptors:
+  - {key: api_key, tier_from: api_keys}
+  - {key: meter, descriptors: [{key: api_key, tier_from: api_keys, scope: tokens}]}
+  - {key: remote_address, rate_limit: {name: per_address, capacity: 2, refill_rate: 1/day}}`
+	replica := rig.StartTollgate(t, "--rules", rig.Write(t, "api.yaml", plans))
+	inForce := func() string {
+		var tiers struct {
+			Items []struct{ Limits json.RawMessage }
+		}
+		rig.Must(t, json.Unmarshal([]byte(replica.Admin("GET", "/domains/api/tiers", "").Body), &tiers))
+		return string(tiers.Items[0].Limits)
+	}
+	o := visit(t, "http://"+replica.AdminAddr+"/")
+	o.signIn(replica.AdminToken)
+	o.goTo("Tiers")
+	o.Click(button("Edit pro"))
+	o.Type(labelled("Capacity"), "8")
+
+	// Meanwhile a colleague raises the quota, and ends the overdraft.
+	theirs := strings.NewReplacer(`"requests_per_unit":50`, `"requests_per_unit":60`, `,"overdraft":true`, "")
+	original := inForce()
+	replica.Admin("PUT", "/domains/api/tiers/pro/override", `{"limits": `+theirs.Replace(original)+`}`)
+	o.Click(button("Save"))
+	o.See(text("changed elsewhere"))
+	o.photograph("tier-conflict")
+	o.Press(rig.Escape)
+	o.See(`//*[@class="in-file"][contains(., "leaks 7 per hour (may overdraw)")][contains(., "50 per 6 hours, sliding")]`)
+	o.photograph("tier-differs")
+
+	replica.Admin("DELETE", "/domains/api/tiers/pro/override", "")
+	o.goTo("Overview")
+	o.goTo("Tiers")
+	o.Click(button("Edit pro"))
+	o.Type(labelled("Capacity"), "8")
+	o.confirm("Save")
+	if got, want := inForce(), rig.Edit(t, original, `"capacity":5`, `"capacity":8`); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestFollowingARefusalToItsCause(t *testing.T) {
+	const more = `  - {key: route, rate_limit: {name: closed, requests_per_unit: 0, unit: day}}
+api_keys: [{key: hush-key, account: ann, tier: free}]`
+	replica := rig.StartTollgate(t, "--rules", rig.Write(t, "api.yaml", rules+more))
+	o := visit(t, "http://"+replica.AdminAddr+"/")
+	o.signIn(replica.AdminToken)
+	o.Click(button("5 min"))
+	rig.Dial(t, replica.GRPCAddr).Ask("api", "api_key=hush-key", "route=export")
+	o.Click(`//tr[td[1]="ann"]//a[.="closed"]`)
+	o.See(heading("Rules"))
+
+	o.goTo("Accounts")
+	o.Type(`//input[@type="search"]`, "hush-key")
+	o.See(text("No account matches"))
+	o.want(`location.href.includes("hush")`, "false")
+	replica.Admin("PUT", "/domains/api/accounts/ann", `{"limits": [{"name": "rate", "capacity": 7, "refill_rate": 1}]}`)
+	var issued struct{ Key string }
+	rig.Must(t, json.Unmarshal([]byte(replica.Admin("POST", "/domains/api/accounts/ann/keys", "{}").Body), &issued))
+	o.Type(`//input[@type="search"]`, issued.Key)
+	o.See(link("ann"))
+	o.want(`performance.getEntriesByType("resource").some((entry) => entry.name.includes("`+issued.Key+`"))`, "false")
+	o.Click(link("ann"))
+	o.See(heading("ann"))
+	o.Click(button("Change tier"))
+	o.See(text("Its own limits stay in force"))
+	o.Eval(`history.back()`)
+	o.See(`//input[@type="search"][@value="` + issued.Key + `"]`)
 }

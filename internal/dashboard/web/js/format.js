@@ -39,4 +39,9 @@ export function limitParts(limit) {
 }
 
 export const limitName = (limit) => [limit.name, limit.scope && `scope ${limit.scope}`].filter(Boolean).join(", ");
-export const limitText = (limit) => [limitName(limit) && `${limitName(limit)}:`, ...limitParts(limit)].join(" ").trim();
+export const limitExtras = ({ replaces, overdraft }) =>
+  [replaces?.length > 0 && `replaces ${replaces.join(" and ")}`, overdraft && "may overdraw"].filter(Boolean).join(", ");
+
+/** All that a limit says, so that two which differ never read the same. */
+export const limitText = (limit) =>
+  [limitName(limit) && `${limitName(limit)}:`, ...limitParts(limit), limitExtras(limit) && `(${limitExtras(limit)})`].filter(Boolean).join(" ");

@@ -14,11 +14,12 @@ function actions({ domain, reload }, account, target) {
     reload();
   };
   const takeOver = account.source === "rules" ? " From then on the rule file no longer sets its tier." : "";
+  const own = account.limits ? " Its own limits stay in force." : "";
+  const planned = account.next_tier ? ` The planned move to ${account.next_tier} is called off.` : "";
 
   const changeTier = () => ask({
     title: `Change the tier of ${account.id}`, action: "Change tier",
-    body: field("Tier", select({ name: "tier" }, domain.tiers, account.tier),
-      `It applies at once, and usage carries over.${account.next_tier ? ` The planned move to ${account.next_tier} is called off.` : ""}${takeOver}`),
+    body: field("Tier", select({ name: "tier" }, domain.tiers, account.tier), `It applies at once, and usage carries over.${own}${planned}${takeOver}`),
     submit: ({ tier }) => save({ tier }, `${account.id} is now on ${tier}`),
   });
   const suspend = () => confirmDanger(`Suspend ${account.id}?`, `All its requests are refused until you resume it.${takeOver}`, "Suspend",

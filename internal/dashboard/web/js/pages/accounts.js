@@ -32,9 +32,22 @@ function create({ domain, resource }) {
   });
 }
 
+// A search may be a pasted key, so it stays out of the address, and so out of the browser's history.
+let lastSearch = "";
+addEventListener("signedout", () => (lastSearch = ""));
+
+/** Turns a key that Tollgate issued into its ID, because a proxy may log what is searched for. */
+async function withoutKey(search = "") {
+  const [key] = search.match(/tg_[A-Z2-7]{26}/) ?? [];
+  if (!key) return search;
+  if (!crypto.subtle) throw new Problem({ detail: "that is a key, and this connection is not encrypted. Search for the key's ID" });
+  const digest = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(key));
+  return new DataView(digest).getBigUint64(0).toString(16).padStart(16, "0");
+}
+
 export function accounts(page) {
   const { domain, resource, parameters, signal } = page;
-  const filter = { search: parameters.search, tier: parameters.tier };
+  const filter = { search: parameters.searched && lastSearch, tier: parameters.tier };
   const createButton = () => page.mayWrite && domain.tiers.length > 0 && button("New account", () => create(page), "primary");
   let levels = new Map();
 
@@ -51,7 +64,7 @@ export function accounts(page) {
   }
 
   const list = pagedList({
-    load: (paging) => resource.at("accounts").get({ ...filter, ...paging }),
+    load: async (paging) => resource.at("accounts").get({ tier: filter.tier, search: await withoutKey(filter.search), ...paging }),
     draw(items) {
       levels.clear(); // which ends a measure of the page before
       levels = new Map(items.map(({ id }) => [id, h("")]));
@@ -73,7 +86,8 @@ export function accounts(page) {
 
   function narrow(change) {
     if (signal.aborted) return;
-    history.replaceState(null, "", link("accounts", { domain: domain.name, ...Object.assign(filter, change) }));
+    lastSearch = Object.assign(filter, change).search;
+    history.replaceState(null, "", link("accounts", { domain: domain.name, tier: filter.tier, searched: Boolean(lastSearch) }));
     list.restart();
   }
 

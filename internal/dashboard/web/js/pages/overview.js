@@ -58,10 +58,17 @@ function mostRefused(items, columns, none) {
 
 const tier = (item) => item.tier && badge(item.tier);
 
+// An account on a tier may be refused by a limit that is not the tier's, such as one on its address.
+function culpritLink(item, causes) {
+  const named = causes.filter(({ domain, rule, result }) => domain === item.domain && rule === item.rule && result === item.result);
+  const cause = named.find(({ tier }) => tier === item.tier) ?? named.find(({ tier }) => !tier);
+  return cause ? ruleLink(cause) : item.rule;
+}
+
 const accountList = (report) => mostRefused(report.accounts, [
   ["Account", (item) => h("a", { href: link("account", { domain: item.domain, id: item.account }) }, item.account)],
   ["Tier", tier, "wide-only"],
-  ["By", (item) => (item.result === "over_limit" ? [ruleLink(item), " ", item.shadow && badge("shadow", "warn")] : reason(item))],
+  ["By", (item) => (item.result === "over_limit" ? [culpritLink(item, report.rules), " ", item.shadow && badge("shadow", "warn")] : reason(item))],
 ], empty("No account was refused", "Accounts that reach a limit appear here."));
 
 const ruleList = (report) =>

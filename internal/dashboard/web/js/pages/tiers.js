@@ -1,7 +1,7 @@
-import { link } from "../api.js";
+import { link, Problem } from "../api.js";
 import { ask, confirmDanger, toast } from "../dialog.js";
 import { fill, h } from "../dom.js";
-import { distance, limitName, limitParts, limitText, plural, rateKey, roundRate, unitSeconds } from "../format.js";
+import { distance, limitExtras, limitName, limitParts, limitText, plural, rateKey, roundRate, unitSeconds } from "../format.js";
 import { badge, button, card, empty, field, pageHead, select } from "../widgets.js";
 
 const windowUnits = [...Object.keys(unitSeconds), "week", "month", "year"];
@@ -37,7 +37,7 @@ function limitEditor(limit, i) {
 
 function showLimit(limit) {
   const [size, rest] = limitParts(limit);
-  return h(".limit", h("span.muted.small", limitName(limit)), h("p", h("span.size", size), ` ${rest}`));
+  return h(".limit", h("span.muted.small", limitName(limit)), h("p", h("span.size", size), ` ${rest}`), h("p.muted.small", limitExtras(limit)));
 }
 
 function fileVersion(tier) {
@@ -59,6 +59,12 @@ function tierCard({ domain, resource, mayWrite }, tier, reload) {
       title: `Edit tier ${tier.name}`, action: "Save",
       body: [editors.map(({ element }) => element), h("p.muted.small", `${reach}, and holds over the rule file until you revert it.`)],
       async submit() {
+        // Saving sends every limit, so it would undo what changed since the page was drawn.
+        const current = (await resource.at("tiers").get()).items.find(({ name }) => name === tier.name);
+        if (JSON.stringify(current?.limits) !== JSON.stringify(tier.limits)) {
+          await reload();
+          throw new Problem({ detail: "this tier was changed elsewhere, so nothing was saved. Cancel, and edit it as it is now" });
+        }
         await override.put({ limits: editors.map(({ read }) => read()) });
         toast(`Saved tier ${tier.name}`);
         await reload();
