@@ -35,7 +35,7 @@ lint:
 	go mod tidy -diff
 	env golangci-lint run
 	env docker-compose config --quiet
-	$(if $(wildcard .github/workflows),env actionlint)
+	env actionlint
 
 # PEER may name a binary of envoyproxy/ratelimit. BENCH takes flags; try BENCH=-help.
 bench:

@@ -110,7 +110,7 @@ func (l *listeners) serve(ctx context.Context, r *replica) error {
 }
 
 func (l *listeners) grpcOptions(r *replica) ([]grpc.ServerOption, error) {
-	options := slices.Concat(r.observers.grpcOptions, r.rules.grpcOptions)
+	options := slices.Clone(r.rules.grpcOptions)
 	options = append(options, grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: l.connectionAge}))
 	if l.tls == (certs.Files{}) {
 		return options, nil

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
-	"google.golang.org/grpc"
 
 	"github.com/tollgate-rls/tollgate/internal/activity"
 	"github.com/tollgate-rls/tollgate/internal/metrics"
@@ -22,9 +21,8 @@ const lastSpansTime = 2 * time.Second
 type observers struct {
 	tracing tracing.Options
 
-	activity    *activity.Recorder
-	observe     func(context.Context, *rls.Decision)
-	grpcOptions []grpc.ServerOption
+	activity *activity.Recorder
+	observe  func(context.Context, *rls.Decision)
 }
 
 func (o *observers) addFlags(flags *pflag.FlagSet) {

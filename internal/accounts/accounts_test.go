@@ -53,7 +53,7 @@ func TestAnAccountInTheRulesCanBeChangedButNotDeleted(t *testing.T) {
 	r.put("listed", `{"tier": "pro"}`)
 	r.addKey("listed", "secret")
 	_, err := r.DeleteAccount(t.Context(), "api", "listed")
-	_ = wantRefusal(t, err, Conflict, "account: it is in the rule file")
+	wantRefusal(t, err, Conflict, "account: it is in the rule file")
 	r.expect(map[string]string{"secret": "listed/7", "listed-key": "listed/7"})
 	r.revoke("listed-key")
 	r.expect(map[string]string{"listed-key": "unknown_key"})

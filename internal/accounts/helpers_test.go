@@ -173,11 +173,12 @@ func spell[R any](domain string, records []R) (lines []string) {
 	return lines
 }
 
-func wantRefusal(t *testing.T, err error, kind Kind, start string) *Error {
+// wantRefusal returns the bad rows that the refusal names, if any.
+func wantRefusal(t *testing.T, err error, kind Kind, start string) []BadRow {
 	t.Helper()
 	refusal, ok := errors.AsType[*Error](err)
 	if !ok || refusal.Kind != kind || !strings.HasPrefix(refusal.Error(), start) {
 		t.Fatalf("got %#v, want kind %d and %q", err, kind, start)
 	}
-	return refusal
+	return refusal.Rows
 }

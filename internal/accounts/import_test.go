@@ -54,20 +54,20 @@ func TestAnImportNamesEachBadRowAndAppliesNothing(t *testing.T) {
 		{"j\x1b[2J,pro,,,", "account"},
 		{`k,pro,"hush-10,,`, ""},
 	}
-	text := "Title\naccount,tier,key,expires_at,billing_day\n"
+	lines := []string{"Title", "account,tier,key,expires_at,billing_day"}
 	var want, got []string
 	for i, row := range rows {
-		if text += row.text + "\n"; row.field != "-" {
+		if lines = append(lines, row.text); row.field != "-" {
 			want = append(want, fmt.Sprint(i+3, row.field))
 		}
 	}
-	_, err := r.Import(t.Context(), "api", strings.NewReader(text), ImportOptions{})
-	refusal := wantRefusal(t, err, Invalid, "body: nothing was imported")
-	for _, row := range refusal.Rows {
+	_, err := r.Import(t.Context(), "api", strings.NewReader(strings.Join(lines, "\n")), ImportOptions{})
+	rowsNamed := wantRefusal(t, err, Invalid, "body: nothing was imported")
+	for _, row := range rowsNamed {
 		got = append(got, fmt.Sprint(row.Line, row.Field))
 	}
-	if !slices.Equal(got, want) || strings.Contains(string(asJSON(refusal)), "hush") {
-		t.Errorf("got %v, want %v and no key in %s", got, want, asJSON(refusal))
+	if !slices.Equal(got, want) || strings.Contains(string(asJSON(rowsNamed)), "hush") {
+		t.Errorf("got %v, want %v and no key in %s", got, want, asJSON(rowsNamed))
 	}
 	if !slices.Equal(contents(start(t, r.options.Journal).state), before) {
 		t.Error("something was applied")

@@ -55,9 +55,9 @@ func TestEveryProblemIsReportedOnceOnItsLine(t *testing.T) {
 }
 
 func TestFilesThatAreRefusedWhole(t *testing.T) {
-	bomb := "domain: d\ndescriptors:\n- key: a\n  metadata:\n    a0: &a0 [x, x]\n"
+	bomb := []byte("domain: d\ndescriptors:\n- key: a\n  metadata:\n    a0: &a0 [x, x]\n")
 	for i := range 60 {
-		bomb += fmt.Sprintf("    a%d: &a%d [*a%d, *a%d]\n", i+1, i+1, i, i)
+		bomb = fmt.Appendf(bomb, "    a%d: &a%d [*a%d, *a%d]\n", i+1, i+1, i, i)
 	}
 	nested := func(depth int) string {
 		return "domain: d\ndescriptors: " + strings.Repeat("[{key: a, descriptors: ", depth) + "[]" + strings.Repeat("}]", depth)
@@ -73,7 +73,7 @@ func TestFilesThatAreRefusedWhole(t *testing.T) {
 		"domain: d\nname: *sk_live\n":         "a.yaml:2:7: this alias has no anchor; if it is a value that starts with *, put it in quotes",
 		"domain: d\ndescriptors: &a [*a]":     "a.yaml:2:18: this alias is inside the value that it refers to",
 		"[domain, d]":                         "a.yaml:1:1: a rule file must be a map",
-		bomb:                                  "aliases expand to more than 5000000 values",
+		string(bomb):                          "aliases expand to more than 5000000 values",
 		nested(MaxEntries + 1):                "rules can be nested at most 32 deep",
 		nested(2000):                          "nested more than 100 deep",
 		strings.Repeat("#", MaxSourceBytes+1): "a.yaml: larger than 64 MiB",

@@ -134,9 +134,12 @@ func (c *client) send(now time.Time) bool {
 		return false
 	}
 	c.sendWindow -= grpcPrefix + len(body)
-	c.block.Reset()
-	for _, field := range c.headers {
-		_ = c.encoder.WriteField(field)
+	// The first call fills HPACK's table, and all after the second repeat that one's headers.
+	if c.nextStream <= 3 {
+		c.block.Reset()
+		for _, field := range c.headers {
+			_ = c.encoder.WriteField(field)
+		}
 	}
 	c.message = append(binary.BigEndian.AppendUint32(append(c.message[:0], 0), uint32(len(body))), body...)
 	_ = c.framer.WriteHeaders(http2.HeadersFrameParam{StreamID: c.nextStream, BlockFragment: c.block.Bytes(), EndHeaders: true})

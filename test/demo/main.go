@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/tollgate-rls/tollgate/test/rig"
@@ -25,9 +26,10 @@ func main() {
 	_, _ = fmt.Fprintln(table, "\nx-api-key\tadmitted\tthen\tlimit\tretry-after")
 	for _, key := range []string{"demo-free", "demo-basic", "demo-pro", "", "made-up"} {
 		admitted, refusal := exhaust(t, envoy, key)
+		limit, _, _ := strings.Cut(refusal.Header.Get("x-ratelimit-limit"), ",") // a list of windows may follow
 		_, _ = fmt.Fprintf(table, "%s\t%d\t%d %s\t%s\t%s\n", cmp.Or(key, "(none)"), admitted,
 			refusal.Status, http.StatusText(refusal.Status),
-			cmp.Or(refusal.Header.Get("x-ratelimit-limit"), "-"), cmp.Or(refusal.Header.Get("retry-after"), "-"))
+			cmp.Or(limit, "-"), cmp.Or(refusal.Header.Get("retry-after"), "-"))
 	}
 	rig.Must(t, table.Flush())
 	fmt.Println("\nA bucket refills as it is used, so the faster tiers may admit a few more than their limit.")
