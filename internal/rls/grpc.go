@@ -35,7 +35,7 @@ func Tuning() []grpc.ServerOption {
 	return []grpc.ServerOption{
 		// A worker keeps the stack that it grew; a new goroutine grows one for each
 		// call. Each waits out a round trip to Redis, so there must be many.
-		grpc.NumStreamWorkers(256),
+		grpc.NumStreamWorkers(128),
 		// Fixed windows stop the pings by which gRPC estimates bandwidth.
 		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
 	}
