@@ -104,10 +104,10 @@ func TestAHangUpReloadsAtOnce(t *testing.T) {
 
 func TestAFileIsNotLoadedWhileItIsBeingWritten(t *testing.T) {
 	watch(t, oneFile, func(f *folder) {
-		text := "domain: two\ndescriptors:\n"
+		text := []byte("domain: two\ndescriptors:\n")
 		for i := range 10 {
-			text += fmt.Sprintf("- key: k%d\n", i)
-			f.write("a.yaml", text)
+			text = fmt.Appendf(text, "- key: k%d\n", i)
+			f.write("a.yaml", string(text))
 			time.Sleep(700 * time.Millisecond)
 			if f.book.Rules().Domain("one") == nil {
 				t.Fatalf("a file of %d rules out of 10 was loaded", i+1)

@@ -87,7 +87,10 @@ func (c *client) run(inFlight int, end time.Time) error {
 			if !now.Before(end) && len(c.calls) == 0 {
 				return nil
 			}
-			for now.Before(end) && len(c.calls) < inFlight && c.send(now) {
+			for now.Before(end) && len(c.calls) < inFlight {
+				if !c.send(now) {
+					break
+				}
 			}
 			if err := c.out.Flush(); err != nil {
 				return err

@@ -56,11 +56,13 @@ func targets(peerPath string) []target {
 
 // ruleText has limits that no run reaches, and one that a single call spends.
 func ruleText(roomy, tiny string) string {
-	text := "domain: api\ndescriptors:\n  - {key: spent, rate_limit: " + tiny + "}\n"
-	for _, key := range []string{"api_key", "remote_address", "global"} {
-		text += "  - {key: " + key + ", rate_limit: " + roomy + "}\n"
-	}
-	return text
+	return fmt.Sprintf(`domain: api
+descriptors:
+  - {key: api_key, rate_limit: %[1]s}
+  - {key: remote_address, rate_limit: %[1]s}
+  - {key: global, rate_limit: %[1]s}
+  - {key: spent, rate_limit: %[2]s}
+`, roomy, tiny)
 }
 
 // Tollgate gets token buckets, too slow to expire in a run, and the peer its windows.

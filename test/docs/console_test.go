@@ -45,11 +45,12 @@ func TestConsoleBlocksShowWhatHappens(t *testing.T) {
 		}
 		const separator = "--- next command ---"
 		g := rig.StartTollgate(t)
-		script := "set -e -o pipefail\n"
+		script := []string{"set -e -o pipefail"}
+		ports := strings.NewReplacer("127.0.0.1:8080", g.HTTPAddr, "127.0.0.1:8090", g.AdminAddr)
 		for _, c := range all {
-			script += strings.NewReplacer("127.0.0.1:8080", g.HTTPAddr, "127.0.0.1:8090", g.AdminAddr).Replace(c.line) + "\necho " + separator + "\n"
+			script = append(script, ports.Replace(c.line), "echo "+separator)
 		}
-		shell := exec.Command("bash", "-c", script)
+		shell := exec.Command("bash", "-c", strings.Join(script, "\n"))
 		shell.Dir = t.TempDir()
 		shell.Env = slices.Concat(os.Environ(), g.Env, []string{
 			"PATH=" + filepath.Dir(rig.Binary(t)) + ":" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0",

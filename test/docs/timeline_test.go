@@ -32,17 +32,17 @@ func TestTheWorkedTimeline(t *testing.T) {
 	rig.Must(t, err)
 	var clock storetest.Clock
 	store := ratelimit.NewMemory(ratelimit.MemoryOptions{Now: clock.Now})
-	var table string
+	var table strings.Builder
 	for _, second := range []int{55, 60, 90, 180} {
 		clock.Set(time.Duration(second) * time.Second)
-		table += fmt.Sprintf("| %d:%02d |", second/60, second%60)
+		fmt.Fprintf(&table, "| %d:%02d |", second/60, second%60)
 		for _, rule := range rules.Domain("timeline").Rules {
 			request := descriptors.Request{Domain: "timeline", Descriptors: []descriptors.Descriptor{{Entries: []descriptors.Entry{{Key: rule.Key}}}}}
-			table += " " + burst(t, store, rules.Plan(&request).Charges) + " |"
+			fmt.Fprintf(&table, " %s |", burst(t, store, rules.Plan(&request).Charges))
 		}
-		table += "\n"
+		table.WriteString("\n")
 	}
-	if !strings.Contains(rig.Read(t, rig.Root("docs", "algorithms.md")), table) {
-		t.Errorf("the table should be:\n%s", table)
+	if !strings.Contains(rig.Read(t, rig.Root("docs", "algorithms.md")), table.String()) {
+		t.Errorf("the table should be:\n%s", &table)
 	}
 }
