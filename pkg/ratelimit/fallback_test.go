@@ -3,6 +3,7 @@ package ratelimit_test
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -14,14 +15,14 @@ import (
 type flaky struct {
 	ratelimit.Store
 	down  bool
-	calls int
+	calls atomic.Int64
 }
 
 func (f *flaky) Spend(ctx context.Context, charges []ratelimit.Charge) ([]ratelimit.Result, error) {
 	if f.down {
 		return nil, errors.New("down")
 	}
-	f.calls++
+	f.calls.Add(1)
 	return f.Store.Spend(ctx, charges)
 }
 

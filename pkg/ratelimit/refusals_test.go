@@ -23,7 +23,7 @@ func exhausted(t *testing.T) (*ratelimit.Refusals, *flaky, *storetest.Clock) {
 	store := ratelimit.NewRefusals(shared, clock.Now)
 	spend(t, store, bucket("a", 10, 10))
 	spend(t, store, bucket("a", 10, 2))
-	shared.calls = 0
+	shared.calls.Store(0)
 	return store, shared, clock
 }
 
@@ -55,8 +55,8 @@ func TestWhichRequestsARefusalAnswers(t *testing.T) {
 			store, shared, clock := exhausted(t)
 			clock.Advance(c.after)
 			result := storetest.Spend(t.Context(), t, store, c.charges...)[0]
-			if result.Remembered != c.answered || (shared.calls == 0) != c.answered {
-				t.Errorf("got %+v after %d calls of the shared store", result, shared.calls)
+			if result.Remembered != c.answered || (shared.calls.Load() == 0) != c.answered {
+				t.Errorf("got %+v after %d calls of the shared store", result, shared.calls.Load())
 			}
 		})
 	}
