@@ -83,15 +83,19 @@ func summarize(rounds []measurement) (m measurement) {
 		func(m *measurement) *float64 { return &m.redisKeys },
 		func(m *measurement) *float64 { return &m.bytesPerKey },
 	} {
-		values := make([]float64, len(rounds))
-		for i := range rounds {
-			values[i] = *figure(&rounds[i])
-		}
-		slices.Sort(values)
-		*figure(&m) = values[len(values)/2]
+		*figure(&m) = median(len(rounds), func(i int) float64 { return *figure(&rounds[i]) })
 	}
 	for _, round := range rounds {
 		m.failed, m.degraded, m.peakMemory = m.failed+round.failed, m.degraded+round.degraded, max(m.peakMemory, round.peakMemory)
 	}
 	return m
+}
+
+func median(count int, value func(i int) float64) float64 {
+	values := make([]float64, count)
+	for i := range values {
+		values[i] = value(i)
+	}
+	slices.Sort(values)
+	return values[count/2]
 }

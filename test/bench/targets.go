@@ -16,7 +16,7 @@ import (
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
-// target is a rate limit service to measure, started afresh for each run.
+// target is a rate limit service to measure, started afresh for each workload.
 type target struct {
 	name  string
 	start func(t rig.T) service

@@ -1,12 +1,6 @@
 package main
 
-import (
-	"context"
-	"syscall"
-	"time"
-
-	"github.com/tollgate-rls/tollgate/test/rig"
-)
+import "time"
 
 const usualKeys = 10_000
 
@@ -16,8 +10,11 @@ type workload struct {
 	load
 	// only, if set, names the targets that it applies to.
 	only []string
-	// warmUp and duration, if set, replace the usual ones.
-	warmUp, duration time.Duration
+	// rounds, duration and warmUp, if set, replace the usual ones.
+	rounds           int
+	duration, warmUp time.Duration
+	// control, if set, is a second load to compare with, on a service of its own.
+	control *load
 	// refused is set if every measured call should be.
 	refused bool
 	// atPeersRate sets perSecond to the most that the peer managed with one descriptor.
@@ -47,36 +44,7 @@ func workloads() []workload {
 		{name: "serial", load: serial},
 		{name: "rate", load: paced, only: onRedis, atPeersRate: true},
 		{name: "envoy", load: one, only: onRedis, throughEnvoy: true},
-		{name: "million", load: busy(1_000_000, "api_key=key{n}"), only: []string{tollgate}, warmUp: time.Minute},
-		{name: "hang", load: impatient, only: []string{tollgate}, duration: 30 * time.Second, hangRedis: true},
+		{name: "million", load: busy(1_000_000, "api_key=key{n}"), only: []string{tollgate}, warmUp: 90 * time.Second, control: &one},
+		{name: "hang", load: impatient, only: []string{tollgate}, rounds: 1, duration: 30 * time.Second, hangRedis: true},
 	}
-}
-
-// measure runs the workload once against a fresh target.
-func (w workload) measure(t rig.T, target target, bodies [][]byte) measurement {
-	s := target.start(t)
-	run := func(duration time.Duration) tally { return w.overGRPC(t, s.addr, bodies, duration) }
-	if w.throughEnvoy {
-		backend := rig.StartEnvoy(t, rig.Read(t, rig.Root("envoy", "demo-backend.yaml")), nil)
-		envoy := rig.StartGateway(t, rig.Bootstrap(t), backend.Addr, &rig.Tollgate{GRPCAddr: s.addr})
-		run = func(duration time.Duration) tally { return w.overHTTP(t, envoy.Addr, duration) }
-	}
-	run(w.warmUp)
-	if w.hangRedis {
-		s.redis.Signal(syscall.SIGSTOP)
-	}
-
-	before := s.sample(t)
-	seen := run(w.duration)
-	m := compare(before, s.sample(t), &seen)
-	if w.refused && seen.ok > 0 || !w.refused && seen.overLimit > 0 {
-		t.Fatalf("%s on %s: %d admitted and %d refused", w.name, target.name, seen.ok, seen.overLimit)
-	}
-	if s.redis != nil && w.keys > usualKeys {
-		keys, err := s.redis.Client.DBSize(context.Background()).Result()
-		rig.Must(t, err)
-		m.redisKeys = float64(keys)
-		m.bytesPerKey = (s.redis.Stat("used_memory") - s.redis.Stat("used_memory_startup")) / m.redisKeys
-	}
-	return m
 }

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"syscall"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/test/rig"
+)
+
+// run is one service under one load, and what each round measured.
+type run struct {
+	name string
+	service
+	keys   int
+	call   func(time.Duration) tally
+	rounds []measurement
+}
+
+// alternate starts all the targets and loads them in short turns, so that a
+// machine whose speed drifts treats them alike.
+func (w workload) alternate(t rig.T, targets []target) (runs []*run) {
+	for _, target := range targets {
+		runs = append(runs, w.start(t, target))
+		if w.control != nil {
+			target.name = fmt.Sprintf("%s, %d keys", target.name, w.control.keys)
+			runs = append(runs, workload{load: *w.control}.start(t, target))
+		}
+	}
+	for range w.rounds {
+		for _, r := range runs {
+			r.rounds = append(r.rounds, w.measure(t, r))
+		}
+	}
+	return runs
+}
+
+func (w workload) start(t rig.T, target target) *run {
+	r := &run{name: target.name, service: target.start(t), keys: w.keys}
+	if w.throughEnvoy {
+		backend := rig.StartEnvoy(t, rig.Read(t, rig.Root("envoy", "demo-backend.yaml")), nil)
+		envoy := rig.StartGateway(t, rig.Bootstrap(t), backend.Addr, &rig.Tollgate{GRPCAddr: r.addr})
+		r.call = func(duration time.Duration) tally { return w.overHTTP(t, envoy.Addr, duration) }
+	} else {
+		bodies := w.bodies(t)
+		r.call = func(duration time.Duration) tally { return w.overGRPC(t, r.addr, bodies, duration) }
+	}
+	r.call(cmp.Or(w.warmUp, 2*time.Second))
+	if w.hangRedis {
+		r.redis.Signal(syscall.SIGSTOP)
+	}
+	return r
+}
+
+func (w workload) measure(t rig.T, r *run) measurement {
+	before := r.sample(t)
+	seen := r.call(w.duration)
+	m := compare(before, r.sample(t), &seen)
+	if w.refused && seen.ok > 0 || !w.refused && seen.overLimit > 0 {
+		t.Fatalf("%s on %s: %d admitted and %d refused", w.name, r.name, seen.ok, seen.overLimit)
+	}
+	if r.redis != nil && r.keys > usualKeys {
+		keys, err := r.redis.Client.DBSize(context.Background()).Result()
+		rig.Must(t, err)
+		m.redisKeys = float64(keys)
+		m.bytesPerKey = (r.redis.Stat("used_memory") - r.redis.Stat("used_memory_startup")) / m.redisKeys
+	}
+	return m
+}

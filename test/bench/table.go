@@ -1,0 +1,44 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const tableHead = `| Workload | Service | Decisions/s | × peer | × tuned | p50 µs | p99 µs | CPU µs | Redis µs | Peak MiB | Notes |
+|---|---|--:|--:|--:|--:|--:|--:|--:|--:|---|`
+
+func (w workload) row(r *run, all []*run) string {
+	against := func(name string) string {
+		i := slices.IndexFunc(all, func(other *run) bool { return other.name == name })
+		if i < 0 || w.perSecond > 0 {
+			return ""
+		}
+		return fmt.Sprintf("%.2f", r.ratio(all[i]))
+	}
+	m := summarize(r.rounds)
+	var notes []string
+	if m.failed > 0 {
+		notes = append(notes, fmt.Sprintf("%.0f failed", m.failed))
+	}
+	if m.degraded > 0 {
+		notes = append(notes, fmt.Sprintf("%.0f decided without Redis", m.degraded))
+	}
+	if w.hangRedis {
+		notes = append(notes, fmt.Sprintf("memory %+.0f MiB", m.memoryGrowth))
+	}
+	if m.redisKeys > 0 {
+		notes = append(notes, fmt.Sprintf("%.0f keys of %.0f bytes", m.redisKeys, m.bytesPerKey))
+	}
+	if w.control != nil && r == all[0] {
+		notes = append(notes, fmt.Sprintf("%.2f × the next row", r.ratio(all[1])))
+	}
+	return fmt.Sprintf("| %s | %s | %.0f | %s | %s | %.0f | %.0f | %.1f | %.2f | %.0f | %s |", w.name, r.name,
+		m.perSecond, against(peer), against(tunedPeer), m.p50, m.p99, m.serviceCPU, m.redisCPU, m.peakMemory, strings.Join(notes, ", "))
+}
+
+// ratio compares speeds within each round, and takes the median.
+func (r *run) ratio(other *run) float64 {
+	return median(len(r.rounds), func(i int) float64 { return r.rounds[i].perSecond / other.rounds[i].perSecond })
+}
