@@ -127,8 +127,8 @@ func (r *replica) run(ctx context.Context) error {
 		return err
 	}
 	r.service = &rls.Service{
-		Plan: func(request *descriptors.Request) descriptors.Plan {
-			return r.book.Rules().PlanLive(request, r.live.registry)
+		Plan: func(plan *descriptors.Plan, request *descriptors.Request) {
+			r.book.Rules().PlanInto(plan, request, r.live.registry)
 		},
 		Store: r.usage.store, Log: r.log, Observe: r.observers.observe,
 		AllowWithoutStore: r.usage.onFailure == "allow", Shadow: r.shadow,

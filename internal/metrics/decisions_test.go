@@ -43,7 +43,8 @@ func newFixture(t *testing.T) fixture {
 	rig.Must(t, book.Load([]descriptors.Source{{Text: []byte(rules)}}))
 	m := metrics.New(book)
 	return fixture{m, &rls.Service{
-		Plan: book.Rules().Plan, Store: ratelimit.NewMemory(ratelimit.MemoryOptions{}), Log: slog.New(slog.DiscardHandler), Observe: m.Observe,
+		Plan:  func(plan *descriptors.Plan, request *descriptors.Request) { book.Rules().PlanInto(plan, request, nil) },
+		Store: ratelimit.NewMemory(ratelimit.MemoryOptions{}), Log: slog.New(slog.DiscardHandler), Observe: m.Observe,
 	}}
 }
 
@@ -177,7 +178,9 @@ func TestInventedDomainsAddNoSeries(t *testing.T) {
 	request := &descriptors.Request{Descriptors: []descriptors.Descriptor{{Entries: []descriptors.Entry{{Key: "a"}}}}}
 	for i := range 100_000 {
 		request.Domain = fmt.Sprint("invented-", i)
-		f.metrics.Observe(t.Context(), &rls.Decision{Plan: f.service.Plan(request)})
+		var decision rls.Decision
+		f.service.Plan(&decision.Plan, request)
+		f.metrics.Observe(t.Context(), &decision)
 	}
 	f.want(t, `tollgate_decisions_total{domain="",result="unknown_domain",rule="",tier=""} 100000`)
 	if after := strings.Count(f.scrape(), "\ntollgate_"); after != before {

@@ -2,6 +2,7 @@ package rls
 
 import (
 	"errors"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -73,9 +74,11 @@ func (w *wire) next() (content wire, ok bool) {
 	return content, true
 }
 
-// decodeRequest keeps one descriptor and one entry more than a request may
-// have: enough to have it refused, and no more for a huge one to cost.
+// decodeRequest overwrites request, in its own memory. It keeps one descriptor
+// and one entry more than a request may have: enough to have it refused, and no
+// more for a huge one to cost.
 func decodeRequest(message []byte, request *descriptors.Request) error {
+	*request = descriptors.Request{Descriptors: request.Descriptors[:0]}
 	var broken bool
 	w := wire{bytes: message, text: string(message), broken: &broken}
 	for content, ok := w.next(); ok; content, ok = w.next() {
@@ -85,9 +88,9 @@ func decodeRequest(message []byte, request *descriptors.Request) error {
 		case requestCost:
 			request.Cost = uint32(w.number)
 		case requestDescriptor:
-			if descriptor := decodeDescriptor(content); len(request.Descriptors) <= descriptors.MaxDescriptors {
-				request.Descriptors = append(request.Descriptors, descriptor)
-			}
+			at := min(len(request.Descriptors), descriptors.MaxDescriptors)
+			request.Descriptors = slices.Grow(request.Descriptors[:at], 1)[:at+1]
+			decodeDescriptor(content, &request.Descriptors[at])
 		}
 	}
 	if broken {
@@ -96,7 +99,8 @@ func decodeRequest(message []byte, request *descriptors.Request) error {
 	return nil
 }
 
-func decodeDescriptor(w wire) (d descriptors.Descriptor) {
+func decodeDescriptor(w wire, d *descriptors.Descriptor) {
+	*d = descriptors.Descriptor{Entries: d.Entries[:0]}
 	override := wireOverride{multiplier: 1}
 	for content, ok := w.next(); ok; content, ok = w.next() {
 		switch w.tag {
@@ -116,7 +120,6 @@ func decodeDescriptor(w wire) (d descriptors.Descriptor) {
 		d.Override.Size = override.size
 		d.Override.Window = ratelimit.Window{Unit: units[override.unit], Count: override.multiplier}
 	}
-	return d
 }
 
 func decodeEntry(w wire) (e descriptors.Entry) {

@@ -1,7 +1,6 @@
 package rls
 
 import (
-	"context"
 	"slices"
 	"time"
 
@@ -12,11 +11,7 @@ import (
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
-	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/reflection"
-	grpcstatus "google.golang.org/grpc/status"
-
-	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 
 // maxMessageBytes is four times the largest request that Envoy's default header
@@ -69,51 +64,4 @@ func (s *Server) SetReady(ready bool) {
 	for _, name := range []string{"", "ratelimit", rlsv3.RateLimitService_ServiceDesc.ServiceName} {
 		s.health.SetServingStatus(name, state)
 	}
-}
-
-// exchange is one call: the codec fills its request and sends its reply.
-type exchange struct {
-	request  descriptors.Request
-	decision Decision
-	reply    []byte
-}
-
-//nolint:revive // grpc.MethodHandler has the context second
-func (s *Service) handle(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
-	x := new(exchange)
-	if err := decode(x); err != nil {
-		return nil, err
-	}
-	if err := s.answer(ctx, x); err != nil {
-		return nil, grpcstatus.FromContextError(err).Err()
-	}
-	return x, nil
-}
-
-func (s *Service) answer(ctx context.Context, x *exchange) error {
-	if err := s.decide(ctx, &x.request, &x.decision); err != nil {
-		return err
-	}
-	x.reply = x.decision.appendReply(make([]byte, 0, 128), s.LimitHeaders)
-	return nil
-}
-
-// codec handles exchanges, and leaves health and reflection to the standard one.
-type codec struct{ encoding.CodecV2 }
-
-func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
-	x, ok := v.(*exchange)
-	if !ok {
-		return c.CodecV2.Unmarshal(data, v)
-	}
-	message := data.MaterializeToBuffer(mem.DefaultBufferPool())
-	defer message.Free()
-	return decodeRequest(message.ReadOnlyData(), &x.request)
-}
-
-func (c codec) Marshal(v any) (mem.BufferSlice, error) {
-	if x, ok := v.(*exchange); ok {
-		return mem.BufferSlice{mem.SliceBuffer(x.reply)}, nil
-	}
-	return c.CodecV2.Marshal(v)
 }

@@ -9,6 +9,7 @@ import (
 
 	commonv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
@@ -31,7 +32,7 @@ func newFixture(t testing.TB, ruleText string) *fixture {
 	rig.Must(t, err)
 	f := &fixture{t: t}
 	f.Service = &Service{
-		Plan:    rules.Plan,
+		Plan:    func(plan *descriptors.Plan, request *descriptors.Request) { rules.PlanInto(plan, request, nil) },
 		Store:   ratelimit.NewMemory(ratelimit.MemoryOptions{Now: f.clock.Now}),
 		Log:     slog.New(slog.NewTextHandler(&f.log, nil)),
 		Observe: func(context.Context, *Decision) {},
@@ -49,11 +50,12 @@ func (f *fixture) ask(request *rlsv3.RateLimitRequest) *rlsv3.RateLimitResponse 
 	f.t.Helper()
 	message, err := proto.Marshal(request)
 	rig.Must(f.t, err)
-	var x exchange
-	rig.Must(f.t, decodeRequest(message, &x.request))
-	rig.Must(f.t, f.answer(f.t.Context(), &x))
+	reply, err := f.handle(nil, f.t.Context(), func(x any) error {
+		return codec{}.Unmarshal(mem.BufferSlice{mem.SliceBuffer(message)}, x)
+	}, nil)
+	rig.Must(f.t, err)
 	var response rlsv3.RateLimitResponse
-	rig.Must(f.t, proto.Unmarshal(x.reply, &response))
+	rig.Must(f.t, proto.Unmarshal(reply.(mem.BufferSlice).Materialize(), &response))
 	return &response
 }
 

@@ -15,8 +15,8 @@ type HeaderNames struct{ Limit, Remaining, Reset string }
 
 // Service decides requests. Set its fields before its first use.
 type Service struct {
-	// Plan matches a request against the rules in force.
-	Plan  func(*descriptors.Request) descriptors.Plan
+	// Plan matches a request against the rules in force, as [descriptors.Rules.PlanInto] does.
+	Plan  func(*descriptors.Plan, *descriptors.Request)
 	Store ratelimit.Store
 	Log   *slog.Logger
 	// Observe hears of every decision, and must not keep it.
@@ -35,7 +35,8 @@ type Service struct {
 // because Envoy takes any error as leave to skip the limits.
 func (s *Service) decide(ctx context.Context, request *descriptors.Request, d *Decision) error {
 	start := time.Now()
-	*d = Decision{Plan: s.Plan(request), Shadow: s.Shadow}
+	*d = Decision{Plan: d.Plan, Shadow: s.Shadow}
+	s.Plan(&d.Plan, request)
 	switch {
 	case d.Refusal == descriptors.Unavailable:
 		d.Reason, d.Wait = Unavailable, outageWait

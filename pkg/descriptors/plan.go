@@ -24,11 +24,20 @@ type Plan struct {
 func (r *Rules) Plan(request *Request) Plan { return r.PlanLive(request, nil) }
 
 // PlanLive is [Rules.Plan] with live data on top of the rules.
-func (r *Rules) PlanLive(request *Request, live Live) Plan {
-	plan := Plan{Domain: r.domains[request.Domain], Matches: make([]Match, len(request.Descriptors))}
+func (r *Rules) PlanLive(request *Request, live Live) (plan Plan) {
+	r.PlanInto(&plan, request, live)
+	return plan
+}
+
+// PlanInto is [Rules.PlanLive] in the memory of an earlier plan, which it overwrites.
+func (r *Rules) PlanInto(plan *Plan, request *Request, live Live) {
+	*plan = Plan{
+		Domain: r.domains[request.Domain], Charges: plan.Charges[:0], Limits: plan.Limits[:0],
+		Matches: append(plan.Matches[:0], make([]Match, len(request.Descriptors))...),
+	}
 	if request.tooLarge() {
 		plan.refuseAsTooLarge()
-		return plan
+		return
 	}
 	v, exempt := plan.Domain.with(live), false
 	for i := range plan.Matches {
@@ -55,7 +64,6 @@ func (r *Rules) PlanLive(request *Request, live Live) Plan {
 	default:
 		plan.charge(request)
 	}
-	return plan
 }
 
 func (p *Plan) refuseAsTooLarge() {
@@ -74,7 +82,7 @@ func (p *Plan) charge(request *Request) {
 		p.refuseAsTooLarge()
 		return
 	}
-	p.Charges, p.Limits = make([]ratelimit.Charge, 0, count), make([]*Limit, 0, count)
+	p.Charges, p.Limits = slices.Grow(p.Charges, count), slices.Grow(p.Limits, count)
 	replaced := p.replaced(make([]string, 0, 8))
 
 	for i := range p.Matches {

@@ -12,6 +12,7 @@ type Store interface {
 	// and spends all of them or none; [Wait] says which. It never waits out a
 	// [Result.Delay], and refuses what would be held past ctx's deadline.
 	// After an error the request may have been charged, but not twice.
+	// After an error or a [Result.Degraded], the store may still be reading charges.
 	Spend(ctx context.Context, charges []Charge) ([]Result, error)
 }
 

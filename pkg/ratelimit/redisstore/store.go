@@ -102,7 +102,7 @@ func (s *Store) Close() {
 // Healthy reports whether no shard is known to be down.
 func (s *Store) Healthy() bool { return s.openBreakers.Load() == 0 }
 
-// Spend implements [ratelimit.Store]. After an error it may still read charges.
+// Spend implements [ratelimit.Store].
 func (s *Store) Spend(ctx context.Context, charges []ratelimit.Charge) ([]ratelimit.Result, error) {
 	switch {
 	case len(charges) == 0:
