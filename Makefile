@@ -4,8 +4,9 @@ INSTALL := scripts/install-tool
 
 .PHONY: build demo test test-browser test-versions lint bench fuzz
 
+# Without cgo, as in the image.
 build:
-	go build -o bin/tollgate ./cmd/tollgate
+	CGO_ENABLED=0 go build -o bin/tollgate ./cmd/tollgate
 
 demo:
 	@$(INSTALL) envoy redis-server curl
@@ -15,6 +16,7 @@ demo:
 test:
 	@$(INSTALL) envoy redis-server curl prometheus promtool helm
 	go test -race -count=1 -p 1 ./...
+	CGO_ENABLED=0 go test -race=false -count=1 ./internal/tuning
 
 # The dashboard, in headless Chromium. SCREENSHOTS may name a folder for a picture of each page.
 test-browser:
@@ -40,7 +42,7 @@ lint:
 # PEER may name a binary of envoyproxy/ratelimit. BENCH takes flags; try BENCH=-help.
 bench:
 	@$(INSTALL) envoy redis-server
-	go run ./test/bench $(BENCH)
+	CGO_ENABLED=0 go run ./test/bench $(BENCH)
 
 FUZZTIME ?= 2m
 fuzz:

@@ -13,11 +13,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tollgate-rls/tollgate/internal/dropin"
-	"github.com/tollgate-rls/tollgate/internal/heap"
 	"github.com/tollgate-rls/tollgate/internal/metrics"
 	"github.com/tollgate-rls/tollgate/internal/rls"
 	"github.com/tollgate-rls/tollgate/internal/rulebook"
 	"github.com/tollgate-rls/tollgate/internal/settings"
+	"github.com/tollgate-rls/tollgate/internal/tuning"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 
@@ -111,7 +111,8 @@ func (r *replica) run(ctx context.Context) error {
 	defer r.background.Wait()
 	defer stop()
 
-	heap.Tune(r.log)
+	tuning.Heap(r.log)
+	tuning.Timers()
 	r.book = rulebook.New(r.log)
 	r.book.Vet = r.live.vet
 	if err := r.observers.start(ctx, r); err != nil {

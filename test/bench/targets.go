@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/tollgate-rls/tollgate/internal/rls"
+	"github.com/tollgate-rls/tollgate/internal/tuning"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
@@ -114,6 +115,7 @@ func (emptyService) ShouldRateLimit(context.Context, *rlsv3.RateLimitRequest) (*
 // serveEmpty admits everything, tuned as Tollgate is: the most that grpc-go can do.
 func serveEmpty(t rig.T, addr string) {
 	debug.SetGCPercent(1600)
+	tuning.Timers()
 	listener, err := net.Listen("tcp", addr)
 	rig.Must(t, err)
 	server := grpc.NewServer(rls.Tuning()...)

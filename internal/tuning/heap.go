@@ -1,5 +1,5 @@
-// Package heap fits garbage collection to a service with a small heap and many calls.
-package heap
+// Package tuning fits Go's runtime to a service with a small heap and many short calls.
+package tuning
 
 import (
 	"log/slog"
@@ -18,10 +18,10 @@ const mostHeadroom = 48 << 20
 // hundred times a second; a higher GOGC would multiply a large heap too.
 var ballast []byte
 
-// Tune sets Go's memory limit from the container's, and adds headroom within
+// Heap sets Go's memory limit from the container's, and adds headroom within
 // it. GOMEMLIMIT and GOGC, if set, are left to decide. Call it first: memory that
 // has been used before would have to be cleared, and so be touched.
-func Tune(log *slog.Logger) {
+func Heap(log *slog.Logger) {
 	if _, err := memlimit.Set(); err != nil {
 		log.Debug("no container memory limit found", "cause", err)
 	}

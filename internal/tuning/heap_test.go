@@ -1,4 +1,4 @@
-package heap
+package tuning
 
 import (
 	"log/slog"
@@ -17,7 +17,7 @@ func TestHeadroomYieldsToALimitAndToGOGC(t *testing.T) {
 		t.Setenv("GOGC", c.gogc)
 		debug.SetMemoryLimit(c.limit)
 		ballast = nil
-		if Tune(slog.New(slog.DiscardHandler)); len(ballast) != c.want {
+		if Heap(slog.New(slog.DiscardHandler)); len(ballast) != c.want {
 			t.Errorf("%+v: the headroom is %d", c, len(ballast))
 		}
 	}
