@@ -23,8 +23,8 @@ func (s service) sample(t rig.T) sample {
 	now := sample{at: time.Now(), serviceCPU: cpuTime(t, s.PID())}
 	status := rig.Read(t, fmt.Sprintf("/proc/%d/status", s.PID()))
 	now.memory, now.peakMemory = numberAfter(t, status, "VmRSS:")/1024, numberAfter(t, status, "VmHWM:")/1024
-	if s.redis != nil {
-		now.redisCPU = cpuTime(t, s.redis.PID())
+	for _, redis := range s.redis {
+		now.redisCPU += cpuTime(t, redis.PID())
 	}
 	if s.degraded != nil {
 		now.degraded = s.degraded()

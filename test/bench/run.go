@@ -49,7 +49,7 @@ func (w workload) start(t rig.T, target target) *run {
 	}
 	r.call(cmp.Or(w.warmUp, 2*time.Second))
 	if w.hangRedis {
-		r.redis.Signal(syscall.SIGSTOP)
+		r.redis[0].Signal(syscall.SIGSTOP)
 	}
 	return r
 }
@@ -61,11 +61,12 @@ func (w workload) measure(t rig.T, r *run) measurement {
 	if w.refused && seen.ok > 0 || !w.refused && seen.overLimit > 0 {
 		t.Fatalf("%s on %s: %d admitted and %d refused", w.name, r.name, seen.ok, seen.overLimit)
 	}
-	if r.redis != nil && r.keys > usualKeys {
-		keys, err := r.redis.Client.DBSize(context.Background()).Result()
+	if r.keys > usualKeys {
+		redis := r.redis[0]
+		keys, err := redis.Client.DBSize(context.Background()).Result()
 		rig.Must(t, err)
 		m.redisKeys = float64(keys)
-		m.bytesPerKey = (r.redis.Stat("used_memory") - r.redis.Stat("used_memory_startup")) / m.redisKeys
+		m.bytesPerKey = (redis.Stat("used_memory") - redis.Stat("used_memory_startup")) / m.redisKeys
 	}
 	return m
 }

@@ -26,7 +26,7 @@ type target struct {
 type service struct {
 	*rig.Process
 	addr  string
-	redis *rig.Redis // nil if it has none
+	redis []*rig.Redis // none, one or a cluster's
 	// degraded counts the calls that were decided without Redis.
 	degraded func() float64
 }
@@ -34,6 +34,7 @@ type service struct {
 const (
 	tollgate  = "Tollgate"
 	inMemory  = "Tollgate in memory"
+	onCluster = "Tollgate on Cluster"
 	peer      = "peer"
 	tunedPeer = "peer, tuned"
 	empty     = "empty server"
@@ -41,7 +42,14 @@ const (
 
 func targets(peerPath string) []target {
 	all := []target{
-		{tollgate, func(t rig.T) service { return startTollgate(t, rig.StartRedis(t)) }},
+		{tollgate, func(t rig.T) service {
+			redis := rig.StartRedis(t)
+			return startTollgate(t, []*rig.Redis{redis}, "--redis-url", redis.URL())
+		}},
+		{onCluster, func(t rig.T) service {
+			cluster := rig.StartCluster(t)
+			return startTollgate(t, cluster.Masters, "--redis-url", cluster.URL(), "--redis-mode", "cluster")
+		}},
 		{inMemory, func(t rig.T) service { return startTollgate(t, nil) }},
 		{empty, startEmpty},
 	}
@@ -67,7 +75,7 @@ descriptors:
 }
 
 // Tollgate gets token buckets, too slow to expire in a run, and the peer its windows.
-func startTollgate(t rig.T, redis *rig.Redis) service {
+func startTollgate(t rig.T, redis []*rig.Redis, args ...string) service {
 	const roomy = "{capacity: 1000000000, refill_rate: 1/hour}"
 	var rules strings.Builder
 	rules.WriteString(ruleText(roomy, "{capacity: 1, refill_rate: 1/day}"))
@@ -75,20 +83,16 @@ func startTollgate(t rig.T, redis *rig.Redis) service {
 	for n := range usualKeys {
 		fmt.Fprintf(&rules, "  - {key: key%d, account: account%d, tier: pro}\n", n, n)
 	}
-	args := []string{"--rules", rig.Write(t, "rules.yaml", rules.String())}
-	if redis != nil {
-		args = append(args, "--redis-url", redis.URL())
-	}
-	g := rig.StartTollgate(t, args...)
+	g := rig.StartTollgate(t, append(args, "--rules", rig.Write(t, "rules.yaml", rules.String()))...)
 	return service{g.Process, g.GRPCAddr, redis, func() float64 { return g.Metric("tollgate_degraded_requests_total") }}
 }
 
 func startPeer(t rig.T, path string, tuning ...string) service {
-	s := service{addr: rig.FreeAddr(t), redis: rig.StartRedis(t)}
+	s := service{addr: rig.FreeAddr(t), redis: []*rig.Redis{rig.StartRedis(t)}}
 	rules := rig.Write(t, "rules.yaml", ruleText("{requests_per_unit: 1000000000, unit: hour}", "{requests_per_unit: 1, unit: day}"))
 	s.Process = rig.NewProcess(t, path, rig.Accepts(s.addr))
 	s.Env = append([]string{
-		"DISABLE_STATS=true", "REDIS_SOCKET_TYPE=tcp", "REDIS_URL=" + s.redis.Addr, "RUNTIME_WATCH_ROOT=false",
+		"DISABLE_STATS=true", "REDIS_SOCKET_TYPE=tcp", "REDIS_URL=" + s.redis[0].Addr, "RUNTIME_WATCH_ROOT=false",
 		"RUNTIME_ROOT=" + filepath.Dir(filepath.Dir(rules)), "RUNTIME_APPDIRECTORY=" + filepath.Base(filepath.Dir(rules)),
 		"HOST=127.0.0.1", "GRPC_HOST=127.0.0.1", "DEBUG_HOST=127.0.0.1",
 		"GRPC_PORT=" + rig.Port(s.addr), "PORT=" + rig.Port(rig.FreeAddr(t)), "DEBUG_PORT=" + rig.Port(rig.FreeAddr(t)),

@@ -41,7 +41,7 @@ func workloads() []workload {
 		{name: "hot", load: busy(1, "api_key=key{n}")},
 		{name: "tier", load: busy(usualKeys, "customer=key{n}"), only: ours},
 		{name: "flood", load: busy(100, "spent=key{n}"), only: onRedis, refused: true},
-		{name: "serial", load: serial},
+		{name: "serial", load: serial, only: onRedis},
 		{name: "rate", load: paced, only: onRedis, atPeersRate: true},
 		{name: "envoy", load: one, only: onRedis, throughEnvoy: true},
 		{name: "million", load: busy(1_000_000, "api_key=key{n}"), only: []string{tollgate}, warmUp: 90 * time.Second, control: &one},
