@@ -86,7 +86,7 @@ func (u *usageStore) start(ctx context.Context, r *replica) (err error) {
 	r.metrics.Flag("redis_up", "1 while Redis answers.", func() bool { return u.census.Err() == nil && shared.Healthy() })
 	r.metrics.Gauge("replicas", "Replicas last seen in Redis.", func() float64 { return float64(u.census.Replicas()) })
 
-	u.shared = ratelimit.NewRefusals(shared, nil)
+	u.shared = ratelimit.NewRefusals(shared, ratelimit.RefusalsOptions{Provisional: shared.Provisional()})
 	u.store = u.shared
 	if u.onFailure == "local" {
 		fallback := ratelimit.NewFallback(u.shared, ratelimit.FallbackOptions{Replicas: u.census.Replicas, MaxKeys: u.maxKeys})

@@ -15,12 +15,21 @@ const (
 	maxSightings = 100_000
 )
 
+// RefusalsOptions configure [Refusals].
+type RefusalsOptions struct {
+	// Provisional says that the shared store may show usage that it is about to
+	// give back. Usage is then believed only for as long as it has stood still.
+	Provisional bool
+	// Now replaces the clock, for tests.
+	Now func() time.Time
+}
+
 // Refusals is a [Store] that spares a shared store a flood: it remembers the
 // usage behind a refusal, and refuses by itself what that usage still rules
 // out. It never admits a request.
 type Refusals struct {
-	shared Store
-	now    func() time.Time
+	shared  Store
+	options RefusalsOptions
 
 	mu sync.Mutex
 	// seen is emptied every RefusalLife, the last time at since.
@@ -38,14 +47,16 @@ type sighting struct {
 	// at is the store's time, which it read between our asked and answered.
 	at              Time
 	asked, answered time.Time
+	// still is when we first asked and were shown this same usage.
+	still time.Time
 }
 
-// NewRefusals wraps shared. A nil now means [time.Now].
-func NewRefusals(shared Store, now func() time.Time) *Refusals {
-	if now == nil {
-		now = time.Now
+// NewRefusals wraps shared.
+func NewRefusals(shared Store, options RefusalsOptions) *Refusals {
+	if options.Now == nil {
+		options.Now = time.Now
 	}
-	return &Refusals{shared: shared, now: now, seen: map[string]*sighting{}}
+	return &Refusals{shared: shared, options: options, seen: map[string]*sighting{}}
 }
 
 // Spend implements [Store]. A request that only looks always reaches the shared
@@ -58,7 +69,7 @@ func (r *Refusals) Spend(ctx context.Context, charges []Charge) ([]Result, error
 	case !slices.ContainsFunc(charges, func(c Charge) bool { return c.Cost > 0 }):
 		return r.shared.Spend(ctx, charges)
 	}
-	asked := r.now()
+	asked := r.options.Now()
 	results, sighted := r.recall(ctx, charges, asked)
 	if results != nil {
 		return results, nil
@@ -102,7 +113,10 @@ func (r *Refusals) recall(ctx context.Context, charges []Charge, now time.Time) 
 	if Wait(charges, results) <= latest.since(earliest) {
 		return nil, true
 	}
-	for i := range results {
+	for i, s := range sightings {
+		if r.options.Provisional && !results[i].Fits() && now.Sub(s.asked) >= s.asked.Sub(s.still) {
+			return nil, true
+		}
 		results[i].Remembered = true
 	}
 	return results, true
@@ -110,7 +124,7 @@ func (r *Refusals) recall(ctx context.Context, charges []Charge, now time.Time) 
 
 // note remembers the keys of a refused request, and keeps up with those of an admitted one.
 func (r *Refusals) note(charges []Charge, results []Result, asked time.Time, refused bool) {
-	answered := r.now()
+	answered := r.options.Now()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if asked.Before(r.since) {
@@ -128,13 +142,16 @@ func (r *Refusals) note(charges []Charge, results []Result, asked time.Time, ref
 		if s.limit != c.Limit || refused && c.Cost < s.cost {
 			s.limit, s.cost = c.Limit, c.Cost
 		}
+		if s.usage != results[i].Usage || s.still.IsZero() {
+			s.still = asked
+		}
 		s.usage, s.at, s.asked, s.answered = results[i].Usage, results[i].At, asked, answered
 	}
 }
 
 // forget marks keys as changed, so that no answer still on its way is remembered.
 func (r *Refusals) forget(charges []Charge) {
-	now := r.now()
+	now := r.options.Now()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.age(now); len(r.seen) >= maxSightings {

@@ -12,7 +12,7 @@ import (
 
 func TestRefusalsConform(t *testing.T) {
 	storetest.Run(t, func(_ *testing.T, now func() time.Time) ratelimit.Store {
-		return ratelimit.NewRefusals(newFlaky(now), now)
+		return ratelimit.NewRefusals(newFlaky(now), ratelimit.RefusalsOptions{Now: now})
 	})
 }
 
@@ -20,7 +20,7 @@ func TestRefusalsConform(t *testing.T) {
 func exhausted(t *testing.T) (*ratelimit.Refusals, *flaky, *storetest.Clock) {
 	clock := new(storetest.Clock)
 	shared := newFlaky(clock.Now)
-	store := ratelimit.NewRefusals(shared, clock.Now)
+	store := ratelimit.NewRefusals(shared, ratelimit.RefusalsOptions{Now: clock.Now})
 	spend(t, store, bucket("a", 10, 10))
 	spend(t, store, bucket("a", 10, 2))
 	shared.calls.Store(0)
@@ -76,6 +76,32 @@ func TestAResetHoldsAtOnceHereAndSoonElsewhere(t *testing.T) {
 	}
 }
 
+func TestProvisionalUsageIsBelievedForAsLongAsItHasStoodStill(t *testing.T) {
+	var clock storetest.Clock
+	shared := newFlaky(clock.Now)
+	store := ratelimit.NewRefusals(shared, ratelimit.RefusalsOptions{Provisional: true, Now: clock.Now})
+	one := bucket("a", 1, 1)
+	flood := func(millis int) {
+		for range millis {
+			if clock.Advance(time.Millisecond); spend(t, store, one).Fits() {
+				t.Fatal("an empty bucket admitted a request")
+			}
+		}
+	}
+
+	spend(t, shared, one) // another replica holds the token
+	flood(2)
+	spend(t, shared, changed(one, ratelimit.Refund, 0))
+	if clock.Advance(time.Millisecond); !spend(t, store, one).Fits() {
+		t.Error("a hold of 2 ms still refuses 1 ms after its end")
+	}
+
+	shared.calls.Store(0)
+	if flood(400); shared.calls.Load() != 9 {
+		t.Errorf("%d of 400 calls reached the store; want those at 1, 2, 4 … 256 ms", shared.calls.Load())
+	}
+}
+
 // delayed runs meanwhile, once, between a store's verdict and its answer.
 type delayed struct {
 	ratelimit.Store
@@ -102,7 +128,7 @@ func TestASlowRefusalIsNotBelievedTooLong(t *testing.T) {
 	} {
 		var clock storetest.Clock
 		shared := &delayed{Store: newFlaky(clock.Now)}
-		store := ratelimit.NewRefusals(shared, clock.Now)
+		store := ratelimit.NewRefusals(shared, ratelimit.RefusalsOptions{Now: clock.Now})
 		spend(t, store, bucket("a", 10, 10))
 		clock.Advance(900 * time.Millisecond)
 		shared.meanwhile = func() { meanwhile(store, &clock) }
@@ -116,7 +142,8 @@ func TestRefusalsChangeNoResult(t *testing.T) {
 	remembered := 0
 	for seed := range uint64(200) {
 		var clock storetest.Clock
-		dice, plain, store := storetest.NewDice(seed), newFlaky(clock.Now), ratelimit.NewRefusals(newFlaky(clock.Now), clock.Now)
+		dice, plain := storetest.NewDice(seed), newFlaky(clock.Now)
+		store := ratelimit.NewRefusals(newFlaky(clock.Now), ratelimit.RefusalsOptions{Provisional: seed%2 == 0, Now: clock.Now})
 		limits := []ratelimit.Limit{dice.Limit(), dice.Limit()}
 		for range 100 {
 			clock.Advance(time.Duration(dice.IntN(50_000)) * time.Microsecond)

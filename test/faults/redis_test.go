@@ -189,3 +189,23 @@ func TestStartingBeforeRedis(t *testing.T) {
 		})
 	}
 }
+
+func TestOnClusterARefusalEndsWithTheHoldBehindIt(t *testing.T) {
+	t.Parallel()
+	cluster := rig.StartCluster(t)
+	rules := rig.Write(t, "rules.yaml", "{domain: api, descriptors: [{key: user, rate_limit: {capacity: 1, refill_rate: 1/day}}]}")
+	replica := func() *rig.Caller {
+		g := rig.StartTollgate(t, "--rules", rules, "--redis-url", cluster.URL(), "--redis-mode=cluster", "--store-timeout=30s")
+		return rig.Dial(t, g.GRPCAddr)
+	}
+	holder, other := replica(), replica()
+	holder.Ask("api", "user=1")
+	during := other.Ask("api", "user=1")
+	refund := rig.Request("api", "user=1")
+	refund.Descriptors[0].IsNegativeHits = true
+	_, err := holder.ShouldRateLimit(t.Context(), refund)
+	rig.Must(t, err)
+	if after := other.Ask("api", "user=1"); rig.Admitted(during) || !rig.Admitted(after) {
+		t.Errorf("during the hold: %v\nafter it: %v", during, after)
+	}
+}

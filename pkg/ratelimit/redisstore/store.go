@@ -102,6 +102,10 @@ func (s *Store) Close() {
 // Healthy reports whether no shard is known to be down.
 func (s *Store) Healthy() bool { return s.openBreakers.Load() == 0 }
 
+// Provisional reports whether results may show usage that is about to be given
+// back, as on Redis Cluster.
+func (s *Store) Provisional() bool { return s.cluster != nil }
+
 // Spend implements [ratelimit.Store].
 func (s *Store) Spend(ctx context.Context, charges []ratelimit.Charge) ([]ratelimit.Result, error) {
 	switch {
