@@ -8,9 +8,11 @@ INSTALL := scripts/install-tool
 build:
 	CGO_ENABLED=0 go build -o bin/tollgate ./cmd/tollgate
 
+# Built and then run, because go run would not pass a SIGTERM on.
 demo:
 	@$(INSTALL) envoy redis-server curl
-	@go run ./test/demo
+	@go build -o bin/demo ./test/demo
+	@bin/demo
 
 # One package at a time, because each starts servers of its own.
 test:
@@ -42,7 +44,8 @@ lint:
 # PEER may name a binary of envoyproxy/ratelimit. BENCH takes flags; try BENCH=-help.
 bench:
 	@$(INSTALL) envoy redis-server
-	CGO_ENABLED=0 go run ./test/bench $(BENCH)
+	CGO_ENABLED=0 go build -o bin/bench ./test/bench
+	CGO_ENABLED=0 exec bin/bench $(BENCH)
 
 FUZZTIME ?= 2m
 fuzz:

@@ -103,16 +103,18 @@ func (c *client) run(inFlight int, end time.Time) error {
 }
 
 // pace starts perSecond calls a second until end, however slowly they are
-// answered, so that a stall counts against every call that it holds up.
+// answered. Each is timed from when it was due, so that a stall, even of this
+// client, counts against every call that it holds up.
 func (c *client) pace(perSecond float64, end time.Time) error {
 	defer func() { _ = c.conn.Close() }()
-	for start, sent := time.Now(), 0; ; {
+	interval := time.Duration(float64(time.Second) / perSecond)
+	for due := time.Now(); ; {
 		now := time.Now()
 		if !now.Before(end) {
 			return c.run(0, end)
 		}
-		for float64(sent) < perSecond*now.Sub(start).Seconds() && c.send(now) {
-			sent++
+		for !due.After(now) && c.send(due) {
+			due = due.Add(interval)
 		}
 		if err := c.out.Flush(); err != nil {
 			return err
@@ -131,7 +133,7 @@ func (c *client) pace(perSecond float64, end time.Time) error {
 }
 
 // send starts one call, unless flow control says to wait.
-func (c *client) send(now time.Time) bool {
+func (c *client) send(start time.Time) bool {
 	body := c.bodies[rand.IntN(len(c.bodies))]
 	if c.sendWindow < grpcPrefix+len(body) {
 		return false
@@ -147,7 +149,7 @@ func (c *client) send(now time.Time) bool {
 	c.message = append(binary.BigEndian.AppendUint32(append(c.message[:0], 0), uint32(len(body))), body...)
 	_ = c.framer.WriteHeaders(http2.HeadersFrameParam{StreamID: c.nextStream, BlockFragment: c.block.Bytes(), EndHeaders: true})
 	_ = c.framer.WriteData(c.nextStream, true, c.message)
-	c.calls[c.nextStream] = call{start: now}
+	c.calls[c.nextStream] = call{start: start}
 	c.nextStream += 2
 	return true
 }

@@ -17,28 +17,26 @@ import (
 func main() {
 	rounds := flag.Int("rounds", 15, "turns that each target gets at each workload")
 	duration := flag.Duration("duration", time.Second, "length of a turn")
-	onlyWorkloads := flag.String("workloads", "", "workloads to run, joined by commas (default all)")
-	onlyTargets := flag.String("targets", "", "targets to run, joined by semicolons (default all)")
+	chosenWorkloads := choice("workloads", ",", workloads(), func(w workload) string { return w.name })
+	chosenTargets := choice("targets", ";", targets(os.Getenv("PEER")), func(t target) string { return t.name })
 	emptyAddr := flag.String("serve-empty", "", "be the empty server, on this address")
 	flag.Parse()
 	t := rig.NewProgram()
 	defer t.End()
+	if *rounds < 1 || *duration < 10*time.Millisecond {
+		t.Fatalf("-rounds must be at least 1, and -duration at least 10ms")
+	}
 	if *emptyAddr != "" {
 		serveEmpty(t, *emptyAddr)
 	}
 
 	fmt.Println(tableHead)
 	var peersRate float64
-	for _, w := range workloads() {
-		if !chosen(*onlyWorkloads, ",", w.name) {
-			continue
-		}
-		if w.atPeersRate {
-			w.perSecond = cmp.Or(peersRate, w.perSecond)
-		}
+	for _, w := range *chosenWorkloads {
+		w.perSecond = cmp.Or(w.ofPeersRate*peersRate, w.perSecond)
 		w.rounds, w.duration = cmp.Or(w.rounds, *rounds), cmp.Or(w.duration, *duration)
-		runs := w.alternate(t, slices.DeleteFunc(targets(os.Getenv("PEER")), func(target target) bool {
-			return w.only != nil && !slices.Contains(w.only, target.name) || !chosen(*onlyTargets, ";", target.name)
+		runs := w.alternate(t, slices.DeleteFunc(slices.Clone(*chosenTargets), func(target target) bool {
+			return w.only != nil && !slices.Contains(w.only, target.name)
 		}))
 		t.End()
 		for _, r := range runs {
@@ -50,6 +48,22 @@ func main() {
 	}
 }
 
-func chosen(list, separator, name string) bool {
-	return list == "" || slices.Contains(strings.Split(list, separator), name)
+// choice defines a flag that picks some of all, by name.
+func choice[T any](flagName, separator string, all []T, nameOf func(T) string) *[]T {
+	var names []string
+	for _, item := range all {
+		names = append(names, nameOf(item))
+	}
+	known := strings.Join(names, separator)
+	flag.Func(flagName, fmt.Sprintf("some of %q (default all)", known), func(list string) error {
+		wanted := strings.Split(list, separator)
+		for _, name := range wanted {
+			if !slices.Contains(names, name) {
+				return fmt.Errorf("%q is none of %q", name, known)
+			}
+		}
+		all = slices.DeleteFunc(all, func(item T) bool { return !slices.Contains(wanted, nameOf(item)) })
+		return nil
+	})
+	return &all
 }

@@ -97,5 +97,5 @@ func median(count int, value func(i int) float64) float64 {
 		values[i] = value(i)
 	}
 	slices.Sort(values)
-	return values[count/2]
+	return (values[(count-1)/2] + values[count/2]) / 2
 }

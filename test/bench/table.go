@@ -19,6 +19,9 @@ func (w workload) row(r *run, all []*run) string {
 	}
 	m := summarize(r.rounds)
 	var notes []string
+	if w.perSecond > 0 {
+		notes = append(notes, fmt.Sprintf("offered %.0f/s", w.perSecond))
+	}
 	if m.failed > 0 {
 		notes = append(notes, fmt.Sprintf("%.0f failed", m.failed))
 	}

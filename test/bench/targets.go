@@ -116,7 +116,7 @@ func (emptyService) ShouldRateLimit(context.Context, *rlsv3.RateLimitRequest) (*
 	return &rlsv3.RateLimitResponse{OverallCode: rlsv3.RateLimitResponse_OK}, nil
 }
 
-// serveEmpty admits everything, tuned as Tollgate is: the most that grpc-go can do.
+// serveEmpty admits everything, with few collections: the most that grpc-go can do.
 func serveEmpty(t rig.T, addr string) {
 	debug.SetGCPercent(1600)
 	tuning.Timers()

@@ -17,8 +17,9 @@ type workload struct {
 	control *load
 	// refused is set if every measured call should be.
 	refused bool
-	// atPeersRate sets perSecond to the most that the peer managed with one descriptor.
-	atPeersRate  bool
+	// ofPeersRate, if the peer has run the first workload, sets perSecond to this
+	// share of what it managed.
+	ofPeersRate  float64
 	throughEnvoy bool
 	hangRedis    bool
 }
@@ -42,7 +43,8 @@ func workloads() []workload {
 		{name: "tier", load: busy(usualKeys, "customer=key{n}"), only: ours},
 		{name: "flood", load: busy(100, "spent=key{n}"), only: onRedis, refused: true},
 		{name: "serial", load: serial, only: onRedis},
-		{name: "rate", load: paced, only: onRedis, atPeersRate: true},
+		{name: "half", load: paced, only: onRedis, ofPeersRate: 0.5},
+		{name: "rate", load: paced, only: onRedis, ofPeersRate: 1},
 		{name: "envoy", load: one, only: onRedis, throughEnvoy: true},
 		{name: "million", load: busy(1_000_000, "api_key=key{n}"), only: []string{tollgate}, warmUp: 90 * time.Second, control: &one},
 		{name: "hang", load: impatient, only: []string{tollgate}, rounds: 1, duration: 30 * time.Second, hangRedis: true},
