@@ -54,7 +54,7 @@ func (s *Server) addReplicaRoutes(replica Replica) {
 	// Unlike the registry's routes, these wait for no store: they matter most when it is down.
 	s.Handle("GET "+Prefix+"/status", Reader, JSON(func(r *http.Request) (Status, error) {
 		status := replica.Status()
-		status.MayWrite = s.Authenticate(r) == Admin
+		status.MayWrite = s.roleOf(r) == Admin
 		return status, nil
 	}))
 	s.Handle("GET "+Prefix+"/activity", Reader, JSON(func(r *http.Request) (activity.Report, error) {

@@ -41,10 +41,7 @@ func (t Tokens) Role(token string) Role {
 
 // Server is the admin listener's handler.
 type Server struct {
-	// Authenticate is the one place where a caller gets its role. It reads the
-	// bearer token; wrap it before serving to accept something else too.
-	Authenticate func(*http.Request) Role
-
+	tokens   Tokens
 	registry *accounts.Registry
 	mux      *http.ServeMux
 	patterns []string
@@ -52,13 +49,7 @@ type Server struct {
 
 // NewServer returns a server with the API's routes.
 func NewServer(registry *accounts.Registry, replica Replica, tokens Tokens) *Server {
-	s := &Server{registry: registry, mux: http.NewServeMux()}
-	s.Authenticate = func(r *http.Request) Role {
-		if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-			return tokens.Role(strings.TrimSpace(token))
-		}
-		return Anyone
-	}
+	s := &Server{tokens: tokens, registry: registry, mux: http.NewServeMux()}
 	s.addRoutes()
 	s.addReplicaRoutes(replica)
 	return s
@@ -70,9 +61,16 @@ func (s *Server) Handle(pattern string, least Role, handler http.Handler) {
 	s.mux.Handle(pattern, s.require(least, handler))
 }
 
+func (s *Server) roleOf(r *http.Request) Role {
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return s.tokens.Role(strings.TrimSpace(token))
+	}
+	return Anyone
+}
+
 func (s *Server) require(least Role, handler http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch role := s.Authenticate(r); {
+		switch role := s.roleOf(r); {
 		case role >= least:
 			handler.ServeHTTP(w, r)
 		case role == Anyone:
