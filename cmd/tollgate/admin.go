@@ -57,7 +57,7 @@ func (a *adminListener) handler(r *replica) http.Handler {
 func storeStatus(r *replica) admin.StoreStatus {
 	status := admin.StoreStatus{Kind: "memory", Healthy: true, OnFailure: r.usage.onFailure, Replicas: 1}
 	if census := r.usage.census; census != nil {
-		status.Kind, status.Healthy, status.Replicas = "redis", r.metrics.IsSet("redis_up"), census.Replicas()
+		status.Kind, status.Healthy, status.Replicas = "redis", r.usage.redisUp(), census.Replicas()
 		status.Error = errorText(census.Err())
 	}
 	return status

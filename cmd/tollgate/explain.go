@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -67,10 +66,10 @@ func explainFromFiles(warnings io.Writer, path string, request *descriptors.Requ
 	if err != nil {
 		return nil, withRulesAdvice(path, err)
 	}
-	if names := rules.DomainNames(); request.Domain == "" && len(names) > 1 {
-		return nil, errors.New("name a --domain: one of " + strings.Join(names, ", "))
-	} else if request.Domain == "" {
-		request.Domain = names[0]
+	if request.Domain == "" {
+		if request.Domain, err = onlyDomain(rules.DomainNames()); err != nil {
+			return nil, err
+		}
 	}
 	return rules.Explain(request), nil
 }

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -110,8 +109,10 @@ func (l *listeners) serve(ctx context.Context, r *replica) error {
 }
 
 func (l *listeners) grpcOptions(r *replica) ([]grpc.ServerOption, error) {
-	options := slices.Clone(r.rules.grpcOptions)
-	options = append(options, grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: l.connectionAge}))
+	options := []grpc.ServerOption{grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: l.connectionAge})}
+	if !r.rules.arrived() {
+		options = append(options, grpc.InTapHandle(r.rules.awaitRules))
+	}
 	if l.tls == (certs.Files{}) {
 		return options, nil
 	}

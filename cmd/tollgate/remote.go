@@ -128,13 +128,20 @@ func askDomain[T any](r *remote, call admin.Call) (none T, err error) {
 		for _, domain := range domains.Items {
 			names = append(names, domain.Name)
 		}
-		if len(names) != 1 {
-			return none, errors.New("name a --domain: one of " + strings.Join(names, ", "))
+		if r.domain, err = onlyDomain(names); err != nil {
+			return none, err
 		}
-		r.domain = names[0]
 	}
 	call.Path = pathOf("domains", r.domain) + call.Path
 	return ask[T](r, call)
+}
+
+// onlyDomain is the domain of a command that names none.
+func onlyDomain(names []string) (string, error) {
+	if len(names) != 1 {
+		return "", errors.New("name a --domain: one of " + strings.Join(names, ", "))
+	}
+	return names[0], nil
 }
 
 func pathOf(segments ...string) (path string) {

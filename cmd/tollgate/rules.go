@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
@@ -37,8 +36,7 @@ type ruleSource struct {
 	xds  xds.Settings
 
 	// client is nil if the rules are files.
-	client      *xds.Client
-	grpcOptions []grpc.ServerOption
+	client *xds.Client
 }
 
 func (s *ruleSource) addFlags(flags *pflag.FlagSet) {
@@ -52,10 +50,8 @@ func (s *ruleSource) start(ctx context.Context, r *replica) error {
 	if s.xds.Server != "" {
 		return s.subscribe(ctx, r)
 	}
-	for name := range r.origins {
-		if strings.HasPrefix(name, "xds-") && name != "xds-server" {
-			return r.origins.Blame(name, errors.New("it needs --xds-server too"))
-		}
+	if err := r.origins.Without("xds-server", "xds-"); err != nil {
+		return err
 	}
 	watcher := rulefiles.NewWatcher(s.path, r.book, r.log)
 	if err := watcher.Load(); err != nil {
@@ -72,7 +68,6 @@ func (s *ruleSource) subscribe(ctx context.Context, r *replica) (err error) {
 	if s.client, err = xds.NewClient(s.xds, r.book, r.log); err != nil {
 		return r.origins.Blame("xds-server", err)
 	}
-	s.grpcOptions = []grpc.ServerOption{grpc.InTapHandle(s.awaitRules)}
 	r.metrics.Flag("xds_connected", "1 while a stream to the xDS server is open.", s.client.Connected)
 	r.background.Go(func() { s.client.Run(ctx) })
 	select {

@@ -26,9 +26,10 @@ type usageStore struct {
 	// store decides requests. shared is the same without any fallback: it fails
 	// rather than answer on its own.
 	store, shared ratelimit.Store
-	// client and census are nil without Redis.
-	client redis.UniversalClient
-	census *redisstore.Census
+	// client, census and redisUp are nil without Redis.
+	client  redis.UniversalClient
+	census  *redisstore.Census
+	redisUp func() bool
 }
 
 func (u *usageStore) addFlags(flags *pflag.FlagSet) {
@@ -43,10 +44,8 @@ func (u *usageStore) addFlags(flags *pflag.FlagSet) {
 func (u *usageStore) start(ctx context.Context, r *replica) (err error) {
 	if u.redis.URL == "" {
 		// Going on would give each replica limits of its own.
-		for name := range r.origins {
-			if strings.HasPrefix(name, "redis-") && name != "redis-url" {
-				return r.origins.Blame(name, errors.New("it needs --redis-url too"))
-			}
+		if err := r.origins.Without("redis-url", "redis-"); err != nil {
+			return err
 		}
 		r.log.Info("usage is kept in memory; set --redis-url to share it between replicas and keep it over restarts")
 		u.store = ratelimit.NewMemory(ratelimit.MemoryOptions{MaxKeys: u.maxKeys})
@@ -83,7 +82,8 @@ func (u *usageStore) start(ctx context.Context, r *replica) (err error) {
 	if firstContact != nil {
 		r.log.Warn("Redis does not answer yet; deciding without it until it does", "mode", u.onFailure, "cause", firstContact)
 	}
-	r.metrics.Flag("redis_up", "1 while Redis answers.", func() bool { return u.census.Err() == nil && shared.Healthy() })
+	u.redisUp = func() bool { return u.census.Err() == nil && shared.Healthy() }
+	r.metrics.Flag("redis_up", "1 while Redis answers.", u.redisUp)
 	r.metrics.Gauge("replicas", "Replicas last seen in Redis.", func() float64 { return float64(u.census.Replicas()) })
 
 	u.shared = ratelimit.NewRefusals(shared, ratelimit.RefusalsOptions{Provisional: shared.Provisional()})

@@ -25,7 +25,6 @@ type Metrics struct {
 	roundTrips prometheus.Histogram
 	batchSizes prometheus.Histogram
 	redisFails prometheus.Counter
-	flags      map[string]func() bool
 }
 
 // New returns metrics with nothing counted, for the rules in a book.
@@ -34,7 +33,7 @@ func New(book *rulebook.Book) *Metrics {
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	ours := prometheus.WrapRegistererWithPrefix("tollgate_", registry)
 	factory := promauto.With(ours)
-	m := &Metrics{registry: registry, factory: factory, flags: map[string]func() bool{}}
+	m := &Metrics{registry: registry, factory: factory}
 	ours.MustRegister(collector{&m.decisions, book.Rules}, rulesVersion{book})
 	m.watchRules(book)
 	m.degraded = factory.NewCounter(prometheus.CounterOpts{Name: "degraded_requests_total", Help: "Requests decided without Redis."})
@@ -70,12 +69,8 @@ func (m *Metrics) Gauge(name, help string, read func() float64) {
 	m.factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, read)
 }
 
-// IsSet reads a flag, so that the dashboard and the alerts cannot disagree.
-func (m *Metrics) IsSet(name string) bool { return m.flags[name] != nil && m.flags[name]() }
-
-// Flag adds a gauge that is 1 or 0. Add all before serving.
+// Flag adds a gauge that is 1 or 0.
 func (m *Metrics) Flag(name, help string, read func() bool) {
-	m.flags[name] = read
 	m.Gauge(name, help, func() float64 {
 		if read() {
 			return 1

@@ -32,6 +32,17 @@ func (o Origins) Blame(name string, err error) error {
 	return fmt.Errorf("--%s: %w", name, err)
 }
 
+// Without returns an error if any setting with a prefix was given, since those
+// do nothing without the one that is missing.
+func (o Origins) Without(missing, prefix string) error {
+	for name := range o {
+		if strings.HasPrefix(name, prefix) && name != missing {
+			return o.Blame(name, fmt.Errorf("it needs --%s too", missing))
+		}
+	}
+	return nil
+}
+
 // Variable returns the environment variable for a flag.
 func Variable(name string) string {
 	return envPrefix + "_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
