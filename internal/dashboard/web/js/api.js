@@ -51,6 +51,10 @@ export function api(...parts) {
   return {
     at: (...more) => api(...parts, ...more),
     get: async (parameters = {}) => call("GET", url() + query(parameters)),
+    /** Like get, but undefined if there is none. */
+    find: async () => call("GET", url()).catch((problem) => {
+      if (problem.status !== 404) throw problem;
+    }),
     put: async (body) => call("PUT", url(), { body }),
     post: async (body) => call("POST", url(), { body }),
     delete: async () => call("DELETE", url()),

@@ -65,9 +65,7 @@ export async function account(page) {
   const { domain, parameters, resource } = page;
   const back = h("a", { href: link("accounts", { domain: domain.name }) }, "← Accounts");
   const target = resource.at("accounts", parameters.id ?? "");
-  const account = await target.get().catch((problem) => {
-    if (problem.status !== 404) throw problem;
-  });
+  const account = await target.find();
   if (!account) return [back, pageHead("Account"), h(".card", empty("No such account", "It may have been deleted."))];
 
   const history = eventList({ domain: domain.name, subject: account.id }, 5);

@@ -21,9 +21,7 @@ function create({ domain, resource }) {
       if (!account.trim()) throw new Problem({ detail: "the ID cannot be blank", field: "account" });
       const target = resource.at("accounts", account.trim());
       // PUT would quietly move an existing account to this tier.
-      const taken = await target.get().catch((problem) => {
-        if (problem.status !== 404) throw problem;
-      });
+      const taken = await target.find();
       if (taken) throw new Problem({ detail: "an account with this ID exists already", field: "account" });
       const { id } = await target.put({ tier });
       toast(`Created ${id}`);
