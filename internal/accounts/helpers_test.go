@@ -116,16 +116,6 @@ func (r *replica) importCSV(text string) ImportResult {
 	return result
 }
 
-// numbered is a CSV file of accounts, each with a key named after it.
-func numbered(count int) string {
-	var text strings.Builder
-	text.WriteString("account,tier,key\n")
-	for i := range count {
-		fmt.Fprintf(&text, "customer-%d,pro,key-%[1]d\n", i)
-	}
-	return text.String()
-}
-
 func requestOf(key, value string) *descriptors.Request {
 	return &descriptors.Request{Domain: "api", Descriptors: []descriptors.Descriptor{{Entries: []descriptors.Entry{{Key: key, Value: value}}}}}
 }

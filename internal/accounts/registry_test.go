@@ -39,7 +39,7 @@ func raceChanges(t *testing.T, j journal.Journal) {
 		})
 	}
 	writers.Go(func() {
-		if _, err := replicas[0].Import(t.Context(), "api", strings.NewReader(numbered(batchSize)), ImportOptions{}); err != nil {
+		if _, err := replicas[0].Import(t.Context(), "api", strings.NewReader(rig.NumberedAccounts("pro", batchSize)), ImportOptions{}); err != nil {
 			t.Error(err)
 		}
 	})
@@ -70,7 +70,7 @@ func TestAReplicaThatMissedACompactionCatchesUp(t *testing.T) {
 		laggard := start(t, j)
 		writer.revoke("first")
 		writer.addKey("acme", "second")
-		rows := strings.ReplaceAll(numbered(batchSize-1), ",key-", ",unused-")
+		rows := strings.ReplaceAll(rig.NumberedAccounts("pro", batchSize-1), ",key-", ",unused-")
 		for round := 0; writer.head.Records <= 2*writer.state.tally.records+slack; round++ {
 			text := strings.Replace(strings.ReplaceAll(rows, ",pro,", [2]string{",pro,", ",free,"}[round%2]), ",key\n", ",note\n", 1)
 			_, err := writer.Import(t.Context(), "api", strings.NewReader(text), ImportOptions{Update: true})
@@ -142,7 +142,7 @@ func TestALostReplyNeitherFailsNorRepeatsAChange(t *testing.T) {
 		proxy.CutNextReply("key.create")
 		r.addKey("acme", "secret")
 		proxy.CutNextReply("swap")
-		r.importCSV(numbered(batchSize))
+		r.importCSV(rig.NumberedAccounts("pro", batchSize))
 
 		fresh := start(t, j)
 		fresh.expect(map[string]string{"secret": "acme/4", "key-0": "customer-0/7"})
@@ -166,7 +166,7 @@ func TestAChangeThatRedisRefusesFailsAndLeavesNoTrace(t *testing.T) {
 		fault()
 		_, err := r.tryPut("acme", `{"tier": "pro"}`)
 		wantRefusal(t, err, Unavailable, "the change was not confirmed by Redis")
-		_, err = r.Import(t.Context(), "api", strings.NewReader(numbered(batchSize)), ImportOptions{})
+		_, err = r.Import(t.Context(), "api", strings.NewReader(rig.NumberedAccounts("pro", batchSize)), ImportOptions{})
 		wantRefusal(t, err, Unavailable, "the change was not confirmed by Redis")
 		r.expect(map[string]string{"secret": "acme/4"})
 		if !slices.Equal(contents(r.state), before) {
@@ -213,7 +213,7 @@ func TestTheDataFileAppearsWithTheFirstChangeAndIsPrivate(t *testing.T) {
 	if _, err := os.Stat(file.Path); !errors.Is(err, fs.ErrNotExist) {
 		t.Fatalf("with nothing to store: %v", err)
 	}
-	r.importCSV(numbered(batchSize))
+	r.importCSV(rig.NumberedAccounts("pro", batchSize))
 	info, err := os.Stat(file.Path)
 	if err != nil || info.Mode().Perm() != 0o600 {
 		t.Fatalf("got %v, %v", info, err)

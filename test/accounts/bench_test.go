@@ -1,27 +1,15 @@
 package accounts_test
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
-
-// numbered is a CSV file of accounts, each with a key named after it.
-func numbered(count int) string {
-	var text strings.Builder
-	text.WriteString("account,tier,key\n")
-	for i := range count {
-		fmt.Fprintf(&text, "customer-%d,bulk,key-%[1]d\n", i)
-	}
-	return text.String()
-}
 
 // loaded is a replica that has started on a Redis with some keys.
 type loaded struct {
@@ -37,7 +25,7 @@ type loaded struct {
 func startWithKeys(b *testing.B, keys int) *loaded {
 	redis := rig.StartRedis(b, "--slowlog-log-slower-than", "100", "--slowlog-max-len", "100000")
 	args := []string{rules(b), "--redis-url", redis.URL()}
-	l, importer, file := &loaded{keys: keys}, rig.StartTollgate(b, args...), numbered(keys)
+	l, importer, file := &loaded{keys: keys}, rig.StartTollgate(b, args...), rig.NumberedAccounts("bulk", keys)
 	began := time.Now()
 	admin(b, importer, "POST", "/import", file)
 	l.importTime, l.redisMiB = time.Since(began), redis.Stat("used_memory")/(1<<20)
@@ -72,18 +60,11 @@ func (l *loaded) decide(b *testing.B) float64 {
 	return callers * calls / time.Since(began).Seconds()
 }
 
-func (l *loaded) peakMiB(b *testing.B) float64 {
-	_, rest, _ := strings.Cut(rig.Read(b, fmt.Sprintf("/proc/%d/status", l.PID())), "VmHWM:")
-	kib, err := strconv.ParseFloat(strings.Fields(rest)[0], 64)
-	rig.Must(b, err)
-	return kib / 1024
-}
-
 // BenchmarkMillionKeys gives each key an account of its own. The two replicas
 // take turns, so that whatever else the machine does hits both.
 func BenchmarkMillionKeys(b *testing.B) {
 	few, many := startWithKeys(b, 100), startWithKeys(b, 1_000_000)
-	readyMiB := many.peakMiB(b)
+	readyMiB := many.PeakMemory()
 	var fewRates, manyRates, ratios []float64
 	for b.Loop() {
 		fewRate, manyRate := few.decide(b), many.decide(b)
@@ -91,7 +72,7 @@ func BenchmarkMillionKeys(b *testing.B) {
 	}
 	median := func(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 	for unit, value := range map[string]float64{
-		"import-s": many.importTime.Seconds(), "ready-s": many.startTime.Seconds(), "ready-MiB": readyMiB, "peak-MiB": many.peakMiB(b),
+		"import-s": many.importTime.Seconds(), "ready-s": many.startTime.Seconds(), "ready-MiB": readyMiB, "peak-MiB": many.PeakMemory(),
 		"redis-MiB": many.redisMiB, "slowest-redis-ms": many.slowestCall.Seconds() * 1000,
 		"calls/s@100": median(fewRates), "calls/s@1M": median(manyRates), "speed-%": 100 * median(ratios),
 	} {

@@ -37,7 +37,7 @@ func TestTheCommandsFindAGeneratedToken(t *testing.T) {
 	wantText(t, run(t, g, "keys", "list", "a.b/c"), k.ID+" a.b/c revoked")
 	wantText(t, run(t, g, "accounts", "audit", "--limit", "1"), "key.revoke api a.b/c")
 
-	wantText(t, run(t, g, "accounts", "import", rig.Write(t, "good.csv", numbered(1200)+"x\u202ey,free,\n")), "1201 accounts and 1200 keys created")
+	wantText(t, run(t, g, "accounts", "import", rig.Write(t, "good.csv", rig.NumberedAccounts("bulk", 1200)+"x\u202ey,free,\n")), "1201 accounts and 1200 keys created")
 	if all := run(t, g, "accounts", "list", "--limit", "0"); strings.Count(all, "\n") != 1203 || !strings.Contains(all, `"x\u202ey"`) {
 		t.Errorf("got %d lines, ending in %s", strings.Count(all, "\n"), all[len(all)-100:])
 	}

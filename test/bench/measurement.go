@@ -1,17 +1,11 @@
 package main
 
 import (
-	"fmt"
-	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
-
-	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
-// sample is a service's counters at one moment, from Linux's /proc.
+// sample is a service's counters at one moment.
 type sample struct {
 	at                   time.Time
 	serviceCPU, redisCPU float64 // µs
@@ -19,34 +13,15 @@ type sample struct {
 	degraded             float64
 }
 
-func (s service) sample(t rig.T) sample {
-	now := sample{at: time.Now(), serviceCPU: cpuTime(t, s.PID())}
-	status := rig.Read(t, fmt.Sprintf("/proc/%d/status", s.PID()))
-	now.memory, now.peakMemory = numberAfter(t, status, "VmRSS:")/1024, numberAfter(t, status, "VmHWM:")/1024
+func (s service) sample() sample {
+	now := sample{at: time.Now(), serviceCPU: s.CPUTime(), memory: s.Memory(), peakMemory: s.PeakMemory()}
 	for _, redis := range s.redis {
-		now.redisCPU += cpuTime(t, redis.PID())
+		now.redisCPU += redis.CPUTime()
 	}
 	if s.degraded != nil {
 		now.degraded = s.degraded()
 	}
 	return now
-}
-
-// cpuTime sums the scheduler's nanoseconds over a process's threads.
-func cpuTime(t rig.T, pid int) (micros float64) {
-	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
-	rig.Must(t, err)
-	for _, path := range threads {
-		micros += numberAfter(t, rig.Read(t, path), "") / 1000
-	}
-	return micros
-}
-
-func numberAfter(t rig.T, text, label string) float64 {
-	_, rest, _ := strings.Cut(text, label)
-	number, err := strconv.ParseFloat(strings.Fields(rest)[0], 64)
-	rig.Must(t, err)
-	return number
 }
 
 // measurement is the figures of one run. Times are in microseconds.

@@ -55,9 +55,9 @@ func (w workload) start(t rig.T, target target) *run {
 }
 
 func (w workload) measure(t rig.T, r *run) measurement {
-	before := r.sample(t)
+	before := r.sample()
 	seen := r.call(w.duration)
-	m := compare(before, r.sample(t), &seen)
+	m := compare(before, r.sample(), &seen)
 	if w.refused && seen.ok > 0 || !w.refused && seen.overLimit > 0 {
 		t.Fatalf("%s on %s: %d admitted and %d refused", w.name, r.name, seen.ok, seen.overLimit)
 	}

@@ -1,0 +1,35 @@
+package rig
+
+import (
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// Memory returns the MiB that the process holds now. Like the rest of this file, it needs Linux.
+func (p *Process) Memory() float64 { return p.status("VmRSS:") / 1024 }
+
+// PeakMemory returns the most MiB that the process has held.
+func (p *Process) PeakMemory() float64 { return p.status("VmHWM:") / 1024 }
+
+// CPUTime returns the microseconds that the process's threads have run.
+func (p *Process) CPUTime() (micros float64) {
+	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", p.PID()))
+	Must(p.t, err)
+	for _, path := range threads {
+		micros += p.numberIn(path, "") / 1000
+	}
+	return micros
+}
+
+func (p *Process) status(label string) float64 {
+	return p.numberIn(fmt.Sprintf("/proc/%d/status", p.PID()), label)
+}
+
+func (p *Process) numberIn(path, label string) float64 {
+	_, rest, _ := strings.Cut(Read(p.t, path), label)
+	number, err := strconv.ParseFloat(strings.Fields(rest)[0], 64)
+	Must(p.t, err)
+	return number
+}
