@@ -70,18 +70,18 @@ type tier struct {
 }
 
 // Key implements [descriptors.LiveDomain].
-func (d *domain) Key(sum descriptors.Digest) (string, *descriptors.Terms, bool) {
+func (d *domain) Key(sum descriptors.Digest) (string, *descriptors.Terms) {
 	row, _ := d.keys.find(digest(sum))
 	if row == nil || row.value.account.Load() == 0 {
-		return "", nil, false
+		return "", nil
 	}
 	k := &row.value
 	holder := d.accounts.at(k.account.Load())
 	terms := holder.value.terms.Load()
 	if terms == nil || k.revoked.Load() != 0 || seconds(k.expires.Load()).passed() {
-		return "", nil, true
+		return holder.key, nil
 	}
-	return holder.key, &terms.ready, true
+	return holder.key, &terms.ready
 }
 
 // Terms implements [descriptors.LiveDomain].

@@ -15,9 +15,9 @@ type Live interface {
 
 // LiveDomain is one domain's live data. Tiers go by their [TierID].
 type LiveDomain interface {
-	// Key returns who holds a key. One that is known but has no terms is
-	// revoked or expired.
-	Key(Digest) (account string, terms *Terms, known bool)
+	// Key returns the account that a key was issued to, or "". A key that has
+	// an account but no terms is revoked or expired.
+	Key(Digest) (account string, terms *Terms)
 	// Terms returns an account's terms, or nil.
 	Terms(account string) *Terms
 	// Override returns the limits that stand in for a tier's, or nil.
@@ -51,12 +51,6 @@ func (t *Terms) TierNow() string {
 // TierID is the one spelling of a tier's name.
 func TierID(name string) string { return fold(name) }
 
-// The rules that live ranges are reported as.
-var (
-	liveDeny  = Rule{Label: "live_deny", Action: Deny}
-	liveAllow = Rule{Label: "live_allow", Action: Allow}
-)
-
 // view is a domain's rules together with its live data.
 type view struct {
 	*Domain
@@ -77,37 +71,11 @@ func (d *Domain) with(live Live) view {
 
 type nothingLive struct{}
 
-func (nothingLive) Key(Digest) (string, *Terms, bool) { return "", nil, false }
-func (nothingLive) Terms(string) *Terms               { return nil }
-func (nothingLive) Override(string) *Tier             { return nil }
-func (nothingLive) LastKnown(string) *Tier            { return nil }
-func (nothingLive) Action(netip.Prefix) Action        { return "" }
-
-// admitKey returns the limits of whoever holds the match's key, or refuses it.
-// Live data comes first, so that no rule file revives a revoked key.
-func (v *view) admitKey(m *Match) []*Limit {
-	account, terms, known := v.live.Key(m.digest)
-	if !known {
-		account = v.keys[m.digest]
-	}
-	switch {
-	case known && terms == nil:
-		m.Outcome, m.withdrawn = UnknownKey, true
-		return nil
-	case !v.loaded: // even a key in the rules may have been revoked
-		m.Outcome = Unavailable
-		return nil
-	case account == "":
-		return v.settle(m, "", nil, UnknownKey)
-	case !known:
-		terms = v.live.Terms(account)
-	}
-	limits := v.admitAccount(m, account, terms)
-	if terms != nil && terms.Suspended {
-		m.Outcome = Suspended
-	}
-	return limits
-}
+func (nothingLive) Key(Digest) (string, *Terms) { return "", nil }
+func (nothingLive) Terms(string) *Terms         { return nil }
+func (nothingLive) Override(string) *Tier       { return nil }
+func (nothingLive) LastKnown(string) *Tier      { return nil }
+func (nothingLive) Action(netip.Prefix) Action  { return "" }
 
 // admitAccount returns an account's limits. With no terms it is the rules' own.
 func (v *view) admitAccount(m *Match, account string, terms *Terms) []*Limit {
@@ -150,27 +118,4 @@ func (v *view) tierFor(id, scope string) *Tier {
 		return tier
 	}
 	return nil
-}
-
-// applyRanges lets the live ranges overrule a match. An allowed address lifts
-// limits, never a refusal.
-func (v *view) applyRanges(entries []Entry, m *Match) {
-	if v.live == (nothingLive{}) {
-		return
-	}
-	for _, entry := range entries {
-		if entry.Key != AddressKey {
-			continue
-		}
-		client, ok := ParseRange(entry.Value)
-		if !ok {
-			continue
-		}
-		switch action := v.live.Action(client); {
-		case action == Deny:
-			*m = Match{Outcome: Denied, Rule: &liveDeny, Account: m.Account, Tier: m.Tier}
-		case action == Allow && !m.Outcome.Refuses():
-			*m = Match{Outcome: Exempt, Rule: &liveAllow, Account: m.Account, Tier: m.Tier}
-		}
-	}
 }

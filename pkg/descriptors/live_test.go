@@ -25,13 +25,13 @@ func (l *liveTable) Override(tier string) *Tier        { return l.overrides[tier
 func (l *liveTable) LastKnown(tier string) *Tier       { return l.lastKnown[tier] }
 func (l *liveTable) Action(client netip.Prefix) Action { return l.actions[client.Addr().String()] }
 
-func (l *liveTable) Key(digest Digest) (string, *Terms, bool) {
+func (l *liveTable) Key(digest Digest) (string, *Terms) {
 	for account, terms := range l.terms {
 		if DigestOf(account) == digest {
-			return account, terms, true
+			return account, terms
 		}
 	}
-	return "", nil, false
+	return "", nil
 }
 
 const liveRules = `
