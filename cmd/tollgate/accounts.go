@@ -115,7 +115,7 @@ func (r *remote) deleteAccount() *cobra.Command {
 func usageRows(usage accounts.Usage) table {
 	rows := table{{"LIMIT", "USED", "REMAINING", "RESETS", "ALLOWS"}}
 	for _, l := range usage.Limits {
-		used, remaining := strconv.FormatUint(l.Used, 10), strconv.FormatUint(uint64(l.Remaining), 10)
+		used, remaining := strconv.FormatUint(l.Used, 10), strconv.FormatUint(l.Remaining, 10)
 		if l.Unlimited {
 			used, remaining = "", ""
 		}
@@ -140,7 +140,7 @@ func (r *remote) resetUsage() *cobra.Command {
 		})
 		return show(r, usage, err, usageRows)
 	})
-	edit.Used = cmd.Flags().Uint32("used", 0, "the `count` to set it to")
+	edit.Used = cmd.Flags().Uint64("used", 0, "the `count` to set it to")
 	return cmd
 }
 

@@ -48,8 +48,9 @@ func (u *usageStore) start(ctx context.Context, r *replica) (err error) {
 			return err
 		}
 		r.log.Info("usage is kept in memory; set --redis-url to share it between replicas and keep it over restarts")
-		u.store = ratelimit.NewMemory(ratelimit.MemoryOptions{MaxKeys: u.maxKeys})
-		u.shared = u.store
+		memory := ratelimit.NewMemory(ratelimit.MemoryOptions{MaxKeys: u.maxKeys})
+		r.metrics.WatchDrops(memory.Drops)
+		u.store, u.shared = memory, memory
 		return nil
 	}
 	if strings.ContainsAny(u.prefix, "{}") {
@@ -59,7 +60,7 @@ func (u *usageStore) start(ctx context.Context, r *replica) (err error) {
 		return err
 	}
 	shared := redisstore.New(u.client, redisstore.Options{
-		Prefix: u.prefix, Timeout: u.timeout, OnRoundTrip: r.metrics.ObserveRoundTrip,
+		Prefix: u.prefix, Timeout: u.timeout, Format1: true, OnRoundTrip: r.metrics.ObserveRoundTrip,
 		OnHealth: func(shard string, err error) {
 			if err != nil {
 				r.log.Error("Redis is down; deciding without it", "mode", u.onFailure, "shard", shard, "cause", err)
@@ -84,12 +85,14 @@ func (u *usageStore) start(ctx context.Context, r *replica) (err error) {
 	}
 	u.redisUp = func() bool { return u.census.Err() == nil && shared.Healthy() }
 	r.metrics.Flag("redis_up", "1 while Redis answers.", u.redisUp)
+	r.metrics.Flag("redis_format1", "1 while calls also look for usage in format 1.", shared.ReadsFormat1)
 	r.metrics.Gauge("replicas", "Replicas last seen in Redis.", func() float64 { return float64(u.census.Replicas()) })
 
 	u.shared = ratelimit.NewRefusals(shared, ratelimit.RefusalsOptions{Provisional: shared.Provisional()})
 	u.store = u.shared
 	if u.onFailure == "local" {
 		fallback := ratelimit.NewFallback(u.shared, ratelimit.FallbackOptions{Replicas: u.census.Replicas, MaxKeys: u.maxKeys})
+		r.metrics.WatchDrops(fallback.Drops)
 		u.store, u.shared = fallback, fallback.Strict()
 	}
 	return nil

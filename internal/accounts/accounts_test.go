@@ -105,7 +105,7 @@ func TestMovingTheBillingDayGrantsNoFreshQuota(t *testing.T) {
 	r := start(t, newFile(t))
 	r.put("acme", `{"tier": "gold"}`)
 	acme := Client{Domain: "api", Account: "acme"}
-	_, err := r.SetUsage(t.Context(), acme, UsageChange{Used: new(uint32(6))})
+	_, err := r.SetUsage(t.Context(), acme, UsageChange{Used: new(uint64(6))})
 	rig.Must(t, err)
 	for day := 31; day >= 1; day-- {
 		_, err := r.PutAccount(t.Context(), "api", "acme", AccountChange{BillingDay: Set(&day)})

@@ -36,9 +36,9 @@ type LimitUsage struct {
 	Description string `json:"description"`
 	Unlimited   bool   `json:"unlimited,omitempty"`
 	Shadow      bool   `json:"shadow,omitempty"`
-	Size        uint32 `json:"size"`
+	Size        uint64 `json:"size"`
 	Used        uint64 `json:"used"`
-	Remaining   uint32 `json:"remaining"`
+	Remaining   uint64 `json:"remaining"`
 	// ResetAt is when the whole limit is available again.
 	ResetAt time.Time `json:"reset_at,omitzero"`
 }
@@ -46,7 +46,7 @@ type LimitUsage struct {
 // UsageChange sets what is used of the limits with a name, or of all. Zero resets.
 type UsageChange struct {
 	Limit string  `json:"limit,omitempty"`
-	Used  *uint32 `json:"used"`
+	Used  *uint64 `json:"used"`
 }
 
 func (r *Registry) meters(client Client) (meters []descriptors.Meter, usage Usage, err error) {
@@ -107,6 +107,9 @@ func (r *Registry) SetUsage(ctx context.Context, client Client, edit UsageChange
 	if edit.Used == nil {
 		return Usage{}, refuse(Invalid, "used", "give a number; 0 resets")
 	}
+	if *edit.Used > ratelimit.MaxWindowSize {
+		return Usage{}, refuse(Invalid, "used", fmt.Sprintf("it can be at most %d", uint64(ratelimit.MaxWindowSize)))
+	}
 	// The account's tier may just have been changed through another replica.
 	if err := r.commit(ctx, func(stamp) ([]*batch, error) { return nil, nil }); err != nil {
 		return Usage{}, err
@@ -141,7 +144,7 @@ func withUsage(meters []descriptors.Meter, edit UsageChange) ([]descriptors.Mete
 	for i := range meters {
 		if m := &meters[i]; !m.Limit.Unlimited {
 			if names = append(names, m.Name); edit.Limit == "" || edit.Limit == m.Name {
-				m.Charge.Op, m.Charge.Cost = ratelimit.Set, uint64(*edit.Used)
+				m.Charge.Op, m.Charge.Cost = ratelimit.Set, *edit.Used
 				chosen++
 			}
 		}

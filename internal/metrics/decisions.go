@@ -20,10 +20,10 @@ const (
 	otherDetails = "other"
 )
 
-// requestResults are what can become of a request. All but the first two are
+// requestResults are what can become of a request. All but the first three are
 // refusals, and the last stands for any reason that is missing here.
 var requestResults = [...]string{
-	requestAllowed: "allowed", requestShadowRefused: "shadow_refused",
+	requestAllowed: "allowed", requestShadowRefused: "shadow_refused", requestCancelled: "cancelled",
 	string(rls.OverLimit), string(descriptors.UnknownKey), string(descriptors.Denied), string(descriptors.Suspended),
 	string(descriptors.UnknownTier), string(rls.Unavailable), string(descriptors.TooLarge), "other",
 }
@@ -31,6 +31,7 @@ var requestResults = [...]string{
 const (
 	requestAllowed = iota
 	requestShadowRefused
+	requestCancelled
 )
 
 // limitResults are what can come of checking a limit.
@@ -127,6 +128,8 @@ func outcomeOf(decided *rls.Decision, m *descriptors.Match) descriptors.Outcome 
 
 func requestResult(decided *rls.Decision, shadowed bool) int {
 	switch {
+	case decided.Cancelled:
+		return requestCancelled
 	case decided.Refused():
 		if listed := slices.Index(requestResults[:], string(decided.Reason)); listed >= 0 {
 			return listed
@@ -151,7 +154,7 @@ func limitResult(decided *rls.Decision, m *descriptors.Match, at int) int {
 func (c *limitCounts) count(result int, charge *ratelimit.Charge, outcome *ratelimit.Result) {
 	c.results[result].Add(1)
 	used := 1.0
-	if size := uint64(charge.Limit.Size); outcome.Used < size {
+	if size := charge.Limit.Size; outcome.Used < size {
 		used = float64(outcome.Used) / float64(size)
 	}
 	bucket := 0

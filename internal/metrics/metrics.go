@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/tollgate-rls/tollgate/internal/rulebook"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
 // latencyBuckets run from 25 µs to 1 s.
@@ -77,6 +78,19 @@ func (m *Metrics) Flag(name, help string, read func() bool) {
 		}
 		return 0
 	})
+}
+
+// WatchDrops reports the usages that a store in memory forgets for want of room.
+func (m *Metrics) WatchDrops(drops func() ratelimit.Drops) {
+	for client, read := range map[string]func() float64{
+		"known":   func() float64 { return float64(drops().Protected) },
+		"unknown": func() float64 { return float64(drops().Others) },
+	} {
+		m.factory.NewCounterFunc(prometheus.CounterOpts{
+			Name: "memory_drops_total", Help: "Usages that were forgotten because memory was full.",
+			ConstLabels: prometheus.Labels{"client": client},
+		}, read)
+	}
 }
 
 // watchRules reports how loading the book's rules goes.

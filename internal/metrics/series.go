@@ -11,7 +11,7 @@ import (
 
 var (
 	requestsDesc = prometheus.NewDesc("requests_total",
-		"Requests decided: allowed, let by only in shadow, or the reason for refusing.", []string{"domain", "result"}, nil)
+		"Requests decided: allowed, let by only in shadow, cancelled while held, or the reason for refusing.", []string{"domain", "result"}, nil)
 	decisionsDesc = prometheus.NewDesc("decisions_total",
 		"Checks of a limit, and descriptors that were decided without one.", []string{"domain", "rule", "tier", "result"}, nil)
 	detailsDesc = prometheus.NewDesc("detailed_decisions_total",

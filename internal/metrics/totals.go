@@ -13,7 +13,7 @@ func (d *decisions) Requests() (total Requests) {
 	for _, domain := range d.domains.all() {
 		total.Allowed += domain.requests[requestAllowed].Load()
 		total.WouldRefuse += domain.requests[requestShadowRefused].Load()
-		for i := requestShadowRefused + 1; i < len(requestResults); i++ {
+		for i := requestCancelled + 1; i < len(requestResults); i++ {
 			total.Refused += domain.requests[i].Load()
 		}
 	}

@@ -31,8 +31,10 @@ type Decision struct {
 	Shadow bool
 	// Degraded is set if the decision was made without the shared store.
 	Degraded bool
-	// Took leaves out the time for which the answer was held.
-	Took time.Duration
+	// Cancelled is set if the caller left while its answer was held. Its charges were given back.
+	Cancelled bool
+	// Took is the time to decide, and Held the time for which the answer then waited for its turn.
+	Took, Held time.Duration
 }
 
 // Refused reports whether Envoy is told to refuse the request.

@@ -1,6 +1,7 @@
 package rls
 
 import (
+	"math"
 	"slices"
 
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
@@ -64,18 +65,21 @@ func (e *encoder) code(field protowire.Number, overLimit bool) {
 func (e *encoder) status(s *status) {
 	e.message(responseStatus, func() {
 		e.code(statusCode, s.overLimit)
-		e.number(statusRemaining, uint64(s.remaining))
+		e.number(statusRemaining, atMost32Bits(s.remaining))
 		if s.limit == nil {
 			return
 		}
 		e.message(statusLimit, func() {
-			e.number(limitSize, uint64(s.limit.Size))
+			e.number(limitSize, atMost32Bits(s.limit.Size))
 			e.number(limitUnit, unitShown(s.limit))
 			e.text(limitName, s.name)
 		})
 		e.message(statusReset, func() { e.number(durationSeconds, s.resetSeconds) })
 	})
 }
+
+// atMost32Bits returns the most that one of Envoy's 32-bit fields can show of a figure.
+func atMost32Bits(figure uint64) uint64 { return min(figure, math.MaxUint32) }
 
 // unitShown is UNKNOWN for a bucket, which has no window, and for a window of
 // several units, which Envoy before 1.40 would present to clients as one.

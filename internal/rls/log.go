@@ -12,7 +12,7 @@ import (
 
 // log writes what an operator needs of a decision, and none of the request's values.
 func (s *Service) log(ctx context.Context, request *descriptors.Request, d *Decision) {
-	for i := range d.Matches {
+	for i := range d.Descriptors {
 		switch entries := request.Descriptors[i].Entries; d.Matches[i].Outcome {
 		case descriptors.UnknownDomain:
 			if s.misses.due(request.Domain, nil) {
@@ -33,7 +33,7 @@ func (s *Service) log(ctx context.Context, request *descriptors.Request, d *Deci
 	}
 	account, tier := d.Customer()
 	s.Log.Debug("decided", "domain", clip(request.Domain), "rules", rules, "account", account, "tier", tier,
-		"reason", d.Reason, "limit", d.Culprit(), "degraded", d.Degraded, "took", d.Took)
+		"reason", d.Reason, "limit", d.Culprit(), "degraded", d.Degraded, "cancelled", d.Cancelled, "took", d.Took)
 }
 
 func keysOf(entries []descriptors.Entry) []string {

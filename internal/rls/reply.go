@@ -19,7 +19,7 @@ type status struct {
 	// limit is the tightest of the descriptor's, or nil if none is shown.
 	limit        *ratelimit.Limit
 	name         string
-	remaining    uint32
+	remaining    uint64
 	resetSeconds uint64
 	// wait is 0 unless the limit refused.
 	wait time.Duration
@@ -75,7 +75,7 @@ func (d *Decision) appendReply(bytes []byte, limitHeaders *HeaderNames) []byte {
 	e.code(responseCode, d.Refused())
 	var tightest status
 	var metadata *structpb.Struct
-	for i := range d.Matches {
+	for i := range d.Descriptors {
 		m := &d.Matches[i]
 		s := d.status(m)
 		e.status(&s)
@@ -88,8 +88,8 @@ func (d *Decision) appendReply(bytes []byte, limitHeaders *HeaderNames) []byte {
 		}
 	}
 	if limitHeaders != nil && tightest.limit != nil {
-		e.header(limitHeaders.Limit, strconv.FormatUint(uint64(tightest.limit.Size), 10))
-		e.header(limitHeaders.Remaining, strconv.FormatUint(uint64(tightest.remaining), 10))
+		e.header(limitHeaders.Limit, strconv.FormatUint(tightest.limit.Size, 10))
+		e.header(limitHeaders.Remaining, strconv.FormatUint(tightest.remaining, 10))
 		e.header(limitHeaders.Reset, strconv.FormatUint(tightest.resetSeconds, 10))
 	}
 

@@ -37,28 +37,48 @@ func (s *Service) decide(ctx context.Context, request *descriptors.Request, d *D
 	start := time.Now()
 	*d = Decision{Plan: d.Plan, Shadow: s.Shadow}
 	s.Plan(&d.Plan, request)
+	if len(d.Charges) > 0 {
+		if err := s.spend(ctx, d); err != nil {
+			return err
+		}
+	}
 	switch {
 	case d.Refusal == descriptors.Unavailable:
 		d.Reason, d.Wait = Unavailable, outageWait
 	case d.Refusal != "":
 		d.Reason, d.Wait = Reason(d.Refusal), ratelimit.Never
-	case len(d.Charges) > 0:
-		if err := s.spend(ctx, d); err != nil {
-			return err
-		}
 	}
 	d.Took = time.Since(start)
-	s.Observe(ctx, d)
-	s.log(ctx, request, d)
 
 	if delay := d.hold(); delay > 0 {
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+		s.awaitTurn(ctx, d, delay)
+		d.Held = time.Since(start) - d.Took
+	}
+	s.Observe(ctx, d)
+	s.log(ctx, request, d)
+	if d.Cancelled {
+		return ctx.Err()
 	}
 	return nil
+}
+
+// awaitTurn holds an answer. If the caller leaves meanwhile, its request never
+// reaches the backend, so it is given back all but the costs already incurred.
+func (s *Service) awaitTurn(ctx context.Context, d *Decision, delay time.Duration) {
+	select {
+	case <-time.After(delay):
+		return
+	case <-ctx.Done():
+		d.Cancelled = true
+	}
+	var undos []ratelimit.Charge
+	for i, charge := range d.Charges {
+		if charge.Op == ratelimit.Spend && d.Results[i].Charged && charge.Overdraft != ratelimit.AlwaysOverdraw {
+			undos = append(undos, charge.Undo(d.Results[i]))
+		}
+	}
+	// If this fails they stay charged, which can only admit less.
+	_, _ = s.Store.Spend(context.WithoutCancel(ctx), undos)
 }
 
 // outageWait is what clients are told to wait when the store is down.

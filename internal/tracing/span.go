@@ -22,7 +22,7 @@ const maxEvents = 32
 // the service has no tracing code. It holds names from the rules, never a
 // value from the request.
 func (t *Tracer) Observe(ctx context.Context, d *rls.Decision) {
-	end := time.Now()
+	end := time.Now().Add(-d.Held)
 	_, span := t.tracer.Start(t.propagator.Extract(ctx, incoming{ctx}), spanName,
 		trace.WithSpanKind(trace.SpanKindServer), trace.WithTimestamp(end.Add(-d.Took)))
 	if !span.IsRecording() {
@@ -31,10 +31,10 @@ func (t *Tracer) Observe(ctx context.Context, d *rls.Decision) {
 	defer span.End(trace.WithTimestamp(end))
 
 	span.SetAttributes(
-		attribute.String("tollgate.result", cmp.Or(string(d.Reason), "allowed")),
+		attribute.String("tollgate.result", result(d)),
 		attribute.Bool("tollgate.refused", d.Refused()),
 		attribute.Bool("tollgate.degraded", d.Degraded),
-		attribute.Int("tollgate.descriptors", len(d.Matches)),
+		attribute.Int("tollgate.descriptors", d.Descriptors),
 	)
 	setKnown := func(key, value string) {
 		if value != "" {
@@ -63,6 +63,13 @@ func (t *Tracer) Observe(ctx context.Context, d *rls.Decision) {
 			))
 		}
 	}
+}
+
+func result(d *rls.Decision) string {
+	if d.Cancelled {
+		return "cancelled"
+	}
+	return cmp.Or(string(d.Reason), "allowed")
 }
 
 // incoming reads a call's gRPC metadata without copying it.

@@ -1,6 +1,7 @@
 package descriptors
 
 import (
+	"net"
 	"net/netip"
 	"strings"
 )
@@ -30,15 +31,71 @@ func ParseRange(text string) (netip.Prefix, bool) {
 	return prefix, err == nil
 }
 
+func isAddressKey(key string) bool { return key == AddressKey || key == networkKey }
+
+// client is the address or the network in an entry's value.
+type client struct {
+	// address is not valid if the value is neither.
+	address netip.Prefix
+	// wrapper is the IPv6 address that was sent, if address is the IPv4 client inside it.
+	wrapper netip.Prefix
+}
+
+// parseClient reads what [ParseRange] does, and an address in brackets or with a port.
+func parseClient(value string) client {
+	prefix, ok := ParseRange(value)
+	if !ok {
+		prefix, ok = ParseRange(withoutPort(value))
+	}
+	if !ok {
+		return client{}
+	}
+	if inner := ipv4Inside(prefix.Addr()); inner.IsValid() && prefix.IsSingleIP() {
+		return client{address: netip.PrefixFrom(inner, inner.BitLen()), wrapper: prefix}
+	}
+	return client{address: prefix}
+}
+
+func withoutPort(value string) string {
+	if host, _, err := net.SplitHostPort(value); err == nil {
+		return host
+	}
+	return strings.Trim(value, "[]")
+}
+
+// The IPv6 ranges whose addresses stand for an IPv4 client.
+var (
+	nat64          = netip.MustParsePrefix("64:ff9b::/96")
+	localNAT64     = netip.MustParsePrefix("64:ff9b:1::/96")
+	ipv4Translated = netip.MustParsePrefix("::ffff:0:0:0/96")
+	sixToFour      = netip.MustParsePrefix("2002::/16")
+	teredo         = netip.MustParsePrefix("2001::/32")
+)
+
+// ipv4Inside returns the IPv4 client that an IPv6 address stands for, if any.
+func ipv4Inside(addr netip.Addr) netip.Addr {
+	b := addr.As16()
+	switch {
+	case !addr.Is6():
+	case nat64.Contains(addr) || localNAT64.Contains(addr) || ipv4Translated.Contains(addr):
+		return netip.AddrFrom4([4]byte(b[12:]))
+	case sixToFour.Contains(addr):
+		return netip.AddrFrom4([4]byte(b[2:]))
+	case teredo.Contains(addr):
+		return netip.AddrFrom4([4]byte{^b[12], ^b[13], ^b[14], ^b[15]})
+	}
+	return netip.Addr{}
+}
+
 // canonical returns the entry's value, and for an address its one spelling.
-// Only IPv6 has several.
+// Only one with a colon has several.
 func canonical(e Entry) string {
-	if e.Key != AddressKey && e.Key != networkKey || !strings.Contains(e.Value, ":") {
+	if !isAddressKey(e.Key) || !strings.Contains(e.Value, ":") {
 		return e.Value
 	}
-	prefix, ok := ParseRange(e.Value)
+	prefix := parseClient(e.Value).address
 	switch {
-	case !ok:
+	case !prefix.IsValid():
 		return e.Value
 	case strings.Contains(e.Value, "/"):
 		return prefix.String()
@@ -46,14 +103,15 @@ func canonical(e Entry) string {
 	return prefix.Addr().String()
 }
 
-// network returns the first bits of an IPv6 address, and any other value whole.
+// network returns the first bits of an IPv6 address, an IPv4 address with no
+// port, and any other value whole.
 func network(value string, bits int) string {
 	if !strings.Contains(value, ":") {
 		return value
 	}
-	prefix, ok := ParseRange(value)
+	prefix := parseClient(value).address
 	switch {
-	case !ok:
+	case !prefix.IsValid():
 		return value
 	case prefix.Addr().Is4() && prefix.IsSingleIP():
 		return prefix.Addr().String()

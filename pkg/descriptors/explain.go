@@ -44,9 +44,9 @@ func (r *Rules) Explain(request *Request) []Explanation { return r.ExplainLive(r
 // ExplainLive is [Rules.Explain] with live data on top of the rules.
 func (r *Rules) ExplainLive(request *Request, live Live) []Explanation {
 	plan := r.PlanLive(request, live)
-	replaced := plan.replaced(nil)
-	explanations := make([]Explanation, len(plan.Matches))
-	for i := range plan.Matches {
+	replaced := plan.replaced()
+	explanations := make([]Explanation, plan.Descriptors)
+	for i := range explanations {
 		m, entries := &plan.Matches[i], request.Descriptors[i].Entries
 		e := Explanation{
 			Outcome: m.Outcome, Rule: m.Label(), Account: m.Account, Tier: m.Tier,
@@ -58,20 +58,23 @@ func (r *Rules) ExplainLive(request *Request, live Live) []Explanation {
 		case TooLarge:
 			e.Why = fmt.Sprintf("Refused: a request may have %d descriptors of %d entries.", MaxDescriptors, MaxEntries)
 		default:
-			path := plan.Domain.walk(nil, entries)
+			path := plan.Domain.walk(nil, entries, m.route)
 			for depth, at := range path {
 				e.Steps = append(e.Steps, ExplainedStep{entries[depth].Key, at.how(entries[depth]), at.rule.Position.String()})
 			}
 			e.Why = plan.why(m, path, entries)
 		}
 		for _, l := range m.limits {
-			limit := ExplainedLimit{Name: l.Name, Description: l.String(), Replaced: !l.Unlimited && slices.Contains(replaced, l.Name)}
+			limit := ExplainedLimit{Name: l.Name, Description: l.String(), Replaced: !l.Unlimited && replaced.has(l.Name)}
 			if limit.Name == "" {
 				limit.Name = m.Label()
 			}
 			e.Limits = append(e.Limits, limit)
 		}
 		explanations[i] = e
+	}
+	for _, shadow := range plan.Matches[plan.Descriptors:] {
+		explanations[shadow.Descriptor].Why += fmt.Sprintf(" The shadow rule at %s matches too, and only counts.", shadow.Rule.Position)
 	}
 	return explanations
 }
@@ -92,7 +95,7 @@ var reasons = map[Outcome]string{
 	NoLimit:     "The rule has no limit, so this descriptor is not limited.",
 	Unlimited:   "The rule is unlimited.",
 	Replaced:    "Another descriptor's limit replaces all of this one's.",
-	Exempt:      "A rule with action: allow exempts the whole request from limits.",
+	Exempt:      "A rule with action: allow lifts the request's limits; one for an address leaves those of a tier.",
 	Denied:      "Refused: the rule has action: deny.",
 	UnknownKey:  "Refused: the API key is not known, and there is no default_tier.",
 	UnknownTier: "Refused: the tier is not known, and there is no default_tier.",
@@ -107,7 +110,7 @@ func (p *Plan) why(m *Match, path []hop, entries []Entry) string {
 	case m.Rule == &liveDeny:
 		return "Refused: the address is in a live deny range."
 	case m.Rule == &liveAllow:
-		return "The address is in a live allow range, which exempts the whole request from limits."
+		return "The address is in a live allow range, which lifts the request's limits outside tiers."
 	case m.withdrawn:
 		return "Refused: the API key is revoked or has expired."
 	case m.Outcome != Limited:

@@ -4,13 +4,11 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
-	"strconv"
-	"time"
 )
 
-// A charge's key is "{owner}meter". The owner says whose usage it is, and is
-// the hash tag that keeps one descriptor's limits in one Redis Cluster slot.
-// The meter says which of the owner's limits. Both are a stored format.
+// A charge's key is "{owner}name". The owner says whose usage it is, and is the
+// hash tag that keeps one descriptor's limits in one Redis Cluster slot. The
+// name says which of the owner's usages; see [storage]. Both are a stored format.
 
 // owner is the start of a hash of a domain and entries: long enough that nobody
 // can aim at another's, and short enough for Redis's 32-byte allocation.
@@ -68,6 +66,8 @@ func (d *Domain) ownerOf(entries []Entry, path []hop, m *Match) owner {
 			id = id.withHolder(m)
 		case rule.Shared:
 			id = id.with(keyPiece, entry.Key).with(patternPiece, rule.pathID)
+		case d.keyEntries[entry.Key]:
+			id = id.with(keyPiece, entry.Key).with(valuePiece, respelt(entry.Value, rule))
 		default:
 			id = id.with(keyPiece, entry.Key).with(valuePiece, at.counted(entry))
 		}
@@ -95,46 +95,5 @@ func (o *owner) key(l *Limit, shadow bool) string {
 	if shadow {
 		key = append(key, '~')
 	}
-	return string(append(key, l.meter...))
-}
-
-// kind names a limit's algorithm and window length, such as "t" or "f60".
-func kind(l *Limit) string {
-	letter := "tlfs"[l.Algorithm : l.Algorithm+1]
-	switch {
-	case l.IsBucket():
-		return letter
-	case l.Window.Months() > 0:
-		return letter + strconv.Itoa(l.Window.Months()) + "M"
-	}
-	return letter + strconv.FormatInt(int64(l.Window.Length()/time.Second), 10)
-}
-
-// assignMeters names each limit of a list by its kind, its place among its like
-// and its scope. Sizes and names are left out, so that usage carries over to
-// another tier or an edited rule.
-func assignMeters(limits []*Limit) {
-	for i, l := range limits {
-		if l.Unlimited {
-			continue
-		}
-		place := 0
-		for _, earlier := range limits[:i] {
-			if !earlier.Unlimited && earlier.Scope == l.Scope && kind(earlier) == kind(l) {
-				place++
-			}
-		}
-		l.meter = meter(l, place)
-	}
-}
-
-func meter(l *Limit, place int) string {
-	name := kind(l)
-	if place > 0 {
-		name += "." + strconv.Itoa(place)
-	}
-	if l.Scope != "" {
-		name += ":" + l.Scope
-	}
-	return name
+	return string(append(key, l.usageName...))
 }

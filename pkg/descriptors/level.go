@@ -1,7 +1,9 @@
 package descriptors
 
 import (
+	"maps"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/gaissmai/bart"
@@ -15,7 +17,22 @@ type Level struct {
 	byEntry   map[Entry]*Rule
 	ranges    map[string]*bart.Table[*Rule]
 	wildcards []wildcard
+	// towards has, for each route but the usual one, only the siblings that lead that way.
+	towards [routes]*Level
 }
+
+// route says which siblings a walk down the rules may take.
+type route uint8
+
+const (
+	// anyRule is the usual route.
+	anyRule route = iota
+	// towardsKeys takes only rules that lead to a check of an API key.
+	towardsKeys
+	// towardsTiers takes only rules that lead to a tier's limits, outside shadow mode.
+	towardsTiers
+	routes
+)
 
 // hop is a rule that an entry reached.
 type hop struct {
@@ -24,8 +41,11 @@ type hop struct {
 	rangeBits int
 }
 
+func (h hop) checksKey() bool { return h.rule.TierFrom == FromAPIKeys }
+
 // find picks the entry's rule: exact value, longest range, first wildcard, key alone.
 func (l *Level) find(e Entry) hop {
+	sent := e.Value
 	e.Value = canonical(e)
 	if e.Value != "" {
 		if rule := l.byEntry[e]; rule != nil {
@@ -33,10 +53,8 @@ func (l *Level) find(e Entry) hop {
 		}
 	}
 	if table := l.ranges[e.Key]; table != nil {
-		if client, ok := ParseRange(e.Value); ok {
-			if matched, rule, ok := table.LookupPrefixLPM(client); ok {
-				return hop{rule: rule, rangeBits: matched.Bits()}
-			}
+		if found := findRange(table, parseClient(sent)); found.rule != nil {
+			return found
 		}
 	}
 	for i := range l.wildcards {
@@ -45,6 +63,46 @@ func (l *Level) find(e Entry) hop {
 		}
 	}
 	return hop{rule: l.byEntry[Entry{Key: e.Key}]}
+}
+
+// findRange returns the longest range around a client. One around the IPv6
+// address that wraps it counts if there is no other, or if it denies.
+func findRange(table *bart.Table[*Rule], c client) (found hop) {
+	for _, form := range [...]netip.Prefix{c.address, c.wrapper} {
+		if !form.IsValid() {
+			break
+		}
+		matched, rule, ok := table.LookupPrefixLPM(form)
+		if ok && (found.rule == nil || rule.Action == Deny) {
+			found = hop{rule: rule, rangeBits: matched.Bits()}
+		}
+	}
+	return found
+}
+
+// markRoute finds the rules that lead to a goal, at all depths, and reports whether this level has any.
+func (l *Level) markRoute(r route, isGoal func(*Rule) bool) bool {
+	leads := map[*Rule]bool{}
+	for _, rule := range l.Rules {
+		if rule.markRoute(r, isGoal) || isGoal(rule) {
+			leads[rule] = true
+		}
+	}
+	if len(leads) == 0 {
+		return false
+	}
+	only := &Level{byEntry: maps.Clone(l.byEntry), wildcards: slices.Clone(l.wildcards)}
+	maps.DeleteFunc(only.byEntry, func(_ Entry, rule *Rule) bool { return !leads[rule] })
+	only.wildcards = slices.DeleteFunc(only.wildcards, func(w wildcard) bool { return !leads[w.rule] })
+	for _, table := range l.ranges {
+		for prefix, rule := range table.All() {
+			if leads[rule] {
+				only.addRange(rule, prefix)
+			}
+		}
+	}
+	l.towards[r] = only
+	return true
 }
 
 // add files a rule that has no cidr. It returns the sibling in its way, if any.

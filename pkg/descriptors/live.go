@@ -56,6 +56,9 @@ type view struct {
 	*Domain
 	live   LiveDomain
 	loaded bool
+	// afterTheFact is set to find whose a cost is that was already incurred. Then
+	// a revoked key and a suspended account reach their limits as they did before.
+	afterTheFact bool
 }
 
 func (d *Domain) with(live Live) view {

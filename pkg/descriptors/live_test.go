@@ -96,7 +96,7 @@ func TestLiveDataDecidesOnTopOfTheRules(t *testing.T) {
 		{live, "export=retired key=lost", "unknown_tier unknown_tier"},
 		{live, "lenient=lost", "1+2"},
 		{live, "tier=old", "unknown_tier"},
-		{live, "key=plain remote_address=::ffff:192.0.2.1", "exempt exempt"},
+		{live, "key=plain remote_address=::ffff:192.0.2.1", "1+2 exempt"},
 		{live, "unmatched=x,remote_address=192.0.2.2 remote_address=192.0.2.66 remote_address=192.0.2.77", "denied denied denied"},
 		{overridden, "key=plain key=listed lenient=stranger tier=SMALL export=plain", "7 7 7 7 3"},
 		{&liveTable{terms: map[string]*Terms{"filed": {Tier: "large"}}}, "key=listed", "unlimited"},

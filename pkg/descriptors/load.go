@@ -89,7 +89,7 @@ func newDomainBuilder(r *reader, name string) *domainBuilder {
 		limitReader: limitReader{reader: r, names: map[string]bool{}},
 		domain: &Domain{
 			Name: name, tiers: map[string]*Tier{}, keys: map[Digest]string{},
-			accounts: map[string]*Tier{}, secret: map[string]bool{},
+			accounts: map[string]*Tier{}, keyEntries: map[string]bool{}, secret: map[string]bool{},
 		},
 	}
 }
@@ -135,8 +135,8 @@ func (b *domainBuilder) tier(f field) {
 
 // NewTier makes a tier of limits from [ParseLimits].
 func NewTier(name string, limits []*Limit) *Tier {
-	tier := &Tier{Name: name, id: fold(name), Limits: limits, byScope: map[string][]*Limit{}}
-	for _, l := range limits {
+	tier := &Tier{Name: name, id: fold(name), Limits: grouped(limits), byScope: map[string][]*Limit{}}
+	for _, l := range tier.Limits {
 		tier.byScope[l.Scope] = append(tier.byScope[l.Scope], l)
 	}
 	return tier
@@ -178,6 +178,7 @@ func (b *domainBuilder) apiKey(n *yaml.Node) {
 func (b *domainBuilder) link() {
 	b.linkKeys()
 	b.linkUses()
+	b.linkRoutes()
 	names := slices.Sorted(maps.Keys(b.names))
 	for i, target := range b.replaces {
 		if b.names[target.name] {
@@ -230,7 +231,7 @@ func (b *domainBuilder) linkUses() {
 	for _, use := range b.uses {
 		use.rule.DefaultTier = cmp.Or(b.findTier(use.defaultTier), defaultTier)
 		if use.rule.TierFrom == FromAPIKeys {
-			d.keyRules = append(d.keyRules, use.rule)
+			d.keyRules, d.keyEntries[use.rule.Key] = append(d.keyRules, use.rule), true
 		}
 		if len(d.Tiers) == 0 {
 			b.failAt(use.rule.Position, `tier_from needs tiers, and domain %q has none`, d.Name)
@@ -251,6 +252,14 @@ func (b *domainBuilder) linkUses() {
 				b.warnAt(tier.Position, "tier %q has a limit %s, which no rule with a tier_from uses", tier.Name, inScope(scope))
 			}
 		}
+	}
+}
+
+func (b *domainBuilder) linkRoutes() {
+	if d := b.domain; len(b.uses) > 0 {
+		d.dropBearers(&d.Level)
+		d.markRoute(towardsKeys, func(rule *Rule) bool { return rule.TierFrom == FromAPIKeys })
+		d.markRoute(towardsTiers, func(rule *Rule) bool { return rule.TierFrom != "" && !rule.Shadow })
 	}
 }
 

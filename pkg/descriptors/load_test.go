@@ -106,7 +106,12 @@ func describe(rules *Rules) string {
 	for _, e := range rules.Explain(r) {
 		limits = append(limits, fmt.Sprint(e.Outcome, e.Account, e.Limits))
 	}
-	return fmt.Sprint(limits, rules.Plan(r).Charges, rules.Plan(denied).Refusal, rules.Warnings)
+	for _, charge := range rules.Plan(r).Charges {
+		group := *charge.Group
+		charge.Group = nil
+		limits = append(limits, fmt.Sprint(charge, group))
+	}
+	return fmt.Sprint(limits, rules.Plan(denied).Refusal, rules.Warnings)
 }
 
 func inUTF16(text string) string {

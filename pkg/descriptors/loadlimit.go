@@ -12,7 +12,7 @@ import (
 
 const (
 	// maxLimits bounds a rule's or a tier's list, and one limit's replaces.
-	maxLimits   = 64
+	maxLimits   = ratelimit.MaxGroupSize
 	longestHold = time.Hour
 )
 
@@ -51,10 +51,15 @@ func (r *limitReader) limits(n *yaml.Node, in *place) []*Limit {
 		}
 		limits = append(limits, l)
 	}
-	if r.errors == before {
-		assignMeters(limits)
+	if r.errors > before {
+		return limits
 	}
-	return limits
+	for i, l := range limits {
+		if !l.Unlimited {
+			nameAsInFormat1(l, limits[:i])
+		}
+	}
+	return grouped(limits)
 }
 
 func (r *limitReader) limit(n *yaml.Node, in *place) *Limit {
@@ -73,8 +78,10 @@ func (r *limitReader) limit(n *yaml.Node, in *place) *Limit {
 			l.Scope = fold(r.name(f))
 		case "unlimited":
 			l.Unlimited = r.flag(f)
-		case "capacity", "requests_per_unit":
-			l.Size = r.count(f, 0, math.MaxUint32)
+		case "capacity":
+			l.Size = r.count(f, 0, ratelimit.MaxBucketSize)
+		case "requests_per_unit":
+			l.Size = r.count(f, 0, ratelimit.MaxWindowSize)
 		case "refill_rate", "leak_rate":
 			l.PerSecond = r.rate(f)
 		case "max_delay":
@@ -177,7 +184,7 @@ func (r *limitReader) window(n *yaml.Node, fs fields, l *Limit, complete bool) {
 		l.Window.Unit = ratelimit.Unit(r.choice(unit, unitNames...) + 1)
 	}
 	if multiplier, ok := fs.get("unit_multiplier"); ok {
-		l.Window.Count = r.count(multiplier, 1, math.MaxUint32)
+		l.Window.Count = uint32(r.count(multiplier, 1, math.MaxUint32))
 		if l.Window.Unit != 0 && !l.Window.Valid() {
 			r.fail(multiplier.value, "a window can be at most %d years long", ratelimit.MaxWindowYears)
 		}

@@ -23,7 +23,7 @@ const (
 	Unlimited Outcome = "unlimited"
 	// Replaced descriptors lost all their limits to another's replaces.
 	Replaced Outcome = "replaced"
-	// Exempt descriptors are in a request that a rule allows outright.
+	// Exempt descriptors have their limits lifted by an allow rule.
 	Exempt Outcome = "exempt"
 )
 
@@ -56,6 +56,8 @@ type Match struct {
 	Detail string
 	// Overridden is set if the descriptor brought its own limit.
 	Overridden bool
+	// Descriptor is the place in the request of the descriptor that was matched.
+	Descriptor int
 	// From and To bound the descriptor's charges in the plan.
 	From, To int
 
@@ -67,6 +69,12 @@ type Match struct {
 	// withdrawn is set for a key that is revoked or expired.
 	withdrawn  bool
 	billingDay uint8
+	// listed is set if the rules spell out the client's every value, so that there are only so many.
+	listed bool
+	// route is how Rule was reached.
+	route route
+	// allows is what the descriptor lifts from the request.
+	allows allowance
 }
 
 // Label is what replies, logs and metrics call the match's rule.
@@ -85,12 +93,21 @@ func (m *Match) Shadow() bool { return m.Rule != nil && m.Rule.Shadow && !m.Over
 
 func (m *Match) quota() bool { return m.Rule != nil && m.Rule.Quota && !m.Overridden && !m.Shadow() }
 
+// onTier reports whether the match's limits are a customer's plan.
+func (m *Match) onTier() bool { return m.Outcome == Limited && m.Rule != nil && m.Rule.TierFrom != "" }
+
 // walk follows entries down the tree, never going back, and appends the rules
 // that it passes to path.
-func (d *Domain) walk(path []hop, entries []Entry) []hop {
+func (d *Domain) walk(path []hop, entries []Entry, r route) []hop {
 	level := &d.Level
 	for _, entry := range entries {
-		next := level.find(entry)
+		if r != anyRule {
+			level = level.towards[r]
+		}
+		if level == nil {
+			break
+		}
+		next := level.find(d.withoutBearer(entry))
 		if next.rule == nil {
 			break
 		}
@@ -99,9 +116,38 @@ func (d *Domain) walk(path []hop, entries []Entry) []hop {
 	return path
 }
 
-func (v *view) match(descriptor *Descriptor, m *Match) {
+func endsInShadow(path []hop) bool { return len(path) > 0 && path[len(path)-1].rule.Shadow }
+
+// match fills in what a descriptor reaches. Neither a shadow rule nor an allowed
+// address takes it off a tier that it would otherwise reach: then m is the
+// tier's match, and the shadow rule's is returned.
+func (v *view) match(descriptor *Descriptor, m *Match) (shadow *Match) {
 	entries := descriptor.Entries
-	path := v.walk(make([]hop, 0, 8), entries)
+	path := v.walk(make([]hop, 0, 8), entries, anyRule)
+	v.follow(descriptor, path, m)
+	if m.Outcome.Refuses() {
+		return nil
+	}
+
+	if endsInShadow(path) || m.allows == allowsAddress {
+		toTier := v.walk(make([]hop, 0, 8), entries, towardsTiers)
+		if len(toTier) == len(entries) && toTier[len(toTier)-1].rule.TierFrom != "" {
+			if m.Outcome == Limited && m.Shadow() {
+				shadow = new(*m)
+			}
+			*m, path = Match{route: towardsTiers, allows: m.allows}, toTier
+			v.follow(descriptor, path, m)
+		}
+	}
+	if !m.Outcome.Refuses() && !slices.ContainsFunc(path, hop.checksKey) {
+		v.checkPassedKey(entries, path, m)
+	}
+	return shadow
+}
+
+// follow fills in what the rules on a descriptor's path make of it.
+func (v *view) follow(descriptor *Descriptor, path []hop, m *Match) {
+	entries := descriptor.Entries
 
 	// Who may enter is decided by every rule on the way, wherever the walk ends.
 	var fromTier []*Limit
@@ -110,8 +156,7 @@ func (v *view) match(descriptor *Descriptor, m *Match) {
 		case at.rule.Action == Deny:
 			m.Outcome = Denied
 		case at.rule.Action == Allow:
-			m.Outcome = Exempt
-			v.checkKeyBelow(entries, i, m)
+			m.Outcome, m.allows = Exempt, at.rule.allowance()
 		case at.rule.TierFrom == FromAPIKeys:
 			m.digest = DigestOf(entries[i].Value)
 			fromTier = v.admitKey(m)
@@ -148,24 +193,22 @@ func (v *view) match(descriptor *Descriptor, m *Match) {
 		return
 	}
 	m.Outcome, m.owner, m.Detail = Limited, v.ownerOf(entries, path, m), v.detail(entries, path, m)
+	m.listed = len(path) == len(entries) && !slices.ContainsFunc(path, func(h hop) bool { return !h.bounded() })
 }
 
-// checkKeyBelow refuses a key that would be refused from any address, though an
-// allow rule for entry i has cut the walk short of it.
-func (v *view) checkKeyBelow(entries []Entry, i int, m *Match) {
-	if entries[i].Key != AddressKey || entries[i].Value == "" || i == len(entries)-1 {
-		return
-	}
-	anywhere, other := Descriptor{Entries: slices.Clone(entries)}, new(Match)
-	anywhere.Entries[i].Value = ""
-	if v.match(&anywhere, other); other.Outcome == UnknownKey || other.Outcome == Suspended || other.Outcome == Unavailable {
-		*m = *other
-	}
+// bounded reports whether the hop's rule has one usage, whatever values clients send.
+func (h hop) bounded() bool {
+	return h.rule.Shared || h.rule.Value != "" && !h.rule.hasWildcard()
 }
+
+// protected reports whether the usage is of a client whom the operator knows,
+// and not of one of the many that anyone can invent.
+func (m *Match) protected() bool { return m.listed || m.Account != "" || m.onTier() && !m.defaulted }
 
 // aim points a charge at the client's usage of l.
 func (m *Match) aim(charge *ratelimit.Charge, l *Limit) {
 	charge.Key, charge.Limit = m.owner.key(l, charge.Shadow), l.Limit
+	charge.Group, charge.Place, charge.Protected = l.group, l.place, m.protected()
 	if l.Window.Unit == ratelimit.Month {
 		charge.Limit.Window.StartDay = m.billingDay
 	}
@@ -182,13 +225,13 @@ func tierEntry(entries []Entry) string {
 
 // limits returns the override in the scope of the rule, if any, that it overrides.
 func (o Override) limits(rule *Rule) []*Limit {
-	limits := []*Limit{{
-		Limit:     ratelimit.Limit{Algorithm: ratelimit.FixedWindow, Size: o.Size, Window: o.Window},
+	l := &Limit{
+		Limit:     ratelimit.Limit{Algorithm: ratelimit.FixedWindow, Size: uint64(o.Size), Window: o.Window},
 		Overdraft: ratelimit.OverdrawUnlessBlocked,
 		Scope:     cmp.Or(rule, &unmatched).Scope,
-	}}
-	assignMeters(limits)
-	return limits
+	}
+	l.usageName = withScope(windowKind(l), l)
+	return []*Limit{l}
 }
 
 // maxDetailValue keeps a client from making a metric's label long.

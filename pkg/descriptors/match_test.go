@@ -88,7 +88,7 @@ func TestWhatARequestReaches(t *testing.T) {
 			"tier=Pro,user=u": "500+1000", "tier=gold,user=u": "unknown_tier", "tier=gold,guest=u": "20",
 		}},
 		"who may enter comes first": {tiered, map[string]string{
-			"api_key=f1 remote_address=10.0.0.1":                 "exempt exempt",
+			"api_key=f1 remote_address=10.0.0.1":                 "20 exempt",
 			"api_key=new remote_address=10.0.0.1":                "unknown_key exempt",
 			"remote_address=10.0.0.1 remote_address=203.0.113.9": "exempt denied",
 			"remote_address=203.0.113.9,path=/":                  "denied",
@@ -98,7 +98,7 @@ func TestWhatARequestReaches(t *testing.T) {
 		"an allowed address does not spare the key below it": {domain(
 			"key: remote_address, descriptors: [{key: api_key, tier_from: api_keys}]", "key: remote_address, cidr: 10.0.0.0/8, action: allow",
 		) + plans, map[string]string{
-			"remote_address=10.0.0.1,api_key=f1": "exempt", "remote_address=10.0.0.1,api_key=new": "unknown_key", "remote_address=10.0.0.1": "exempt",
+			"remote_address=10.0.0.1,api_key=f1": "20", "remote_address=10.0.0.1,api_key=new": "unknown_key", "remote_address=10.0.0.1": "exempt",
 		}},
 		"only a customer lifts the address limit": {tiered, map[string]string{
 			"api_key=f1 remote_address=1.1.1.1": "20 replaced", "remote_address=1.1.1.1 api_key=s1": "replaced unlimited",
@@ -194,18 +194,21 @@ func TestATierAloneHasUsageOfItsOwn(t *testing.T) {
 	}
 }
 
-// Usage stored under format 1 is found only if these stay as they are.
-func TestKeysOfFormat1(t *testing.T) {
+// Stored usage is found only if these stay as they are.
+func TestStoredKeys(t *testing.T) {
 	rules := load(t, tiered, domain(`key: list, rate_limit: [
 		{capacity: 1, leak_rate: 1}, {capacity: 2, leak_rate: 1}, {requests_per_unit: 1, unit: minute, unit_multiplier: 5},
 		{requests_per_unit: 1, unit: year, algorithm: sliding_window}]`))
-	var got []string
+	var got, inFormat1 []string
 	for _, charge := range rules.Plan(request("api_key=p1", "route=export,api_key=f1", "shadow_key=f1", "list={x}")).Charges {
-		got = append(got, charge.Key)
+		got, inFormat1 = append(got, charge.Key), append(inFormat1, strings.Join(charge.Group.Format1Names, " "))
+	}
+	if !slices.Equal(inFormat1, []string{"t", "", "", "t", "l l.1", "l l.1", "", ""}) {
+		t.Errorf("the names in format 1 are %#v", inFormat1)
 	}
 	want := []string{
-		"{dAuhd6PTH6WEu958Tr9i}t", "{dAuhd6PTH6WEu958Tr9i}f1M", "{tPG03pK64aGu0qzC4DD5}f86400:export", "{tPG03pK64aGu0qzC4DD5}~t",
-		"{pbreFrnDQcTbGjbn4ymE}l", "{pbreFrnDQcTbGjbn4ymE}l.1", "{pbreFrnDQcTbGjbn4ymE}f300", "{pbreFrnDQcTbGjbn4ymE}s12M",
+		"{dAuhd6PTH6WEu958Tr9i}b", "{dAuhd6PTH6WEu958Tr9i}f1M", "{tPG03pK64aGu0qzC4DD5}f86400:export", "{tPG03pK64aGu0qzC4DD5}~b",
+		"{pbreFrnDQcTbGjbn4ymE}b", "{pbreFrnDQcTbGjbn4ymE}b", "{pbreFrnDQcTbGjbn4ymE}f300", "{pbreFrnDQcTbGjbn4ymE}s12M",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("keys are %#v", got)
@@ -247,7 +250,7 @@ func TestWhichCostsOverdraw(t *testing.T) {
 		"imported=": ratelimit.OverdrawUnlessBlocked, "asked=": ratelimit.AlwaysOverdraw,
 		"bucket=": ratelimit.NoOverdraft, "declined=": ratelimit.NoOverdraft, "route=export,api_key=f1": ratelimit.NoOverdraft,
 	} {
-		r := request(descriptor)
+		r := request(descriptor, "other=with no cost of its own")
 		r.Cost = 5
 		if got := rules.Plan(r).Charges[0]; got.Overdraft != ratelimit.NoOverdraft || got.Cost != 5 {
 			t.Errorf("%s with the request's cost: %+v", descriptor, got)

@@ -32,7 +32,9 @@ func (m *Match) meters() []Meter {
 func (d *Domain) Meters(entries []Entry, live Live) (Match, []Meter) {
 	var m Match
 	v := d.with(live)
-	v.match(&Descriptor{Entries: entries}, &m)
+	if shadow := v.match(&Descriptor{Entries: entries}, &m); shadow != nil {
+		return m, append(m.meters(), shadow.meters()...)
+	}
 	return m, m.meters()
 }
 

@@ -81,8 +81,7 @@ func (o *OwnLimits) over(tier *Tier) *Tier {
 	return merged
 }
 
-// merge leaves every meter where it is, so that no limit loses its usage or
-// gets another's. Only a limit that changes kind needs a new one.
+// merge returns the tier with each own limit in the place of the one that it replaces.
 func (o *OwnLimits) merge(tier *Tier) *Tier {
 	limits := slices.Clone(tier.Limits)
 	for i, place := range o.places(tier) {
@@ -90,18 +89,15 @@ func (o *OwnLimits) merge(tier *Tier) *Tier {
 			continue
 		}
 		own, base := *o.limits[i], tier.Limits[place]
-		own.Scope, own.meter = base.Scope, base.meter
+		own.Scope, own.format1Name = base.Scope, base.format1Name
 		if own.Replaces == nil {
 			own.Replaces = base.Replaces
 		}
 		if !own.overdraftGiven {
 			own.Overdraft = base.Overdraft
 		}
-		if !own.Unlimited && (base.Unlimited || kind(&own) != kind(base)) {
-			taken := func(l *Limit) bool { return l.meter == own.meter }
-			for free := 0; free == 0 || slices.ContainsFunc(limits, taken) || slices.ContainsFunc(tier.Limits, taken); free++ {
-				own.meter = meter(&own, free)
-			}
+		if !own.Unlimited && (base.Unlimited || format1Kind(&own) != format1Kind(base)) {
+			nameAsInFormat1(&own, slices.Concat(limits, tier.Limits))
 		}
 		limits[place] = &own
 	}

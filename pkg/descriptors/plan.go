@@ -11,9 +11,13 @@ import (
 type Plan struct {
 	// Domain is nil if the request names none that is known.
 	Domain *Domain
-	// Matches has one item for each descriptor, in order.
+	// Matches has one item for each descriptor, in order. After those comes one
+	// for each shadow rule that a descriptor reached beside its tier.
 	Matches []Match
-	// Refusal, if set, refuses the request with no need to ask a store.
+	// Descriptors is how many the request has.
+	Descriptors int
+	// Refusal, if set, refuses the request whatever a store says. Any charges
+	// are then costs that were already incurred, and belong to no match.
 	Refusal Outcome
 	// Charges go to the store. Limits has the source of each.
 	Charges []ratelimit.Charge
@@ -33,43 +37,72 @@ func (r *Rules) PlanLive(request *Request, live Live) (plan Plan) {
 func (r *Rules) PlanInto(plan *Plan, request *Request, live Live) {
 	*plan = Plan{
 		Domain: r.domains[request.Domain], Charges: plan.Charges[:0], Limits: plan.Limits[:0],
-		Matches: append(plan.Matches[:0], make([]Match, len(request.Descriptors))...),
+		Matches:     append(plan.Matches[:0], make([]Match, len(request.Descriptors))...),
+		Descriptors: len(request.Descriptors),
 	}
 	if request.tooLarge() {
 		plan.refuseAsTooLarge()
 		return
 	}
-	v, exempt := plan.Domain.with(live), false
-	for i := range plan.Matches {
-		m := &plan.Matches[i]
-		if plan.Domain == nil {
-			m.Outcome = UnknownDomain
-			continue
+	if plan.Domain == nil {
+		for i := range plan.Matches {
+			plan.Matches[i] = Match{Outcome: UnknownDomain, Descriptor: i}
 		}
-		v.match(&request.Descriptors[i], m)
-		v.applyRanges(request.Descriptors[i].Entries, m)
-		exempt = exempt || m.Outcome == Exempt
-		if m.Outcome == Denied || m.Outcome.Refuses() && plan.Refusal == "" {
-			plan.Refusal = m.Outcome
+		return
+	}
+	v := plan.Domain.with(live)
+	plan.match(&v, request)
+	switch {
+	case plan.Refusal == "":
+		plan.charge(request)
+	case request.reportsCosts():
+		plan.chargeIncurred(v, request)
+	}
+}
+
+func (p *Plan) match(v *view, request *Request) {
+	allows := allowsNothing
+	for i := range request.Descriptors {
+		m, descriptor := &p.Matches[i], &request.Descriptors[i]
+		shadow := v.match(descriptor, m)
+		if !v.afterTheFact {
+			v.applyRanges(descriptor.Entries, m)
+		}
+		m.Descriptor, allows = i, max(allows, m.allows)
+		if m.Outcome == Denied || m.Outcome.Refuses() && p.Refusal == "" {
+			p.Refusal = m.Outcome
+		}
+		if shadow != nil {
+			shadow.Descriptor = i
+			p.Matches = append(p.Matches, *shadow)
 		}
 	}
-	switch {
-	case plan.Refusal != "":
-	case exempt:
-		for i := range plan.Matches {
-			if m := &plan.Matches[i]; m.Outcome == Limited {
-				m.Outcome = Exempt
-			}
+	for i := range p.Matches {
+		if m := &p.Matches[i]; p.Refusal == "" && m.Outcome == Limited && allows.lifts(m) {
+			m.Outcome = Exempt
 		}
-	default:
-		plan.charge(request)
+	}
+}
+
+// chargeIncurred charges a refused report for what it would overdraw. Its request
+// was admitted earlier, so the cost is owed whatever has become of the key since.
+func (p *Plan) chargeIncurred(v view, request *Request) {
+	v.afterTheFact = true
+	report := Plan{Matches: make([]Match, len(request.Descriptors))}
+	report.match(&v, request)
+	report.charge(request)
+	for i, c := range report.Charges {
+		if c.Op == ratelimit.Spend && c.Overdraft == ratelimit.AlwaysOverdraw && c.Amount() > 0 {
+			p.Charges, p.Limits = append(p.Charges, c), append(p.Limits, report.Limits[i])
+		}
 	}
 }
 
 func (p *Plan) refuseAsTooLarge() {
 	p.Refusal, p.Charges, p.Limits = TooLarge, nil, nil
+	p.Matches = p.Matches[:p.Descriptors]
 	for i := range p.Matches {
-		p.Matches[i] = Match{Outcome: TooLarge}
+		p.Matches[i] = Match{Outcome: TooLarge, Descriptor: i}
 	}
 }
 
@@ -83,10 +116,10 @@ func (p *Plan) charge(request *Request) {
 		return
 	}
 	p.Charges, p.Limits = slices.Grow(p.Charges, count), slices.Grow(p.Limits, count)
-	replaced := p.replaced(make([]string, 0, 8))
+	replaced, isReport := p.replaced(), request.reportsCosts()
 
 	for i := range p.Matches {
-		m, descriptor := &p.Matches[i], &request.Descriptors[i]
+		m, descriptor := &p.Matches[i], &request.Descriptors[p.Matches[i].Descriptor]
 		if m.Outcome != Limited {
 			continue
 		}
@@ -100,52 +133,50 @@ func (p *Plan) charge(request *Request) {
 			charge.Pool = uint16(i + 1)
 		}
 
-		m.From, m.Outcome = len(p.Charges), Replaced
+		m.From = len(p.Charges)
+		outcome := Replaced
 		for _, l := range m.limits {
 			if l.Unlimited {
-				m.Outcome = Unlimited
-			} else if !slices.Contains(replaced, l.Name) {
+				outcome = Unlimited
+			} else if !replaced.has(l.Name) {
 				m.aim(&charge, l)
 				if descriptor.HasCost {
-					charge.Overdraft = l.Overdraft
+					charge.Overdraft = l.overdraftIn(isReport)
 				}
-				p.Charges, p.Limits = append(p.Charges, charge), append(p.Limits, l)
+				p.add(m, charge, l)
 			}
 		}
-		if m.To = len(p.Charges); m.To > m.From {
-			m.Outcome = Limited
+		m.To = len(p.Charges)
+		if m.To == m.From {
+			m.Outcome = outcome
 		}
 	}
 }
 
-// replaced appends the names of the limits that this request's others switch
-// off. A replaced limit still replaces in turn, but every chain must start at
-// one that stays in force: limits that only name each other all stay.
-func (p *Plan) replaced(names []string) []string {
-	replacers := make([]*Limit, 0, 8)
-	for i := range p.Matches {
-		// Neither a trial rule nor an invented key may lift a real limit.
-		if m := &p.Matches[i]; !m.Shadow() && !m.defaulted {
-			for _, l := range m.limits {
-				if len(l.Replaces) > 0 && !slices.Contains(replacers, l) {
-					replacers = append(replacers, l)
-				}
-			}
-		}
+// overdraftIn returns how the limit overdraws for a descriptor's own cost. No
+// blocked client's retry is a report, so a report is recorded in full.
+func (l *Limit) overdraftIn(isReport bool) ratelimit.Overdraft {
+	if isReport && l.Overdraft == ratelimit.OverdrawUnlessBlocked {
+		return ratelimit.AlwaysOverdraw
 	}
-	for _, l := range replacers {
-		if !slices.ContainsFunc(replacers, func(other *Limit) bool { return slices.Contains(other.Replaces, l.Name) }) {
-			names = append(names, l.Replaces...)
+	return l.Overdraft
+}
+
+// add appends one of m's charges. Of windows that share a count, the first
+// charges it for all, and overdraws it if any of them would.
+func (p *Plan) add(m *Match, charge ratelimit.Charge, l *Limit) {
+	for i := m.From; i < len(p.Charges) && !l.IsBucket(); i++ {
+		first := &p.Charges[i]
+		if first.Group != charge.Group {
+			continue
 		}
-	}
-	for next := 0; next < len(names); next++ {
-		for i, l := range replacers {
-			if l != nil && l.Name == names[next] {
-				names, replacers[i] = append(names, l.Replaces...), nil
-			}
+		if first.Overdraft == ratelimit.NoOverdraft || charge.Overdraft == ratelimit.AlwaysOverdraw {
+			first.Overdraft = charge.Overdraft
 		}
+		charge.AlreadyCounted = true
+		break
 	}
-	return names
+	p.Charges, p.Limits = append(p.Charges, charge), append(p.Limits, l)
 }
 
 // LimitName is what replies, logs and metrics call the limit of charge i of m.

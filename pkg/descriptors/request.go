@@ -1,6 +1,10 @@
 package descriptors
 
-import "github.com/tollgate-rls/tollgate/pkg/ratelimit"
+import (
+	"slices"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
 
 // A request past these bounds is refused.
 const (
@@ -36,6 +40,12 @@ type Entry struct{ Key, Value string }
 type Override struct {
 	Size   uint32
 	Window ratelimit.Window
+}
+
+// reportsCosts reports whether every descriptor has a cost of its own, as in the
+// call that Envoy makes when a response has ended.
+func (r *Request) reportsCosts() bool {
+	return !slices.ContainsFunc(r.Descriptors, func(d Descriptor) bool { return !d.HasCost })
 }
 
 func (r *Request) tooLarge() bool {

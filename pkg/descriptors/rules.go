@@ -52,7 +52,9 @@ type Domain struct {
 	accounts map[string]*Tier
 	// keyRules are those with tier_from: api_keys.
 	keyRules []*Rule
-	// secret holds the entry keys that some rule takes an API key from.
+	// keyEntries are the keys of those rules: the entries that hold an API key.
+	keyEntries map[string]bool
+	// secret holds the keys of all rules with a tier_from, whose values are never shown.
 	secret map[string]bool
 	// listsRules is set if some document has a list of descriptors, even an empty one.
 	listsRules bool
@@ -195,8 +197,7 @@ type Limit struct {
 	Overdraft ratelimit.Overdraft
 	// Replaces names the limits that this one switches off in the same request.
 	Replaces []string
-	// meter tells this limit's usage from the client's others.
-	meter          string
+	storage
 	overdraftGiven bool
 }
 
@@ -212,13 +213,7 @@ type Digest [sha256.Size]byte
 
 // DigestOf hashes a key. A leading "Bearer " is no part of it.
 func DigestOf(key string) Digest {
-	// Any amount of padding would let a good key outgrow what other filters pass on.
-	const scheme, mostSpaces = "bearer ", 8
-	if len(key) >= len(scheme) && strings.EqualFold(key[:len(scheme)], scheme) {
-		if bare := strings.TrimLeft(key[len(scheme):], " "); len(key)-len(bare) < len(scheme)+mostSpaces {
-			key = bare
-		}
-	}
+	_, key = cutBearer(key)
 	return sha256.Sum256(append(make([]byte, 0, 128), key...))
 }
 

@@ -92,7 +92,7 @@ func number(text string) (float64, bool) {
 }
 
 // count reads a whole number, however YAML or a spreadsheet spells it.
-func (r *reader) count(f field, least, most uint32) uint32 {
+func (r *reader) count(f field, least, most uint64) uint64 {
 	text := r.word(f)
 	// Base 0 takes 1_000, 0x10 and 010, as YAML 1.1 does.
 	whole, err := strconv.ParseUint(text, 0, 64)
@@ -115,7 +115,7 @@ func (r *reader) count(f field, least, most uint32) uint32 {
 	case err != nil:
 		r.checkUnambiguous(f, text)
 	}
-	return uint32(value)
+	return uint64(value)
 }
 
 func (r *reader) checkUnambiguous(f field, text string) {

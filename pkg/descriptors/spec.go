@@ -49,13 +49,13 @@ type Spec struct {
 	Scope     string `json:"scope,omitempty"`
 	Unlimited bool   `json:"unlimited,omitempty"`
 
-	Capacity   *uint32 `json:"capacity,omitempty"`
+	Capacity   *uint64 `json:"capacity,omitempty"`
 	RefillRate float64 `json:"refill_rate,omitempty"`
 	LeakRate   float64 `json:"leak_rate,omitempty"`
 	MaxDelay   string  `json:"max_delay,omitempty"`
 
 	Algorithm       string  `json:"algorithm,omitempty"`
-	RequestsPerUnit *uint32 `json:"requests_per_unit,omitempty"`
+	RequestsPerUnit *uint64 `json:"requests_per_unit,omitempty"`
 	Unit            string  `json:"unit,omitempty"`
 	UnitMultiplier  uint32  `json:"unit_multiplier,omitempty"`
 

@@ -32,7 +32,9 @@ const (
 	Refund
 	// Set replaces the usage with the cost.
 	Set
-	// Undo takes back as much of an earlier Spend as still counts.
+	// Undo takes back an earlier Spend, less what has been given back since. If
+	// 4 were spent from an unused bucket and 3 have drained, it gives back 1.
+	// Once the window has turned, it gives back nothing.
 	Undo
 )
 
@@ -52,21 +54,32 @@ const (
 
 // Charge asks one limit of one client for a cost.
 type Charge struct {
-	// Key names the usage. Limits that share a key must agree in algorithm and
-	// window length.
-	Key       string
-	Limit     Limit
+	// Key names the usage. Limits that share a key must be buckets, or windows
+	// of one algorithm and length.
+	Key   string
+	Limit Limit
+	// Group is all limits that share the key, and Place is which of its buckets
+	// this one is. A limit that has its key to itself needs neither.
+	Group *Group
+	Place uint8
+
 	Cost      uint64
 	Op        Op
 	Overdraft Overdraft
+	// AlreadyCounted says that an earlier charge of the request puts this very
+	// cost in the same window's count. This one only holds it to another size.
+	AlreadyCounted bool
+	// Protected marks the usage of a known client, which a full store in memory
+	// never drops to make room for an unknown one.
+	Protected bool
 	// Shadow counts the charge as usual but gives it no say in the verdict.
 	Shadow bool
 	// Pool, if not 0, joins adjacent charges into one of several alternatives.
 	// The request needs only one pool to have room, and spends from all that do.
 	// Only a Spend that is no shadow may be in a pool.
 	Pool uint16
-	// Receipt is, for Undo, the [Result.Usage] of the charge to take back.
-	Receipt *Usage
+	// Undoes is, for Undo, the result of the Spend to take back.
+	Undoes *Result
 }
 
 // Never is the wait of a request that waiting cannot help.
@@ -85,9 +98,12 @@ type Result struct {
 	// overdraft can take it above the size.
 	Used uint64
 	// Remaining is how many requests of cost 1 would fit now.
-	Remaining uint32
-	// Charged reports whether the charge changed the usage.
+	Remaining uint64
+	// Charged reports whether the charge's cost was applied.
 	Charged bool
+	// Changed reports whether the request changed what is stored under the key.
+	// A refused one does if it brings a bucket new terms.
+	Changed bool
 	// WasEmpty reports whether nothing remained before the request.
 	WasEmpty bool
 	// Degraded marks a result reached without the shared store.
@@ -97,58 +113,35 @@ type Result struct {
 	// Usage is the stored usage after the request, and At the store's time.
 	Usage Usage
 	At    Time
+	// Level is Used before rounding.
+	Level Amount
+	// expiry is when Usage equals a fresh one.
+	expiry Time
 }
 
 // Fits reports whether the limit had room for the charge.
 func (r *Result) Fits() bool { return r.RetryAfter == 0 }
 
-// Wait returns a request's verdict: 0 if it was admitted, otherwise how long
-// until it would be, or [Never].
-func Wait(charges []Charge, results []Result) time.Duration {
-	return longest(charges, func(i int) time.Duration { return results[i].RetryAfter })
+// Undo returns the charge that takes c back, given the result of spending it.
+func (c Charge) Undo(spent Result) Charge {
+	c.Op, c.Undoes = Undo, &spent
+	return c
 }
 
-// longest combines the waits of a request's charges: it must wait for all
-// that are required, and for the quickest pool.
-func longest(charges []Charge, wait func(int) time.Duration) time.Duration {
-	var required time.Duration
-	quickest, pooled := Never, false
-	for i := range charges {
-		switch c := &charges[i]; {
-		case c.Shadow || c.Op != Spend:
-		case c.Pool == 0:
-			required = max(required, wait(i))
-		default:
-			quickest, pooled = min(quickest, poolWait(charges, i, wait)), true
-		}
+// Amount is what the charge adds to its usage.
+func (c *Charge) Amount() Amount {
+	if c.AlreadyCounted {
+		return 0
 	}
-	if pooled {
-		return max(required, quickest)
-	}
-	return required
+	return c.Limit.amountOf(c.Cost)
 }
-
-// poolWait returns the longest wait in the pool of charge i, or that charge's
-// own if it is in none.
-func poolWait(charges []Charge, i int, wait func(int) time.Duration) time.Duration {
-	slowest, pool := wait(i), charges[i].Pool
-	for j := i - 1; pool != 0 && j >= 0 && charges[j].Pool == pool; j-- {
-		slowest = max(slowest, wait(j))
-	}
-	for j := i + 1; pool != 0 && j < len(charges) && charges[j].Pool == pool; j++ {
-		slowest = max(slowest, wait(j))
-	}
-	return slowest
-}
-
-// Amount is the charge's cost as an amount.
-func (c *Charge) Amount() Amount { return amountOf(c.Cost) }
 
 // Ceiling is the highest level at which the charge fits, for a caller that can
-// be held for patience. It is negative if the charge never fits.
+// be held for patience. The level includes what the request's earlier charges
+// ask of the same usage. The ceiling is negative if the charge never fits.
 func (c *Charge) Ceiling(patience time.Duration) Amount {
 	if c.Cost == 0 {
-		return c.Limit.Capacity() - One
+		return c.Limit.Capacity() - c.Limit.one()
 	}
 	return c.Limit.ceiling(c.Amount(), patience)
 }
@@ -158,7 +151,7 @@ func (l *Limit) ceiling(amount Amount, patience time.Duration) Amount {
 	if room < 0 || l.MaxDelay == 0 {
 		return room
 	}
-	queue := l.drained(micros(min(l.MaxDelay, patience)))
+	queue := l.rate().drained(micros(min(l.MaxDelay, patience)))
 	if l.Algorithm == LeakyBucket {
 		return min(room, queue)
 	}

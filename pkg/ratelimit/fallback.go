@@ -51,11 +51,22 @@ func NewFallback(shared Store, options FallbackOptions) *Fallback {
 // Spend implements [Store]. It fails only if ctx has ended, when nobody is
 // waiting for the verdict.
 func (f *Fallback) Spend(ctx context.Context, charges []Charge) ([]Result, error) {
+	if len(charges) > 0 && charges[0].Op == Undo && charges[0].Undoes.Degraded {
+		// The shared store never had this cost.
+		return f.spendAlone(ctx, charges), nil
+	}
 	results, err := f.Strict().Spend(ctx, charges)
 	if err == nil || ctx.Err() != nil {
 		return results, err
 	}
 	return f.spendAlone(ctx, charges), nil
+}
+
+// Drops returns how many usages this replica has forgotten for want of room.
+func (f *Fallback) Drops() Drops {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.table.dropped
 }
 
 // Strict returns a store that fails when the shared one does. What it sees or
@@ -82,17 +93,27 @@ func (f *Fallback) remember(charges []Charge, results []Result) {
 	for i := range charges {
 		c, seen := &charges[i], &results[i]
 		f.skew = seen.At - now
-		id := f.table.fingerprint(c.Key)
-		// Answers overtake each other, and what was admitted alone must outlive
-		// a store that comes and goes, so only a deliberate change lowers usage.
-		if own := f.table.get(id, seen.At); c.Op == Spend && own.usage.At != 0 {
-			level := func(u Usage) Amount { return c.Limit.level(c.Limit.advance(u, seen.At), seen.At) }
-			if (own.unshared && seen.At < own.written+flapTime || own.written >= seen.At) && level(own.usage) > level(seen.Usage) {
-				continue
-			}
+		if !f.knowsBetter(c, seen) {
+			f.table.put(c, seen, false)
 		}
-		f.table.put(id, &c.Limit, seen, false)
 	}
+}
+
+// knowsBetter reports whether the usage in memory should stay, although the
+// shared store has shown another. Answers overtake each other, and what was
+// admitted alone must outlive a store that comes and goes. So only a
+// deliberate change lowers usage.
+func (f *Fallback) knowsBetter(c *Charge, seen *Result) bool {
+	own := f.table.get(c, seen.At)
+	if c.Op != Spend || own.usage == "" || own.usage == seen.Usage {
+		return false
+	}
+	fromOutage := own.unshared && seen.At < own.written+flapTime
+	if !fromOutage && own.written < seen.At {
+		return false
+	}
+	ours, theirs := Cell{Usage: own.usage}, Cell{Usage: seen.Usage}
+	return ours.exceeds(&theirs, c, seen.At)
 }
 
 func (f *Fallback) spendAlone(ctx context.Context, charges []Charge) []Result {
@@ -102,9 +123,10 @@ func (f *Fallback) spendAlone(ctx context.Context, charges []Charge) []Result {
 	step.Now = TimeOf(f.options.Now()) + f.skew
 	results := f.table.spend(step, charges)
 	for i := range results {
+		results[i].Degraded = true
 		// A refusal keeps the usage behind it fresh, however long the outage.
-		if results[i].Degraded = true; !results[i].Fits() && results[i].Usage.At != 0 {
-			f.table.put(f.table.fingerprint(charges[i].Key), &charges[i].Limit, &results[i], true)
+		if !results[i].Fits() {
+			f.table.put(&charges[i], &results[i], true)
 		}
 	}
 	return results

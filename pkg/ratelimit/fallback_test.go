@@ -51,7 +51,7 @@ func TestFallbackConformsOnItsOwn(t *testing.T) {
 
 func TestFallbackAdmitsItsShareOfWhatWasLeft(t *testing.T) {
 	for name, c := range map[string]struct {
-		size           uint32
+		size           uint64
 		usedBefore     uint64
 		replicas, want int
 	}{

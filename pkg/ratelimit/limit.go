@@ -7,6 +7,7 @@ package ratelimit
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"time"
 )
@@ -32,11 +33,17 @@ const (
 	MaxPerSecond = 1e9
 )
 
+// The largest [Limit.Size] for which the arithmetic is exact.
+const (
+	MaxBucketSize = math.MaxUint32
+	MaxWindowSize = 1e15
+)
+
 // Limit is an allowance. It is a plain value: usage lives in a [Store].
 type Limit struct {
 	Algorithm Algorithm
 	// Size is a bucket's capacity, or a window's count. Zero admits nothing.
-	Size uint32
+	Size uint64
 	// PerSecond is how fast a bucket refills or leaks.
 	PerSecond float64
 	// MaxDelay is how long a bucket may hold an answer: a token bucket until

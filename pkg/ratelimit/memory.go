@@ -13,7 +13,7 @@ const DefaultMaxKeys = 1_000_000
 // MemoryOptions configure a [Memory]. The zero value is ready to use.
 type MemoryOptions struct {
 	// MaxKeys bounds the store. When it is full, a new key displaces one that
-	// has used little of its limit.
+	// has used little of its limit. Protected keys may take nine tenths of it.
 	MaxKeys int
 	// Now replaces the clock, for tests.
 	Now func() time.Time
@@ -47,5 +47,12 @@ func (m *Memory) Spend(ctx context.Context, charges []Charge) ([]Result, error) 
 func (m *Memory) Len() int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return len(m.table.rows)
+	return m.table.len()
+}
+
+// Drops returns how many usages the store has forgotten for want of room.
+func (m *Memory) Drops() Drops {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.table.dropped
 }

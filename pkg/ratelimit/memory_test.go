@@ -34,7 +34,7 @@ func TestMemoryConforms(t *testing.T) {
 	})
 }
 
-func bucket(key string, capacity uint32, cost uint64) ratelimit.Charge {
+func bucket(key string, capacity uint64, cost uint64) ratelimit.Charge {
 	return ratelimit.Charge{Key: key, Limit: ratelimit.Limit{Size: capacity, PerSecond: 1}, Cost: cost}
 }
 

@@ -39,8 +39,8 @@ type Refusals struct {
 
 // sighting is one key as the shared store last showed it.
 type sighting struct {
-	// limit is zero if the usage has been changed since, at asked.
-	limit Limit
+	// known is false if this replica has changed the usage since. Then asked says when.
+	known bool
 	// cost is the least that was part of a refused request.
 	cost  uint64
 	usage Usage
@@ -93,7 +93,7 @@ func (r *Refusals) recall(ctx context.Context, charges []Charge, now time.Time) 
 	sightings := make([]*sighting, 0, 8)
 	for i := range charges {
 		c, s := &charges[i], r.seen[charges[i].Key]
-		if sighted = sighted || s != nil; s != nil && s.limit == c.Limit && c.Cost >= s.cost {
+		if sighted = sighted || s != nil; s != nil && s.known && c.Cost >= s.cost {
 			sightings = append(sightings, s)
 		}
 	}
@@ -103,17 +103,19 @@ func (r *Refusals) recall(ctx context.Context, charges []Charge, now time.Time) 
 
 	// The store's clock now stands between earliest and latest.
 	earliest, latest := Time(Never), Time(0)
-	own, cells := make([]Cell, len(charges)), make([]*Cell, len(charges))
-	for i, s := range sightings {
+	for _, s := range sightings {
 		earliest, latest = min(earliest, s.at+micros(now.Sub(s.answered))), max(latest, s.at+micros(now.Sub(s.asked)))
-		own[i].Usage, cells[i] = s.usage, &own[slices.Index(sightings, s)]
 	}
+	cells := cellsFor(charges, func(i int) Usage { return sightings[i].usage })
 	results = make([]Result, len(charges))
 	Step{Now: earliest, Patience: Patience(ctx)}.Apply(charges, cells, results)
 	if Wait(charges, results) <= latest.since(earliest) {
 		return nil, true
 	}
 	for i, s := range sightings {
+		if results[i].Changed { // a bucket has new terms, which the shared store must learn
+			return nil, true
+		}
 		if r.options.Provisional && !results[i].Fits() && now.Sub(s.asked) >= s.asked.Sub(s.still) {
 			return nil, true
 		}
@@ -139,8 +141,8 @@ func (r *Refusals) note(charges []Charge, results []Result, asked time.Time, ref
 		case s == nil || asked.Before(s.asked):
 			continue
 		}
-		if s.limit != c.Limit || refused && c.Cost < s.cost {
-			s.limit, s.cost = c.Limit, c.Cost
+		if !s.known || refused && c.Cost < s.cost {
+			s.known, s.cost = true, c.Cost
 		}
 		if s.usage != results[i].Usage || s.still.IsZero() {
 			s.still = asked
@@ -158,7 +160,7 @@ func (r *Refusals) forget(charges []Charge) {
 		r.restart(now)
 	}
 	for i := range charges {
-		r.seen[charges[i].Key] = &sighting{cost: ^uint64(0), asked: now}
+		r.seen[charges[i].Key] = &sighting{asked: now}
 	}
 }
 

@@ -2,14 +2,6 @@ package ratelimit
 
 import "time"
 
-// Cell holds one key's usage while a [Step] works on it. Charges with the same
-// key share a cell.
-type Cell struct {
-	Usage Usage
-	// asked is what the request's earlier charges want from this cell.
-	asked Amount
-}
-
 // Step is the pure arithmetic of one request, which every store runs.
 type Step struct {
 	Now Time
@@ -27,105 +19,111 @@ func (s Step) Apply(charges []Charge, cells []*Cell, results []Result) {
 	}
 	Decide(charges, results)
 	for i := range charges {
-		c, cell := &charges[i], cells[i]
-		if c.Op == Spend && results[i].Charged {
-			cell.Usage = c.Limit.add(c.Limit.advance(cell.Usage, s.Now), s.weigh(c))
+		if c := &charges[i]; c.Op == Spend && results[i].Charged {
+			cells[i].open(c, s.Now)
+			cells[i].add(c, s.weigh(c), s.Now)
 		}
-		cell.asked = 0
 	}
+	for i, cell := range cells {
+		results[i].Changed = cell.changed
+	}
+	for i, cell := range cells {
+		if cell.changed {
+			cell.encode(&charges[i].Limit)
+		}
+	}
+	forgetAsked(cells)
 	for i := range charges {
 		s.describe(&charges[i], cells[i], &results[i])
 	}
+	forgetAsked(cells)
+}
+
+func forgetAsked(cells []*Cell) {
 	for _, cell := range cells {
-		cell.asked = 0
+		clear(cell.asked)
 	}
 }
 
 // check sees whether a Spend fits, and carries out any other operation. Its
 // RetryAfter only says yes or no; describe works out the wait.
 func (s Step) check(c *Charge, cell *Cell) Result {
-	l := &c.Limit
-	usage := l.advance(cell.Usage, s.Now)
+	cell.open(c, s.Now)
 	if c.Op != Spend {
-		cell.Usage = s.adjust(c, usage)
+		s.adjust(c, cell)
 		return Result{Charged: true}
 	}
-	level := l.level(usage, s.Now)
-	result := Result{WasEmpty: level > l.Capacity()-One}
-	level += cell.asked
-	cell.asked = min(cell.asked+c.Amount(), maxAmount)
+	l := &c.Limit
+	level := cell.level(c, s.Now)
+	result := Result{WasEmpty: level > l.Capacity()-l.one()}
+	level += cell.ask(c)
 	switch {
 	case level > c.Ceiling(s.Patience):
 		result.RetryAfter = Never
 	case l.MaxDelay == 0 || c.Cost == 0:
 	case l.Algorithm == LeakyBucket:
-		result.Delay = l.timeToDrain(level).since(0)
+		result.Delay = l.rate().timeToDrain(level).since(0)
 	default:
-		result.Delay = l.timeToDrain(max(0, level+c.Amount()-l.Capacity())).since(0)
+		result.Delay = l.rate().timeToDrain(level + c.Amount() - l.Capacity()).since(0)
 	}
 	return result
 }
 
-func (s Step) adjust(c *Charge, usage Usage) Usage {
-	l := &c.Limit
-	switch {
-	case c.Op == Refund:
-		return l.add(usage, -s.weigh(c))
-	case c.Op == Set:
-		return l.withLevel(Usage{At: usage.At}, c.Amount())
-	case l.IsBucket():
-		// What has drained since was given back already.
-		left := c.Receipt.Used + c.Receipt.Extra - l.drained(s.Now-c.Receipt.At)
-		return l.add(usage, -min(max(left, 0), c.Amount()))
-	case usage.At == c.Receipt.At:
-		return l.add(usage, -c.Amount())
+func (s Step) adjust(c *Charge, cell *Cell) {
+	switch c.Op {
+	case Set:
+		cell.set(c, c.Amount(), s.Now)
+	case Refund:
+		cell.add(c, -s.weigh(c), s.Now)
+	default:
+		cell.add(c, -s.stillCounted(c), s.Now)
 	}
-	return usage
+}
+
+// stillCounted returns how much of the cost that c undoes has not been given
+// back already, by draining or by the end of its window.
+func (s Step) stillCounted(c *Charge) Amount {
+	l, spent := &c.Limit, c.Undoes
+	if l.IsBucket() {
+		left := spent.Level - l.rate().drained(s.Now-spent.At)
+		return min(max(left, 0), s.weigh(c))
+	}
+	if start, _ := l.Window.around(s.Now); spent.At < start {
+		return 0
+	}
+	return s.weigh(c)
 }
 
 func (s Step) weigh(c *Charge) Amount {
-	return amountOf(uint64(c.Amount()/One) * uint64(max(1, s.Weight)))
-}
-
-// Decide sets Charged on the result of each Spend, from which of the request's
-// charges fit and which found their limit empty.
-func Decide(charges []Charge, results []Result) {
-	wait := func(i int) time.Duration { return results[i].RetryAfter }
-	admitted := longest(charges, wait) == 0
-	blocked := 0 < longest(charges, func(i int) time.Duration {
-		if results[i].WasEmpty {
-			return Never
-		}
-		return 0
-	})
-	for i := range charges {
-		if c := &charges[i]; c.Op == Spend {
-			overdraws := c.Overdraft == AlwaysOverdraw || c.Overdraft == OverdrawUnlessBlocked && !blocked
-			results[i].Charged = c.Cost > 0 && (overdraws || admitted && poolWait(charges, i, wait) == 0)
-		}
+	undoesShared := c.Op == Undo && !c.Undoes.Degraded
+	if s.Weight <= 1 || undoesShared {
+		return c.Amount()
 	}
+	return Amount(s.Weight) * min(c.Amount(), maxAmount/Amount(s.Weight))
 }
 
 // describe completes a result from the cell as the request left it.
 func (s Step) describe(c *Charge, cell *Cell, result *Result) {
 	l := &c.Limit
-	result.Usage, result.At = cell.Usage, s.Now
-	level := l.level(l.advance(cell.Usage, s.Now), s.Now)
-	result.Used = uint64((level + One - 1) / One)
-	if room := min(l.Capacity()-One, l.ceiling(One, s.Patience)) - level; room >= 0 {
-		result.Remaining = uint32(room/One) + 1
+	result.Usage, result.At, result.expiry = cell.Usage, s.Now, max(s.Now, cell.expiry(l))
+	view := cell.seenBy(c, s.Now)
+	level := view.level(c, s.Now)
+	result.Level, result.Used = level, l.wholeCosts(level+l.one()-1)
+	if room := min(l.Capacity()-l.one(), l.ceiling(l.one(), s.Patience)) - level; room >= 0 {
+		result.Remaining = l.wholeCosts(room) + 1
 	}
 	if level > 0 || l.Algorithm == FixedWindow {
-		result.ResetAfter = l.fallsTo(0, cell.Usage, s.Now).since(s.Now)
+		result.ResetAfter = view.fallsTo(0, c, s.Now).since(s.Now)
 	}
 	if c.Op != Spend {
 		return
 	}
-	if target := c.Ceiling(s.Patience) - cell.asked; !result.Fits() && target >= 0 {
+	target := c.Ceiling(s.Patience) - cell.ask(c)
+	switch {
+	case result.Fits() || target < 0:
+	case level > target:
+		result.RetryAfter = view.fallsTo(target, c, s.Now).since(s.Now)
+	default:
 		result.RetryAfter = time.Microsecond
-		if level > target {
-			result.RetryAfter = l.fallsTo(target, cell.Usage, s.Now).since(s.Now)
-		}
 	}
-	cell.asked = min(cell.asked+c.Amount(), maxAmount)
 }

@@ -1,36 +1,43 @@
 package ratelimit
 
-import (
-	"hash/maphash"
-	"slices"
-)
+import "hash/maphash"
 
 // table is a bounded map from key to usage. It is not safe for concurrent use.
 //
 // A general cache evicts by recency or frequency, which a flood of new keys
-// turns against an exhausted client. This one drops what has used the least.
+// turns against an exhausted client. This one drops what has used the least,
+// and never a protected row for one that is not.
 type table struct {
-	rows    map[fingerprint]row
-	maxRows int
-	seeds   [2]maphash.Seed
+	protected, others rows
+	maxRows           int
+	// maxProtected leaves a tenth of the table to the others, or nothing would limit them.
+	maxProtected int
+	seeds        [2]maphash.Seed
+	dropped      Drops
 }
 
-// fingerprint stands in for a key, so that the map holds no pointers for the
-// garbage collector to follow. At 128 secretly seeded bits, none collide.
+// Drops counts the usages that a full store in memory has forgotten before their time.
+type Drops struct {
+	// Protected is those of [Charge.Protected] charges, and Others is the rest.
+	Protected, Others uint64
+}
+
+type rows map[fingerprint]row
+
+// fingerprint stands in for a key, so that the table keeps no key's text. At
+// 128 secretly seeded bits, none collide.
 type fingerprint [2]uint64
 
 type row struct {
 	usage   Usage
 	written Time
-	// expiry is the last millisecond in which the row counts.
-	expiry int64
-	// fullness is the share of its limit that the row took up when written.
+	// expiry is when the usage equals a fresh one.
+	expiry Time
+	// fullness is the largest share of a limit that the row took up when written.
 	fullness float32
 	// unshared marks usage that the shared store knows nothing of.
 	unshared bool
 }
-
-func (r row) expired(now Time) bool { return int64(now/1000) > r.expiry }
 
 // Rows sampled on each insert: few to clear out expired rows, and many to pick
 // a victim, so that it is an exhausted client only if nearly all are.
@@ -40,82 +47,119 @@ const (
 )
 
 func newTable(maxRows int) *table {
+	maxRows = max(2, maxRows)
 	return &table{
-		rows:    map[fingerprint]row{},
-		maxRows: max(1, maxRows),
-		seeds:   [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()},
+		protected: rows{}, others: rows{},
+		maxRows: maxRows, maxProtected: maxRows - max(1, maxRows/10),
+		seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()},
 	}
 }
+
+func (t *table) len() int { return len(t.protected) + len(t.others) }
 
 func (t *table) fingerprint(key string) fingerprint {
 	return fingerprint{maphash.String(t.seeds[0], key), maphash.String(t.seeds[1], key)}
 }
 
-func (t *table) get(id fingerprint, now Time) row {
-	if r := t.rows[id]; !r.expired(now) {
-		return r
+// rowsOf returns where a charge's row belongs, and where it may still be from before a change of rules.
+func (t *table) rowsOf(c *Charge) (home, away rows) {
+	if c.Protected {
+		return t.protected, t.others
 	}
-	return row{}
+	return t.others, t.protected
 }
 
-// put stores the usage that a charge against l left behind.
-func (t *table) put(id fingerprint, l *Limit, result *Result, unshared bool) {
-	before := len(t.rows)
-	t.rows[id] = row{
-		usage:    result.Usage,
-		written:  result.At,
-		expiry:   l.expiry(result.Usage, result.At),
-		fullness: float32(result.Used) / float32(max(1, l.Size)),
-		unshared: unshared,
+func (t *table) get(c *Charge, now Time) row {
+	id := t.fingerprint(c.Key)
+	home, away := t.rowsOf(c)
+	r, found := home[id]
+	if !found {
+		r = away[id]
 	}
-	if len(t.rows) > before {
+	if now > r.expiry {
+		return row{}
+	}
+	return r
+}
+
+// put stores the usage that a charge left behind.
+func (t *table) put(c *Charge, result *Result, unshared bool) {
+	id := t.fingerprint(c.Key)
+	home, away := t.rowsOf(c)
+	if result.Usage == "" {
+		delete(home, id)
+		delete(away, id)
+		return
+	}
+	next := row{
+		usage: result.Usage, written: result.At, expiry: result.expiry, unshared: unshared,
+		fullness: float32(result.Used) / float32(max(1, c.Limit.Size)),
+	}
+	old, found := home[id]
+	if old.usage == next.usage { // another limit of the same request
+		next.fullness = max(next.fullness, old.fullness)
+	}
+	home[id] = next
+	if !found {
+		delete(away, id)
 		t.makeRoom(id, result.At)
 	}
 }
 
-// makeRoom looks at a few rows, where Go's map iteration happens to start.
+// makeRoom keeps the table within its bounds after a new row.
 func (t *table) makeRoom(newcomer fingerprint, now Time) {
-	sample := sweepSample
-	if len(t.rows) > t.maxRows {
-		sample = evictionSample
+	t.protected.sample(sweepSample, newcomer, now)
+	t.others.sample(sweepSample, newcomer, now)
+	if t.protected.shrinkTo(t.maxProtected, newcomer, now) {
+		t.dropped.Protected++
 	}
-	victim, least := newcomer, float32(0)
-	for id, r := range t.rows {
-		if r.expired(now) {
-			delete(t.rows, id)
-		} else if id != newcomer && (victim == newcomer || r.fullness < least) {
-			victim, least = id, r.fullness
+	if t.others.shrinkTo(t.maxRows-len(t.protected), newcomer, now) {
+		t.dropped.Others++
+	}
+}
+
+// shrinkTo removes a row if there is one too many, and reports whether that row was still in use.
+func (r rows) shrinkTo(most int, newcomer fingerprint, now Time) (dropped bool) {
+	if len(r) <= most {
+		return false
+	}
+	victim := r.sample(evictionSample, newcomer, now)
+	if len(r) <= most {
+		return false
+	}
+	delete(r, victim)
+	return true
+}
+
+// sample looks at some rows, where Go's map iteration happens to start. It
+// deletes the expired ones, and returns the least used of the rest.
+func (r rows) sample(size int, newcomer fingerprint, now Time) (leastUsed fingerprint) {
+	leastUsed = newcomer
+	var least float32
+	for id, candidate := range r {
+		switch {
+		case now > candidate.expiry:
+			delete(r, id)
+		case id == newcomer:
+		case leastUsed == newcomer || candidate.fullness < least:
+			leastUsed, least = id, candidate.fullness
 		}
-		if sample--; sample == 0 {
+		size--
+		if size == 0 {
 			break
 		}
 	}
-	if len(t.rows) > t.maxRows {
-		delete(t.rows, victim)
-	}
+	return leastUsed
 }
 
 // spend runs one request against the table.
 func (t *table) spend(step Step, charges []Charge) []Result {
-	const few = 4
-	ids := make([]fingerprint, 0, few)
-	cells := make([]*Cell, 0, few)
-	own := make([]Cell, len(charges))
-	for i := range charges {
-		id := t.fingerprint(charges[i].Key)
-		cell := &own[i]
-		if first := slices.Index(ids, id); first >= 0 {
-			cell = cells[first]
-		} else {
-			cell.Usage = t.get(id, step.Now).usage
-		}
-		ids, cells = append(ids, id), append(cells, cell)
-	}
+	cells := cellsFor(charges, func(i int) Usage { return t.get(&charges[i], step.Now).usage })
 	results := make([]Result, len(charges))
 	step.Apply(charges, cells, results)
 	for i := range charges {
-		if results[i].Charged {
-			t.put(ids[i], &charges[i].Limit, &results[i], true)
+		if results[i].Changed {
+			t.put(&charges[i], &results[i], true)
 		}
 	}
 	return results

@@ -47,6 +47,10 @@ type Window struct {
 	StartDay uint8
 	// Count is the number of units, at least 1.
 	Count uint32
+	// FormerEnd is set when StartDay has been moved: it is the end of the month
+	// that was then running. A count that begins before then is taken as that
+	// month's, so it ends there after all if the day is moved back.
+	FormerEnd Time
 }
 
 // Valid reports whether the window has a unit and a length within bounds.

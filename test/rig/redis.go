@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
@@ -63,6 +64,17 @@ func (r *Redis) Stat(name string) float64 {
 	number, err := strconv.ParseFloat(value, 64)
 	Must(r.t, err)
 	return number
+}
+
+// Expiry returns when a key expires, which it must.
+func (r *Redis) Expiry(key string) time.Time {
+	r.t.Helper()
+	left, err := r.Client.Do(context.Background(), "PTTL", key).Int64()
+	Must(r.t, err)
+	if left < 0 {
+		r.t.Fatalf("%s is missing or never expires", key)
+	}
+	return time.Now().Add(time.Duration(left) * time.Millisecond)
 }
 
 // WaitForSync waits until this replica has its master's data.

@@ -29,7 +29,7 @@ func BenchmarkScript(b *testing.B) {
 						})
 					}
 				}
-				sent := newPacker().pack(calls)
+				sent := newPacker().pack(calls, 0)
 				store.lane.send([]*batch{sent})
 				rig.Must(b, sent.replay())
 			}

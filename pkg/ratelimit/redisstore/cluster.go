@@ -92,18 +92,23 @@ type part struct {
 // split divides charges by slot, and by pool: whether one pool must have room
 // depends on the others, which its script cannot see.
 func (c *cluster) split(ctx context.Context, charges []ratelimit.Charge, wanted func(int) bool) []*part {
+	type partID struct {
+		tag  string
+		pool uint16
+	}
 	var parts []*part
+	byID := map[partID]*part{}
 	for i, charge := range charges {
 		if !wanted(i) {
 			continue
 		}
-		at := slices.IndexFunc(parts, func(p *part) bool {
-			return p.charges[0].Pool == charge.Pool && tagOf(p.charges[0].Key) == tagOf(charge.Key)
-		})
-		if at < 0 {
-			at, parts = len(parts), append(parts, &part{lane: c.laneFor(ctx, charge.Key)})
+		id := partID{tagOf(charge.Key), charge.Pool}
+		p := byID[id]
+		if p == nil {
+			p = &part{lane: c.laneFor(ctx, charge.Key)}
+			byID[id], parts = p, append(parts, p)
 		}
-		parts[at].charges, parts[at].places = append(parts[at].charges, charge), append(parts[at].places, i)
+		p.charges, p.places = append(p.charges, charge), append(p.places, i)
 	}
 	return parts
 }
@@ -160,10 +165,18 @@ func (c *cluster) spend(ctx context.Context, charges []ratelimit.Charge, giveUp 
 func (c *cluster) undo(
 	ctx context.Context, charges []ratelimit.Charge, results []ratelimit.Result, giveUp time.Time, excess func(int) bool,
 ) {
-	parts := c.split(ctx, charges, excess)
+	// A window that shares a count shows the undo too.
+	undoneKeys := map[string]bool{}
+	parts := c.split(ctx, charges, func(i int) bool {
+		if excess(i) {
+			undoneKeys[charges[i].Key] = true
+			return true
+		}
+		return charges[i].AlreadyCounted && undoneKeys[charges[i].Key]
+	})
 	for _, p := range parts {
 		for i, place := range p.places {
-			p.charges[i].Op, p.charges[i].Receipt = ratelimit.Undo, new(results[place].Usage)
+			p.charges[i] = p.charges[i].Undo(results[place])
 		}
 	}
 	undone := make([]ratelimit.Result, len(charges))

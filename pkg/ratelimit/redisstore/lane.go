@@ -118,7 +118,7 @@ func (l *lane) carry(calls []*call) {
 	}
 	batches := make([]*batch, len(groups))
 	for i, group := range groups {
-		batches[i] = l.packer.pack(group)
+		batches[i] = l.packer.pack(group, l.store.testTime())
 	}
 
 	start := time.Now()
@@ -136,7 +136,7 @@ func (l *lane) carry(calls []*call) {
 		}
 	}
 	l.store.options.OnRoundTrip(len(calls), took, failure)
-	l.breaker.record(failure, batches[0].keys[0])
+	l.breaker.record(failure, batches[0].firsts[0].Key)
 }
 
 // send runs the batches. Redis forgets scripts on a restart, a failover or

@@ -5,7 +5,6 @@ package redisstore
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"sync"
@@ -17,13 +16,8 @@ import (
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
-//go:embed spend.lua
-var spendText string
-
-var spendHash = redis.NewScript(spendText).Hash()
-
-// format begins every key, and changes whenever keys or values do.
-const format = "tg1:"
+// keyPrefix begins every key, after [Options.Prefix].
+const keyPrefix = "tg1:"
 
 // DefaultTimeout is the longest that a call waits for Redis unless told otherwise.
 const DefaultTimeout = 250 * time.Millisecond
@@ -47,6 +41,8 @@ type Options struct {
 	// OnRoundTrip hears of each round trip: how many calls it carried and how
 	// long it took.
 	OnRoundTrip func(calls int, took time.Duration, err error)
+	// Format1 takes over the usage that Redis holds in format 1, for as long as it has any.
+	Format1 bool
 	// Now replaces Redis's clock, for tests.
 	Now func() time.Time
 }
@@ -68,6 +64,8 @@ type Store struct {
 	lane    *lane
 	// openBreakers counts the lanes whose Redis is down.
 	openBreakers atomic.Int32
+	// format1 is set while Redis may hold keys that only format 1 had.
+	format1 atomic.Bool
 
 	ctx   context.Context // ends at Close
 	stop  context.CancelFunc
@@ -84,12 +82,16 @@ func New(client redis.UniversalClient, options Options) *Store {
 	if options.OnRoundTrip == nil {
 		options.OnRoundTrip = func(int, time.Duration, error) {}
 	}
-	s := &Store{client: client, options: options, prefix: options.Prefix + format}
+	s := &Store{client: client, options: options, prefix: options.Prefix + keyPrefix}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	if client, ok := client.(*redis.ClusterClient); ok {
 		s.cluster = &cluster{store: s, client: client, lanes: map[string]*lane{}}
 	}
 	s.lane = s.openLane("")
+	if options.Format1 {
+		s.format1.Store(true)
+		s.lanes.Go(s.watchFormat1)
+	}
 	return s
 }
 
@@ -119,6 +121,14 @@ func (s *Store) Spend(ctx context.Context, charges []ratelimit.Charge) ([]rateli
 		return s.cluster.spend(ctx, charges, giveUp)
 	}
 	return s.lane.spend(ctx, charges, giveUp)
+}
+
+// testTime is 0 unless a test has replaced Redis's clock.
+func (s *Store) testTime() ratelimit.Time {
+	if s.options.Now == nil {
+		return 0
+	}
+	return ratelimit.TimeOf(s.options.Now())
 }
 
 // giveUpTime leaves enough of ctx's deadline to decide without Redis and answer.

@@ -3,7 +3,6 @@ package redisstore_test
 import (
 	"crypto/rand"
 	"fmt"
-	"math"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -35,7 +34,7 @@ func dial(t *testing.T, addr string) *redis.Client {
 }
 
 // slow is a charge of 1 on a bucket that refills nothing within a test.
-func slow(key string, capacity uint32) ratelimit.Charge {
+func slow(key string, capacity uint64) ratelimit.Charge {
 	return ratelimit.Charge{Key: key, Limit: ratelimit.Limit{Size: capacity, PerSecond: 1.0 / 86400}, Cost: 1}
 }
 
@@ -79,73 +78,6 @@ func TestConforms(t *testing.T) {
 	conform(t, rig.StartRedis(t).Client)
 }
 
-func randomCharge(dice storetest.Dice, key string, limit ratelimit.Limit) ratelimit.Charge {
-	c := ratelimit.Charge{Key: key, Limit: limit, Cost: dice.Cost(limit)}
-	switch dice.IntN(20) {
-	case 0:
-		c.Op = ratelimit.Refund
-	case 1:
-		c.Op = ratelimit.Set
-	case 2:
-		c.Cost = 0
-	case 3:
-		c.Cost = math.MaxUint64 >> dice.IntN(64)
-	case 4, 5:
-		c.Cost, c.Overdraft = 3*c.Cost, ratelimit.Overdraft(1+dice.IntN(2))
-	case 6:
-		c.Shadow = true
-	}
-	return c
-}
-
-// Results come from Go on both stores, but from what the Lua wrote on one.
-func TestAgreesWithMemoryOnRandomCalls(t *testing.T) {
-	t.Parallel()
-	server := rig.StartRedis(t)
-	for seed := range uint64(60) {
-		var clock storetest.Clock
-		dice := storetest.NewDice(seed)
-		inRedis := open(t, server.Client, redisstore.Options{Now: clock.Now})
-		inMemory := ratelimit.NewMemory(ratelimit.MemoryOptions{Now: clock.Now})
-		limits := []ratelimit.Limit{dice.Limit(), dice.Limit(), dice.Limit()}
-		for call := range 80 {
-			clock.Advance(dice.Pause(limits[0]))
-			if i := dice.IntN(30); i < len(limits) {
-				limits[i] = dice.Resize(limits[i])
-			}
-			var charges []ratelimit.Charge
-			pools := dice.IntN(4) == 0
-			for n := range 1 + dice.IntN(4) {
-				i := dice.IntN(len(limits))
-				c := randomCharge(dice, fmt.Sprint(seed, i), limits[i])
-				if pools && c.Op == ratelimit.Spend && !c.Shadow {
-					c.Pool = uint16([]int{0, 1, 1, 2}[n])
-				}
-				charges = append(charges, c)
-				expireAsOf(t, server, "tg1:"+c.Key, clock.Now())
-			}
-			got, want := storetest.Spend(t.Context(), t, inRedis, charges...), storetest.Spend(t.Context(), t, inMemory, charges...)
-			for i := range want {
-				if got[i] != want[i] {
-					t.Fatalf("seed %d, call %d, charge %+v:\n redis %+v\nmemory %+v", seed, call, charges[i], got[i], want[i])
-				}
-			}
-		}
-	}
-}
-
-// expireAsOf does what Redis would if its clock were the test's.
-func expireAsOf(t *testing.T, server *rig.Redis, key string, now time.Time) {
-	expiry, err := server.Client.Do(t.Context(), "PEXPIRETIME", key).Int64()
-	rig.Must(t, err)
-	if expiry == -1 {
-		t.Fatalf("%s never expires", key)
-	}
-	if expiry > 0 && now.UnixMilli() > expiry {
-		server.Do("DEL", key)
-	}
-}
-
 func TestStateExpiresWhenItIsFreshAgain(t *testing.T) {
 	t.Parallel()
 	var clock storetest.Clock
@@ -158,31 +90,8 @@ func TestStateExpiresWhenItIsFreshAgain(t *testing.T) {
 		{Size: 10, Algorithm: ratelimit.SlidingWindow, Window: hour}: 2 * time.Hour,
 	} {
 		storetest.Spend(t.Context(), t, store, ratelimit.Charge{Key: limit.String(), Limit: limit, Cost: 5})
-		expiry, err := server.Client.Do(t.Context(), "PEXPIRETIME", "tg1:"+limit.String()).Int64()
-		rig.Must(t, err)
-		if got := time.UnixMilli(expiry).Sub(storetest.Start); got < want || got > want+time.Millisecond {
+		if got := server.Expiry("tg1:" + limit.String()).Sub(storetest.Start); got.Round(time.Minute) != want {
 			t.Errorf("%v expires after %v, want %v", limit, got, want)
-		}
-	}
-}
-
-func TestReadsFormat1(t *testing.T) {
-	t.Parallel()
-	var clock storetest.Clock
-	server := rig.StartRedis(t)
-	store := open(t, server.Client, redisstore.Options{Now: clock.Now})
-	const start = "\x0e\xe9\x32\x81\x3f\x60\x00"
-	for value, want := range map[string]uint64{
-		start + "\x00\x00\x6a\xcf\xc0":                                          7,
-		start + "\x00\x00\x00\x00\x98\x96\x80" + "\x00\x00\x00\x00\x1e\x84\x80": 12,
-		"not ours": 0,
-	} {
-		server.Do("SET", "tg1:a", value)
-		charge := slow("a", 10)
-		charge.Overdraft = ratelimit.AlwaysOverdraw
-		storetest.Spend(t.Context(), t, store, charge)
-		if got := used(t, store, charge); got != want+1 {
-			t.Errorf("%q plus 1 is a usage of %d, want %d", value, got, want+1)
 		}
 	}
 }

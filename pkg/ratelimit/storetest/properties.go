@@ -35,19 +35,23 @@ func (d Dice) Limit() ratelimit.Limit {
 
 // Resize returns l as another tier might have it, with the same key.
 func (d Dice) Resize(l ratelimit.Limit) ratelimit.Limit {
-	l.Size = uint32(d.between(1, []float64{30, 30, math.MaxUint32}[d.IntN(3)]))
+	largest := float64(ratelimit.MaxWindowSize)
+	if l.IsBucket() {
+		largest = ratelimit.MaxBucketSize
+	}
+	l.Size = uint64(d.between(1, []float64{30, 30, largest}[d.IntN(3)]))
 	if l.IsBucket() {
 		// No slower than to refill in a month, so that a run stays within years.
 		l.PerSecond = d.between(max(oneADay, float64(l.Size)*oneADay/30), 1e6)
 		l.MaxDelay = time.Duration(d.IntN(2)) * time.Duration(d.between(1e6, 1e10))
 	} else if l.Window.Unit == ratelimit.Month {
-		l.Window.StartDay = uint8(d.IntN(32))
+		l.Window.StartDay = uint8(1 + d.IntN(31))
 	}
 	return l
 }
 
 // Cost returns a cost that l could admit.
-func (d Dice) Cost(l ratelimit.Limit) uint64 { return 1 + d.Uint64N(uint64(l.Size+1)/2) }
+func (d Dice) Cost(l ratelimit.Limit) uint64 { return 1 + d.Uint64N((l.Size+1)/2) }
 
 // Pause returns a time in which l gives back none, some or all of itself.
 func (d Dice) Pause(l ratelimit.Limit) time.Duration {

@@ -36,11 +36,11 @@ const (
 	day = 24 * time.Hour
 )
 
-func tokenBucket(capacity uint32, perSecond float64) ratelimit.Limit {
+func tokenBucket(capacity uint64, perSecond float64) ratelimit.Limit {
 	return ratelimit.Limit{Algorithm: ratelimit.TokenBucket, Size: capacity, PerSecond: perSecond}
 }
 
-func leakyBucket(capacity uint32, perSecond float64) ratelimit.Limit {
+func leakyBucket(capacity uint64, perSecond float64) ratelimit.Limit {
 	return ratelimit.Limit{Algorithm: ratelimit.LeakyBucket, Size: capacity, PerSecond: perSecond}
 }
 
@@ -49,17 +49,17 @@ func waiting(l ratelimit.Limit, maxDelay time.Duration) ratelimit.Limit {
 	return l
 }
 
-func fixed(size, count uint32, unit ratelimit.Unit) ratelimit.Limit {
+func fixed(size uint64, count uint32, unit ratelimit.Unit) ratelimit.Limit {
 	return ratelimit.Limit{Algorithm: ratelimit.FixedWindow, Size: size, Window: ratelimit.Window{Unit: unit, Count: count}}
 }
 
-func sliding(size uint32, unit ratelimit.Unit) ratelimit.Limit {
+func sliding(size uint64, unit ratelimit.Unit) ratelimit.Limit {
 	l := fixed(size, 1, unit)
 	l.Algorithm = ratelimit.SlidingWindow
 	return l
 }
 
-func monthly(size uint32, startDay uint8) ratelimit.Limit {
+func monthly(size uint64, startDay uint8) ratelimit.Limit {
 	l := fixed(size, 1, ratelimit.Month)
 	l.Window.StartDay = startDay
 	return l
@@ -80,9 +80,9 @@ type step struct {
 	overdraft ratelimit.Overdraft
 }
 
-func allowed(remaining uint32) string { return heldFor(0, remaining) }
+func allowed(remaining uint64) string { return heldFor(0, remaining) }
 
-func heldFor(delay time.Duration, remaining uint32) string {
+func heldFor(delay time.Duration, remaining uint64) string {
 	return fmt.Sprintf("allowed after %v with %d remaining", delay, remaining)
 }
 

@@ -11,8 +11,8 @@ descriptors:
   - {key: h, rate_limit: 5} #! a limit must be a map
   - {key: i, rate_limit: {requests_per_unit: 5}} #! needs a unit
   - {key: j, rate_limit: {requests_per_unit: 5, unit: minutes}} #! did you mean "minute"?
-  - {key: k, rate_limit: {requests_per_unit: -1, unit: day}} #! whole number from 0 to 4294967295, not "-1"
-  - {key: l, rate_limit: {requests_per_unit: 4294967296, unit: day}} #! whole number
+  - {key: k, rate_limit: {requests_per_unit: -1, unit: day}} #! whole number from 0 to 1000000000000000, not "-1"
+  - {key: l, rate_limit: {requests_per_unit: 1000000000000001, unit: day}} #! whole number
   - {key: m, rate_limit: {requests_per_unit: 1.5, unit: day}} #! whole number
   - {key: n, rate_limit: {requests_per_unit: "1,000", unit: day}} #! whole number
   - {key: o, rate_limit: {requests_per_unit: 1.000, unit: day}} #! could be 1 or 1000

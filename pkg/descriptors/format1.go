@@ -1,0 +1,31 @@
+package descriptors
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// Format 1 named a usage by its limit's kind, its place among the limits of that
+// kind, and its scope. The store needs those names to carry the usage over.
+
+func format1Kind(l *Limit) string {
+	switch l.Algorithm {
+	case ratelimit.TokenBucket:
+		return "t"
+	case ratelimit.LeakyBucket:
+		return "l"
+	}
+	return windowKind(l)
+}
+
+// nameAsInFormat1 gives l the first name of its kind and scope that none of the others has.
+func nameAsInFormat1(l *Limit, others []*Limit) {
+	name := withScope(format1Kind(l), l)
+	taken := func(other *Limit) bool { return other.format1Name == name }
+	for place := 1; slices.ContainsFunc(others, taken); place++ {
+		name = withScope(format1Kind(l)+"."+strconv.Itoa(place), l)
+	}
+	l.format1Name = name
+}

@@ -1,0 +1,70 @@
+package descriptors
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// storage says where a limit keeps a client's usage.
+type storage struct {
+	// usageName follows the owner in the key. Sizes, rates, names and places in a
+	// list are left out of it, so that usage carries over to another tier or an
+	// edited rule. Limits of one list that have the same form a group.
+	usageName string
+	group     *ratelimit.Group
+	place     uint8
+	// format1Name is the usageName that the limit had in format 1.
+	format1Name string
+}
+
+// windowKind names a window's algorithm and length, such as "f60" or "s1M".
+func windowKind(l *Limit) string {
+	letter := "f"
+	if l.Algorithm == ratelimit.SlidingWindow {
+		letter = "s"
+	}
+	if months := l.Window.Months(); months > 0 {
+		return letter + strconv.Itoa(months) + "M"
+	}
+	return letter + strconv.FormatInt(int64(l.Window.Length()/time.Second), 10)
+}
+
+func withScope(name string, l *Limit) string {
+	if l.Scope == "" {
+		return name
+	}
+	return name + ":" + l.Scope
+}
+
+// grouped returns copies of a list's limits that know where their usage is kept.
+// The buckets of a scope share one key, and so do its windows of one kind.
+func grouped(limits []*Limit) []*Limit {
+	limits = slices.Clone(limits)
+	groups := map[string]*ratelimit.Group{}
+	for i, original := range limits {
+		if original.Unlimited {
+			continue
+		}
+		l := new(*original)
+		limits[i] = l
+		kind := "b"
+		if !l.IsBucket() {
+			kind = windowKind(l)
+		}
+		l.usageName = withScope(kind, l)
+		if groups[l.usageName] == nil {
+			groups[l.usageName] = &ratelimit.Group{}
+		}
+		l.group, l.place = groups[l.usageName], 0
+		if l.IsBucket() {
+			l.place = l.group.AddBucket(l.Name, &l.Limit)
+		}
+		if l.format1Name != l.usageName {
+			l.group.Format1Names = append(l.group.Format1Names, l.format1Name)
+		}
+	}
+	return limits
+}

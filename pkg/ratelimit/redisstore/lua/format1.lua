@@ -1,0 +1,77 @@
+-- Reading and writing keys, while Redis still holds usage under keys that only
+-- format 1 had. Those follow the batch's own in KEYS, and ARGV[2] says whose
+-- they are; see format1.go.
+
+-- For each of the batch's keys, its old keys that hold something.
+local old_buckets, old_windows = {}, {}
+
+local function read_old(value)
+  if value and #value == 12 then
+    local at, used = read('>I7I5', value)
+    return at, used, 0
+  elseif value and #value == 21 then
+    return read('>I7I7I7', value)
+  end
+  return 0, 0, 0
+end
+
+-- Format 1 had a key for each bucket, and no terms. Returns them as one value,
+-- taking each to have drained at today's rate.
+local function join_buckets(k, header, first, last)
+  local value, found = header, {}
+  for i = first, last do
+    local at, used, debt = read_old(call('GET', KEYS[i]))
+    local size, rate = read('>I4d', header, 6 + 16 * (i - first))
+    local level = min(used, size * MILLION) + debt - floor(max(0, now - at) * rate)
+    value = value .. pack('>I7', clamp(level))
+    if at > 0 then found[#found + 1] = KEYS[i] end
+  end
+  old_buckets[k] = found
+  return #found > 0 and value .. pack('>I7', now)
+end
+
+-- Format 1 had a key for each of several like windows. Returns the latest and
+-- highest of their counts.
+local function join_windows(k, value, first, last)
+  local too_large_for_format_1 = value and #value == 22
+  local latest, highest = read_old(value)
+  old_windows[k] = {}
+  for i = first, last do
+    local old = call('GET', KEYS[i])
+    local at, used = read_old(old)
+    if at > now then table.insert(old_windows[k], KEYS[i]) end
+    if not too_large_for_format_1 and (at > latest or at == latest and used > highest) then
+      value, latest, highest = old, at, used
+    end
+  end
+  return value
+end
+
+local function load_values()
+  local values = call('MGET', unpack(KEYS, 1, key_count))
+  local offset, first = 1, key_count + 1
+  while offset <= #ARGV[2] do
+    local k, count, header_length
+    k, count, header_length, offset = read('>HHH', ARGV[2], offset)
+    local header, last = string.sub(ARGV[2], offset, offset + header_length - 1), first + count - 1
+    if header == '' then
+      values[k] = join_windows(k, values[k], first, last)
+    elseif not values[k] then
+      values[k] = join_buckets(k, header, first, last)
+    end
+    offset, first = offset + header_length, last + 1
+  end
+  return values
+end
+
+-- Old buckets have now moved. Old windows are kept in step until they end, so
+-- that replicas of both versions hold one quota.
+local function save_value(k, value, milliseconds)
+  call('SET', KEYS[k], value, 'PX', milliseconds)
+  for _, key in ipairs(old_buckets[k] or {}) do
+    call('SET', key, '', 'PX', '1')
+  end
+  for _, key in ipairs(old_windows[k] or {}) do
+    call('SET', key, value, 'PX', milliseconds)
+  end
+end

@@ -1,0 +1,24 @@
+-- The script decides a batch of requests, in order, each all or nothing. It is
+-- the files of this folder joined, as script.go says.
+--
+-- KEYS     every key that the batch touches, once
+-- ARGV[1]  the batch, as pack.go writes it
+--
+-- It returns the values that it found, and then the time. From those Go works
+-- out every result, so the script only drains, compares and writes. It mirrors
+-- package ratelimit, whose names and units it shares.
+
+local read, pack, call = struct.unpack, struct.pack, redis.call
+local floor, min, max = math.floor, math.min, math.max
+
+local MILLION, DAY, MAX_AMOUNT = 1e6, 86400e6, 4503599627e6
+
+local batch = ARGV[1]
+local test_time, key_count, group_count, term_count, position = read('>dHHH', batch)
+local clock = call('TIME')
+local redis_time = clock[1] * MILLION + clock[2]
+local now = test_time > 0 and test_time or redis_time
+
+local function clamp(amount)
+  return amount < 0 and 0 or amount > MAX_AMOUNT and MAX_AMOUNT or amount
+end

@@ -1,0 +1,33 @@
+package redisstore
+
+import (
+	"embed"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+)
+
+//go:embed lua
+var luaFiles embed.FS
+
+// script is a Lua program and the hash by which Redis knows it.
+type script struct{ text, hash string }
+
+var (
+	spendScript = join("start", "keys", "count", "buckets", "spend")
+	// format1Script also reads the keys that only format 1 had.
+	format1Script = join("start", "format1", "count", "buckets", "spend")
+)
+
+// join makes one script of several files, since a script cannot load another.
+func join(names ...string) *script {
+	var text strings.Builder
+	for _, name := range names {
+		file, err := luaFiles.ReadFile("lua/" + name + ".lua")
+		if err != nil {
+			panic(err)
+		}
+		text.Write(file)
+	}
+	return &script{text: text.String(), hash: redis.NewScript(text.String()).Hash()}
+}

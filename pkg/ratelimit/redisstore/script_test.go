@@ -1,0 +1,180 @@
+package redisstore
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/storetest"
+	"github.com/tollgate-rls/tollgate/test/rig"
+)
+
+// randomKey is a key, and the limits that share it under today's rules.
+type randomKey struct {
+	name   string
+	limits []ratelimit.Limit
+	names  []string
+	group  *ratelimit.Group
+}
+
+// change resizes, renames, adds, removes or reorders the key's limits.
+func (k *randomKey) change(dice storetest.Dice, now time.Time) {
+	i, j := dice.IntN(len(k.limits)), dice.IntN(len(k.limits))
+	name := []string{"", "a", "b", "c", "d"}[dice.IntN(5)]
+	switch dice.IntN(6) {
+	case 0:
+		k.names[i] = name
+	case 1:
+		k.limits, k.names = slices.Insert(k.limits, i, dice.Resize(k.limits[i])), slices.Insert(k.names, i, name)
+	case 2:
+		if len(k.limits) > 1 {
+			k.limits, k.names = slices.Delete(k.limits, i, i+1), slices.Delete(k.names, i, i+1)
+		}
+	case 3:
+		k.limits[i], k.limits[j], k.names[i], k.names[j] = k.limits[j], k.limits[i], k.names[j], k.names[i]
+	case 4:
+		k.limits[i].Size = k.limits[i].Size/2 + 1
+	default:
+		k.limits[i] = dice.Resize(k.limits[i])
+		if k.limits[i].Window.StartDay != 0 {
+			k.limits[i].Window.FormerEnd = ratelimit.TimeOf(now.AddDate(0, 0, dice.IntN(30)))
+		}
+	}
+	k.group = &ratelimit.Group{}
+	for i := range k.limits {
+		k.group.AddBucket(k.names[i], &k.limits[i])
+	}
+}
+
+func (k *randomKey) charge(dice storetest.Dice) ratelimit.Charge {
+	place := dice.IntN(len(k.limits))
+	c := ratelimit.Charge{Key: k.name, Limit: k.limits[place], Cost: dice.Cost(k.limits[place])}
+	if c.Limit.IsBucket() {
+		c.Group, c.Place = k.group, uint8(place)
+	}
+	switch dice.IntN(24) {
+	case 0:
+		c.Op = ratelimit.Refund
+	case 1:
+		c.Op = ratelimit.Set
+	case 2:
+		c.Cost = 0
+	case 3:
+		c.Cost = math.MaxUint64 >> dice.IntN(64)
+	case 4, 5:
+		c.Cost, c.Overdraft = 3*c.Cost, ratelimit.Overdraft(1+dice.IntN(2))
+	case 6:
+		c.Shadow = true
+	}
+	return c
+}
+
+func randomRequest(dice storetest.Dice, keys []*randomKey, undos []ratelimit.Charge) (charges []ratelimit.Charge) {
+	if len(undos) > 0 && dice.IntN(6) == 0 {
+		return slices.Clone(undos[max(0, len(undos)-1-dice.IntN(3)):])
+	}
+	pools := dice.IntN(4) == 0
+	for n := range 1 + dice.IntN(4)*dice.IntN(2) {
+		c := keys[dice.IntN(len(keys))].charge(dice)
+		if pools {
+			c.Op, c.Shadow, c.Pool = ratelimit.Spend, false, uint16([]int{0, 1, 1, 2}[n])
+		}
+		charges = append(charges, c)
+		if !c.Limit.IsBucket() && c.Op == ratelimit.Spend && dice.IntN(4) == 0 {
+			c.Limit.Size, c.AlreadyCounted = c.Limit.Size/2, true
+			charges = append(charges, c)
+		}
+	}
+	return charges
+}
+
+// The script returns only the values that it found, and Go works out the rest.
+// So what the script wrote must be, byte for byte, what Go takes it to have
+// written, and the results must be those of a store that has no script.
+func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
+	t.Parallel()
+	server := rig.StartRedis(t)
+	seen := map[string]int{}
+	for seed := range uint64(120) {
+		var clock storetest.Clock
+		dice := storetest.NewDice(seed)
+		store := New(server.Client, Options{Timeout: time.Minute, Now: clock.Now})
+		inMemory := ratelimit.NewMemory(ratelimit.MemoryOptions{Now: clock.Now})
+		keys := make([]*randomKey, 3)
+		for i := range keys {
+			keys[i] = &randomKey{name: fmt.Sprint(seed, i), limits: []ratelimit.Limit{dice.Limit()}, names: []string{""}}
+		}
+		var undos []ratelimit.Charge
+		for range 40 {
+			clock.Advance(dice.Pause(keys[0].limits[0]))
+			calls := make([]*call, 1+dice.IntN(5)*dice.IntN(2))
+			for i := range calls {
+				if dice.IntN(4) == 0 {
+					keys[dice.IntN(len(keys))].change(dice, clock.Now())
+				}
+				calls[i] = &call{charges: randomRequest(dice, keys, undos), patience: ratelimit.Never}
+			}
+			b := newPacker().pack(calls, store.testTime())
+			store.lane.send([]*batch{b})
+			rig.Must(t, b.replay())
+
+			latest := map[string]ratelimit.Result{}
+			for _, c := range calls {
+				for i, want := range storetest.Spend(t.Context(), t, inMemory, c.charges...) {
+					charge, got := c.charges[i], c.results[i]
+					got.Changed = got.Changed || latest[charge.Key].Changed
+					latest[charge.Key] = got
+					if got.Charged && charge.Op == ratelimit.Spend {
+						undos = append(undos, charge.Undo(got))
+					}
+					seen[kindOf(&charge, &got, len(calls))]++
+					// Redis, on its own clock, keeps a drained usage that memory has let expire.
+					got.Changed, got.Usage = want.Changed, want.Usage
+					if got != want {
+						t.Fatalf("seed %d, charge %+v:\n redis %+v\nmemory %+v", seed, charge, got, want)
+					}
+				}
+			}
+			for key, result := range latest {
+				checkStored(t, server, keyPrefix+key, &result, clock.Now())
+			}
+		}
+		store.Close()
+	}
+	for _, kind := range []string{"undo", "rewritten", "refused", "in a batch", "alone"} {
+		if seen[kind] < 100 {
+			t.Errorf("only %d charges were of the kind %q", seen[kind], kind)
+		}
+	}
+}
+
+func kindOf(c *ratelimit.Charge, result *ratelimit.Result, calls int) string {
+	switch {
+	case c.Op == ratelimit.Undo:
+		return "undo"
+	case result.Changed && !result.Charged && c.Limit.IsBucket():
+		return "rewritten"
+	case !result.Fits():
+		return "refused"
+	case calls > 1:
+		return "in a batch"
+	}
+	return "alone"
+}
+
+// checkStored compares a key with the last result of a batch for it.
+func checkStored(t *testing.T, server *rig.Redis, key string, result *ratelimit.Result, now time.Time) {
+	t.Helper()
+	stored := server.Client.Get(t.Context(), key).Val()
+	if result.Changed && stored != string(result.Usage) {
+		t.Fatalf("%s:\nthe script wrote %x\n     and Go has %x", key, stored, result.Usage)
+	}
+	// The margin is for the time that passes on Redis's clock meanwhile.
+	const margin = time.Minute
+	if result.Used > 0 && server.Expiry(key).Add(margin).Before(now.Add(min(result.ResetAfter, 90*365*24*time.Hour))) {
+		t.Fatalf("%s expires at %v, but is in use for %v after %v", key, server.Expiry(key), result.ResetAfter, now)
+	}
+}
