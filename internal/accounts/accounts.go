@@ -34,6 +34,7 @@ type Account struct {
 
 // AccountChange sets the fields that are given. A Tier without a TierUntil
 // also calls off a planned change of tier, as when a trial is paid for.
+// A move to another tier ends the account's own limits, unless Limits gives them again.
 type AccountChange struct {
 	Tier       Optional[string]          `json:"tier,omitzero"`
 	TierUntil  Optional[string]          `json:"tier_until,omitzero"`
@@ -137,27 +138,55 @@ func (c *change) putAccount(old accountRecord, next contract) accountRecord {
 
 // edited returns an account's contract after a change, or what is wrong with the change.
 func (s scope) edited(old accountRecord, edit AccountChange) (next contract, err error) {
-	next = old.current()
-	if tier := s.rules.AccountTier(old.ID); next.Tier == "" && tier != nil {
-		next.Tier = tier.Name
+	before := old.current()
+	if tier := s.rules.AccountTier(old.ID); before.Tier == "" && tier != nil {
+		before.Tier = tier.Name
 	}
+	next = before
 	if err := s.editTiers(&next, edit); err != nil {
 		return next, err
 	}
-	if day := edit.BillingDay.Value; day != nil && (*day < 1 || *day > 31) {
-		return next, refuse(Invalid, "billing_day", "it must be from 1 to 31")
-	} else if day != nil && *day > 1 {
-		next.BillingDay = uint8(*day)
-	} else if edit.BillingDay.Given {
-		next.BillingDay = 0
+	if edit.BillingDay.Given {
+		next.BillingDay, err = storedBillingDay(edit.BillingDay.Value)
+		if err != nil {
+			return next, err
+		}
+		next.FormerPeriodEnd = before.formerPeriodEndAfter(next.BillingDay, time.Now())
 	}
 	if edit.Suspended.Given {
 		next.Suspended = edit.Suspended.Value
 	}
-	if edit.Limits.Given {
-		err = s.editLimits(&next, edit.Limits.Value)
+	if !edit.Limits.Given {
+		next = next.current()
+		next.Limits = before.limitsOn(next.Tier)
+		return next, nil
 	}
+	// Limits are for the tier that the call names, even if its time is over.
+	// Otherwise a late repeat of a trial's call would put them on the next tier.
+	if !edit.Tier.Given {
+		next = next.current()
+	}
+	next.Limits, err = s.checkedLimits(edit.Limits.Value, next.Tier, before)
 	return next.current(), err
+}
+
+// storedBillingDay checks a billing day. The 1st, which is also the default, is stored as 0.
+func storedBillingDay(day *int) (uint8, error) {
+	switch {
+	case day == nil || *day == 1:
+		return 0, nil
+	case *day < 1 || *day > 31:
+		return 0, refuse(Invalid, "billing_day", "it must be from 1 to 31")
+	}
+	return uint8(*day), nil
+}
+
+// limitsOn returns the own limits that the account keeps if it is put on a tier.
+func (c contract) limitsOn(tier string) string {
+	if !sameTier(c.Tier, tier) {
+		return ""
+	}
+	return c.Limits
 }
 
 func (s scope) editTiers(next *contract, edit AccountChange) (err error) {
@@ -197,22 +226,25 @@ func (s scope) tierName(field, name string) (string, error) {
 	return "", unknown(Invalid, field, name, s.rules.TierNames())
 }
 
-func (s scope) editLimits(next *contract, raw json.RawMessage) error {
+// checkedLimits returns the stored form of an account's own limits on a tier.
+// Those that it has there already pass unchecked, so that a call is safe to repeat.
+func (s scope) checkedLimits(raw json.RawMessage, tierName string, before contract) (string, error) {
 	limits, err := parseLimits(raw)
-	if err != nil || limitsText(limits) == next.Limits {
-		return err
+	if err != nil {
+		return "", err
 	}
-	var tiers []*descriptors.Tier
-	for _, name := range []string{next.Tier, next.NextTier} {
-		if tier := s.inForce(descriptors.TierID(name)); tier != nil {
-			tiers = append(tiers, tier)
-		}
+	text := limitsText(limits)
+	if text == "" || text == before.limitsOn(tierName) {
+		return text, nil
 	}
-	if err := descriptors.NewOwnLimits(limits).Check(tiers...); err != nil {
-		return refuse(Invalid, "limits", err.Error())
+	tier := s.inForce(descriptors.TierID(tierName))
+	if tier == nil {
+		return "", unknown(Invalid, "tier", tierName, s.rules.TierNames())
 	}
-	next.Limits = limitsText(limits)
-	return nil
+	if err := descriptors.NewOwnLimits(limits).Check(tier); err != nil {
+		return "", refuse(Invalid, "limits", err.Error())
+	}
+	return text, nil
 }
 
 // DeleteAccount removes a live account and revokes its live keys. It returns what it was.

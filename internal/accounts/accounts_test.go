@@ -18,7 +18,7 @@ func TestAChangeKeepsWhatItLeavesOut(t *testing.T) {
 		{`{"tier": "pro"}`, `"tier":"pro","billing_day":31,"suspended":true`},
 		{`{"limits": {"name": "daily", "capacity": 5, "refill_rate": "6/minute"}, "billing_day": null, "suspended": null}`,
 			`"tier":"pro","limits":[{"name":"daily","capacity":5,"refill_rate":0.1}],"billing_day":1,"suspended":false`},
-		{`{"tier": "gold"}`, `"tier":"gold","limits":[{"name":"daily"`},
+		{`{"tier": "gold"}`, `"tier":"gold","billing_day":1`},
 		{`{"limits": null, "tier_until": "2001-01-01", "next_tier": "free"}`, `"tier":"free","billing_day":1`},
 	} {
 		if got := string(asJSON(r.put("acme", step.change))); !strings.Contains(got, step.want) {

@@ -11,9 +11,12 @@ import (
 	"math"
 	"time"
 
-	"github.com/tollgate-rls/tollgate/internal/journal"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
+
+// backupFormat is the format that backups are written in, and the newest that is
+// read. Format 1 lacks an override's base and an account's former period end.
+const backupFormat = 2
 
 // backupLine is a line of a backup: first the format, then batches, and last
 // the count of their records, without which the file was cut short.
@@ -35,7 +38,7 @@ func (r *Registry) Export(to io.Writer) error {
 		return errNotLoaded
 	}
 	encoder, records := json.NewEncoder(to), 0
-	if err := encoder.Encode(backupLine{Format: journal.Format}); err != nil {
+	if err := encoder.Encode(backupLine{Format: backupFormat}); err != nil {
 		return err
 	}
 	for b := range r.state.snapshot() {
@@ -85,12 +88,22 @@ func (r *Registry) wanted(b *batch, at stamp, overwrite bool) *batch {
 		return *own > current
 	}
 	for _, t := range b.Tiers {
-		if old := d.tier(tierSlot{descriptors.TierID(t.Name), t.Override}).record; wins(&t.Stamp, old.Stamp, t.Override && t.Limits != old.Limits) {
+		old := d.tier(tierSlot{descriptors.TierID(t.Name), t.Override}).record
+		otherBase := t.Base != "" && t.Base != old.Base
+		restore := wins(&t.Stamp, old.Stamp, t.Override && (t.Limits != old.Limits || otherBase))
+		if restore {
 			out.Tiers = append(out.Tiers, t)
 		}
 	}
 	for _, a := range b.Accounts {
-		if old := d.account(a.ID); wins(&a.Stamp, old.Stamp, a.contract != old.contract) {
+		old := d.account(a.ID)
+		differs := !a.sameSettings(old.contract)
+		// An overwrite may move the billing day, as any other change may.
+		if a.Stamp <= old.Stamp && a.Tier != "" && old.Tier != "" {
+			a.FormerPeriodEnd = old.formerPeriodEndAfter(a.BillingDay, at.time())
+		}
+		restore := wins(&a.Stamp, old.Stamp, differs)
+		if restore {
 			out.Accounts = append(out.Accounts, a)
 		}
 	}
@@ -124,8 +137,8 @@ func readBackup(from io.Reader) ([]*batch, error) {
 		var line backupLine
 		err := decoder.Decode(&line)
 		switch {
-		case line.Format > journal.Format:
-			return nil, refuse(Invalid, "body", fmt.Sprintf("the backup has format %d, and this Tollgate reads format %d", line.Format, journal.Format))
+		case line.Format > backupFormat:
+			return nil, refuse(Invalid, "body", fmt.Sprintf("the backup has format %d, and this Tollgate reads format %d", line.Format, backupFormat))
 		case number == 1 && line.Format == 0:
 			return nil, errors.Join(refuse(Invalid, "body", "it is not a backup from tollgate accounts export"), err)
 		case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
@@ -155,14 +168,17 @@ func checkBackup(batches []*batch) error {
 	name := func(text string) bool { return checkName("", text) == nil && text == cleanName(text) }
 	past := func(s seconds) bool { return s >= 0 && s <= math.MaxUint32 }
 	future := func(s seconds) bool { return s >= 0 && s <= endOfTime }
+	// A former period that ended later would keep a quota from resetting.
+	withinAPeriod := func(s seconds) bool { return s >= 0 && s <= secondsOf(latest.time().Add(longestPeriod)) }
 	for _, b := range batches {
 		err := cmp.Or(
 			checkRecords("tier", b.Tiers, latest, func(t tierRecord) (tierSlot, stamp, bool) {
-				return tierSlot{descriptors.TierID(t.Name), t.Override}, t.Stamp, name(t.Name) && limits(t.Limits)
+				return tierSlot{descriptors.TierID(t.Name), t.Override}, t.Stamp, name(t.Name) && limits(t.Limits) && limits(t.Base)
 			}),
 			checkRecords("account", b.Accounts, latest, func(a accountRecord) (string, stamp, bool) {
 				return a.ID, a.Stamp, name(a.ID) && limits(a.Limits) && a.BillingDay <= 31 && past(a.Created) && future(a.Until) &&
-					descriptors.ValidName(a.Tier) && descriptors.ValidName(a.NextTier) && (a.Until == 0) == (a.NextTier == "")
+					descriptors.ValidName(a.Tier) && descriptors.ValidName(a.NextTier) && (a.Until == 0) == (a.NextTier == "") &&
+					withinAPeriod(a.FormerPeriodEnd)
 			}),
 			checkRecords("key", b.Keys, latest, func(k keyRecord) (digest, stamp, bool) {
 				return k.Digest, k.Stamp, name(k.Account) && past(k.Created) && past(k.Revoked) && future(k.Expires)

@@ -65,8 +65,23 @@ type tierSlot struct {
 
 type tier struct {
 	record tierRecord
-	// ready is nil for an override that was reverted.
+	// ready is the record's limits. It is nil for an override that was reverted.
 	ready *descriptors.Tier
+	// override is set if the record is an override that is in force.
+	override *descriptors.TierOverride
+}
+
+func tierOf(record tierRecord) tier {
+	t := tier{record: record}
+	limits := storedLimits(record.Limits)
+	if limits == nil {
+		return t
+	}
+	t.ready = descriptors.NewTier(record.Name, limits)
+	if record.Override {
+		t.override = descriptors.NewTierOverride(t.ready, storedLimits(record.Base))
+	}
+	return t
 }
 
 // Key implements [descriptors.LiveDomain].
@@ -95,7 +110,9 @@ func (d *domain) Terms(id string) *descriptors.Terms {
 }
 
 // Override implements [descriptors.LiveDomain].
-func (d *domain) Override(id string) *descriptors.Tier { return d.tier(tierSlot{id, true}).ready }
+func (d *domain) Override(id string) *descriptors.TierOverride {
+	return d.tier(tierSlot{id, true}).override
+}
 
 // LastKnown implements [descriptors.LiveDomain].
 func (d *domain) LastKnown(id string) *descriptors.Tier { return d.tier(tierSlot{id, false}).ready }

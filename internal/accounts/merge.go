@@ -64,12 +64,8 @@ func (m merger) mergeTier(record tierRecord) {
 	if m.tally.replace(kind, m.name, slot.id, old, record.Stamp); m.dryRun {
 		return
 	}
-	next := &tier{record: record}
-	if limits := storedLimits(record.Limits); limits != nil {
-		next.ready = descriptors.NewTier(record.Name, limits)
-	}
 	tiers := maps.Clone(*m.tiers.Load())
-	tiers[slot] = next
+	tiers[slot] = new(tierOf(record))
 	m.tiers.Store(&tiers)
 }
 
@@ -101,7 +97,7 @@ func (d *domain) termsOf(c contract) *terms {
 	}
 	t := &terms{contract: c, ready: descriptors.Terms{
 		Tier: descriptors.TierID(c.Tier), NextTier: descriptors.TierID(c.NextTier), Until: c.Until.time(),
-		BillingDay: c.BillingDay, Suspended: c.Suspended,
+		BillingDay: c.BillingDay, FormerPeriodEnd: c.FormerPeriodEnd.time(), Suspended: c.Suspended,
 	}}
 	if limits := storedLimits(c.Limits); limits != nil {
 		t.ready.Own = descriptors.NewOwnLimits(limits)

@@ -101,17 +101,34 @@ type contract struct {
 	NextTier   string  `cbor:"6,keyasint,omitempty" json:"next_tier,omitempty"`
 	BillingDay uint8   `cbor:"7,keyasint,omitempty" json:"billing_day,omitempty"`
 	Suspended  bool    `cbor:"8,keyasint,omitempty" json:"suspended,omitempty"`
-	// Limits is the JSON of a list of [descriptors.Spec].
+	// Limits is the JSON of a list of [descriptors.Spec]. They end with Tier.
 	Limits string `cbor:"9,keyasint,omitempty" json:"limits,omitempty"`
+	// FormerPeriodEnd is the end of the period that was running when the billing day was changed.
+	FormerPeriodEnd seconds `cbor:"10,keyasint,omitempty" json:"former_period_end,omitempty"`
 }
 
-// current returns the contract with a change of tier carried out, if it is due.
+// current returns the contract as it is now: a change of tier that is due is
+// carried out, and a former period that has ended is dropped.
 func (c contract) current() contract {
 	if c.Until.passed() {
+		if !sameTier(c.Tier, c.NextTier) {
+			c.Limits = ""
+		}
 		c.Tier, c.Until, c.NextTier = c.NextTier, 0, ""
+	}
+	if c.FormerPeriodEnd.passed() {
+		c.FormerPeriodEnd = 0
 	}
 	return c
 }
+
+// sameSettings reports whether two contracts agree in all that a caller can set.
+func (c contract) sameSettings(other contract) bool {
+	c.FormerPeriodEnd = other.FormerPeriodEnd
+	return c == other
+}
+
+func sameTier(a, b string) bool { return a == b || descriptors.TierID(a) == descriptors.TierID(b) }
 
 type keyRecord struct {
 	Digest  digest  `cbor:"1,keyasint" json:"sha256"`
@@ -152,6 +169,9 @@ type tierRecord struct {
 	Stamp    stamp  `cbor:"2,keyasint" json:"stamp"`
 	Override bool   `cbor:"3,keyasint,omitempty" json:"override,omitempty"`
 	Limits   string `cbor:"4,keyasint,omitempty" json:"limits,omitempty"`
+	// Base is the file's limits when an override was made. Only what differs
+	// from them is overridden. A record in format 1 has none.
+	Base string `cbor:"5,keyasint,omitempty" json:"base,omitempty"`
 }
 
 // rangeRecord with no action is a range that was removed, at Expires.

@@ -16,8 +16,9 @@ import (
 type Tier struct {
 	Name string `json:"name"`
 	// Limits are those in force.
-	Limits       []descriptors.Spec `json:"limits"`
-	File         []descriptors.Spec `json:"file,omitempty"`
+	Limits []descriptors.Spec `json:"limits"`
+	File   []descriptors.Spec `json:"file,omitempty"`
+	// Override is the same as Limits if the tier has an override.
 	Override     []descriptors.Spec `json:"override,omitempty"`
 	OverriddenAt time.Time          `json:"overridden_at,omitzero"`
 	// Missing is set if the rules no longer have the tier.
@@ -26,13 +27,22 @@ type Tier struct {
 	Accounts int `json:"accounts"`
 }
 
-// TierOverride is limits that stand in for all of a tier's.
+// TierOverride is all the limits that a tier is to have now. What they share
+// with the rule file goes on following it.
 type TierOverride struct {
 	Limits json.RawMessage `json:"limits"`
 }
 
-func (s scope) inForce(id string) *descriptors.Tier {
-	return cmp.Or(s.Override(id), s.rules.Tier(id), s.LastKnown(id))
+// inForce returns a tier as requests meet it, or nil.
+func (s scope) inForce(id string) *descriptors.Tier { return s.withOverride(id, s.Override(id)) }
+
+// withOverride returns a tier as it is under an override, which may be nil.
+func (s scope) withOverride(id string, override *descriptors.TierOverride) *descriptors.Tier {
+	file := cmp.Or(s.rules.Tier(id), s.LastKnown(id))
+	if override == nil {
+		return file
+	}
+	return override.Over(file, s.rules.Scopes)
 }
 
 func (s scope) census() map[string]int {
@@ -45,14 +55,16 @@ func (s scope) census() map[string]int {
 	return counts
 }
 
-func describeTier(file, lastKnown *descriptors.Tier, override tier, accounts int) Tier {
-	inForce := cmp.Or(override.ready, file, lastKnown, &descriptors.Tier{Name: override.record.Name})
+// describeTier shows a tier beside what is stored as its override.
+func (s scope) describeTier(id string, stored tier, accounts int) Tier {
+	file := s.rules.Tier(id)
+	inForce := cmp.Or(s.withOverride(id, stored.override), &descriptors.Tier{Name: stored.record.Name})
 	t := Tier{Name: inForce.Name, Limits: descriptors.Specs(inForce.Limits), Missing: file == nil, Accounts: accounts}
 	if file != nil {
 		t.File = descriptors.Specs(file.Limits)
 	}
-	if override.ready != nil {
-		t.Override, t.OverriddenAt = t.Limits, override.record.Stamp.time().Truncate(time.Second)
+	if stored.override != nil {
+		t.Override, t.OverriddenAt = t.Limits, stored.record.Stamp.time().Truncate(time.Second)
 	}
 	return t
 }
@@ -74,7 +86,7 @@ func (r *Registry) Tiers(domain string) (Page[Tier], error) {
 		counts, tiers := s.census(), []Tier{}
 		for _, name := range append(s.rules.TierNames(), s.missingTiers()...) {
 			id := descriptors.TierID(name)
-			t := describeTier(s.rules.Tier(id), s.LastKnown(id), s.tier(tierSlot{id, true}), counts[id])
+			t := s.describeTier(id, s.tier(tierSlot{id, true}), counts[id])
 			if !t.Missing || t.Accounts > 0 || t.Override != nil {
 				tiers = append(tiers, t)
 			}
@@ -83,7 +95,8 @@ func (r *Registry) Tiers(domain string) (Page[Tier], error) {
 	})
 }
 
-// OverrideTier puts limits in the place of a tier's, until they are reverted.
+// OverrideTier gives a tier these limits. Where they differ from the rule file
+// they hold until they are reverted, and the rest follows the file.
 func (r *Registry) OverrideTier(ctx context.Context, domain, name string, given TierOverride) (Tier, error) {
 	limits, err := parseLimits(given.Limits)
 	if err == nil && limits == nil {
@@ -101,7 +114,9 @@ func (r *Registry) OverrideTier(ctx context.Context, domain, name string, given 
 		if err := c.rules.CheckScopes(next); err != nil {
 			return Tier{}, refuse(Invalid, "limits", err.Error())
 		}
-		return c.setOverride("tier.override", file.Name, next), nil
+		c.remember(file.Name)
+		record := tierRecord{Name: file.Name, Limits: limitsText(limits), Base: limitsText(file.Limits)}
+		return c.setOverride("tier.override", record), nil
 	})
 }
 
@@ -112,24 +127,55 @@ func (r *Registry) RevertTier(ctx context.Context, domain, name string) (Tier, e
 		if current == nil {
 			return Tier{}, unknown(NotFound, "tier", name, c.rules.TierNames())
 		}
-		return c.setOverride("tier.revert", current.Name, nil), nil
+		return c.setOverride("tier.revert", tierRecord{Name: current.Name}), nil
 	})
 }
 
-func (c *change) setOverride(action, name string, limits *descriptors.Tier) Tier {
-	id := descriptors.TierID(name)
-	old, next := c.tier(tierSlot{id, true}), tier{tierRecord{Name: name, Stamp: c.stamp, Override: true}, limits}
-	if limits != nil {
-		next.record.Limits = limitsText(limits.Limits)
-	}
-	before := describeTier(c.rules.Tier(id), c.LastKnown(id), old, c.census()[id])
-	if next.record.Limits == old.record.Limits {
+// setOverride stores a tier's override, or its removal if the record has no limits.
+func (c *change) setOverride(action string, record tierRecord) Tier {
+	record.Stamp, record.Override = c.stamp, true
+	id := descriptors.TierID(record.Name)
+	old := c.tier(tierSlot{id, true})
+	before := c.describeTier(id, old, c.census()[id])
+	if record.Limits == old.record.Limits && record.Base == old.record.Base {
 		return before
 	}
-	after := describeTier(c.rules.Tier(id), c.LastKnown(id), next, before.Accounts)
-	c.out.Tiers = append(c.out.Tiers, next.record)
-	c.audit(action, name, asJSON(before.Limits), asJSON(after.Limits))
+	after := c.describeTier(id, tierOf(record), before.Accounts)
+	c.out.Tiers = append(c.out.Tiers, record)
+	c.audit(action, record.Name, asJSON(before.Limits), asJSON(after.Limits))
 	return after
+}
+
+// newlyBasedOverrides returns a new version of each override that has no base,
+// with the file's limits as its base. That changes no limit now, and lets the
+// override follow the file from now on.
+func (s scope) newlyBasedOverrides() (records []tierRecord) {
+	for slot, t := range *s.tiers.Load() {
+		file := s.rules.Tier(slot.id)
+		if t.override == nil || t.record.Base != "" || file == nil {
+			continue
+		}
+		record := t.record
+		record.Base = limitsText(file.Limits)
+		// The least step keeps the time of the edit, and loses to any real change.
+		record.Stamp++
+		records = append(records, record)
+	}
+	return records
+}
+
+// baseOverrides stores a base for a domain's overrides that have none. They may
+// come at any time, from a backup or a replica that writes format 1.
+func (r *Registry) baseOverrides(ctx context.Context, name string) {
+	s, _ := r.scope(name) // a domain that has records is always found
+	if len(s.newlyBasedOverrides()) == 0 {
+		return
+	}
+	// After a failure they hold whole, and the next look tries again.
+	_, _ = update(ctx, r, name, func(c *change) (struct{}, error) {
+		c.out.Tiers = c.newlyBasedOverrides()
+		return struct{}{}, nil
+	})
 }
 
 // remember stores a copy of a tier, for replicas whose rules lack it.
@@ -168,7 +214,7 @@ func (r *Registry) Vet(next *descriptors.Rules) error {
 	return nil
 }
 
-// tierWatch keeps the stored copies of tiers fresh, and reports missing tiers.
+// tierWatch keeps the stored copies of tiers fresh, gives overrides a base, and reports missing tiers.
 type tierWatch struct {
 	copiedFrom *descriptors.Rules
 	reported   map[string][]string
@@ -188,6 +234,7 @@ func (w *tierWatch) check(ctx context.Context, r *Registry) {
 		}
 	}
 	for _, name := range r.state.domainNames() {
+		r.baseOverrides(ctx, name)
 		s, _ := r.scope(name)
 		missing := s.missingTiers()
 		if slices.Equal(missing, w.reported[name]) {

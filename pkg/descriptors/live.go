@@ -1,6 +1,7 @@
 package descriptors
 
 import (
+	"cmp"
 	"net/netip"
 	"time"
 )
@@ -20,8 +21,8 @@ type LiveDomain interface {
 	Key(Digest) (account string, terms *Terms)
 	// Terms returns an account's terms, or nil.
 	Terms(account string) *Terms
-	// Override returns the limits that stand in for a tier's, or nil.
-	Override(tier string) *Tier
+	// Override returns a tier's override, or nil.
+	Override(tier string) *TierOverride
 	// LastKnown returns a tier as the rules last had it, or nil.
 	LastKnown(tier string) *Tier
 	// Action returns what is done with a client's address, or "".
@@ -36,8 +37,13 @@ type Terms struct {
 	Until          time.Time
 	// BillingDay is when monthly windows turn. Zero is the 1st.
 	BillingDay uint8
-	Suspended  bool
-	Own        *OwnLimits
+	// FormerPeriodEnd is the end of the one-month period that was running when
+	// the billing day was changed. It is zero if there was no change, and it
+	// may have passed.
+	FormerPeriodEnd time.Time
+	Suspended       bool
+	// Own is the account's own limits, or nil. They apply on Tier alone.
+	Own *OwnLimits
 }
 
 // TierNow returns the tier that the account is on.
@@ -46,6 +52,14 @@ func (t *Terms) TierNow() string {
 		return t.NextTier
 	}
 	return t.Tier
+}
+
+// ownOn returns the account's own limits on a tier. They end with the tier that they were set on.
+func (t *Terms) ownOn(tier string) *OwnLimits {
+	if tier != t.Tier {
+		return nil
+	}
+	return t.Own
 }
 
 // TierID is the one spelling of a tier's name.
@@ -74,11 +88,11 @@ func (d *Domain) with(live Live) view {
 
 type nothingLive struct{}
 
-func (nothingLive) Key(Digest) (string, *Terms) { return "", nil }
-func (nothingLive) Terms(string) *Terms         { return nil }
-func (nothingLive) Override(string) *Tier       { return nil }
-func (nothingLive) LastKnown(string) *Tier      { return nil }
-func (nothingLive) Action(netip.Prefix) Action  { return "" }
+func (nothingLive) Key(Digest) (string, *Terms)   { return "", nil }
+func (nothingLive) Terms(string) *Terms           { return nil }
+func (nothingLive) Override(string) *TierOverride { return nil }
+func (nothingLive) LastKnown(string) *Tier        { return nil }
+func (nothingLive) Action(netip.Prefix) Action    { return "" }
 
 // admitAccount returns an account's limits. With no terms it is the rules' own.
 func (v *view) admitAccount(m *Match, account string, terms *Terms) []*Limit {
@@ -88,7 +102,8 @@ func (v *view) admitAccount(m *Match, account string, terms *Terms) []*Limit {
 		return v.settle(m, v.accounts[account].id, nil, UnknownTier)
 	}
 	m.billingDay = max(1, terms.BillingDay)
-	return v.settle(m, terms.TierNow(), terms.Own, UnknownTier)
+	tier := terms.TierNow()
+	return v.settle(m, tier, terms.ownOn(tier), UnknownTier)
 }
 
 // settle puts the client on its tier or the rule's default, or else refuses it.
@@ -96,6 +111,7 @@ func (v *view) settle(m *Match, id string, own *OwnLimits, refusal Outcome) []*L
 	tier := v.tierFor(id, m.Rule.Scope)
 	if tier == nil && m.Rule.DefaultTier != nil {
 		tier, m.defaulted = v.tierFor(m.Rule.DefaultTier.id, m.Rule.Scope), true
+		own = nil // they were set on another tier
 	}
 	if tier == nil {
 		m.Outcome = refusal
@@ -111,8 +127,11 @@ func (v *view) tierFor(id, scope string) *Tier {
 	if id == "" {
 		return nil
 	}
-	if tier := v.live.Override(id); tier != nil && len(tier.In(scope)) > 0 {
-		return tier
+	if override := v.live.Override(id); override != nil {
+		tier := override.Over(cmp.Or(v.tiers[id], v.live.LastKnown(id)), v.Scopes)
+		if len(tier.In(scope)) > 0 {
+			return tier
+		}
 	}
 	if tier := v.tiers[id]; tier != nil {
 		return tier

@@ -13,17 +13,18 @@ import (
 
 // liveTable is live data written out by a test. Each account's key is its id.
 type liveTable struct {
-	terms                map[string]*Terms
-	overrides, lastKnown map[string]*Tier
-	actions              map[string]Action
-	unloaded             bool
+	terms     map[string]*Terms
+	overrides map[string]*TierOverride
+	lastKnown map[string]*Tier
+	actions   map[string]Action
+	unloaded  bool
 }
 
-func (l *liveTable) In(string) (LiveDomain, bool)      { return l, !l.unloaded }
-func (l *liveTable) Terms(account string) *Terms       { return l.terms[account] }
-func (l *liveTable) Override(tier string) *Tier        { return l.overrides[tier] }
-func (l *liveTable) LastKnown(tier string) *Tier       { return l.lastKnown[tier] }
-func (l *liveTable) Action(client netip.Prefix) Action { return l.actions[client.Addr().String()] }
+func (l *liveTable) In(string) (LiveDomain, bool)       { return l, !l.unloaded }
+func (l *liveTable) Terms(account string) *Terms        { return l.terms[account] }
+func (l *liveTable) Override(tier string) *TierOverride { return l.overrides[tier] }
+func (l *liveTable) LastKnown(tier string) *Tier        { return l.lastKnown[tier] }
+func (l *liveTable) Action(client netip.Prefix) Action  { return l.actions[client.Addr().String()] }
 
 func (l *liveTable) Key(digest Digest) (string, *Terms) {
 	for account, terms := range l.terms {
@@ -79,7 +80,10 @@ func TestLiveDataDecidesOnTopOfTheRules(t *testing.T) {
 		lastKnown: map[string]*Tier{"old": NewTier("old", seven), "small": NewTier("small", seven)},
 		actions:   map[string]Action{"192.0.2.1": Allow, "192.0.2.66": Allow, "192.0.2.2": Deny, "192.0.2.77": Deny},
 	}
-	overridden := &liveTable{terms: map[string]*Terms{"plain": {Tier: "small"}}, overrides: map[string]*Tier{"small": NewTier("small", seven)}}
+	overridden := &liveTable{
+		terms:     map[string]*Terms{"plain": {Tier: "small"}},
+		overrides: map[string]*TierOverride{"small": NewTierOverride(NewTier("small", seven), nil)},
+	}
 
 	for _, c := range []struct {
 		live          *liveTable

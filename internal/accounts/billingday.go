@@ -1,0 +1,37 @@
+package accounts
+
+import "time"
+
+// longestPeriod is the most that a one-month billing period lasts.
+const longestPeriod = 31 * 24 * time.Hour
+
+// formerPeriodEndAfter returns the FormerPeriodEnd of an account that has this
+// contract and is given a billing day at now.
+func (c contract) formerPeriodEndAfter(day uint8, now time.Time) seconds {
+	oldDay, newDay := max(1, c.BillingDay), max(1, day)
+	switch {
+	case c.Tier == "": // a new account has no period running
+		return 0
+	case c.FormerPeriodEnd > secondsOf(now):
+		return c.FormerPeriodEnd
+	case oldDay == newDay:
+		return 0
+	}
+	return secondsOf(periodEnd(int(oldDay), now))
+}
+
+// periodEnd returns the first start of a billing day after now.
+func periodEnd(day int, now time.Time) time.Time {
+	year, month, _ := now.UTC().Date()
+	thisMonth := billingDate(year, month, day)
+	if thisMonth.After(now) {
+		return thisMonth
+	}
+	return billingDate(year, month+1, day)
+}
+
+// billingDate returns midnight UTC on a day of a month, or on the last day of a shorter one.
+func billingDate(year int, month time.Month, day int) time.Time {
+	lastDay := time.Date(year, month+1, 0, 0, 0, 0, 0, time.UTC).Day()
+	return time.Date(year, month, min(day, lastDay), 0, 0, 0, 0, time.UTC)
+}
