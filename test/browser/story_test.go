@@ -327,7 +327,7 @@ api_keys: [{key: hush-key, account: ann, tier: free}]`
 	o.Click(link("ann"))
 	o.See(heading("ann"))
 	o.Click(button("Change tier"))
-	o.See(text("Its own limits stay in force"))
+	o.See(text("Its own limits end if you choose another tier"))
 	o.Eval(`history.back()`)
 	o.See(`//input[@type="search"][@value="` + issued.Key + `"]`)
 }

@@ -14,7 +14,7 @@ function actions({ domain, reload }, account, target) {
     reload();
   };
   const takeOver = account.source === "rules" ? " From then on the rule file no longer sets its tier." : "";
-  const own = account.limits ? " Its own limits stay in force." : "";
+  const own = account.limits ? " Its own limits end if you choose another tier." : "";
   const planned = account.next_tier ? ` The planned move to ${account.next_tier} is called off.` : "";
 
   const changeTier = () => ask({
@@ -69,8 +69,9 @@ export async function account(page) {
   if (!account) return [back, pageHead("Account"), h(".card", empty("No such account", "It may have been deleted."))];
 
   const history = eventList({ domain: domain.name, subject: account.id }, 5);
+  const endsOwnLimits = account.limits && account.next_tier !== account.tier;
   const facts = h("span.row", badge(account.tier, "accent"), accountBadges(account),
-    account.next_tier && h("span", `Moves to ${account.next_tier} on `, moment(account.tier_until)),
+    account.next_tier && h("span", `Moves to ${account.next_tier} on `, moment(account.tier_until), endsOwnLimits && ", which ends its own limits"),
     account.created_at && h("span", "Created ", moment(account.created_at)));
   return [
     back,

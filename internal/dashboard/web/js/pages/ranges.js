@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { badge, button, empty, field, pagedList, pageHead, searchBox, select, table } from "../widgets.js";
 import { expiry, expiryField, expiryNote } from "./keys.js";
 
-const actions = [["deny", "Deny: refuse every request"], ["allow", "Allow: exempt from all limits"]];
+const actions = [["deny", "Deny: refuse every request"], ["allow", "Allow: lift the limits outside tiers"]];
 
 export function ranges({ resource, mayWrite }) {
   let search = "";

@@ -5,7 +5,9 @@ import { distance, limitExtras, limitName, limitParts, limitText, plural, rateKe
 import { badge, button, card, empty, field, pageHead, select } from "../widgets.js";
 
 const windowUnits = [...Object.keys(unitSeconds), "week", "month", "year"];
-const wholeNumber = (name, value) => h("input", { type: "number", name, value, required: true, min: 0, max: 2 ** 32 - 1, step: 1 });
+const largestBucket = 2 ** 32 - 1;
+const largestWindow = 1e15;
+const wholeNumber = (name, value, max) => h("input", { type: "number", name, value, required: true, min: 0, max, step: 1 });
 
 /** The fields of one limit. read returns it as edited, with all else as it was. */
 function limitEditor(limit, i) {
@@ -14,7 +16,7 @@ function limitEditor(limit, i) {
 
   if ("capacity" in limit) {
     const rate = roundRate(limit[rateKey(limit)]);
-    const capacity = wholeNumber(`capacity-${i}`, limit.capacity);
+    const capacity = wholeNumber(`capacity-${i}`, limit.capacity, largestBucket);
     const amount = h("input", { type: "number", name: `rate-${i}`, value: rate.amount, required: true, min: 0, step: "any" });
     const unit = select({ name: `unit-${i}` }, Object.keys(unitSeconds), rate.unit);
     return {
@@ -27,7 +29,7 @@ function limitEditor(limit, i) {
     };
   }
 
-  const requests = wholeNumber(`requests-${i}`, limit.requests_per_unit);
+  const requests = wholeNumber(`requests-${i}`, limit.requests_per_unit, largestWindow);
   const unit = select({ name: `unit-${i}` }, windowUnits, limit.unit);
   return {
     element: group(field("Requests", requests), field(`Per ${limit.unit_multiplier ?? ""}`, unit, "Another unit starts usage afresh.")),
@@ -57,7 +59,7 @@ function tierCard({ domain, resource, mayWrite }, tier, reload) {
     const editors = tier.limits.map(limitEditor);
     ask({
       title: `Edit tier ${tier.name}`, action: "Save",
-      body: [editors.map(({ element }) => element), h("p.muted.small", `${reach}, and holds over the rule file until you revert it.`)],
+      body: [editors.map(({ element }) => element), h("p.muted.small", `${reach}. What differs from the rule file holds until you revert it, and the rest follows the file.`)],
       async submit() {
         // Saving sends every limit, so it would undo what changed since the page was drawn.
         const current = (await resource.at("tiers").get()).items.find(({ name }) => name === tier.name);
@@ -95,5 +97,5 @@ export async function tiers(page) {
       : h(".card", empty("No tiers", "Add a tiers section to this domain's rule file, and they appear here.")));
   }
   await reload();
-  return [pageHead("Tiers", "Your plans. An edit here holds on every replica, over the rule file."), cards];
+  return [pageHead("Tiers", "Your plans. What you change here holds on every replica. The rest follows the rule file."), cards];
 }
