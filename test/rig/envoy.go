@@ -66,3 +66,12 @@ func (e *Envoy) Get(path string, headers ...string) Response {
 	e.t.Helper()
 	return Fetch(e.t, "GET", "http://"+e.Addr+path, "", headers...)
 }
+
+// AddBeside adds a block of YAML to text, as siblings of the key on line. That
+// line must occur exactly once, and hold the key's whole value.
+func AddBeside(t T, text, line, block string) string {
+	t.Helper()
+	before, _, _ := strings.Cut(text, line+"\n")
+	indent := before[strings.LastIndexByte(before, '\n'):]
+	return Edit(t, text, line+"\n", line+strings.ReplaceAll("\n"+block, "\n", indent)+"\n")
+}
