@@ -118,3 +118,18 @@ spec:
                         filter: envoy.filters.http.ratelimit
                         path: [{key: reason}]
                         value: {string_match: {exact: unavailable}}
+                # A gRPC client would read a 429 as UNAVAILABLE; 8 is RESOURCE_EXHAUSTED. The filter's
+                # rate_limited_as_resource_exhausted would give that code to the refusals above too.
+                - headers_to_add:
+                    - header: {key: grpc-status, value: "8"}
+                  filter:
+                    and_filter:
+                      filters:
+                        - header_filter:
+                            header: {name: content-type, string_match: {prefix: application/grpc}}
+                        - metadata_filter:
+                            match_if_key_not_found: false
+                            matcher:
+                              filter: envoy.filters.http.ratelimit
+                              path: [{key: reason}]
+                              value: {string_match: {safe_regex: {regex: over_limit|too_large}}}

@@ -8,6 +8,9 @@ import (
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 )
 
 // Request makes a request of descriptors such as "a=x,b=y".
@@ -46,6 +49,15 @@ func (c *Caller) Ask(domain string, descriptors ...string) *rlsv3.RateLimitRespo
 	response, err := c.ShouldRateLimit(context.Background(), Request(domain, descriptors...), grpc.WaitForReady(true))
 	Must(c.t, err)
 	return response
+}
+
+// CheckHealth makes the call that any gRPC API has, and returns its status and
+// trailers. Metadata comes as names and values in turn.
+func (c *Caller) CheckHealth(pairs ...string) (*status.Status, metadata.MD) {
+	var trailers metadata.MD
+	ctx := metadata.AppendToOutgoingContext(context.Background(), pairs...)
+	_, err := healthv1.NewHealthClient(c.Conn).Check(ctx, &healthv1.HealthCheckRequest{}, grpc.WaitForReady(true), grpc.Trailer(&trailers))
+	return status.Convert(err), trailers
 }
 
 // Admitted reports whether a response lets its request through.
