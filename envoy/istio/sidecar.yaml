@@ -13,6 +13,55 @@ spec:
     labels:
       app: api
   configPatches:
+    # Behind trusted proxies, this replaces the calling pod in x-tollgate-address with their client.
+    - applyTo: HTTP_FILTER
+      match:
+        context: SIDECAR_INBOUND
+        listener:
+          filterChain:
+            filter:
+              name: envoy.filters.network.http_connection_manager
+              subFilter: {name: envoy.filters.http.router}
+      patch:
+        operation: INSERT_BEFORE
+        value:
+          name: tollgate.client_address
+          typed_config:
+            "@type": type.googleapis.com/envoy.extensions.filters.http.lua.v3.Lua
+            clear_route_cache: false
+            default_source_code:
+              inline_string: |
+                -- If only proxies can call this workload, set this to the number in front.
+                local trusted_hops = 0
+
+                -- Returns the address in an entry of X-Forwarded-For, without its port, or nil.
+                local function address_in(entry)
+                  if #entry > 64 then -- no address, and slow to match
+                    return nil
+                  end
+                  return entry:match("^([%x:]+%.%d+%.%d+%.%d+):?%d*$") -- IPv4, alone or inside IPv6
+                    or entry:match("^%[([%x:.]+)%]:?%d*$") -- IPv6 in brackets
+                    or entry:match("^(%x*:[%x:]+):%d%d%d%d%d$") -- IPv6 and a port too long to be a group
+                    or entry:match("^(%x+" .. (":%x+"):rep(7) .. "):%d+$") -- all of IPv6's groups and a port
+                    or entry:match("^%x*:[%x:]+$") -- IPv6 alone
+                end
+
+                function envoy_on_request(request)
+                  if trusted_hops == 0 then
+                    return
+                  end
+                  local forwarded = request:headers():get("x-forwarded-for") or ""
+                  local entries = {}
+                  for entry in (forwarded .. ","):gmatch("[ \t]*([^, \t]*)[^,]*,") do
+                    table.insert(entries, entry)
+                  end
+                  local entry = entries[#entries - trusted_hops + 1] or ""
+                  local address = address_in(entry)
+                  if address then
+                    request:headers():replace("x-tollgate-address", address)
+                  end
+                end
+
     - applyTo: HTTP_FILTER
       match:
         context: SIDECAR_INBOUND
@@ -56,9 +105,10 @@ spec:
             # By key, when there is one.
             - actions:
                 - request_headers: {header_name: x-api-key, descriptor_key: api_key}
-            # By address, always.
+            # By address, always. In a sidecar, the remote_address action would
+            # send whatever a caller wrote in X-Forwarded-For.
             - actions:
-                - remote_address: {}
+                - request_headers: {header_name: x-tollgate-address, descriptor_key: remote_address}
             # By address again, and tighter, when there is no key.
             - actions:
                 - header_value_match:
@@ -66,9 +116,9 @@ spec:
                     descriptor_value: anonymous
                     expect_match: false
                     headers: [{name: x-api-key, present_match: true}]
-                - remote_address: {}
+                - request_headers: {header_name: x-tollgate-address, descriptor_key: remote_address}
           # The backend learns who calls from Tollgate alone.
-          request_headers_to_remove: [x-api-key, x-tollgate-account, x-tollgate-tier]
+          request_headers_to_remove: [x-api-key, x-tollgate-account, x-tollgate-tier, x-tollgate-address]
           request_headers_to_add:
             - header:
                 key: x-tollgate-account
@@ -89,13 +139,16 @@ spec:
           name: envoy.filters.network.http_connection_manager
           typed_config:
             "@type": type.googleapis.com/envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager
-            # Left alone, a sidecar believes any caller's X-Forwarded-For. If only
-            # proxies can call this workload, set the hops to the number in front.
-            use_remote_address: true
-            xff_num_trusted_hops: 0
-            # These keep that from changing the addresses and the id that the backend gets.
-            skip_xff_append: true
-            preserve_external_request_id: true
+            # This notes the calling pod's address before Envoy reads X-Forwarded-For. Setting
+            # use_remote_address instead would change the address that AuthorizationPolicies see.
+            early_header_mutation_extensions:
+              - name: tollgate.peer_address
+                typed_config:
+                  "@type": type.googleapis.com/envoy.extensions.http.early_header_mutation.header_mutation.v3.HeaderMutation
+                  mutations:
+                    - remove: x-tollgate-address
+                    - append:
+                        header: {key: x-tollgate-address, value: "%DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT%"}
             # Every refusal is a 429 to the filter. Tollgate's reason says better.
             local_reply_config:
               mappers:

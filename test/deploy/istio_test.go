@@ -3,9 +3,11 @@ package deploy
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
+	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
@@ -32,6 +34,17 @@ var contexts = map[string]istio.EnvoyFilter_PatchContext{"gateway": istio.EnvoyF
 
 func shipped(t *testing.T, kind string) *hcmv3.HttpConnectionManager {
 	return decodeFilter(t, manifests(t, rig.Read(t, rig.Root("envoy", "istio", kind+".yaml")))[0]).patch(t, contexts[kind])
+}
+
+// rendered returns a proxy's connection manager with the chart's filter, and that many trusted hops.
+func rendered(t *testing.T, kind string, hops uint32) *hcmv3.HttpConnectionManager {
+	if kind == "sidecar" {
+		values := fmt.Sprintf("istio: {sidecar: {enabled: true, namespace: shop, labels: {app: orders}, trustedHops: %d}}", hops)
+		return render(t, "tollgate", "tollgate", someRedis+values).filters[0].patch(t, contexts[kind])
+	}
+	manager := render(t, "tollgate", "tollgate", someRedis+"istio: {gateway: {enabled: true}}").filters[0].patch(t, contexts[kind])
+	manager.XffNumTrustedHops = hops // as Istio does for numTrustedProxies
+	return manager
 }
 
 func expectStatuses(t *testing.T, proxy *rig.Envoy, headers []string, statuses ...int) (last rig.Response) {
@@ -68,8 +81,7 @@ func TestEnvoyWithEachIstioFilter(t *testing.T) {
 			expectStatuses(t, proxy, []string{"x-forwarded-for", "203.0.113.1"}, 200)
 			expectStatuses(t, proxy, []string{"x-forwarded-for", "198.51.100.1"}, 429)
 
-			manager.XffNumTrustedHops = 1
-			behindOne := startProxy(t, manager, defaultHost, backend, g)
+			behindOne := startProxy(t, rendered(t, kind, 1), defaultHost, backend, g)
 			expectStatuses(t, behindOne, []string{"x-forwarded-for", "198.51.100.1, 203.0.113.1"}, 403)
 			expectStatuses(t, behindOne, []string{"x-forwarded-for", "203.0.113.1, 198.51.100.1"}, 200, 429)
 
@@ -98,6 +110,21 @@ func bootstrapsManager(t *testing.T) *hcmv3.HttpConnectionManager {
 	return manager
 }
 
+// readAddressFromHeader changes a virtual host to take the client's address as a sidecar does.
+func readAddressFromHeader(host *routev3.VirtualHost) {
+	const header = "x-tollgate-address"
+	host.RequestHeadersToRemove = append(host.RequestHeadersToRemove, header)
+	for _, limit := range host.RateLimits {
+		for _, action := range limit.Actions {
+			if action.GetRemoteAddress() != nil {
+				action.ActionSpecifier = &routev3.RateLimit_Action_RequestHeaders_{
+					RequestHeaders: &routev3.RateLimit_Action_RequestHeaders{HeaderName: header, DescriptorKey: "remote_address"},
+				}
+			}
+		}
+	}
+}
+
 func TestTheFiltersKeepUpWithTheBootstrap(t *testing.T) {
 	for kind := range contexts {
 		got, want := shipped(t, kind), bootstrapsManager(t)
@@ -106,6 +133,9 @@ func TestTheFiltersKeepUpWithTheBootstrap(t *testing.T) {
 		// They differ in where the actions are, and in the cluster.
 		wantHost.RateLimits, wantFilter.RateLimits = wantFilter.RateLimits, nil
 		wantFilter.RateLimitService.GrpcService.TargetSpecifier = gotFilter.RateLimitService.GrpcService.TargetSpecifier
+		if kind == "sidecar" {
+			readAddressFromHeader(wantHost)
+		}
 		for _, pair := range [][2]proto.Message{{gotFilter, wantFilter}, {gotHost, wantHost}, {got.LocalReplyConfig, want.LocalReplyConfig}} {
 			if !proto.Equal(pair[0], pair[1]) {
 				t.Errorf("%s.yaml has\n%v\nbut envoy.yaml has\n%v", kind, pair[0], pair[1])

@@ -9,9 +9,11 @@ import (
 
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
+	_ "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/lua/v3" // for its @type
 	filterv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/ratelimit/v3"
 	_ "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/router/v3" // for its @type
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
+	_ "github.com/envoyproxy/go-control-plane/envoy/extensions/http/early_header_mutation/header_mutation/v3" // for its @type
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/anypb"
@@ -61,13 +63,25 @@ http_filters:
   - name: envoy.filters.http.router
     typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router}`
 
+// unpatchedManager returns the connection manager of a proxy in that context, as Istio makes it.
+func unpatchedManager(t *testing.T, context istio.EnvoyFilter_PatchContext) *hcmv3.HttpConnectionManager {
+	t.Helper()
+	manager := &hcmv3.HttpConnectionManager{}
+	decodeProto(t, fmt.Sprintf(unpatched, context == istio.EnvoyFilter_GATEWAY), manager)
+	return manager
+}
+
+// decodeProto reads YAML strictly into a message.
+func decodeProto(t *testing.T, text string, into proto.Message) {
+	t.Helper()
+	asJSON, err := yaml.YAMLToJSON([]byte(text))
+	rig.Must(t, cmp.Or(err, protojson.Unmarshal(asJSON, into)))
+}
+
 // patch returns the connection manager of a proxy in that context, with the filter applied.
 func (f *envoyFilter) patch(t *testing.T, context istio.EnvoyFilter_PatchContext) *hcmv3.HttpConnectionManager {
 	t.Helper()
-	text, err := yaml.YAMLToJSON(fmt.Appendf(nil, unpatched, context == istio.EnvoyFilter_GATEWAY))
-	manager := &hcmv3.HttpConnectionManager{}
-	rig.Must(t, cmp.Or(err, protojson.Unmarshal(text, manager)))
-
+	manager := unpatchedManager(t, context)
 	for _, p := range f.spec.ConfigPatches {
 		value := func(into proto.Message) {
 			text, err := protojson.Marshal(p.Patch.Value)
@@ -101,7 +115,8 @@ func (f *envoyFilter) patch(t *testing.T, context istio.EnvoyFilter_PatchContext
 
 func rateLimitFilter(t *testing.T, manager *hcmv3.HttpConnectionManager) *filterv3.RateLimit {
 	filter := &filterv3.RateLimit{}
-	rig.Must(t, manager.HttpFilters[0].GetTypedConfig().UnmarshalTo(filter))
+	at := slices.IndexFunc(manager.HttpFilters, func(other *hcmv3.HttpFilter) bool { return other.GetTypedConfig().MessageIs(filter) })
+	rig.Must(t, manager.HttpFilters[at].GetTypedConfig().UnmarshalTo(filter))
 	return filter
 }
 
@@ -127,9 +142,17 @@ static_resources:
 
 // startProxy runs real Envoy, with the cluster that Istio makes for port 8081 of the Service at host.
 func startProxy(t *testing.T, manager *hcmv3.HttpConnectionManager, host string, backend *rig.Backend, g *rig.Tollgate) *rig.Envoy {
+	return startBootstrap(t, bootstrapFor(t, manager, host), backend, g)
+}
+
+func bootstrapFor(t *testing.T, manager *hcmv3.HttpConnectionManager, host string) string {
 	packed, err := anypb.New(manager)
 	rig.Must(t, err)
 	text, err := protojson.Marshal(packed)
 	rig.Must(t, err)
-	return rig.StartEnvoy(t, fmt.Sprintf(proxyBootstrap, text, host), map[string]string{"backend:80": backend.Addr, "tollgate:8081": g.GRPCAddr})
+	return fmt.Sprintf(proxyBootstrap, text, host)
+}
+
+func startBootstrap(t *testing.T, bootstrap string, backend *rig.Backend, g *rig.Tollgate) *rig.Envoy {
+	return rig.StartEnvoy(t, bootstrap, map[string]string{"backend:80": backend.Addr, "tollgate:8081": g.GRPCAddr})
 }

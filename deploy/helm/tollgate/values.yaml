@@ -111,6 +111,7 @@ istio:
     # Both are required: the workload's namespace and its pods' labels.
     namespace: ""
     labels: {}
+    # How many proxies every caller comes through. At 0, the calling pod is the client.
     trustedHops: 0
 
 resources:

@@ -6,7 +6,7 @@
   | replace "tollgate.tollgate.svc.cluster.local" (printf "%s.%s.svc.%s" $name $.Release.Namespace $istio.clusterDomain)
   | replace "domain: api" (printf "domain: %s" (quote $istio.domain))
   | replace "failure_mode_deny: true" (printf "failure_mode_deny: %t" $istio.failClosed)
-  | replace "xff_num_trusted_hops: 0" (printf "xff_num_trusted_hops: %d" (int $istio.sidecar.trustedHops))
+  | replace "local trusted_hops = 0" (printf "local trusted_hops = %d" (int $istio.sidecar.trustedHops))
   | fromYaml }}
 {{- $_ := set $filter.metadata "name" (printf "%s-%s" $name $kind) }}
 {{- $_ = set $filter.metadata "namespace" $proxy.namespace }}
