@@ -13,6 +13,7 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/admin"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/plaintext"
 )
 
 func newKeysCommand() *cobra.Command {
@@ -40,8 +41,8 @@ func keyRows(keys ...accounts.Key) table {
 
 // readKey keeps a key out of the shell's history and the list of processes.
 func (r *remote) readKey() (string, error) {
-	text, err := io.ReadAll(io.LimitReader(r.cmd.InOrStdin(), 2*accounts.MaxKeyBytes))
-	return strings.TrimSpace(strings.TrimPrefix(string(text), "\uFEFF")), err
+	text, err := plaintext.ReadAll(io.LimitReader(r.cmd.InOrStdin(), 4*accounts.MaxKeyBytes))
+	return strings.TrimSpace(string(text)), err
 }
 
 func (r *remote) key(id string, call admin.Call) error {

@@ -222,6 +222,7 @@ func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
 	)
 	_, backup := a.call(testTokens.Admin, "GET /export", "")
 	a.play(step{"POST /restore?overwrite=true", backup, 200, `"restored":0`})
+	a.play(step{"POST /restore?overwrite=true", "\uFEFF" + backup, 200, `"restored":0`})
 
 	var documented, served []string
 	for path, item := range a.spec.Paths.Map() {

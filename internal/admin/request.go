@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/pkg/plaintext"
 	"github.com/tollgate-rls/tollgate/pkg/suggest"
 )
 
@@ -39,8 +40,9 @@ func decode[T any](r *http.Request) (value T, err error) {
 	if err != nil {
 		return value, err
 	}
-	text, err := io.ReadAll(body)
-	if text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF"))); err != nil || len(text) == 0 {
+	text, err := plaintext.ReadAll(body)
+	text = bytes.TrimSpace(text)
+	if err != nil || len(text) == 0 {
 		return value, err
 	}
 	var members map[string]json.RawMessage
@@ -91,6 +93,7 @@ func expectation(err error) string {
 	return subject + " must be " + map[reflect.Kind]string{
 		reflect.String: "a string", reflect.Bool: "true or false", reflect.Slice: "a list", reflect.Struct: "an object",
 		reflect.Int: "a whole number", reflect.Uint32: "a whole number from 0 to 4294967295",
+		reflect.Uint64: "a whole number from 0 to 1000000000000000",
 	}[mismatch.Type.Kind()]
 }
 
@@ -126,8 +129,8 @@ func Number(r *http.Request, name string, fallback, least, most int) (int, error
 }
 
 func switchedOn(r *http.Request, name string) (bool, error) {
-	on, err := strconv.ParseBool(r.URL.Query().Get(name))
-	if err != nil && r.URL.Query().Has(name) {
+	on, ok := plaintext.ParseBool(r.URL.Query().Get(name))
+	if !ok && r.URL.Query().Has(name) {
 		return false, invalid(name, "it must be true or false")
 	}
 	return on, nil

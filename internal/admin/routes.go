@@ -11,6 +11,7 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/plaintext"
 )
 
 // Prefix begins every path of the API.
@@ -235,7 +236,7 @@ func (s *Server) restore(r *http.Request) (accounts.RestoreResult, error) {
 	if err := errors.Join(sizeErr, overwriteErr); err != nil {
 		return accounts.RestoreResult{}, err
 	}
-	return s.registry.Restore(r.Context(), body, overwrite)
+	return s.registry.Restore(r.Context(), plaintext.NewReader(body), overwrite)
 }
 
 func (s *Server) export(w http.ResponseWriter, r *http.Request) {

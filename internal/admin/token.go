@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/tollgate-rls/tollgate/pkg/plaintext"
 )
 
 // TokenFile is where a generated admin token is kept, for the commands on the
@@ -19,7 +21,7 @@ func NewToken() string { return "tga_" + rand.Text() }
 
 // Read returns the token.
 func (f TokenFile) Read() (string, error) {
-	text, err := os.ReadFile(string(f))
+	text, err := plaintext.ReadFile(string(f))
 	token := strings.TrimSpace(string(text))
 	if err == nil && token == "" {
 		err = fmt.Errorf("%s is empty", f)

@@ -10,13 +10,14 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
 	"github.com/redis/go-redis/v9/maintnotifications"
 	"github.com/spf13/pflag"
+	"github.com/tollgate-rls/tollgate/pkg/plaintext"
 
 	"github.com/tollgate-rls/tollgate/internal/certs"
 	"github.com/tollgate-rls/tollgate/internal/settings"
@@ -112,8 +113,8 @@ func readSecret(path string) (string, error) {
 	if path == "" {
 		return "", nil
 	}
-	text, err := os.ReadFile(path)
-	secret := strings.TrimRight(strings.TrimPrefix(string(text), "\uFEFF"), "\r\n")
+	text, err := plaintext.ReadFile(path)
+	secret := strings.TrimRight(string(text), "\r\n")
 	if err == nil && secret == "" {
 		err = fmt.Errorf("%s is empty", path)
 	}

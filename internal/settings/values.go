@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/tollgate-rls/tollgate/pkg/plaintext"
 	"github.com/tollgate-rls/tollgate/pkg/suggest"
 )
 
@@ -113,13 +114,11 @@ func Count(target *int, initial int) pflag.Value {
 // Switch adds a flag that is off unless given.
 func Switch(flags *pflag.FlagSet, target *bool, name, usage string) {
 	flags.VarPF(value[bool]{target, "bool", func(text string) (bool, error) {
-		switch strings.ToLower(text) {
-		case "true", "yes", "on", "1":
-			return true, nil
-		case "false", "no", "off", "0":
-			return false, nil
+		on, ok := plaintext.ParseBool(text)
+		if !ok {
+			return false, fmt.Errorf("%q is not true or false", text)
 		}
-		return false, fmt.Errorf("%q is not true or false", text)
+		return on, nil
 	}}, name, "", usage).NoOptDefVal = "true"
 	flags.Lookup(name).DefValue = "" // or the help would say "(default false)"
 }
