@@ -12,6 +12,8 @@ import (
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/tollgate-rls/tollgate/pkg/plaintext"
 )
 
 const maxJSONBytes = 4 << 20
@@ -49,14 +51,16 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func readJSON(body io.Reader, x *exchange) error {
-	text, err := io.ReadAll(body)
+	text, err := plaintext.ReadAll(body)
 	if err != nil {
 		return fmt.Errorf("cannot read a body of up to %d MiB: %w", maxJSONBytes>>20, err)
 	}
 	var request rlsv3.RateLimitRequest
-	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
 	if len(text) == 0 {
 		return errors.New(`POST a request such as {"domain":"api","descriptors":[{"entries":[{"key":"user","value":"ann"}]}]}`)
+	}
+	if len(text) > smallJSONBytes {
+		blankExcess(text)
 	}
 	if err := protojson.Unmarshal(text, &request); err != nil {
 		return fmt.Errorf("not a RateLimitRequest in JSON: %s", withoutValues(err))
