@@ -46,7 +46,10 @@ paths:
     put:
       operationId: putAccount
       summary: Create or change an account
-      description: A field that is left out stays as it is, and null clears it.
+      description: >-
+        A field that is left out stays as it is, and null clears it. The exceptions come with a tier: it calls off a
+        planned change unless tier_until is given too, and an account's own limits end with the tier that they were
+        set on, at once or by next_tier, unless the same call gives them again.
       requestBody:
         content: {application/json: {schema: {$ref: '#/components/schemas/AccountChange'}}}
       responses:
@@ -178,7 +181,8 @@ paths:
     parameters: [{$ref: '#/components/parameters/domain'}, {$ref: '#/components/parameters/tier'}]
     put:
       operationId: overrideTier
-      summary: Replace all of a tier's limits
+      summary: Override a tier's limits
+      description: Give all of the tier's limits. The override keeps only what differs from the rule file, so the rest follows the file.
       requestBody:
         content: {application/json: {schema: {$ref: '#/components/schemas/TierOverride'}}}
       responses:
@@ -421,12 +425,12 @@ components:
         name: {type: string}
         scope: {type: string}
         unlimited: {type: boolean}
-        capacity: {type: integer}
+        capacity: {type: integer, format: int64, maximum: 4294967295}
         refill_rate: {$ref: '#/components/schemas/Rate'}
         leak_rate: {$ref: '#/components/schemas/Rate'}
         max_delay: {type: string}
         algorithm: {type: string}
-        requests_per_unit: {type: integer}
+        requests_per_unit: {type: integer, format: int64, maximum: 1000000000000000}
         unit: {type: string}
         unit_multiplier: {type: integer}
         overdraft: {type: boolean}
@@ -537,9 +541,9 @@ components:
         description: {type: string}
         unlimited: {type: boolean}
         shadow: {type: boolean}
-        size: {type: integer}
-        used: {type: integer}
-        remaining: {type: integer}
+        size: {type: integer, format: int64, description: 'Up to 10^15 for a window, and 4294967295 for a bucket.'}
+        used: {type: integer, format: int64}
+        remaining: {type: integer, format: int64}
         reset_at: {type: string, format: date-time}
     UsageChange:
       type: object
@@ -547,7 +551,7 @@ components:
       required: [used]
       properties:
         limit: {type: string, description: 'The name of the limit. Without it, 0 resets all.'}
-        used: {type: integer, minimum: 0, maximum: 4294967295}
+        used: {type: integer, format: int64, minimum: 0, maximum: 1000000000000000}
     DescriptorUsageChange:
       type: object
       additionalProperties: false
@@ -555,7 +559,7 @@ components:
       properties:
         entries: {type: array, items: {$ref: '#/components/schemas/Entry'}}
         limit: {type: string, description: 'The name of the limit. Without it, 0 resets all.'}
-        used: {type: integer, minimum: 0, maximum: 4294967295}
+        used: {type: integer, format: int64, minimum: 0, maximum: 1000000000000000}
     Entry:
       type: object
       additionalProperties: false
