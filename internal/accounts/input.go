@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
@@ -49,28 +48,6 @@ func checkName(field, name string) error {
 	}
 	return nil
 }
-
-var timeLayouts = []string{
-	time.RFC3339, time.DateOnly, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02T15:04",
-	"2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z07", "2006/01/02",
-}
-
-// parseTime takes only forms with the year first, which nobody can misread.
-// With no zone it is UTC, and "" is no time.
-func parseTime(field, text string) (seconds, error) {
-	if text = strings.TrimSpace(text); text == "" {
-		return 0, nil
-	}
-	for _, layout := range timeLayouts {
-		if t, err := time.Parse(layout, text); err == nil {
-			return min(max(1, secondsOf(t)), endOfTime), nil
-		}
-	}
-	return 0, refuse(Invalid, field, "it must be a date such as 2030-01-31, or a time such as 2030-01-31T12:00:00Z")
-}
-
-// endOfTime is the last second that JSON can spell.
-var endOfTime = secondsOf(time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC))
 
 const maxLimitsBytes = 16 << 10
 
