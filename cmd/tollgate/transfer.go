@@ -1,15 +1,12 @@
 package main
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"os"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -49,47 +46,6 @@ func upload[T any](r *remote, path string, send func(io.Reader) (T, error)) (non
 		from = io.TeeReader(from, bar)
 	}
 	return send(from)
-}
-
-func (r *remote) importFile() *cobra.Command {
-	var options accounts.ImportOptions
-	cmd := r.command("import FILE", "Import accounts and keys from a CSV file: all of them, or none", func(args []string) error {
-		query := url.Values{"update": {strconv.FormatBool(options.Update)}, "dry_run": {strconv.FormatBool(options.DryRun)}}
-		result, err := upload(r, args[0], func(body io.Reader) (accounts.ImportResult, error) {
-			return askDomain[accounts.ImportResult](r, admin.Call{Method: http.MethodPost, Path: "/import", Query: query, Body: body})
-		})
-		if problem, ok := errors.AsType[*admin.Problem](err); ok && problem.Field == "body" {
-			return r.reportBadRows(args[0], problem)
-		}
-		return show(r, result, err, func(result accounts.ImportResult) table {
-			rows := table{{fmt.Sprintf("%s: %s and %s created; %s and %s updated.", plural(result.Rows, "row"),
-				plural(result.AccountsCreated, "account"), plural(result.KeysCreated, "key"),
-				plural(result.AccountsUpdated, "account"), plural(result.KeysUpdated, "key"))}}
-			if len(result.IgnoredColumns) > 0 {
-				rows = append(rows, []string{"Ignored columns: " + strings.Join(result.IgnoredColumns, ", ")})
-			}
-			if options.DryRun {
-				rows = append(rows, []string{"That was a dry run: nothing was changed."})
-			}
-			return rows
-		})
-	})
-	cmd.Example = "  account,tier,key\n  acme,pro,sk_live_4f9a\n\n" +
-		"The other columns are sha256 (in place of key), expires_at, billing_day, suspended, tier_until and next_tier."
-	cmd.Flags().BoolVar(&options.Update, "update", false, "let rows change existing accounts and expiries")
-	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "only check and count")
-	return cmd
-}
-
-func (r *remote) reportBadRows(path string, problem *admin.Problem) error {
-	if r.asJSON {
-		_ = json.NewEncoder(r.cmd.OutOrStdout()).Encode(problem)
-	} else {
-		for _, row := range problem.Rows {
-			r.cmd.PrintErrf("%s:%d: %s\n", path, row.Line, printable(strings.TrimPrefix(row.Field+": "+row.Message, ": ")))
-		}
-	}
-	return fmt.Errorf("%s: %s", path, strings.TrimPrefix(problem.Detail, "body: "))
 }
 
 func (r *remote) export() *cobra.Command {

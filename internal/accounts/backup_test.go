@@ -50,7 +50,9 @@ func TestFormat1IsStillRead(t *testing.T) {
 
 func TestARestoreUndoesLaterChangesOnlyIfAskedAndNeverARevocation(t *testing.T) {
 	r := start(t, newFile(t))
-	r.importCSV("account,tier,key\nacme,free,kept\nacme,free,leaked\n")
+	r.put("acme", `{"tier": "free"}`)
+	r.addKey("acme", "kept")
+	r.addKey("acme", "leaked")
 	backup := r.export()
 	r.put("acme", `{"tier": "pro"}`)
 	r.revoke("leaked")

@@ -89,9 +89,10 @@ func (r *replica) put(id, change string) Account {
 	return account
 }
 
+// addKey gives the key as its hash, so that it may be a short word.
 func (r *replica) addKey(account, key string) {
 	r.t.Helper()
-	_, err := r.AddKey(r.t.Context(), "api", account, NewKey{Key: &key})
+	_, err := r.AddKey(r.t.Context(), "api", account, NewKey{SHA256: new(fmt.Sprintf("%x", descriptors.DigestOf(key)))})
 	rig.Must(r.t, err)
 }
 

@@ -11,11 +11,11 @@ import (
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
-const cleanCSV = "account,tier,key,expires_at,billing_day\nMüller & Co,pro,k-1,,15\nMüller & Co,,k-2,2999-01-31,\n007,free,k-3,,\n"
+const cleanCSV = "account,tier,key,expires_at,billing_day\nMüller & Co,pro,key-of-the-test-1,,15\nMüller & Co,,key-of-the-test-2,2999-01-31,\n007,free,key-of-the-test-3,,\n"
 
 func TestACSVFromASpreadsheetImportsLikeACleanOne(t *testing.T) {
-	saved := "\uFEFFAccount;Tier;API Key;Expires At;Billing-Day;\r\n;;;;;\r\n\"Müller & Co\"; PRO ;k-1;;15;\r\n\r\n" +
-		"Mu\u0308ller & Co;;Bearer k-2;2999-01-31 00:00:00;;\r\n007;Free;k-3\r\n;;;;;\r\n"
+	saved := "\uFEFFAccount;Tier;API Key;Expires At;Billing-Day;\r\n;;;;;\r\n\"Müller & Co\"; PRO ;key-of-the-test-1;;15;\r\n\r\n" +
+		"Mu\u0308ller & Co;;Bearer key-of-the-test-2;2999-01-31 00:00:00;;\r\n007;Free;key-of-the-test-3\r\n;;;;;\r\n"
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(cleanCSV, ",", "\t"))
 	rig.Must(t, err)
 	for name, text := range map[string]string{"clean": cleanCSV, "saved": saved, "UTF-16": utf16, "titled": "Customers, by account\n\n" + cleanCSV} {
@@ -23,9 +23,9 @@ func TestACSVFromASpreadsheetImportsLikeACleanOne(t *testing.T) {
 		if got := r.importCSV(text); got.Rows != 3 || got.AccountsCreated != 2 || got.KeysCreated != 3 {
 			t.Errorf("%s: got %+v", name, got)
 		}
-		r.expect(map[string]string{"k-1": "Müller & Co/7", "k-2": "Müller & Co/7", "k-3": "007/4"})
+		r.expect(map[string]string{"key-of-the-test-1": "Müller & Co/7", "key-of-the-test-2": "Müller & Co/7", "key-of-the-test-3": "007/4"})
 		account, _ := r.Account("api", "Müller & Co")
-		if key, _ := r.Key("api", idOf("k-2")); account.BillingDay != 15 || key.ExpiresAt.Year() != 2999 {
+		if key, _ := r.Key("api", idOf("key-of-the-test-2")); account.BillingDay != 15 || key.ExpiresAt.Year() != 2999 {
 			t.Errorf("%s: got %+v and %+v", name, account, key)
 		}
 	}
@@ -36,23 +36,23 @@ func TestAnImportNamesEachBadRowAndAppliesNothing(t *testing.T) {
 	r.importCSV(cleanCSV)
 	before := contents(r.state)
 	rows := []struct{ text, field string }{
-		{"good,pro,hush-0,,", "-"},
-		{"a,hush-1,pro,,", "tier"},
-		{"b,pro,hush-0,,", "key"},
-		{"c,pro,listed-key,,", "key"},
-		{"d,pro,k-1,,", "key"},
-		{",pro,hush-2,,", "account"},
-		{"e,pro,hush-3,01/02/2031,", "expires_at"},
-		{"f,pro,hush-4,,32", "billing_day"},
-		{"good,free,hush-5,,", "tier"},
+		{"good,pro,hush-hush-hush-00,,", "-"},
+		{"a,hush-hush-hush-01,,,", "tier"},
+		{"b,pro,hush-hush-hush-00,,", "key"},
+		{"c,pro,short-hush,,", "key"},
+		{"d,pro,key-of-the-test-1,,", "key"},
+		{",pro,hush-hush-hush-02,,", "account"},
+		{"e,pro,hush-hush-hush-03,01/02/2031,", "expires_at"},
+		{"f,pro,hush-hush-hush-04,,32", "billing_day"},
+		{"good,free,hush-hush-hush-05,,", "tier"},
 		{"g,pro,1.23457E+11,,", "key"},
-		{"M\xfcller,pro,hush-6,,", "account"},
-		{"h, Inc,pro,hush-7,,,x", ""},
-		{"i,,hush-8,,", "tier"},
-		{"007,pro,hush-9,,", "account"},
+		{"M\xfcller,pro,hush-hush-hush-06,,", "account"},
+		{"h, Inc,pro,hush-hush-hush-07,,,x", ""},
+		{"i,,hush-hush-hush-08,,", "tier"},
+		{"007,pro,hush-hush-hush-09,,", "account"},
 		{"listed,pro,,,", "tier"},
 		{"j\x1b[2J,pro,,,", "account"},
-		{`k,pro,"hush-10,,`, ""},
+		{`k,pro,"hush-hush-hush-010,,`, ""},
 	}
 	lines := []string{"Title", "account,tier,key,expires_at,billing_day"}
 	var want, got []string
@@ -96,7 +96,7 @@ func TestImportingTwiceDoesNoHarm(t *testing.T) {
 		t.Fatalf("a dry run gave %+v, %v and stored %d records", result, err, r.state.tally.records)
 	}
 	r.importCSV(cleanCSV)
-	r.revoke("k-1")
+	r.revoke("key-of-the-test-1")
 	before := contents(r.state)
 	if r.importCSV(cleanCSV); !slices.Equal(contents(r.state), before) {
 		t.Error("the second import changed something")
@@ -104,8 +104,8 @@ func TestImportingTwiceDoesNoHarm(t *testing.T) {
 	r.put("007", `{"tier": "pro"}`)
 	_, err := again(ImportOptions{})
 	wantRefusal(t, err, Invalid, "body: nothing was imported")
-	r.expect(map[string]string{"k-3": "007/7"})
+	r.expect(map[string]string{"key-of-the-test-3": "007/7"})
 	_, err = again(ImportOptions{Update: true})
 	rig.Must(t, err)
-	r.expect(map[string]string{"k-1": "unknown_key", "k-3": "007/4"})
+	r.expect(map[string]string{"key-of-the-test-1": "unknown_key", "key-of-the-test-3": "007/4"})
 }

@@ -43,8 +43,11 @@ type KeyChange struct {
 	ExpiresAt Optional[string] `json:"expires_at,omitzero"`
 }
 
-// MaxKeyBytes bounds an imported key.
-const MaxKeyBytes = 4096
+// The bounds of a key that was issued elsewhere.
+const (
+	MinKeyLength = 16
+	MaxKeyBytes  = 4096
+)
 
 var errNoKey = refuse(NotFound, "id", "no key has that id, which is the first 16 hex digits of the key's SHA-256")
 
@@ -71,18 +74,37 @@ func digestOfKey(key string) (digest, error) {
 	if scheme, rest, found := strings.Cut(key, " "); found && strings.EqualFold(scheme, "bearer") {
 		bare = strings.TrimSpace(rest)
 	}
-	if bare == "" || len(bare) > MaxKeyBytes || strings.ContainsFunc(bare, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return digest{}, refuse(Invalid, "key", fmt.Sprintf("it must be 1 to %d ASCII characters, with no spaces", MaxKeyBytes))
+	if err := checkKey(bare); err != nil {
+		return digest{}, err
 	}
 	return digest(descriptors.DigestOf(key)), nil
+}
+
+// checkKey refuses what would become a key that anyone could guess, or that nobody could send.
+func checkKey(key string) error {
+	const orHash = "; if it really is the key, give its sha256 instead"
+	unsendable := func(r rune) bool { return r <= ' ' || r > '~' }
+	switch {
+	case len(key) > MaxKeyBytes:
+		return refuse(Invalid, "key", fmt.Sprintf("it has more than %d characters", MaxKeyBytes))
+	case isMasked(key):
+		return refuse(Invalid, "key", "it is masked, or a placeholder"+orHash)
+	case strings.ContainsFunc(key, unsendable):
+		return refuse(Invalid, "key", "it must be ASCII characters, with no spaces")
+	case passwordHash.MatchString(key):
+		return refuse(Invalid, "key", "it is a salted hash, which no request can match; give the key or its SHA-256")
+	case len(key) < MinKeyLength:
+		return refuse(Invalid, "key", fmt.Sprintf("it has fewer than %d characters, so it could be guessed", MinKeyLength)+orHash)
+	}
+	return nil
 }
 
 func parseDigest(text string) (sum digest, err error) {
 	if err := sum.UnmarshalText([]byte(strings.TrimSpace(text))); err != nil {
 		return sum, refuse(Invalid, "sha256", err.Error())
 	}
-	if sum == digest(descriptors.DigestOf("")) {
-		return sum, refuse(Invalid, "sha256", "it is the hash of an empty key")
+	if emptyDigests[sum] {
+		return sum, refuse(Invalid, "sha256", "it is the hash of an empty key, or of a marker for one")
 	}
 	return sum, nil
 }
@@ -101,7 +123,7 @@ func (r *Registry) AddKey(ctx context.Context, domain, account string, given New
 		record.Digest, err = digestOfKey(*given.Key)
 	default:
 		secret = "tg_" + rand.Text()
-		record.Digest, err = digestOfKey(secret)
+		record.Digest = digest(descriptors.DigestOf(secret))
 	}
 	if err == nil {
 		record.Expires, err = parseTime("expires_at", given.ExpiresAt)

@@ -32,7 +32,7 @@ func raceChanges(t *testing.T, j journal.Journal) {
 				if err := errors.Join(fieldErr, ownErr); err != nil {
 					t.Error(err)
 				}
-				if _, err := r.AddKey(t.Context(), "api", "shared", NewKey{Key: new(fmt.Sprint("contested-", i))}); err != nil {
+				if _, err := r.AddKey(t.Context(), "api", "shared", NewKey{Key: new(fmt.Sprint("a-key-that-is-contested-", i))}); err != nil {
 					duplicates[n]++
 				}
 			}
@@ -50,7 +50,7 @@ func raceChanges(t *testing.T, j journal.Journal) {
 		if !account.Suspended || account.BillingDay != rounds+1 || keys.Total != 3*rounds || duplicates[0]+duplicates[1] != rounds {
 			t.Errorf("got %+v with %d keys; refused %v as duplicates", account, keys.Total, duplicates)
 		}
-		r.expect(map[string]string{"key-999": "customer-999/7"})
+		r.expect(map[string]string{rig.NumberedKey(999): "customer-999/7"})
 		if strings.Contains(r.log.String(), "WRITTEN BACK") {
 			t.Errorf("false alarm: %s", &r.log)
 		}
@@ -145,7 +145,7 @@ func TestALostReplyNeitherFailsNorRepeatsAChange(t *testing.T) {
 		r.importCSV(rig.NumberedAccounts("pro", batchSize))
 
 		fresh := start(t, j)
-		fresh.expect(map[string]string{"secret": "acme/4", "key-0": "customer-0/7"})
+		fresh.expect(map[string]string{"secret": "acme/4", rig.NumberedKey(0): "customer-0/7"})
 		if trail, _ := fresh.Audit("", "", Query{}); trail.Total != 3 || proxy.Cuts() != 2 {
 			t.Errorf("%d events after %d cuts, want 3 after 2", trail.Total, proxy.Cuts())
 		}

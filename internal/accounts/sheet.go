@@ -5,20 +5,11 @@ import (
 	"bytes"
 	"encoding/csv"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
-	"github.com/tollgate-rls/tollgate/pkg/suggest"
-)
-
-var (
-	columns = []string{"account", "tier", "tier_until", "next_tier", "billing_day", "suspended", "key", "sha256", "expires_at"}
-	aliases = map[string]string{"account_id": "account", "api_key": "key", "apikey": "key", "expires": "expires_at", "expiry": "expires_at"}
+	"github.com/tollgate-rls/tollgate/pkg/plaintext"
 )
 
 // headerReach is how far into a file its header may be, below a title or notes.
@@ -26,23 +17,35 @@ const headerReach = 16 << 10
 
 // sheet reads a CSV file by column names, as spreadsheets save one.
 type sheet struct {
+	*header
 	reader *csv.Reader
 	// skipped is the number of lines above the header.
 	skipped int
-	header  []string
-	at      map[string]int
-	ignored []string
 
+	// cells and line are those of the current row.
 	cells []string
 	line  int
 }
 
-func columnName(cell string) string {
-	name := strings.Join(strings.FieldsFunc(strings.ToLower(cell), func(r rune) bool { return strings.ContainsRune(" \t\u00a0_-", r) }), "_")
-	if alias, ok := aliases[name]; ok {
-		return alias
+// lineFeeds turns a CR or a CRLF into an LF. encoding/csv ends no line at a bare CR.
+type lineFeeds struct {
+	from    io.Reader
+	afterCR bool
+}
+
+func (l *lineFeeds) Read(buffer []byte) (int, error) {
+	count, err := l.from.Read(buffer)
+	kept := buffer[:0]
+	for _, c := range buffer[:count] {
+		switch {
+		case c == '\r':
+			kept = append(kept, '\n')
+		case c != '\n' || !l.afterCR:
+			kept = append(kept, c)
+		}
+		l.afterCR = c == '\r'
 	}
-	return name
+	return len(kept), err
 }
 
 func newCSVReader(from io.Reader, separator rune) *csv.Reader {
@@ -53,8 +56,8 @@ func newCSVReader(from io.Reader, separator rune) *csv.Reader {
 
 // openSheet finds the header: the first line that names the account column and
 // another of ours. That also tells which separator the file has.
-func openSheet(from io.Reader) (*sheet, error) {
-	text := bufio.NewReaderSize(transform.NewReader(from, unicode.BOMOverride(transform.Nop)), headerReach)
+func openSheet(from io.Reader, mapped columnMap) (*sheet, error) {
+	text := bufio.NewReaderSize(&lineFeeds{from: plaintext.NewReader(from)}, headerReach)
 	start, err := text.Peek(headerReach)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
@@ -63,45 +66,22 @@ func openSheet(from io.Reader) (*sheet, error) {
 	for line := range bytes.Lines(start) {
 		for _, separator := range ",;\t|" {
 			cells, _ := newCSVReader(bytes.NewReader(line), separator).Read()
-			names := func(other bool) func(string) bool {
-				return func(cell string) bool {
-					return slices.Contains(columns, columnName(cell)) && (columnName(cell) != "account") == other
-				}
+			if !mapped.isHeader(cells) {
+				continue
 			}
-			if slices.ContainsFunc(cells, names(false)) && slices.ContainsFunc(cells, names(true)) {
-				if bytes.Contains(bytes.TrimRight(line, "\r\n"), []byte("\r")) {
-					return nil, refuse(Invalid, "body", "its lines end in a bare CR; save it as CSV UTF-8")
-				}
-				_, _ = text.Discard(offset) // these bytes are buffered
-				s := &sheet{reader: newCSVReader(text, separator), skipped: skipped, at: map[string]int{}}
-				return s, s.readHeader()
+			_, _ = text.Discard(offset) // these bytes are buffered
+			s := &sheet{reader: newCSVReader(text, separator), skipped: skipped}
+			names, err := s.reader.Read()
+			if err != nil {
+				return nil, err
 			}
+			s.header, err = mapped.readHeader(names)
+			return s, err
 		}
 		skipped, offset = skipped+1, offset+len(line)
 	}
-	return nil, refuse(Invalid, "body", "it needs a header row such as account,tier,key; the columns are "+strings.Join(columns, ", "))
-}
-
-func (s *sheet) readHeader() (err error) {
-	if s.header, err = s.reader.Read(); err != nil {
-		return err
-	}
-	for i, cell := range s.header {
-		name := columnName(cell)
-		_, twice := s.at[name]
-		switch meant := suggest.Closest(name, columns); {
-		case twice:
-			return refuse(Invalid, name, "the header has this column twice")
-		case meant == name && name != "":
-			s.at[name] = i
-		case meant != "" && len(name) > 2:
-			// Ignoring a misspelt expiry would make keys last for ever.
-			return refuse(Invalid, "body", fmt.Sprintf("column %d of the header is unknown; did you mean %q?", i+1, meant))
-		case name != "":
-			s.ignored = append(s.ignored, strings.ToValidUTF8(strings.TrimSpace(cell), "?"))
-		}
-	}
-	return nil
+	return nil, refuse(Invalid, "body", "it needs a header row such as account,tier,key; "+
+		"map other headers with --column THEIRS=OURS, where ours are "+strings.Join(columns, ", "))
 }
 
 // next moves to the next row that has something in it. An [Error] is that row's
@@ -117,20 +97,52 @@ func (s *sheet) next() (err error) {
 		}
 		s.line, _ = s.reader.FieldPos(0)
 		s.line += s.skipped
+		if len(s.cells) > len(s.names) {
+			s.cells = joinSingleQuoted(s.cells, s.reader.Comma)
+		}
 		filled := func(cell string) bool { return strings.TrimSpace(cell) != "" }
 		switch {
-		case slices.ContainsFunc(s.cells[min(len(s.cells), len(s.header)):], filled):
+		case slices.ContainsFunc(s.cells[min(len(s.cells), len(s.names)):], filled):
 			return refuse(Invalid, "", "it has more cells than the header; put quotes around a value that holds the separator")
-		case slices.ContainsFunc(s.cells, filled) && !slices.Equal(s.cells, s.header):
+		case slices.ContainsFunc(s.cells, filled) && !slices.Equal(s.cells, s.names):
 			return nil
 		}
 	}
 }
 
-// cell returns a copy, so that keeping it does not keep the row's key.
-func (s *sheet) cell(column string) string {
-	if i, ok := s.at[column]; ok && i < len(s.cells) {
-		return strings.Clone(strings.TrimSpace(s.cells[i]))
+// joinSingleQuoted makes one cell of a list in single quotes, such as 'a,b'.
+// The key files of AWS API Gateway may list usage plans so.
+func joinSingleQuoted(cells []string, separator rune) []string {
+	first := slices.IndexFunc(cells, func(cell string) bool { return strings.HasPrefix(cell, "'") })
+	last := slices.IndexFunc(cells, func(cell string) bool { return strings.HasSuffix(cell, "'") })
+	if first < 0 || last <= first {
+		return cells
 	}
-	return ""
+	list := strings.Join(cells[first:last+1], string(separator))
+	return slices.Replace(cells, first, last+1, strings.Trim(list, "'"))
+}
+
+func (s *sheet) cellAt(place int) string {
+	if place >= len(s.cells) {
+		return ""
+	}
+	return strings.TrimSpace(s.cells[place])
+}
+
+// written returns a cell as the file has it. It is a copy, so that keeping it
+// does not keep the row's key.
+func (s *sheet) written(column string) string {
+	if !s.has(column) {
+		return ""
+	}
+	return strings.Clone(s.cellAt(s.at[column]))
+}
+
+// cell is like written, but returns "" for a marker such as NULL.
+func (s *sheet) cell(column string) string {
+	cell := s.written(column)
+	if isEmptyMarker(cell) {
+		return ""
+	}
+	return cell
 }

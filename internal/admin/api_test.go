@@ -34,7 +34,7 @@ domain: api
 tiers:
   free: [{name: daily, requests_per_unit: 4, unit: day}, {name: rate, capacity: 9, leak_rate: 1/day, max_delay: 1s}]
   pro: {name: daily, requests_per_unit: 7, unit: day}
-api_keys: [{key: hush-listed, account: listed, tier: free}]
+api_keys: [{key: hush-listed-0123456789, account: listed, tier: free}]
 descriptors:
   - {key: api_key, tier_from: api_keys}
   - {key: session, rate_limit: {requests_per_unit: 100, unit: year}}
@@ -169,8 +169,8 @@ func (a *api) play(steps ...step) {
 }
 
 var (
-	ownKey    = "~/keys/" + descriptors.DigestOf("hush-own").ID()
-	listedKey = "~/keys/" + descriptors.DigestOf("hush-listed").ID()
+	ownKey    = "~/keys/" + descriptors.DigestOf("hush-own-0123456789").ID()
+	listedKey = "~/keys/" + descriptors.DigestOf("hush-listed-0123456789").ID()
 )
 
 func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
@@ -181,17 +181,17 @@ func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
 			"limits": [{"name": "daily", "requests_per_unit": 8, "unit": "day", "overdraft": true}]}`, 200, `"next_tier":"free"`},
 		step{"PUT ~/accounts/%3Cimg%20src=x%3E%2F%7B%C3%A9%7D", `{"tier": "free", "limits": null}`, 200, `"id":"\u003cimg src=x\u003e/{é}"`},
 		step{"POST ~/accounts/acme/keys", "", 201, `"key":"tg_`},
-		step{"POST ~/accounts/acme/keys", `{"key": "hush-own", "expires_at": "2999-01-01"}`, 201, `"expires_at":"2999`},
+		step{"POST ~/accounts/acme/keys", `{"key": "hush-own-0123456789", "expires_at": "2999-01-01"}`, 201, `"expires_at":"2999`},
 		step{"POST ~/accounts/acme/keys", fmt.Sprintf(`{"sha256": "%X"}`, descriptors.DigestOf("hush-hashed")), 201, descriptors.DigestOf("hush-hashed").ID()},
 		step{"GET ~/accounts/acme/keys?limit=2", "", 200, `"total":3,"next"`},
 		step{"GET ~/accounts/listed/keys", "", 200, `"source":"rules"`},
 		step{"GET ~/accounts/acme", "", 200, `"billing_day":15`},
 		step{"GET ~/accounts?limit=1&after=acme", "", 200, `"id":"listed"`},
 		step{"GET ~/accounts?search=ACM&tier=Pro", "", 200, `"total":1`},
-		step{"GET ~/accounts?search=" + descriptors.DigestOf("hush-own").ID(), "", 200, `"id":"acme"`},
+		step{"GET ~/accounts?search=" + descriptors.DigestOf("hush-own-0123456789").ID(), "", 200, `"id":"acme"`},
 		step{"GET /domains", "", 200, `"accounts":3,"takes_keys":true`},
 		step{"PUT ~/accounts/acme/usage", `{"limit": "daily", "used": 3}`, 200, `"size":8,"used":3,"remaining":5`},
-		step{"POST ~/usage", `{"entries": [{"key": "api_key", "value": "hush-own"}]}`, 200, `"used":3`},
+		step{"POST ~/usage", `{"entries": [{"key": "api_key", "value": "hush-own-0123456789"}]}`, 200, `"used":3`},
 		step{"GET ~/accounts/acme/usage", "", 200, `"used":3`},
 		step{"PUT ~/accounts/listed/usage", `{"used": 0}`, 200, `"name":"rate"`},
 		step{"PUT ~/usage", `{` + session + `, "used": 60}`, 200, `"remaining":40`},
@@ -207,7 +207,13 @@ func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
 		step{"PUT ~/ranges/10.0.0.0/8", `{"action": "deny", "expires_at": "2999-01-01", "note": "scanner"}`, 200, `"cidr":"10.0.0.0/8"`},
 		step{"GET ~/ranges?search=10.1.2.3", "", 200, `"note":"scanner"`},
 		step{"DELETE ~/ranges/10.0.0.0%2F8", "", 200, `"action":"deny"`},
-		step{"POST ~/import?update=true&dry_run=false", "account,tier,key,email\nnew,pro,hush-csv,x\n", 200, `"keys_created":1,"keys_updated":0,"ignored_columns":["email"]`},
+		step{"POST ~/import?update=true&dry_run=false", "account,tier,key,email\nnew,pro,hush-csv-0123456789,x\n", 200, `"keys_created":1,"keys_updated":0,"ignored_columns":["email"]`},
+		step{
+			"POST ~/import?dry_run=true&update=true&column=Name%3Daccount&column=Plan%3Dtier&value=p1%3Dfree&default_tier=pro&date_order=dmy",
+			"Name,Plan,Key,Expires,Enabled\nnew,p1,hush-csv-0123456789,01/02/2999,\nother,,,,FALSE\n", 200,
+			`{"field":"tier","before":"pro","after":"free"}]},{"line":2,"action":"key.update","account":"new","key_id":"` +
+				descriptors.DigestOf("hush-csv-0123456789").ID() + `","fields":[{"field":"expires_at","after":"2999-02-01T00:00:00Z"}]}`,
+		},
 		step{"DELETE ~/accounts/acme", "", 200, `"id":"acme"`},
 		step{"GET /audit", "", 200, `"total":17`},
 		step{"GET /audit?domain=api&subject=acme&search=revoke", "", 200, `"total":1`},
@@ -264,19 +270,21 @@ func TestBadInputNamesItsField(t *testing.T) {
 		step{"PUT ~/accounts/a%0Ab", `{"tier": "pro"}`, 400, "account: it must be one line"},
 		step{"PUT ~/accounts/%FF", `{"tier": "pro"}`, 400, "account: it is not UTF-8"},
 		step{"PUT /domains/apj/accounts/acme", `{"tier": "pro"}`, 404, `domain: the rules have none of that name; did you mean \"api\"?`},
-		step{keys, `{"key": "hush-own"}`, 201, `"status":"active"`},
-		step{keys, `{"key": "bearer hush-own"}`, 409, `key: account \"acme\" has it already`},
-		step{keys, `{"key": "hush-listed"}`, 409, "key: the rule file has it already"},
+		step{keys, `{"key": "hush-own-0123456789"}`, 201, `"status":"active"`},
+		step{keys, `{"key": "bearer hush-own-0123456789"}`, 409, `key: account \"acme\" has it already`},
+		step{keys, `{"key": "hush-listed-0123456789"}`, 409, "key: the rule file has it already"},
 		step{keys, `{"key": "hush two"}`, 400, `"field":"key"`},
+		step{keys, `{"key": "1"}`, 400, "key: it has fewer than 16 characters"},
+		step{keys, `{"key": "hush_live_********3uF"}`, 400, "key: it is masked"},
 		step{keys, `{"key": ""}`, 400, `"field":"key"`},
 		step{keys, `{"sha256": "hush"}`, 400, "sha256: a SHA-256 is 64 hex digits"},
 		step{keys, `{"expires_at": "2001-01-01"}`, 400, "expires_at: it has passed"},
 		step{"DELETE " + ownKey, "", 200, "revoked"},
-		step{keys, `{"key": "hush-own"}`, 409, "key: it was revoked"},
+		step{keys, `{"key": "hush-own-0123456789"}`, 409, "key: it was revoked"},
 		step{"PATCH " + ownKey, `{"expires_at": "2999-01-01"}`, 409, "the key is revoked"},
 		step{"PATCH " + listedKey, `{"expires_at": "2999-01-01"}`, 409, "in the rule file"},
 		step{"POST ~/accounts/nobody/keys", "", 404, `"field":"account"`},
-		step{"DELETE ~/keys/hush-own", "", 404, `"field":"id"`},
+		step{"DELETE ~/keys/hush-own-0123456789", "", 404, `"field":"id"`},
 		step{"DELETE ~/accounts/listed", "", 409, "in the rule file"},
 		step{"PUT ~/accounts/listed/usage", `{"used": 1}`, 400, "limit: name the one to set; choose from daily, rate"},
 		step{"PUT ~/accounts/listed/usage", `{"used": -1}`, 400, "used: it must be a whole number from 0"},
@@ -293,6 +301,7 @@ func TestBadInputNamesItsField(t *testing.T) {
 		step{"GET /activity?seconds=3601", "", 400, "seconds: it must be from 10 to 3600"},
 		step{"POST ~/import?dryrun=true", "account,tier\na,pro\n", 400, `did you mean \"dry_run\"?`},
 		step{"POST ~/import", "account,tier\na,hush\n", 400, `"rows":[{"line":2,"field":"tier"`},
+		step{"POST ~/import?column=hush", "account,tier\na,pro\n", 400, "column: it must have the form THEIRS=OURS"},
 		step{"POST ~/accounts/acme", "", 405, "GET, PUT, DELETE"},
 		step{"GET /hush", "", 404, "no such path"},
 	)

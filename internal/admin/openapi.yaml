@@ -245,9 +245,20 @@ paths:
     post:
       operationId: import
       summary: Import accounts and keys from CSV, all or none
+      description: What the file does not speak of stays as it is, a planned change of tier included.
       parameters:
         - {name: update, in: query, description: Let rows change what exists., schema: {type: boolean}}
-        - {name: dry_run, in: query, description: Only check and count., schema: {type: boolean}}
+        - {name: dry_run, in: query, description: Check the file and list its changes without making them., schema: {type: boolean}}
+        - name: column
+          in: query
+          description: THEIRS=OURS reads a header of the file as one of our columns. THEIRS=ignore passes over it.
+          schema: {type: array, items: {type: string}}
+        - name: value
+          in: query
+          description: THEIRS=OURS reads a tier or a status of the file as one of ours.
+          schema: {type: array, items: {type: string}}
+        - {name: default_tier, in: query, description: The tier of a new account whose rows name none., schema: {type: string}}
+        - {name: date_order, in: query, description: How to read a date such as 01/02/2030., schema: {type: string, enum: [dmy, mdy]}}
       requestBody:
         required: true
         content: {text/csv: {schema: {type: string}}}
@@ -410,7 +421,9 @@ components:
     When:
       type: string
       nullable: true
-      description: A date such as 2030-01-31, which is its first second in UTC, or a time such as 2030-01-31T12:00:00Z.
+      description: >-
+        A date such as 2030-01-31, which is its first second in UTC, or a time such as 2030-01-31T12:00:00Z.
+        Unix times and other common forms are read too, unless day and month could be confused.
     Limits:
       description: One limit or a list of them, as in a tier of a rule file.
       nullable: true
@@ -512,7 +525,7 @@ components:
       type: object
       additionalProperties: false
       properties:
-        key: {type: string, description: 'A key that was issued elsewhere.'}
+        key: {type: string, description: 'A key that was issued elsewhere, of at least 16 characters and not masked.'}
         sha256: {type: string, description: 'The hash of such a key, in its place.'}
         expires_at: {$ref: '#/components/schemas/When'}
     KeyChange:
@@ -667,7 +680,30 @@ components:
         accounts_updated: {type: integer}
         keys_created: {type: integer}
         keys_updated: {type: integer}
+        accounts_suspended: {type: integer, description: 'Of the accounts created or updated, those that are suspended.'}
+        keys_inactive: {type: integer, description: 'Of the keys created or updated, those that are expired or revoked.'}
+        planned_moves_kept: {type: integer, description: 'Accounts that changed tier and keep a planned change which the file does not speak of.'}
         ignored_columns: {type: array, items: {type: string}}
+        changes: {type: array, description: 'Only in a dry run: every update, and the first 10,000 creations.', items: {$ref: '#/components/schemas/ImportChange'}}
+        unlisted_changes: {type: integer, description: 'The creations that changes leaves out.'}
+    ImportChange:
+      type: object
+      additionalProperties: false
+      required: [line, action, account]
+      properties:
+        line: {type: integer}
+        action: {type: string, enum: [account.create, account.update, key.create, key.update]}
+        account: {type: string}
+        key_id: {type: string}
+        fields: {type: array, items: {$ref: '#/components/schemas/FieldChange'}}
+    FieldChange:
+      type: object
+      additionalProperties: false
+      required: [field]
+      properties:
+        field: {type: string}
+        before: {type: string, description: 'Left out if there was no value.'}
+        after: {type: string, description: 'Left out if there will be no value.'}
     RestoreResult:
       type: object
       additionalProperties: false

@@ -92,7 +92,7 @@ func (s *Server) addRoutes() {
 	})
 	route(s, "POST "+domain+"/explain", Reader, put("", s.explain))
 
-	route(s, "POST "+domain+"/import", Admin, s.importFile, "update", "dry_run")
+	route(s, "POST "+domain+"/import", Admin, s.importFile, "update", "dry_run", "column", "value", "default_tier", "date_order")
 	route(s, "POST /restore", Admin, s.restore, "overwrite")
 	s.Handle("GET "+Prefix+"/export", Admin, http.HandlerFunc(s.export))
 	s.Handle("GET "+Prefix+"/openapi.yaml", Reader, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -227,7 +227,11 @@ func (s *Server) importFile(r *http.Request) (accounts.ImportResult, error) {
 	if err := errors.Join(sizeErr, updateErr, dryRunErr); err != nil {
 		return accounts.ImportResult{}, err
 	}
-	return s.registry.Import(r.Context(), r.PathValue("domain"), body, accounts.ImportOptions{Update: update, DryRun: dryRun})
+	query := r.URL.Query()
+	return s.registry.Import(r.Context(), r.PathValue("domain"), body, accounts.ImportOptions{
+		Update: update, DryRun: dryRun, Columns: query["column"], Values: query["value"],
+		DefaultTier: query.Get("default_tier"), DateOrder: accounts.DateOrder(query.Get("date_order")),
+	})
 }
 
 func (s *Server) restore(r *http.Request) (accounts.RestoreResult, error) {

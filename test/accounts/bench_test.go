@@ -3,7 +3,6 @@ package accounts_test
 import (
 	"math/rand/v2"
 	"slices"
-	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -48,7 +47,7 @@ func (l *loaded) decide(b *testing.B) float64 {
 	for range callers {
 		group.Go(func() {
 			for range calls {
-				response, err := l.caller.ShouldRateLimit(b.Context(), rig.Request("api", "api_key=key-"+strconv.Itoa(rand.IntN(l.keys))))
+				response, err := l.caller.ShouldRateLimit(b.Context(), rig.Request("api", "api_key="+rig.NumberedKey(rand.IntN(l.keys))))
 				if err != nil || !rig.Admitted(response) {
 					b.Errorf("got %v, %v", response, err)
 					return

@@ -1,0 +1,91 @@
+package accounts
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// MaxListedCreations is how many new accounts and keys a dry run lists. It lists every update.
+const MaxListedCreations = 10_000
+
+// ImportChange is what an import would do to one account or key.
+type ImportChange struct {
+	Line int `json:"line"`
+	// Action is account.create, account.update, key.create or key.update.
+	Action  string `json:"action"`
+	Account string `json:"account"`
+	// KeyID is set if the change is to a key.
+	KeyID  string        `json:"key_id,omitempty"`
+	Fields []FieldChange `json:"fields,omitempty"`
+}
+
+// FieldChange is one field before and after a change. "" is no value.
+type FieldChange struct {
+	Field  string `json:"field"`
+	Before string `json:"before,omitempty"`
+	After  string `json:"after,omitempty"`
+}
+
+// changeList collects the changes of a dry run.
+type changeList struct {
+	changes []ImportChange
+	// creations counts the new accounts and keys, listed or not.
+	creations int
+}
+
+func (l *changeList) addAccount(row *importedAccount, before, after contract) {
+	action := "account.update"
+	if before.Tier == "" {
+		action = "account.create"
+	}
+	l.add(before.Tier == "", ImportChange{Line: row.line, Action: action, Account: row.id, Fields: []FieldChange{
+		{"tier", before.Tier, after.Tier},
+		{"tier_until", timeText(before.Until), timeText(after.Until)},
+		{"next_tier", before.NextTier, after.NextTier},
+		{"billing_day", strconv.Itoa(int(max(1, before.BillingDay))), strconv.Itoa(int(max(1, after.BillingDay)))},
+		{"suspended", strconv.FormatBool(before.Suspended), strconv.FormatBool(after.Suspended)},
+		{"limits", before.Limits, after.Limits},
+	}})
+}
+
+func (l *changeList) addKey(row *importedKey, before, after keyRecord) {
+	action, status := "key.create", ""
+	if before.Stamp != 0 {
+		action, status = "key.update", before.public().Status
+	}
+	l.add(before.Stamp == 0, ImportChange{Line: row.line, Action: action, Account: row.account, KeyID: row.digest.id(), Fields: []FieldChange{
+		{"status", status, after.public().Status},
+		{"expires_at", timeText(before.Expires), timeText(after.Expires)},
+	}})
+}
+
+// add lists a change with the fields that differ.
+func (l *changeList) add(isCreation bool, change ImportChange) {
+	change.Fields = slices.DeleteFunc(change.Fields, func(f FieldChange) bool { return f.Before == f.After })
+	if isCreation {
+		l.creations++
+		if l.creations > MaxListedCreations {
+			return
+		}
+		for i := range change.Fields {
+			change.Fields[i].Before = ""
+		}
+	}
+	l.changes = append(l.changes, change)
+}
+
+// byLine returns the changes in the order of the file, and how many were left out.
+func (l *changeList) byLine() (changes []ImportChange, unlisted int) {
+	slices.SortStableFunc(l.changes, func(x, y ImportChange) int { return cmp.Compare(x.Line, y.Line) })
+	return l.changes, max(0, l.creations-MaxListedCreations)
+}
+
+// timeText spells a time as [parseTime] reads it.
+func timeText(s seconds) string {
+	if s == 0 {
+		return ""
+	}
+	return s.time().Format(time.RFC3339)
+}
