@@ -15,7 +15,7 @@ const cleanCSV = "account,tier,key,expires_at,billing_day\nMüller & Co,pro,key-
 
 func TestACSVFromASpreadsheetImportsLikeACleanOne(t *testing.T) {
 	saved := "\uFEFFAccount;Tier;API Key;Expires At;Billing-Day;\r\n;;;;;\r\n\"Müller & Co\"; PRO ;key-of-the-test-1;;15;\r\n\r\n" +
-		"Mu\u0308ller & Co;;Bearer key-of-the-test-2;2999-01-31 00:00:00;;\r\n007;Free;key-of-the-test-3\r\n;;;;;\r\n"
+		"Mu\u0308ller\u00a0& Co;;Bearer key-of-the-test-2;2999-01-31 00:00:00;;\r\n007;Free;key-of-the-test-3\r\n;;;;;\r\n"
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(cleanCSV, ",", "\t"))
 	rig.Must(t, err)
 	for name, text := range map[string]string{"clean": cleanCSV, "saved": saved, "UTF-16": utf16, "titled": "Customers, by account\n\n" + cleanCSV} {

@@ -81,7 +81,8 @@ func (r *rowReader) checkIntact(column string) error {
 }
 
 func (r *rowReader) readAccount(row *importRow) error {
-	row.account = cleanName(r.cell("account"))
+	// A no-break space comes with pasted text, and would make a second account that looks the same.
+	row.account = cleanName(strings.ReplaceAll(r.cell("account"), "\u00a0", " "))
 	if row.account == "" {
 		return refuse(Invalid, "account", "it is empty, or a marker for an empty cell")
 	}

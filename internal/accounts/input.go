@@ -44,7 +44,7 @@ func checkName(field, name string) error {
 	case !utf8.ValidString(name):
 		return refuse(Invalid, field, "it is not UTF-8")
 	case !descriptors.ValidName(name):
-		return refuse(Invalid, field, fmt.Sprintf("it must be one line of at most %d bytes", descriptors.MaxNameBytes))
+		return refuse(Invalid, field, fmt.Sprintf("it must be one line of at most %d bytes, with no control characters", descriptors.MaxNameBytes))
 	}
 	return nil
 }

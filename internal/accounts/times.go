@@ -31,6 +31,7 @@ const maxTimeBytes = 100
 var (
 	errNotATime      = errors.New("it must be a date such as 2030-01-31, or a time such as 2030-01-31T12:00:00Z")
 	errAmbiguousDate = errors.New("it must be a date whose day and month cannot be confused, such as 2030-01-31; an import also takes --date-order dmy or mdy")
+	errSerialDate    = errors.New("it must be a date, not a spreadsheet's number for one; format the column as dates")
 	errUnknownZone   = errors.New("its time zone must be UTC or an offset such as +09:00, since a name such as CST stands for several")
 	errHeaderZone    = errors.New("the header names a time zone other than UTC; export in UTC, or give each time an offset such as +09:00")
 )
@@ -62,6 +63,9 @@ func (f timeFormat) parse(field, text string) (seconds, error) {
 // unixTime matches seconds, milliseconds, microseconds or nanoseconds since 1970.
 var unixTime = regexp.MustCompile(`^(\d{10}(?:\d{3}){0,3})(?:\.\d+)?$`)
 
+// serialDate matches a spreadsheet's count of days, which starts in 1900 or in 1904.
+var serialDate = regexp.MustCompile(`^\d{5}(?:[.,]\d+)?$`)
+
 // wholeLayout matches a layout of package time in which everything is a field
 // or a separator. dateparse keeps what it does not know as literal text.
 var wholeLayout = regexp.MustCompile(`^(2006|Jan|0[1-5]|15|[1-5]|\.0+|PM|pm|[-/.,:T ])+$`)
@@ -72,11 +76,19 @@ func (f timeFormat) read(text string) (time.Time, error) {
 	if len(text) > maxTimeBytes {
 		return time.Time{}, errNotATime
 	}
+	// The commonest form by far, and many times quicker to read this way.
+	t, err := time.Parse(time.RFC3339, text)
+	if err == nil {
+		return t, nil
+	}
+	if serialDate.MatchString(text) {
+		return time.Time{}, errSerialDate
+	}
 	if found := unixTime.FindStringSubmatch(text); found != nil {
 		return dateparse.ParseIn(found[1], time.UTC)
 	}
 	local, zoneText := cutZone(text)
-	local, err := f.order.clarify(local)
+	local, err = f.order.clarify(local)
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -91,7 +103,7 @@ func (f timeFormat) read(text string) (time.Time, error) {
 	if err != nil {
 		return time.Time{}, err
 	}
-	t, err := dateparse.ParseIn(local, zone)
+	t, err = dateparse.ParseIn(local, zone)
 	if err != nil {
 		return time.Time{}, errNotATime // the library's error quotes the text
 	}

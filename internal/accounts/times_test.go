@@ -56,12 +56,13 @@ func TestEachLayoutIsReadAtEveryHourAndInEveryMonth(t *testing.T) {
 func TestATimeIsNeverGuessed(t *testing.T) {
 	for want, spellings := range map[error][]string{
 		errAmbiguousDate: {"01/02/2099", "1.2.2099 12:00", "01-02-2099", "1/2/99", "30/06/31"},
+		errSerialDate:    {"45000", "45000.5"},
 		errUnknownZone: {
 			"2099-06-30 12:00:00 PST", "2099-06-30 12:00 Asia/Tokyo", "Tue Jun 30 12:00:00 CEST 2099",
 			"2099-06-30 12:00 +2500",
 		},
 		errNotATime: {
-			"0", "-1", "1.5", "2099", "45000", "2099-06", "6/30", "1/1/", "12:00", "2099-02-30", "13/13/2099", "2099-06-30 25:00",
+			"0", "-1", "1.5", "2099", "2099-06", "6/30", "1/1/", "12:00", "2099-02-30", "13/13/2099", "2099-06-30 25:00",
 			"2099-06-30 soon", "2099-06-30 PST", "2099-06-30 -0500", "Jun 30", "sk_live_7Hq2mVx9TnB4cW8e", strings.Repeat("1", 200),
 		},
 	} {
