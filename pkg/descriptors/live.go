@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"net/netip"
 	"time"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
 // Live is what can change while running, on top of the rules. It is asked on
@@ -102,6 +104,9 @@ func (v *view) admitAccount(m *Match, account string, terms *Terms) []*Limit {
 		return v.settle(m, v.accounts[account].id, nil, UnknownTier)
 	}
 	m.billingDay = max(1, terms.BillingDay)
+	if !terms.FormerPeriodEnd.IsZero() {
+		m.formerPeriodEnd = ratelimit.TimeOf(terms.FormerPeriodEnd)
+	}
 	tier := terms.TierNow()
 	return v.settle(m, tier, terms.ownOn(tier), UnknownTier)
 }

@@ -69,6 +69,8 @@ type Match struct {
 	// withdrawn is set for a key that is revoked or expired.
 	withdrawn  bool
 	billingDay uint8
+	// formerPeriodEnd is 0 unless the billing day has been moved.
+	formerPeriodEnd ratelimit.Time
 	// listed is set if the rules spell out the client's every value, so that there are only so many.
 	listed bool
 	// route is how Rule was reached.
@@ -210,7 +212,7 @@ func (m *Match) aim(charge *ratelimit.Charge, l *Limit) {
 	charge.Key, charge.Limit = m.owner.key(l, charge.Shadow), l.Limit
 	charge.Group, charge.Place, charge.Protected = l.group, l.place, m.protected()
 	if l.Window.Unit == ratelimit.Month {
-		charge.Limit.Window.StartDay = m.billingDay
+		charge.Limit.Window.StartDay, charge.Limit.Window.FormerEnd = m.billingDay, m.formerPeriodEnd
 	}
 }
 

@@ -22,21 +22,15 @@ type mergedTier struct{ base, merged *Tier }
 // NewOwnLimits takes limits from [ParseLimits].
 func NewOwnLimits(limits []*Limit) *OwnLimits { return &OwnLimits{limits: limits} }
 
-// Check returns an error unless each limit replaces one in some of the tiers.
-func (o *OwnLimits) Check(tiers ...*Tier) error {
+// Check returns an error unless each limit replaces one of the tier's.
+func (o *OwnLimits) Check(tier *Tier) error {
 	var names []string
-	used := make([]bool, len(o.limits))
-	for _, tier := range tiers {
-		for i, place := range o.places(tier) {
-			used[i] = used[i] || place >= 0
-		}
-		for _, l := range tier.Limits {
-			if l.Name != "" && !slices.Contains(names, l.Name) {
-				names = append(names, l.Name)
-			}
+	for _, l := range tier.Limits {
+		if l.Name != "" {
+			names = append(names, l.Name)
 		}
 	}
-	switch i := slices.Index(used, false); {
+	switch i := slices.Index(o.places(tier), -1); {
 	case i < 0:
 		return nil
 	case len(names) == 0:

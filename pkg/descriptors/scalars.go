@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/tollgate-rls/tollgate/pkg/plaintext"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/pkg/suggest"
 )
@@ -66,14 +67,11 @@ func (r *reader) choice(f field, choices ...string) int {
 }
 
 func (r *reader) flag(f field) bool {
-	switch r.word(f) {
-	case "true", "yes", "on", "y":
-		return true
-	case "false", "no", "off", "n":
-		return false
+	value, ok := plaintext.ParseBool(r.word(f))
+	if !ok {
+		r.fail(f.value, "%s must be true or false, not %q", f.name, f.value.Value)
 	}
-	r.fail(f.value, "%s must be true or false, not %q", f.name, f.value.Value)
-	return false
+	return value
 }
 
 var (
