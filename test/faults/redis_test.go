@@ -137,7 +137,7 @@ func TestClientsSpreadOverAllShards(t *testing.T) {
 		caller.Ask("api", fmt.Sprintf("user={same}%d", i))
 	}
 	for _, node := range cluster.Masters {
-		buckets, windows := len(node.Client.Keys(t.Context(), "*}t").Val()), len(node.Client.Keys(t.Context(), "*}f12M").Val())
+		buckets, windows := len(node.Client.Keys(t.Context(), "*}b").Val()), len(node.Client.Keys(t.Context(), "*}f12M").Val())
 		if buckets < 70 || buckets != windows {
 			t.Errorf("a shard has %d buckets and %d windows of 300 users", buckets, windows)
 		}
