@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/spf13/pflag"
+	"golang.org/x/time/rate"
 
 	"github.com/tollgate-rls/tollgate/internal/redisconn"
 	"github.com/tollgate-rls/tollgate/internal/settings"
@@ -70,10 +72,19 @@ func (u *usageStore) start(ctx context.Context, r *replica) (err error) {
 		},
 	})
 	u.census = redisstore.NewCensus(shared)
+	fallback := u.wrap(shared, r)
+	u.census.OnReset = fallback.Learn
+	u.store, u.shared = fallback, fallback.Strict()
 	// A wrong setting stops the start. A Redis that is not up yet does not.
 	firstContact := u.census.Beat(ctx)
+	if firstContact == nil {
+		firstContact = shared.Check(ctx)
+	}
 	r.background.Go(func() {
-		u.census.Run(ctx)
+		var running sync.WaitGroup
+		running.Go(func() { u.census.Run(ctx) })
+		running.Go(func() { fallback.Run(ctx) })
+		running.Wait()
 		shared.Close()
 		_ = u.client.Close()
 	})
@@ -87,13 +98,22 @@ func (u *usageStore) start(ctx context.Context, r *replica) (err error) {
 	r.metrics.Flag("redis_up", "1 while Redis answers.", u.redisUp)
 	r.metrics.Flag("redis_format1", "1 while calls also look for usage in format 1.", shared.ReadsFormat1)
 	r.metrics.Gauge("replicas", "Replicas last seen in Redis.", func() float64 { return float64(u.census.Replicas()) })
-
-	u.shared = ratelimit.NewRefusals(shared, ratelimit.RefusalsOptions{Provisional: shared.Provisional()})
-	u.store = u.shared
-	if u.onFailure == "local" {
-		fallback := ratelimit.NewFallback(u.shared, ratelimit.FallbackOptions{Replicas: u.census.Replicas, MaxKeys: u.maxKeys})
-		r.metrics.WatchDrops(fallback.Drops)
-		u.store, u.shared = fallback, fallback.Strict()
-	}
 	return nil
+}
+
+var failureModes = map[string]ratelimit.Mode{"local": ratelimit.Share, "allow": ratelimit.AllowAll, "deny": ratelimit.DenyAll}
+
+// wrap puts the refusal cache and the fallback in front of Redis.
+func (u *usageStore) wrap(shared *redisstore.Store, r *replica) *ratelimit.Fallback {
+	onceAMinute := rate.Sometimes{Interval: time.Minute}
+	refusals := ratelimit.NewRefusals(shared, ratelimit.RefusalsOptions{Provisional: shared.Split})
+	fallback := ratelimit.NewFallback(refusals, ratelimit.FallbackOptions{
+		Mode: failureModes[u.onFailure], Replicas: u.census.Replicas, MaxKeys: u.maxKeys,
+		OnFailure: func(cause error) {
+			onceAMinute.Do(func() { r.log.Warn("calls are decided without Redis", "mode", u.onFailure, "cause", cause) })
+		},
+	})
+	r.metrics.WatchDrops(fallback.Drops)
+	r.metrics.WatchBacklog(fallback.Backlog)
+	return fallback
 }

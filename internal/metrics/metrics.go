@@ -93,6 +93,20 @@ func (m *Metrics) WatchDrops(drops func() ratelimit.Drops) {
 	}
 }
 
+// WatchBacklog reports the costs that were admitted without Redis and are charged to it later.
+func (m *Metrics) WatchBacklog(backlog func() (keys int, dropped uint64)) {
+	m.Gauge("backlog_keys", "Usages with costs that were admitted without Redis, until shortly after it has them.", func() float64 {
+		keys, _ := backlog()
+		return float64(keys)
+	})
+	m.factory.NewCounterFunc(prometheus.CounterOpts{
+		Name: "backlog_dropped_total", Help: "Charges admitted without Redis that it never gets, because the backlog was full.",
+	}, func() float64 {
+		_, dropped := backlog()
+		return float64(dropped)
+	})
+}
+
 // watchRules reports how loading the book's rules goes.
 func (m *Metrics) watchRules(book *rulebook.Book) {
 	for result, read := range map[string]func() float64{

@@ -129,24 +129,6 @@ func (c *Cell) seenBy(charge *Charge, now Time) *Cell {
 	return other
 }
 
-// exceeds reports whether any limit that shares the charge's key has more in use in c than in other.
-func (c *Cell) exceeds(other *Cell, charge *Charge, now Time) bool {
-	c.open(charge, now)
-	other.open(charge, now)
-	var sole [1]bucketTerms
-	sibling, limits := *charge, 1
-	if charge.Limit.IsBucket() {
-		limits = len(charge.bucketTerms(&sole))
-	}
-	for place := range limits {
-		sibling.Place = uint8(place)
-		if c.level(&sibling, now) > other.level(&sibling, now) {
-			return true
-		}
-	}
-	return false
-}
-
 // The methods below need the cell to be open for the charge.
 
 // level returns how much of the charge's limit is in use at now.

@@ -11,7 +11,7 @@ type Store interface {
 	// Spend decides one request. It returns a result for each charge, in order,
 	// and spends all of them or none; [Wait] says which. It never waits out a
 	// [Result.Delay], and refuses what would be held past ctx's deadline.
-	// After an error the request may have been charged, but not twice.
+	// After an error the request may have been charged, but not twice; [Outcome] tells.
 	// After an error or a [Result.Degraded], the store may still be reading charges.
 	Spend(ctx context.Context, charges []Charge) ([]Result, error)
 }
@@ -110,17 +110,27 @@ type Result struct {
 	Degraded bool
 	// Remembered marks a refusal worked out from an earlier one, by [Refusals].
 	Remembered bool
-	// Usage is the stored usage after the request, and At the store's time.
+	// Unknown marks, in the outcome of an [Unanswered] request, a charge that may have been applied.
+	Unknown bool
+	// Usage is what is stored at the store's time At: after this request, and any that were decided with it.
 	Usage Usage
 	At    Time
 	// Level is Used before rounding.
 	Level Amount
-	// expiry is when Usage equals a fresh one.
-	expiry Time
+	// Expiry is when Usage equals a fresh one.
+	Expiry Time
 }
 
 // Fits reports whether the limit had room for the charge.
 func (r *Result) Fits() bool { return r.RetryAfter == 0 }
+
+// fromStore reports whether a shared store has just shown the result's usage.
+func (r *Result) fromStore() bool { return r.At != 0 && !r.Remembered }
+
+// appliesIfRefused reports whether a charge may change its usage whatever the request's verdict.
+func appliesIfRefused(c Charge) bool {
+	return c.Op != Spend || c.Overdraft != NoOverdraft && c.Cost > 0
+}
 
 // Undo returns the charge that takes c back, given the result of spending it.
 func (c Charge) Undo(spent Result) Charge {

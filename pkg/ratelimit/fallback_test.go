@@ -20,7 +20,7 @@ type flaky struct {
 
 func (f *flaky) Spend(ctx context.Context, charges []ratelimit.Charge) ([]ratelimit.Result, error) {
 	if f.down {
-		return nil, errors.New("down")
+		return nil, ratelimit.NotSent(errors.New("down"), charges)
 	}
 	f.calls.Add(1)
 	return f.Store.Spend(ctx, charges)
@@ -114,29 +114,6 @@ func TestFallbackOutlivesAFlappingStore(t *testing.T) {
 	}
 	if _, err := store.Strict().Spend(t.Context(), []ratelimit.Charge{reset}); err == nil {
 		t.Error("a strict store decided alone")
-	}
-}
-
-func TestFallbackLetsGoOfAnOutageAMinuteAfterIt(t *testing.T) {
-	var clock storetest.Clock
-	shared := newFlaky(clock.Now)
-	store := newFallback(shared, 1, clock.Now)
-	quota := ratelimit.Charge{Key: "a", Cost: 1, Limit: ratelimit.Limit{
-		Algorithm: ratelimit.FixedWindow, Size: 20, Window: ratelimit.Window{Unit: ratelimit.Month, Count: 1},
-	}}
-	for i, outage := range []struct {
-		lasts, thenUp time.Duration
-		admits        int
-	}{{time.Hour, time.Second, 20}, {time.Second, time.Minute, 0}, {time.Second, 0, 18}} {
-		shared.down = true
-		admitted := drain(t, store, quota)
-		clock.Advance(outage.lasts)
-		if admitted += drain(t, store, quota); admitted != outage.admits {
-			t.Errorf("outage %d admitted %d, want %d", i+1, admitted, outage.admits)
-		}
-		shared.down = false
-		clock.Advance(outage.thenUp)
-		spend(t, store, quota)
 	}
 }
 

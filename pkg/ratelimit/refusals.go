@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -11,15 +12,15 @@ const (
 	// RefusalLife is the longest that a refusal is remembered, and so the longest
 	// that a refund or a reset through another replica goes unnoticed.
 	RefusalLife = 500 * time.Millisecond
-	// maxSightings bounds the keys remembered, at some 200 bytes each.
-	maxSightings = 100_000
+	// maxRefusals bounds the keys remembered, at some 200 bytes each.
+	maxRefusals = 100_000
 )
 
 // RefusalsOptions configure [Refusals].
 type RefusalsOptions struct {
-	// Provisional says that the shared store may show usage that it is about to
-	// give back. Usage is then believed only for as long as it has stood still.
-	Provisional bool
+	// Provisional reports whether the shared store may show usage that it is about
+	// to give back. Usage is then believed only for as long as it has stood still.
+	Provisional func() bool
 	// Now replaces the clock, for tests.
 	Now func() time.Time
 }
@@ -30,15 +31,22 @@ type RefusalsOptions struct {
 type Refusals struct {
 	shared  Store
 	options RefusalsOptions
-
-	mu sync.Mutex
-	// seen is emptied every RefusalLife, the last time at since.
-	seen  map[string]*sighting
-	since time.Time
+	shards  [shardCount]refusalShard
 }
 
-// sighting is one key as the shared store last showed it.
-type sighting struct {
+type refusalShard struct {
+	// size is that of byKey, so that an empty shard need not be locked.
+	size atomic.Int32
+
+	mu    sync.Mutex
+	byKey map[string]refusal
+	// emptiedAt is when byKey last was, as happens every RefusalLife.
+	emptiedAt time.Time
+	_         [16]byte // keeps each lock on a cache line of its own
+}
+
+// refusal is one key of a refused request, as the shared store last showed it.
+type refusal struct {
 	// known is false if this replica has changed the usage since. Then asked says when.
 	known bool
 	// cost is the least that was part of a refused request.
@@ -47,8 +55,8 @@ type sighting struct {
 	// at is the store's time, which it read between our asked and answered.
 	at              Time
 	asked, answered time.Time
-	// still is when we first asked and were shown this same usage.
-	still time.Time
+	// unchangedSince is when we first asked and were shown this same usage.
+	unchangedSince time.Time
 }
 
 // NewRefusals wraps shared.
@@ -56,121 +64,151 @@ func NewRefusals(shared Store, options RefusalsOptions) *Refusals {
 	if options.Now == nil {
 		options.Now = time.Now
 	}
-	return &Refusals{shared: shared, options: options, seen: map[string]*sighting{}}
+	if options.Provisional == nil {
+		options.Provisional = func() bool { return false }
+	}
+	r := &Refusals{shared: shared, options: options}
+	for i := range r.shards {
+		r.shards[i].byKey = map[string]refusal{}
+	}
+	return r
 }
 
 // Spend implements [Store]. A request that only looks always reaches the shared
 // store, as does one that may change usage although refused.
 func (r *Refusals) Spend(ctx context.Context, charges []Charge) ([]Result, error) {
 	switch {
-	case slices.ContainsFunc(charges, func(c Charge) bool { return c.Op != Spend || c.Overdraft != NoOverdraft && c.Cost > 0 }):
-		defer r.forget(charges)
-		return r.shared.Spend(ctx, charges)
+	case slices.ContainsFunc(charges, appliesIfRefused):
+		results, err := r.shared.Spend(ctx, charges)
+		Outcome(charges, results, err, func([]Result) { r.forget(charges) })
+		return results, err
 	case !slices.ContainsFunc(charges, func(c Charge) bool { return c.Cost > 0 }):
 		return r.shared.Spend(ctx, charges)
 	}
 	asked := r.options.Now()
-	results, sighted := r.recall(ctx, charges, asked)
-	if results != nil {
-		return results, nil
+	remembered, anyKey := r.recall(make([]refusal, 0, 4), charges, asked)
+	if len(remembered) == len(charges) {
+		if results := r.refuse(ctx, charges, remembered, asked); results != nil {
+			return results, nil
+		}
 	}
 	results, err := r.shared.Spend(ctx, charges)
 	if err != nil {
 		return nil, err
 	}
-	if refused := Wait(charges, results) > 0; refused || sighted {
+	if refused := Wait(charges, results) > 0; refused || anyKey {
 		r.note(charges, results, asked, refused)
 	}
 	return results, nil
 }
 
-// recall returns a request's results if it is sure to be refused, and whether
-// any of its keys is remembered.
-func (r *Refusals) recall(ctx context.Context, charges []Charge, now time.Time) (results []Result, sighted bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.age(now)
-	sightings := make([]*sighting, 0, 8)
+func (r *Refusals) shardOf(c *Charge) *refusalShard { return &r.shards[shardOf(c.Key, shardCount)] }
+
+// recall appends the refusals that say something of the charges, and reports whether any key has one at all.
+func (r *Refusals) recall(to []refusal, charges []Charge, now time.Time) (_ []refusal, anyKey bool) {
 	for i := range charges {
-		c, s := &charges[i], r.seen[charges[i].Key]
-		if sighted = sighted || s != nil; s != nil && s.known && c.Cost >= s.cost {
-			sightings = append(sightings, s)
+		c := &charges[i]
+		shard := r.shardOf(c)
+		if shard.size.Load() == 0 {
+			continue
+		}
+		shard.lock(now)
+		earlier, found := shard.byKey[c.Key]
+		shard.unlock()
+		anyKey = anyKey || found
+		if earlier.known && c.Cost >= earlier.cost {
+			to = append(to, earlier)
 		}
 	}
-	if len(sightings) < len(charges) {
-		return nil, sighted
-	}
+	return to, anyKey
+}
 
+// refuse returns a request's results if the usage remembered for each charge is sure to refuse it.
+func (r *Refusals) refuse(ctx context.Context, charges []Charge, remembered []refusal, now time.Time) []Result {
 	// The store's clock now stands between earliest and latest.
 	earliest, latest := Time(Never), Time(0)
-	for _, s := range sightings {
-		earliest, latest = min(earliest, s.at+micros(now.Sub(s.answered))), max(latest, s.at+micros(now.Sub(s.asked)))
+	for i := range remembered {
+		earlier := &remembered[i]
+		earliest = min(earliest, earlier.at+micros(now.Sub(earlier.answered)))
+		latest = max(latest, earlier.at+micros(now.Sub(earlier.asked)))
 	}
-	cells := cellsFor(charges, func(i int) Usage { return sightings[i].usage })
-	results = make([]Result, len(charges))
+	cells := cellsFor(charges, func(i int) Usage { return remembered[i].usage })
+	results := make([]Result, len(charges))
 	Step{Now: earliest, Patience: Patience(ctx)}.Apply(charges, cells, results)
 	if Wait(charges, results) <= latest.since(earliest) {
-		return nil, true
+		return nil
 	}
-	for i, s := range sightings {
-		if results[i].Changed { // a bucket has new terms, which the shared store must learn
-			return nil, true
+	for i := range remembered {
+		earlier, result := &remembered[i], &results[i]
+		stoodStillFor := earlier.asked.Sub(earlier.unchangedSince)
+		mayBeUndone := !result.Fits() && now.Sub(earlier.asked) >= stoodStillFor && r.options.Provisional()
+		// A bucket that changed has new terms, which the shared store must learn.
+		if mayBeUndone || result.Changed {
+			return nil
 		}
-		if r.options.Provisional && !results[i].Fits() && now.Sub(s.asked) >= s.asked.Sub(s.still) {
-			return nil, true
-		}
-		results[i].Remembered = true
+		result.Remembered = true
 	}
-	return results, true
+	return results
 }
 
 // note remembers the keys of a refused request, and keeps up with those of an admitted one.
 func (r *Refusals) note(charges []Charge, results []Result, asked time.Time, refused bool) {
 	answered := r.options.Now()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if asked.Before(r.since) {
-		return // a change that overtook this answer may be forgotten by now
-	}
 	for i := range charges {
-		c, s := &charges[i], r.seen[charges[i].Key]
-		switch {
-		case s == nil && refused && len(r.seen) < maxSightings:
-			s = &sighting{}
-			r.seen[c.Key] = s
-		case s == nil || asked.Before(s.asked):
-			continue
+		c := &charges[i]
+		shard := r.shardOf(c)
+		shard.lock(asked)
+		earlier, found := shard.byKey[c.Key]
+		// A change that overtook this answer may be forgotten by now.
+		overtaken := asked.Before(shard.emptiedAt) || asked.Before(earlier.asked)
+		if !overtaken && (found || refused && !shard.full()) {
+			shard.byKey[c.Key] = earlier.updated(c, &results[i], refused, asked, answered)
 		}
-		if !s.known || refused && c.Cost < s.cost {
-			s.known, s.cost = true, c.Cost
-		}
-		if s.usage != results[i].Usage || s.still.IsZero() {
-			s.still = asked
-		}
-		s.usage, s.at, s.asked, s.answered = results[i].Usage, results[i].At, asked, answered
+		shard.unlock()
 	}
+}
+
+func (r refusal) updated(c *Charge, result *Result, refused bool, asked, answered time.Time) refusal {
+	if !r.known || refused && c.Cost < r.cost {
+		r.cost = c.Cost
+	}
+	if !r.known || r.usage != result.Usage {
+		r.unchangedSince = asked
+	}
+	r.known, r.usage, r.at, r.asked, r.answered = true, result.Usage, result.At, asked, answered
+	return r
 }
 
 // forget marks keys as changed, so that no answer still on its way is remembered.
 func (r *Refusals) forget(charges []Charge) {
 	now := r.options.Now()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.age(now); len(r.seen) >= maxSightings {
-		r.restart(now)
-	}
 	for i := range charges {
-		r.seen[charges[i].Key] = &sighting{asked: now}
+		shard := r.shardOf(&charges[i])
+		shard.lock(now)
+		if shard.full() {
+			shard.empty(now)
+		}
+		shard.byKey[charges[i].Key] = refusal{asked: now}
+		shard.unlock()
 	}
 }
 
-func (r *Refusals) age(now time.Time) {
-	if now.Sub(r.since) >= RefusalLife {
-		r.restart(now)
+// lock locks the shard, and empties it if that is due.
+func (s *refusalShard) lock(now time.Time) {
+	s.mu.Lock()
+	if now.Sub(s.emptiedAt) >= RefusalLife {
+		s.empty(now)
 	}
 }
 
-func (r *Refusals) restart(now time.Time) {
-	clear(r.seen)
-	r.since = now
+func (s *refusalShard) unlock() {
+	s.size.Store(int32(len(s.byKey)))
+	s.mu.Unlock()
+}
+
+func (s *refusalShard) full() bool { return len(s.byKey) >= maxRefusals/shardCount }
+
+func (s *refusalShard) empty(now time.Time) {
+	clear(s.byKey)
+	s.emptiedAt = now
 }

@@ -79,7 +79,7 @@ func TestAResetHoldsAtOnceHereAndSoonElsewhere(t *testing.T) {
 func TestProvisionalUsageIsBelievedForAsLongAsItHasStoodStill(t *testing.T) {
 	var clock storetest.Clock
 	shared := newFlaky(clock.Now)
-	store := ratelimit.NewRefusals(shared, ratelimit.RefusalsOptions{Provisional: true, Now: clock.Now})
+	store := ratelimit.NewRefusals(shared, ratelimit.RefusalsOptions{Provisional: func() bool { return true }, Now: clock.Now})
 	one := bucket("a", 1, 1)
 	flood := func(millis int) {
 		for range millis {
@@ -143,7 +143,7 @@ func TestRefusalsChangeNoResult(t *testing.T) {
 	for seed := range uint64(200) {
 		var clock storetest.Clock
 		dice, plain := storetest.NewDice(seed), newFlaky(clock.Now)
-		store := ratelimit.NewRefusals(newFlaky(clock.Now), ratelimit.RefusalsOptions{Provisional: seed%2 == 0, Now: clock.Now})
+		store := ratelimit.NewRefusals(newFlaky(clock.Now), ratelimit.RefusalsOptions{Provisional: func() bool { return seed%2 == 0 }, Now: clock.Now})
 		limits := []ratelimit.Limit{dice.Limit(), dice.Limit()}
 		for range 100 {
 			clock.Advance(time.Duration(dice.IntN(50_000)) * time.Microsecond)

@@ -105,7 +105,7 @@ func (s Step) weigh(c *Charge) Amount {
 // describe completes a result from the cell as the request left it.
 func (s Step) describe(c *Charge, cell *Cell, result *Result) {
 	l := &c.Limit
-	result.Usage, result.At, result.expiry = cell.Usage, s.Now, max(s.Now, cell.expiry(l))
+	result.Usage, result.At, result.Expiry = cell.Usage, s.Now, max(s.Now, cell.expiry(l))
 	view := cell.seenBy(c, s.Now)
 	level := view.level(c, s.Now)
 	result.Level, result.Used = level, l.wholeCosts(level+l.one()-1)

@@ -14,6 +14,8 @@ type table struct {
 	maxProtected int
 	seeds        [2]maphash.Seed
 	dropped      Drops
+	// unordered is set where results may arrive out of order, so that a late one is passed over.
+	unordered bool
 }
 
 // Drops counts the usages that a full store in memory has forgotten before their time.
@@ -35,8 +37,6 @@ type row struct {
 	expiry Time
 	// fullness is the largest share of a limit that the row took up when written.
 	fullness float32
-	// unshared marks usage that the shared store knows nothing of.
-	unshared bool
 }
 
 // Rows sampled on each insert: few to clear out expired rows, and many to pick
@@ -83,19 +83,22 @@ func (t *table) get(c *Charge, now Time) row {
 }
 
 // put stores the usage that a charge left behind.
-func (t *table) put(c *Charge, result *Result, unshared bool) {
+func (t *table) put(c *Charge, result *Result) {
 	id := t.fingerprint(c.Key)
 	home, away := t.rowsOf(c)
+	old, found := home[id]
+	if t.unordered && overtaken(result.At, old.written) {
+		return
+	}
 	if result.Usage == "" {
 		delete(home, id)
 		delete(away, id)
 		return
 	}
 	next := row{
-		usage: result.Usage, written: result.At, expiry: result.expiry, unshared: unshared,
+		usage: result.Usage, written: result.At, expiry: result.Expiry,
 		fullness: float32(result.Used) / float32(max(1, c.Limit.Size)),
 	}
-	old, found := home[id]
 	if old.usage == next.usage { // another limit of the same request
 		next.fullness = max(next.fullness, old.fullness)
 	}
@@ -159,7 +162,7 @@ func (t *table) spend(step Step, charges []Charge) []Result {
 	step.Apply(charges, cells, results)
 	for i := range charges {
 		if results[i].Changed {
-			t.put(&charges[i], &results[i], true)
+			t.put(&charges[i], &results[i])
 		}
 	}
 	return results

@@ -3,8 +3,8 @@ package redisstore
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"math"
+	"slices"
 
 	"github.com/redis/go-redis/v9"
 
@@ -19,7 +19,10 @@ type batch struct {
 	keyOf  []uint16
 	// packed is the script's first argument.
 	packed []byte
-	cmd    *redis.Cmd
+	// spansTags is set if the keys may have several hash tags, as was safe as of connection.
+	spansTags  bool
+	connection uint64
+	cmd        *redis.Cmd
 }
 
 // sendOnce is a command that go-redis never resends. By default it does so
@@ -32,19 +35,28 @@ func (sendOnce) NoRetry() bool { return true }
 func (b *batch) command(ctx context.Context, s *Store, withText bool) redis.Cmder {
 	program := spendScript
 	var old format1Keys
-	if s.format1.Load() {
+	if s.ReadsFormat1() {
 		old = format1KeysOf(b.firsts)
 	}
 	if len(old.keys) > 0 {
 		program = format1Script
 	}
 
+	// A proxy sends a script to its first key's node, and may not know of hash
+	// tags. So all of a tag's scripts begin with one key, which stays unused.
+	routed := !b.spansTags && s.cluster == nil
 	keyCount := len(b.firsts) + len(old.keys)
+	if routed {
+		keyCount++
+	}
 	args := make([]any, 0, keyCount+5)
 	if withText {
 		args = append(args, "eval", program.text, keyCount)
 	} else {
 		args = append(args, "evalsha", program.hash, keyCount)
+	}
+	if routed {
+		args = append(args, s.prefix+"{"+tagOf(b.firsts[0].Key)+"}")
 	}
 	for _, charge := range b.firsts {
 		args = append(args, s.prefix+charge.Key)
@@ -52,7 +64,12 @@ func (b *batch) command(ctx context.Context, s *Store, withText bool) redis.Cmde
 	for _, key := range old.keys {
 		args = append(args, s.prefix+key)
 	}
-	args = append(args, b.packed)
+	b.setRouted(routed)
+	if b.spansTags {
+		args = append(args, whileWhole{b, &s.endpoint})
+	} else {
+		args = append(args, b.packed)
+	}
 	if len(old.keys) > 0 {
 		args = append(args, old.owners)
 	}
@@ -60,8 +77,6 @@ func (b *batch) command(ctx context.Context, s *Store, withText bool) redis.Cmde
 	b.cmd.SetFirstKeyPos(3)
 	return sendOnce{b.cmd}
 }
-
-var errBadReply = errors.New("the script's reply has the wrong shape")
 
 // replay fills in the calls' results by repeating in Go, on the values that the
 // script found, what the script did.
@@ -89,11 +104,20 @@ func (b *batch) replay() error {
 		cells[i] = &byKey[key]
 	}
 	results := make([]ratelimit.Result, len(cells))
+	rest := results
 	for _, c := range b.calls {
 		n := len(c.charges)
-		c.results = results[:n:n]
+		c.results = rest[:n:n]
 		ratelimit.Step{Now: now, Patience: c.patience}.Apply(c.charges, cells[:n], c.results)
-		cells, results = cells[n:], results[n:]
+		cells, rest = cells[n:], rest[n:]
+	}
+	// All were decided at one time, so all show what is stored at its end.
+	last := make([]*ratelimit.Result, len(byKey))
+	for i, key := range slices.Backward(b.keyOf) {
+		if last[key] == nil {
+			last[key] = &results[i]
+		}
+		results[i].Usage, results[i].Expiry = last[key].Usage, last[key].Expiry
 	}
 	return nil
 }

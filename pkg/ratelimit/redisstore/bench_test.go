@@ -17,6 +17,7 @@ func BenchmarkScript(b *testing.B) {
 			server := rig.StartRedis(b)
 			store := New(server.Client, Options{})
 			defer store.Close()
+			rig.Must(b, store.Check(b.Context()))
 			cpu := func() float64 { return server.Stat("used_cpu_sys") + server.Stat("used_cpu_user") }
 			before := cpu()
 			for b.Loop() {
@@ -30,7 +31,8 @@ func BenchmarkScript(b *testing.B) {
 					}
 				}
 				sent := newPacker().pack(calls, 0)
-				store.lane.send([]*batch{sent})
+				sent.spansTags, sent.connection = true, store.endpoint.connection.Load()
+				store.send(b.Context(), []*batch{sent})
 				rig.Must(b, sent.replay())
 			}
 			b.ReportMetric((cpu()-before)*1e6/float64(b.N*size), "redis-µs/call")

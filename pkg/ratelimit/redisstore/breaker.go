@@ -6,6 +6,8 @@ import (
 	"os"
 	"sync/atomic"
 	"time"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
 const (
@@ -23,7 +25,7 @@ type breaker struct {
 	store    *Store
 	shard    string
 	open     atomic.Bool
-	failures int // in a row; only the lane touches it
+	failures int // in a row; only the queue touches it
 }
 
 func (b *breaker) isOpen() bool { return b.open.Load() }
@@ -44,18 +46,11 @@ func (b *breaker) record(err error, key string) {
 	b.open.Store(true)
 	b.store.openBreakers.Add(1)
 	b.store.options.OnHealth(b.shard, err)
-	b.store.lanes.Go(func() { b.heal(b.store.prefix + "{" + tagOf(key) + "}probe") })
+	b.store.background.Go(func() { b.heal("{" + tagOf(key) + "}probe") })
 }
 
 func (b *breaker) heal(probeKey string) {
-	ticker := time.NewTicker(probeInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-b.store.ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	for b.store.sleep(probeInterval) {
 		if b.probe(probeKey) == nil {
 			b.open.Store(false)
 			b.store.openBreakers.Add(-1)
@@ -66,10 +61,9 @@ func (b *breaker) heal(probeKey string) {
 	}
 }
 
-// probe writes from a script, because a full Redis, a replica and one that
-// forbids scripts all answer PING.
+// probe writes with the real script, because a full Redis, a replica and one
+// that cannot run that script all answer PING.
 func (b *breaker) probe(key string) error {
-	ctx, cancel := context.WithTimeout(b.store.ctx, RoundTripTimeout(b.store.options.Timeout))
-	defer cancel()
-	return b.store.client.Eval(ctx, "return redis.call('SET', KEYS[1], '', 'PX', 1)", []string{key}).Err()
+	_, err := b.store.runDirectly(b.store.ctx, []ratelimit.Charge{{Key: key, Limit: checkLimit, Op: ratelimit.Set}})
+	return err
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
 const (
@@ -26,8 +28,13 @@ redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', string.format('%d', now - ARGV[2
 redis.call('PEXPIRE', KEYS[1], ARGV[2])
 return redis.call('ZCARD', KEYS[1])`)
 
-// Census counts the replicas that share a store.
+// Census counts the replicas that share a store, and hears of usage that they set.
 type Census struct {
+	// OnReset, if set before the first heartbeat, is given the key and the new usage.
+	OnReset func([]ratelimit.Charge, []ratelimit.Result)
+	// resets are the announcements that it has been given.
+	resets map[string]bool
+
 	store    *Store
 	id       string
 	recent   [heartbeatsKept]int64
@@ -78,6 +85,9 @@ func (c *Census) Beat(ctx context.Context) error {
 		copy(c.recent[1:], c.recent[:])
 		c.recent[0] = count
 		c.replicas.Store(slices.Max(c.recent[:]))
+	}
+	if err == nil && c.OnReset != nil {
+		c.readResets(ctx)
 	}
 	return err
 }

@@ -74,6 +74,11 @@ func TestReshardingChargesEveryCallOnce(t *testing.T) {
 	}
 }
 
+// denying refuses what store does not answer, and gives back what it charged for that.
+func denying(store ratelimit.Store) ratelimit.Store {
+	return ratelimit.NewFallback(store, ratelimit.FallbackOptions{Mode: ratelimit.DenyAll})
+}
+
 func TestLostReplyChargesOnceOnCluster(t *testing.T) {
 	t.Parallel()
 	cluster := rig.StartCluster(t)
@@ -93,11 +98,12 @@ func TestLostReplyChargesOnceOnCluster(t *testing.T) {
 	storetest.Spend(t.Context(), t, store, slow("{a}", 10), slow("{b}", 10))
 
 	proxy.CutNextReply("evalsha")
-	if try(t.Context(), store, slow("{a}", 10), slow("{b}", 10)) == nil {
+	if try(t.Context(), denying(store), slow("{a}", 10), slow("{b}", 10)) == nil {
 		t.Fatal("the reply was not lost")
 	}
-	if lost, undone := used(t, store, slow("{a}", 10)), used(t, store, slow("{b}", 10)); lost != 2 || undone != 1 {
-		t.Errorf("the unanswered part was charged %d and the answered one %d, want 2 and 1", lost, undone)
+	rig.Eventually(t, "the answered part is given back", func() bool { return used(t, store, slow("{b}", 10)) == 1 })
+	if lost := used(t, store, slow("{a}", 10)); lost != 2 {
+		t.Errorf("the unanswered part was charged %d, want 2", lost)
 	}
 }
 
@@ -109,9 +115,7 @@ func TestAHungShardHoldsUpNoOther(t *testing.T) {
 	_, hung := cluster.Owner("{a}")
 	hung.Signal(syscall.SIGSTOP)
 	rig.Eventually(t, "the shard's calls are turned away", func() bool {
-		return errors.Is(try(t.Context(), store, slow("{a}", 10), slow("{b}", 10)), redisstore.ErrUnavailable)
+		return errors.Is(try(t.Context(), denying(store), slow("{a}", 10), slow("{b}", 10)), redisstore.ErrUnavailable)
 	})
-	if got := used(t, store, slow("{b}", 10)); got != 1 {
-		t.Errorf("the healthy shard was charged %d, want 1", got)
-	}
+	rig.Eventually(t, "the healthy shard's part is given back", func() bool { return used(t, store, slow("{b}", 10)) == 1 })
 }

@@ -55,29 +55,31 @@ const (
 	scanKeys  = 1000
 	scanPause = 10 * time.Millisecond
 	// The pause between two scans doubles from the first to the longest.
-	firstScanInterval   = time.Second
+	firstScanInterval   = 100 * time.Millisecond
 	longestScanInterval = time.Hour
 )
 
 var errFormat1 = errors.New("keys of format 1 are left")
 
-// ReadsFormat1 reports whether calls still look for usage in format 1.
-func (s *Store) ReadsFormat1() bool { return s.format1.Load() }
+// ReadsFormat1 reports whether calls still look for usage in format 1. That
+// could not be used on one address where a script may not span hash tags.
+func (s *Store) ReadsFormat1() bool { return s.format1.Load() && !s.endpoint.split.Load() }
 
 // watchFormat1 scans Redis from time to time, until no key of format 1 is left.
 // If Redis refuses to scan, calls go on looking for them.
 func (s *Store) watchFormat1() {
 	for interval := firstScanInterval; s.scanAll() != nil; interval = min(2*interval, longestScanInterval) {
-		select {
-		case <-s.ctx.Done():
+		if !s.sleep(interval) {
 			return
-		case <-time.After(interval):
 		}
 	}
 	s.format1.Store(false)
 }
 
 func (s *Store) scanAll() error {
+	if s.cluster == nil && s.Split() {
+		return errMustSplit // a proxy may hang up on SCAN, or scan only one node
+	}
 	if cluster, ok := s.client.(*redis.ClusterClient); ok {
 		return cluster.ForEachMaster(s.ctx, func(ctx context.Context, master *redis.Client) error { return s.scan(ctx, master) })
 	}

@@ -35,7 +35,7 @@ func termsOf(c *ratelimit.Charge, patience time.Duration) terms {
 
 // packer writes the script's argument, which lua/start.lua and lua/spend.lua read:
 //
-//	the time, for tests; the numbers of keys, groups and terms
+//	whether the first key is only for routing; the time, for tests; the numbers of keys, groups and terms
 //	each group of buckets: its header
 //	each distinct set of terms
 //	each call: its number of charges, and for each the numbers of its key and its terms
@@ -46,12 +46,17 @@ type packer struct {
 	keyNumbers   map[string]uint16
 	groupNumbers map[string]uint16
 	termNumbers  map[terms]uint16
+	// tags is for sorting calls by their hash tag.
+	tags map[string]int
 
 	groups, terms, calls []byte
 }
 
 func newPacker() *packer {
-	return &packer{keyNumbers: map[string]uint16{}, groupNumbers: map[string]uint16{}, termNumbers: map[terms]uint16{}}
+	return &packer{
+		keyNumbers: map[string]uint16{}, groupNumbers: map[string]uint16{}, termNumbers: map[terms]uint16{},
+		tags: map[string]int{},
+	}
 }
 
 // pack makes a batch of calls. A testTime of 0 leaves the time to Redis.
@@ -72,8 +77,9 @@ func (p *packer) pack(calls []*call, testTime ratelimit.Time) *batch {
 		}
 	}
 
-	const headBytes = 14
+	const headBytes = 15
 	b.packed = make([]byte, 0, headBytes+len(p.groups)+len(p.terms)+len(p.calls))
+	b.packed = append(b.packed, 0)
 	b.packed = appendDoubles(b.packed, int64(testTime))
 	b.packed = appendNumbers(b.packed, uint16(len(b.firsts)), uint16(len(p.groupNumbers)), uint16(len(p.termNumbers)))
 	b.packed = append(b.packed, p.groups...)
@@ -85,6 +91,13 @@ func (p *packer) pack(calls []*call, testTime ratelimit.Time) *batch {
 	clear(p.termNumbers)
 	p.groups, p.terms, p.calls = p.groups[:0], p.terms[:0], p.calls[:0]
 	return b
+}
+
+// setRouted tells the script whether its first key is only for a proxy to route by.
+func (b *batch) setRouted(routed bool) {
+	if routed {
+		b.packed[0] = 1
+	}
 }
 
 // termNumber adds a charge's terms to the batch, unless it has them already.

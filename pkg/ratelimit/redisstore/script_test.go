@@ -118,7 +118,7 @@ func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 				calls[i] = &call{charges: randomRequest(dice, keys, undos), patience: ratelimit.Never}
 			}
 			b := newPacker().pack(calls, store.testTime())
-			store.lane.send([]*batch{b})
+			store.send(t.Context(), []*batch{b})
 			rig.Must(t, b.replay())
 
 			latest := map[string]ratelimit.Result{}
@@ -132,7 +132,7 @@ func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 					}
 					seen[kindOf(&charge, &got, len(calls))]++
 					// Redis, on its own clock, keeps a drained usage that memory has let expire.
-					got.Changed, got.Usage = want.Changed, want.Usage
+					got.Changed, got.Usage, got.Expiry = want.Changed, want.Usage, want.Expiry
 					if got != want {
 						t.Fatalf("seed %d, charge %+v:\n redis %+v\nmemory %+v", seed, charge, got, want)
 					}

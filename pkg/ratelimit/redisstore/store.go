@@ -22,13 +22,6 @@ const keyPrefix = "tg1:"
 // DefaultTimeout is the longest that a call waits for Redis unless told otherwise.
 const DefaultTimeout = 250 * time.Millisecond
 
-// Reasons for which a call goes without Redis's answer.
-var (
-	ErrUnavailable = errors.New("redis is unavailable")
-	ErrOverloaded  = errors.New("too many calls are waiting for redis")
-	ErrTimeout     = errors.New("redis did not answer in time")
-)
-
 // Options configure a [Store]. The zero value is ready to use.
 type Options struct {
 	// Prefix goes before every key. It must hold no braces.
@@ -61,15 +54,20 @@ type Store struct {
 	cluster *cluster // nil unless client is a *redis.ClusterClient
 	options Options
 	prefix  string
-	lane    *lane
-	// openBreakers counts the lanes whose Redis is down.
+	// queue takes all calls, or on Redis Cluster those whose shard is not known.
+	queue    *queue
+	endpoint endpoint
+	// checking is held during a [Store.Check]. checked is the connection at which the last one succeeded.
+	checking sync.Mutex
+	checked  uint64
+	// openBreakers counts the queues whose Redis is down.
 	openBreakers atomic.Int32
 	// format1 is set while Redis may hold keys that only format 1 had.
 	format1 atomic.Bool
 
-	ctx   context.Context // ends at Close
-	stop  context.CancelFunc
-	lanes sync.WaitGroup
+	ctx        context.Context // ends at Close
+	stop       context.CancelFunc
+	background sync.WaitGroup
 }
 
 // New returns a store on a plain, Sentinel or Cluster client, which should have
@@ -84,13 +82,19 @@ func New(client redis.UniversalClient, options Options) *Store {
 	}
 	s := &Store{client: client, options: options, prefix: options.Prefix + keyPrefix}
 	s.ctx, s.stop = context.WithCancel(context.Background())
-	if client, ok := client.(*redis.ClusterClient); ok {
-		s.cluster = &cluster{store: s, client: client, lanes: map[string]*lane{}}
+	s.endpoint.changed = make(chan struct{}, 1)
+	s.endpoint.connection.Store(1)
+	if clusterClient, ok := client.(*redis.ClusterClient); ok {
+		s.cluster = &cluster{store: s, client: clusterClient}
 	}
-	s.lane = s.openLane("")
+	s.queue = s.openQueue("")
+	if s.cluster == nil {
+		client.AddHook(&s.endpoint)
+		s.background.Go(s.watchEndpoint)
+	}
 	if options.Format1 {
 		s.format1.Store(true)
-		s.lanes.Go(s.watchFormat1)
+		s.background.Go(s.watchFormat1)
 	}
 	return s
 }
@@ -98,15 +102,11 @@ func New(client redis.UniversalClient, options Options) *Store {
 // Close stops the store. It leaves the client open.
 func (s *Store) Close() {
 	s.stop()
-	s.lanes.Wait()
+	s.background.Wait()
 }
 
 // Healthy reports whether no shard is known to be down.
 func (s *Store) Healthy() bool { return s.openBreakers.Load() == 0 }
-
-// Provisional reports whether results may show usage that is about to be given
-// back, as on Redis Cluster.
-func (s *Store) Provisional() bool { return s.cluster != nil }
 
 // Spend implements [ratelimit.Store].
 func (s *Store) Spend(ctx context.Context, charges []ratelimit.Charge) ([]ratelimit.Result, error) {
@@ -114,13 +114,34 @@ func (s *Store) Spend(ctx context.Context, charges []ratelimit.Charge) ([]rateli
 	case len(charges) == 0:
 		return nil, nil
 	case len(charges) > ratelimit.MaxCharges:
-		return nil, fmt.Errorf("%d charges in one request; the most is %d", len(charges), ratelimit.MaxCharges)
+		cause := fmt.Errorf("%d charges in one request; the most is %d", len(charges), ratelimit.MaxCharges)
+		return nil, ratelimit.NotSent(cause, charges)
 	}
-	giveUp := s.giveUpTime(ctx)
-	if s.cluster != nil {
-		return s.cluster.spend(ctx, charges, giveUp)
+	results, err := s.spend(ctx, charges, s.giveUpTime(ctx))
+	if err == nil {
+		s.announceResets(ctx, charges, results)
 	}
-	return s.lane.spend(ctx, charges, giveUp)
+	return results, err
+}
+
+func (s *Store) spend(ctx context.Context, charges []ratelimit.Charge, giveUp time.Time) ([]ratelimit.Result, error) {
+	if !s.Split() || oneTag(charges) {
+		results, err := s.queueFor(ctx, charges[0].Key).enqueue(ctx, charges, giveUp).await()
+		if !errors.Is(err, errMustSplit) {
+			return results, err
+		}
+	}
+	return s.spendSplit(ctx, charges, giveUp)
+}
+
+// sleep reports whether the store is still open afterwards.
+func (s *Store) sleep(duration time.Duration) bool {
+	select {
+	case <-s.ctx.Done():
+		return false
+	case <-time.After(duration):
+		return true
+	}
 }
 
 // testTime is 0 unless a test has replaced Redis's clock.

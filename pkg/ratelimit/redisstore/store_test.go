@@ -23,6 +23,7 @@ func open(t *testing.T, client redis.UniversalClient, options redisstore.Options
 	}
 	store := redisstore.New(client, options)
 	t.Cleanup(store.Close)
+	rig.Must(t, store.Check(t.Context()))
 	return store
 }
 

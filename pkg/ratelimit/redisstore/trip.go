@@ -11,15 +11,15 @@ import (
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
-// call is one request on its way through a lane.
+// call is one request, or one part of it, on its way through a queue.
 type call struct {
 	ctx     context.Context
 	charges []ratelimit.Charge
-	giveUp  time.Time
-	// abandoned is set once the caller has stopped waiting.
+	// giveUp is when the caller stops waiting, and abandoned is set once it has.
+	giveUp    time.Time
 	abandoned atomic.Bool
 
-	// The lane owns these until the trip is done.
+	// The queue owns these until the round trip is done.
 	patience time.Duration
 	results  []ratelimit.Result
 	err      error
@@ -31,37 +31,68 @@ func fail(calls []*call, err error) {
 	}
 }
 
-// trip is the calls that share a round trip. They also share a timer, because
-// one each would cost more than all the rest of their wait.
-type trip struct {
-	calls []*call
-	load  int
-	// alarm rings at giveUp, the earliest of the calls'.
-	alarm  *time.Timer
-	giveUp time.Time
-	// stir closes stirred, when the alarm rings or the trip is done.
-	stir          func()
-	stirred, done chan struct{}
+// outcome returns what became of a call whose round trip is done.
+func (c *call) outcome() []ratelimit.Result {
+	switch {
+	case c.err == nil:
+		return c.results
+	case neverRan(c.err):
+		return make([]ratelimit.Result, len(c.charges))
+	}
+	return ratelimit.MaybeCharged(c.charges)
 }
 
-func newTrip(giveUp time.Time) *trip {
-	t := &trip{giveUp: giveUp, stirred: make(chan struct{}), done: make(chan struct{})}
-	t.stir = sync.OnceFunc(func() { close(t.stirred) })
-	t.alarm = time.AfterFunc(time.Until(giveUp), t.stir)
+// wanted reports whether a call is still worth sending. An undo and a cost that
+// was already incurred are owed whether or not anyone waits for them.
+func (c *call) wanted() bool {
+	if !c.abandoned.Load() && c.ctx.Err() == nil {
+		return true
+	}
+	return slices.ContainsFunc(c.charges, func(charge ratelimit.Charge) bool {
+		return charge.Op == ratelimit.Undo || charge.Overdraft == ratelimit.AlwaysOverdraw && charge.Cost > 0
+	})
+}
+
+// roundTrip is the calls that go to Redis together. They also share a timer,
+// because one each would cost more than all the rest of their wait.
+type roundTrip struct {
+	calls []*call
+	// load is the number of their charges.
+	load int
+
+	// timer fires at giveUp, the earliest of the calls'.
+	timer  *time.Timer
+	giveUp time.Time
+	// notify closes notified, when the timer fires or the round trip is done.
+	notify         func()
+	notified, done chan struct{}
+
+	mu sync.Mutex
+	// answered is set once each call has its results or its error. Until then
+	// reports gathers what is to be run for the callers that have left.
+	answered bool
+	reports  []func()
+}
+
+func newRoundTrip(giveUp time.Time) *roundTrip {
+	t := &roundTrip{giveUp: giveUp, notified: make(chan struct{}), done: make(chan struct{})}
+	t.notify = sync.OnceFunc(func() { close(t.notified) })
+	t.timer = time.AfterFunc(time.Until(giveUp), t.notify)
 	return t
 }
 
-func (t *trip) add(c *call) {
+func (t *roundTrip) add(c *call) {
 	t.calls, t.load = append(t.calls, c), t.load+len(c.charges)
 	if c.giveUp.Before(t.giveUp) {
 		t.giveUp = c.giveUp
-		t.alarm.Reset(time.Until(c.giveUp))
+		t.timer.Reset(time.Until(c.giveUp))
 	}
 }
 
-// await returns a call's answer, if it comes in time.
-func (t *trip) await(c *call) ([]ratelimit.Result, error) {
-	if <-t.stirred; !t.isDone() {
+// await returns a call's answer if it comes in time, and otherwise a [ratelimit.Unanswered].
+func (t *roundTrip) await(c *call) ([]ratelimit.Result, error) {
+	<-t.notified
+	if !t.isDone() {
 		select {
 		case <-t.done:
 		case <-time.After(time.Until(c.giveUp)):
@@ -69,14 +100,21 @@ func (t *trip) await(c *call) ([]ratelimit.Result, error) {
 		}
 	}
 	// On a busy machine the time may be up as well, and the answer is better.
+	cause := ErrTimeout
 	if t.isDone() {
-		return c.results, c.err
+		if c.err == nil {
+			return c.results, nil
+		}
+		cause = c.err
 	}
 	c.abandoned.Store(true)
-	return nil, cmp.Or(c.ctx.Err(), ErrTimeout)
+	return nil, &ratelimit.Unanswered{
+		Cause: cmp.Or(c.ctx.Err(), cause),
+		Then:  func(report func([]ratelimit.Result)) { t.whenAnswered(func() { report(c.outcome()) }) },
+	}
 }
 
-func (t *trip) isDone() bool {
+func (t *roundTrip) isDone() bool {
 	select {
 	case <-t.done:
 		return true
@@ -85,12 +123,27 @@ func (t *trip) isDone() bool {
 	}
 }
 
-// depart returns the calls that are still wanted. An undo is owed whether or
-// not anyone waits for it.
-func (t *trip) depart() []*call {
+func (t *roundTrip) whenAnswered(report func()) {
+	t.mu.Lock()
+	answered := t.answered
+	if !answered {
+		t.reports = append(t.reports, report)
+	}
+	t.mu.Unlock()
+	if answered {
+		report()
+	}
+}
+
+// start returns the calls that are still wanted.
+func (t *roundTrip) start() []*call {
 	return slices.DeleteFunc(t.calls, func(c *call) bool {
-		c.patience, c.err = patience(c), c.ctx.Err()
-		return c.err != nil || c.abandoned.Load() && c.charges[0].Op != ratelimit.Undo
+		if !c.wanted() {
+			c.err = errAbandoned
+			return true
+		}
+		c.patience = patience(c)
+		return false
 	})
 }
 
@@ -104,8 +157,17 @@ func patience(c *call) time.Duration {
 	return 0
 }
 
-func (t *trip) end() {
-	t.alarm.Stop()
+// finish reports the late answers, and then wakes the callers that still wait.
+// In the other order those would find the late calls' costs counted twice: in
+// their answer, and in the backlog.
+func (t *roundTrip) finish() {
+	t.timer.Stop()
+	t.mu.Lock()
+	t.answered = true
+	t.mu.Unlock()
+	for _, report := range t.reports {
+		report()
+	}
 	close(t.done)
-	t.stir()
+	t.notify()
 }

@@ -1,7 +1,7 @@
 -- The script decides a batch of requests, in order, each all or nothing. It is
 -- the files of this folder joined, as script.go says.
 --
--- KEYS     every key that the batch touches, once
+-- KEYS     every key that the batch touches, once, perhaps after one that a proxy routes by
 -- ARGV[1]  the batch, as pack.go writes it
 --
 -- It returns the values that it found, and then the time. From those Go works
@@ -14,7 +14,9 @@ local floor, min, max = math.floor, math.min, math.max
 local MILLION, DAY, MAX_AMOUNT = 1e6, 86400e6, 4503599627e6
 
 local batch = ARGV[1]
-local test_time, key_count, group_count, term_count, position = read('>dHHH', batch)
+local routed, test_time, key_count, group_count, term_count, position = read('>BdHHH', batch)
+local KEYS = KEYS
+if routed == 1 then table.remove(KEYS, 1) end
 local clock = call('TIME')
 local redis_time = clock[1] * MILLION + clock[2]
 local now = test_time > 0 and test_time or redis_time

@@ -1,0 +1,65 @@
+package redisstore
+
+import (
+	"errors"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// Reasons for which a call goes without Redis's answer.
+var (
+	ErrUnavailable = errors.New("redis is unavailable")
+	ErrOverloaded  = errors.New("too many calls are waiting for redis")
+	ErrTimeout     = errors.New("redis did not answer in time")
+)
+
+var (
+	errAbandoned = errors.New("the call was given up before it was sent")
+	errMustSplit = errors.New("a script may not span hash tags here")
+	errBadReply  = errors.New("the script's reply has the wrong shape")
+)
+
+// refusals are the errors with which Redis turns a script away, or stops it at
+// its first write. Before Redis 7, one from within a script is inside a longer text.
+var refusals = []string{
+	"OOM ", "READONLY ", "LOADING ", "BUSY ", "MISCONF ", "MASTERDOWN ", "NOREPLICAS ", "CLUSTERDOWN ", "CROSSSLOT ",
+	"NOSCRIPT ", "NOAUTH ", "WRONGPASS ", "NOPERM ", "max number of clients", "no upstream host",
+}
+
+// neverRan reports whether an error is sure to have left usage as it was. After
+// any other, such as a lost connection, the script may have run.
+func neverRan(err error) bool {
+	ours := []error{ErrUnavailable, ErrOverloaded, errAbandoned, errMustSplit, redis.ErrNoScript, redis.ErrPoolTimeout}
+	if slices.ContainsFunc(ours, func(known error) bool { return errors.Is(err, known) }) || moving(err) {
+		return true
+	}
+	if network, ok := errors.AsType[*net.OpError](err); ok {
+		return network.Op == "dial"
+	}
+	if _, ok := errors.AsType[dialError](err); ok {
+		return true
+	}
+	return isReply(err) && slices.ContainsFunc(refusals, func(text string) bool { return strings.Contains(err.Error(), text) })
+}
+
+// dialError marks a failure to connect, whichever of the network, TLS or a sentinel it came from.
+type dialError struct{ error }
+
+func (d dialError) Unwrap() error { return d.error }
+
+// isReply reports whether the server sent the error.
+func isReply(err error) bool {
+	_, ok := errors.AsType[redis.Error](err)
+	return ok
+}
+
+// moving reports whether a healthy Redis turned a command away because its
+// slot is on the move.
+func moving(err error) bool {
+	_, moved := redis.IsMovedError(err)
+	_, asked := redis.IsAskError(err)
+	return moved || asked || redis.IsTryAgainError(err)
+}

@@ -1,0 +1,139 @@
+package redisstore
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+const (
+	// maxWaiting bounds the round trips that wait in a queue, and so the memory
+	// that a hung Redis can tie up.
+	maxWaiting = 64
+	// fullLoad is the number of charges at which a round trip stops taking calls.
+	// It keeps one script to a few milliseconds of Redis's time.
+	fullLoad = 1000
+	// retryPause spaces out the attempts of a call that Redis turned away unrun.
+	retryPause = 2 * time.Millisecond
+)
+
+// queue carries calls to one Redis, in order, one round trip at a time.
+type queue struct {
+	store   *Store
+	waiting chan *roundTrip
+	breaker breaker
+	packer  *packer
+
+	mu sync.Mutex
+	// filling is the last of waiting, until it is sent.
+	filling *roundTrip
+}
+
+func (s *Store) openQueue(shard string) *queue {
+	q := &queue{store: s, waiting: make(chan *roundTrip, maxWaiting), packer: newPacker()}
+	q.breaker.store, q.breaker.shard = s, shard
+	s.background.Go(q.run)
+	return q
+}
+
+// ticket is a call that has been enqueued, or else why it was not.
+type ticket struct {
+	queue *queue
+	call  *call
+	trip  *roundTrip
+	err   error
+}
+
+// enqueue adds a call to the next round trip that has room.
+func (q *queue) enqueue(ctx context.Context, charges []ratelimit.Charge, giveUp time.Time) ticket {
+	if q.breaker.isOpen() {
+		return ticket{err: ratelimit.NotSent(ErrUnavailable, charges)}
+	}
+	c := &call{ctx: ctx, charges: charges, giveUp: giveUp}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.filling == nil || q.filling.load >= fullLoad {
+		if len(q.waiting) == maxWaiting {
+			return ticket{err: ratelimit.NotSent(ErrOverloaded, charges)}
+		}
+		q.filling = newRoundTrip(giveUp)
+		q.waiting <- q.filling
+	}
+	q.filling.add(c)
+	return ticket{queue: q, call: c, trip: q.filling}
+}
+
+// await returns the call's answer. It enqueues the call again if Redis says that it did not run it and soon will.
+func (t ticket) await() ([]ratelimit.Result, error) {
+	for t.err == nil {
+		c := t.call
+		results, err := t.trip.await(c)
+		if err == nil || !t.trip.isDone() || time.Until(c.giveUp) < 2*retryPause {
+			return results, err
+		}
+		switch {
+		case moving(c.err) || redis.IsReadOnlyError(c.err):
+			time.Sleep(retryPause)
+		case errors.Is(c.err, errMustSplit) && oneTag(c.charges): // it shared a script with other tags
+		default:
+			return nil, err
+		}
+		t = t.queue.enqueue(c.ctx, c.charges, c.giveUp)
+	}
+	return nil, t.err
+}
+
+func (q *queue) run() {
+	for {
+		select {
+		case <-q.store.ctx.Done():
+			return
+		case t := <-q.waiting:
+			q.mu.Lock()
+			if q.filling == t {
+				q.filling = nil
+			}
+			q.mu.Unlock()
+			if calls := t.start(); len(calls) > 0 {
+				q.carry(calls)
+			}
+			t.finish()
+		}
+	}
+}
+
+// carry makes one round trip and answers its calls.
+func (q *queue) carry(calls []*call) {
+	if q.breaker.isOpen() {
+		fail(calls, ErrUnavailable)
+		return
+	}
+	batches := q.store.batchesOf(calls, q.packer)
+	if len(batches) == 0 {
+		return
+	}
+	start := time.Now()
+	q.store.send(q.store.ctx, batches)
+	took := time.Since(start)
+
+	var failure error
+	failedKey := batches[0].firsts[0].Key
+	for _, b := range batches {
+		err := b.replay()
+		if b.spansTags && redis.HasErrorPrefix(err, "CROSSSLOT") {
+			q.store.endpoint.forget()
+			err = errMustSplit
+		}
+		if err != nil && !moving(err) && !errors.Is(err, errMustSplit) {
+			failure, failedKey = err, b.firsts[0].Key
+		}
+		fail(b.calls, err)
+	}
+	q.store.options.OnRoundTrip(len(calls), took, failure)
+	q.breaker.record(failure, failedKey)
+}
