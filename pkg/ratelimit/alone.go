@@ -30,10 +30,10 @@ func (f *Fallback) tryAlone(ctx context.Context, charges []Charge) []Result {
 }
 
 // decideAlone decides a request, and puts what it spends in the backlog.
-func (f *Fallback) decideAlone(ctx context.Context, charges []Charge) []Result {
+func (f *Fallback) decideAlone(ctx context.Context, charges []Charge, mode Mode) []Result {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	results := f.tryAlone(ctx, charges)
+	results := f.tryAlone(ctx, asDecidedIn(mode, charges))
 	for i := range charges {
 		if c := &charges[i]; c.Op == Spend && results[i].Charged {
 			f.backlog.admit(c, f.seen.get(c, results[i].At), f.options.Replicas())

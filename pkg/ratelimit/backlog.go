@@ -164,6 +164,9 @@ func (p *pendingKey) trim(cost *pendingCost, now Time) (most uint64) {
 	used := l.wholeCosts(p.level(&cost.charge, now) + l.one() - 1)
 	replicas := uint64(p.fewestReplicas)
 	most = (used + replicas - 1) / replicas
+	if l.IsBucket() && cost.charge.Overdraft == NoOverdraft {
+		most = min(most, l.Size) // a flood that was let in leaves it empty, not in debt
+	}
 	cost.unsent = min(cost.unsent, most)
 	return most
 }

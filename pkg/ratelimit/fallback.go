@@ -101,7 +101,7 @@ func (f *Fallback) Spend(ctx context.Context, charges []Charge) ([]Result, error
 		mode = f.options.Mode
 		f.options.OnFailure(err)
 	}
-	verdict := f.decideAlone(ctx, asDecidedIn(mode, charges))
+	verdict := f.decideAlone(ctx, charges, mode)
 	admitted := chargedIn(verdict)
 	Outcome(charges, nil, err, func(outcome []Result) { f.reconcile(charges, admitted, outcome) })
 	if mode != Share {

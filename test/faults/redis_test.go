@@ -48,7 +48,11 @@ func TestFaultsOfOneRedis(t *testing.T) {
 				t.Error("the replica should be ready and alive, and its metrics should show the outage")
 			}
 			fault.mend(t, redis)
-			load.finish()
+			if name == "killed" {
+				load.finishAfterDataLoss()
+			} else {
+				load.finish()
+			}
 		})
 	}
 }
@@ -74,7 +78,7 @@ func TestSentinelFailover(t *testing.T) {
 			rig.Eventually(t, "the replica follows", func() bool { return group.Replica.Do("DBSIZE") == group.Master.Do("DBSIZE") })
 			group.Master.Signal(signal)
 			load.awaitOutage()
-			load.finish()
+			load.finishAfterFailover()
 			if rig.Admitted(load.caller.Ask("api", "spent=1")) {
 				t.Error("usage did not reach the new master")
 			}
@@ -86,7 +90,7 @@ func TestSentinelFailover(t *testing.T) {
 func busiest(cluster *rig.Cluster) (master *rig.Redis) {
 	most := 0
 	for _, node := range cluster.Masters {
-		if users := strings.Count(node.Do("KEYS", "*f12M"), "tg1:"); users > most {
+		if users := strings.Count(node.Do("KEYS", "*f120M"), "tg1:"); users > most {
 			master, most = node, users
 		}
 	}
@@ -105,7 +109,7 @@ func TestClusterShardFailover(t *testing.T) {
 			cluster.AddReplica(master)
 			master.Signal(signal)
 			load.awaitOutage()
-			load.finish()
+			load.finishAfterFailover()
 			rig.Eventually(t, "the metrics show no outage", func() bool { return replica.Metric("tollgate_redis_up") == 1 })
 		})
 	}
@@ -119,7 +123,7 @@ func TestResharding(t *testing.T) {
 	if to == from {
 		to = cluster.Masters[1]
 	}
-	for _, key := range from.Client.Keys(t.Context(), "*f12M").Val() {
+	for _, key := range from.Client.Keys(t.Context(), "*f120M").Val() {
 		slot, _ := cluster.Owner(key)
 		cluster.MoveSlot(slot, from, to, func() {
 			sent := load.sent[0].Load()
@@ -137,7 +141,7 @@ func TestClientsSpreadOverAllShards(t *testing.T) {
 		caller.Ask("api", fmt.Sprintf("user={same}%d", i))
 	}
 	for _, node := range cluster.Masters {
-		buckets, windows := len(node.Client.Keys(t.Context(), "*}b").Val()), len(node.Client.Keys(t.Context(), "*}f12M").Val())
+		buckets, windows := len(node.Client.Keys(t.Context(), "*}b").Val()), len(node.Client.Keys(t.Context(), "*}f120M").Val())
 		if buckets < 70 || buckets != windows {
 			t.Errorf("a shard has %d buckets and %d windows of 300 users", buckets, windows)
 		}
@@ -170,6 +174,12 @@ func TestThreeReplicasShareALimitWhileRedisHangs(t *testing.T) {
 	callers.Wait()
 	if admitted.Load() != 300 {
 		t.Errorf("admitted %d of a limit of 300", admitted.Load())
+	}
+	redis.Signal(syscall.SIGCONT)
+	awaitEmptyBacklog(t, replicas...)
+	// Each replica had a round trip of up to ten calls on its way, whose answer it never got.
+	if left := remaining(t, rig.Dial(t, replicas[0].GRPCAddr), "quota=1"); left > 30 {
+		t.Errorf("after the outage %d of the 300 are there to be spent again", left)
 	}
 }
 

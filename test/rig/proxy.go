@@ -5,14 +5,17 @@ import (
 	"io"
 	"net"
 	"sync/atomic"
+	"time"
 )
 
-// Proxy passes TCP to a Redis, and can lose the reply to a script that ran.
+// Proxy passes TCP to a Redis. It can lose the reply to a script that ran, or put Redis far away.
 type Proxy struct {
 	Addr string
 	// marker is what the next request to lose its reply will contain.
 	marker atomic.Pointer[string]
 	cuts   atomic.Int64
+	// roundTrip is a [time.Duration].
+	roundTrip atomic.Int64
 }
 
 // StartProxy starts a proxy to target.
@@ -41,6 +44,34 @@ func (p *Proxy) CutNextReply(marker string) { p.marker.Store(&marker) }
 // Cuts returns how many replies were cut.
 func (p *Proxy) Cuts() int { return int(p.cuts.Load()) }
 
+// SetRoundTrip delays all that passes from now on, by half of the time in each direction.
+func (p *Proxy) SetRoundTrip(roundTrip time.Duration) { p.roundTrip.Store(int64(roundTrip)) }
+
+// delayed returns what from sends, each part as late as the round trip makes it.
+func (p *Proxy) delayed(from io.Reader) io.ReadCloser {
+	type part struct {
+		data []byte
+		due  time.Time
+	}
+	parts := make(chan part, 1024)
+	reader, writer := io.Pipe()
+	go func() {
+		defer close(parts)
+		_, _ = io.Copy(writerFunc(func(data []byte) (int, error) {
+			parts <- part{bytes.Clone(data), time.Now().Add(time.Duration(p.roundTrip.Load() / 2))}
+			return len(data), nil
+		}), from)
+	}()
+	go func() {
+		defer func() { _ = writer.Close() }()
+		for next := range parts {
+			time.Sleep(time.Until(next.due))
+			_, _ = writer.Write(next.data)
+		}
+	}()
+	return reader
+}
+
 type writerFunc func([]byte) (int, error)
 
 func (f writerFunc) Write(data []byte) (int, error) { return f(data) }
@@ -51,15 +82,17 @@ func (p *Proxy) serve(client net.Conn, target string) {
 	if err != nil {
 		return
 	}
+	requests, replies := p.delayed(client), p.delayed(server)
+	defer func() { _ = replies.Close() }()
 	var doomed atomic.Bool
 	go func() {
-		defer func() { _ = server.Close() }()
+		defer func() { _, _ = server.Close(), requests.Close() }()
 		_, _ = io.Copy(writerFunc(func(request []byte) (int, error) {
 			if marker := p.marker.Load(); marker != nil && bytes.Contains(request, []byte(*marker)) {
 				doomed.Store(p.marker.CompareAndSwap(marker, nil))
 			}
 			return server.Write(request)
-		}), client)
+		}), requests)
 	}()
 	_, _ = io.Copy(writerFunc(func(reply []byte) (int, error) {
 		if !doomed.Load() {
@@ -68,5 +101,5 @@ func (p *Proxy) serve(client net.Conn, target string) {
 		p.cuts.Add(1)
 		_, _ = client.Write(reply[:1])
 		return 0, io.ErrClosedPipe
-	}), server)
+	}), replies)
 }

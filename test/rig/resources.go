@@ -33,3 +33,12 @@ func (p *Process) numberIn(path, label string) float64 {
 	Must(p.t, err)
 	return number
 }
+
+// Calls returns how often Redis has run a command, from scripts too.
+func (r *Redis) Calls(command string) int {
+	r.t.Helper()
+	_, rest, _ := strings.Cut(r.Do("INFO", "commandstats"), "cmdstat_"+command+":calls=")
+	number, _, _ := strings.Cut(rest, ",")
+	calls, _ := strconv.Atoi(number) // none, if it is not listed
+	return calls
+}
