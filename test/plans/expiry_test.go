@@ -1,0 +1,84 @@
+package plans
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/storetest"
+	"github.com/tollgate-rls/tollgate/test/rig"
+)
+
+// keyPrefix is what the Redis store puts before a charge's key.
+const keyPrefix = "tg1:"
+
+// expiryMargin covers the rounding of a time to live. A slow reply only makes an expiry seem later.
+const expiryMargin = 5 * time.Millisecond
+
+// expiringStore is a Redis store whose keys expire on the test's clock. Redis
+// follows its own, so a key that is set to expire too early would otherwise stay.
+type expiringStore struct {
+	store  ratelimit.Store
+	server redis.UniversalClient
+	now    func() time.Time
+	// checked is when each key's expiry was last read. Once for each time is enough.
+	checked map[string]time.Time
+}
+
+func (s *expiringStore) Spend(ctx context.Context, charges []ratelimit.Charge) ([]ratelimit.Result, error) {
+	if err := s.deleteExpired(ctx, charges); err != nil {
+		return nil, err
+	}
+	return s.store.Spend(ctx, charges)
+}
+
+// deleteExpired reads all expiries in one round trip, which keeps the tests short.
+func (s *expiringStore) deleteExpired(ctx context.Context, charges []ratelimit.Charge) error {
+	pipeline := s.server.Pipeline()
+	timesToLive := map[string]*redis.DurationCmd{}
+	for _, charge := range charges {
+		key := keyPrefix + charge.Key
+		if !s.checked[key].Equal(s.now()) {
+			s.checked[key] = s.now()
+			timesToLive[key] = pipeline.PTTL(ctx, key)
+		}
+	}
+	if _, err := pipeline.Exec(ctx); err != nil {
+		return err
+	}
+	const missing, neverExpires = -2, -1
+	for key, reply := range timesToLive {
+		expiry := time.Now().Add(reply.Val())
+		switch {
+		case reply.Val() == missing:
+		case reply.Val() == neverExpires:
+			return fmt.Errorf("%s never expires", key)
+		case s.now().After(expiry.Add(expiryMargin)):
+			pipeline.Del(ctx, key)
+		}
+	}
+	_, err := pipeline.Exec(ctx)
+	return err
+}
+
+// With a wrong keyPrefix nothing would expire, and the other tests would still pass.
+func TestKeysExpireOnTheTestsClock(t *testing.T) {
+	t.Parallel()
+	var clock storetest.Clock
+	server := rig.StartRedis(t)
+	store := onRedis(server.Client)(t, clock.Now)
+	under := load(t, configWith(limit{algorithm: tokenBucket, size: 5, rate: 1}))
+	charges := under.charges(t, "client", request{[]target{reads}, 5})
+	storetest.Spend(t.Context(), t, store, charges...)
+	key := keyPrefix + charges[0].Key
+
+	clock.Set(server.Expiry(key).Sub(storetest.Start) + time.Hour)
+	rig.Must(t, store.(*expiringStore).deleteExpired(t.Context(), charges))
+	if server.Do("EXISTS", key) != "0" {
+		t.Errorf("%s has outlived its expiry", key)
+	}
+}

@@ -1,0 +1,51 @@
+package plans
+
+import "time"
+
+const day = 24 * time.Hour
+
+// unitLengths has every unit but the month, whose length varies.
+var unitLengths = map[string]time.Duration{
+	"second": time.Second, "minute": time.Minute, "hour": time.Hour, "day": day, "week": 7 * day,
+}
+
+// calendar says where the windows of one length start and end.
+type calendar struct {
+	unit    string
+	billing billing
+}
+
+// window returns the bounds of the window that holds t.
+func (c calendar) window(t time.Time) (start, end time.Time) {
+	if c.unit != "month" {
+		// Truncate counts from a Monday, which is when weeks start.
+		start = t.Truncate(unitLengths[c.unit])
+		return start, start.Add(unitLengths[c.unit])
+	}
+	year, month, _ := t.Date()
+	if t.Before(c.billingDate(year, month)) {
+		month--
+	}
+	return c.billingDate(year, month), c.billingDate(year, month+1)
+}
+
+func (c calendar) end(t time.Time) time.Time {
+	_, end := c.window(t)
+	return end
+}
+
+// billingDate returns the billing day of a month, or the last day of a shorter one.
+func (c calendar) billingDate(year int, month time.Month) time.Time {
+	first := time.Date(year, month, 1, 0, 0, 0, 0, time.UTC)
+	days := first.AddDate(0, 1, -1).Day()
+	return first.AddDate(0, 0, min(c.billing.day, days)-1)
+}
+
+// movedTo returns the billing after its day is changed at now.
+func (b billing) movedTo(newDay int, now time.Time) billing {
+	if newDay != b.day && !now.Before(b.formerEnd) {
+		b.formerEnd = calendar{"month", b}.end(now)
+	}
+	b.day = newDay
+	return b
+}
