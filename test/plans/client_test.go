@@ -34,6 +34,13 @@ func (c *client) send(next call) []answer {
 	if verdict := ratelimit.Wait(charges, results); verdict != longestWait(answers) {
 		c.fail(fmt.Sprintf("the verdict is a wait of %v, which is not the longest of its limits", verdict))
 	}
+	admitted := longestWait(answers) == 0
+	for i, result := range results {
+		owed := admitted || charges[i].Overdraft != ratelimit.NoOverdraft
+		if charges[i].Amount() > 0 && result.Charged != owed {
+			c.fail(fmt.Sprintf("limit %d has Charged %t, although admitted is %t", i, result.Charged, admitted))
+		}
+	}
 	return answers
 }
 
