@@ -2,7 +2,7 @@
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 INSTALL := scripts/install-tool
 
-.PHONY: build demo test test-browser test-versions lint bench fuzz
+.PHONY: build demo test test-browser test-versions test-upgrade lint bench fuzz
 
 # Without cgo, as in the image.
 build:
@@ -32,10 +32,15 @@ test-versions:
 	REDIS_SERVER=valkey-server go test -count=1 ./pkg/ratelimit/redisstore
 	ENVOY=envoy-1.36 go test -count=1 -run Envoy ./test/...
 
+# A rolling upgrade from the last release of format 1, which is built from the git history.
+test-upgrade:
+	@$(INSTALL) redis-server
+	go test -race -count=1 -tags upgrade ./test/upgrade
+
 lint:
 	@$(INSTALL) golangci-lint docker-compose actionlint
 	@unformatted=$$(gofmt -l cmd internal pkg test) && test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
-	go vet -tags browser ./...
+	go vet -tags browser,upgrade ./...
 	go mod tidy -diff
 	env golangci-lint run
 	env docker-compose config --quiet

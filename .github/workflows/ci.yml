@@ -23,6 +23,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0 # test-upgrade builds an earlier release
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
@@ -36,6 +37,7 @@ jobs:
       - run: make test
       - run: make test-browser # the runner has Chrome and its driver
       - run: make test-versions
+      - run: make test-upgrade
 
   image:
     runs-on: ubuntu-24.04

@@ -48,7 +48,7 @@ func format1KeysOf(firsts []*ratelimit.Charge) (old format1Keys) {
 }
 
 // format1Key matches, after the prefix, the keys that only format 1 has.
-var format1Key = regexp.MustCompile(`^\{[^}]+\}~?([tl]|[fs]\d+M?\.)`)
+var format1Key = regexp.MustCompile(`^\{[^}]+\}~?([tl]($|[.:])|[fs]\d+M?\.)`)
 
 const (
 	// A scan asks for scanKeys at a time and then pauses, to take little of Redis's time.

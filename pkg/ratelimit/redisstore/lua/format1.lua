@@ -2,8 +2,9 @@
 -- format 1 had. Those follow the batch's own in KEYS, and ARGV[2] says whose
 -- they are; see format1.go.
 
--- For each of the batch's keys, its old keys that hold something.
-local old_buckets, old_windows = {}, {}
+-- For each of the batch's keys: all its old keys, those of buckets that are
+-- taken over, and those of windows that have not ended.
+local old_keys, old_buckets, old_windows = {}, {}, {}
 
 local function read_old(value)
   if value and #value == 12 then
@@ -30,21 +31,25 @@ local function join_buckets(k, header, first, last)
   return #found > 0 and value .. pack('>I7', now)
 end
 
--- Format 1 had a key for each of several like windows. Returns the latest and
--- highest of their counts.
+-- Format 1 had a key for each of several like windows. Returns the latest of
+-- their counts. Of those that end together, it takes the highest of each part.
 local function join_windows(k, value, first, last)
   local too_large_for_format_1 = value and #value == 22
-  local latest, highest = read_old(value)
+  local latest, most_used, most_previous = read_old(value)
   old_windows[k] = {}
   for i = first, last do
-    local old = call('GET', KEYS[i])
-    local at, used = read_old(old)
+    local at, used, previous = read_old(call('GET', KEYS[i]))
     if at > now then table.insert(old_windows[k], KEYS[i]) end
-    if not too_large_for_format_1 and (at > latest or at == latest and used > highest) then
-      value, latest, highest = old, at, used
+    if at > latest then
+      latest, most_used, most_previous = at, used, previous
+    elseif at == latest then
+      most_used, most_previous = max(most_used, used), max(most_previous, previous)
     end
   end
-  return value
+  if too_large_for_format_1 or latest == 0 then
+    return value
+  end
+  return pack('>I7I7I7', latest, most_used, most_previous)
 end
 
 local function load_values()
@@ -54,6 +59,7 @@ local function load_values()
     local k, count, header_length
     k, count, header_length, offset = read('>HHH', ARGV[2], offset)
     local header, last = string.sub(ARGV[2], offset, offset + header_length - 1), first + count - 1
+    old_keys[k] = { unpack(KEYS, first, last) }
     if header == '' then
       values[k] = join_windows(k, values[k], first, last)
     elseif not values[k] then
@@ -64,13 +70,23 @@ local function load_values()
   return values
 end
 
+-- Lets those of the keys that exist expire at once.
+local function clear(keys)
+  for _, key in ipairs(keys or {}) do
+    call('SET', key, '', 'PX', '1', 'XX')
+  end
+end
+
 -- Old buckets have now moved. Old windows are kept in step until they end, so
--- that replicas of both versions hold one quota.
+-- that replicas of both versions hold one quota. An empty value, as after a
+-- reset, expires at once: any old key that was left would then be read again.
 local function save_value(k, value, milliseconds)
   call('SET', KEYS[k], value, 'PX', milliseconds)
-  for _, key in ipairs(old_buckets[k] or {}) do
-    call('SET', key, '', 'PX', '1')
+  if value == '' then
+    clear(old_keys[k])
+    return
   end
+  clear(old_buckets[k])
   for _, key in ipairs(old_windows[k] or {}) do
     call('SET', key, value, 'PX', milliseconds)
   end

@@ -1,0 +1,157 @@
+package upgrade
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/test/rig"
+)
+
+// upgraded is a Redis with the fixture in it, and a replica of today on that.
+type upgraded struct {
+	*fixture
+	*replica
+	client  redis.UniversalClient
+	servers []*rig.Redis
+	prefix  string
+}
+
+func TestUsageCarriesOver(t *testing.T) {
+	single, cluster := rig.StartRedis(t), rig.StartCluster(t)
+	deployments := map[string]upgraded{
+		"single":  {client: single.Client, servers: []*rig.Redis{single}},
+		"prefix":  {client: single.Client, servers: []*rig.Redis{single}, prefix: "staging:"},
+		"cluster": {client: cluster.NewClient(), servers: cluster.Masters},
+	}
+	checks := map[string]func(*upgraded, *testing.T, report){
+		"as reported":         (*upgraded).checkAsReported,
+		"refused first call":  (*upgraded).checkRefusedFirstCall,
+		"further costs":       (*upgraded).checkFurtherCosts,
+		"reset":               (*upgraded).checkReset,
+		"reset of one bucket": (*upgraded).checkResetOfOneBucket,
+	}
+	for deployment, u := range deployments {
+		for name, check := range checks {
+			t.Run(deployment+"/"+name, func(t *testing.T) {
+				u.start(t)
+				for _, r := range u.reports {
+					t.Run(r.Case, func(t *testing.T) { check(&u, t, r) })
+				}
+			})
+		}
+	}
+}
+
+// During a rolling upgrade, an old replica writes a bucket's old key again after it was taken over.
+func TestAResetCoversWhatOldReplicasSpentSince(t *testing.T) {
+	server := rig.StartRedis(t)
+	u := upgraded{client: server.Client, servers: []*rig.Redis{server}}
+	u.start(t)
+	u.reportCost(t, "token=a")
+	u.keys = slices.DeleteFunc(u.keys, func(key storedKey) bool { return key.List != nil })
+	u.load(t, u.client, "")
+	u.checkReset(t, report{Descriptor: "token=a", Limits: u.usage(t, "token=a")})
+}
+
+func (u *upgraded) start(t *testing.T) {
+	t.Helper()
+	for _, server := range u.servers {
+		server.Do("FLUSHALL")
+	}
+	u.fixture = readFixture(t)
+	u.load(t, u.client, u.prefix)
+	u.replica = newReplica(t, u.client, u.prefix, u.time)
+}
+
+func (u *upgraded) checkAsReported(t *testing.T, r report) {
+	got, want := u.usage(t, r.Descriptor), carriedOver(r)
+	same := func(a, b accounts.LimitUsage) bool {
+		return a.Name == b.Name && a.Used == b.Used && a.Remaining == b.Remaining && a.ResetAt.Equal(b.ResetAt)
+	}
+	if len(want) == 0 || !slices.EqualFunc(got, want, same) {
+		t.Errorf("got\n%+v\nwant\n%+v", got, want)
+	}
+}
+
+func (u *upgraded) checkRefusedFirstCall(t *testing.T, r report) {
+	u.callRefused(t, r.Descriptor)
+	u.expireEmptyKeys(t)
+	u.checkAsReported(t, r)
+}
+
+// The first cost takes the old usage over. The second must not do so again.
+func (u *upgraded) checkFurtherCosts(t *testing.T, r report) {
+	want := carriedOver(r)
+	for range 2 {
+		u.reportCost(t, r.Descriptor)
+		u.expireEmptyKeys(t)
+		for i := range want {
+			want[i].Used++
+		}
+		u.expectUsed(t, r.Descriptor, want)
+	}
+}
+
+func (u *upgraded) checkReset(t *testing.T, r report) {
+	u.reset(t, r.Descriptor, "")
+	u.expireEmptyKeys(t)
+	u.expectUsed(t, r.Descriptor, make([]accounts.LimitUsage, len(r.Limits)))
+}
+
+func (u *upgraded) checkResetOfOneBucket(t *testing.T, r report) {
+	want := carriedOver(r)
+	if strings.Contains(want[0].Description, "bucket") {
+		u.reset(t, r.Descriptor, want[0].Name)
+		u.expireEmptyKeys(t)
+		want[0].Used = 0
+	}
+	u.expectUsed(t, r.Descriptor, want)
+}
+
+// carriedOver returns what today's code should report. That is what the old
+// binary did, except that in the cases named "two windows" both show the higher count.
+func carriedOver(r report) []accounts.LimitUsage {
+	limits := slices.Clone(r.Limits)
+	if !strings.HasPrefix(r.Case, "two windows") {
+		return limits
+	}
+	highest := limits[0]
+	if limits[1].Used > highest.Used {
+		highest = limits[1]
+	}
+	for i := range limits {
+		if l := &limits[i]; !l.Unlimited {
+			l.Used, l.Remaining, l.ResetAt = highest.Used, l.Size-highest.Used, highest.ResetAt
+		}
+	}
+	return limits
+}
+
+func (u *upgraded) expectUsed(t *testing.T, descriptor string, want []accounts.LimitUsage) {
+	t.Helper()
+	for i, got := range u.usage(t, descriptor) {
+		if !got.Unlimited && got.Used != want[i].Used {
+			t.Errorf("%s has used %d, want %d", got.Name, got.Used, want[i].Used)
+		}
+	}
+}
+
+// expireEmptyKeys deletes the keys that hold no usage. On the real clock they
+// expire at once. On the test clock they would stay, and hide the old keys.
+func (u *upgraded) expireEmptyKeys(t *testing.T) {
+	t.Helper()
+	for _, server := range u.servers {
+		names, err := server.Client.Keys(t.Context(), "*").Result()
+		rig.Must(t, err)
+		for _, name := range names {
+			value, err := server.Client.Get(t.Context(), name).Result()
+			if err == nil && value == "" {
+				server.Do("DEL", name)
+			}
+		}
+	}
+}

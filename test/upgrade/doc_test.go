@@ -1,0 +1,12 @@
+// Package upgrade tests that the usage which Redis holds in format 1 carries over.
+//
+// The tests without a build tag read testdata/format1.jsonl, which the last
+// release of format 1 made under testdata/rules.yaml. Those with the tag
+// "upgrade" build that release from the git history and run it:
+//
+//	make test-upgrade
+//
+// To make the fixture again:
+//
+//	go test -tags upgrade ./test/upgrade -run TestRecordFixture -record
+package upgrade

@@ -1,0 +1,88 @@
+package upgrade
+
+import (
+	"log/slog"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/journal"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/redisstore"
+	"github.com/tollgate-rls/tollgate/test/rig"
+)
+
+// replica is today's rules, accounts and store, on a clock that stands still.
+type replica struct {
+	rules    *descriptors.Rules
+	store    *redisstore.Store
+	registry *accounts.Registry
+}
+
+func newReplica(t *testing.T, client redis.UniversalClient, prefix string, now time.Time) *replica {
+	t.Helper()
+	rules, err := descriptors.Load(descriptors.Source{Name: rulesPath, Text: []byte(rig.Read(t, rulesPath))})
+	rig.Must(t, err)
+	store := redisstore.New(client, redisstore.Options{
+		Prefix: prefix, Format1: true, Timeout: time.Minute, Now: func() time.Time { return now },
+	})
+	t.Cleanup(store.Close)
+	registry := accounts.New(accounts.Options{
+		Journal: journal.NewRedis(client, prefix), Rules: func() *descriptors.Rules { return rules },
+		Usage: store, Log: slog.New(slog.DiscardHandler),
+	})
+	rig.Must(t, registry.Sync(t.Context()))
+	return &replica{rules: rules, store: store, registry: registry}
+}
+
+// entriesOf reads a descriptor such as "a=x,b=y".
+func entriesOf(descriptor string) (entries []descriptors.Entry) {
+	for entry := range strings.SplitSeq(descriptor, ",") {
+		key, value, _ := strings.Cut(entry, "=")
+		entries = append(entries, descriptors.Entry{Key: key, Value: value})
+	}
+	return entries
+}
+
+func (r *replica) usage(t *testing.T, descriptor string) []accounts.LimitUsage {
+	t.Helper()
+	usage, err := r.registry.Usage(t.Context(), accounts.Client{Domain: domain, Entries: entriesOf(descriptor)})
+	rig.Must(t, err)
+	return usage.Limits
+}
+
+// reset resets the descriptor's limit of that name, or with "" all its limits.
+func (r *replica) reset(t *testing.T, descriptor, limit string) {
+	t.Helper()
+	client := accounts.Client{Domain: domain, Entries: entriesOf(descriptor)}
+	_, err := r.registry.SetUsage(t.Context(), client, accounts.UsageChange{Limit: limit, Used: new(uint64(0))})
+	rig.Must(t, err)
+}
+
+// reportCost records a cost of 1, even on a limit that has no room for it.
+func (r *replica) reportCost(t *testing.T, descriptor string) {
+	t.Helper()
+	r.spend(t, descriptors.Descriptor{Entries: entriesOf(descriptor), Cost: 1, HasCost: true})
+}
+
+// callRefused makes a call that another descriptor refuses. On Cluster that one
+// is in another slot, so the first is charged and then given its cost back.
+func (r *replica) callRefused(t *testing.T, descriptor string) {
+	t.Helper()
+	results := r.spend(t, descriptors.Descriptor{Entries: entriesOf(descriptor)}, descriptors.Descriptor{Entries: entriesOf("closed=a")})
+	if results[len(results)-1].Fits() {
+		t.Fatal("the call was admitted")
+	}
+}
+
+func (r *replica) spend(t *testing.T, asked ...descriptors.Descriptor) []ratelimit.Result {
+	t.Helper()
+	plan := r.rules.PlanLive(&descriptors.Request{Domain: domain, Descriptors: asked}, r.registry)
+	results, err := r.store.Spend(t.Context(), plan.Charges)
+	rig.Must(t, err)
+	return results
+}
