@@ -11,8 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"google.golang.org/protobuf/types/known/wrapperspb"
-
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/admin"
 	"github.com/tollgate-rls/tollgate/test/rig"
@@ -70,12 +68,9 @@ func (r *recorder) useBuckets() {
 	r.setUsage("api_key=key-buckets", "queue", 5)
 	r.setUsage("api_key=key-buckets", "steady", 70)
 
-	// A descriptor's own cost is recorded even if it does not fit.
+	// What is used beyond the capacity of 10 is stored as a debt.
 	r.addCase("debt", "token=debtor", 1)
-	overdraft := rig.Request(domain, "token=debtor")
-	overdraft.Descriptors[0].HitsAddend = wrapperspb.UInt64(24)
-	_, err := r.caller.ShouldRateLimit(r.t.Context(), overdraft)
-	rig.Must(r.t, err)
+	r.setUsage("token=debtor", "", 25)
 }
 
 func (r *recorder) useWindows() {

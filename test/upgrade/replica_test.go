@@ -66,23 +66,30 @@ func (r *replica) reset(t *testing.T, descriptor, limit string) {
 // reportCost records a cost of 1, even on a limit that has no room for it.
 func (r *replica) reportCost(t *testing.T, descriptor string) {
 	t.Helper()
-	r.spend(t, descriptors.Descriptor{Entries: entriesOf(descriptor), Cost: 1, HasCost: true})
+	charges := r.charges(descriptor)
+	for i := range charges {
+		charges[i].Overdraft = ratelimit.AlwaysOverdraw
+	}
+	_, err := r.store.Spend(t.Context(), charges)
+	rig.Must(t, err)
 }
 
 // callRefused makes a call that another descriptor refuses. On Cluster that one
 // is in another slot, so the first is charged and then given its cost back.
 func (r *replica) callRefused(t *testing.T, descriptor string) {
 	t.Helper()
-	results := r.spend(t, descriptors.Descriptor{Entries: entriesOf(descriptor)}, descriptors.Descriptor{Entries: entriesOf("closed=a")})
+	results, err := r.store.Spend(t.Context(), r.charges(descriptor, "closed=a"))
+	rig.Must(t, err)
 	if results[len(results)-1].Fits() {
 		t.Fatal("the call was admitted")
 	}
 }
 
-func (r *replica) spend(t *testing.T, asked ...descriptors.Descriptor) []ratelimit.Result {
-	t.Helper()
-	plan := r.rules.PlanLive(&descriptors.Request{Domain: domain, Descriptors: asked}, r.registry)
-	results, err := r.store.Spend(t.Context(), plan.Charges)
-	rig.Must(t, err)
-	return results
+// charges returns those of a request that costs 1.
+func (r *replica) charges(asked ...string) []ratelimit.Charge {
+	request := &descriptors.Request{Domain: domain}
+	for _, descriptor := range asked {
+		request.Descriptors = append(request.Descriptors, descriptors.Descriptor{Entries: entriesOf(descriptor)})
+	}
+	return r.rules.PlanLive(request, r.registry).Charges
 }
