@@ -57,16 +57,21 @@ func (f *Fallback) keep(charges []Charge, results []Result) {
 	}
 }
 
-// undoAlone takes back costs that were admitted alone. One that has been sent
-// since stays charged, because the shared store may never have had it.
+// undoAlone takes back costs that were admitted alone: off the backlog, or from
+// the shared store if they have gone there since.
 func (f *Fallback) undoAlone(undos []Charge) []Result {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	results := f.tryAlone(context.Background(), undos)
-	for i := range undos {
-		f.backlog.giveBack(&undos[i])
-	}
 	f.keep(undos, results)
+	var sent []Charge
+	for _, undo := range undos {
+		undo.Cost -= f.backlog.giveBack(&undo)
+		if undo.Cost > 0 {
+			sent = append(sent, undo)
+		}
+	}
+	f.undoInShared(sent)
 	return results
 }
 

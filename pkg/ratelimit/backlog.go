@@ -54,8 +54,6 @@ func (c *Charge) wholeCost() uint64 { return c.Limit.wholeCosts(c.Amount()) }
 // add is a sum of costs that cannot wrap round.
 func add(sum, cost uint64) uint64 { return min(sum+cost, uint64(maxAmount)) }
 
-func subtract(sum, cost uint64) uint64 { return sum - min(sum, cost) }
-
 // costOf returns the pending cost of the charge's limit, or nil. All windows of a key count as one.
 func (p *pendingKey) costOf(c *Charge) *pendingCost {
 	if p == nil {
@@ -112,11 +110,13 @@ func (b *backlog) settle(c *Charge, outcome *Result) {
 	}
 }
 
-// giveBack takes a refund or an undo off what has not been sent.
-func (b *backlog) giveBack(c *Charge) {
+// giveBack takes a refund or an undo off what has not been sent, and returns how much that was.
+func (b *backlog) giveBack(c *Charge) (given uint64) {
 	if cost := b.byKey[c.Key].costOf(c); cost != nil {
-		cost.unsent = subtract(cost.unsent, c.wholeCost())
+		given = min(cost.unsent, c.wholeCost())
+		cost.unsent -= given
 	}
+	return given
 }
 
 // learn brings the keys that have a backlog up to date with the shared store's answer.

@@ -19,7 +19,7 @@ type count struct {
 
 // advance returns c as it stands at now.
 func (l *Limit) advance(c count, now Time) count {
-	start, end := l.Window.around(now)
+	start, end := l.Window.Around(now)
 	if c.until > start {
 		c.until = max(c.until, now+1)
 		return c
@@ -29,7 +29,7 @@ func (l *Limit) advance(c count, now Time) count {
 		fresh.until = l.Window.FormerEnd
 	}
 	if l.Algorithm == SlidingWindow {
-		if previousStart, _ := l.Window.around(start - 1); c.until > previousStart {
+		if previousStart, _ := l.Window.Around(start - 1); c.until > previousStart {
 			fresh.previous = c.used
 		}
 	}
@@ -43,7 +43,7 @@ func (l *Limit) level(c count, now Time) Amount {
 	}
 	// The previous window fades evenly, over the last window in which the count
 	// holds. Rounding its share lets a steady client have its full count in each.
-	start, end := l.Window.around(now)
+	start, end := l.Window.Around(now)
 	share := 1.0
 	if c.until <= end {
 		share = float64(end-now) / float64(end-start)
@@ -54,14 +54,14 @@ func (l *Limit) level(c count, now Time) Amount {
 
 // fallsTo returns when the level of c, advanced to now and still above target, reaches it.
 func (l *Limit) fallsTo(target Amount, c count) Time {
-	start, end := l.Window.around(c.until - 1)
+	start, end := l.Window.Around(c.until - 1)
 	if l.Algorithm == FixedWindow {
 		return end
 	}
 	fading, room := c.previous, target-c.used
 	if room < 0 {
 		fading, room = c.used, target
-		start, end = l.Window.around(end)
+		start, end = l.Window.Around(end)
 	}
 	share := (float64(room) + 0.5) / float64(fading)
 	return min(end, end-Time(share*float64(end-start))+1)

@@ -83,7 +83,11 @@ func (r *Refusals) Spend(ctx context.Context, charges []Charge) ([]Result, error
 		Outcome(charges, results, err, func([]Result) { r.forget(charges) })
 		return results, err
 	case !slices.ContainsFunc(charges, func(c Charge) bool { return c.Cost > 0 }):
-		return r.shared.Spend(ctx, charges)
+		results, err := r.shared.Spend(ctx, charges)
+		if slices.ContainsFunc(results, func(result Result) bool { return result.Changed }) {
+			r.forget(charges) // the look has given a bucket new terms
+		}
+		return results, err
 	}
 	asked := r.options.Now()
 	remembered, anyKey := r.recall(make([]refusal, 0, 4), charges, asked)

@@ -88,7 +88,7 @@ func (s Step) stillCounted(c *Charge) Amount {
 		left := spent.Level - l.rate().drained(s.Now-spent.At)
 		return min(max(left, 0), s.weigh(c))
 	}
-	if start, _ := l.Window.around(s.Now); spent.At < start {
+	if start, _ := l.Window.Around(s.Now); spent.At < start {
 		return 0
 	}
 	return s.weigh(c)

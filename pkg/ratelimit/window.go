@@ -98,8 +98,8 @@ func (w Window) Origin() time.Duration {
 	return 0
 }
 
-// around returns the window that holds t: start <= t < end.
-func (w Window) around(t Time) (start, end Time) {
+// Around returns the window that holds t: start <= t < end.
+func (w Window) Around(t Time) (start, end Time) {
 	months := w.Months()
 	if months == 0 {
 		length := micros(w.Length())

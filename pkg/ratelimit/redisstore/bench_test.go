@@ -4,36 +4,59 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"testing"
+	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
-// BenchmarkScript reports Redis's CPU time for each call of a batch of 64.
+// BenchmarkScript reports Redis's CPU time for each of 64 calls that share a round trip.
 func BenchmarkScript(b *testing.B) {
 	const size = 64
-	for name, keyCounts := range map[string][]int{"hot": {1}, "one": {10_000}, "three": {10_000, 10_000, 1}} {
-		b.Run(name, func(b *testing.B) {
+	bucket := ratelimit.Limit{Size: 1e9, PerSecond: 1e-3}
+	month := ratelimit.Limit{Algorithm: ratelimit.FixedWindow, Size: 1e9, Window: ratelimit.Window{Unit: ratelimit.Month, Count: 1, StartDay: 1}}
+	charge := func(clients int, name string, limit ratelimit.Limit) ratelimit.Charge {
+		return ratelimit.Charge{Key: fmt.Sprintf("{%020d}%s", rand.IntN(clients), name), Limit: limit, Cost: 1}
+	}
+	one := func() []ratelimit.Charge { return []ratelimit.Charge{charge(10_000, "b", bucket)} }
+	plan := func() []ratelimit.Charge {
+		first := charge(10_000, "b", bucket)
+		return []ratelimit.Charge{first, {Key: first.Key + "f1M", Limit: month, Cost: 1}}
+	}
+	for _, c := range []struct {
+		name string
+		// perScript is how many calls share a script.
+		perScript int
+		request   func() []ratelimit.Charge
+	}{
+		{"hot", size, func() []ratelimit.Charge { return []ratelimit.Charge{charge(1, "b", bucket)} }},
+		{"one", size, one},
+		{"three", size, func() []ratelimit.Charge { return append(one(), charge(10_000, "c", bucket), charge(1, "d", bucket)) }},
+		{"plan", size, plan},
+		{"one, alone", 1, one},
+		{"plan, alone", 1, plan},
+	} {
+		b.Run(c.name, func(b *testing.B) {
 			server := rig.StartRedis(b)
-			store := New(server.Client, Options{})
+			store := New(server.Client, Options{Timeout: time.Minute})
 			defer store.Close()
 			rig.Must(b, store.Check(b.Context()))
 			cpu := func() float64 { return server.Stat("used_cpu_sys") + server.Stat("used_cpu_user") }
-			before := cpu()
+			before, p := cpu(), newPacker()
 			for b.Loop() {
-				calls := make([]*call, size)
-				for i := range calls {
-					calls[i] = &call{}
-					for n, count := range keyCounts {
-						calls[i].charges = append(calls[i].charges, ratelimit.Charge{
-							Key: fmt.Sprintf("{%020d}%d", rand.IntN(count), n), Limit: ratelimit.Limit{Size: 1e9, PerSecond: 1e-3}, Cost: 1,
-						})
+				batches := make([]*batch, size/c.perScript)
+				for n := range batches {
+					calls := make([]*call, c.perScript)
+					for i := range calls {
+						calls[i] = &call{charges: c.request()}
 					}
+					batches[n] = p.pack(calls, 0)
+					batches[n].spansTags, batches[n].connection = true, store.endpoint.connection.Load()
 				}
-				sent := newPacker().pack(calls, 0)
-				sent.spansTags, sent.connection = true, store.endpoint.connection.Load()
-				store.send(b.Context(), []*batch{sent})
-				rig.Must(b, sent.replay())
+				store.send(b.Context(), batches)
+				for _, sent := range batches {
+					rig.Must(b, sent.replay())
+				}
 			}
 			b.ReportMetric((cpu()-before)*1e6/float64(b.N*size), "redis-µs/call")
 		})

@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"time"
@@ -35,7 +36,9 @@ func termsOf(c *ratelimit.Charge, patience time.Duration) terms {
 
 // packer writes the script's argument, which lua/start.lua and lua/spend.lua read:
 //
-//	whether the first key is only for routing; the time, for tests; the numbers of keys, groups and terms
+//	whether the first key is only for routing; the time, for tests; the number of keys
+//	whether the batch is plain, and if so a record for each key
+//	the numbers of groups and of terms
 //	each group of buckets: its header
 //	each distinct set of terms
 //	each call: its number of charges, and for each the numbers of its key and its terms
@@ -50,6 +53,12 @@ type packer struct {
 	tags map[string]int
 
 	groups, terms, calls []byte
+
+	// now is the time on this replica's clock, or the test's.
+	now          ratelimit.Time
+	plainness    plainness
+	plainKeys    []plainKey
+	plainRecords [][]byte // for each set of terms
 }
 
 func newPacker() *packer {
@@ -62,8 +71,12 @@ func newPacker() *packer {
 // pack makes a batch of calls. A testTime of 0 leaves the time to Redis.
 func (p *packer) pack(calls []*call, testTime ratelimit.Time) *batch {
 	b := &batch{calls: calls, firsts: make([]*ratelimit.Charge, 0, len(calls)), keyOf: make([]uint16, 0, len(calls))}
+	p.now, p.plainness = cmp.Or(testTime, ratelimit.TimeOf(time.Now())), plainIndependent
 	for _, c := range calls {
 		p.calls = appendNumbers(p.calls, uint16(len(c.charges)))
+		if len(c.charges) > 1 {
+			p.plainness = min(p.plainness, plainTogether)
+		}
 		for i := range c.charges {
 			charge := &c.charges[i]
 			key := p.keyNumbers[charge.Key]
@@ -73,15 +86,19 @@ func (p *packer) pack(calls []*call, testTime ratelimit.Time) *batch {
 				p.keyNumbers[charge.Key] = key
 			}
 			b.keyOf = append(b.keyOf, key-1)
-			p.calls = appendNumbers(p.calls, key, p.termNumber(charge, c.patience))
+			terms := p.termNumber(charge, c.patience)
+			p.calls = appendNumbers(p.calls, key, terms)
+			p.countPlain(key, terms)
 		}
 	}
 
-	const headBytes = 15
-	b.packed = make([]byte, 0, headBytes+len(p.groups)+len(p.terms)+len(p.calls))
+	const headBytes = 16
+	b.packed = make([]byte, 0, headBytes+plainBytes*len(b.firsts)+len(p.groups)+len(p.terms)+len(p.calls))
 	b.packed = append(b.packed, 0)
 	b.packed = appendDoubles(b.packed, int64(testTime))
-	b.packed = appendNumbers(b.packed, uint16(len(b.firsts)), uint16(len(p.groupNumbers)), uint16(len(p.termNumbers)))
+	b.packed = appendNumbers(b.packed, uint16(len(b.firsts)))
+	b.packed = p.appendPlain(b.packed)
+	b.packed = appendNumbers(b.packed, uint16(len(p.groupNumbers)), uint16(len(p.termNumbers)))
 	b.packed = append(b.packed, p.groups...)
 	b.packed = append(b.packed, p.terms...)
 	b.packed = append(b.packed, p.calls...)
@@ -90,6 +107,7 @@ func (p *packer) pack(calls []*call, testTime ratelimit.Time) *batch {
 	clear(p.groupNumbers)
 	clear(p.termNumbers)
 	p.groups, p.terms, p.calls = p.groups[:0], p.terms[:0], p.calls[:0]
+	p.plainKeys, p.plainRecords = p.plainKeys[:0], p.plainRecords[:0]
 	return b
 }
 
@@ -123,6 +141,7 @@ func (p *packer) termNumber(c *ratelimit.Charge, patience time.Duration) uint16 
 	}
 	number := uint16(len(p.termNumbers) + 1)
 	p.termNumbers[t] = number
+	p.plainRecords = append(p.plainRecords, plainRecord(c, &t, p.now))
 	return number
 }
 

@@ -14,9 +14,9 @@ var luaFiles embed.FS
 type script struct{ text, hash string }
 
 var (
-	spendScript = join("start", "keys", "count", "buckets", "spend")
+	spendScript = join("start", "plain", "common", "keys", "count", "rewrite", "buckets", "spend")
 	// format1Script also reads the keys that only format 1 had.
-	format1Script = join("start", "format1", "count", "buckets", "spend")
+	format1Script = join("start", "common", "format1", "count", "rewrite", "buckets", "spend")
 )
 
 // join makes one script of several files, since a script cannot load another.

@@ -49,6 +49,19 @@ func (k *randomKey) change(dice storetest.Dice, now time.Time) {
 	}
 }
 
+// plainRequest only spends, and always the same cost from a key's first limit.
+func plainRequest(dice storetest.Dice, keys []*randomKey, mostCharges int) (charges []ratelimit.Charge) {
+	for range 1 + dice.IntN(mostCharges) {
+		k := keys[dice.IntN(len(keys))]
+		c := ratelimit.Charge{Key: k.name, Limit: k.limits[0], Cost: 1 + k.limits[0].Size/4}
+		if c.Limit.IsBucket() {
+			c.Group = k.group
+		}
+		charges = append(charges, c)
+	}
+	return charges
+}
+
 func (k *randomKey) charge(dice storetest.Dice) ratelimit.Charge {
 	place := dice.IntN(len(k.limits))
 	c := ratelimit.Charge{Key: k.name, Limit: k.limits[place], Cost: dice.Cost(k.limits[place])}
@@ -98,7 +111,7 @@ func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 	t.Parallel()
 	server := rig.StartRedis(t)
 	seen := map[string]int{}
-	for seed := range uint64(120) {
+	for seed := range uint64(200) {
 		var clock storetest.Clock
 		dice := storetest.NewDice(seed)
 		store := New(server.Client, Options{Timeout: time.Minute, Now: clock.Now})
@@ -111,7 +124,12 @@ func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 		for range 40 {
 			clock.Advance(dice.Pause(keys[0].limits[0]))
 			calls := make([]*call, 1+dice.IntN(5)*dice.IntN(2))
+			plain, mostCharges := seed%2 == 0 && dice.IntN(4) > 0, 1+dice.IntN(3)
 			for i := range calls {
+				if plain {
+					calls[i] = &call{charges: plainRequest(dice, keys, mostCharges), patience: ratelimit.Never}
+					continue
+				}
 				if dice.IntN(4) == 0 {
 					keys[dice.IntN(len(keys))].change(dice, clock.Now())
 				}
@@ -120,6 +138,8 @@ func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 			b := newPacker().pack(calls, store.testTime())
 			store.send(t.Context(), []*batch{b})
 			rig.Must(t, b.replay())
+			const plainnessAt = 11
+			seen[[]string{"not plain", "plain, together", "plain, independent"}[b.packed[plainnessAt]]]++
 
 			latest := map[string]ratelimit.Result{}
 			for _, c := range calls {
@@ -144,9 +164,9 @@ func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 		}
 		store.Close()
 	}
-	for _, kind := range []string{"undo", "rewritten", "refused", "in a batch", "alone"} {
+	for _, kind := range []string{"undo", "rewritten", "refused", "in a batch", "alone", "not plain", "plain, together", "plain, independent"} {
 		if seen[kind] < 100 {
-			t.Errorf("only %d charges were of the kind %q", seen[kind], kind)
+			t.Errorf("only %d cases were of the kind %q", seen[kind], kind)
 		}
 	}
 }

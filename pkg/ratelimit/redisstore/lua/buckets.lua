@@ -2,8 +2,6 @@
 -- drained until now. Where a value holds more than that, its field "all" has a
 -- table for each bucket, left-over ones included.
 
-local HORIZON = 36500 * DAY
-
 -- A group has each bucket's rate at the index where a usage has its level.
 local function read_group(header)
   local size = string.byte(header)
@@ -17,87 +15,7 @@ local function read_group(header)
   return group
 end
 
-local function drain(level, rate, elapsed)
-  if elapsed > 0 and level > 0 then
-    return max(0, level - floor(elapsed * rate))
-  end
-  return level
-end
-
-local function unused(bucket)
-  return bucket.level == 0 and bucket.excess == 0
-end
-
-local function read_terms(header)
-  local buckets = {}
-  for i = 1, string.byte(header) do
-    local id, size, rate = read('>I4I4d', header, 16 * i - 14)
-    buckets[i] = { id = id, size = size, rate = rate, level = 0, excess = 0, excess_rate = 0 }
-  end
-  return buckets
-end
-
--- A table for each bucket of a value, drained until now. None if all are unused.
-local function read_all(value)
-  local n = string.byte(value) or 0
-  local plain = 8 + 23 * n
-  if #value ~= plain and #value ~= plain + 15 * n then
-    return {}
-  end
-  local buckets, elapsed, in_use = read_terms(value), now - read('>I7', value, plain - 6), false
-  for i, b in ipairs(buckets) do
-    b.level = drain(read('>I7', value, 16 * n + 7 * i - 5), b.rate, elapsed)
-    if #value > plain then
-      b.excess, b.excess_rate = read('>I7d', value, plain + 15 * i - 14)
-      b.excess = drain(b.excess, b.excess_rate, elapsed)
-    end
-    in_use = in_use or not unused(b)
-  end
-  return in_use and buckets or {}
-end
-
--- Gives an unused bucket the usage of one that had other terms.
-local function take_over(b, old)
-  local growth = (b.size - old.size) * MILLION
-  local overflow = min(old.level, old.size * MILLION) - b.size * MILLION
-  b.level, b.excess, b.excess_rate = old.level, old.excess, old.excess > 0 and old.excess_rate or 0
-  if growth > 0 then
-    local restored = min(b.excess, growth)
-    b.level, b.excess = clamp(b.level + restored), b.excess - restored
-  elseif overflow > 0 then
-    b.level, b.excess, b.excess_rate = b.level - overflow, clamp(b.excess + overflow), max(b.excess_rate, old.rate)
-  end
-end
-
-local function pair_up(unclaimed, group)
-  local buckets, without_namesake = read_terms(group.header), {}
-  for _, b in ipairs(buckets) do
-    local i = 1
-    while unclaimed[i] and unclaimed[i].id ~= b.id do
-      i = i + 1
-    end
-    if unclaimed[i] then
-      take_over(b, table.remove(unclaimed, i))
-    else
-      table.insert(without_namesake, b)
-    end
-  end
-  for i = 1, min(#without_namesake, #unclaimed) do
-    take_over(without_namesake[i], table.remove(unclaimed, 1))
-  end
-  for _, b in ipairs(unclaimed) do
-    if not unused(b) then table.insert(buckets, b) end
-  end
-  return buckets
-end
-
-local function header_of(buckets)
-  local parts = { string.char(#buckets) }
-  for i, b in ipairs(buckets) do
-    parts[i + 1] = pack('>I4I4d', b.id, b.size, b.rate)
-  end
-  return table.concat(parts)
-end
+local rewriter
 
 -- Returns a value's usage under the group's terms, and whether those are new to it.
 local function decode_buckets(value, group)
@@ -111,36 +29,27 @@ local function decode_buckets(value, group)
       return usage, false
     end
   end
-  local stored, usage = value and read_all(value), { group.header, 0, now }
-  local all = stored and #stored > 0 and pair_up(stored, group)
+  local usage, all, rewritten = { group.header, 0, now }, nil, false
+  if value and value ~= '' then
+    rewriter = rewriter or make_rewriter()
+    all, rewritten = rewriter.decode(value, group)
+    usage.all = all
+  end
   for i = 2, group.last do
     usage[i] = all and all[i - 1].level or 0
   end
-  if not all then
-    return usage, false
-  end
-  local header = header_of(all)
-  usage.all = all
-  return usage, header ~= string.sub(value, 1, #header)
+  return usage, rewritten or false
 end
 
 -- Returns the value, and when it equals a fresh one.
 local function encode_buckets(usage, group)
-  local all, longest = usage.all, 0
-  if not all then
-    for i = 2, group.last do
-      longest = max(longest, usage[i] / group[i])
-    end
-    usage[group.last + 1] = now
-    return longest > 0 and pack(group.layout, unpack(usage, 1, group.last + 1)) or '', now + min(longest, HORIZON)
+  if usage.all then
+    return rewriter.encode(usage, group)
   end
-  local levels, excesses, any_excess = {}, {}, false
-  for i, b in ipairs(all) do
-    local level = i < group.last and usage[i + 1] or b.level
-    levels[i], excesses[i] = pack('>I7', level), pack('>I7d', b.excess, b.excess > 0 and b.excess_rate or 0)
-    longest = max(longest, level / b.rate, b.excess > 0 and b.excess / b.excess_rate or 0)
-    any_excess = any_excess or b.excess > 0
+  local longest = 0
+  for i = 2, group.last do
+    longest = max(longest, usage[i] / group[i])
   end
-  local value = header_of(all) .. table.concat(levels) .. pack('>I7', now) .. (any_excess and table.concat(excesses) or '')
-  return longest > 0 and value or '', now + min(longest, HORIZON)
+  usage[group.last + 1] = now
+  return longest > 0 and pack(group.layout, unpack(usage, 1, group.last + 1)) or '', now + min(longest, HORIZON)
 end

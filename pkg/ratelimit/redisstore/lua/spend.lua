@@ -4,6 +4,9 @@ local SLIDING_WINDOW = 3
 local SPEND, REFUND, SET = 0, 1, 2
 local ALWAYS_OVERDRAW, OVERDRAW_UNLESS_BLOCKED = 1, 2
 
+local group_count, term_count
+group_count, term_count, position = read('>HH', batch, position + (plain > 0 and key_count * PLAIN_BYTES or 0))
+
 local groups = {}
 for i = 1, group_count do
   local header
@@ -160,7 +163,7 @@ for k = 1, key_count do
     local t = opened[k]
     local value, fresh_at = (t.group and encode_buckets or encode_count)(usages[k], t.group or t)
     -- Two milliseconds more cover the rounding of both clocks.
-    save_value(k, value, string.format('%d', floor((fresh_at - redis_time) / 1000) + 2))
+    save_value(k, value, format('%d', floor((fresh_at - redis_time) / 1000) + 2))
   end
 end
 

@@ -8,19 +8,16 @@
 -- out every result, so the script only drains, compares and writes. It mirrors
 -- package ratelimit, whose names and units it shares.
 
-local read, pack, call = struct.unpack, struct.pack, redis.call
-local floor, min, max = math.floor, math.min, math.max
+local read, pack, call, format, floor = struct.unpack, struct.pack, redis.call, string.format, math.floor
 
 local MILLION, DAY, MAX_AMOUNT = 1e6, 86400e6, 4503599627e6
+local HORIZON = 3153600000e6 -- a century
+local PLAIN_BYTES = 75 -- for each key of a plain batch
 
-local batch = ARGV[1]
-local routed, test_time, key_count, group_count, term_count, position = read('>BdHHH', batch)
-local KEYS = KEYS
+local batch, KEYS = ARGV[1], KEYS
+local routed, test_time, key_count, plain, position = read('>BdHB', batch)
 if routed == 1 then table.remove(KEYS, 1) end
+
 local clock = call('TIME')
 local redis_time = clock[1] * MILLION + clock[2]
 local now = test_time > 0 and test_time or redis_time
-
-local function clamp(amount)
-  return amount < 0 and 0 or amount > MAX_AMOUNT and MAX_AMOUNT or amount
-end
