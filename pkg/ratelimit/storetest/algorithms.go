@@ -15,10 +15,7 @@ const (
 	maxUint32 = math.MaxUint32
 )
 
-var stories = map[string]struct {
-	limit ratelimit.Limit
-	steps []step
-}{
+var stories = map[string]story{
 	"a token bucket refills at its rate": {tokenBucket(2, 1), []step{
 		{at: 0, cost: 2, want: allowed(0)},
 		{at: 400 * ms, cost: 1, want: retryAfter(600 * ms)},

@@ -69,7 +69,13 @@ func date(year int, month time.Month, dayOfMonth int) time.Duration {
 	return time.Date(year, month, dayOfMonth, 0, 0, 0, 0, time.UTC).Sub(Start)
 }
 
-// step is one moment in a story about one client and one limit.
+// story is what happens to one client with one limit.
+type story struct {
+	limit ratelimit.Limit
+	steps []step
+}
+
+// step is one moment in a story.
 type step struct {
 	at   time.Duration
 	cost uint64
@@ -124,13 +130,17 @@ func Spend(ctx context.Context, t *testing.T, store ratelimit.Store, charges ...
 
 // Run checks a store against the whole suite.
 func Run(t *testing.T, newStore NewStore) {
-	for name, story := range stories {
-		t.Run(name, func(t *testing.T) { play(t, newStore, story.limit, story.steps) })
+	for _, set := range []map[string]story{stories, changeStories, billingDayStories, largeWindowStories} {
+		for name, story := range set {
+			t.Run(name, func(t *testing.T) { play(t, newStore, story.limit, story.steps) })
+		}
 	}
-	for name, test := range requestTests {
-		t.Run(name, func(t *testing.T) {
-			var clock Clock
-			test(&client{t: t, store: newStore(t, clock.Now), clock: &clock})
-		})
+	for _, set := range []map[string]func(*client){requestTests, groupTests} {
+		for name, test := range set {
+			t.Run(name, func(t *testing.T) {
+				var clock Clock
+				test(&client{t: t, store: newStore(t, clock.Now), clock: &clock})
+			})
+		}
 	}
 }

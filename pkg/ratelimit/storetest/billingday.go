@@ -1,0 +1,42 @@
+package storetest
+
+import (
+	"time"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// movedMonthly is a monthly limit whose start day was moved in the period that ends on 1 February.
+func movedMonthly(size uint64, startDay uint8) ratelimit.Limit {
+	l := monthly(size, startDay)
+	l.Window.FormerEnd = ratelimit.TimeOf(Start.Add(february1))
+	return l
+}
+
+var (
+	january5   = date(2103, time.January, 5)
+	january15  = date(2103, time.January, 15)
+	february1  = date(2103, time.February, 1)
+	february11 = date(2103, time.February, 11)
+)
+
+// billingDayStories move a month's start day from the 1st to the 11th.
+var billingDayStories = map[string]story{
+	"a start day that is moved back restores the end of a used month": {monthly(2, 1), []step{
+		{at: january5, cost: 1, want: allowed(1)},
+		{at: january15, limit: movedMonthly(2, 11), cost: 1, want: allowed(0)},
+		{at: january15, limit: movedMonthly(2, 1), cost: 1, want: retryAfter(february1 - january15)},
+		{at: february1, cost: 1, want: allowed(1)},
+	}},
+	"a start day that is moved back restores the end of an unused month": {movedMonthly(2, 11), []step{
+		{at: january15, cost: 2, want: allowed(0)},
+		{at: january15, limit: movedMonthly(2, 1), cost: 1, want: retryAfter(february1 - january15)},
+		{at: february1, cost: 1, want: allowed(1)},
+	}},
+	"a start day that stays moved ends the month on the new day": {monthly(2, 1), []step{
+		{at: january5, cost: 2, want: allowed(0)},
+		{at: january15, limit: movedMonthly(2, 11), cost: 1, want: retryAfter(february11 - january15)},
+		{at: february1, cost: 1, want: retryAfter(february11 - february1)},
+		{at: february11, cost: 1, want: allowed(1)},
+	}},
+}
