@@ -87,10 +87,12 @@ func ipv4Inside(addr netip.Addr) netip.Addr {
 	return netip.Addr{}
 }
 
+// mayBeRespelt reports whether a value has a colon or brackets. An address with neither has one spelling.
+func mayBeRespelt(value string) bool { return strings.ContainsAny(value, ":[]") }
+
 // canonical returns the entry's value, and for an address its one spelling.
-// Only one with a colon has several.
 func canonical(e Entry) string {
-	if !isAddressKey(e.Key) || !strings.Contains(e.Value, ":") {
+	if !isAddressKey(e.Key) || !mayBeRespelt(e.Value) {
 		return e.Value
 	}
 	prefix := parseClient(e.Value).address
@@ -106,7 +108,7 @@ func canonical(e Entry) string {
 // network returns the first bits of an IPv6 address, an IPv4 address with no
 // port, and any other value whole.
 func network(value string, bits int) string {
-	if !strings.Contains(value, ":") {
+	if !mayBeRespelt(value) {
 		return value
 	}
 	prefix := parseClient(value).address
