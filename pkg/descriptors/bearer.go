@@ -3,7 +3,10 @@ package descriptors
 import "strings"
 
 // bearer is the scheme that may stand before an API key, in its usual spelling.
-const bearer = "Bearer "
+const (
+	bearerName = "Bearer"
+	bearer     = bearerName + " "
+)
 
 // cutBearer splits a value into its scheme, in any letter case, and the key.
 // The scheme is "" if there is none.
@@ -42,18 +45,44 @@ func respelt(value string, rule *Rule) string {
 	return scheme + key
 }
 
+// startsWithBearer reports whether a value begins with the scheme's name, whatever follows it.
+func startsWithBearer(value string) bool {
+	return len(value) >= len(bearerName) && strings.EqualFold(value[:len(bearerName)], bearerName)
+}
+
 // dropBearers files the rules for API keys under their values with no scheme, at all depths.
 func (d *Domain) dropBearers(l *Level) {
+	var withScheme []*Rule
 	for _, rule := range l.Rules {
 		written := Entry{rule.Key, rule.Value}
-		// Of two rules for one key, that with no scheme wins, or else the first.
-		if bare := d.withoutBearer(written); bare.Value != "" && bare != written && l.byEntry[bare] == nil {
-			l.byEntry[bare] = rule
+		bare := d.withoutBearer(written)
+		if bare != written && bare.Value != "" && !rule.hasWildcard() {
+			// Left as written, the rule would match a value that has the scheme twice.
+			delete(l.byEntry, written)
+			withScheme = append(withScheme, rule)
 		}
 		d.dropBearers(&rule.Level)
 	}
-	for i := range l.wildcards {
-		w := &l.wildcards[i]
-		w.value[0] = d.withoutBearer(Entry{w.rule.Key, w.value[0]}).Value
+	for _, rule := range withScheme {
+		// Of two rules for one key, that with no scheme wins, or else the first.
+		bare := d.withoutBearer(Entry{rule.Key, rule.Value})
+		if l.byEntry[bare] == nil {
+			l.byEntry[bare] = rule
+		}
 	}
+	for i := range l.wildcards {
+		if w := &l.wildcards[i]; d.keyEntries[w.rule.Key] {
+			w.dropBearer()
+		}
+	}
+}
+
+// dropBearer takes the scheme off the wildcard's value. One that begins with the
+// scheme alone still asks for it, or "Bearer *" would match "Basic …" too.
+func (w *wildcard) dropBearer() {
+	if strings.EqualFold(strings.TrimRight(w.value[0], " "), bearerName) {
+		w.value[0], w.needsBearer = "", true
+		return
+	}
+	_, w.value[0] = cutBearer(w.value[0])
 }

@@ -44,8 +44,8 @@ type hop struct {
 func (h hop) checksKey() bool { return h.rule.TierFrom == FromAPIKeys }
 
 // find picks the entry's rule: exact value, longest range, first wildcard, key alone.
-func (l *Level) find(e Entry) hop {
-	sent := e.Value
+// The entry has no scheme before an API key, and sent is its value as it came.
+func (l *Level) find(e Entry, sent string) hop {
 	e.Value = canonical(e)
 	if e.Value != "" {
 		if rule := l.byEntry[e]; rule != nil {
@@ -58,7 +58,7 @@ func (l *Level) find(e Entry) hop {
 		}
 	}
 	for i := range l.wildcards {
-		if w := &l.wildcards[i]; w.key.matches(e.Key) && w.value.matches(e.Value) {
+		if w := &l.wildcards[i]; w.matches(e, sent) {
 			return hop{rule: w.rule}
 		}
 	}
@@ -148,6 +148,15 @@ func (r *Rule) hasWildcard() bool {
 type wildcard struct {
 	rule       *Rule
 	key, value pattern
+	// needsBearer is set if the value must have come with that scheme.
+	needsBearer bool
+}
+
+func (w *wildcard) matches(e Entry, sent string) bool {
+	if w.needsBearer && !startsWithBearer(sent) {
+		return false
+	}
+	return w.key.matches(e.Key) && w.value.matches(e.Value)
 }
 
 // pattern is the literal pieces between stars.

@@ -71,8 +71,9 @@ type Match struct {
 	billingDay uint8
 	// formerPeriodEnd is 0 unless the billing day has been moved.
 	formerPeriodEnd ratelimit.Time
-	// listed is set if the rules spell out the client's every value, so that there are only so many.
-	listed bool
+	// openKey is set if any API key has a usage of its own under the rule, and
+	// openValue if any value of another entry has.
+	openKey, openValue bool
 	// route is how Rule was reached.
 	route route
 	// allows is what the descriptor lifts from the request.
@@ -109,7 +110,7 @@ func (d *Domain) walk(path []hop, entries []Entry, r route) []hop {
 		if level == nil {
 			break
 		}
-		next := level.find(d.withoutBearer(entry))
+		next := level.find(d.withoutBearer(entry), entry.Value)
 		if next.rule == nil {
 			break
 		}
@@ -143,6 +144,9 @@ func (v *view) match(descriptor *Descriptor, m *Match) (shadow *Match) {
 	}
 	if !m.Outcome.Refuses() && !slices.ContainsFunc(path, hop.checksKey) {
 		v.checkPassedKey(entries, path, m)
+	}
+	if m.Outcome.Refuses() {
+		return nil
 	}
 	return shadow
 }
@@ -195,7 +199,15 @@ func (v *view) follow(descriptor *Descriptor, path []hop, m *Match) {
 		return
 	}
 	m.Outcome, m.owner, m.Detail = Limited, v.ownerOf(entries, path, m), v.detail(entries, path, m)
-	m.listed = len(path) == len(entries) && !slices.ContainsFunc(path, func(h hop) bool { return !h.bounded() })
+	for i, entry := range entries {
+		switch {
+		case i < len(path) && path[i].bounded():
+		case v.keyEntries[entry.Key]:
+			m.openKey = true
+		default:
+			m.openValue = true
+		}
+	}
 }
 
 // bounded reports whether the hop's rule has one usage, whatever values clients send.
@@ -205,7 +217,13 @@ func (h hop) bounded() bool {
 
 // protected reports whether the usage is of a client whom the operator knows,
 // and not of one of the many that anyone can invent.
-func (m *Match) protected() bool { return m.listed || m.Account != "" || m.onTier() && !m.defaulted }
+// A customer can invent them too, with a value such as a path below its key.
+func (m *Match) protected() bool {
+	if m.onTier() {
+		return m.Account != "" || !m.defaulted
+	}
+	return !m.openValue && (!m.openKey || m.Account != "")
+}
 
 // aim points a charge at the client's usage of l.
 func (m *Match) aim(charge *ratelimit.Charge, l *Limit) {
