@@ -54,7 +54,7 @@ func (r *Rules) PlanInto(plan *Plan, request *Request, live Live) {
 	plan.match(&v, request)
 	switch {
 	case plan.Refusal == "":
-		plan.charge(request)
+		plan.charge(request, request.reportsCosts())
 	case request.reportsCosts():
 		plan.chargeIncurred(v, request)
 	}
@@ -86,11 +86,16 @@ func (p *Plan) match(v *view, request *Request) {
 
 // chargeIncurred charges a refused report for what it would overdraw. Its request
 // was admitted earlier, so the cost is owed whatever has become of the key since.
+//
+// A client with no account may never have been admitted, so it is charged only
+// where a limit says overdraft: true. Otherwise invented keys and denied
+// addresses could drain a window that others share.
 func (p *Plan) chargeIncurred(v view, request *Request) {
 	v.afterTheFact = true
 	report := Plan{Matches: make([]Match, len(request.Descriptors))}
 	report.match(&v, request)
-	report.charge(request)
+	hasAccount := slices.ContainsFunc(report.Matches, func(m Match) bool { return m.Account != "" })
+	report.charge(request, hasAccount)
 	for i, c := range report.Charges {
 		if c.Op == ratelimit.Spend && c.Overdraft == ratelimit.AlwaysOverdraw && c.Amount() > 0 {
 			p.Charges, p.Limits = append(p.Charges, c), append(p.Limits, report.Limits[i])
@@ -106,7 +111,8 @@ func (p *Plan) refuseAsTooLarge() {
 	}
 }
 
-func (p *Plan) charge(request *Request) {
+// charge makes the charges of all matches. isReport says that the request's costs were already incurred.
+func (p *Plan) charge(request *Request, isReport bool) {
 	count := 0
 	for i := range p.Matches {
 		count += len(p.Matches[i].limits)
@@ -116,7 +122,7 @@ func (p *Plan) charge(request *Request) {
 		return
 	}
 	p.Charges, p.Limits = slices.Grow(p.Charges, count), slices.Grow(p.Limits, count)
-	replaced, isReport := p.replaced(), request.reportsCosts()
+	replaced := p.replaced()
 
 	for i := range p.Matches {
 		m, descriptor := &p.Matches[i], &request.Descriptors[p.Matches[i].Descriptor]
