@@ -1,0 +1,79 @@
+package rls
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+
+	"github.com/tollgate-rls/tollgate/test/rig"
+)
+
+// limitsPerRule is the most that a rule may have.
+const limitsPerRule = 64
+
+// BenchmarkLargeRequest decides one request of many limits, in memory. The time
+// for each limit should be the same at both sizes.
+func BenchmarkLargeRequest(b *testing.B) {
+	const bucket = "capacity: 1000000000, refill_rate: 1"
+	for _, shape := range []struct {
+		name  string
+		limit func(rule, place int) string
+	}{
+		{"buckets", func(int, int) string { return bucket }},
+		{"windows", func(_, place int) string {
+			return fmt.Sprintf("requests_per_unit: 1000000000, unit: hour, unit_multiplier: %d", place+1)
+		}},
+		{"each replaces one of the rule before", func(rule, place int) string {
+			if rule == 0 {
+				return bucket
+			}
+			return fmt.Sprintf("%s, replaces: [%s]", bucket, nameOfLimit(rule-1, place))
+		}},
+		{"each replaces eight of the first rule", func(rule, place int) string {
+			if rule == 0 {
+				return bucket
+			}
+			var names []string
+			for i := range 8 {
+				names = append(names, nameOfLimit(0, (place+i)%limitsPerRule))
+			}
+			return fmt.Sprintf("%s, replaces: [%s]", bucket, strings.Join(names, ", "))
+		}},
+	} {
+		for _, rules := range []int{16, 64} {
+			b.Run(fmt.Sprintf("%s/%d limits", shape.name, rules*limitsPerRule), func(b *testing.B) {
+				ruleText, request := manyLimits(rules, shape.limit)
+				decideRepeatedly(b, newFixture(b, ruleText), request)
+				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*rules*limitsPerRule), "ns/limit")
+			})
+		}
+	}
+}
+
+func nameOfLimit(rule, place int) string { return fmt.Sprintf("limit_%d_%d", rule, place) }
+
+// manyLimits returns rules that each have the most limits, and a request that reaches them all.
+func manyLimits(rules int, limit func(rule, place int) string) (string, *rlsv3.RateLimitRequest) {
+	var text strings.Builder
+	var descriptors []string
+	text.WriteString("domain: d\ndescriptors:\n")
+	for rule := range rules {
+		fmt.Fprintf(&text, "- key: key_%d\n  rate_limit:\n", rule)
+		for place := range limitsPerRule {
+			fmt.Fprintf(&text, "  - {name: %s, %s}\n", nameOfLimit(rule, place), limit(rule, place))
+		}
+		descriptors = append(descriptors, fmt.Sprintf("key_%d=ann", rule))
+	}
+	return text.String(), request(descriptors...)
+}
+
+func decideRepeatedly(b *testing.B, f *fixture, request *rlsv3.RateLimitRequest) {
+	if !rig.Admitted(f.ask(request)) {
+		b.Fatal("the request was refused")
+	}
+	for b.Loop() {
+		f.ask(request)
+	}
+}
