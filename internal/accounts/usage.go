@@ -144,6 +144,9 @@ func withUsage(meters []descriptors.Meter, edit UsageChange) ([]descriptors.Mete
 	for i := range meters {
 		if m := &meters[i]; !m.Limit.Unlimited {
 			if names = append(names, m.Name); edit.Limit == "" || edit.Limit == m.Name {
+				if m.Limit.IsBucket() && *edit.Used > ratelimit.MaxBucketSize {
+					return nil, refuse(Invalid, "used", fmt.Sprintf("for a bucket it can be at most %d", uint64(ratelimit.MaxBucketSize)))
+				}
 				m.Charge.Op, m.Charge.Cost = ratelimit.Set, *edit.Used
 				chosen++
 			}
