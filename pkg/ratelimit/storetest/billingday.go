@@ -6,9 +6,9 @@ import (
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
-// movedMonthly is a monthly limit whose start day was moved in the period that ends on 1 February.
-func movedMonthly(size uint64, startDay uint8) ratelimit.Limit {
-	l := monthly(size, startDay)
+// movedMonthly is 2 a month, and its start day was moved in the period that ends on 1 February.
+func movedMonthly(startDay uint8) ratelimit.Limit {
+	l := monthly(2, startDay)
 	l.Window.FormerEnd = ratelimit.TimeOf(Start.Add(february1))
 	return l
 }
@@ -24,18 +24,18 @@ var (
 var billingDayStories = map[string]story{
 	"a start day that is moved back restores the end of a used month": {monthly(2, 1), []step{
 		{at: january5, cost: 1, want: allowed(1)},
-		{at: january15, limit: movedMonthly(2, 11), cost: 1, want: allowed(0)},
-		{at: january15, limit: movedMonthly(2, 1), cost: 1, want: retryAfter(february1 - january15)},
+		{at: january15, limit: movedMonthly(11), cost: 1, want: allowed(0)},
+		{at: january15, limit: movedMonthly(1), cost: 1, want: retryAfter(february1 - january15)},
 		{at: february1, cost: 1, want: allowed(1)},
 	}},
-	"a start day that is moved back restores the end of an unused month": {movedMonthly(2, 11), []step{
+	"a start day that is moved back restores the end of an unused month": {movedMonthly(11), []step{
 		{at: january15, cost: 2, want: allowed(0)},
-		{at: january15, limit: movedMonthly(2, 1), cost: 1, want: retryAfter(february1 - january15)},
+		{at: january15, limit: movedMonthly(1), cost: 1, want: retryAfter(february1 - january15)},
 		{at: february1, cost: 1, want: allowed(1)},
 	}},
 	"a start day that stays moved ends the month on the new day": {monthly(2, 1), []step{
 		{at: january5, cost: 2, want: allowed(0)},
-		{at: january15, limit: movedMonthly(2, 11), cost: 1, want: retryAfter(february11 - january15)},
+		{at: january15, limit: movedMonthly(11), cost: 1, want: retryAfter(february11 - january15)},
 		{at: february1, cost: 1, want: retryAfter(february11 - february1)},
 		{at: february11, cost: 1, want: allowed(1)},
 	}},
