@@ -12,7 +12,7 @@ import (
 var emptyMarkers = []string{
 	"NULL", "(null)", "<null>", "[NULL]", `\N`, "nil", "<nil>", "None", "(none)", "undefined", "(empty)", "(blank)",
 	"N/A", "#N/A", "NA", "<NA>", "NaN", "NaT", "-", "--", "---", "–", "—", `""`, "''",
-	"0000-00-00", "0000-00-00 00:00:00",
+	"0000-00-00", "0000-00-00 00:00:00", "0001-01-01T00:00:00Z", "0001-01-01T00:00:00", "0001-01-01 00:00:00",
 }
 
 func isEmptyMarker(cell string) bool {

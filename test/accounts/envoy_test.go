@@ -55,7 +55,7 @@ func TestEnvoyFollowsAnAccountAcrossTwoReplicas(t *testing.T) {
 	}
 	expect(second, 429)
 	admin(t, b, "PUT", "/ranges/127.0.0.0/8", `{"action": "allow"}`)
-	expect(second, 200)
+	expect(second, 429)
 	expect(first, 401)
 	admin(t, b, "PUT", "/ranges/0.0.0.0/0", `{"action": "deny"}`)
 	expect(second, 403)

@@ -1,5 +1,6 @@
 // Command bench measures Tollgate beside an empty gRPC server and, if PEER names
-// its binary, envoyproxy/ratelimit. All runs on loopback; it needs Linux.
+// its binary, envoyproxy/ratelimit. BEFORE may name another build of Tollgate.
+// All runs on loopback; it needs Linux.
 package main
 
 import (
@@ -18,7 +19,7 @@ func main() {
 	rounds := flag.Int("rounds", 15, "turns that each target gets at each workload")
 	duration := flag.Duration("duration", time.Second, "length of a turn")
 	chosenWorkloads := choice("workloads", ",", workloads(), func(w workload) string { return w.name })
-	chosenTargets := choice("targets", ";", targets(os.Getenv("PEER")), func(t target) string { return t.name })
+	chosenTargets := choice("targets", ";", targets(os.Getenv("PEER"), os.Getenv("BEFORE")), func(t target) string { return t.name })
 	emptyAddr := flag.String("serve-empty", "", "be the empty server, on this address")
 	flag.Parse()
 	t := rig.NewProgram()

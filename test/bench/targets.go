@@ -38,20 +38,23 @@ const (
 	peer      = "peer"
 	tunedPeer = "peer, tuned"
 	empty     = "empty server"
+	// These two are another build of Tollgate.
+	before          = "before"
+	beforeOnCluster = "before on Cluster"
 )
 
-func targets(peerPath string) []target {
+// targets returns this Tollgate and the empty server, and those of the other two whose binary is named.
+func targets(peerPath, beforePath string) []target {
 	all := []target{
-		{tollgate, func(t rig.T) service {
-			redis := rig.StartRedis(t)
-			return startTollgate(t, []*rig.Redis{redis}, "--redis-url", redis.URL())
-		}},
-		{onCluster, func(t rig.T) service {
-			cluster := rig.StartCluster(t)
-			return startTollgate(t, cluster.Masters, "--redis-url", cluster.URL(), "--redis-mode", "cluster")
-		}},
-		{inMemory, func(t rig.T) service { return startTollgate(t, nil) }},
+		{tollgate, func(t rig.T) service { return startOnRedis(t, rig.Binary(t)) }},
+		{onCluster, func(t rig.T) service { return startOnCluster(t, rig.Binary(t)) }},
+		{inMemory, func(t rig.T) service { return startTollgate(t, rig.Binary(t), nil) }},
 		{empty, startEmpty},
+	}
+	if beforePath != "" {
+		all = append(all,
+			target{before, func(t rig.T) service { return startOnRedis(t, beforePath) }},
+			target{beforeOnCluster, func(t rig.T) service { return startOnCluster(t, beforePath) }})
 	}
 	if peerPath == "" {
 		return all
@@ -61,6 +64,16 @@ func targets(peerPath string) []target {
 		target{tunedPeer, func(t rig.T) service {
 			return startPeer(t, peerPath, "GOGC=1600", "REDIS_POOL_SIZE=2", "LOCAL_CACHE_SIZE_IN_BYTES=10485760")
 		}})
+}
+
+func startOnRedis(t rig.T, path string) service {
+	redis := rig.StartRedis(t)
+	return startTollgate(t, path, []*rig.Redis{redis}, "--redis-url", redis.URL())
+}
+
+func startOnCluster(t rig.T, path string) service {
+	cluster := rig.StartCluster(t)
+	return startTollgate(t, path, cluster.Masters, "--redis-url", cluster.URL(), "--redis-mode", "cluster")
 }
 
 // ruleText has limits that no run reaches, and one that a single call spends.
@@ -75,7 +88,7 @@ descriptors:
 }
 
 // Tollgate gets token buckets, too slow to expire in a run, and the peer its windows.
-func startTollgate(t rig.T, redis []*rig.Redis, args ...string) service {
+func startTollgate(t rig.T, path string, redis []*rig.Redis, args ...string) service {
 	const roomy = "{capacity: 1000000000, refill_rate: 1/hour}"
 	var rules strings.Builder
 	rules.WriteString(ruleText(roomy, "{capacity: 1, refill_rate: 1/day}"))
@@ -83,7 +96,7 @@ func startTollgate(t rig.T, redis []*rig.Redis, args ...string) service {
 	for n := range usualKeys {
 		fmt.Fprintf(&rules, "  - {key: key%d, account: account%d, tier: pro}\n", n, n)
 	}
-	g := rig.StartTollgate(t, append(args, "--rules", rig.Write(t, "rules.yaml", rules.String()))...)
+	g := rig.StartBinary(t, path, append(args, "--rules", rig.Write(t, "rules.yaml", rules.String()))...)
 	return service{g.Process, g.GRPCAddr, redis, func() float64 { return g.Metric("tollgate_degraded_requests_total") }}
 }
 

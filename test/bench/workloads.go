@@ -42,7 +42,7 @@ func workloads() []workload {
 		{name: "hot", load: busy(1, "api_key=key{n}")},
 		{name: "tier", load: busy(usualKeys, "customer=key{n}"), only: ours},
 		{name: "flood", load: busy(100, "spent=key{n}"), only: onRedis, refused: true},
-		{name: "serial", load: serial, only: onRedis},
+		{name: "serial", load: serial, only: append([]string{before}, onRedis...)},
 		{name: "half", load: paced, only: onRedis, ofPeersRate: 0.5},
 		{name: "rate", load: paced, only: onRedis, ofPeersRate: 1},
 		{name: "envoy", load: one, only: onRedis, throughEnvoy: true},

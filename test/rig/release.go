@@ -9,8 +9,14 @@ import (
 // StartRelease is [StartTollgate] for the Tollgate of an earlier commit.
 func StartRelease(t T, commit string, args ...string) *Tollgate {
 	t.Helper()
+	return StartBinary(t, releaseBinary(t, commit), args...)
+}
+
+// StartBinary is [StartTollgate] for a Tollgate that is built already.
+func StartBinary(t T, path string, args ...string) *Tollgate {
+	t.Helper()
 	g := NewTollgate(t, args...)
-	g.path = releaseBinary(t, commit)
+	g.path = path
 	g.Start()
 	g.WaitUntilReady()
 	return g
