@@ -11,7 +11,7 @@ import (
 
 // mostHeadroom is how much garbage may gather between collections, beyond what
 // Go allows by itself.
-const mostHeadroom = 48 << 20
+const mostHeadroom = 40 << 20
 
 // ballast counts as live heap but is never touched, so it takes no memory. Go
 // collects when the heap has doubled, which for a few megabytes would be a

@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"math"
@@ -78,46 +79,67 @@ func (b *batch) command(ctx context.Context, s *Store, withText bool) redis.Cmde
 	return sendOnce{b.cmd}
 }
 
+// readReply puts the values that the script found in a cell for each key, and returns its time.
+func (b *batch) readReply(byKey []ratelimit.Cell) (ratelimit.Time, error) {
+	const timeBytes = 8
+	var packedTime string
+	switch reply := b.cmd.Val().(type) {
+	case string:
+		if len(byKey) == 1 && len(reply) >= timeBytes {
+			packedTime, byKey[0].Usage = reply[:timeBytes], ratelimit.Usage(reply[timeBytes:])
+		}
+	case []any:
+		if len(reply) == len(byKey)+1 {
+			for i := range byKey {
+				value, _ := reply[i].(string)
+				byKey[i].Usage = ratelimit.Usage(value)
+			}
+			packedTime, _ = reply[len(byKey)].(string)
+		}
+	}
+	if len(packedTime) != timeBytes {
+		return 0, cmp.Or(b.cmd.Err(), errBadReply)
+	}
+	return ratelimit.Time(math.Float64frombits(binary.BigEndian.Uint64([]byte(packedTime)))), nil
+}
+
+// replayer holds the memory that one replay after another works in.
+type replayer struct {
+	byKey []ratelimit.Cell
+	cells []*ratelimit.Cell
+	last  []*ratelimit.Result
+}
+
+// zeroed returns n zero items, in the memory of old if they fit.
+func zeroed[T any](old []T, n int) []T { return append(old[:0], make([]T, n)...) }
+
 // replay fills in the calls' results by repeating in Go, on the values that the
 // script found, what the script did.
-func (b *batch) replay() error {
-	reply, err := b.cmd.Slice()
+func (r *replayer) replay(b *batch) error {
+	r.byKey, r.last = zeroed(r.byKey, len(b.firsts)), zeroed(r.last, len(b.firsts))
+	now, err := b.readReply(r.byKey)
 	if err != nil {
 		return err
 	}
-	if len(reply) != len(b.firsts)+1 {
-		return errBadReply
+	r.cells = r.cells[:0]
+	for _, key := range b.keyOf {
+		r.cells = append(r.cells, &r.byKey[key])
 	}
-	packedTime, _ := reply[len(b.firsts)].(string)
-	if len(packedTime) != 8 {
-		return errBadReply
-	}
-	now := ratelimit.Time(math.Float64frombits(binary.BigEndian.Uint64([]byte(packedTime))))
-
-	byKey := make([]ratelimit.Cell, len(b.firsts))
-	for i := range byKey {
-		value, _ := reply[i].(string)
-		byKey[i].Usage = ratelimit.Usage(value)
-	}
-	cells := make([]*ratelimit.Cell, len(b.keyOf))
-	for i, key := range b.keyOf {
-		cells[i] = &byKey[key]
-	}
-	results := make([]ratelimit.Result, len(cells))
-	rest := results
+	results := make([]ratelimit.Result, len(r.cells))
+	from := 0
 	for _, c := range b.calls {
-		n := len(c.charges)
-		c.results = rest[:n:n]
-		ratelimit.Step{Now: now, Patience: c.patience}.Apply(c.charges, cells[:n], c.results)
-		cells, rest = cells[n:], rest[n:]
+		to := from + len(c.charges)
+		c.results = results[from:to:to]
+		ratelimit.Step{Now: now, Patience: c.patience}.Apply(c.charges, r.cells[from:to], c.results)
+		from = to
 	}
+
 	// All were decided at one time, so all show what is stored at its end.
-	last := make([]*ratelimit.Result, len(byKey))
 	for i, key := range slices.Backward(b.keyOf) {
-		if last[key] == nil {
-			last[key] = &results[i]
+		if r.last[key] == nil {
+			r.last[key] = &results[i]
 		}
-		results[i].Usage, results[i].Expiry = last[key].Usage, last[key].Expiry
+		results[i].Usage, results[i].Expiry = r.last[key].Usage, r.last[key].Expiry
 	}
 	return nil
 }

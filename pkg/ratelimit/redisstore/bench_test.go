@@ -42,7 +42,7 @@ func BenchmarkScript(b *testing.B) {
 			defer store.Close()
 			rig.Must(b, store.Check(b.Context()))
 			cpu := func() float64 { return server.Stat("used_cpu_sys") + server.Stat("used_cpu_user") }
-			before, p := cpu(), newPacker()
+			before, p, r := cpu(), newPacker(), new(replayer)
 			for b.Loop() {
 				batches := make([]*batch, size/c.perScript)
 				for n := range batches {
@@ -53,9 +53,9 @@ func BenchmarkScript(b *testing.B) {
 					batches[n] = p.pack(calls, 0)
 					batches[n].spansTags, batches[n].connection = true, store.endpoint.connection.Load()
 				}
-				store.send(b.Context(), batches)
+				store.send(b.Context(), batches, nil)
 				for _, sent := range batches {
-					rig.Must(b, sent.replay())
+					rig.Must(b, r.replay(sent))
 				}
 			}
 			b.ReportMetric((cpu()-before)*1e6/float64(b.N*size), "redis-µs/call")

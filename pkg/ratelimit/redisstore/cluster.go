@@ -9,8 +9,7 @@ import (
 )
 
 // cluster spreads calls over Redis Cluster. Each shard has its own queue, so
-// one that is down holds up no other. go-redis still routes every command and
-// follows redirects: a call in the wrong queue is only less well isolated.
+// one that is down holds up no other. A call in the wrong queue is redirected.
 type cluster struct {
 	store  *Store
 	client *redis.ClusterClient
@@ -45,7 +44,14 @@ func (s *Store) queueFor(ctx context.Context, key string) *queue {
 	if err != nil {
 		return s.queue
 	}
-	shard := master.Options().Addr
+	q := c.queueAt(master.Options().Addr)
+	if q.master.Load() != master {
+		q.master.Store(master)
+	}
+	return q
+}
+
+func (c *cluster) queueAt(shard string) *queue {
 	if q, found := c.queues.Load(shard); found {
 		return q.(*queue)
 	}
@@ -53,7 +59,7 @@ func (s *Store) queueFor(ctx context.Context, key string) *queue {
 	defer c.opening.Unlock()
 	q, found := c.queues.Load(shard)
 	if !found {
-		q = s.openQueue(shard)
+		q = c.store.openQueue(shard)
 		c.queues.Store(shard, q)
 	}
 	return q.(*queue)

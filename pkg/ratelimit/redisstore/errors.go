@@ -56,6 +56,15 @@ func isReply(err error) bool {
 	return ok
 }
 
+func unknownScript(err error) bool {
+	return errors.Is(err, redis.ErrNoScript) || redis.HasErrorPrefix(err, "NOSCRIPT")
+}
+
+// misdirected reports whether a command was not run because it went to the wrong node of a cluster.
+func misdirected(err error) bool {
+	return moving(err) || redis.IsReadOnlyError(err) || errors.Is(err, redis.ErrClosed)
+}
+
 // moving reports whether a healthy Redis turned a command away because its
 // slot is on the move.
 func moving(err error) bool {

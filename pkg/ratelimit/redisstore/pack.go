@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"math"
@@ -37,7 +38,7 @@ func termsOf(c *ratelimit.Charge, patience time.Duration) terms {
 // packer writes the script's argument, which lua/start.lua and lua/spend.lua read:
 //
 //	whether the first key is only for routing; the time, for tests; the number of keys
-//	whether the batch is plain, and if so a record for each key
+//	where the next line begins; whether the batch is plain, and if so its records
 //	the numbers of groups and of terms
 //	each group of buckets: its header
 //	each distinct set of terms
@@ -52,13 +53,13 @@ type packer struct {
 	// tags is for sorting calls by their hash tag.
 	tags map[string]int
 
-	groups, terms, calls []byte
+	groups, terms, calls, packed []byte
 
 	// now is the time on this replica's clock, or the test's.
 	now          ratelimit.Time
 	plainness    plainness
 	plainKeys    []plainKey
-	plainRecords [][]byte // for each set of terms
+	plainRecords [][plainBytes]byte // for each set of terms
 }
 
 func newPacker() *packer {
@@ -92,16 +93,17 @@ func (p *packer) pack(calls []*call, testTime ratelimit.Time) *batch {
 		}
 	}
 
-	const headBytes = 16
-	b.packed = make([]byte, 0, headBytes+plainBytes*len(b.firsts)+len(p.groups)+len(p.terms)+len(p.calls))
-	b.packed = append(b.packed, 0)
-	b.packed = appendDoubles(b.packed, int64(testTime))
-	b.packed = appendNumbers(b.packed, uint16(len(b.firsts)))
-	b.packed = p.appendPlain(b.packed)
-	b.packed = appendNumbers(b.packed, uint16(len(p.groupNumbers)), uint16(len(p.termNumbers)))
-	b.packed = append(b.packed, p.groups...)
-	b.packed = append(b.packed, p.terms...)
-	b.packed = append(b.packed, p.calls...)
+	packed := append(p.packed[:0], 0)
+	packed = appendDoubles(packed, int64(testTime))
+	packed = appendNumbers(packed, uint16(len(b.firsts)))
+	offsetAt := len(packed)
+	packed = p.appendPlain(append(packed, 0, 0, 0, 0))
+	binary.BigEndian.PutUint32(packed[offsetAt:], uint32(len(packed)+1))
+	packed = appendNumbers(packed, uint16(len(p.groupNumbers)), uint16(len(p.termNumbers)))
+	packed = append(packed, p.groups...)
+	packed = append(packed, p.terms...)
+	p.packed = append(packed, p.calls...)
+	b.packed = bytes.Clone(p.packed)
 
 	clear(p.keyNumbers)
 	clear(p.groupNumbers)
@@ -141,7 +143,10 @@ func (p *packer) termNumber(c *ratelimit.Charge, patience time.Duration) uint16 
 	}
 	number := uint16(len(p.termNumbers) + 1)
 	p.termNumbers[t] = number
-	p.plainRecords = append(p.plainRecords, plainRecord(c, &t, p.now))
+	p.plainRecords = append(p.plainRecords, [plainBytes]byte{})
+	if plainRecord(p.plainRecords[number-1][:0], c, &t, p.now) == nil {
+		p.plainness = notPlain
+	}
 	return number
 }
 

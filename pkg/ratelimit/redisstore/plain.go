@@ -1,7 +1,6 @@
 package redisstore
 
 import (
-	"encoding/binary"
 	"math"
 
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
@@ -25,16 +24,15 @@ const (
 // headerBytes is the length of a lone bucket's header.
 const headerBytes = 17
 
-// plainBytes is the length of a key's record.
-const plainBytes = headerBytes + 7*8 + 2
+// plainBytes is the length of a record, without its counts.
+const plainBytes = headerBytes + 7*8
 
-// plainRecord returns what the script needs of each key that has these terms,
-// but for the count, or nil if they are not plain.
-func plainRecord(c *ratelimit.Charge, t *terms, now ratelimit.Time) []byte {
+// plainRecord fills an empty record with what the script needs of each key that
+// has these terms, but for the counts. It returns nil if they are not plain.
+func plainRecord(record []byte, c *ratelimit.Charge, t *terms, now ratelimit.Time) []byte {
 	if t.op != ratelimit.Spend || t.amount == 0 || t.pool != 0 || t.shadow || t.overdraft != ratelimit.NoOverdraft {
 		return nil
 	}
-	record := make([]byte, 0, plainBytes)
 	l, w := &t.limit, &t.limit.Window
 	if l.IsBucket() {
 		record = c.AppendHeader(record)
@@ -54,7 +52,7 @@ func plainRecord(c *ratelimit.Charge, t *terms, now ratelimit.Time) []byte {
 	if l.Algorithm != ratelimit.FixedWindow || int64(w.FormerEnd) > origin {
 		return nil
 	}
-	return appendDoubles(record[:headerBytes+8], int64(t.amount), int64(t.ceiling), origin, length, until, l.Linger().Microseconds())
+	return appendDoubles(append(record, make([]byte, headerBytes+8)...), int64(t.amount), int64(t.ceiling), origin, length, until, l.Linger().Microseconds())
 }
 
 // plainKey is a key's charges in a batch that may be plain.
@@ -67,16 +65,24 @@ func (p *packer) countPlain(key, terms uint16) {
 	}
 	counted := &p.plainKeys[key-1]
 	counted.count++
-	if counted.terms != terms || p.plainRecords[terms-1] == nil {
+	if counted.terms != terms {
 		p.plainness = notPlain
 	}
 }
 
+// appendPlain appends the plainness, and then a record for each run of keys with the same terms and count.
 func (p *packer) appendPlain(b []byte) []byte {
 	b = append(b, byte(p.plainness))
-	for i := 0; p.plainness != notPlain && i < len(p.plainKeys); i++ {
-		key := p.plainKeys[i]
-		b = binary.BigEndian.AppendUint16(append(b, p.plainRecords[key.terms-1]...), key.count)
+	if p.plainness == notPlain {
+		return b
+	}
+	for keys := p.plainKeys; len(keys) > 0; {
+		run := 1
+		for run < len(keys) && keys[run] == keys[0] {
+			run++
+		}
+		b = append(b, p.plainRecords[keys[0].terms-1][:]...)
+		b, keys = appendNumbers(b, keys[0].count, uint16(run)), keys[run:]
 	}
 	return b
 }

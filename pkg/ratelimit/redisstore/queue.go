@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -24,10 +25,13 @@ const (
 
 // queue carries calls to one Redis, in order, one round trip at a time.
 type queue struct {
-	store   *Store
-	waiting chan *roundTrip
-	breaker breaker
-	packer  *packer
+	store *Store
+	// master is the shard's, on Redis Cluster.
+	master   atomic.Pointer[redis.Client]
+	waiting  chan *roundTrip
+	breaker  breaker
+	packer   *packer
+	replayer replayer
 
 	mu sync.Mutex
 	// filling is the last of waiting, until it is sent.
@@ -118,13 +122,13 @@ func (q *queue) carry(calls []*call) {
 		return
 	}
 	start := time.Now()
-	q.store.send(q.store.ctx, batches)
+	q.store.send(q.store.ctx, batches, q.master.Load())
 	took := time.Since(start)
 
 	var failure error
 	failedKey := batches[0].firsts[0].Key
 	for _, b := range batches {
-		err := b.replay()
+		err := q.replayer.replay(b)
 		if b.spansTags && redis.HasErrorPrefix(err, "CROSSSLOT") {
 			q.store.endpoint.forget()
 			err = errMustSplit

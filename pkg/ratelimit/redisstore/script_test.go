@@ -136,9 +136,9 @@ func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 				calls[i] = &call{charges: randomRequest(dice, keys, undos), patience: ratelimit.Never}
 			}
 			b := newPacker().pack(calls, store.testTime())
-			store.send(t.Context(), []*batch{b})
-			rig.Must(t, b.replay())
-			const plainnessAt = 11
+			store.send(t.Context(), []*batch{b}, nil)
+			rig.Must(t, new(replayer).replay(b))
+			const plainnessAt = 15
 			seen[[]string{"not plain", "plain, together", "plain, independent"}[b.packed[plainnessAt]]]++
 
 			latest := map[string]ratelimit.Result{}

@@ -2,7 +2,6 @@ package redisstore
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/redis/go-redis/v9"
@@ -39,30 +38,43 @@ func (s *Store) batchesOf(calls []*call, p *packer) []*batch {
 	return batches
 }
 
-// send runs the batches. Redis forgets scripts on a restart, a failover or
-// SCRIPT FLUSH; a batch that met that has not run, and goes again with the text.
-func (s *Store) send(ctx context.Context, batches []*batch) {
+// send runs the batches. If their shard's master is known they go straight there,
+// which spares go-redis the routing of each. Those that it turns away, because a
+// slot has moved or the master is one no more, are routed after all.
+//
+// Redis forgets scripts on a restart, a failover or SCRIPT FLUSH. A batch that
+// met that has not run, and goes again with the text.
+func (s *Store) send(ctx context.Context, batches []*batch, master *redis.Client) {
 	ctx, cancel := context.WithTimeout(ctx, RoundTripTimeout(s.options.Timeout))
 	defer cancel()
-	s.exec(ctx, batches, false)
-	var unrun []*batch
+	if master != nil {
+		s.exec(ctx, master, batches, false)
+		s.exec(ctx, s.client, failedWith(batches, misdirected), false)
+	} else {
+		s.exec(ctx, s.client, batches, false)
+	}
+	s.exec(ctx, s.client, failedWith(batches, unknownScript), true)
+}
+
+func failedWith(batches []*batch, is func(error) bool) (failed []*batch) {
 	for _, b := range batches {
-		if err := b.cmd.Err(); err != nil && (errors.Is(err, redis.ErrNoScript) || redis.HasErrorPrefix(err, "NOSCRIPT")) {
-			unrun = append(unrun, b)
+		if err := b.cmd.Err(); err != nil && is(err) {
+			failed = append(failed, b)
 		}
 	}
-	if len(unrun) > 0 {
-		s.exec(ctx, unrun, true)
-	}
+	return failed
 }
 
 // exec leaves each batch's reply or error in its command.
-func (s *Store) exec(ctx context.Context, batches []*batch, withText bool) {
-	if len(batches) == 1 {
-		_ = s.client.Process(ctx, batches[0].command(ctx, s, withText))
+func (s *Store) exec(ctx context.Context, client redis.UniversalClient, batches []*batch, withText bool) {
+	switch len(batches) {
+	case 0:
+		return
+	case 1:
+		_ = client.Process(ctx, batches[0].command(ctx, s, withText))
 		return
 	}
-	pipe := s.client.Pipeline()
+	pipe := client.Pipeline()
 	for _, b := range batches {
 		_ = pipe.Process(ctx, b.command(ctx, s, withText))
 	}
@@ -77,10 +89,10 @@ func (s *Store) runDirectly(ctx context.Context, requests ...[]ratelimit.Charge)
 	for i, charges := range requests {
 		batches[i] = p.pack([]*call{{charges: charges}}, 0)
 	}
-	s.send(ctx, batches)
+	s.send(ctx, batches, nil)
 	var results []ratelimit.Result
 	for _, b := range batches {
-		if err := b.replay(); err != nil {
+		if err := new(replayer).replay(b); err != nil {
 			return nil, err
 		}
 		results = slices.Concat(results, b.calls[0].results)

@@ -31,9 +31,12 @@ func oneTag(charges []ratelimit.Charge) bool {
 
 // part is the charges of a request that one script can decide together.
 type part struct {
-	// places has each charge's index in the request.
-	places  []int
+	tag     string
 	charges []ratelimit.Charge
+	// first is the index in the request of the first charge, and others has the rest.
+	first  int
+	others []int
+
 	queue   *queue
 	ticket  ticket
 	results []ratelimit.Result
@@ -43,26 +46,32 @@ type part struct {
 // split divides charges by hash tag, and by pool: whether one pool must have
 // room depends on the others, which its script cannot see.
 func (s *Store) split(ctx context.Context, charges []ratelimit.Charge, wanted func(int) bool) []part {
-	type partID struct {
-		tag  string
-		pool uint16
-	}
 	parts := make([]part, 0, min(len(charges), 4))
-	byID := make(map[partID]int, 4)
 	for i := range charges {
 		if !wanted(i) {
 			continue
 		}
-		c := &charges[i]
-		id := partID{tagOf(c.Key), c.Pool}
-		at, found := byID[id]
-		if !found {
-			at, byID[id], parts = len(parts), len(parts), append(parts, part{queue: s.queueFor(ctx, c.Key)})
+		c, tag := &charges[i], tagOf(charges[i].Key)
+		at := len(parts) - 1 // a descriptor's charges are together, so look from the end
+		for at >= 0 && (parts[at].tag != tag || parts[at].charges[0].Pool != c.Pool) {
+			at--
 		}
-		p := &parts[at]
-		p.charges, p.places = append(p.charges, *c), append(p.places, i)
+		if at < 0 {
+			// With no room to spare, appending to these makes a copy.
+			parts = append(parts, part{tag: tag, first: i, charges: charges[i : i+1 : i+1], queue: s.queueFor(ctx, c.Key)})
+		} else {
+			parts[at].charges, parts[at].others = append(parts[at].charges, *c), append(parts[at].others, i)
+		}
 	}
 	return parts
+}
+
+// place returns the index in the request of the part's nth charge.
+func (p *part) place(n int) int {
+	if n == 0 {
+		return p.first
+	}
+	return p.others[n-1]
 }
 
 // spendParts sends all parts at once, and returns the first error.
@@ -80,7 +89,7 @@ func spendParts(ctx context.Context, parts []part, giveUp time.Time) (err error)
 
 func (p *part) copyTo(all, own []ratelimit.Result) {
 	for i := range own {
-		all[p.places[i]] = own[i]
+		all[p.place(i)] = own[i]
 	}
 }
 
@@ -142,15 +151,17 @@ func (s *Store) undoExcess(ctx context.Context, charges []ratelimit.Charge, resu
 		// A window that shares the count shows the undo too.
 		return charges[i].AlreadyCounted && undoneKeys[charges[i].Key]
 	})
-	for _, p := range parts {
-		for i, place := range p.places {
-			p.charges[i] = p.charges[i].Undo(spent[place])
+	for n := range parts {
+		p := &parts[n]
+		p.charges = slices.Clone(p.charges)
+		for i := range p.charges {
+			p.charges[i] = p.charges[i].Undo(spent[p.place(i)])
 		}
 	}
 	_ = spendParts(ctx, parts, giveUp)
 	for _, p := range parts {
 		for i, after := range p.results {
-			before := &results[p.places[i]]
+			before := &results[p.place(i)]
 			after.RetryAfter, after.WasEmpty, after.Charged = before.RetryAfter, before.WasEmpty, false
 			*before = after
 		}

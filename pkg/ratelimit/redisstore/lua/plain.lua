@@ -6,13 +6,27 @@
 local INDEPENDENT = 2
 
 if plain > 0 then
-  local found = call('MGET', unpack(KEYS))
-  local values, lives, usual = { unpack(found) }, { unpack(found) }, true
+  -- A batch of one key, as most are on Cluster, needs no table at all.
+  local found, values, lives, value, new_value, life
+  if key_count == 1 then
+    value = call('GET', KEYS[1])
+  else
+    found = call('MGET', unpack(KEYS))
+    values, lives = { unpack(found) }, { unpack(found) }
+  end
+
+  local usual, run = true, 0
+  local header, rate, amount, ceiling, origin, length, up_to, linger, calls, ends
   for k = 1, key_count do
-    -- A bucket has a header and a rate. Windows of a length follow each other from an origin, up to a time.
-    local header, rate, amount, ceiling, origin, length, up_to, linger, count =
-      read('>c17dddddddH', batch, position + (k - 1) * PLAIN_BYTES)
-    local value, level, ends = found[k], 0, length > 0 and now - math.fmod(now - origin, length) + length
+    if run == 0 then
+      -- A bucket has a header and a rate. Windows of a length follow each other from an origin, up to a time.
+      header, rate, amount, ceiling, origin, length, up_to, linger, calls, run, position = read('>c17dddddddHH', batch, position)
+      ends = length > 0 and now - math.fmod(now - origin, length) + length
+    end
+    run = run - 1
+
+    local level, count = 0, calls
+    if found then value = found[k] end
     if ends and (now < origin or now >= up_to) then
       usual = false
     elseif not value then -- nothing is used
@@ -40,20 +54,26 @@ if plain > 0 then
       usual = false
       break
     elseif count == 0 then
-      values[k] = false
+      new_value = false
     elseif ends then
-      values[k], lives[k] = pack('>I7I5', ends, level * MILLION), ends + linger - redis_time
+      new_value, life = pack('>I7I5', ends, level * MILLION), ends + linger - now
     else
-      local life = level / rate
-      values[k], lives[k] = pack('>c17I7I7', header, level, now), (life < HORIZON and life or HORIZON) + now - redis_time
+      new_value, life = pack('>c17I7I7', header, level, now), level / rate
     end
+    if new_value then
+      life = format('%d', floor(((life < HORIZON and life or HORIZON) + now - redis_time) / 1000) + 2)
+    end
+    if found then values[k], lives[k] = new_value, life end
   end
 
-  if usual then
+  if usual and found then
     for k = 1, key_count do
-      if values[k] then call('SET', KEYS[k], values[k], 'PX', format('%d', floor(lives[k] / 1000) + 2)) end
+      if values[k] then call('SET', KEYS[k], values[k], 'PX', lives[k]) end
     end
     found[key_count + 1] = pack('>d', now)
     return found
+  elseif usual then
+    if new_value then call('SET', KEYS[1], new_value, 'PX', life) end
+    return pack('>dc0', now, value or '')
   end
 end

@@ -5,7 +5,7 @@ local SPEND, REFUND, SET = 0, 1, 2
 local ALWAYS_OVERDRAW, OVERDRAW_UNLESS_BLOCKED = 1, 2
 
 local group_count, term_count
-group_count, term_count, position = read('>HH', batch, position + (plain > 0 and key_count * PLAIN_BYTES or 0))
+group_count, term_count, position = read('>HH', batch, after_plain)
 
 local groups = {}
 for i = 1, group_count do
