@@ -25,7 +25,8 @@ type Certificate struct {
 func NewAuthority(t T) *Certificate { return (&Certificate{t: t}).Issue() }
 
 // Issue makes a certificate, for a client or a server, signed by this authority.
-func (ca *Certificate) Issue() *Certificate {
+// Given host names, it is for those instead of 127.0.0.1.
+func (ca *Certificate) Issue(names ...string) *Certificate {
 	t := ca.t
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	Must(t, err)
@@ -33,6 +34,9 @@ func (ca *Certificate) Issue() *Certificate {
 		Subject: pkix.Name{CommonName: rand.Text()}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
 		BasicConstraintsValid: true, IsCA: ca.key == nil,
+	}
+	if len(names) > 0 {
+		template.DNSNames, template.IPAddresses = names, nil
 	}
 	issuer, issuerKey := ca.certificate, ca.key
 	if template.IsCA {

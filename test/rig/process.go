@@ -86,19 +86,23 @@ func Tool(t T, name, variable string) string {
 func FreeAddr(t T) string {
 	t.Helper()
 	for range 1000 {
-		addr := fmt.Sprintf("127.0.0.1:%d", 20000+rand.IntN(12000))
-		twin, err := net.ListenPacket("udp", addr)
-		if err != nil {
-			continue
-		}
-		t.Cleanup(func() { _ = twin.Close() })
-		if listener, err := net.Listen("tcp", addr); err == nil {
-			Must(t, listener.Close())
+		if addr := fmt.Sprintf("127.0.0.1:%d", 20000+rand.IntN(12000)); reserve(t, addr) {
 			return addr
 		}
 	}
 	t.Fatalf("found no free port")
 	return ""
+}
+
+// reserve holds the UDP twin of addr until t ends, and reports whether addr is free.
+func reserve(t T, addr string) bool {
+	twin, err := net.ListenPacket("udp", addr)
+	if err != nil {
+		return false
+	}
+	t.Cleanup(func() { _ = twin.Close() })
+	listener, err := net.Listen("tcp", addr)
+	return err == nil && listener.Close() == nil
 }
 
 // Port returns the port of addr.

@@ -23,12 +23,12 @@ type Redis struct {
 // StartRedis starts a server that keeps nothing on disk, unless args say so.
 func StartRedis(t T, args ...string) *Redis {
 	t.Helper()
-	return startRedis(t, nil, append([]string{"--save", ""}, args...))
+	return startRedis(t, FreeAddr(t), nil, append([]string{"--save", ""}, args...))
 }
 
-func startRedis(t T, config, args []string) *Redis {
+func startRedis(t T, addr string, config, args []string) *Redis {
 	t.Helper()
-	r := &Redis{Addr: FreeAddr(t)}
+	r := &Redis{Addr: addr}
 	r.Client = redis.NewClient(&redis.Options{Addr: r.Addr, ContextTimeoutEnabled: true})
 	t.Cleanup(func() { _ = r.Client.Close() })
 	listening := Accepts(r.Addr)
@@ -108,14 +108,13 @@ func Watch(t T, addr, config string, args ...string) *Redis {
 	t.Helper()
 	config = "sentinel monitor main 127.0.0.1 " + Port(addr) + " 1\n" +
 		"sentinel down-after-milliseconds main 2000\nsentinel failover-timeout main 3000\n" + config
-	return startRedis(t, []string{Write(t, "sentinel.conf", config), "--sentinel"}, args)
+	return startRedis(t, FreeAddr(t), []string{Write(t, "sentinel.conf", config), "--sentinel"}, args)
 }
 
 // Cluster is a Redis Cluster of three shards.
 type Cluster struct {
 	Masters []*Redis
 	t       T
-	bus     map[*Redis]string
 }
 
 const slots = 16384
@@ -123,34 +122,63 @@ const slots = 16384
 // StartCluster starts the shards and waits until all agree on the slots.
 func StartCluster(t T) *Cluster {
 	t.Helper()
-	c := &Cluster{t: t, bus: map[*Redis]string{}}
+	c := &Cluster{t: t}
 	const shards = 3
 	for i := range shards {
 		node := c.startNode()
 		node.Do("CLUSTER", "SET-CONFIG-EPOCH", strconv.Itoa(i+1))
-		node.Do("CLUSTER", "ADDSLOTSRANGE", strconv.Itoa(i*slots/shards), strconv.Itoa((i+1)*slots/shards-1))
+		Must(t, node.Client.ClusterAddSlotsRange(context.Background(), i*slots/shards, (i+1)*slots/shards-1).Err())
 		c.meet(node)
 		c.Masters = append(c.Masters, node)
 	}
 	for _, node := range c.Masters {
-		Eventually(t, "the cluster is up", func() bool {
-			return strings.Contains(node.Do("CLUSTER", "INFO"), "cluster_state:ok")
-		})
+		node.waitForCluster()
 	}
 	return c
 }
 
-func (c *Cluster) startNode() *Redis {
-	bus := Port(FreeAddr(c.t))
-	node := StartRedis(c.t, "--cluster-enabled", "yes", "--cluster-port", bus, "--cluster-node-timeout", "3000",
-		"--cluster-require-full-coverage", "no", "--repl-diskless-sync-delay", "0", "--cluster-replica-validity-factor", "0")
-	c.bus[node] = bus
+// StartOneNodeCluster starts a Redis Cluster whose only node has every slot. It
+// stands for a service that has one address but refuses scripts across slots.
+func StartOneNodeCluster(t T, args ...string) *Redis {
+	t.Helper()
+	node := startRedis(t, ClusterAddr(t), nil, append([]string{"--save", "", "--cluster-enabled", "yes"}, args...))
+	Must(t, node.Client.ClusterAddSlotsRange(context.Background(), 0, slots-1).Err())
+	node.waitForCluster()
 	return node
+}
+
+func (r *Redis) waitForCluster() {
+	r.t.Helper()
+	Eventually(r.t, "the cluster is up", func() bool {
+		return strings.Contains(r.Do("CLUSTER", "INFO"), "cluster_state:ok")
+	})
+}
+
+// ClusterAddr reserves an address for a Cluster node, and the port 10,000 above
+// it, which is the only one on which Redis 6 talks to other nodes.
+func ClusterAddr(t T) string {
+	t.Helper()
+	for range 1000 {
+		busPort, err := strconv.Atoi(Port(FreeAddr(t)))
+		Must(t, err)
+		if addr := fmt.Sprintf("127.0.0.1:%d", busPort-10000); reserve(t, addr) {
+			return addr
+		}
+	}
+	t.Fatalf("found no free pair of ports")
+	return ""
+}
+
+func (c *Cluster) startNode() *Redis {
+	return startRedis(c.t, ClusterAddr(c.t), nil, []string{
+		"--save", "", "--cluster-enabled", "yes", "--cluster-node-timeout", "3000",
+		"--cluster-require-full-coverage", "no", "--repl-diskless-sync-delay", "0", "--cluster-replica-validity-factor", "0",
+	})
 }
 
 func (c *Cluster) meet(node *Redis) {
 	for _, other := range c.Masters {
-		node.Do("CLUSTER", "MEET", "127.0.0.1", Port(other.Addr), c.bus[other])
+		node.Do("CLUSTER", "MEET", "127.0.0.1", Port(other.Addr))
 	}
 }
 
