@@ -11,6 +11,30 @@ groups:
           summary: Tollgate cannot reach Redis
           description: "{{ $labels.instance }} decides as --on-store-failure says, so limits are no longer exact."
 
+      # An outage has the alert above, so the minutes after one are left out.
+      - alert: TollgateDecidingWithoutRedis
+        expr: rate(tollgate_degraded_requests_total[2m]) > 0 and min_over_time(tollgate_redis_up[3m]) == 1
+        for: 3m
+        labels: {severity: warning}
+        annotations:
+          summary: Tollgate decides without a Redis that is up
+          description: "{{ $labels.instance }} decides {{ $value | humanize }} requests a second alone, because Redis is slow or the replica is overloaded."
+
+      - alert: TollgateBacklogDropped
+        expr: increase(tollgate_backlog_dropped_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Tollgate admitted costs that are never charged
+          description: "{{ $labels.instance }} admitted more without Redis than its backlog holds, so some clients can exceed their limits."
+
+      # Every replica counts the same evictions.
+      - alert: TollgateRedisEvicting
+        expr: max by (job) (increase(tollgate_redis_evicted_keys_total[10m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Redis evicts keys
+          description: A client whose usage is evicted gets its allowance again. Give Redis more memory, and set maxmemory-policy to noeviction.
+
       - alert: TollgateReloadFailed
         expr: tollgate_rules_stale == 1
         for: 2m

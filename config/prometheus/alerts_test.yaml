@@ -17,6 +17,55 @@ tests:
               summary: Tollgate cannot reach Redis
               description: down decides as --on-store-failure says, so limits are no longer exact.
 
+  - name: calls keep going without a Redis that is up, unlike in a blip or an outage
+    interval: 1m
+    input_series:
+      - {series: 'tollgate_degraded_requests_total{instance="slow"}', values: 0+120x12}
+      - {series: 'tollgate_redis_up{instance="slow"}', values: 1x12}
+      - {series: 'tollgate_degraded_requests_total{instance="blip"}', values: 0x4 50x7}
+      - {series: 'tollgate_redis_up{instance="blip"}', values: 1x12}
+      - {series: 'tollgate_degraded_requests_total{instance="outage"}', values: 0+120x6 720x5}
+      - {series: 'tollgate_redis_up{instance="outage"}', values: 0x5 1x6}
+    alert_rule_test:
+      - alertname: TollgateDecidingWithoutRedis
+        eval_time: 6m
+        exp_alerts: &alone
+          - exp_labels: {instance: slow, severity: warning}
+            exp_annotations:
+              summary: Tollgate decides without a Redis that is up
+              description: slow decides 2 requests a second alone, because Redis is slow or the replica is overloaded.
+      - {alertname: TollgateDecidingWithoutRedis, eval_time: 8m, exp_alerts: *alone}
+      - {alertname: TollgateDecidingWithoutRedis, eval_time: 10m, exp_alerts: *alone}
+
+  - name: the backlog overflows, unlike one that did so long ago
+    interval: 1m
+    input_series:
+      - {series: 'tollgate_backlog_dropped_total{instance="full"}', values: 0x18 7 7}
+      - {series: 'tollgate_backlog_dropped_total{instance="earlier"}', values: 0 7x19}
+    alert_rule_test:
+      - alertname: TollgateBacklogDropped
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {instance: full, severity: warning}
+            exp_annotations:
+              summary: Tollgate admitted costs that are never charged
+              description: full admitted more without Redis than its backlog holds, so some clients can exceed their limits.
+
+  - name: Redis evicts, which is said once for all replicas, unlike one that did so long ago
+    interval: 1m
+    input_series:
+      - {series: 'tollgate_redis_evicted_keys_total{job="full", instance="a"}', values: 0x18 7 7}
+      - {series: 'tollgate_redis_evicted_keys_total{job="full", instance="b"}', values: 0x18 7 7}
+      - {series: 'tollgate_redis_evicted_keys_total{job="earlier", instance="c"}', values: 0 7x19}
+    alert_rule_test:
+      - alertname: TollgateRedisEvicting
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: full, severity: critical}
+            exp_annotations:
+              summary: Redis evicts keys
+              description: A client whose usage is evicted gets its allowance again. Give Redis more memory, and set maxmemory-policy to noeviction.
+
   - name: bad rules stay unmended
     interval: 1m
     input_series:

@@ -121,6 +121,33 @@ func (f Files) Client(log *slog.Logger) (*tls.Config, error) {
 	return config, nil
 }
 
+// ForNames returns a copy of a client's configuration that accepts a
+// certificate for any one of names. One that checks no name stays so.
+func ForNames(config *tls.Config, names []string) *tls.Config {
+	config = config.Clone()
+	if config.InsecureSkipVerify {
+		return config
+	}
+	checkChain := verifyChain(config.RootCAs)
+	// crypto/tls can check only one name, so its check gives way to this one.
+	config.InsecureSkipVerify = true
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		if err := checkChain(state); err != nil {
+			return err
+		}
+		var mismatches []error
+		for _, name := range names {
+			err := state.PeerCertificates[0].VerifyHostname(name)
+			if err == nil {
+				return nil
+			}
+			mismatches = append(mismatches, err)
+		}
+		return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: errors.Join(mismatches...)}
+	}
+	return config
+}
+
 // verifyChain is crypto/tls's own check of a server, less the name.
 func verifyChain(roots *x509.CertPool) func(tls.ConnectionState) error {
 	return func(state tls.ConnectionState) error {

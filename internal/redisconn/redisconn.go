@@ -3,9 +3,7 @@
 package redisconn
 
 import (
-	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,10 +12,7 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
-
-	"github.com/redis/go-redis/v9/maintnotifications"
 	"github.com/spf13/pflag"
-	"github.com/tollgate-rls/tollgate/pkg/plaintext"
 
 	"github.com/tollgate-rls/tollgate/internal/certs"
 	"github.com/tollgate-rls/tollgate/internal/settings"
@@ -30,6 +25,9 @@ type Settings struct {
 	PasswordFile         string
 	SentinelPasswordFile string
 	TLS                  certs.Files
+
+	// seed is the URL's first address. Open sets it.
+	seed seed
 }
 
 // AddFlags declares the settings.
@@ -62,11 +60,11 @@ func (s *Settings) Open(timeout time.Duration, origins settings.Origins, log *sl
 		return nil, badURL
 	}
 
-	c := common{timeout: timeout}
-	if c.password, err = readSecret(s.PasswordFile); err != nil {
+	c := &common{timeout: timeout}
+	if c.password, err = openPasswordFile(s.PasswordFile, log); err != nil {
 		return nil, origins.Blame("redis-password-file", err)
 	}
-	if c.sentinelPassword, err = readSecret(s.SentinelPasswordFile); err != nil {
+	if c.sentinelPassword, err = openPasswordFile(s.SentinelPasswordFile, log); err != nil {
 		return nil, origins.Blame("redis-sentinel-password-file", err)
 	}
 	if s.TLS != (certs.Files{}) {
@@ -83,105 +81,8 @@ func (s *Settings) Open(timeout time.Duration, origins settings.Origins, log *sl
 	if err != nil {
 		return nil, badURL
 	}
+	s.seed = c.seed
 	return client, nil
-}
-
-// Misconfigured returns an error if the first contact with Redis, which went as
-// given, shows that the settings are wrong and that waiting will not help.
-func (s *Settings) Misconfigured(ctx context.Context, client redis.UniversalClient, contact error) error {
-	_, redirected := redis.IsMovedError(contact)
-	_, distrusted := errors.AsType[*tls.CertificateVerificationError](contact)
-	says := func(text string) bool { return contact != nil && strings.Contains(contact.Error(), text) }
-	switch {
-	case redis.IsAuthError(contact) || redis.IsPermissionError(contact) || distrusted || says("remote error: tls") || says("DB index is out of range"):
-		return fmt.Errorf("cannot use this Redis: %w", contact)
-	case s.Mode == "sentinel" && errors.Is(contact, redis.Nil):
-		return errors.New("the sentinels know no master of this master_name")
-	case s.Mode == "sentinel" && says("unknown command 'sentinel'"):
-		return errors.New("this Redis is no sentinel; drop --redis-mode sentinel")
-	case says("unknown command") || says("unsupported command"):
-		return errors.New("this server does not run scripts, which Tollgate needs; if it is a sentinel, add --redis-mode sentinel")
-	case s.Mode == "cluster" && says("cluster support disabled"):
-		return errors.New("this Redis is no cluster; drop --redis-mode cluster")
-	case s.Mode == "single" && (redirected || contact == nil && client.ClusterInfo(ctx).Err() == nil):
-		return errors.New("this Redis is a cluster; add --redis-mode cluster")
-	}
-	return nil
-}
-
-func readSecret(path string) (string, error) {
-	if path == "" {
-		return "", nil
-	}
-	text, err := plaintext.ReadFile(path)
-	secret := strings.TrimRight(string(text), "\r\n")
-	if err == nil && secret == "" {
-		err = fmt.Errorf("%s is empty", path)
-	}
-	return secret, err
-}
-
-// common is what all three kinds of client are given. Each dials once, since
-// the store's breaker does the retrying, and obeys its caller's deadline. None
-// announces itself, so that an ACL need not allow CLIENT.
-type common struct {
-	timeout                    time.Duration
-	password, sentinelPassword string
-	tls                        *tls.Config
-}
-
-// secure returns the TLS configuration for a URL that asked for one. It leaves
-// the server's name open, so that each node is checked against its own.
-func (c common) secure(fromURL *tls.Config) *tls.Config {
-	if fromURL == nil {
-		return nil
-	}
-	config := cmp.Or(c.tls, &tls.Config{})
-	config.InsecureSkipVerify = config.InsecureSkipVerify || fromURL.InsecureSkipVerify
-	return config
-}
-
-// noNotifications saves a round trip on each connection, and keeps go-redis
-// from stretching its timeouts during a provider's maintenance.
-func noNotifications() *maintnotifications.Config {
-	return &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
-}
-
-func (c common) single(url string) (redis.UniversalClient, error) {
-	o, err := redis.ParseURL(url)
-	if err != nil {
-		return nil, err
-	}
-	o.Password, o.TLSConfig, o.MaintNotificationsConfig = cmp.Or(c.password, o.Password), c.secure(o.TLSConfig), noNotifications()
-	o.DialTimeout, o.DialerRetries, o.ContextTimeoutEnabled = c.timeout, 1, true
-	o.DisableIdentity = true
-	return redis.NewClient(o), nil
-}
-
-func (c common) sentinel(url string) (redis.UniversalClient, error) {
-	o, err := redis.ParseFailoverURL(url)
-	if err != nil || o.MasterName == "" {
-		return nil, cmp.Or(err, errors.New("no master_name"))
-	}
-	o.Password, o.SentinelPassword = cmp.Or(c.password, o.Password), cmp.Or(c.sentinelPassword, o.SentinelPassword)
-	o.DialTimeout, o.DialerRetries, o.ContextTimeoutEnabled, o.TLSConfig = c.timeout, 1, true, c.secure(o.TLSConfig)
-	o.DisableIdentity = true
-	return redis.NewFailoverClient(o), nil
-}
-
-func (c common) cluster(url string) (redis.UniversalClient, error) {
-	o, err := redis.ParseClusterURL(url)
-	if err != nil {
-		return nil, err
-	}
-	o.Password, o.TLSConfig, o.MaintNotificationsConfig = cmp.Or(c.password, o.Password), c.secure(o.TLSConfig), noNotifications()
-	o.DialTimeout, o.DialerRetries, o.ContextTimeoutEnabled = c.timeout, 1, true
-	// A pipeline sleeps this long before it follows a redirect; the default outlasts Envoy's 20 ms.
-	o.MinRetryBackoff, o.MaxRetryBackoff = 500*time.Microsecond, 2*time.Millisecond
-	// The slot map is fetched with no deadline, perhaps from a node that hangs.
-	o.ReadTimeout = c.timeout
-	o.DisableIdentity = true
-	return redis.NewClusterClient(o), nil
 }
 
 // debugLog takes go-redis's own messages. It repeats them on every failed dial,
