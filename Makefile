@@ -16,7 +16,7 @@ demo:
 
 # One package at a time, because each starts servers of its own.
 test:
-	@$(INSTALL) envoy redis-server curl prometheus promtool helm
+	@$(INSTALL) envoy redis-server nutcracker curl prometheus promtool helm
 	go test -race -count=1 -p 1 ./...
 	CGO_ENABLED=0 go test -race=false -count=1 ./internal/tuning
 
@@ -25,11 +25,14 @@ test-browser:
 	@$(INSTALL) envoy redis-server curl chromedriver
 	go test -race -count=1 -tags browser ./test/browser
 
-# The other servers that Tollgate supports.
+# The other servers that Tollgate supports. make test has tried the proxies.
 test-versions:
-	@$(INSTALL) envoy-1.36 redis-server redis-8 valkey-server
-	REDIS_SERVER=redis-8 go test -count=1 ./pkg/ratelimit/redisstore
-	REDIS_SERVER=valkey-server go test -count=1 ./pkg/ratelimit/redisstore
+	@$(INSTALL) envoy-1.36 redis-server redis-6 redis-8 valkey-server
+	REDIS_SERVER=redis-6 go test -count=1 -skip 'Endpoints/proxy' ./pkg/ratelimit/redisstore
+	REDIS_SERVER=redis-6 go test -count=1 -run 'EveryEndpoint/(plain|cluster)' ./test/faults
+	REDIS_SERVER=redis-8 go test -count=1 -skip 'Endpoints/proxy' ./pkg/ratelimit/redisstore
+	REDIS_SERVER=valkey-server go test -count=1 -skip 'Endpoints/proxy' ./pkg/ratelimit/redisstore
+	ENVOY=envoy-1.36 go test -count=1 -run 'EveryEndpoint/Envoy' ./test/faults
 	ENVOY=envoy-1.36 go test -count=1 -run Envoy ./test/...
 
 # A rolling upgrade from the last release of format 1, which is built from the git history.
