@@ -81,7 +81,8 @@ func (s *Settings) explainReply(contact error) error {
 
 // checkDatabase refuses a database other than 0 behind Envoy's proxy. That
 // accepts SELECT, but its clients share its connections to Redis, so the choice
-// does not last. It is known by calling itself a cluster, which would have refused.
+// does not last. Its reply to INFO gives it away: Envoy 1.36 sends a list with
+// one for each node, and 1.40 calls itself a cluster, which would have refused SELECT.
 func checkDatabase(ctx context.Context, client redis.UniversalClient) error {
 	single, ok := client.(*redis.Client)
 	if !ok || single.Options().DB == 0 {
@@ -89,7 +90,10 @@ func checkDatabase(ctx context.Context, client redis.UniversalClient) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	if strings.Contains(single.Info(ctx, "server").Val(), "_mode:cluster") {
+	reply := single.Do(ctx, "info", "server")
+	text, _ := reply.Text()
+	perNode, _ := reply.Slice()
+	if len(perNode) > 0 || strings.Contains(text, "_mode:cluster") {
 		return errDatabase
 	}
 	return nil

@@ -52,4 +52,3 @@ func (s *Settings) explainHangUp(ctx context.Context, client redis.UniversalClie
 func hungUp(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }
-
