@@ -94,6 +94,7 @@ func (u *usageStore) start(ctx context.Context, r *replica) (err error) {
 	if firstContact != nil {
 		r.log.Warn("Redis does not answer yet; deciding without it until it does", "mode", u.onFailure, "cause", firstContact)
 	}
+	u.watchEvictions(ctx, r, shared.Split)
 	u.redisUp = func() bool { return u.census.Err() == nil && shared.Healthy() }
 	r.metrics.Flag("redis_up", "1 while Redis answers.", u.redisUp)
 	r.metrics.Flag("redis_format1", "1 while calls also look for usage in format 1.", shared.ReadsFormat1)

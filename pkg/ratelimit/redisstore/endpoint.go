@@ -3,7 +3,6 @@ package redisstore
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"net"
 	"sync/atomic"
 	"time"
@@ -128,11 +127,11 @@ var checkLimit = ratelimit.Limit{Size: 1, PerSecond: 0.1}
 // findsAllTags spends from a bucket under each of many tags in one script, and
 // then looks for each with a script of its own, which also clears it.
 func (s *Store) findsAllTags(ctx context.Context) (whole bool, err error) {
-	id := rand.Text()
 	var spends []ratelimit.Charge
 	var looks [][]ratelimit.Charge
-	for i := range checkedTags {
-		look := ratelimit.Charge{Key: fmt.Sprintf("{check%d}check:%s", i, id), Limit: checkLimit}
+	for range checkedTags {
+		// Tags that look alike would not do: twemproxy's hash keeps those together.
+		look := ratelimit.Charge{Key: "{" + rand.Text() + "}check", Limit: checkLimit}
 		spend, reset := look, look
 		spend.Cost, reset.Op = 1, ratelimit.Set
 		spends, looks = append(spends, spend), append(looks, []ratelimit.Charge{look, reset})
