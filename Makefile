@@ -2,7 +2,7 @@
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 INSTALL := scripts/install-tool
 
-.PHONY: build demo test test-browser test-versions test-upgrade lint bench fuzz
+.PHONY: build demo test test-browser test-versions test-redis-6 test-upgrade lint bench fuzz
 
 # Without cgo, as in the image.
 build:
@@ -27,13 +27,17 @@ test-browser:
 
 # The other servers that Tollgate supports. make test has tried the proxies.
 test-versions:
-	@$(INSTALL) envoy-1.36 redis-server redis-6 redis-8 valkey-server
-	REDIS_SERVER=redis-6 go test -count=1 -skip 'Endpoints/proxy' ./pkg/ratelimit/redisstore
-	REDIS_SERVER=redis-6 go test -count=1 -run 'EveryEndpoint/(plain|cluster)' ./test/faults
+	@$(INSTALL) envoy-1.36 redis-server redis-8 valkey-server
 	REDIS_SERVER=redis-8 go test -count=1 -skip 'Endpoints/proxy' ./pkg/ratelimit/redisstore
 	REDIS_SERVER=valkey-server go test -count=1 -skip 'Endpoints/proxy' ./pkg/ratelimit/redisstore
 	ENVOY=envoy-1.36 go test -count=1 -run 'EveryEndpoint/Envoy' ./test/faults
 	ENVOY=envoy-1.36 go test -count=1 -run Envoy ./test/...
+
+# The oldest Redis that Tollgate supports. It can be fetched only on Debian.
+test-redis-6:
+	@$(INSTALL) redis-6
+	REDIS_SERVER=redis-6 go test -count=1 -skip 'Endpoints/proxy' ./pkg/ratelimit/redisstore
+	REDIS_SERVER=redis-6 go test -count=1 -run 'EveryEndpoint/(plain|cluster)' ./test/faults
 
 # A rolling upgrade from the last release of format 1, which is built from the git history.
 test-upgrade:
@@ -49,7 +53,7 @@ lint:
 	env docker-compose config --quiet
 	env actionlint
 
-# PEER may name a binary of envoyproxy/ratelimit. BENCH takes flags; try BENCH=-help.
+# PEER may name a binary of envoyproxy/ratelimit, and BEFORE another build of Tollgate. BENCH takes flags; try BENCH=-help.
 bench:
 	@$(INSTALL) envoy redis-server
 	CGO_ENABLED=0 go build -o bin/bench ./test/bench

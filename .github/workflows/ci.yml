@@ -31,8 +31,8 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
-      - name: Install Redis 7, and the keys for Debian's Redis 6
-        run: sudo apt-get update -qq && sudo apt-get install -y -qq redis-server debian-archive-keyring
+      - name: Install Redis 7
+        run: sudo apt-get update -qq && sudo apt-get install -y -qq redis-server
       - run: make lint
       - run: make test
       - run: make test-browser # the runner has Chrome and its driver

@@ -3,6 +3,7 @@ package redisstore
 import (
 	"context"
 	"errors"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -93,17 +94,24 @@ func (t ticket) await() ([]ratelimit.Result, error) {
 }
 
 func (q *queue) run() {
-	for {
+	// busy is set if the last round trip was shared, and none was full.
+	for busy := false; ; {
 		select {
 		case <-q.store.ctx.Done():
 			return
 		case t := <-q.waiting:
+			if busy {
+				// Calls that are about to be enqueued can then share this round trip.
+				runtime.Gosched()
+			}
 			q.mu.Lock()
 			if q.filling == t {
 				q.filling = nil
 			}
 			q.mu.Unlock()
-			if calls := t.start(); len(calls) > 0 {
+			calls := t.start()
+			busy = len(calls) > 1 && len(q.waiting) == 0
+			if len(calls) > 0 {
 				q.carry(calls)
 			}
 			t.finish()
