@@ -39,6 +39,20 @@ jobs:
       - run: make test-versions
       - run: make test-upgrade
 
+  # Redis 6.0 comes from Debian's packages.
+  oldest-redis:
+    runs-on: ubuntu-24.04
+    container: golang:1.26-bookworm
+    timeout-minutes: 15
+    env:
+      GOFLAGS: -buildvcs=false # the checkout belongs to another user than the container's
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: apt-get update -qq
+      - run: make test-redis-6
+
   image:
     runs-on: ubuntu-24.04
     timeout-minutes: 15

@@ -52,9 +52,11 @@ func parseRange(text string) (netip.Prefix, error) {
 func (r *Registry) Ranges(domain string, q Query) (Page[Range], error) {
 	return view(r, domain, func(s scope) (Page[Range], error) {
 		p := newPager(q)
-		sought, _ := descriptors.ParseRange(p.Search)
+		asWritten, _ := descriptors.ParseRange(p.Search)
+		asClient := descriptors.ParseClient(p.Search)
 		for cidr, record := range s.ranges {
-			if record.holds() && (cidr.Overlaps(sought) || p.finds(cidr.String()) || p.finds(record.Note)) {
+			around := cidr.Overlaps(asWritten) || cidr.Overlaps(asClient)
+			if record.holds() && (around || p.finds(cidr.String()) || p.finds(record.Note)) {
 				p.offer(cidr.String())
 			}
 		}

@@ -56,6 +56,10 @@ func parseClient(value string) client {
 	return client{address: prefix}
 }
 
+// ParseClient returns the address or the network that an entry's value is counted
+// and matched as. It is not valid if the value is neither.
+func ParseClient(value string) netip.Prefix { return parseClient(value).address }
+
 func withoutPort(value string) string {
 	if host, _, err := net.SplitHostPort(value); err == nil {
 		return host
