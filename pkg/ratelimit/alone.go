@@ -36,7 +36,7 @@ func (f *Fallback) decideAlone(ctx context.Context, charges []Charge, mode Mode)
 	results := f.tryAlone(ctx, asDecidedIn(mode, charges))
 	for i := range charges {
 		if c := &charges[i]; c.Op == Spend && results[i].Charged {
-			f.backlog.admit(c, f.seen.get(c, results[i].At), f.options.Replicas())
+			f.backlog.admit(c, f.seen.get(c, results[i].At), results[i].At, f.options.Replicas())
 		}
 	}
 	f.keep(charges, results)
@@ -158,7 +158,7 @@ func (f *Fallback) reconcile(charges []Charge, admitted []bool, outcome []Result
 			undos = append(undos, c.Undo(*late))
 		}
 	}
-	f.backlog.learn(charges, outcome, f.options.Replicas())
+	f.backlog.learn(charges, outcome, f.now(), f.options.Replicas())
 	f.undoInShared(undos)
 }
 
@@ -170,7 +170,7 @@ func (f *Fallback) undoInShared(undos []Charge) {
 	}
 	for i := range undos {
 		if pending := f.backlog.byKey[undos[i].Key]; pending != nil {
-			pending.expectUndo(&undos[i], f.options.Replicas())
+			pending.expectUndo(&undos[i], f.now(), f.options.Replicas())
 		}
 	}
 	go func() { _, _ = f.Strict().Spend(context.Background(), undos) }()

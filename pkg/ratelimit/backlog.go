@@ -48,6 +48,8 @@ type pendingCost struct {
 	recent, older uint64
 }
 
+func (c pendingCost) isEmpty() bool { return c.unsent+c.sent+c.recent+c.older == 0 }
+
 // wholeCost is the cost that the charge adds, no larger than a usage can hold.
 func (c *Charge) wholeCost() uint64 { return c.Limit.wholeCosts(c.Amount()) }
 
@@ -71,7 +73,7 @@ func (p *pendingKey) costOf(c *Charge) *pendingCost {
 
 // admit notes a cost whose call to the shared store has no known outcome yet.
 // Unknown clients get half of the backlog, so that a flood of them costs no customer its place.
-func (b *backlog) admit(c *Charge, seen row, replicas int) {
+func (b *backlog) admit(c *Charge, seen row, now Time, replicas int) {
 	p := b.byKey[c.Key]
 	if p == nil {
 		if len(b.byKey) >= b.maxKeys || len(b.byKey) >= b.maxKeys/2 && !c.Protected {
@@ -86,8 +88,24 @@ func (b *backlog) admit(c *Charge, seen row, replicas int) {
 		p.costs = append(p.costs, pendingCost{})
 		cost = &p.costs[len(p.costs)-1]
 	}
-	cost.charge, cost.sent = *c, add(cost.sent, c.wholeCost())
+	cost.charge = *c
+	p.gatherUnsent(cost)
+	// Once this cost is in the view, it no longer shows that the earlier ones have expired.
+	p.trim(cost, now)
+	cost.sent = add(cost.sent, c.wholeCost())
 	p.fewestReplicas = min(p.fewestReplicas, replicas)
+}
+
+// gatherUnsent moves to cost what its bucket has unsent under other rules.
+// Kept apart, each part could be as large as the whole bucket.
+func (p *pendingKey) gatherUnsent(cost *pendingCost) {
+	for i := range p.costs {
+		other := &p.costs[i]
+		if other != cost && sameBucket(&other.charge, &cost.charge) {
+			cost.unsent = add(cost.unsent, other.unsent)
+			other.unsent = 0
+		}
+	}
 }
 
 // settle notes what the shared store did with an admitted cost.
@@ -120,7 +138,7 @@ func (b *backlog) giveBack(c *Charge) (given uint64) {
 }
 
 // learn brings the keys that have a backlog up to date with the shared store's answer.
-func (b *backlog) learn(charges []Charge, results []Result, replicas int) {
+func (b *backlog) learn(charges []Charge, results []Result, now Time, replicas int) {
 	for i := range charges {
 		c, result := &charges[i], &results[i]
 		p := b.byKey[c.Key]
@@ -136,18 +154,18 @@ func (b *backlog) learn(charges []Charge, results []Result, replicas int) {
 				p.costs[n] = pendingCost{charge: p.costs[n].charge}
 			}
 		}
-		p.rebuildView(replicas)
+		p.rebuildView(now, replicas)
 	}
 }
 
 // expectUndo takes a cost out of the view before the shared store has given it back.
-func (p *pendingKey) expectUndo(undo *Charge, replicas int) {
+func (p *pendingKey) expectUndo(undo *Charge, now Time, replicas int) {
 	cell := Cell{Usage: p.expected}
 	cell.open(undo, p.shownAt)
 	cell.add(undo, -undo.Amount(), p.shownAt)
 	cell.encode(&undo.Limit)
 	p.expected = cell.Usage
-	p.rebuildView(replicas)
+	p.rebuildView(now, replicas)
 }
 
 // level returns how much of the charge's limit is in use in the view.
@@ -168,20 +186,26 @@ func (p *pendingKey) trim(cost *pendingCost, now Time) (most uint64) {
 		most = min(most, l.Size) // a flood that was let in leaves it empty, not in debt
 	}
 	cost.unsent = min(cost.unsent, most)
+	cost.recent = min(cost.recent, most)
+	cost.older = min(cost.older, most-cost.recent)
 	return most
 }
 
-func (p *pendingKey) rebuildView(replicas int) {
+// rebuildView works the view out afresh. The costs count from now: from the last
+// answer, they would drain early or fall into a window that has ended.
+func (p *pendingKey) rebuildView(now Time, replicas int) {
+	now = max(now, p.shownAt)
 	cell := Cell{Usage: p.expected}
 	for i := range p.costs {
 		cost := &p.costs[i]
 		c := &cost.charge
-		most := p.trim(cost, p.shownAt)
+		most := p.trim(cost, now)
 		own := min(cost.unsent+cost.sent, most)
 		ofEachOther := min(own+cost.recent+cost.older, most)
-		cell.open(c, p.shownAt)
-		cell.add(c, c.Limit.amountOf(own+ofEachOther*uint64(replicas-1)), p.shownAt)
+		cell.open(c, now)
+		cell.add(c, c.Limit.amountOf(own+ofEachOther*uint64(replicas-1)), now)
 	}
 	cell.encode(&p.costs[0].charge.Limit)
 	p.view = cell.Usage
+	p.fewestReplicas = min(p.fewestReplicas, replicas)
 }

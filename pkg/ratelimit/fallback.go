@@ -158,7 +158,7 @@ func (f *Fallback) Learn(charges []Charge, results []Result) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.backlog.learn(charges, results, f.options.Replicas())
+	f.backlog.learn(charges, results, f.now(), f.options.Replicas())
 }
 
 func (f *Fallback) remember(charges []Charge, results []Result) {

@@ -15,9 +15,12 @@ const (
 	// A cost stays in the view for one to two of these after it has arrived: long
 	// enough for the other replicas to flush too, and for this one to see it.
 	agingInterval = time.Second
+	// lastFlushTime bounds how long a slow shared store can hold up the end of Run.
+	lastFlushTime = 5 * time.Second
 )
 
-// Run flushes the backlog until ctx ends, and then once more.
+// Run flushes the backlog until ctx ends. It then goes on for up to five
+// seconds, while the shared store is still taking what is left.
 func (f *Fallback) Run(ctx context.Context) {
 	for ticks := time.Tick(flushInterval); ctx.Err() == nil; {
 		select {
@@ -26,6 +29,40 @@ func (f *Fallback) Run(ctx context.Context) {
 		}
 		f.Flush()
 	}
+	f.flushRest()
+}
+
+// flushRest flushes until the shared store has everything, or takes nothing.
+// One flush is not enough: a call that is still on its way may turn out not to have been sent.
+func (f *Fallback) flushRest() {
+	deadline := time.Now().Add(lastFlushTime)
+	for time.Now().Before(deadline) {
+		unsentBefore, sentBefore := f.owed()
+		f.Flush()
+		unsent, sent := f.owed()
+		tookNothing := sentBefore == 0 && unsent >= unsentBefore
+		if sent == 0 && (unsent == 0 || tookNothing) {
+			return
+		}
+		time.Sleep(flushInterval)
+	}
+}
+
+// owed counts the costs that wait to be sent, and those that wait for an answer.
+func (f *Fallback) owed() (unsent, sent int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, p := range f.backlog.queue {
+		for i := range p.costs {
+			if p.costs[i].unsent > 0 {
+				unsent++
+			}
+			if p.costs[i].sent > 0 {
+				sent++
+			}
+		}
+	}
+	return unsent, sent
 }
 
 // Backlog returns how many keys have costs that were admitted alone lately, and
@@ -105,13 +142,17 @@ func (p *pendingKey) age(now Time, replicas int) (left bool) {
 			released = released || cost.older > 0
 			cost.older, cost.recent = cost.recent, 0
 		}
-		left = left || cost.unsent+cost.sent+cost.recent+cost.older > 0
+		left = left || !cost.isEmpty()
 	}
 	if due {
 		p.agedAt = now
 	}
+	if left {
+		// Each change of rules adds a cost, whose old terms would stay in the view.
+		p.costs = slices.DeleteFunc(p.costs, pendingCost.isEmpty)
+	}
 	if released {
-		p.rebuildView(replicas)
+		p.rebuildView(now, replicas)
 	}
 	return left
 }

@@ -3,6 +3,7 @@ package ratelimit
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 )
@@ -49,4 +50,23 @@ func (c *Charge) bucketTerms(sole *[1]bucketTerms) []bucketTerms {
 	}
 	sole[0] = c.Limit.terms("")
 	return sole[:]
+}
+
+// sameBucket reports whether two bucket charges of one key mean the same usage,
+// though their rules may differ. A namesake counts first, and then the same place.
+func sameBucket(a, b *Charge) bool {
+	if a.Group == b.Group {
+		return a.Place == b.Place
+	}
+	var soleA, soleB [1]bucketTerms
+	termsA, termsB := a.bucketTerms(&soleA), b.bucketTerms(&soleB)
+	idA, idB := termsA[a.Place].id, termsB[b.Place].id
+	if hasBucket(termsB, idA) || hasBucket(termsA, idB) {
+		return idA == idB
+	}
+	return a.Place == b.Place
+}
+
+func hasBucket(buckets []bucketTerms, id uint32) bool {
+	return slices.ContainsFunc(buckets, func(terms bucketTerms) bool { return terms.id == id })
 }
