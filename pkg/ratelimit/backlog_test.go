@@ -190,7 +190,12 @@ func TestAFullBacklogKeepsRoomForKnownClients(t *testing.T) {
 func TestRandomTroubleChargesEachAdmissionOnce(t *testing.T) {
 	for seed := range uint64(200) {
 		var clock storetest.Clock
-		dice, shared := storetest.NewDice(seed), newTroubled(clock.Now)
+		// As in Redis, no two answers have the same time. Only that tells a late one from a new one.
+		ticking := func() time.Time {
+			clock.Advance(time.Microsecond)
+			return clock.Now()
+		}
+		dice, shared := storetest.NewDice(seed), newTroubled(ticking)
 		store := newFallback(shared, 1, clock.Now)
 		const size = 150
 		own, all := quota("own", size, 0), quota("all", 10*size, 0)
