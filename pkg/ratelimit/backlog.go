@@ -31,6 +31,9 @@ type pendingKey struct {
 	// as much again for each other replica, whose backlog it cannot see.
 	view  Usage
 	costs []pendingCost
+	// since is a time before which none of the costs was admitted. A reset can be
+	// announced late, and must not clear what came after it.
+	since Time
 	// fewestReplicas is the smallest weight with which a cost has entered the view.
 	fewestReplicas int
 	// agedAt is when the recent costs were last aged, or 0.
@@ -79,7 +82,7 @@ func (b *backlog) admit(c *Charge, seen row, now Time, replicas int) {
 		if len(b.byKey) >= b.maxKeys || len(b.byKey) >= b.maxKeys/2 && !c.Protected {
 			return
 		}
-		p = &pendingKey{shown: seen.usage, expected: seen.usage, shownAt: seen.written, fewestReplicas: replicas}
+		p = &pendingKey{shown: seen.usage, expected: seen.usage, shownAt: seen.written, since: now, fewestReplicas: replicas}
 		b.byKey[c.Key], b.queue = p, append(b.queue, p)
 		b.keys.Add(1)
 	}
@@ -149,10 +152,11 @@ func (b *backlog) learn(charges []Charge, results []Result, now Time, replicas i
 		if isNews {
 			p.shown, p.expected, p.shownAt = result.Usage, result.Usage, result.At
 		}
-		if c.Op == Set && !overtaken(result.At, p.shownAt) {
+		if c.Op == Set && !overtaken(result.At, max(p.shownAt, p.since)) {
 			for n := range p.costs {
 				p.costs[n] = pendingCost{charge: p.costs[n].charge}
 			}
+			p.since = result.At + 1
 		}
 		p.rebuildView(now, replicas)
 	}

@@ -149,3 +149,31 @@ func TestCostsOfAnEndedWindowTakeNoRoomInTheNext(t *testing.T) {
 		t.Errorf("admitted %d of 90", got)
 	}
 }
+
+func TestAResetClearsOnlyTheBacklogFromBeforeIt(t *testing.T) {
+	for name, hadBacklog := range map[string]bool{"with a backlog": true, "without": false} {
+		t.Run(name, func(t *testing.T) {
+			var clock storetest.Clock
+			shared := newTroubled(clock.Now)
+			store := newFallback(shared, 1, clock.Now)
+			if hadBacklog {
+				shared.set(neverSent)
+				spend(t, store, quota("a", 100, 50))
+				shared.set(answered)
+			}
+			reset := quota("a", 100, 5)
+			reset.Op = ratelimit.Set
+			announced := *spend(t, store.Strict(), reset)
+
+			clock.Advance(time.Second)
+			shared.set(neverSent)
+			spend(t, store, quota("a", 100, 20))
+			shared.set(answered)
+			store.Learn([]ratelimit.Charge{reset}, []ratelimit.Result{announced})
+			store.Flush()
+			if got := shared.used(t, quota("a", 100, 0)); got != 25 {
+				t.Errorf("the shared store has %d, want 25", got)
+			}
+		})
+	}
+}
