@@ -19,6 +19,7 @@ test:
 	@$(INSTALL) envoy redis-server nutcracker curl prometheus promtool helm
 	go test -race -count=1 -p 1 ./...
 	CGO_ENABLED=0 go test -race=false -count=1 ./internal/tuning
+	GOFLAGS= CGO_ENABLED=0 go test -count=1 -run TwentyThousand ./test/faults
 
 # The dashboard, in headless Chromium. SCREENSHOTS may name a folder for a picture of each page.
 test-browser:

@@ -7,7 +7,9 @@ customer() { # name, tier
   account=$ADMIN_URL/api/v1/domains/api/accounts/sample-$1
   # One that exists is left as it is, since you may have changed it.
   admin "$account" 2>/dev/null && return
-  admin -X PUT -d "{\"tier\": \"$2\"}" "$account" && admin -d "{\"key\": \"sample-$1-key\"}" "$account/keys" || exit 1
+  # A key this short can be given only as its hash.
+  hash=$(printf %s "sample-$1-key" | sha256sum | cut -c1-64)
+  admin -X PUT -d "{\"tier\": \"$2\"}" "$account" && admin -d "{\"sha256\": \"$hash\"}" "$account/keys" || exit 1
 }
 
 admin() { curl -fsS --retry 5 --noproxy '*' -H "Authorization: Bearer $TOLLGATE_ADMIN_TOKEN" "$@" >/dev/null; }

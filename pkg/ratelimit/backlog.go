@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 )
 
-// DefaultMaxBacklog is how many keys a [Fallback] keeps costs for unless told otherwise.
-const DefaultMaxBacklog = 200_000
+// maxBacklog is the most keys that a [Fallback] keeps costs for.
+const maxBacklog = 200_000
 
 // backlog is the costs that a replica admitted alone, by key, until the shared
 // store has them. All but its counters need the lock of the [Fallback].

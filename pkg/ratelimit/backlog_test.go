@@ -166,7 +166,7 @@ func TestTheSharedStoreAdmitsNothingThatTheBacklogHasSpent(t *testing.T) {
 func TestAFullBacklogKeepsRoomForKnownClients(t *testing.T) {
 	var clock storetest.Clock
 	shared := newTroubled(clock.Now)
-	store := ratelimit.NewFallback(shared, ratelimit.FallbackOptions{MaxBacklog: 20, Now: clock.Now})
+	store := ratelimit.NewFallback(shared, ratelimit.FallbackOptions{MaxKeys: 20, Now: clock.Now})
 	shared.set(neverSent)
 	for i := range 30 {
 		if got := drain(t, store, quota(fmt.Sprint(i), 2, 1)); got != 2 {

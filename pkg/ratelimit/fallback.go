@@ -27,10 +27,8 @@ type FallbackOptions struct {
 	Mode Mode
 	// Replicas returns how many processes share the store. Nil means one.
 	Replicas func() int
-	// MaxKeys bounds the usage kept in memory, as in [MemoryOptions].
+	// MaxKeys bounds the usage kept in memory, as in [MemoryOptions], and the backlog too.
 	MaxKeys int
-	// MaxBacklog bounds the keys with costs that the shared store has yet to learn.
-	MaxBacklog int
 	// OnFailure hears why a request is decided without the shared store.
 	OnFailure func(cause error)
 	// Now replaces the clock, for tests.
@@ -76,7 +74,7 @@ func NewFallback(shared Store, options FallbackOptions) *Fallback {
 		options.OnFailure = func(error) {}
 	}
 	f := &Fallback{shared: shared, options: options, seen: newLastSeen(cmp.Or(options.MaxKeys, DefaultMaxKeys))}
-	f.backlog.byKey, f.backlog.maxKeys = map[string]*pendingKey{}, cmp.Or(options.MaxBacklog, DefaultMaxBacklog)
+	f.backlog.byKey, f.backlog.maxKeys = map[string]*pendingKey{}, min(cmp.Or(options.MaxKeys, DefaultMaxKeys), maxBacklog)
 	return f
 }
 

@@ -11,7 +11,7 @@ import (
 const (
 	flushInterval = 50 * time.Millisecond
 	// flushKeys is how many keys are flushed at a time.
-	flushKeys = 512
+	flushKeys = 2000
 	// A cost stays in the view for one to two of these after it has arrived: long
 	// enough for the other replicas to flush too, and for this one to see it.
 	agingInterval = time.Second

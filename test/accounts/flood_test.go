@@ -38,7 +38,12 @@ func TestStrangersPushNoAccountOutOfMemory(t *testing.T) {
 					t.Errorf("account %d has %d remaining, want 91", i, got)
 				}
 			}
-			for label, want := range map[string]float64{`client="known"`: 0, `client="unknown"`: accounts + strangers - maxKeys} {
+			// In an outage the first strangers are kept apart, in their half of the backlog.
+			dropped := float64(accounts + strangers - maxKeys)
+			if r.redis != nil {
+				dropped -= maxKeys / 2
+			}
+			for label, want := range map[string]float64{`client="known"`: 0, `client="unknown"`: dropped} {
 				if got := r.Metric("tollgate_memory_drops_total", label); got != want {
 					t.Errorf("%v drops with %s, want %v", got, label, want)
 				}

@@ -89,16 +89,6 @@ func expectNearQuota(t *testing.T, fleet []*rig.Tollgate, admitted, quota int64)
 	}
 }
 
-// This one has the machine to itself, since it starves all else.
-func TestTwentyThousandCallsInFlightGetTheQuota(t *testing.T) {
-	for _, size := range []int{1, 3} {
-		t.Run(fmt.Sprint(size, " replicas"), func(t *testing.T) {
-			fleet := startFleet(t, size, rig.StartRedis(t).URL())
-			expectNearQuota(t, fleet, flood(t, fleet, 20_000, "large=1"), 100_000)
-		})
-	}
-}
-
 func TestADistantRedisGivesTheQuota(t *testing.T) {
 	t.Parallel()
 	for _, roundTrip := range []time.Duration{160 * time.Millisecond, 300 * time.Millisecond} {

@@ -23,6 +23,10 @@ func BenchmarkScript(b *testing.B) {
 		first := charge(10_000, "b", bucket)
 		return []ratelimit.Charge{first, {Key: first.Key + "f1M", Limit: month, Cost: 1}}
 	}
+	sliding := func() []ratelimit.Charge {
+		minute := ratelimit.Window{Unit: ratelimit.Minute, Count: 1}
+		return []ratelimit.Charge{charge(10_000, "s60", ratelimit.Limit{Algorithm: ratelimit.SlidingWindow, Size: 1e9, Window: minute})}
+	}
 	for _, c := range []struct {
 		name string
 		// perScript is how many calls share a script.
@@ -35,6 +39,8 @@ func BenchmarkScript(b *testing.B) {
 		{"plan", size, plan},
 		{"one, alone", 1, one},
 		{"plan, alone", 1, plan},
+		{"sliding", size, sliding},
+		{"sliding, alone", 1, sliding},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			server := rig.StartRedis(b)

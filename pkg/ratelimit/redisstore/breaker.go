@@ -63,7 +63,12 @@ func (b *breaker) heal(probeKey string) {
 
 // probe writes with the real script, because a full Redis, a replica and one
 // that cannot run that script all answer PING.
+//
+// It goes to the master that calls for its key would go to. Routed by go-redis
+// it could find the new one after a failover, and let calls back to the hung one.
 func (b *breaker) probe(key string) error {
-	_, err := b.store.runDirectly(b.store.ctx, []ratelimit.Charge{{Key: key, Limit: checkLimit, Op: ratelimit.Set}})
+	s := b.store
+	master := s.queueFor(s.ctx, key).master.Load()
+	_, err := s.runDirectly(s.ctx, master, []ratelimit.Charge{{Key: key, Limit: checkLimit, Op: ratelimit.Set}})
 	return err
 }

@@ -137,13 +137,13 @@ func (s *Store) findsAllTags(ctx context.Context) (whole bool, err error) {
 		spends, looks = append(spends, spend), append(looks, []ratelimit.Charge{look, reset})
 	}
 	if s.cluster == nil {
-		_, err := s.runDirectly(ctx, spends)
+		_, err := s.runDirectly(ctx, nil, spends)
 		// A refusal may be of the many tags alone. If not, the looks meet it too.
 		if err != nil && !isReply(err) {
 			return false, err
 		}
 	}
-	results, err := s.runDirectly(ctx, looks...)
+	results, err := s.runDirectly(ctx, nil, looks...)
 	whole = err == nil
 	for i := 0; i < len(results); i += 2 {
 		whole = whole && results[i].WasEmpty

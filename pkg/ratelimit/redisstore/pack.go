@@ -93,16 +93,16 @@ func (p *packer) pack(calls []*call, testTime ratelimit.Time) *batch {
 		}
 	}
 
-	packed := append(p.packed[:0], 0)
-	packed = appendDoubles(packed, int64(testTime))
-	packed = appendNumbers(packed, uint16(len(b.firsts)))
-	offsetAt := len(packed)
-	packed = p.appendPlain(append(packed, 0, 0, 0, 0))
-	binary.BigEndian.PutUint32(packed[offsetAt:], uint32(len(packed)+1))
-	packed = appendNumbers(packed, uint16(len(p.groupNumbers)), uint16(len(p.termNumbers)))
-	packed = append(packed, p.groups...)
-	packed = append(packed, p.terms...)
-	p.packed = append(packed, p.calls...)
+	p.packed = append(p.packed[:0], 0)
+	p.packed = appendDoubles(p.packed, int64(testTime))
+	p.packed = appendNumbers(p.packed, uint16(len(b.firsts)))
+	offsetAt := len(p.packed)
+	p.packed = p.appendPlain(append(p.packed, 0, 0, 0, 0))
+	binary.BigEndian.PutUint32(p.packed[offsetAt:], uint32(len(p.packed)+1))
+	p.packed = appendNumbers(p.packed, uint16(len(p.groupNumbers)), uint16(len(p.termNumbers)))
+	p.packed = append(p.packed, p.groups...)
+	p.packed = append(p.packed, p.terms...)
+	p.packed = append(p.packed, p.calls...)
 	b.packed = bytes.Clone(p.packed)
 
 	clear(p.keyNumbers)

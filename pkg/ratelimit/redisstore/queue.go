@@ -34,9 +34,9 @@ type queue struct {
 	packer   *packer
 	replayer replayer
 
-	mu sync.Mutex
-	// filling is the last of waiting, until it is sent.
-	filling *roundTrip
+	// filling is the latest round trip, or nil. opening is held to begin the next.
+	filling atomic.Pointer[roundTrip]
+	opening sync.Mutex
 }
 
 func (s *Store) openQueue(shard string) *queue {
@@ -60,17 +60,35 @@ func (q *queue) enqueue(ctx context.Context, charges []ratelimit.Charge, giveUp 
 		return ticket{err: ratelimit.NotSent(ErrUnavailable, charges)}
 	}
 	c := &call{ctx: ctx, charges: charges, giveUp: giveUp}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.filling == nil || q.filling.load >= fullLoad {
-		if len(q.waiting) == maxWaiting {
-			return ticket{err: ratelimit.NotSent(ErrOverloaded, charges)}
-		}
-		q.filling = newRoundTrip(giveUp)
-		q.waiting <- q.filling
+	t := q.joinLatest(c)
+	if t == nil {
+		t = q.joinNext(c)
 	}
-	q.filling.add(c)
-	return ticket{queue: q, call: c, trip: q.filling}
+	if t == nil {
+		return ticket{err: ratelimit.NotSent(ErrOverloaded, charges)}
+	}
+	return ticket{queue: q, call: c, trip: t}
+}
+
+// joinLatest returns the latest round trip if the call could join it.
+func (q *queue) joinLatest(c *call) *roundTrip {
+	if t := q.filling.Load(); t != nil && t.join(c) {
+		return t
+	}
+	return nil
+}
+
+// joinNext begins a round trip for the call, unless another call just has or the queue is full.
+func (q *queue) joinNext(c *call) *roundTrip {
+	q.opening.Lock()
+	defer q.opening.Unlock()
+	t := q.joinLatest(c)
+	if t == nil && len(q.waiting) < maxWaiting {
+		t = newRoundTrip(c)
+		q.filling.Store(t)
+		q.waiting <- t
+	}
+	return t
 }
 
 // await returns the call's answer. It enqueues the call again if Redis says that it did not run it and soon will.
@@ -104,11 +122,6 @@ func (q *queue) run() {
 				// Calls that are about to be enqueued can then share this round trip.
 				runtime.Gosched()
 			}
-			q.mu.Lock()
-			if q.filling == t {
-				q.filling = nil
-			}
-			q.mu.Unlock()
 			calls := t.start()
 			busy = len(calls) > 1 && len(q.waiting) == 0
 			if len(calls) > 0 {

@@ -82,14 +82,14 @@ func (s *Store) exec(ctx context.Context, client redis.UniversalClient, batches 
 }
 
 // runDirectly sends each request as a script of its own, past the queues and on
-// Redis's clock. It returns their results, and the first error.
-func (s *Store) runDirectly(ctx context.Context, requests ...[]ratelimit.Charge) ([]ratelimit.Result, error) {
+// Redis's clock. The master may be nil. It returns their results, and the first error.
+func (s *Store) runDirectly(ctx context.Context, master *redis.Client, requests ...[]ratelimit.Charge) ([]ratelimit.Result, error) {
 	p := newPacker()
 	batches := make([]*batch, len(requests))
 	for i, charges := range requests {
 		batches[i] = p.pack([]*call{{charges: charges}}, 0)
 	}
-	s.send(ctx, batches, nil)
+	s.send(ctx, batches, master)
 	var results []ratelimit.Result
 	for _, b := range batches {
 		if err := new(replayer).replay(b); err != nil {

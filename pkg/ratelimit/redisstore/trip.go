@@ -18,6 +18,8 @@ type call struct {
 	// giveUp is when the caller stops waiting, and abandoned is set once it has.
 	giveUp    time.Time
 	abandoned atomic.Bool
+	// previous is the call that joined the same round trip before this one.
+	previous *call
 
 	// The queue owns these until the round trip is done.
 	patience time.Duration
@@ -56,36 +58,69 @@ func (c *call) wanted() bool {
 // roundTrip is the calls that go to Redis together. They also share a timer,
 // because one each would cost more than all the rest of their wait.
 type roundTrip struct {
-	calls []*call
-	// load is the number of their charges.
-	load int
+	// latest is the call that joined last, or closed once no more can. Calls join
+	// with no lock, since every call of the process passes here.
+	latest atomic.Pointer[call]
+	// load is the number of charges that have tried to join.
+	load atomic.Int64
 
-	// timer fires at giveUp, the earliest of the calls'.
-	timer  *time.Timer
-	giveUp time.Time
+	// timer fires when the first call gives up. That is at firstGiveUp, unless a
+	// later one is less patient.
+	timer       *time.Timer
+	firstGiveUp time.Time
 	// notify closes notified, when the timer fires or the round trip is done.
 	notify         func()
 	notified, done chan struct{}
 
-	mu sync.Mutex
+	mu             sync.Mutex
+	earliestGiveUp time.Time
 	// answered is set once each call has its results or its error. Until then
 	// reports gathers what is to be run for the callers that have left.
 	answered bool
 	reports  []func()
 }
 
-func newRoundTrip(giveUp time.Time) *roundTrip {
-	t := &roundTrip{giveUp: giveUp, notified: make(chan struct{}), done: make(chan struct{})}
+// closed stands in for the latest call of a round trip that has started.
+var closed = new(call)
+
+func newRoundTrip(first *call) *roundTrip {
+	t := &roundTrip{
+		firstGiveUp: first.giveUp, earliestGiveUp: first.giveUp,
+		notified: make(chan struct{}), done: make(chan struct{}),
+	}
 	t.notify = sync.OnceFunc(func() { close(t.notified) })
-	t.timer = time.AfterFunc(time.Until(giveUp), t.notify)
+	t.timer = time.AfterFunc(time.Until(first.giveUp), t.notify)
+	first.previous = nil
+	t.latest.Store(first)
+	t.load.Store(int64(len(first.charges)))
 	return t
 }
 
-func (t *roundTrip) add(c *call) {
-	t.calls, t.load = append(t.calls, c), t.load+len(c.charges)
-	if c.giveUp.Before(t.giveUp) {
-		t.giveUp = c.giveUp
-		t.timer.Reset(time.Until(c.giveUp))
+// join adds a call, unless the round trip is full or has started.
+func (t *roundTrip) join(c *call) bool {
+	charges := int64(len(c.charges))
+	if t.load.Add(charges)-charges >= fullLoad {
+		return false
+	}
+	for joined := false; !joined; {
+		c.previous = t.latest.Load()
+		if c.previous == closed {
+			return false
+		}
+		joined = t.latest.CompareAndSwap(c.previous, c)
+	}
+	if c.giveUp.Before(t.firstGiveUp) {
+		t.notifyBy(c.giveUp)
+	}
+	return true
+}
+
+func (t *roundTrip) notifyBy(giveUp time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.answered && giveUp.Before(t.earliestGiveUp) {
+		t.earliestGiveUp = giveUp
+		t.timer.Reset(time.Until(giveUp))
 	}
 }
 
@@ -135,16 +170,20 @@ func (t *roundTrip) whenAnswered(report func()) {
 	}
 }
 
-// start returns the calls that are still wanted.
+// start lets no more calls join, and returns those that are still wanted, in order.
 func (t *roundTrip) start() []*call {
-	return slices.DeleteFunc(t.calls, func(c *call) bool {
-		if !c.wanted() {
+	latest := t.latest.Swap(closed)
+	calls := make([]*call, 0, min(t.load.Load(), fullLoad))
+	for c := latest; c != nil; c = c.previous {
+		if c.wanted() {
+			c.patience = patience(c)
+			calls = append(calls, c)
+		} else {
 			c.err = errAbandoned
-			return true
 		}
-		c.patience = patience(c)
-		return false
-	})
+	}
+	slices.Reverse(calls)
+	return calls
 }
 
 // patience is worked out as late as can be, and only for a call that can be held.
@@ -161,8 +200,8 @@ func patience(c *call) time.Duration {
 // In the other order those would find the late calls' costs counted twice: in
 // their answer, and in the backlog.
 func (t *roundTrip) finish() {
-	t.timer.Stop()
 	t.mu.Lock()
+	t.timer.Stop()
 	t.answered = true
 	t.mu.Unlock()
 	for _, report := range t.reports {
