@@ -30,7 +30,7 @@ type usageStore struct {
 	store, shared ratelimit.Store
 	// client, census and redisUp are nil without Redis.
 	client  redis.UniversalClient
-	census  *redisstore.Census
+	census  *redisstore.Heartbeat
 	redisUp func() bool
 }
 
@@ -71,7 +71,7 @@ func (u *usageStore) start(ctx context.Context, r *replica) (err error) {
 			}
 		},
 	})
-	u.census = redisstore.NewCensus(shared)
+	u.census = redisstore.NewHeartbeat(shared)
 	fallback := u.wrap(shared, r)
 	u.census.OnReset = fallback.Learn
 	u.store, u.shared = fallback, fallback.Strict()

@@ -61,7 +61,7 @@ func (f *fixture) decide(entries ...string) *rls.Decision {
 		var err error
 		d.Results, err = f.store.Spend(f.t.Context(), d.Charges)
 		rig.Must(f.t, err)
-		if d.Wait = ratelimit.Wait(d.Charges, d.Results); d.Wait > 0 {
+		if d.Wait = ratelimit.RetryAfter(d.Charges, d.Results); d.Wait > 0 {
 			d.Reason = rls.OverLimit
 		}
 	}

@@ -25,7 +25,7 @@ func firstContact(t *testing.T, mode, url string) error {
 	defer func() { _ = client.Close() }()
 	store := redisstore.New(client, redisstore.Options{Timeout: timeout})
 	defer store.Close()
-	contact := redisstore.NewCensus(store).Beat(t.Context())
+	contact := redisstore.NewHeartbeat(store).Beat(t.Context())
 	if contact == nil {
 		contact = store.Check(t.Context())
 	}

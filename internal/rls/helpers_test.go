@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/storetest"
@@ -23,17 +24,17 @@ import (
 type fixture struct {
 	*Service
 	t     testing.TB
-	clock storetest.Clock
+	clock *clock.Manual
 	log   bytes.Buffer
 }
 
 func newFixture(t testing.TB, ruleText string) *fixture {
 	rules, err := descriptors.Load(descriptors.Source{Name: "rules.yaml", Text: []byte(ruleText)})
 	rig.Must(t, err)
-	f := &fixture{t: t}
+	f := &fixture{t: t, clock: storetest.NewClock()}
 	f.Service = &Service{
 		Plan:    func(plan *descriptors.Plan, request *descriptors.Request) { rules.PlanInto(plan, request, nil) },
-		Store:   ratelimit.NewMemory(ratelimit.MemoryOptions{Now: f.clock.Now}),
+		Store:   ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: f.clock.Now}),
 		Log:     slog.New(slog.NewTextHandler(&f.log, nil)),
 		Observe: func(context.Context, *Decision) {},
 	}

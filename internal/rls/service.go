@@ -88,7 +88,7 @@ func (s *Service) spend(ctx context.Context, d *Decision) error {
 	results, err := s.Store.Spend(ctx, d.Charges)
 	if err == nil {
 		d.Results, d.Degraded = results, results[0].Degraded
-		if d.Wait = ratelimit.Wait(d.Charges, results); d.Wait > 0 {
+		if d.Wait = ratelimit.RetryAfter(d.Charges, results); d.Wait > 0 {
 			d.Reason = OverLimit
 		}
 		return nil

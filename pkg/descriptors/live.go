@@ -98,7 +98,7 @@ func (nothingLive) Action(netip.Prefix) Action    { return "" }
 
 // admitAccount returns an account's limits. With no terms it is the rules' own.
 func (v *view) admitAccount(m *Match, account string, terms *Terms) []*Limit {
-	// A window that may ever move must say so from the start; see [ratelimit.Limit.Linger].
+	// A window that may ever move must say so from the start; see StartDay in [ratelimit.Window].
 	m.Account, m.billingDay = account, 1
 	if terms == nil {
 		return v.settle(m, v.accounts[account].id, nil, UnknownTier)

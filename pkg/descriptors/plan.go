@@ -97,7 +97,7 @@ func (p *Plan) chargeIncurred(v view, request *Request) {
 	hasAccount := slices.ContainsFunc(report.Matches, func(m Match) bool { return m.Account != "" })
 	report.charge(request, hasAccount)
 	for i, c := range report.Charges {
-		if c.Op == ratelimit.Spend && c.Overdraft == ratelimit.AlwaysOverdraw && c.Amount() > 0 {
+		if c.Op == ratelimit.Spend && c.Overdraft == ratelimit.AlwaysOverdraw && c.HasCost() {
 			p.Charges, p.Limits = append(p.Charges, c), append(p.Limits, report.Limits[i])
 		}
 	}

@@ -3,140 +3,172 @@ package ratelimit
 import (
 	"slices"
 	"sync/atomic"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/model"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/step"
 )
 
 // maxBacklog is the most keys that a [Fallback] keeps costs for.
 const maxBacklog = 200_000
 
-// backlog is the costs that a replica admitted alone, by key, until the shared
+// backlog holds the costs that a replica admitted locally, by key, until the shared
 // store has them. All but its counters need the lock of the [Fallback].
 type backlog struct {
-	byKey map[string]*pendingKey
-	// queue has the same keys, in the order in which they are flushed.
-	queue   []*pendingKey
-	maxKeys int
+	byKey map[string]*backlogEntry
+	// flushOrder has the same entries, the next to be flushed first.
+	flushOrder []*backlogEntry
+	maxKeys    int
 
+	// keys is the size of byKey.
 	keys atomic.Int64
-	// dropped counts the charges that were admitted alone and found no room here.
+	// dropped counts the charges that were admitted locally and found no room here.
 	dropped atomic.Uint64
 }
 
-// pendingKey is a key that has a backlog.
-type pendingKey struct {
-	// shown is the latest usage that the shared store showed, at shownAt.
-	// expected is the same, less what this replica is about to give back.
-	shown, expected Usage
-	shownAt         Time
-	// view is what this replica decides on: expected, plus the costs below, plus
-	// as much again for each other replica, whose backlog it cannot see.
-	view  Usage
-	costs []pendingCost
+// backlogEntry is the backlog of one key.
+type backlogEntry struct {
+	// sharedUsage is the latest usage that the shared store showed, at sharedAt.
+	sharedUsage model.Usage
+	sharedAt    Time
+	// expectedUsage is sharedUsage less the undos that this replica is sending.
+	expectedUsage model.Usage
+	// localUsage is what this replica decides on: expectedUsage, plus the costs below,
+	// plus as much again for each other replica, whose backlog it cannot see.
+	localUsage model.Usage
+	// costs has an item for each limit of the key.
+	costs []backlogCost
 	// since is a time before which none of the costs was admitted. A reset can be
 	// announced late, and must not clear what came after it.
 	since Time
-	// fewestReplicas is the smallest weight with which a cost has entered the view.
+	// fewestReplicas is the smallest weight with which a cost has entered localUsage.
 	fewestReplicas int
-	// agedAt is when the recent costs were last aged, or 0.
+	// agedAt is when the delivered costs were last aged, or 0.
 	agedAt Time
 }
 
-// pendingCost is what was admitted alone against one limit, in whole costs.
-type pendingCost struct {
-	// charge is the latest that was.
+// backlogCost is what was admitted locally against one limit, in whole costs.
+//
+// A cost starts as inFlight, since the call that failed may yet arrive. If it did
+// not, the cost becomes unsent, and inFlight again with the next flush. Once the
+// shared store has it, it is delivered, then deliveredEarlier, and then forgotten.
+type backlogCost struct {
+	// charge is the latest charge of the limit that was admitted.
 	charge Charge
-	// unsent is known not to be in the shared store, and sent is on its way there.
-	unsent, sent uint64
-	// recent has arrived lately, and older a little before. The other replicas'
-	// backlogs may not have, so the view still leaves room for them.
-	recent, older uint64
+	// unsent is known not to be in the shared store, and inFlight is on its way there.
+	unsent, inFlight uint64
+	// delivered and deliveredEarlier are in the shared store. The other replicas'
+	// backlogs may not be yet, so the local usage still leaves room for those.
+	delivered, deliveredEarlier uint64
 }
 
-func (c pendingCost) isEmpty() bool { return c.unsent+c.sent+c.recent+c.older == 0 }
+func (c backlogCost) isEmpty() bool { return c.unsent+c.inFlight+c.delivered+c.deliveredEarlier == 0 }
 
-// wholeCost is the cost that the charge adds, no larger than a usage can hold.
-func (c *Charge) wholeCost() uint64 { return c.Limit.wholeCosts(c.Amount()) }
+// wholeCost returns the cost that a charge adds, no larger than a usage can hold.
+func wholeCost(c *Charge) uint64 { return step.ToCost(&c.Limit, step.AmountOf(c)) }
 
-// add is a sum of costs that cannot wrap round.
-func add(sum, cost uint64) uint64 { return min(sum+cost, uint64(maxAmount)) }
+// addCosts returns a sum that cannot overflow.
+func addCosts(a, b uint64) uint64 { return min(a+b, uint64(step.MaxAmount)) }
 
-// costOf returns the pending cost of the charge's limit, or nil. All windows of a key count as one.
-func (p *pendingKey) costOf(c *Charge) *pendingCost {
-	if p == nil {
+// costOf returns the backlog of the charge's limit, or nil. All windows of a key
+// share one. The entry may be nil.
+func (e *backlogEntry) costOf(c *Charge) *backlogCost {
+	if e == nil {
 		return nil
 	}
-	at := slices.IndexFunc(p.costs, func(cost pendingCost) bool {
-		same := &cost.charge
-		return !c.Limit.IsBucket() || same.Group == c.Group && same.Place == c.Place && same.Limit == c.Limit
+	at := slices.IndexFunc(e.costs, func(cost backlogCost) bool {
+		other := &cost.charge
+		samePlace := other.Group == c.Group && other.Place == c.Place
+		return !c.Limit.IsBucket() || samePlace && other.Limit == c.Limit
 	})
 	if at < 0 {
 		return nil
 	}
-	return &p.costs[at]
+	return &e.costs[at]
 }
 
-// admit notes a cost whose call to the shared store has no known outcome yet.
-// Unknown clients get half of the backlog, so that a flood of them costs no customer its place.
-func (b *backlog) admit(c *Charge, seen row, now Time, replicas int) {
-	p := b.byKey[c.Key]
-	if p == nil {
-		if len(b.byKey) >= b.maxKeys || len(b.byKey) >= b.maxKeys/2 && !c.Protected {
+// hasRoomFor reports whether a charge's key may be added. Unprotected keys are
+// added only to the first half, so that a flood of them leaves room for customers.
+func (b *backlog) hasRoomFor(c *Charge) bool {
+	if c.Protected {
+		return len(b.byKey) < b.maxKeys
+	}
+	return len(b.byKey) < b.maxKeys/2
+}
+
+// add records a cost that was admitted locally, and whose call to the shared store
+// has no known outcome yet. cached is the key's usage before the cost.
+func (b *backlog) add(c *Charge, cached usageEntry, now Time, replicas int) {
+	entry := b.byKey[c.Key]
+	if entry == nil {
+		if !b.hasRoomFor(c) {
 			return
 		}
-		p = &pendingKey{shown: seen.usage, expected: seen.usage, shownAt: seen.written, since: now, fewestReplicas: replicas}
-		b.byKey[c.Key], b.queue = p, append(b.queue, p)
+		entry = &backlogEntry{
+			sharedUsage:    cached.usage,
+			sharedAt:       cached.writtenAt,
+			expectedUsage:  cached.usage,
+			since:          now,
+			fewestReplicas: replicas,
+		}
+		b.byKey[c.Key] = entry
+		b.flushOrder = append(b.flushOrder, entry)
 		b.keys.Add(1)
 	}
-	cost := p.costOf(c)
+	cost := entry.costOf(c)
 	if cost == nil {
-		p.costs = append(p.costs, pendingCost{})
-		cost = &p.costs[len(p.costs)-1]
+		entry.costs = append(entry.costs, backlogCost{})
+		cost = &entry.costs[len(entry.costs)-1]
 	}
 	cost.charge = *c
-	p.gatherUnsent(cost)
-	// Once this cost is in the view, it no longer shows that the earlier ones have expired.
-	p.trim(cost, now)
-	cost.sent = add(cost.sent, c.wholeCost())
-	p.fewestReplicas = min(p.fewestReplicas, replicas)
+	cost.charge.Undoes = nil // a Spend has no use for it, and it may be the caller's memory
+	entry.mergeUnsent(cost)
+	// Trim first: once this cost is in the local usage, that no longer shows whether the earlier ones have expired.
+	entry.trim(cost, now)
+	cost.inFlight = addCosts(cost.inFlight, wholeCost(c))
+	entry.fewestReplicas = min(entry.fewestReplicas, replicas)
 }
 
-// gatherUnsent moves to cost what its bucket has unsent under other rules.
+// mergeUnsent moves into cost what the same bucket has unsent under earlier rules.
 // Kept apart, each part could be as large as the whole bucket.
-func (p *pendingKey) gatherUnsent(cost *pendingCost) {
-	for i := range p.costs {
-		other := &p.costs[i]
-		if other != cost && sameBucket(&other.charge, &cost.charge) {
-			cost.unsent = add(cost.unsent, other.unsent)
+func (e *backlogEntry) mergeUnsent(cost *backlogCost) {
+	for i := range e.costs {
+		other := &e.costs[i]
+		if other != cost && step.SameBucket(&other.charge, &cost.charge) {
+			cost.unsent = addCosts(cost.unsent, other.unsent)
 			other.unsent = 0
 		}
 	}
 }
 
-// settle notes what the shared store did with an admitted cost.
+// settle records what the shared store did with a cost that was in flight.
 func (b *backlog) settle(c *Charge, outcome *Result) {
+	notApplied := !outcome.Charged && !outcome.Unknown
 	cost := b.byKey[c.Key].costOf(c)
 	if cost == nil {
-		if !outcome.Charged && !outcome.Unknown {
+		if notApplied {
 			b.dropped.Add(1)
 		}
 		return
 	}
 	// A reset may have cleared part of it meanwhile.
-	settled := min(cost.sent, c.wholeCost())
-	cost.sent -= settled
+	settled := min(cost.inFlight, wholeCost(c))
+	cost.inFlight -= settled
 	switch {
 	case outcome.Charged:
-		cost.recent = add(cost.recent, settled)
-	case !outcome.Unknown:
-		cost.unsent = add(cost.unsent, settled)
+		cost.delivered = addCosts(cost.delivered, settled)
+	case notApplied:
+		cost.unsent = addCosts(cost.unsent, settled)
 	}
 }
 
-// giveBack takes a refund or an undo off what has not been sent, and returns how much that was.
-func (b *backlog) giveBack(c *Charge) (given uint64) {
-	if cost := b.byKey[c.Key].costOf(c); cost != nil {
-		given = min(cost.unsent, c.wholeCost())
-		cost.unsent -= given
+// giveBack takes a refund or an undo off the unsent cost, and returns how much it took.
+func (b *backlog) giveBack(c *Charge) uint64 {
+	cost := b.byKey[c.Key].costOf(c)
+	if cost == nil {
+		return 0
 	}
+	given := min(cost.unsent, wholeCost(c))
+	cost.unsent -= given
 	return given
 }
 
@@ -144,72 +176,80 @@ func (b *backlog) giveBack(c *Charge) (given uint64) {
 func (b *backlog) learn(charges []Charge, results []Result, now Time, replicas int) {
 	for i := range charges {
 		c, result := &charges[i], &results[i]
-		p := b.byKey[c.Key]
-		if p == nil || !result.fromStore() {
+		entry := b.byKey[c.Key]
+		if entry == nil || !isFromStore(result) {
 			continue
 		}
-		isNews := !overtaken(result.At, p.shownAt) && (result.At != p.shownAt || result.Usage != p.shown)
-		if isNews {
-			p.shown, p.expected, p.shownAt = result.Usage, result.Usage, result.At
+		alreadyKnown := result.At == entry.sharedAt && result.Usage == entry.sharedUsage
+		if !alreadyKnown && !isStale(result.At, entry.sharedAt) {
+			entry.sharedUsage, entry.sharedAt = result.Usage, result.At
+			entry.expectedUsage = result.Usage
 		}
-		if c.Op == Set && !overtaken(result.At, max(p.shownAt, p.since)) {
-			for n := range p.costs {
-				p.costs[n] = pendingCost{charge: p.costs[n].charge}
-			}
-			p.since = result.At + 1
+		if c.Op == Set && !isStale(result.At, max(entry.sharedAt, entry.since)) {
+			entry.clearCosts(result.At)
 		}
-		p.rebuildView(now, replicas)
+		entry.rebuildLocalUsage(now, replicas)
 	}
 }
 
-// expectUndo takes a cost out of the view before the shared store has given it back.
-func (p *pendingKey) expectUndo(undo *Charge, now Time, replicas int) {
-	cell := Cell{Usage: p.expected}
-	cell.open(undo, p.shownAt)
-	cell.add(undo, -undo.Amount(), p.shownAt)
-	cell.encode(&undo.Limit)
-	p.expected = cell.Usage
-	p.rebuildView(now, replicas)
+// clearCosts forgets all costs, because the usage was reset.
+func (e *backlogEntry) clearCosts(resetAt Time) {
+	for i := range e.costs {
+		e.costs[i] = backlogCost{charge: e.costs[i].charge}
+	}
+	e.since = resetAt + 1
 }
 
-// level returns how much of the charge's limit is in use in the view.
-func (p *pendingKey) level(c *Charge, now Time) Amount {
-	cell := Cell{Usage: p.view}
-	cell.open(c, now)
-	return cell.level(c, now)
+// expectUndo takes a cost out of the local usage before the shared store has given it back.
+func (e *backlogEntry) expectUndo(undo *Charge, now Time, replicas int) {
+	state := step.State{Usage: e.expectedUsage}
+	state.Prepare(undo, e.sharedAt)
+	state.Add(undo, -step.AmountOf(undo), e.sharedAt)
+	state.Encode(&undo.Limit)
+	e.expectedUsage = state.Usage
+	e.rebuildLocalUsage(now, replicas)
+}
+
+// localLevel returns how much of the charge's limit the local usage takes up.
+func (e *backlogEntry) localLevel(c *Charge, now Time) model.Amount {
+	state := step.State{Usage: e.localUsage}
+	state.Prepare(c, now)
+	return state.Level(c, now)
 }
 
 // trim forgets the costs that no longer count at now, because their bucket has
-// drained or their window has turned. It returns the most that can still count.
-func (p *pendingKey) trim(cost *pendingCost, now Time) (most uint64) {
+// drained or their window has ended. It returns the most that can still count,
+// which is this replica's share of the local usage.
+func (e *backlogEntry) trim(cost *backlogCost, now Time) (most uint64) {
 	l := &cost.charge.Limit
-	used := l.wholeCosts(p.level(&cost.charge, now) + l.one() - 1)
-	replicas := uint64(p.fewestReplicas)
+	used := step.ToCostRoundedUp(l, e.localLevel(&cost.charge, now))
+	replicas := uint64(e.fewestReplicas)
 	most = (used + replicas - 1) / replicas
 	if l.IsBucket() && cost.charge.Overdraft == NoOverdraft {
-		most = min(most, l.Size) // a flood that was let in leaves it empty, not in debt
+		most = min(most, l.Size) // a flood that AllowAll let in leaves the bucket empty, not in debt
 	}
 	cost.unsent = min(cost.unsent, most)
-	cost.recent = min(cost.recent, most)
-	cost.older = min(cost.older, most-cost.recent)
+	cost.delivered = min(cost.delivered, most)
+	cost.deliveredEarlier = min(cost.deliveredEarlier, most-cost.delivered)
 	return most
 }
 
-// rebuildView works the view out afresh. The costs count from now: from the last
-// answer, they would drain early or fall into a window that has ended.
-func (p *pendingKey) rebuildView(now Time, replicas int) {
-	now = max(now, p.shownAt)
-	cell := Cell{Usage: p.expected}
-	for i := range p.costs {
-		cost := &p.costs[i]
+// rebuildLocalUsage works out localUsage from expectedUsage and the costs. It adds
+// them at now: at sharedAt, they would drain early or fall into a window that has ended.
+func (e *backlogEntry) rebuildLocalUsage(now Time, replicas int) {
+	now = max(now, e.sharedAt)
+	state := step.State{Usage: e.expectedUsage}
+	for i := range e.costs {
+		cost := &e.costs[i]
 		c := &cost.charge
-		most := p.trim(cost, now)
-		own := min(cost.unsent+cost.sent, most)
-		ofEachOther := min(own+cost.recent+cost.older, most)
-		cell.open(c, now)
-		cell.add(c, c.Limit.amountOf(own+ofEachOther*uint64(replicas-1)), now)
+		most := e.trim(cost, now)
+		own := min(cost.unsent+cost.inFlight, most)
+		ofEachOther := min(own+cost.delivered+cost.deliveredEarlier, most)
+		total := own + ofEachOther*uint64(replicas-1)
+		state.Prepare(c, now)
+		state.Add(c, step.ToAmount(&c.Limit, total), now)
 	}
-	cell.encode(&p.costs[0].charge.Limit)
-	p.view = cell.Usage
-	p.fewestReplicas = min(p.fewestReplicas, replicas)
+	state.Encode(&e.costs[0].charge.Limit)
+	e.localUsage = state.Usage
+	e.fewestReplicas = min(e.fewestReplicas, replicas)
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/storetest"
 	"github.com/tollgate-rls/tollgate/test/rig"
@@ -33,8 +34,8 @@ type troubled struct {
 	late []func()
 }
 
-func newTroubled(now func() time.Time) *troubled {
-	return &troubled{Store: ratelimit.NewMemory(ratelimit.MemoryOptions{Now: now})}
+func newTroubled(now clock.Clock) *troubled {
+	return &troubled{Store: ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: now})}
 }
 
 func (s *troubled) set(next fate) {
@@ -117,10 +118,10 @@ func TestWhatTheSharedStoreIsChargedAfterAnOutage(t *testing.T) {
 		"an incurred cost, though denied":   {mode: ratelimit.DenyAll, fate: neverSent, charge: incurred, calls: 5, want: 150},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var clock storetest.Clock
+			clock := storetest.NewClock()
 			shared := newTroubled(clock.Now)
 			store := ratelimit.NewFallback(shared, ratelimit.FallbackOptions{
-				Mode: c.mode, Replicas: func() int { return max(1, c.replicas) }, Now: clock.Now,
+				Mode: c.mode, Replicas: func() int { return max(1, c.replicas) }, Clock: clock.Now,
 			})
 			shared.set(c.fate)
 			for range c.calls {
@@ -149,7 +150,7 @@ func TestWhatTheSharedStoreIsChargedAfterAnOutage(t *testing.T) {
 }
 
 func TestTheSharedStoreAdmitsNothingThatTheBacklogHasSpent(t *testing.T) {
-	var clock storetest.Clock
+	clock := storetest.NewClock()
 	shared := newTroubled(clock.Now)
 	store := newFallback(shared, 1, clock.Now)
 	shared.set(neverSent)
@@ -164,9 +165,9 @@ func TestTheSharedStoreAdmitsNothingThatTheBacklogHasSpent(t *testing.T) {
 }
 
 func TestAFullBacklogKeepsRoomForKnownClients(t *testing.T) {
-	var clock storetest.Clock
+	clock := storetest.NewClock()
 	shared := newTroubled(clock.Now)
-	store := ratelimit.NewFallback(shared, ratelimit.FallbackOptions{MaxKeys: 20, Now: clock.Now})
+	store := ratelimit.NewFallback(shared, ratelimit.FallbackOptions{MaxKeys: 20, Clock: clock.Now})
 	shared.set(neverSent)
 	for i := range 30 {
 		if got := drain(t, store, quota(fmt.Sprint(i), 2, 1)); got != 2 {
@@ -189,7 +190,7 @@ func TestAFullBacklogKeepsRoomForKnownClients(t *testing.T) {
 // Whichever calls are answered, late or never sent, the shared store ends with what was admitted.
 func TestRandomTroubleChargesEachAdmissionOnce(t *testing.T) {
 	for seed := range uint64(200) {
-		var clock storetest.Clock
+		clock := storetest.NewClock()
 		// As in Redis, no two answers have the same time. Only that tells a late one from a new one.
 		ticking := func() time.Time {
 			clock.Advance(time.Microsecond)
@@ -214,7 +215,7 @@ func TestRandomTroubleChargesEachAdmissionOnce(t *testing.T) {
 			own.Cost = 1 + dice.Uint64N(3)
 			all.Cost = own.Cost
 			charges := []ratelimit.Charge{own, all}
-			if ratelimit.Wait(charges, storetest.Spend(t.Context(), t, store, charges...)) == 0 {
+			if ratelimit.RetryAfter(charges, storetest.Spend(t.Context(), t, store, charges...)) == 0 {
 				admitted += own.Cost
 			}
 		}

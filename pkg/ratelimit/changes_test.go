@@ -13,9 +13,9 @@ import (
 // These tests change something while a key has a backlog.
 
 func TestNoBacklogIsLostWhenReplicasLeave(t *testing.T) {
-	var clock storetest.Clock
+	clock := storetest.NewClock()
 	shared, replicas := newTroubled(clock.Now), 3
-	store := ratelimit.NewFallback(shared, ratelimit.FallbackOptions{Replicas: func() int { return replicas }, Now: clock.Now})
+	store := ratelimit.NewFallback(shared, ratelimit.FallbackOptions{Replicas: func() int { return replicas }, Clock: clock.Now})
 	shared.set(neverSent)
 	spend(t, store, quota("a", 1000, 90))
 
@@ -35,7 +35,7 @@ func TestASecondOutageHandsOutNoLimitTwice(t *testing.T) {
 	quickBucket.Limit.PerSecond = 10
 	for name, charge := range map[string]ratelimit.Charge{"a window": perSecond, "a bucket": quickBucket} {
 		t.Run(name, func(t *testing.T) {
-			var clock storetest.Clock
+			clock := storetest.NewClock()
 			shared := newTroubled(clock.Now)
 			store := newFallback(shared, 1, clock.Now)
 			shared.set(neverSent)
@@ -57,7 +57,7 @@ func TestASecondOutageHandsOutNoLimitTwice(t *testing.T) {
 }
 
 func TestAnUndoGivesBackOnlyItsOwnCost(t *testing.T) {
-	var clock storetest.Clock
+	clock := storetest.NewClock()
 	shared := newTroubled(clock.Now)
 	store := newFallback(shared, 1, clock.Now)
 	shared.set(answeredLate)
@@ -74,7 +74,7 @@ func TestAnUndoGivesBackOnlyItsOwnCost(t *testing.T) {
 func TestNewRulesInAnOutageLeaveNoBucketInDebt(t *testing.T) {
 	for name, rename := range map[string]bool{"the same bucket": false, "a renamed bucket": true} {
 		t.Run(name, func(t *testing.T) {
-			var clock storetest.Clock
+			clock := storetest.NewClock()
 			shared := newTroubled(clock.Now)
 			store := newFallback(shared, 1, clock.Now)
 			shared.set(neverSent)
@@ -111,7 +111,7 @@ func (s alwaysLate) Spend(ctx context.Context, charges []ratelimit.Charge) ([]ra
 }
 
 func TestRunEndsByChargingASlowStoreTheWholeBacklog(t *testing.T) {
-	var clock storetest.Clock
+	clock := storetest.NewClock()
 	shared := newTroubled(clock.Now)
 	store := newFallback(alwaysLate{shared}, 1, clock.Now)
 	shared.set(neverSent)
@@ -133,7 +133,7 @@ func TestRunEndsByChargingASlowStoreTheWholeBacklog(t *testing.T) {
 }
 
 func TestCostsOfAnEndedWindowTakeNoRoomInTheNext(t *testing.T) {
-	var clock storetest.Clock
+	clock := storetest.NewClock()
 	shared := newTroubled(clock.Now)
 	store := newFallback(shared, 3, clock.Now)
 	charge := quota("a", 90, 30)
@@ -153,7 +153,7 @@ func TestCostsOfAnEndedWindowTakeNoRoomInTheNext(t *testing.T) {
 func TestAResetClearsOnlyTheBacklogFromBeforeIt(t *testing.T) {
 	for name, hadBacklog := range map[string]bool{"with a backlog": true, "without": false} {
 		t.Run(name, func(t *testing.T) {
-			var clock storetest.Clock
+			clock := storetest.NewClock()
 			shared := newTroubled(clock.Now)
 			store := newFallback(shared, 1, clock.Now)
 			if hadBacklog {

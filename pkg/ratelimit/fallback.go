@@ -3,154 +3,143 @@ package ratelimit
 import (
 	"cmp"
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tollgate-rls/tollgate/pkg/clock"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/step"
 )
 
 // Mode is how a [Fallback] decides without the shared store.
 type Mode uint8
 
-// The modes. In the last two Spend fails, and its caller acts on the mode.
+// The modes. With AllowAll and DenyAll, Spend returns the shared store's error,
+// and its caller admits or refuses the request as the mode says.
 const (
 	// Share admits this replica's share of what was left.
 	Share Mode = iota
-	// AllowAll takes every request as admitted.
+	// AllowAll records every request as admitted.
 	AllowAll
-	// DenyAll takes every request as refused.
+	// DenyAll records every request as refused.
 	DenyAll
 )
 
-// FallbackOptions configure a [Fallback].
+// FallbackOptions configure a [Fallback]. The zero value is ready to use.
 type FallbackOptions struct {
 	Mode Mode
-	// Replicas returns how many processes share the store. Nil means one.
+	// Replicas returns how many processes share the store, at least 1. Nil means one.
 	Replicas func() int
 	// MaxKeys bounds the usage kept in memory, as in [MemoryOptions], and the backlog too.
 	MaxKeys int
-	// OnFailure hears why a request is decided without the shared store.
+	// OnFailure is called with the reason whenever a request is decided without the shared store.
 	OnFailure func(cause error)
-	// Now replaces the clock, for tests.
-	Now func() time.Time
+	// Clock is this replica's time. Nil is the machine's. Limits go by the shared
+	// store's time, which the fallback follows by measuring the difference.
+	Clock clock.Clock
 }
 
 // Fallback is a [Store] that keeps limiting when a shared store is down or
-// slow, and then makes that store agree with what it decided:
+// slow, and afterwards makes that store agree with what it decided:
 //
 //	this replica   the shared store       then
 //	admitted       never got it, refused  the cost is charged later, once
 //	refused        charged it late        the cost is given back
 //	either         lost its answer        nothing, or it might be charged twice
 //
-// Results reached alone are marked Degraded. [Fallback.Run] must be running for
-// costs to be charged later.
+// Results that it reaches locally are marked Degraded. [Fallback.Run] must be running
+// for costs to be charged later. The package documentation has a worked case.
 type Fallback struct {
 	shared  Store
 	options FallbackOptions
-	seen    lastSeen
+	cache   usageCache
 
-	// skew is how far the shared store's clock is ahead of ours, as measured at skewAt.
-	skew, skewAt atomic.Int64
+	// skew is how far the shared store's clock is ahead of ours, in microseconds.
+	// It was measured at skewMeasuredAt, on the store's clock.
+	skew, skewMeasuredAt atomic.Int64
 
 	// mu guards the backlog. While that is empty, no call takes it.
 	mu      sync.Mutex
 	backlog backlog
 }
 
-// outageWait is the longest that one of several replicas tells a client to wait
-// when it refuses alone. The others may have room, or the shared store may be back.
-const outageWait = 5 * time.Second
-
 // NewFallback wraps shared.
 func NewFallback(shared Store, options FallbackOptions) *Fallback {
-	if options.Now == nil {
-		options.Now = time.Now
-	}
 	if options.Replicas == nil {
 		options.Replicas = func() int { return 1 }
 	}
 	if options.OnFailure == nil {
 		options.OnFailure = func(error) {}
 	}
-	f := &Fallback{shared: shared, options: options, seen: newLastSeen(cmp.Or(options.MaxKeys, DefaultMaxKeys))}
-	f.backlog.byKey, f.backlog.maxKeys = map[string]*pendingKey{}, min(cmp.Or(options.MaxKeys, DefaultMaxKeys), maxBacklog)
-	return f
+	maxKeys := cmp.Or(options.MaxKeys, DefaultMaxKeys)
+	return &Fallback{
+		shared:  shared,
+		options: options,
+		cache:   newUsageCache(maxKeys),
+		backlog: backlog{byKey: map[string]*backlogEntry{}, maxKeys: min(maxKeys, maxBacklog)},
+	}
 }
 
-// Spend implements [Store]. In the mode [Share] it fails only if ctx has ended,
-// when nobody is waiting for the verdict.
+// Spend implements [Store]. In the mode [Share] it fails only for an invalid
+// charge, or if ctx has ended and nobody is waiting for the answer.
 func (f *Fallback) Spend(ctx context.Context, charges []Charge) ([]Result, error) {
-	if len(charges) > 0 && charges[0].Op == Undo && charges[0].Undoes.Degraded {
-		return f.undoAlone(charges), nil
+	if err := validate(charges); err != nil {
+		return nil, err
 	}
-	if results := f.refuseSpentShare(ctx, charges); results != nil {
+	undoesLocalSpend := len(charges) > 0 && charges[0].Op == Undo && charges[0].Undoes.Degraded
+	if undoesLocalSpend {
+		return f.undoLocally(charges), nil
+	}
+	if results := f.refuseForBacklog(ctx, charges); results != nil {
 		return results, nil
 	}
 	results, err := f.shared.Spend(ctx, charges)
-	if err == nil {
-		f.Learn(charges, results)
-		f.holdToShare(ctx, charges, results)
-		return results, nil
+	if err != nil {
+		return f.spendAfterFailure(ctx, charges, err)
 	}
+	f.Learn(charges, results)
+	f.overruleForBacklog(ctx, charges, results)
+	return results, nil
+}
 
+// spendAfterFailure decides a request that the shared store has failed with err, and
+// arranges to reconcile the two once it is known what that store did.
+func (f *Fallback) spendAfterFailure(ctx context.Context, charges []Charge, err error) ([]Result, error) {
 	mode := DenyAll // a request whose caller has left goes no further
 	if ctx.Err() == nil {
 		mode = f.options.Mode
 		f.options.OnFailure(err)
 	}
-	verdict := f.decideAlone(ctx, charges, mode)
-	admitted := chargedIn(verdict)
-	Outcome(charges, nil, err, func(outcome []Result) { f.reconcile(charges, admitted, outcome) })
+	results := f.spendLocally(ctx, charges, mode)
+	chargedLocally := chargedFlags(results)
+	afterFailure(charges, err, func(charges []Charge, outcome []Result) {
+		f.reconcile(charges, chargedLocally, outcome)
+	})
 	if mode != Share {
 		return nil, err
 	}
-	return verdict, nil
+	return results, nil
 }
 
-// asDecidedIn returns charges that count as the mode's verdict does. A cost
-// that was already incurred counts in every mode.
-func asDecidedIn(mode Mode, charges []Charge) []Charge {
-	if mode == Share {
-		return charges
+// Strict returns a store that fails when the shared one does. The fallback still
+// learns the usage that it reads or sets there.
+func (f *Fallback) Strict() Store { return strictStore{f} }
+
+type strictStore struct{ fallback *Fallback }
+
+func (s strictStore) Spend(ctx context.Context, charges []Charge) ([]Result, error) {
+	results, err := s.fallback.shared.Spend(ctx, charges)
+	if err != nil {
+		afterFailure(charges, err, s.fallback.Learn)
+		return nil, err
 	}
-	charges = slices.Clone(charges)
-	for i := range charges {
-		c := &charges[i]
-		switch {
-		case c.Op != Spend || c.Overdraft == AlwaysOverdraw:
-		case mode == AllowAll:
-			c.Overdraft = AlwaysOverdraw
-		default:
-			c.Cost = 0
-		}
-	}
-	return charges
+	s.fallback.Learn(charges, results)
+	return results, nil
 }
 
-func chargedIn(results []Result) []bool {
-	charged := make([]bool, len(results))
-	for i := range results {
-		charged[i] = results[i].Charged
-	}
-	return charged
-}
-
-// Strict returns a store that fails when the shared one does. What it sees or
-// sets there is remembered all the same.
-func (f *Fallback) Strict() Store { return strict{f} }
-
-type strict struct{ *Fallback }
-
-func (s strict) Spend(ctx context.Context, charges []Charge) ([]Result, error) {
-	results, err := s.shared.Spend(ctx, charges)
-	Outcome(charges, results, err, func(outcome []Result) { s.Learn(charges, outcome) })
-	return results, err
-}
-
-// Learn notes the usage that the shared store has shown, to this replica or to another.
+// Learn records the usage that the shared store has shown, to this replica or to another.
 func (f *Fallback) Learn(charges []Charge, results []Result) {
-	f.remember(charges, results)
+	f.cacheUsage(charges, results)
 	if f.backlog.keys.Load() == 0 {
 		return
 	}
@@ -159,33 +148,38 @@ func (f *Fallback) Learn(charges []Charge, results []Result) {
 	f.backlog.learn(charges, results, f.now(), f.options.Replicas())
 }
 
-func (f *Fallback) remember(charges []Charge, results []Result) {
+// cacheUsage keeps the shared store's usage for an outage. Only the mode Share needs it.
+func (f *Fallback) cacheUsage(charges []Charge, results []Result) {
 	if f.options.Mode != Share {
 		return
 	}
 	for i := range charges {
 		result := &results[i]
-		if !result.fromStore() {
+		if !isFromStore(result) {
 			continue
 		}
-		f.seen.put(&charges[i], result)
+		f.cache.put(&charges[i], result)
 		if charges[i].Op == Spend {
 			f.measureSkew(result.At)
 		}
 	}
 }
 
+// isFromStore reports whether a result is an answer of the shared store. It is
+// not if the charge never got there, or if the refusal cache answered.
+func isFromStore(r *Result) bool { return r.At != 0 && !r.Remembered }
+
 // measureSkew compares the clocks, at most ten times a second.
-func (f *Fallback) measureSkew(theirs Time) {
-	since := theirs - Time(f.skewAt.Load())
-	if max(since, -since) > micros(100*time.Millisecond) {
-		f.skewAt.Store(int64(theirs))
-		f.skew.Store(int64(theirs - TimeOf(f.options.Now())))
+func (f *Fallback) measureSkew(storeTime Time) {
+	since := storeTime - Time(f.skewMeasuredAt.Load())
+	if max(since, -since) > step.Micros(100*time.Millisecond) {
+		f.skewMeasuredAt.Store(int64(storeTime))
+		f.skew.Store(int64(storeTime - TimeOf(f.options.Clock.Now())))
 	}
 }
 
-// now is the time on the shared store's clock, as far as it is known.
-func (f *Fallback) now() Time { return TimeOf(f.options.Now()) + Time(f.skew.Load()) }
+// now returns the time on the shared store's clock, as far as it is known.
+func (f *Fallback) now() Time { return TimeOf(f.options.Clock.Now()) + Time(f.skew.Load()) }
 
-// Drops returns how many usages this replica has forgotten for want of room.
-func (f *Fallback) Drops() Drops { return f.seen.drops() }
+// Drops returns how many usages this replica has forgotten because its memory was full.
+func (f *Fallback) Drops() Drops { return f.cache.drops() }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/storetest"
 )
@@ -26,12 +27,12 @@ func (f *flaky) Spend(ctx context.Context, charges []ratelimit.Charge) ([]rateli
 	return f.Store.Spend(ctx, charges)
 }
 
-func newFlaky(now func() time.Time) *flaky {
-	return &flaky{Store: ratelimit.NewMemory(ratelimit.MemoryOptions{Now: now})}
+func newFlaky(now clock.Clock) *flaky {
+	return &flaky{Store: ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: now})}
 }
 
-func newFallback(shared ratelimit.Store, replicas int, now func() time.Time) *ratelimit.Fallback {
-	return ratelimit.NewFallback(shared, ratelimit.FallbackOptions{Replicas: func() int { return replicas }, Now: now})
+func newFallback(shared ratelimit.Store, replicas int, now clock.Clock) *ratelimit.Fallback {
+	return ratelimit.NewFallback(shared, ratelimit.FallbackOptions{Replicas: func() int { return replicas }, Clock: now})
 }
 
 // drain returns how many times in a row charge is admitted.
@@ -44,7 +45,7 @@ func drain(t *testing.T, store ratelimit.Store, charge ratelimit.Charge) (admitt
 }
 
 func TestFallbackConformsOnItsOwn(t *testing.T) {
-	storetest.Run(t, func(_ *testing.T, now func() time.Time) ratelimit.Store {
+	storetest.Run(t, func(_ *testing.T, now clock.Clock) ratelimit.Store {
 		return newFallback(&flaky{down: true}, 1, now)
 	})
 }
@@ -62,7 +63,7 @@ func TestFallbackAdmitsItsShareOfWhatWasLeft(t *testing.T) {
 		"the only replica left": {size: 300, usedBefore: 100, replicas: 1, want: 200},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var clock storetest.Clock
+			clock := storetest.NewClock()
 			shared := newFlaky(clock.Now)
 			store := newFallback(shared, c.replicas, clock.Now)
 			if spend(t, store, bucket("a", c.size, c.usedBefore)).Degraded {
@@ -80,7 +81,7 @@ func TestFallbackAdmitsItsShareOfWhatWasLeft(t *testing.T) {
 }
 
 func TestFallbackRefillsAtItsShareOfTheRate(t *testing.T) {
-	var clock storetest.Clock
+	clock := storetest.NewClock()
 	store := newFallback(&flaky{down: true}, 3, clock.Now)
 	drain(t, store, bucket("a", 300, 1))
 	clock.Advance(30 * time.Second)
@@ -90,7 +91,7 @@ func TestFallbackRefillsAtItsShareOfTheRate(t *testing.T) {
 }
 
 func TestFallbackOutlivesAFlappingStore(t *testing.T) {
-	var clock storetest.Clock
+	clock := storetest.NewClock()
 	shared := newFlaky(clock.Now)
 	store := newFallback(shared, 3, clock.Now)
 	admittedAlone := 0
@@ -118,7 +119,7 @@ func TestFallbackOutlivesAFlappingStore(t *testing.T) {
 }
 
 func TestFallbackKeepsTheSharedStoresTime(t *testing.T) {
-	var clock storetest.Clock
+	clock := storetest.NewClock()
 	shared := newFlaky(clock.Now)
 	store := newFallback(shared, 1, func() time.Time { return clock.Now().Add(time.Hour) })
 	spend(t, store, bucket("a", 300, 300))

@@ -6,120 +6,139 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/step"
 )
+
+// This file is how a [Fallback] charges its backlog to the shared store.
 
 const (
 	flushInterval = 50 * time.Millisecond
 	// flushKeys is how many keys are flushed at a time.
 	flushKeys = 2000
-	// A cost stays in the view for one to two of these after it has arrived: long
-	// enough for the other replicas to flush too, and for this one to see it.
+	// agingInterval is how often delivered costs are aged. One stays in the local usage
+	// for one to two intervals: long enough for the other replicas to flush too, and
+	// for this one to see that.
 	agingInterval = time.Second
-	// lastFlushTime bounds how long a slow shared store can hold up the end of Run.
-	lastFlushTime = 5 * time.Second
+	// finalFlushTime bounds how long a slow shared store can hold up the end of Run.
+	finalFlushTime = 5 * time.Second
 )
 
 // Run flushes the backlog until ctx ends. It then goes on for up to five
 // seconds, while the shared store is still taking what is left.
 func (f *Fallback) Run(ctx context.Context) {
-	for ticks := time.Tick(flushInterval); ctx.Err() == nil; {
+	ticks := time.Tick(flushInterval)
+	for ctx.Err() == nil {
 		select {
 		case <-ticks:
 		case <-ctx.Done():
 		}
 		f.Flush()
 	}
-	f.flushRest()
+	f.finalFlush()
 }
 
-// flushRest flushes until the shared store has everything, or takes nothing.
-// One flush is not enough: a call that is still on its way may turn out not to have been sent.
-func (f *Fallback) flushRest() {
-	deadline := time.Now().Add(lastFlushTime)
+// finalFlush flushes until the shared store has everything, or takes nothing.
+// One flush is not enough: a call that is still in flight may turn out not to have been sent.
+func (f *Fallback) finalFlush() {
+	deadline := time.Now().Add(finalFlushTime)
 	for time.Now().Before(deadline) {
-		unsentBefore, sentBefore := f.owed()
+		unsentBefore, inFlightBefore := f.countOutstanding()
 		f.Flush()
-		unsent, sent := f.owed()
-		tookNothing := sentBefore == 0 && unsent >= unsentBefore
-		if sent == 0 && (unsent == 0 || tookNothing) {
+		unsent, inFlight := f.countOutstanding()
+		tookNothing := inFlightBefore == 0 && unsent >= unsentBefore
+		if inFlight == 0 && (unsent == 0 || tookNothing) {
 			return
 		}
 		time.Sleep(flushInterval)
 	}
 }
 
-// owed counts the costs that wait to be sent, and those that wait for an answer.
-func (f *Fallback) owed() (unsent, sent int) {
+// countOutstanding counts the limits with a cost that waits to be sent, and those with one that waits for an answer.
+func (f *Fallback) countOutstanding() (unsent, inFlight int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for _, p := range f.backlog.queue {
-		for i := range p.costs {
-			if p.costs[i].unsent > 0 {
+	for _, entry := range f.backlog.flushOrder {
+		for i := range entry.costs {
+			if entry.costs[i].unsent > 0 {
 				unsent++
 			}
-			if p.costs[i].sent > 0 {
-				sent++
+			if entry.costs[i].inFlight > 0 {
+				inFlight++
 			}
 		}
 	}
-	return unsent, sent
+	return unsent, inFlight
 }
 
-// Backlog returns how many keys have costs that were admitted alone lately, and
-// how many charges were never made up for because that list was full.
+// Backlog returns how many keys have a backlog, and how many charges never
+// reached the shared store because the backlog was full.
 func (f *Fallback) Backlog() (keys int, dropped uint64) {
 	return int(f.backlog.keys.Load()), f.backlog.dropped.Load()
 }
 
-// Flush charges the shared store what was admitted alone. It stops early if the
-// store answers none of a group of keys. It must not be called during Run.
+// Flush charges the shared store what was admitted locally, some keys at a time. It
+// stops early if the store answers for none of those. It must not be called during Run.
 func (f *Fallback) Flush() {
 	for left := int(f.backlog.keys.Load()); left > 0; left -= flushKeys {
-		requests := f.takeUnsent(min(left, flushKeys))
-		var sending sync.WaitGroup
-		var answered atomic.Bool
-		for _, charges := range requests {
-			sending.Go(func() {
-				results, err := f.shared.Spend(context.Background(), charges)
-				if err == nil {
-					answered.Store(true)
-				}
-				admitted := slices.Repeat([]bool{true}, len(charges))
-				Outcome(charges, results, err, func(outcome []Result) { f.reconcile(charges, admitted, outcome) })
-			})
-		}
-		sending.Wait()
-		if len(requests) > 0 && !answered.Load() {
+		requests := f.nextRequests(min(left, flushKeys))
+		answered := f.sendAll(requests)
+		if len(requests) > 0 && !answered {
 			return
 		}
 	}
 }
 
-// takeUnsent visits the next keys of the queue, and returns a request for each that has unsent costs.
-func (f *Fallback) takeUnsent(keys int) (requests [][]Charge) {
+// sendAll sends requests of the backlog at once, and reports whether any was answered in time.
+func (f *Fallback) sendAll(requests [][]Charge) bool {
+	var sending sync.WaitGroup
+	var answered atomic.Bool
+	for _, charges := range requests {
+		sending.Go(func() {
+			results, err := f.shared.Spend(context.Background(), charges)
+			if err == nil {
+				answered.Store(true)
+			}
+			chargedLocally := slices.Repeat([]bool{true}, len(charges))
+			Outcome(charges, results, err, func(outcome []Result) { f.reconcile(charges, chargedLocally, outcome) })
+		})
+	}
+	sending.Wait()
+	return answered.Load()
+}
+
+// nextRequests visits the next n keys of the backlog, and returns a request for each
+// that has unsent costs. It removes the keys that have no costs left.
+func (f *Fallback) nextRequests(n int) (requests [][]Charge) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	b, now := &f.backlog, f.now()
-	for range keys {
-		p := b.queue[0]
-		b.queue[0], b.queue = nil, b.queue[1:]
-		if charges := p.takeUnsent(now); len(charges) > 0 {
+	for range n {
+		entry := b.flushOrder[0]
+		b.flushOrder[0] = nil
+		b.flushOrder = b.flushOrder[1:]
+
+		charges := entry.takeUnsent(now)
+		if len(charges) > 0 {
 			requests = append(requests, charges)
 		}
-		if p.age(now, f.options.Replicas()) {
-			b.queue = append(b.queue, p)
+		hasCosts := entry.age(now, f.options.Replicas())
+		if hasCosts {
+			b.flushOrder = append(b.flushOrder, entry)
 		} else {
-			f.release(p, now)
+			f.removeFromBacklog(entry, now)
 		}
 	}
 	return requests
 }
 
-func (p *pendingKey) takeUnsent(now Time) (charges []Charge) {
-	for i := range p.costs {
-		cost := &p.costs[i]
+// takeUnsent returns a charge for each unsent cost, which is then in flight. The
+// charges overdraw, because their requests have already been admitted.
+func (e *backlogEntry) takeUnsent(now Time) (charges []Charge) {
+	for i := range e.costs {
+		cost := &e.costs[i]
 		if cost.unsent > 0 {
-			p.trim(cost, now)
+			e.trim(cost, now)
 		}
 		if cost.unsent == 0 {
 			continue
@@ -127,47 +146,49 @@ func (p *pendingKey) takeUnsent(now Time) (charges []Charge) {
 		c := cost.charge
 		c.Cost, c.Overdraft, c.Pool = cost.unsent, AlwaysOverdraw, 0
 		charges = append(charges, c)
-		cost.sent, cost.unsent = add(cost.sent, c.wholeCost()), 0
+		cost.inFlight = addCosts(cost.inFlight, wholeCost(&c))
+		cost.unsent = 0
 	}
 	return charges
 }
 
-// age lets go of costs that arrived a while ago, and reports whether any are left.
-func (p *pendingKey) age(now Time, replicas int) (left bool) {
-	due := max(now-p.agedAt, p.agedAt-now) >= micros(agingInterval)
-	released := false
-	for i := range p.costs {
-		cost := &p.costs[i]
+// age forgets the costs that were delivered a while ago, and reports whether any cost is left.
+func (e *backlogEntry) age(now Time, replicas int) (hasCosts bool) {
+	due := max(now-e.agedAt, e.agedAt-now) >= step.Micros(agingInterval)
+	forgotAny := false
+	for i := range e.costs {
+		cost := &e.costs[i]
 		if due {
-			released = released || cost.older > 0
-			cost.older, cost.recent = cost.recent, 0
+			forgotAny = forgotAny || cost.deliveredEarlier > 0
+			cost.deliveredEarlier, cost.delivered = cost.delivered, 0
 		}
-		left = left || !cost.isEmpty()
+		hasCosts = hasCosts || !cost.isEmpty()
 	}
 	if due {
-		p.agedAt = now
+		e.agedAt = now
 	}
-	if left {
-		// Each change of rules adds a cost, whose old terms would stay in the view.
-		p.costs = slices.DeleteFunc(p.costs, pendingCost.isEmpty)
+	if hasCosts {
+		// Each change of rules adds an item, whose old size and rate would stay in the local usage.
+		e.costs = slices.DeleteFunc(e.costs, backlogCost.isEmpty)
 	}
-	if released {
-		p.rebuildView(now, replicas)
+	if forgotAny {
+		e.rebuildLocalUsage(now, replicas)
 	}
-	return left
+	return hasCosts
 }
 
-// release takes a key out of the backlog. Its view becomes what was last seen,
-// since it may hold costs whose answer was lost.
-func (f *Fallback) release(p *pendingKey, now Time) {
-	look := p.costs[len(p.costs)-1].charge
-	look.Cost = 0
-	var result [1]Result
-	Step{Now: now}.Apply([]Charge{look}, []*Cell{{Usage: p.view}}, result[:])
-	result[0].At = p.shownAt
+// removeFromBacklog takes a key out of the backlog. Its local usage goes to the
+// cache, since that may hold costs whose answer was lost.
+func (f *Fallback) removeFromBacklog(entry *backlogEntry, now Time) {
+	// A charge of nothing gives the usage the form of a result, which the cache takes.
+	read := entry.costs[len(entry.costs)-1].charge
+	read.Cost = 0
+	var results [1]Result
+	step.Step{Now: now}.Apply([]Charge{read}, []*step.State{{Usage: entry.localUsage}}, results[:])
+	results[0].At = entry.sharedAt
 	if f.options.Mode == Share {
-		f.seen.put(&look, &result[0])
+		f.cache.put(&read, &results[0])
 	}
-	delete(f.backlog.byKey, look.Key)
+	delete(f.backlog.byKey, read.Key)
 	f.backlog.keys.Add(-1)
 }

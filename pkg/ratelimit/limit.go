@@ -1,76 +1,96 @@
-// Package ratelimit holds limits, their arithmetic, and the stores that spend
-// against them. It knows nothing of Envoy.
-//
-// A [Limit] says how much may be used, a [Charge] asks one client's limit for
-// a cost, and a [Store] spends all of a request's charges or none.
 package ratelimit
 
 import (
-	"fmt"
-	"math"
-	"strconv"
 	"time"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/model"
+)
+
+// Limit is a size with a rate or a window. It is a plain value: the usage lives in a [Store].
+//
+// Its fields are Algorithm and Size, with PerSecond and MaxDelay for a bucket, or
+// Window for a window. The constructors check their input. A limit that is built
+// or changed by hand can be checked with its Validate method, and every store
+// returns an error for one that is invalid.
+type Limit = model.Limit
+
+// NewTokenBucket returns a bucket that holds size tokens and refills perSecond of
+// them a second. A full bucket admits a burst of size at once.
+func NewTokenBucket(size uint64, perSecond float64) (Limit, error) {
+	return validated(Limit{Algorithm: TokenBucket, Size: size, PerSecond: perSecond})
+}
+
+// NewLeakyBucket returns a bucket that queues up to size requests and lets out
+// perSecond of them a second. Each is admitted with the Delay that spaces it from
+// the one before, or refused if that would exceed maxDelay. With a maxDelay of 0
+// nothing is delayed, and the bucket admits what a token bucket would.
+func NewLeakyBucket(size uint64, perSecond float64, maxDelay time.Duration) (Limit, error) {
+	return validated(Limit{Algorithm: LeakyBucket, Size: size, PerSecond: perSecond, MaxDelay: maxDelay})
+}
+
+// NewFixedWindow returns a limit of size in each period of count units, such as
+// 100 in 15 minutes. The usage starts from 0 in each period.
+func NewFixedWindow(size uint64, count uint32, unit Unit) (Limit, error) {
+	return validated(Limit{Algorithm: FixedWindow, Size: size, Window: Window{Unit: unit, Count: count}})
+}
+
+// NewSlidingWindow is like [NewFixedWindow], but each period's usage fades evenly
+// during the next. So a client cannot use twice the size around the end of a period.
+func NewSlidingWindow(size uint64, count uint32, unit Unit) (Limit, error) {
+	return validated(Limit{Algorithm: SlidingWindow, Size: size, Window: Window{Unit: unit, Count: count}})
+}
+
+func validated(limit Limit) (Limit, error) {
+	if err := limit.Validate(); err != nil {
+		return Limit{}, err
+	}
+	return limit, nil
+}
+
+// ErrInvalid is wrapped by every error about a limit or a charge that cannot be used.
+var ErrInvalid = model.ErrInvalid
+
+// The bounds of a valid limit. Within them the arithmetic is exact.
+const (
+	MinPerSecond   = model.MinPerSecond   // 1e-9
+	MaxPerSecond   = model.MaxPerSecond   // 1e9
+	MaxBucketSize  = model.MaxBucketSize  // 2^32 - 1
+	MaxWindowSize  = model.MaxWindowSize  // 1e15
+	MaxWindowYears = model.MaxWindowYears // 10
 )
 
 // Algorithm is the way in which a limit gives back what was used.
-type Algorithm uint8
+type Algorithm = model.Algorithm
 
-// The algorithms. Their numbers are shared with the Redis script.
+// The algorithms. Each is described at its constructor.
 const (
-	TokenBucket Algorithm = iota
-	LeakyBucket
-	FixedWindow
-	SlidingWindow
+	TokenBucket   = model.TokenBucket
+	LeakyBucket   = model.LeakyBucket
+	FixedWindow   = model.FixedWindow
+	SlidingWindow = model.SlidingWindow
 )
 
-func (a Algorithm) String() string {
-	return [...]string{"token_bucket", "leaky_bucket", "fixed_window", "sliding_window"}[a]
-}
+// Window is a period of Count times a Unit. Windows follow each other from the
+// Unix epoch on, so all replicas agree on where one ends. A window of months may
+// have a StartDay other than the 1st.
+type Window = model.Window
 
-// The range of [Limit.PerSecond] in which the arithmetic is exact.
+// Unit is a calendar period, in UTC.
+type Unit = model.Unit
+
+// The units. Weeks start on Monday; months and years are the calendar's.
 const (
-	MinPerSecond = 1e-9
-	MaxPerSecond = 1e9
+	Second = model.Second
+	Minute = model.Minute
+	Hour   = model.Hour
+	Day    = model.Day
+	Week   = model.Week
+	Month  = model.Month
+	Year   = model.Year
 )
 
-// The largest [Limit.Size] for which the arithmetic is exact.
-const (
-	MaxBucketSize = math.MaxUint32
-	MaxWindowSize = 1e15
-)
+// Time is an instant, in microseconds since the Unix epoch.
+type Time = model.Time
 
-// Limit is an allowance. It is a plain value: usage lives in a [Store].
-type Limit struct {
-	Algorithm Algorithm
-	// Size is a bucket's capacity, or a window's count. Zero admits nothing.
-	Size uint64
-	// PerSecond is how fast a bucket refills or leaks.
-	PerSecond float64
-	// MaxDelay is how long a bucket may hold an answer: a token bucket until
-	// the token arrives, a leaky bucket until the request's turn.
-	MaxDelay time.Duration
-	// Window is the period that a window counts over.
-	Window Window
-}
-
-// IsBucket reports whether the limit gives back at a rate, not by the window.
-func (l Limit) IsBucket() bool { return l.Algorithm <= LeakyBucket }
-
-// String describes the limit for people.
-func (l Limit) String() string {
-	switch l.Algorithm {
-	case FixedWindow:
-		return fmt.Sprintf("%d per %s", l.Size, l.Window)
-	case SlidingWindow:
-		return fmt.Sprintf("%d per %s, sliding", l.Size, l.Window)
-	}
-	format := "token bucket of %d, refilled at %s/s"
-	if l.Algorithm == LeakyBucket {
-		format = "leaky bucket of %d, leaking %s/s"
-	}
-	text := fmt.Sprintf(format, l.Size, strconv.FormatFloat(l.PerSecond, 'g', 7, 64))
-	if l.MaxDelay > 0 {
-		text += ", waiting up to " + l.MaxDelay.String()
-	}
-	return text
-}
+// TimeOf converts t.
+func TimeOf(t time.Time) Time { return model.TimeOf(t) }

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"sync"
-	"time"
+
+	"github.com/tollgate-rls/tollgate/pkg/clock"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/model"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/step"
 )
 
 // DefaultMaxKeys is how many usages a store in memory holds unless told otherwise.
@@ -15,44 +18,59 @@ type MemoryOptions struct {
 	// MaxKeys bounds the store. When it is full, a new key displaces one that
 	// has used little of its limit. Protected keys may take nine tenths of it.
 	MaxKeys int
-	// Now replaces the clock, for tests.
-	Now func() time.Time
+	// Clock is the time that limits go by. Nil is the machine's.
+	Clock clock.Clock
 }
 
-// Memory is a [Store] for a single process. Its Spend never fails.
+// Memory is a [Store] for a single process. Its Spend fails only for an invalid charge.
 type Memory struct {
-	now   func() time.Time
-	mu    sync.Mutex
-	table *table
+	clock  clock.Clock
+	mu     sync.Mutex
+	usages *usageMap
 }
 
 // NewMemory returns an empty store.
 func NewMemory(options MemoryOptions) *Memory {
-	if options.Now == nil {
-		options.Now = time.Now
-	}
-	return &Memory{now: options.Now, table: newTable(cmp.Or(options.MaxKeys, DefaultMaxKeys))}
+	return &Memory{clock: options.Clock, usages: newUsageMap(cmp.Or(options.MaxKeys, DefaultMaxKeys))}
 }
 
 // Spend implements [Store].
 func (m *Memory) Spend(ctx context.Context, charges []Charge) ([]Result, error) {
-	patience := Patience(ctx)
+	if err := validate(charges); err != nil {
+		return nil, err
+	}
+	maxHold := step.MaxHold(ctx)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	// The clock is read under the lock, so that it never steps back between requests.
-	return m.table.spend(Step{Now: TimeOf(m.now()), Patience: patience}, charges), nil
+	now := TimeOf(m.clock.Now())
+	states := step.StatesFor(charges, func(i int) model.Usage { return m.usages.get(&charges[i], now).usage })
+	results := make([]Result, len(charges))
+	step.Step{Now: now, MaxHold: maxHold}.Apply(charges, states, results)
+	for i := range charges {
+		if results[i].Changed {
+			m.usages.put(&charges[i], &results[i])
+		}
+	}
+	return results, nil
 }
 
 // Len returns how many usages the store holds.
 func (m *Memory) Len() int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.table.len()
+	return m.usages.len()
 }
 
-// Drops returns how many usages the store has forgotten for want of room.
+// Drops returns how many usages the store has forgotten because it was full.
 func (m *Memory) Drops() Drops {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.table.dropped
+	return m.usages.dropped
+}
+
+// Drops counts the usages that a full store in memory has forgotten while they were still in use.
+type Drops struct {
+	// Protected counts those of Protected charges, and Others the rest.
+	Protected, Others uint64
 }

@@ -1,36 +1,18 @@
 package ratelimit_test
 
 import (
-	"context"
-	"fmt"
 	"strconv"
 	"testing"
 	"time"
 
+	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/storetest"
 )
 
-func Example() {
-	store := ratelimit.NewMemory(ratelimit.MemoryOptions{})
-	charges := []ratelimit.Charge{{
-		Key:   "ann",
-		Limit: ratelimit.Limit{Algorithm: ratelimit.TokenBucket, Size: 2, PerSecond: 1.0 / 3600},
-		Cost:  1,
-	}}
-	for range 3 {
-		results, _ := store.Spend(context.Background(), charges)
-		fmt.Println(results[0].Remaining, "remaining, wait", ratelimit.Wait(charges, results).Round(time.Minute))
-	}
-	// Output:
-	// 1 remaining, wait 0s
-	// 0 remaining, wait 0s
-	// 0 remaining, wait 1h0m0s
-}
-
 func TestMemoryConforms(t *testing.T) {
-	storetest.Run(t, func(_ *testing.T, now func() time.Time) ratelimit.Store {
-		return ratelimit.NewMemory(ratelimit.MemoryOptions{Now: now})
+	storetest.Run(t, func(_ *testing.T, now clock.Clock) ratelimit.Store {
+		return ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: now})
 	})
 }
 
@@ -44,8 +26,8 @@ func spend(t *testing.T, store ratelimit.Store, charge ratelimit.Charge) *rateli
 }
 
 func TestFloodOfNewKeysFreesNoExhaustedClient(t *testing.T) {
-	var clock storetest.Clock
-	store := ratelimit.NewMemory(ratelimit.MemoryOptions{MaxKeys: 1000, Now: clock.Now})
+	clock := storetest.NewClock()
+	store := ratelimit.NewMemory(ratelimit.MemoryOptions{MaxKeys: 1000, Clock: clock.Now})
 	for i := range 50 {
 		spend(t, store, bucket("exhausted"+strconv.Itoa(i), 20, 20))
 	}
@@ -67,8 +49,8 @@ func TestFloodOfNewKeysFreesNoExhaustedClient(t *testing.T) {
 }
 
 func TestRefilledKeysAreDropped(t *testing.T) {
-	var clock storetest.Clock
-	store := ratelimit.NewMemory(ratelimit.MemoryOptions{Now: clock.Now})
+	clock := storetest.NewClock()
+	store := ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: clock.Now})
 	for i := range 20000 {
 		clock.Advance(10 * time.Millisecond)
 		spend(t, store, bucket(strconv.Itoa(i), 20, 1))

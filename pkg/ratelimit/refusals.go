@@ -6,6 +6,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tollgate-rls/tollgate/pkg/clock"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/model"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/step"
 )
 
 const (
@@ -16,54 +20,44 @@ const (
 	maxRefusals = 100_000
 )
 
-// RefusalsOptions configure [Refusals].
+// RefusalsOptions configure [Refusals]. The zero value is ready to use.
 type RefusalsOptions struct {
 	// Provisional reports whether the shared store may show usage that it is about
-	// to give back. Usage is then believed only for as long as it has stood still.
+	// to give back, as Redis Cluster may. A usage is then trusted only for as long
+	// as it has already been seen unchanged. Nil means never.
 	Provisional func() bool
-	// Now replaces the clock, for tests.
-	Now func() time.Time
+	// Clock is the time by which refusals age. Nil is the machine's.
+	Clock clock.Clock
 }
 
-// Refusals is a [Store] that spares a shared store a flood: it remembers the
-// usage behind a refusal, and refuses by itself what that usage still rules
-// out. It never admits a request.
+// Refusals is the refusal cache: a [Store] that keeps a flood of refused requests
+// away from a shared store. It remembers the usage behind a refusal, and answers
+// by itself a request that this usage is sure to refuse. It never admits one.
+// The package documentation has a worked case.
 type Refusals struct {
 	shared  Store
 	options RefusalsOptions
 	shards  [shardCount]refusalShard
 }
 
-type refusalShard struct {
-	// size is that of byKey, so that an empty shard need not be locked.
-	size atomic.Int32
-
-	mu    sync.Mutex
-	byKey map[string]refusal
-	// emptiedAt is when byKey last was, as happens every RefusalLife.
-	emptiedAt time.Time
-	_         [16]byte // keeps each lock on a cache line of its own
-}
-
 // refusal is one key of a refused request, as the shared store last showed it.
 type refusal struct {
-	// known is false if this replica has changed the usage since. Then asked says when.
-	known bool
-	// cost is the least that was part of a refused request.
-	cost  uint64
-	usage Usage
-	// at is the store's time, which it read between our asked and answered.
-	at              Time
-	asked, answered time.Time
-	// unchangedSince is when we first asked and were shown this same usage.
+	// valid is false if this replica has changed the usage since. Then only
+	// askedAt is set, to the time of that change.
+	valid bool
+	// leastCost is the smallest cost that was part of a refused request. A smaller one goes to the store.
+	leastCost uint64
+	usage     model.Usage
+	// storeTime is the time of the usage on the store's clock. The store read it
+	// between askedAt and answeredAt, which are on our clock.
+	storeTime           Time
+	askedAt, answeredAt time.Time
+	// unchangedSince is the askedAt of the first answer that showed this same usage.
 	unchangedSince time.Time
 }
 
 // NewRefusals wraps shared.
 func NewRefusals(shared Store, options RefusalsOptions) *Refusals {
-	if options.Now == nil {
-		options.Now = time.Now
-	}
 	if options.Provisional == nil {
 		options.Provisional = func() bool { return false }
 	}
@@ -74,25 +68,23 @@ func NewRefusals(shared Store, options RefusalsOptions) *Refusals {
 	return r
 }
 
-// Spend implements [Store]. A request that only looks always reaches the shared
-// store, as does one that may change usage although refused.
+// Spend implements [Store]. A request with no cost always reaches the shared
+// store, and so does one that may change usage although it is refused.
 func (r *Refusals) Spend(ctx context.Context, charges []Charge) ([]Result, error) {
-	switch {
-	case slices.ContainsFunc(charges, appliesIfRefused):
-		results, err := r.shared.Spend(ctx, charges)
-		Outcome(charges, results, err, func([]Result) { r.forget(charges) })
-		return results, err
-	case !slices.ContainsFunc(charges, func(c Charge) bool { return c.Cost > 0 }):
-		results, err := r.shared.Spend(ctx, charges)
-		if slices.ContainsFunc(results, func(result Result) bool { return result.Changed }) {
-			r.forget(charges) // the look has given a bucket new terms
-		}
-		return results, err
+	if err := validate(charges); err != nil {
+		return nil, err
 	}
-	asked := r.options.Now()
-	remembered, anyKey := r.recall(make([]refusal, 0, 4), charges, asked)
-	if len(remembered) == len(charges) {
-		if results := r.refuse(ctx, charges, remembered, asked); results != nil {
+	if slices.ContainsFunc(charges, appliesIfRefused) {
+		return r.passChange(ctx, charges)
+	}
+	if !slices.ContainsFunc(charges, func(c Charge) bool { return c.Cost > 0 }) {
+		return r.passRead(ctx, charges)
+	}
+
+	askedAt := r.options.Clock.Now()
+	cached, anyKeyCached := r.lookUp(make([]refusal, 0, 4), charges, askedAt)
+	if len(cached) == len(charges) {
+		if results := r.refuseFromCache(ctx, charges, cached, askedAt); results != nil {
 			return results, nil
 		}
 	}
@@ -100,16 +92,39 @@ func (r *Refusals) Spend(ctx context.Context, charges []Charge) ([]Result, error
 	if err != nil {
 		return nil, err
 	}
-	if refused := Wait(charges, results) > 0; refused || anyKey {
-		r.note(charges, results, asked, refused)
+	refused := RetryAfter(charges, results) > 0
+	if refused || anyKeyCached {
+		r.record(charges, results, askedAt, refused)
 	}
 	return results, nil
 }
 
+// passChange sends on a request that may change usage whatever its answer, and
+// invalidates its keys once the store has dealt with it.
+func (r *Refusals) passChange(ctx context.Context, charges []Charge) ([]Result, error) {
+	results, err := r.shared.Spend(ctx, charges)
+	if err != nil {
+		afterFailure(charges, err, func(charges []Charge, _ []Result) { r.invalidate(charges) })
+		return nil, err
+	}
+	r.invalidate(charges)
+	return results, nil
+}
+
+// passRead sends on a request with no cost. Even that may give a bucket a new size or rate.
+func (r *Refusals) passRead(ctx context.Context, charges []Charge) ([]Result, error) {
+	results, err := r.shared.Spend(ctx, charges)
+	if slices.ContainsFunc(results, func(result Result) bool { return result.Changed }) {
+		r.invalidate(charges)
+	}
+	return results, err
+}
+
 func (r *Refusals) shardOf(c *Charge) *refusalShard { return &r.shards[shardOf(c.Key, shardCount)] }
 
-// recall appends the refusals that say something of the charges, and reports whether any key has one at all.
-func (r *Refusals) recall(to []refusal, charges []Charge, now time.Time) (_ []refusal, anyKey bool) {
+// lookUp appends to cached the refusal of each charge that has a usable one. It
+// also reports whether any of the keys is in the cache, usable or not.
+func (r *Refusals) lookUp(cached []refusal, charges []Charge, now time.Time) (_ []refusal, anyKeyCached bool) {
 	for i := range charges {
 		c := &charges[i]
 		shard := r.shardOf(c)
@@ -117,37 +132,39 @@ func (r *Refusals) recall(to []refusal, charges []Charge, now time.Time) (_ []re
 			continue
 		}
 		shard.lock(now)
-		earlier, found := shard.byKey[c.Key]
+		entry, found := shard.byKey[c.Key]
 		shard.unlock()
-		anyKey = anyKey || found
-		if earlier.known && c.Cost >= earlier.cost {
-			to = append(to, earlier)
+		anyKeyCached = anyKeyCached || found
+		if entry.valid && c.Cost >= entry.leastCost {
+			cached = append(cached, entry)
 		}
 	}
-	return to, anyKey
+	return cached, anyKeyCached
 }
 
-// refuse returns a request's results if the usage remembered for each charge is sure to refuse it.
-func (r *Refusals) refuse(ctx context.Context, charges []Charge, remembered []refusal, now time.Time) []Result {
+// refuseFromCache returns a request's results if the cached usage of its charges
+// is sure to refuse it. Otherwise it returns nil.
+func (r *Refusals) refuseFromCache(ctx context.Context, charges []Charge, cached []refusal, now time.Time) []Result {
 	// The store's clock now stands between earliest and latest.
 	earliest, latest := Time(Never), Time(0)
-	for i := range remembered {
-		earlier := &remembered[i]
-		earliest = min(earliest, earlier.at+micros(now.Sub(earlier.answered)))
-		latest = max(latest, earlier.at+micros(now.Sub(earlier.asked)))
+	for i := range cached {
+		entry := &cached[i]
+		earliest = min(earliest, entry.storeTime+step.Micros(now.Sub(entry.answeredAt)))
+		latest = max(latest, entry.storeTime+step.Micros(now.Sub(entry.askedAt)))
 	}
-	cells := cellsFor(charges, func(i int) Usage { return remembered[i].usage })
+	states := step.StatesFor(charges, func(i int) model.Usage { return cached[i].usage })
 	results := make([]Result, len(charges))
-	Step{Now: earliest, Patience: Patience(ctx)}.Apply(charges, cells, results)
-	if Wait(charges, results) <= latest.since(earliest) {
+	step.Step{Now: earliest, MaxHold: step.MaxHold(ctx)}.Apply(charges, states, results)
+	mayFitByNow := RetryAfter(charges, results) <= step.Duration(latest-earliest)
+	if mayFitByNow {
 		return nil
 	}
-	for i := range remembered {
-		earlier, result := &remembered[i], &results[i]
-		stoodStillFor := earlier.asked.Sub(earlier.unchangedSince)
-		mayBeUndone := !result.Fits() && now.Sub(earlier.asked) >= stoodStillFor && r.options.Provisional()
-		// A bucket that changed has new terms, which the shared store must learn.
-		if mayBeUndone || result.Changed {
+	for i := range cached {
+		result := &results[i]
+		if result.Changed {
+			return nil // a bucket has a new size or rate, which the shared store must learn
+		}
+		if !result.Fits() && r.mayHaveBeenUndone(&cached[i], now) {
 			return nil
 		}
 		result.Remembered = true
@@ -155,53 +172,80 @@ func (r *Refusals) refuse(ctx context.Context, charges []Charge, remembered []re
 	return results
 }
 
-// note remembers the keys of a refused request, and keeps up with those of an admitted one.
-func (r *Refusals) note(charges []Charge, results []Result, asked time.Time, refused bool) {
-	answered := r.options.Now()
+// mayHaveBeenUndone reports whether a provisional usage is too old to trust. One that
+// was seen unchanged for 4 ms is trusted for 4 ms more. So a steady flood reaches
+// the store at doubling intervals, and a cost that is soon undone refuses only briefly.
+func (r *Refusals) mayHaveBeenUndone(entry *refusal, now time.Time) bool {
+	unchangedFor := entry.askedAt.Sub(entry.unchangedSince)
+	age := now.Sub(entry.askedAt)
+	return age >= unchangedFor && r.options.Provisional()
+}
+
+// record caches the keys of a refused request, and updates those of an admitted one that are cached.
+func (r *Refusals) record(charges []Charge, results []Result, askedAt time.Time, refused bool) {
+	answeredAt := r.options.Clock.Now()
 	for i := range charges {
 		c := &charges[i]
 		shard := r.shardOf(c)
-		shard.lock(asked)
-		earlier, found := shard.byKey[c.Key]
-		// A change that overtook this answer may be forgotten by now.
-		overtaken := asked.Before(shard.emptiedAt) || asked.Before(earlier.asked)
-		if !overtaken && (found || refused && !shard.full()) {
-			shard.byKey[c.Key] = earlier.updated(c, &results[i], refused, asked, answered)
+		shard.lock(askedAt)
+		entry, found := shard.byKey[c.Key]
+		// The answer is stale if the key has a newer entry, or may have had one when the shard was cleared.
+		stale := askedAt.Before(entry.askedAt) || askedAt.Before(shard.clearedAt)
+		mayAdd := refused && !shard.full()
+		if !stale && (found || mayAdd) {
+			shard.byKey[c.Key] = entry.updated(c, &results[i], refused, askedAt, answeredAt)
 		}
 		shard.unlock()
 	}
 }
 
-func (r refusal) updated(c *Charge, result *Result, refused bool, asked, answered time.Time) refusal {
-	if !r.known || refused && c.Cost < r.cost {
-		r.cost = c.Cost
+// updated returns the refusal with a newer answer of the shared store.
+func (r refusal) updated(c *Charge, result *Result, refused bool, askedAt, answeredAt time.Time) refusal {
+	refusedSmallerCost := refused && c.Cost < r.leastCost
+	if !r.valid || refusedSmallerCost {
+		r.leastCost = c.Cost
 	}
-	if !r.known || r.usage != result.Usage {
-		r.unchangedSince = asked
+	if !r.valid || r.usage != result.Usage {
+		r.unchangedSince = askedAt
 	}
-	r.known, r.usage, r.at, r.asked, r.answered = true, result.Usage, result.At, asked, answered
+	r.valid = true
+	r.usage, r.storeTime = result.Usage, result.At
+	r.askedAt, r.answeredAt = askedAt, answeredAt
 	return r
 }
 
-// forget marks keys as changed, so that no answer still on its way is remembered.
-func (r *Refusals) forget(charges []Charge) {
-	now := r.options.Now()
+// invalidate marks keys as changed. It leaves an entry for each, so that record
+// can tell an answer that was already on its way, and ignore it.
+func (r *Refusals) invalidate(charges []Charge) {
+	now := r.options.Clock.Now()
 	for i := range charges {
 		shard := r.shardOf(&charges[i])
 		shard.lock(now)
 		if shard.full() {
-			shard.empty(now)
+			shard.clear(now)
 		}
-		shard.byKey[charges[i].Key] = refusal{asked: now}
+		shard.byKey[charges[i].Key] = refusal{askedAt: now}
 		shard.unlock()
 	}
 }
 
-// lock locks the shard, and empties it if that is due.
+// refusalShard is one part of the cache. Its entries do not expire one by one:
+// the whole shard is cleared every [RefusalLife].
+type refusalShard struct {
+	// size is that of byKey, so that an empty shard need not be locked.
+	size atomic.Int32
+
+	mu        sync.Mutex
+	byKey     map[string]refusal
+	clearedAt time.Time
+	_         [16]byte // keeps each lock on a cache line of its own
+}
+
+// lock locks the shard, and clears it if that is due.
 func (s *refusalShard) lock(now time.Time) {
 	s.mu.Lock()
-	if now.Sub(s.emptiedAt) >= RefusalLife {
-		s.empty(now)
+	if now.Sub(s.clearedAt) >= RefusalLife {
+		s.clear(now)
 	}
 }
 
@@ -212,7 +256,7 @@ func (s *refusalShard) unlock() {
 
 func (s *refusalShard) full() bool { return len(s.byKey) >= maxRefusals/shardCount }
 
-func (s *refusalShard) empty(now time.Time) {
+func (s *refusalShard) clear(now time.Time) {
 	clear(s.byKey)
-	s.emptiedAt = now
+	s.clearedAt = now
 }

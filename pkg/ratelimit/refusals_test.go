@@ -6,21 +6,22 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/storetest"
 )
 
 func TestRefusalsConform(t *testing.T) {
-	storetest.Run(t, func(_ *testing.T, now func() time.Time) ratelimit.Store {
-		return ratelimit.NewRefusals(newFlaky(now), ratelimit.RefusalsOptions{Now: now})
+	storetest.Run(t, func(_ *testing.T, now clock.Clock) ratelimit.Store {
+		return ratelimit.NewRefusals(newFlaky(now), ratelimit.RefusalsOptions{Clock: now})
 	})
 }
 
 // exhausted returns a store that has just refused a cost of 2 on an empty bucket of 10.
-func exhausted(t *testing.T) (*ratelimit.Refusals, *flaky, *storetest.Clock) {
-	clock := new(storetest.Clock)
+func exhausted(t *testing.T) (*ratelimit.Refusals, *flaky, *clock.Manual) {
+	clock := storetest.NewClock()
 	shared := newFlaky(clock.Now)
-	store := ratelimit.NewRefusals(shared, ratelimit.RefusalsOptions{Now: clock.Now})
+	store := ratelimit.NewRefusals(shared, ratelimit.RefusalsOptions{Clock: clock.Now})
 	spend(t, store, bucket("a", 10, 10))
 	spend(t, store, bucket("a", 10, 2))
 	shared.calls.Store(0)
@@ -77,9 +78,9 @@ func TestAResetHoldsAtOnceHereAndSoonElsewhere(t *testing.T) {
 }
 
 func TestProvisionalUsageIsBelievedForAsLongAsItHasStoodStill(t *testing.T) {
-	var clock storetest.Clock
+	clock := storetest.NewClock()
 	shared := newFlaky(clock.Now)
-	store := ratelimit.NewRefusals(shared, ratelimit.RefusalsOptions{Provisional: func() bool { return true }, Now: clock.Now})
+	store := ratelimit.NewRefusals(shared, ratelimit.RefusalsOptions{Provisional: func() bool { return true }, Clock: clock.Now})
 	one := bucket("a", 1, 1)
 	flood := func(millis int) {
 		for range millis {
@@ -119,19 +120,19 @@ func (d *delayed) Spend(ctx context.Context, charges []ratelimit.Charge) ([]rate
 
 func TestASlowRefusalIsNotBelievedTooLong(t *testing.T) {
 	refund := changed(bucket("a", 10, 10), ratelimit.Refund, 0)
-	for name, meanwhile := range map[string]func(ratelimit.Store, *storetest.Clock){
-		"the token arrives": func(_ ratelimit.Store, clock *storetest.Clock) { clock.Advance(100 * time.Millisecond) },
-		"a refund overtakes it": func(store ratelimit.Store, clock *storetest.Clock) {
+	for name, meanwhile := range map[string]func(ratelimit.Store, *clock.Manual){
+		"the token arrives": func(_ ratelimit.Store, clock *clock.Manual) { clock.Advance(100 * time.Millisecond) },
+		"a refund overtakes it": func(store ratelimit.Store, clock *clock.Manual) {
 			clock.Advance(time.Millisecond)
 			spend(t, store, refund)
 		},
 	} {
-		var clock storetest.Clock
+		clock := storetest.NewClock()
 		shared := &delayed{Store: newFlaky(clock.Now)}
-		store := ratelimit.NewRefusals(shared, ratelimit.RefusalsOptions{Now: clock.Now})
+		store := ratelimit.NewRefusals(shared, ratelimit.RefusalsOptions{Clock: clock.Now})
 		spend(t, store, bucket("a", 10, 10))
 		clock.Advance(900 * time.Millisecond)
-		shared.meanwhile = func() { meanwhile(store, &clock) }
+		shared.meanwhile = func() { meanwhile(store, clock) }
 		if spend(t, store, bucket("a", 10, 1)).Fits() || !spend(t, store, bucket("a", 10, 1)).Fits() {
 			t.Errorf("%s: want a refusal, and then none", name)
 		}
@@ -141,9 +142,9 @@ func TestASlowRefusalIsNotBelievedTooLong(t *testing.T) {
 func TestRefusalsChangeNoResult(t *testing.T) {
 	remembered := 0
 	for seed := range uint64(200) {
-		var clock storetest.Clock
+		clock := storetest.NewClock()
 		dice, plain := storetest.NewDice(seed), newFlaky(clock.Now)
-		store := ratelimit.NewRefusals(newFlaky(clock.Now), ratelimit.RefusalsOptions{Provisional: func() bool { return seed%2 == 0 }, Now: clock.Now})
+		store := ratelimit.NewRefusals(newFlaky(clock.Now), ratelimit.RefusalsOptions{Provisional: func() bool { return seed%2 == 0 }, Clock: clock.Now})
 		limits := []ratelimit.Limit{dice.Limit(), dice.Limit()}
 		for range 100 {
 			clock.Advance(time.Duration(dice.IntN(50_000)) * time.Microsecond)

@@ -30,11 +30,11 @@ func TestTheWorkedTimeline(t *testing.T) {
 	text := rig.Examples(t, "algorithms.md", "A worked timeline")[0]
 	rules, err := descriptors.Load(descriptors.Source{Name: "timeline", Text: []byte(text)})
 	rig.Must(t, err)
-	var clock storetest.Clock
-	store := ratelimit.NewMemory(ratelimit.MemoryOptions{Now: clock.Now})
+	clock := storetest.NewClock()
+	store := ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: clock.Now})
 	var table strings.Builder
 	for _, second := range []int{55, 60, 90, 180} {
-		clock.Set(time.Duration(second) * time.Second)
+		clock.Set(storetest.Start.Add(time.Duration(second) * time.Second))
 		fmt.Fprintf(&table, "| %d:%02d |", second/60, second%60)
 		for _, rule := range rules.Domain("timeline").Rules {
 			request := descriptors.Request{Domain: "timeline", Descriptors: []descriptors.Descriptor{{Entries: []descriptors.Entry{{Key: rule.Key}}}}}

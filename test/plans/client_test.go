@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/storetest"
 )
@@ -13,7 +14,7 @@ type client struct {
 	t     *testing.T
 	name  string
 	store ratelimit.Store
-	clock *storetest.Clock
+	clock *clock.Manual
 	// calls and answers are those so far, for the report of a failure.
 	calls   []call
 	answers [][]answer
@@ -22,7 +23,7 @@ type client struct {
 // send makes a call, and returns the answer of each limit.
 func (c *client) send(next call) []answer {
 	c.t.Helper()
-	c.clock.Set(next.at.Sub(storetest.Start))
+	c.clock.Set(next.at)
 	charges := next.under.charges(c.t, c.name, next.request)
 	results := storetest.Spend(c.t.Context(), c.t, c.store, charges...)
 	var answers []answer
@@ -31,13 +32,13 @@ func (c *client) send(next call) []answer {
 	}
 	c.calls = append(c.calls, next)
 	c.answers = append(c.answers, answers)
-	if verdict := ratelimit.Wait(charges, results); verdict != longestWait(answers) {
+	if verdict := ratelimit.RetryAfter(charges, results); verdict != longestWait(answers) {
 		c.fail(fmt.Sprintf("the verdict is a wait of %v, which is not the longest of its limits", verdict))
 	}
 	admitted := longestWait(answers) == 0
 	for i, result := range results {
 		owed := admitted || charges[i].Overdraft != ratelimit.NoOverdraft
-		if charges[i].Amount() > 0 && result.Charged != owed {
+		if charges[i].HasCost() && result.Charged != owed {
 			c.fail(fmt.Sprintf("limit %d has Charged %t, although admitted is %t", i, result.Charged, admitted))
 		}
 	}

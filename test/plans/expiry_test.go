@@ -68,7 +68,7 @@ func (s *expiringStore) deleteExpired(ctx context.Context, charges []ratelimit.C
 // With a wrong keyPrefix nothing would expire, and the other tests would still pass.
 func TestKeysExpireOnTheTestsClock(t *testing.T) {
 	t.Parallel()
-	var clock storetest.Clock
+	clock := storetest.NewClock()
 	server := rig.StartRedis(t)
 	store := onRedis(server.Client)(t, clock.Now)
 	under := load(t, configWith(limit{algorithm: tokenBucket, size: 5, rate: 1}))
@@ -76,7 +76,7 @@ func TestKeysExpireOnTheTestsClock(t *testing.T) {
 	storetest.Spend(t.Context(), t, store, charges...)
 	key := keyPrefix + charges[0].Key
 
-	clock.Set(server.Expiry(key).Sub(storetest.Start) + time.Hour)
+	clock.Set(server.Expiry(key).Add(time.Hour))
 	rig.Must(t, store.(*expiringStore).deleteExpired(t.Context(), charges))
 	if server.Do("EXISTS", key) != "0" {
 		t.Errorf("%s has outlived its expiry", key)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/redisstore"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/storetest"
@@ -18,21 +19,21 @@ import (
 // stores has, for each store, a function that starts the servers that it needs.
 var stores = map[string]func(t *testing.T) storetest.NewStore{
 	"memory": func(*testing.T) storetest.NewStore {
-		return func(_ *testing.T, now func() time.Time) ratelimit.Store {
-			return ratelimit.NewMemory(ratelimit.MemoryOptions{Now: now})
+		return func(_ *testing.T, now clock.Clock) ratelimit.Store {
+			return ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: now})
 		}
 	},
 	"fallback": func(*testing.T) storetest.NewStore {
-		return func(_ *testing.T, now func() time.Time) ratelimit.Store {
-			return ratelimit.NewFallback(downStore{}, ratelimit.FallbackOptions{Now: now})
+		return func(_ *testing.T, now clock.Clock) ratelimit.Store {
+			return ratelimit.NewFallback(downStore{}, ratelimit.FallbackOptions{Clock: now})
 		}
 	},
 	"redis":   func(t *testing.T) storetest.NewStore { return onRedis(rig.StartRedis(t).Client) },
 	"cluster": func(t *testing.T) storetest.NewStore { return onRedis(rig.StartCluster(t).NewClient()) },
 	"refusals": func(t *testing.T) storetest.NewStore {
 		openShared := onRedis(rig.StartRedis(t).Client)
-		return func(t *testing.T, now func() time.Time) ratelimit.Store {
-			return ratelimit.NewRefusals(openShared(t, now), ratelimit.RefusalsOptions{Now: now})
+		return func(t *testing.T, now clock.Clock) ratelimit.Store {
+			return ratelimit.NewRefusals(openShared(t, now), ratelimit.RefusalsOptions{Clock: now})
 		}
 	},
 }
@@ -45,7 +46,7 @@ func onEveryStore(t *testing.T, seeds int, test func(c *client, seed int)) {
 			open := start(t)
 			for seed := range seeds {
 				t.Run(fmt.Sprint("seed_", seed), func(t *testing.T) {
-					clock := &storetest.Clock{}
+					clock := storetest.NewClock()
 					test(&client{t: t, name: fmt.Sprint("client", seed), clock: clock, store: open(t, clock.Now)}, seed)
 				})
 			}
@@ -61,9 +62,9 @@ func (downStore) Spend(context.Context, []ratelimit.Charge) ([]ratelimit.Result,
 }
 
 func onRedis(server redis.UniversalClient) storetest.NewStore {
-	return func(t *testing.T, now func() time.Time) ratelimit.Store {
+	return func(t *testing.T, now clock.Clock) ratelimit.Store {
 		// The timeout is long enough to wait out a busy machine.
-		store := redisstore.New(server, redisstore.Options{Timeout: time.Minute, Now: now})
+		store := redisstore.New(server, redisstore.Options{Timeout: time.Minute, Clock: now})
 		t.Cleanup(store.Close)
 		return &expiringStore{store: store, server: server, now: now, checked: map[string]time.Time{}}
 	}

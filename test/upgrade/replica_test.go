@@ -28,7 +28,7 @@ func newReplica(t *testing.T, client redis.UniversalClient, prefix string, now t
 	rules, err := descriptors.Load(descriptors.Source{Name: rulesPath, Text: []byte(rig.Read(t, rulesPath))})
 	rig.Must(t, err)
 	store := redisstore.New(client, redisstore.Options{
-		Prefix: prefix, Format1: true, Timeout: time.Minute, Now: func() time.Time { return now },
+		Prefix: prefix, Format1: true, Timeout: time.Minute, Clock: func() time.Time { return now },
 	})
 	t.Cleanup(store.Close)
 	registry := accounts.New(accounts.Options{

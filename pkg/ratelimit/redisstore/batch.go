@@ -10,20 +10,25 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/model"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/step"
 )
 
 // batch is the calls that share one run of the script.
 type batch struct {
 	calls []*call
-	// firsts has the first charge of each distinct key, and keyOf has each charge's index into it.
-	firsts []*ratelimit.Charge
-	keyOf  []uint16
+	// firstCharges has the first charge of each distinct key.
+	firstCharges []*ratelimit.Charge
+	// keyIndexes has, for each charge of each call, the index of its key in firstCharges.
+	keyIndexes []uint16
 	// packed is the script's first argument.
 	packed []byte
-	// spansTags is set if the keys may have several hash tags, as was safe as of connection.
+	// spansTags is set if the keys may have several hash tags. Then connection is
+	// the number of the connection at which that was known to be safe.
 	spansTags  bool
 	connection uint64
-	cmd        *redis.Cmd
+	// cmd is the latest command that was sent for the batch. It holds the reply.
+	cmd *redis.Cmd
 }
 
 // sendOnce is a command that go-redis never resends. By default it does so
@@ -32,22 +37,22 @@ type sendOnce struct{ *redis.Cmd }
 
 func (sendOnce) NoRetry() bool { return true }
 
-// command returns the call of the script, by its hash or with its text.
+// command returns the command that runs the script, by its hash or with its text.
 func (b *batch) command(ctx context.Context, s *Store, withText bool) redis.Cmder {
 	program := spendScript
 	var old format1Keys
 	if s.ReadsFormat1() {
-		old = format1KeysOf(b.firsts)
+		old = format1KeysOf(b.firstCharges)
 	}
 	if len(old.keys) > 0 {
 		program = format1Script
 	}
 
-	// A proxy sends a script to its first key's node, and may not know of hash
-	// tags. So all of a tag's scripts begin with one key, which stays unused.
-	routed := !b.spansTags && s.cluster == nil
-	keyCount := len(b.firsts) + len(old.keys)
-	if routed {
+	// A proxy sends a script to the node of its first key, and may not know of hash
+	// tags. So all scripts of one tag begin with the same routing key, which is never stored.
+	hasRoutingKey := !b.spansTags && s.cluster == nil
+	keyCount := len(b.firstCharges) + len(old.keys)
+	if hasRoutingKey {
 		keyCount++
 	}
 	args := make([]any, 0, keyCount+5)
@@ -56,45 +61,47 @@ func (b *batch) command(ctx context.Context, s *Store, withText bool) redis.Cmde
 	} else {
 		args = append(args, "evalsha", program.hash, keyCount)
 	}
-	if routed {
-		args = append(args, s.prefix+"{"+tagOf(b.firsts[0].Key)+"}")
+	if hasRoutingKey {
+		args = append(args, s.prefix+"{"+tagOf(b.firstCharges[0].Key)+"}")
+		b.markRoutingKey()
 	}
-	for _, charge := range b.firsts {
+	for _, charge := range b.firstCharges {
 		args = append(args, s.prefix+charge.Key)
 	}
 	for _, key := range old.keys {
 		args = append(args, s.prefix+key)
 	}
-	b.setRouted(routed)
 	if b.spansTags {
-		args = append(args, whileWhole{b, &s.endpoint})
+		args = append(args, guardedArgument{b, &s.endpoint})
 	} else {
 		args = append(args, b.packed)
 	}
 	if len(old.keys) > 0 {
-		args = append(args, old.owners)
+		args = append(args, old.packed)
 	}
 	b.cmd = redis.NewCmd(ctx, args...)
 	b.cmd.SetFirstKeyPos(3)
 	return sendOnce{b.cmd}
 }
 
-// readReply puts the values that the script found in a cell for each key, and returns its time.
-func (b *batch) readReply(byKey []ratelimit.Cell) (ratelimit.Time, error) {
+// readReply puts the value that the script found under each key into that key's state,
+// and returns the script's time. lua/start.lua describes the two shapes of a reply.
+func (b *batch) readReply(states []step.State) (ratelimit.Time, error) {
 	const timeBytes = 8
 	var packedTime string
 	switch reply := b.cmd.Val().(type) {
 	case string:
-		if len(byKey) == 1 && len(reply) >= timeBytes {
-			packedTime, byKey[0].Usage = reply[:timeBytes], ratelimit.Usage(reply[timeBytes:])
+		if len(states) == 1 && len(reply) >= timeBytes {
+			packedTime = reply[:timeBytes]
+			states[0].Usage = model.Usage(reply[timeBytes:])
 		}
 	case []any:
-		if len(reply) == len(byKey)+1 {
-			for i := range byKey {
-				value, _ := reply[i].(string)
-				byKey[i].Usage = ratelimit.Usage(value)
+		if len(reply) == len(states)+1 {
+			for i := range states {
+				value, _ := reply[i].(string) // nil for a key that does not exist
+				states[i].Usage = model.Usage(value)
 			}
-			packedTime, _ = reply[len(byKey)].(string)
+			packedTime, _ = reply[len(states)].(string)
 		}
 	}
 	if len(packedTime) != timeBytes {
@@ -103,43 +110,45 @@ func (b *batch) readReply(byKey []ratelimit.Cell) (ratelimit.Time, error) {
 	return ratelimit.Time(math.Float64frombits(binary.BigEndian.Uint64([]byte(packedTime)))), nil
 }
 
-// replayer holds the memory that one replay after another works in.
+// replayer works out the results of batches. It is kept between them for the sake of its buffers.
 type replayer struct {
-	byKey []ratelimit.Cell
-	cells []*ratelimit.Cell
-	last  []*ratelimit.Result
+	stateByKey      []step.State
+	stateByCharge   []*step.State
+	lastResultByKey []*ratelimit.Result
 }
 
 // zeroed returns n zero items, in the memory of old if they fit.
 func zeroed[T any](old []T, n int) []T { return append(old[:0], make([]T, n)...) }
 
-// replay fills in the calls' results by repeating in Go, on the values that the
-// script found, what the script did.
+// replay fills in the calls' results. It repeats in Go what the script did, on the
+// values that the script found.
 func (r *replayer) replay(b *batch) error {
-	r.byKey, r.last = zeroed(r.byKey, len(b.firsts)), zeroed(r.last, len(b.firsts))
-	now, err := b.readReply(r.byKey)
+	r.stateByKey = zeroed(r.stateByKey, len(b.firstCharges))
+	now, err := b.readReply(r.stateByKey)
 	if err != nil {
 		return err
 	}
-	r.cells = r.cells[:0]
-	for _, key := range b.keyOf {
-		r.cells = append(r.cells, &r.byKey[key])
+	r.stateByCharge = r.stateByCharge[:0]
+	for _, key := range b.keyIndexes {
+		r.stateByCharge = append(r.stateByCharge, &r.stateByKey[key])
 	}
-	results := make([]ratelimit.Result, len(r.cells))
+	results := make([]ratelimit.Result, len(b.keyIndexes))
 	from := 0
 	for _, c := range b.calls {
 		to := from + len(c.charges)
 		c.results = results[from:to:to]
-		ratelimit.Step{Now: now, Patience: c.patience}.Apply(c.charges, r.cells[from:to], c.results)
+		step.Step{Now: now, MaxHold: c.maxHold}.Apply(c.charges, r.stateByCharge[from:to], c.results)
 		from = to
 	}
 
-	// All were decided at one time, so all show what is stored at its end.
-	for i, key := range slices.Backward(b.keyOf) {
-		if r.last[key] == nil {
-			r.last[key] = &results[i]
+	// All results have the same time, so all must show what is stored at the end of the batch.
+	r.lastResultByKey = zeroed(r.lastResultByKey, len(b.firstCharges))
+	for i, key := range slices.Backward(b.keyIndexes) {
+		if r.lastResultByKey[key] == nil {
+			r.lastResultByKey[key] = &results[i]
 		}
-		results[i].Usage, results[i].Expiry = r.last[key].Usage, r.last[key].Expiry
+		last := r.lastResultByKey[key]
+		results[i].Usage, results[i].Expiry = last.Usage, last.Expiry
 	}
 	return nil
 }

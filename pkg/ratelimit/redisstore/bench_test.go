@@ -68,3 +68,22 @@ func BenchmarkScript(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkSpend makes calls of two charges, 32 at a time on each core.
+func BenchmarkSpend(b *testing.B) {
+	store := New(rig.StartRedis(b).Client, Options{Timeout: time.Minute})
+	defer store.Close()
+	rig.Must(b, store.Check(b.Context()))
+	limit := ratelimit.Limit{Size: 1e9, PerSecond: 1e-3}
+	b.ReportAllocs()
+	b.SetParallelism(32)
+	b.ResetTimer()
+	b.RunParallel(func(pb *testing.PB) {
+		charges := []ratelimit.Charge{{Key: fmt.Sprint(rand.Int()), Limit: limit, Cost: 1}, {Key: "shared", Limit: limit, Cost: 1}}
+		for pb.Next() {
+			if _, err := store.Spend(b.Context(), charges); err != nil {
+				b.Error(err)
+			}
+		}
+	})
+}

@@ -16,19 +16,20 @@ type cluster struct {
 	// mapped is set once go-redis has a slot map. Before that, asking it for a
 	// key's shard would make every caller fetch one.
 	mapped atomic.Bool
-	// queues holds a *queue for each master's address. opening is held to add one.
-	queues  sync.Map
-	opening sync.Mutex
+	// queues holds a *queue for each master's address. addMu is held to add one.
+	queues sync.Map
+	addMu  sync.Mutex
 }
 
-func (c *cluster) reached() {
+// markMapped records that a command has succeeded, so go-redis has a slot map. The cluster may be nil.
+func (c *cluster) markMapped() {
 	if c != nil && !c.mapped.Load() {
 		c.mapped.Store(true)
 	}
 }
 
-// refresh has go-redis look for a shard's new master, in the background.
-func (c *cluster) refresh() {
+// reloadSlots has go-redis look for a shard's new master, in the background. The cluster may be nil.
+func (c *cluster) reloadSlots() {
 	if c != nil {
 		c.client.ReloadState(c.store.ctx)
 	}
@@ -51,15 +52,16 @@ func (s *Store) queueFor(ctx context.Context, key string) *queue {
 	return q
 }
 
+// queueAt returns the queue of a master's address, and starts it if there is none yet.
 func (c *cluster) queueAt(shard string) *queue {
 	if q, found := c.queues.Load(shard); found {
 		return q.(*queue)
 	}
-	c.opening.Lock()
-	defer c.opening.Unlock()
+	c.addMu.Lock()
+	defer c.addMu.Unlock()
 	q, found := c.queues.Load(shard)
 	if !found {
-		q = c.store.openQueue(shard)
+		q = c.store.startQueue(shard)
 		c.queues.Store(shard, q)
 	}
 	return q.(*queue)

@@ -12,9 +12,10 @@ import (
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
-// One address may be a plain Redis, a service that refuses a script across
-// slots, or a proxy that sends it to its first key's node and says nothing.
-// Only on the first may a script span hash tags, and only trying tells them apart.
+// Behind one address there may be a plain Redis, a service that refuses a script
+// whose keys are in several slots, or a proxy that silently sends such a script to
+// the node of its first key. A script may span hash tags only on a plain Redis, and
+// the only way to tell the three apart is to try. This file does that.
 
 const (
 	// checkedTags is enough that no proxy keeps them all on one node by chance.
@@ -23,26 +24,27 @@ const (
 	recheckInterval = 30 * time.Second
 )
 
-// endpoint is what is known of the address. A new connection may lead somewhere
-// else, so each one makes that unknown again. It is a [redis.Hook] to hear of them.
+// endpoint is what is known of the server behind the address. A new connection may lead
+// to another server, so each one makes a new check necessary. It is a [redis.Hook], to be told of them.
 type endpoint struct {
-	// connection numbers the dials, from 1.
+	// connection is the number of the latest connection, counted from 1.
 	connection atomic.Uint64
-	// whole is the connection at which all tags were found in one place, or 0.
-	whole atomic.Uint64
-	// split is set if the latest check found that a script may not span hash tags.
-	split atomic.Bool
+	// spanningConnection is the connection at which a check found that a script may span hash tags, or 0.
+	spanningConnection atomic.Uint64
+	// mustSplit is set if the latest check found that a script may not span hash tags.
+	mustSplit atomic.Bool
 	// changed wakes the goroutine that checks.
 	changed chan struct{}
 }
 
-// mayMixTags reports whether a script may span hash tags, as of a connection.
-func (e *endpoint) mayMixTags() (connection uint64, may bool) {
+// maySpanTags returns the latest connection, and whether a script may span hash tags on it.
+func (e *endpoint) maySpanTags() (connection uint64, may bool) {
 	connection = e.connection.Load()
-	return connection, connection == e.whole.Load()
+	return connection, connection == e.spanningConnection.Load()
 }
 
-func (e *endpoint) forget() {
+// invalidate discards the result of the last check, and asks for a new one.
+func (e *endpoint) invalidate() {
 	e.connection.Add(1)
 	select {
 	case e.changed <- struct{}{}:
@@ -56,7 +58,7 @@ func (e *endpoint) DialHook(dial redis.DialHook) redis.DialHook {
 		if err != nil {
 			return nil, dialError{err}
 		}
-		e.forget()
+		e.invalidate()
 		return conn, nil
 	}
 }
@@ -67,33 +69,33 @@ func (*endpoint) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Proce
 	return next
 }
 
-// whileWhole is the argument of a script that spans hash tags. go-redis asks for
-// its bytes only once it has a connection, so it can stop the script from going
-// down one that was dialled for it and has not been checked.
-type whileWhole struct {
+// guardedArgument is the argument of a script that spans hash tags. go-redis asks for
+// its bytes only once it has a connection. If that connection is new and has not been
+// checked, the argument returns an error, and the script is not sent.
+type guardedArgument struct {
 	batch    *batch
 	endpoint *endpoint
 }
 
-func (w whileWhole) MarshalBinary() ([]byte, error) {
-	if w.endpoint.connection.Load() != w.batch.connection {
+func (g guardedArgument) MarshalBinary() ([]byte, error) {
+	if g.endpoint.connection.Load() != g.batch.connection {
 		return nil, errMustSplit
 	}
-	return w.batch.packed, nil
+	return g.batch.packed, nil
 }
 
 // Split reports whether each script has one hash tag. A request with several is
 // then charged in parts, so results may show usage that is about to be given back.
 func (s *Store) Split() bool {
-	_, mayMix := s.endpoint.mayMixTags()
-	return !mayMix
+	_, maySpan := s.endpoint.maySpanTags()
+	return !maySpan
 }
 
 // Check finds out, with the real script, whether the endpoint runs it and
 // whether it may span hash tags. The store checks by itself after each new connection.
 func (s *Store) Check(ctx context.Context) error {
-	s.checking.Lock()
-	defer s.checking.Unlock()
+	s.checkMu.Lock()
+	defer s.checkMu.Unlock()
 	return s.check(ctx)
 }
 
@@ -103,17 +105,17 @@ func (s *Store) check(ctx context.Context) error {
 	const attempts = 4
 	for range attempts {
 		connection := e.connection.Load()
-		whole, err := s.findsAllTags(ctx)
+		maySpan, err := s.trySpanningTags(ctx)
 		if err != nil || s.cluster != nil {
 			return err
 		}
-		e.split.Store(!whole)
-		if whole {
-			e.whole.Store(connection)
+		e.mustSplit.Store(!maySpan)
+		if maySpan {
+			e.spanningConnection.Store(connection)
 		} else {
-			e.whole.Store(0)
+			e.spanningConnection.Store(0)
 		}
-		s.checked = connection
+		s.checkedConnection = connection
 		if connection == e.connection.Load() {
 			break
 		}
@@ -124,56 +126,61 @@ func (s *Store) check(ctx context.Context) error {
 // checkLimit is a bucket of 1 that stays empty for longer than a check takes.
 var checkLimit = ratelimit.Limit{Size: 1, PerSecond: 0.1}
 
-// findsAllTags spends from a bucket under each of many tags in one script, and
-// then looks for each with a script of its own, which also clears it.
-func (s *Store) findsAllTags(ctx context.Context) (whole bool, err error) {
+// trySpanningTags empties a bucket under each of many tags in one script. It then
+// reads and resets each with a script of its own. A script may span tags if all were found empty.
+func (s *Store) trySpanningTags(ctx context.Context) (maySpan bool, err error) {
 	var spends []ratelimit.Charge
-	var looks [][]ratelimit.Charge
+	var reads [][]ratelimit.Charge
 	for range checkedTags {
 		// Tags that look alike would not do: twemproxy's hash keeps those together.
-		look := ratelimit.Charge{Key: "{" + rand.Text() + "}check", Limit: checkLimit}
-		spend, reset := look, look
-		spend.Cost, reset.Op = 1, ratelimit.Set
-		spends, looks = append(spends, spend), append(looks, []ratelimit.Charge{look, reset})
+		key := "{" + rand.Text() + "}check"
+		read := checkLimit.Charge(key, 0)
+		reset := ratelimit.Charge{Key: key, Limit: checkLimit, Op: ratelimit.Set}
+		spends = append(spends, checkLimit.Charge(key, 1))
+		reads = append(reads, []ratelimit.Charge{read, reset})
 	}
 	if s.cluster == nil {
 		_, err := s.runDirectly(ctx, nil, spends)
-		// A refusal may be of the many tags alone. If not, the looks meet it too.
+		// An error reply may be only about the many tags. If it is not, the reads will get it too.
 		if err != nil && !isReply(err) {
 			return false, err
 		}
 	}
-	results, err := s.runDirectly(ctx, nil, looks...)
-	whole = err == nil
+	results, err := s.runDirectly(ctx, nil, reads...)
+	maySpan = err == nil
 	for i := 0; i < len(results); i += 2 {
-		whole = whole && results[i].WasEmpty
+		maySpan = maySpan && results[i].WasEmpty
 	}
-	return whole, err
+	return maySpan, err
 }
 
 // watchEndpoint checks after each new connection, and from time to time.
 func (s *Store) watchEndpoint() {
-	for due := false; ; {
-		for s.checkIfUnknown(due) != nil {
+	recheckDue := false
+	for {
+		err := s.checkIfNeeded(recheckDue)
+		if err != nil {
 			if !s.sleep(probeInterval) {
 				return
 			}
+			continue
 		}
 		select {
 		case <-s.ctx.Done():
 			return
 		case <-time.After(recheckInterval):
-			due = true
+			recheckDue = true
 		case <-s.endpoint.changed:
-			due = false
+			recheckDue = false
 		}
 	}
 }
 
-func (s *Store) checkIfUnknown(due bool) error {
-	s.checking.Lock()
-	defer s.checking.Unlock()
-	if !due && s.checked == s.endpoint.connection.Load() {
+// checkIfNeeded checks if a recheck is due, or the latest connection has not been checked.
+func (s *Store) checkIfNeeded(recheckDue bool) error {
+	s.checkMu.Lock()
+	defer s.checkMu.Unlock()
+	if !recheckDue && s.checkedConnection == s.endpoint.connection.Load() {
 		return nil
 	}
 	return s.check(s.ctx)

@@ -22,9 +22,9 @@ var (
 	errBadReply  = errors.New("the script's reply has the wrong shape")
 )
 
-// refusals are the errors with which Redis turns a script away, or stops it at
+// notRunReplies are the errors with which Redis turns a script away, or stops it at
 // its first write. Before Redis 7, one from within a script is inside a longer text.
-var refusals = []string{
+var notRunReplies = []string{
 	"OOM ", "READONLY ", "LOADING ", "BUSY ", "MISCONF ", "MASTERDOWN ", "NOREPLICAS ", "CLUSTERDOWN ", "CROSSSLOT ",
 	"NOSCRIPT ", "NOAUTH ", "WRONGPASS ", "NOPERM ", "max number of clients", "no upstream host",
 }
@@ -32,8 +32,9 @@ var refusals = []string{
 // neverRan reports whether an error is sure to have left usage as it was. After
 // any other, such as a lost connection, the script may have run.
 func neverRan(err error) bool {
-	ours := []error{ErrUnavailable, ErrOverloaded, errAbandoned, errMustSplit, redis.ErrNoScript, redis.ErrPoolTimeout}
-	if slices.ContainsFunc(ours, func(known error) bool { return errors.Is(err, known) }) || moving(err) {
+	unsent := []error{ErrUnavailable, ErrOverloaded, errAbandoned, errMustSplit, redis.ErrNoScript, redis.ErrPoolTimeout}
+	isUnsent := slices.ContainsFunc(unsent, func(known error) bool { return errors.Is(err, known) })
+	if isUnsent || isSlotMoving(err) {
 		return true
 	}
 	if network, ok := errors.AsType[*net.OpError](err); ok {
@@ -42,7 +43,7 @@ func neverRan(err error) bool {
 	if _, ok := errors.AsType[dialError](err); ok {
 		return true
 	}
-	return isReply(err) && slices.ContainsFunc(refusals, func(text string) bool { return strings.Contains(err.Error(), text) })
+	return isReply(err) && slices.ContainsFunc(notRunReplies, func(text string) bool { return strings.Contains(err.Error(), text) })
 }
 
 // dialError marks a failure to connect, whichever of the network, TLS or a sentinel it came from.
@@ -56,18 +57,18 @@ func isReply(err error) bool {
 	return ok
 }
 
-func unknownScript(err error) bool {
+func isUnknownScript(err error) bool {
 	return errors.Is(err, redis.ErrNoScript) || redis.HasErrorPrefix(err, "NOSCRIPT")
 }
 
-// misdirected reports whether a command was not run because it went to the wrong node of a cluster.
-func misdirected(err error) bool {
-	return moving(err) || redis.IsReadOnlyError(err) || errors.Is(err, redis.ErrClosed)
+// isWrongNode reports whether a command was not run because it went to the wrong node of a cluster.
+func isWrongNode(err error) bool {
+	return isSlotMoving(err) || redis.IsReadOnlyError(err) || errors.Is(err, redis.ErrClosed)
 }
 
-// moving reports whether a healthy Redis turned a command away because its
-// slot is on the move.
-func moving(err error) bool {
+// isSlotMoving reports whether a healthy Redis turned a command away because its
+// slot is being moved to another node.
+func isSlotMoving(err error) bool {
 	_, moved := redis.IsMovedError(err)
 	_, asked := redis.IsAskError(err)
 	return moved || asked || redis.IsTryAgainError(err)

@@ -95,15 +95,15 @@ func TestBreakerOpensOnAHangAndClosesByItself(t *testing.T) {
 	rig.Eventually(t, "calls are answered", func() bool { return try(t.Context(), store, slow("a", 10)) == nil })
 }
 
-func TestCensusFollowsTheFleet(t *testing.T) {
+func TestHeartbeatFollowsTheFleet(t *testing.T) {
 	t.Parallel()
 	server := rig.StartRedis(t)
 	store := open(t, server.Client, redisstore.Options{})
-	first := redisstore.NewCensus(store)
+	first := redisstore.NewHeartbeat(store)
 	go first.Run(t.Context())
 	others, leave := context.WithCancel(t.Context())
-	go redisstore.NewCensus(store).Run(others)
-	go redisstore.NewCensus(store).Run(others)
+	go redisstore.NewHeartbeat(store).Run(others)
+	go redisstore.NewHeartbeat(store).Run(others)
 	rig.Eventually(t, "three replicas count", func() bool { return first.Replicas() == 3 })
 
 	server.Kill()

@@ -10,39 +10,40 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/step"
 )
 
-// Format 1 had a key for each bucket, and one for each further window of the
-// same algorithm and length. The script takes their usage over at a client's
-// next call; see lua/format1.lua. That costs Redis a look-up for each such key,
-// so it stops once a scan finds none left.
+// Format 1 is the previous storage format. It had a key for each bucket, and one
+// for each further window of the same algorithm and length. The script takes their
+// usage over at a client's next call; see lua/format1.lua. That costs Redis a
+// look-up for each such key, so it stops once a scan finds none left.
 
 // format1Keys are the keys of format 1 that may hold a batch's usage.
 type format1Keys struct {
 	keys []string
-	// owners is the script's second argument. For each run of keys, it has the
+	// packed is the script's second argument. For each run of keys, it has the
 	// number of the key that replaces them, their count, and for buckets the header.
-	owners []byte
+	packed []byte
 }
 
-func format1KeysOf(firsts []*ratelimit.Charge) (old format1Keys) {
-	for i, c := range firsts {
+func format1KeysOf(firstCharges []*ratelimit.Charge) (old format1Keys) {
+	for i, c := range firstCharges {
 		if c.Group == nil || len(c.Group.Format1Names) == 0 {
 			continue
 		}
-		start := c.Key[:strings.IndexByte(c.Key, '}')+1]
+		keyStart := c.Key[:strings.IndexByte(c.Key, '}')+1]
 		if c.Shadow {
-			start += "~"
+			keyStart += "~"
 		}
 		for _, name := range c.Group.Format1Names {
-			old.keys = append(old.keys, start+name)
+			old.keys = append(old.keys, keyStart+name)
 		}
 		var header []byte
 		if c.Limit.IsBucket() {
-			header = c.AppendHeader(make([]byte, 0, 128))
+			header = step.AppendHeader(make([]byte, 0, 128), c)
 		}
-		old.owners = appendNumbers(old.owners, uint16(i+1), uint16(len(c.Group.Format1Names)), uint16(len(header)))
-		old.owners = append(old.owners, header...)
+		old.packed = appendNumbers(old.packed, uint16(i+1), uint16(len(c.Group.Format1Names)), uint16(len(header)))
+		old.packed = append(old.packed, header...)
 	}
 	return old
 }
@@ -61,21 +62,26 @@ const (
 
 var errFormat1 = errors.New("keys of format 1 are left")
 
-// ReadsFormat1 reports whether calls still look for usage in format 1. That
-// could not be used on one address where a script may not span hash tags.
-func (s *Store) ReadsFormat1() bool { return s.format1.Load() && !s.endpoint.split.Load() }
+// ReadsFormat1 reports whether calls still look for usage in format 1. They do not
+// behind one address where a script may not span hash tags, since format 1 did not work there.
+func (s *Store) ReadsFormat1() bool { return s.format1.Load() && !s.endpoint.mustSplit.Load() }
 
 // watchFormat1 scans Redis from time to time, until no key of format 1 is left.
 // If Redis refuses to scan, calls go on looking for them.
 func (s *Store) watchFormat1() {
-	for interval := firstScanInterval; s.scanAll() != nil; interval = min(2*interval, longestScanInterval) {
+	for interval := firstScanInterval; ; interval = min(2*interval, longestScanInterval) {
+		err := s.scanAll()
+		if err == nil {
+			s.format1.Store(false)
+			return
+		}
 		if !s.sleep(interval) {
 			return
 		}
 	}
-	s.format1.Store(false)
 }
 
+// scanAll fails if any server has a key of format 1, or cannot tell.
 func (s *Store) scanAll() error {
 	if s.cluster == nil && s.Split() {
 		return errMustSplit // a proxy may hang up on SCAN, or scan only one node

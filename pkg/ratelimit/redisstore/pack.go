@@ -8,14 +8,19 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/model"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/step"
 )
 
-// terms are all of a charge but its key.
-type terms struct {
-	limit           ratelimit.Limit
-	group           *ratelimit.Group
-	amount, ceiling ratelimit.Amount
-	// spentAt is the time of the cost that an undo takes back.
+// params are all that the script needs of a charge, other than its key. Most charges
+// of a batch have the same, so each distinct set is sent once.
+type params struct {
+	limit  ratelimit.Limit
+	group  *ratelimit.Group
+	amount model.Amount
+	// ceiling is the highest level at which the charge fits. For an undo it is the
+	// level that the undone cost left, and spentAt is the time of that cost.
+	ceiling   model.Amount
 	spentAt   ratelimit.Time
 	pool      uint16
 	place     uint8
@@ -24,147 +29,174 @@ type terms struct {
 	shadow    bool
 }
 
-func termsOf(c *ratelimit.Charge, patience time.Duration) terms {
-	t := terms{
-		limit: c.Limit, group: c.Group, amount: c.Amount(), ceiling: c.Ceiling(patience),
+func paramsOf(c *ratelimit.Charge, maxHold time.Duration) params {
+	p := params{
+		limit: c.Limit, group: c.Group, amount: step.AmountOf(c), ceiling: step.Ceiling(c, maxHold),
 		pool: c.Pool, place: c.Place, op: c.Op, overdraft: c.Overdraft, shadow: c.Shadow,
 	}
 	if c.Op == ratelimit.Undo {
-		t.ceiling, t.spentAt = c.Undoes.Level, c.Undoes.At
+		p.ceiling, p.spentAt = c.Undoes.Level, c.Undoes.At
 	}
-	return t
+	return p
 }
 
-// packer writes the script's argument, which lua/start.lua and lua/spend.lua read:
+// packer writes the script's argument. In order, and with the file that reads each part:
 //
-//	whether the first key is only for routing; the time, for tests; the number of keys
-//	where the next line begins; whether the batch is plain, and if so its records
-//	the numbers of groups and of terms
-//	each group of buckets: its header
-//	each distinct set of terms
-//	each call: its number of charges, and for each the numbers of its key and its terms
+//	lua/start.lua     whether the first key is only for routing
+//	                  the time, for tests
+//	                  the number of keys
+//	                  where the part for spend.lua begins
+//	                  the kind of fast path
+//	lua/fastpath.lua  its records, if there is a fast path
+//	lua/spend.lua     the number of groups, and of sets of params
+//	                  each group of buckets: its header
+//	                  each set of params
+//	                  each call: its number of charges, and for each the numbers of its key and its params
 //
-// Things are numbered from 1, as Lua does. A packer is kept between batches for
-// the sake of its maps and buffers.
+// Keys, groups and params are numbered from 1, as Lua does. A packer is kept between
+// batches for the sake of its maps and buffers.
 type packer struct {
-	keyNumbers   map[string]uint16
-	groupNumbers map[string]uint16
-	termNumbers  map[terms]uint16
-	// tags is for sorting calls by their hash tag.
-	tags map[string]int
+	keyNumbers    map[string]uint16
+	groupNumbers  map[string]uint16 // by header
+	paramsNumbers map[params]uint16
+	// tagIndexes is for [Store.batchesOf], which sorts calls by their hash tag.
+	tagIndexes map[string]int
 
-	groups, terms, calls, packed []byte
+	// groups, params and calls are parts of the argument, and packed is the whole.
+	groups, params, calls, packed []byte
 
 	// now is the time on this replica's clock, or the test's.
-	now          ratelimit.Time
-	plainness    plainness
-	plainKeys    []plainKey
-	plainRecords [][plainBytes]byte // for each set of terms
+	now         ratelimit.Time
+	fastPath    fastPath
+	fastKeys    []fastKey               // for each key
+	fastRecords [][fastRecordBytes]byte // for each set of params
 }
 
 func newPacker() *packer {
 	return &packer{
-		keyNumbers: map[string]uint16{}, groupNumbers: map[string]uint16{}, termNumbers: map[terms]uint16{},
-		tags: map[string]int{},
+		keyNumbers:    map[string]uint16{},
+		groupNumbers:  map[string]uint16{},
+		paramsNumbers: map[params]uint16{},
+		tagIndexes:    map[string]int{},
 	}
 }
 
 // pack makes a batch of calls. A testTime of 0 leaves the time to Redis.
 func (p *packer) pack(calls []*call, testTime ratelimit.Time) *batch {
-	b := &batch{calls: calls, firsts: make([]*ratelimit.Charge, 0, len(calls)), keyOf: make([]uint16, 0, len(calls))}
-	p.now, p.plainness = cmp.Or(testTime, ratelimit.TimeOf(time.Now())), plainIndependent
-	for _, c := range calls {
-		p.calls = appendNumbers(p.calls, uint16(len(c.charges)))
-		if len(c.charges) > 1 {
-			p.plainness = min(p.plainness, plainTogether)
-		}
-		for i := range c.charges {
-			charge := &c.charges[i]
-			key := p.keyNumbers[charge.Key]
-			if key == 0 {
-				b.firsts = append(b.firsts, charge)
-				key = uint16(len(b.firsts))
-				p.keyNumbers[charge.Key] = key
-			}
-			b.keyOf = append(b.keyOf, key-1)
-			terms := p.termNumber(charge, c.patience)
-			p.calls = appendNumbers(p.calls, key, terms)
-			p.countPlain(key, terms)
-		}
+	b := &batch{
+		calls:        calls,
+		firstCharges: make([]*ratelimit.Charge, 0, len(calls)),
+		keyIndexes:   make([]uint16, 0, len(calls)),
 	}
-
-	p.packed = append(p.packed[:0], 0)
-	p.packed = appendDoubles(p.packed, int64(testTime))
-	p.packed = appendNumbers(p.packed, uint16(len(b.firsts)))
-	offsetAt := len(p.packed)
-	p.packed = p.appendPlain(append(p.packed, 0, 0, 0, 0))
-	binary.BigEndian.PutUint32(p.packed[offsetAt:], uint32(len(p.packed)+1))
-	p.packed = appendNumbers(p.packed, uint16(len(p.groupNumbers)), uint16(len(p.termNumbers)))
-	p.packed = append(p.packed, p.groups...)
-	p.packed = append(p.packed, p.terms...)
-	p.packed = append(p.packed, p.calls...)
-	b.packed = bytes.Clone(p.packed)
-
-	clear(p.keyNumbers)
-	clear(p.groupNumbers)
-	clear(p.termNumbers)
-	p.groups, p.terms, p.calls = p.groups[:0], p.terms[:0], p.calls[:0]
-	p.plainKeys, p.plainRecords = p.plainKeys[:0], p.plainRecords[:0]
+	p.now = cmp.Or(testTime, ratelimit.TimeOf(time.Now()))
+	p.fastPath = fastPathIndependent
+	for _, c := range calls {
+		p.addCall(b, c)
+	}
+	b.packed = p.argument(len(b.firstCharges), testTime)
+	p.reset()
 	return b
 }
 
-// setRouted tells the script whether its first key is only for a proxy to route by.
-func (b *batch) setRouted(routed bool) {
-	if routed {
-		b.packed[0] = 1
+// addCall adds a call's charges to the batch and to the argument.
+func (p *packer) addCall(b *batch, c *call) {
+	p.calls = appendNumbers(p.calls, uint16(len(c.charges)))
+	if len(c.charges) > 1 {
+		p.fastPath = min(p.fastPath, fastPathJoint)
+	}
+	for i := range c.charges {
+		charge := &c.charges[i]
+		keyNumber := p.keyNumbers[charge.Key]
+		if keyNumber == 0 {
+			b.firstCharges = append(b.firstCharges, charge)
+			keyNumber = uint16(len(b.firstCharges))
+			p.keyNumbers[charge.Key] = keyNumber
+		}
+		b.keyIndexes = append(b.keyIndexes, keyNumber-1)
+		paramsNumber := p.addParams(charge, c.maxHold)
+		p.calls = appendNumbers(p.calls, keyNumber, paramsNumber)
+		p.countForFastPath(keyNumber, paramsNumber)
 	}
 }
 
-// termNumber adds a charge's terms to the batch, unless it has them already.
-func (p *packer) termNumber(c *ratelimit.Charge, patience time.Duration) uint16 {
-	t := termsOf(c, patience)
-	if number := p.termNumbers[t]; number != 0 {
+// argument joins the parts, and returns them in new memory.
+func (p *packer) argument(keyCount int, testTime ratelimit.Time) []byte {
+	b := append(p.packed[:0], 0) // see markRoutingKey
+	b = appendDoubles(b, int64(testTime))
+	b = appendNumbers(b, uint16(keyCount))
+	offsetAt := len(b)
+	b = append(b, 0, 0, 0, 0)
+	b = p.appendFastPath(b)
+	binary.BigEndian.PutUint32(b[offsetAt:], uint32(len(b)+1))
+	b = appendNumbers(b, uint16(len(p.groupNumbers)), uint16(len(p.paramsNumbers)))
+	b = append(b, p.groups...)
+	b = append(b, p.params...)
+	b = append(b, p.calls...)
+	p.packed = b
+	return bytes.Clone(b)
+}
+
+// reset empties the packer for the next batch.
+func (p *packer) reset() {
+	clear(p.keyNumbers)
+	clear(p.groupNumbers)
+	clear(p.paramsNumbers)
+	p.groups, p.params, p.calls = p.groups[:0], p.params[:0], p.calls[:0]
+	p.fastKeys, p.fastRecords = p.fastKeys[:0], p.fastRecords[:0]
+}
+
+// markRoutingKey tells the script that its first key is only for a proxy to route by.
+func (b *batch) markRoutingKey() { b.packed[0] = 1 }
+
+// addParams adds a charge's params unless the batch has them already, and returns their number.
+func (p *packer) addParams(c *ratelimit.Charge, maxHold time.Duration) uint16 {
+	set := paramsOf(c, maxHold)
+	if number := p.paramsNumbers[set]; number != 0 {
 		return number
 	}
+	number := uint16(len(p.paramsNumbers) + 1)
+	p.paramsNumbers[set] = number
+
 	var shadow byte
-	if t.shadow {
+	if set.shadow {
 		shadow = 1
 	}
-	l := &t.limit
-	// A limit is empty where not even a look, which costs nothing, would fit.
-	look := ratelimit.Charge{Limit: *l}
-	p.terms = append(p.terms, byte(t.op), byte(t.overdraft), shadow, t.place)
-	p.terms = appendNumbers(p.terms, t.pool, p.groupNumber(c))
-	p.terms = appendDoubles(p.terms, int64(t.amount), int64(t.ceiling), int64(look.Ceiling(0)), int64(t.spentAt))
-	if w := &l.Window; !l.IsBucket() {
-		p.terms = append(p.terms, byte(l.Algorithm))
-		p.terms = appendNumbers(p.terms, uint16(w.Months()))
-		p.terms = appendDoubles(p.terms, w.Length().Microseconds(), w.Origin().Microseconds(), l.Linger().Microseconds(), int64(w.FormerEnd))
+	l := &c.Limit
+	p.params = append(p.params, byte(set.op), byte(set.overdraft), shadow, set.place)
+	p.params = appendNumbers(p.params, set.pool, p.addGroup(c))
+	p.params = appendDoubles(p.params, int64(set.amount), int64(set.ceiling), int64(step.EmptyAbove(l)), int64(set.spentAt))
+	if !l.IsBucket() {
+		p.params = appendWindow(p.params, l)
 	}
-	number := uint16(len(p.termNumbers) + 1)
-	p.termNumbers[t] = number
-	p.plainRecords = append(p.plainRecords, [plainBytes]byte{})
-	if plainRecord(p.plainRecords[number-1][:0], c, &t, p.now) == nil {
-		p.plainness = notPlain
-	}
+	p.addFastRecord(c, &set)
 	return number
 }
 
-// groupNumber adds a charge's buckets to the batch, unless it has them already. It is 0 for a window.
-func (p *packer) groupNumber(c *ratelimit.Charge) uint16 {
+func appendWindow(b []byte, l *ratelimit.Limit) []byte {
+	w := l.Window
+	b = append(b, byte(l.Algorithm))
+	b = appendNumbers(b, uint16(w.Months()))
+	return appendDoubles(b, w.Length().Microseconds(), step.WindowOrigin(w).Microseconds(), step.Retention(l).Microseconds(), int64(w.FormerEnd))
+}
+
+// addGroup adds a charge's buckets unless the batch has them already, and returns
+// their number. That is 0 for a window.
+func (p *packer) addGroup(c *ratelimit.Charge) uint16 {
 	if !c.Limit.IsBucket() {
 		return 0
 	}
-	header := c.AppendHeader(make([]byte, 0, 128))
+	header := step.AppendHeader(make([]byte, 0, 128), c)
 	number := p.groupNumbers[string(header)]
 	if number == 0 {
 		number = uint16(len(p.groupNumbers) + 1)
 		p.groupNumbers[string(header)] = number
-		p.groups = append(appendNumbers(p.groups, uint16(len(header))), header...)
+		p.groups = appendNumbers(p.groups, uint16(len(header)))
+		p.groups = append(p.groups, header...)
 	}
 	return number
 }
 
+// appendNumbers appends what Lua's struct.unpack reads as ">H".
 func appendNumbers(b []byte, numbers ...uint16) []byte {
 	for _, number := range numbers {
 		b = binary.BigEndian.AppendUint16(b, number)
@@ -172,6 +204,7 @@ func appendNumbers(b []byte, numbers ...uint16) []byte {
 	return b
 }
 
+// appendDoubles appends what Lua's struct.unpack reads as ">d".
 func appendDoubles(b []byte, numbers ...int64) []byte {
 	for _, number := range numbers {
 		b = binary.BigEndian.AppendUint64(b, math.Float64bits(float64(number)))

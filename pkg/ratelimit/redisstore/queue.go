@@ -17,125 +17,139 @@ const (
 	// maxWaiting bounds the round trips that wait in a queue, and so the memory
 	// that a hung Redis can tie up.
 	maxWaiting = 64
-	// fullLoad is the number of charges at which a round trip stops taking calls.
-	// It keeps one script to a few milliseconds of Redis's time.
-	fullLoad = 1000
-	// retryPause spaces out the attempts of a call that Redis turned away unrun.
+	// retryPause spaces out the attempts of a call that Redis turned away without running it.
 	retryPause = 2 * time.Millisecond
 )
 
-// queue carries calls to one Redis, in order, one round trip at a time.
+// queue sends calls to one Redis, in order, one round trip at a time.
 type queue struct {
 	store *Store
-	// master is the shard's, on Redis Cluster.
-	master   atomic.Pointer[redis.Client]
-	waiting  chan *roundTrip
-	breaker  breaker
+	// master is the client of the shard's master on Redis Cluster, and otherwise nil.
+	master atomic.Pointer[redis.Client]
+	// waiting holds the round trips that have not started.
+	waiting chan *roundTrip
+	breaker breaker
+	// Only the queue's goroutine uses packer and replayer.
 	packer   *packer
 	replayer replayer
 
-	// filling is the latest round trip, or nil. opening is held to begin the next.
-	filling atomic.Pointer[roundTrip]
-	opening sync.Mutex
+	// newest is the round trip that calls try to join, or nil. addMu is held to add the next.
+	newest atomic.Pointer[roundTrip]
+	addMu  sync.Mutex
 }
 
-func (s *Store) openQueue(shard string) *queue {
+// startQueue returns a queue whose goroutine runs until the store is closed.
+func (s *Store) startQueue(shard string) *queue {
 	q := &queue{store: s, waiting: make(chan *roundTrip, maxWaiting), packer: newPacker()}
 	q.breaker.store, q.breaker.shard = s, shard
 	s.background.Go(q.run)
 	return q
 }
 
-// ticket is a call that has been enqueued, or else why it was not.
-type ticket struct {
-	queue *queue
-	call  *call
-	trip  *roundTrip
-	err   error
+// enqueued is a call in its round trip, or else the error that kept it out of the queue.
+type enqueued struct {
+	queue     *queue
+	call      *call
+	roundTrip *roundTrip
+	err       error
 }
 
 // enqueue adds a call to the next round trip that has room.
-func (q *queue) enqueue(ctx context.Context, charges []ratelimit.Charge, giveUp time.Time) ticket {
+func (q *queue) enqueue(ctx context.Context, charges []ratelimit.Charge, deadline time.Time) enqueued {
 	if q.breaker.isOpen() {
-		return ticket{err: ratelimit.NotSent(ErrUnavailable, charges)}
+		return enqueued{err: ratelimit.NotSent(ErrUnavailable, charges)}
 	}
-	c := &call{ctx: ctx, charges: charges, giveUp: giveUp}
-	t := q.joinLatest(c)
-	if t == nil {
-		t = q.joinNext(c)
+	c := &call{ctx: ctx, charges: charges, deadline: deadline}
+	rt := q.joinNewest(c)
+	if rt == nil {
+		rt = q.addRoundTrip(c)
 	}
-	if t == nil {
-		return ticket{err: ratelimit.NotSent(ErrOverloaded, charges)}
+	if rt == nil {
+		return enqueued{err: ratelimit.NotSent(ErrOverloaded, charges)}
 	}
-	return ticket{queue: q, call: c, trip: t}
+	return enqueued{queue: q, call: c, roundTrip: rt}
 }
 
-// joinLatest returns the latest round trip if the call could join it.
-func (q *queue) joinLatest(c *call) *roundTrip {
-	if t := q.filling.Load(); t != nil && t.join(c) {
-		return t
+// joinNewest adds a call to the newest round trip and returns that, or returns nil if it cannot.
+func (q *queue) joinNewest(c *call) *roundTrip {
+	rt := q.newest.Load()
+	if rt == nil {
+		return nil
 	}
-	return nil
+	joined := rt.join(c)
+	if !joined {
+		return nil
+	}
+	return rt
 }
 
-// joinNext begins a round trip for the call, unless another call just has or the queue is full.
-func (q *queue) joinNext(c *call) *roundTrip {
-	q.opening.Lock()
-	defer q.opening.Unlock()
-	t := q.joinLatest(c)
-	if t == nil && len(q.waiting) < maxWaiting {
-		t = newRoundTrip(c)
-		q.filling.Store(t)
-		q.waiting <- t
+// addRoundTrip returns a new round trip that holds the call, or nil if the queue is
+// full. If another call has just added one, the call joins that.
+func (q *queue) addRoundTrip(c *call) *roundTrip {
+	q.addMu.Lock()
+	defer q.addMu.Unlock()
+	rt := q.joinNewest(c)
+	if rt == nil && len(q.waiting) < maxWaiting {
+		rt = newRoundTrip(c)
+		q.newest.Store(rt)
+		q.waiting <- rt
 	}
-	return t
+	return rt
 }
 
-// await returns the call's answer. It enqueues the call again if Redis says that it did not run it and soon will.
-func (t ticket) await() ([]ratelimit.Result, error) {
-	for t.err == nil {
-		c := t.call
-		results, err := t.trip.await(c)
-		if err == nil || !t.trip.isDone() || time.Until(c.giveUp) < 2*retryPause {
-			return results, err
+// await returns the call's results. While there is time, it enqueues the call again
+// after an error that says that Redis did not run it, and soon will.
+func (e enqueued) await() ([]ratelimit.Result, error) {
+	for e.err == nil {
+		c := e.call
+		results, err := e.roundTrip.await(c)
+		if err == nil {
+			return results, nil
+		}
+		timeToRetry := time.Until(c.deadline) >= 2*retryPause
+		if !e.roundTrip.isDone() || !timeToRetry {
+			return nil, err
 		}
 		switch {
-		case moving(c.err) || redis.IsReadOnlyError(c.err):
+		case isSlotMoving(c.err) || redis.IsReadOnlyError(c.err):
 			time.Sleep(retryPause)
-		case errors.Is(c.err, errMustSplit) && oneTag(c.charges): // it shared a script with other tags
+		case errors.Is(c.err, errMustSplit) && haveOneTag(c.charges):
+			// Only its batch had several tags. The next is packed by tag.
 		default:
 			return nil, err
 		}
-		t = t.queue.enqueue(c.ctx, c.charges, c.giveUp)
+		e = e.queue.enqueue(c.ctx, c.charges, c.deadline)
 	}
-	return nil, t.err
+	return nil, e.err
 }
 
+// run is the queue's goroutine.
 func (q *queue) run() {
-	// busy is set if the last round trip was shared, and none was full.
-	for busy := false; ; {
+	// busy is set if the last round trip had several calls, and no other was waiting behind it.
+	busy := false
+	for {
 		select {
 		case <-q.store.ctx.Done():
 			return
-		case t := <-q.waiting:
+		case rt := <-q.waiting:
 			if busy {
 				// Calls that are about to be enqueued can then share this round trip.
 				runtime.Gosched()
 			}
-			calls := t.start()
+			calls := rt.start()
 			busy = len(calls) > 1 && len(q.waiting) == 0
 			if len(calls) > 0 {
-				q.carry(calls)
+				q.answer(calls)
 			}
-			t.finish()
+			rt.finish()
 		}
 	}
 }
 
-// carry makes one round trip and answers its calls.
-func (q *queue) carry(calls []*call) {
+// answer makes one round trip, and gives each of its calls results or an error.
+func (q *queue) answer(calls []*call) {
 	if q.breaker.isOpen() {
-		fail(calls, ErrUnavailable)
+		setError(calls, ErrUnavailable)
 		return
 	}
 	batches := q.store.batchesOf(calls, q.packer)
@@ -146,18 +160,20 @@ func (q *queue) carry(calls []*call) {
 	q.store.send(q.store.ctx, batches, q.master.Load())
 	took := time.Since(start)
 
+	// failure is an error that counts against Redis's health.
 	var failure error
-	failedKey := batches[0].firsts[0].Key
+	var failedKey string
 	for _, b := range batches {
 		err := q.replayer.replay(b)
 		if b.spansTags && redis.HasErrorPrefix(err, "CROSSSLOT") {
-			q.store.endpoint.forget()
+			q.store.endpoint.invalidate()
 			err = errMustSplit
 		}
-		if err != nil && !moving(err) && !errors.Is(err, errMustSplit) {
-			failure, failedKey = err, b.firsts[0].Key
+		setError(b.calls, err)
+		healthy := err == nil || isSlotMoving(err) || errors.Is(err, errMustSplit)
+		if !healthy {
+			failure, failedKey = err, b.firstCharges[0].Key
 		}
-		fail(b.calls, err)
 	}
 	q.store.options.OnRoundTrip(len(calls), took, failure)
 	q.breaker.record(failure, failedKey)

@@ -14,7 +14,8 @@ var luaFiles embed.FS
 type script struct{ text, hash string }
 
 var (
-	spendScript = join("start", "plain", "common", "keys", "count", "rewrite", "buckets", "spend")
+	// spendScript decides a batch.
+	spendScript = join("start", "fastpath", "common", "keys", "count", "rewrite", "buckets", "spend")
 	// format1Script also reads the keys that only format 1 had.
 	format1Script = join("start", "common", "format1", "count", "rewrite", "buckets", "spend")
 )

@@ -49,8 +49,8 @@ func (k *randomKey) change(dice storetest.Dice, now time.Time) {
 	}
 }
 
-// plainRequest only spends, and always the same cost from a key's first limit.
-func plainRequest(dice storetest.Dice, keys []*randomKey, mostCharges int) (charges []ratelimit.Charge) {
+// fastPathRequest only spends, and always the same cost from a key's first limit.
+func fastPathRequest(dice storetest.Dice, keys []*randomKey, mostCharges int) (charges []ratelimit.Charge) {
 	for range 1 + dice.IntN(mostCharges) {
 		k := keys[dice.IntN(len(keys))]
 		c := ratelimit.Charge{Key: k.name, Limit: k.limits[0], Cost: 1 + k.limits[0].Size/4}
@@ -112,10 +112,10 @@ func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 	server := rig.StartRedis(t)
 	seen := map[string]int{}
 	for seed := range uint64(200) {
-		var clock storetest.Clock
+		clock := storetest.NewClock()
 		dice := storetest.NewDice(seed)
-		store := New(server.Client, Options{Timeout: time.Minute, Now: clock.Now})
-		inMemory := ratelimit.NewMemory(ratelimit.MemoryOptions{Now: clock.Now})
+		store := New(server.Client, Options{Timeout: time.Minute, Clock: clock.Now})
+		inMemory := ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: clock.Now})
 		keys := make([]*randomKey, 3)
 		for i := range keys {
 			keys[i] = &randomKey{name: fmt.Sprint(seed, i), limits: []ratelimit.Limit{dice.Limit()}, names: []string{""}}
@@ -124,22 +124,22 @@ func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 		for range 40 {
 			clock.Advance(dice.Pause(keys[0].limits[0]))
 			calls := make([]*call, 1+dice.IntN(5)*dice.IntN(2))
-			plain, mostCharges := seed%2 == 0 && dice.IntN(4) > 0, 1+dice.IntN(3)
+			fast, mostCharges := seed%2 == 0 && dice.IntN(4) > 0, 1+dice.IntN(3)
 			for i := range calls {
-				if plain {
-					calls[i] = &call{charges: plainRequest(dice, keys, mostCharges), patience: ratelimit.Never}
+				if fast {
+					calls[i] = &call{charges: fastPathRequest(dice, keys, mostCharges), maxHold: ratelimit.Never}
 					continue
 				}
 				if dice.IntN(4) == 0 {
 					keys[dice.IntN(len(keys))].change(dice, clock.Now())
 				}
-				calls[i] = &call{charges: randomRequest(dice, keys, undos), patience: ratelimit.Never}
+				calls[i] = &call{charges: randomRequest(dice, keys, undos), maxHold: ratelimit.Never}
 			}
 			b := newPacker().pack(calls, store.testTime())
 			store.send(t.Context(), []*batch{b}, nil)
 			rig.Must(t, new(replayer).replay(b))
-			const plainnessAt = 15
-			seen[[]string{"not plain", "plain, together", "plain, independent"}[b.packed[plainnessAt]]]++
+			const fastPathAt = 15
+			seen[[]string{"no fast path", "fast path, joint", "fast path, independent"}[b.packed[fastPathAt]]]++
 
 			latest := map[string]ratelimit.Result{}
 			for _, c := range calls {
@@ -164,7 +164,7 @@ func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 		}
 		store.Close()
 	}
-	for _, kind := range []string{"undo", "rewritten", "refused", "in a batch", "alone", "not plain", "plain, together", "plain, independent"} {
+	for _, kind := range []string{"undo", "rewritten", "refused", "in a batch", "alone", "no fast path", "fast path, joint", "fast path, independent"} {
 		if seen[kind] < 100 {
 			t.Errorf("only %d cases were of the kind %q", seen[kind], kind)
 		}

@@ -9,63 +9,70 @@ import (
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
-// batchesOf packs calls into one batch or, where a script may not span hash
-// tags, into one for each tag. It fails the calls that must be split first.
+// batchesOf packs calls into one batch or, where a script may not span hash tags,
+// into one for each tag. There, a call with several tags gets errMustSplit.
 func (s *Store) batchesOf(calls []*call, p *packer) []*batch {
-	if connection, mayMix := s.endpoint.mayMixTags(); mayMix {
+	if connection, may := s.endpoint.maySpanTags(); may {
 		b := p.pack(calls, s.testTime())
 		b.spansTags, b.connection = true, connection
 		return []*batch{b}
 	}
-	var groups [][]*call
+	var callsByTag [][]*call
 	for _, c := range calls {
-		if !oneTag(c.charges) {
+		if !haveOneTag(c.charges) {
 			c.err = errMustSplit
 			continue
 		}
 		tag := tagOf(c.charges[0].Key)
-		at, found := p.tags[tag]
+		index, found := p.tagIndexes[tag]
 		if !found {
-			at, p.tags[tag], groups = len(groups), len(groups), append(groups, nil)
+			index = len(callsByTag)
+			p.tagIndexes[tag] = index
+			callsByTag = append(callsByTag, nil)
 		}
-		groups[at] = append(groups[at], c)
+		callsByTag[index] = append(callsByTag[index], c)
 	}
-	clear(p.tags)
-	batches := make([]*batch, len(groups))
-	for i, group := range groups {
-		batches[i] = p.pack(group, s.testTime())
+	clear(p.tagIndexes)
+	batches := make([]*batch, len(callsByTag))
+	for i := range callsByTag {
+		batches[i] = p.pack(callsByTag[i], s.testTime())
 	}
 	return batches
 }
 
-// send runs the batches. If their shard's master is known they go straight there,
-// which spares go-redis the routing of each. Those that it turns away, because a
-// slot has moved or the master is one no more, are routed after all.
+// send runs the batches, and leaves the reply or the error in each one's command.
+//
+// If their shard's master is known they go straight there, which spares go-redis
+// the routing of each. If it turns one away, because a slot has moved or it is no
+// longer a master, go-redis routes that one.
 //
 // Redis forgets scripts on a restart, a failover or SCRIPT FLUSH. A batch that
-// met that has not run, and goes again with the text.
+// meets that has not run, and goes again with the script's text.
 func (s *Store) send(ctx context.Context, batches []*batch, master *redis.Client) {
+	const byHash, withText = false, true
 	ctx, cancel := context.WithTimeout(ctx, RoundTripTimeout(s.options.Timeout))
 	defer cancel()
 	if master != nil {
-		s.exec(ctx, master, batches, false)
-		s.exec(ctx, s.client, failedWith(batches, misdirected), false)
+		s.exec(ctx, master, batches, byHash)
+		s.exec(ctx, s.client, failedWith(batches, isWrongNode), byHash)
 	} else {
-		s.exec(ctx, s.client, batches, false)
+		s.exec(ctx, s.client, batches, byHash)
 	}
-	s.exec(ctx, s.client, failedWith(batches, unknownScript), true)
+	s.exec(ctx, s.client, failedWith(batches, isUnknownScript), withText)
 }
 
-func failedWith(batches []*batch, is func(error) bool) (failed []*batch) {
+// failedWith returns the batches whose error matches.
+func failedWith(batches []*batch, matches func(error) bool) (failed []*batch) {
 	for _, b := range batches {
-		if err := b.cmd.Err(); err != nil && is(err) {
+		if err := b.cmd.Err(); err != nil && matches(err) {
 			failed = append(failed, b)
 		}
 	}
 	return failed
 }
 
-// exec leaves each batch's reply or error in its command.
+// exec sends the batches through one client. It ignores the errors that go-redis
+// returns, since each is also in its batch's command.
 func (s *Store) exec(ctx context.Context, client redis.UniversalClient, batches []*batch, withText bool) {
 	switch len(batches) {
 	case 0:
@@ -81,8 +88,8 @@ func (s *Store) exec(ctx context.Context, client redis.UniversalClient, batches 
 	_, _ = pipe.Exec(ctx)
 }
 
-// runDirectly sends each request as a script of its own, past the queues and on
-// Redis's clock. The master may be nil. It returns their results, and the first error.
+// runDirectly sends each request as a batch of its own, with no queue and on Redis's
+// clock. The master may be nil. It returns the results of all requests, or the first error.
 func (s *Store) runDirectly(ctx context.Context, master *redis.Client, requests ...[]ratelimit.Charge) ([]ratelimit.Result, error) {
 	p := newPacker()
 	batches := make([]*batch, len(requests))

@@ -9,9 +9,13 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/step"
 )
 
-// tagOf returns the part of a key that decides its slot.
+// This file spends a request whose keys have several hash tags, where one script
+// cannot. The package documentation has a worked case.
+
+// tagOf returns a key's hash tag: the part that decides its Redis Cluster slot.
 func tagOf(key string) string {
 	_, rest, _ := strings.Cut(key, "{")
 	if tag, _, closed := strings.Cut(rest, "}"); closed && tag != "" {
@@ -20,7 +24,7 @@ func tagOf(key string) string {
 	return key
 }
 
-func oneTag(charges []ratelimit.Charge) bool {
+func haveOneTag(charges []ratelimit.Charge) bool {
 	for i := 1; i < len(charges); i++ {
 		if tagOf(charges[i].Key) != tagOf(charges[0].Key) {
 			return false
@@ -33,103 +37,114 @@ func oneTag(charges []ratelimit.Charge) bool {
 type part struct {
 	tag     string
 	charges []ratelimit.Charge
-	// first is the index in the request of the first charge, and others has the rest.
-	first  int
-	others []int
+	// firstIndex is the index in the request of the first charge, and otherIndexes has
+	// those of the rest. Most parts have one charge, and so need no slice.
+	firstIndex   int
+	otherIndexes []int
 
-	queue   *queue
-	ticket  ticket
-	results []ratelimit.Result
-	err     error
+	queue    *queue
+	enqueued enqueued
+	results  []ratelimit.Result
+	err      error
 }
 
-// split divides charges by hash tag, and by pool: whether one pool must have
-// room depends on the others, which its script cannot see.
-func (s *Store) split(ctx context.Context, charges []ratelimit.Charge, wanted func(int) bool) []part {
+// split divides the included charges by hash tag, and by pool: whether one pool must
+// have room depends on the others, which its script cannot see.
+func (s *Store) split(ctx context.Context, charges []ratelimit.Charge, include func(i int) bool) []part {
 	parts := make([]part, 0, min(len(charges), 4))
 	for i := range charges {
-		if !wanted(i) {
+		if !include(i) {
 			continue
 		}
-		c, tag := &charges[i], tagOf(charges[i].Key)
-		at := len(parts) - 1 // a descriptor's charges are together, so look from the end
-		for at >= 0 && (parts[at].tag != tag || parts[at].charges[0].Pool != c.Pool) {
-			at--
+		c := &charges[i]
+		tag := tagOf(c.Key)
+		if p := findPart(parts, tag, c.Pool); p != nil {
+			p.charges = append(p.charges, *c)
+			p.otherIndexes = append(p.otherIndexes, i)
+			continue
 		}
-		if at < 0 {
-			// With no room to spare, appending to these makes a copy.
-			parts = append(parts, part{tag: tag, first: i, charges: charges[i : i+1 : i+1], queue: s.queueFor(ctx, c.Key)})
-		} else {
-			parts[at].charges, parts[at].others = append(parts[at].charges, *c), append(parts[at].others, i)
-		}
+		// This slice has no spare capacity, so appending to it makes a copy.
+		onlyCharge := charges[i : i+1 : i+1]
+		parts = append(parts, part{tag: tag, charges: onlyCharge, firstIndex: i, queue: s.queueFor(ctx, c.Key)})
 	}
 	return parts
 }
 
-// place returns the index in the request of the part's nth charge.
-func (p *part) place(n int) int {
-	if n == 0 {
-		return p.first
+// findPart returns the part with a tag and a pool, or nil. It looks from the end,
+// because the charges of one tag are usually adjacent.
+func findPart(parts []part, tag string, pool uint16) *part {
+	for i := len(parts) - 1; i >= 0; i-- {
+		if p := &parts[i]; p.tag == tag && p.charges[0].Pool == pool {
+			return p
+		}
 	}
-	return p.others[n-1]
+	return nil
 }
 
-// spendParts sends all parts at once, and returns the first error.
-func spendParts(ctx context.Context, parts []part, giveUp time.Time) (err error) {
+// requestIndex returns the index in the request of the part's nth charge.
+func (p *part) requestIndex(n int) int {
+	if n == 0 {
+		return p.firstIndex
+	}
+	return p.otherIndexes[n-1]
+}
+
+// copyResults puts the results of the part in their places among those of the request.
+func (p *part) copyResults(ofRequest, ofPart []ratelimit.Result) {
+	for n := range ofPart {
+		ofRequest[p.requestIndex(n)] = ofPart[n]
+	}
+}
+
+// spendParts sends all parts at once, waits for each, and returns the first error.
+func spendParts(ctx context.Context, parts []part, deadline time.Time) (err error) {
 	for i := range parts {
-		parts[i].ticket = parts[i].queue.enqueue(ctx, parts[i].charges, giveUp)
+		p := &parts[i]
+		p.enqueued = p.queue.enqueue(ctx, p.charges, deadline)
 	}
 	for i := range parts {
 		p := &parts[i]
-		p.results, p.err = p.ticket.await()
+		p.results, p.err = p.enqueued.await()
 		err = cmp.Or(err, p.err)
 	}
 	return err
 }
 
-func (p *part) copyTo(all, own []ratelimit.Result) {
-	for i := range own {
-		all[p.place(i)] = own[i]
-	}
-}
-
-// spendSplit charges each hash tag on its own, and then takes back what the
-// request as a whole turned out not to owe. In between, others may be refused for it.
-//
-// With a user's limit that has room and a shared one that has none, the user is
-// charged, the shared limit refuses, and the user's charge is undone.
-func (s *Store) spendSplit(ctx context.Context, charges []ratelimit.Charge, giveUp time.Time) ([]ratelimit.Result, error) {
+// spendSplit charges each part separately, and then undoes what the request as a whole does not owe.
+func (s *Store) spendSplit(ctx context.Context, charges []ratelimit.Charge, deadline time.Time) ([]ratelimit.Result, error) {
 	parts := s.split(ctx, charges, func(int) bool { return true })
 	for i := range parts {
 		if parts[i].queue.breaker.isOpen() {
 			return nil, ratelimit.NotSent(ErrUnavailable, charges)
 		}
 	}
-	if err := spendParts(ctx, parts, giveUp); err != nil {
+	err := spendParts(ctx, parts, deadline)
+	if err != nil {
 		return nil, unansweredParts(err, parts, len(charges))
 	}
 	results := make([]ratelimit.Result, len(charges))
 	for i := range parts {
-		parts[i].copyTo(results, parts[i].results)
+		parts[i].copyResults(results, parts[i].results)
 	}
 	if slices.ContainsFunc(results, func(r ratelimit.Result) bool { return !r.Fits() }) {
 		// A client that hangs up must not leave its request half charged.
-		s.undoExcess(context.WithoutCancel(ctx), charges, results, giveUp)
+		s.undoUnowed(context.WithoutCancel(ctx), charges, results, deadline)
 	}
 	return results, nil
 }
 
 // unansweredParts returns the error of a request of which some part has no answer.
-// Its outcome has each part's, so that the caller can settle with them all.
-func unansweredParts(cause error, parts []part, charges int) error {
+// It reports the request's outcome once that of every part is known.
+func unansweredParts(cause error, parts []part, chargeCount int) error {
 	return &ratelimit.Unanswered{Cause: cause, Then: func(report func([]ratelimit.Result)) {
-		outcome := make([]ratelimit.Result, charges)
-		var known atomic.Int32
+		outcome := make([]ratelimit.Result, chargeCount)
+		var partsKnown atomic.Int32
 		for i := range parts {
 			p := &parts[i]
-			ratelimit.Outcome(p.charges, p.results, p.err, func(own []ratelimit.Result) {
-				p.copyTo(outcome, own)
-				if int(known.Add(1)) == len(parts) {
+			ratelimit.Outcome(p.charges, p.results, p.err, func(ofPart []ratelimit.Result) {
+				p.copyResults(outcome, ofPart)
+				known := int(partsKnown.Add(1))
+				if known == len(parts) {
 					report(outcome)
 				}
 			})
@@ -137,33 +152,34 @@ func unansweredParts(cause error, parts []part, charges int) error {
 	}}
 }
 
-// undoExcess takes back the charges that the request does not owe, and brings
-// their results up to date. If it fails they stay charged, which can only admit less.
-func (s *Store) undoExcess(ctx context.Context, charges []ratelimit.Charge, results []ratelimit.Result, giveUp time.Time) {
+// undoUnowed takes back the charges that their part admitted but the whole request does
+// not, and brings their results up to date. If it fails they stay charged, which can only admit less.
+func (s *Store) undoUnowed(ctx context.Context, charges []ratelimit.Charge, results []ratelimit.Result, deadline time.Time) {
 	spent := slices.Clone(results)
-	ratelimit.Decide(charges, results)
+	step.MarkCharged(charges, results)
 	undoneKeys := map[string]bool{}
 	parts := s.split(ctx, charges, func(i int) bool {
 		if spent[i].Charged && !results[i].Charged {
 			undoneKeys[charges[i].Key] = true
 			return true
 		}
-		// A window that shares the count shows the undo too.
+		// A window that shares an undone count goes along, so that its result is updated too.
 		return charges[i].AlreadyCounted && undoneKeys[charges[i].Key]
 	})
-	for n := range parts {
-		p := &parts[n]
+	for i := range parts {
+		p := &parts[i]
+		// A queue may hold the undos after Spend has reused the memory of charges.
 		p.charges = slices.Clone(p.charges)
-		for i := range p.charges {
-			p.charges[i] = p.charges[i].Undo(spent[p.place(i)])
+		for n := range p.charges {
+			p.charges[n] = p.charges[n].Undo(spent[p.requestIndex(n)])
 		}
 	}
-	_ = spendParts(ctx, parts, giveUp)
+	_ = spendParts(ctx, parts, deadline)
 	for _, p := range parts {
-		for i, after := range p.results {
-			before := &results[p.place(i)]
-			after.RetryAfter, after.WasEmpty, after.Charged = before.RetryAfter, before.WasEmpty, false
-			*before = after
+		for n, undone := range p.results {
+			result := &results[p.requestIndex(n)]
+			undone.RetryAfter, undone.WasEmpty, undone.Charged = result.RetryAfter, result.WasEmpty, false
+			*result = undone
 		}
 	}
 }

@@ -1,5 +1,3 @@
-// Package redisstore is the [ratelimit.Store] that replicas share. It spends
-// with one atomic script, on Redis's clock, and never charges a request twice.
 package redisstore
 
 import (
@@ -13,7 +11,9 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/model"
 )
 
 // keyPrefix begins every key, after [Options.Prefix].
@@ -28,27 +28,27 @@ type Options struct {
 	Prefix string
 	// Timeout is the longest that a call waits for Redis.
 	Timeout time.Duration
-	// OnHealth hears when a shard stops answering, and with a nil error when it
-	// is back. The shard is "" except on Redis Cluster.
+	// OnHealth is called when a shard stops answering, and with a nil error when
+	// it is back. The shard is "" except on Redis Cluster.
 	OnHealth func(shard string, err error)
-	// OnRoundTrip hears of each round trip: how many calls it carried and how
-	// long it took.
+	// OnRoundTrip is called after each round trip, with how many calls it carried
+	// and how long it took.
 	OnRoundTrip func(calls int, took time.Duration, err error)
-	// Format1 takes over the usage that Redis holds in format 1, for as long as it has any.
+	// Format1 takes over the usage that Redis holds in the previous storage format, for as long as it has any.
 	Format1 bool
-	// Now replaces Redis's clock, for tests.
-	Now func() time.Time
+	// Clock replaces Redis's clock, for tests. Leave it nil otherwise: replicas
+	// agree on a limit only because they all go by Redis's time.
+	Clock clock.Clock
 }
 
-// RoundTripTimeout is how long Redis may take before it counts as down. It is
+// RoundTripTimeout returns how long Redis may take before it counts as down. It is
 // far longer than a call waits, because giving up costs the connection, and a
-// Redis that is merely busy must not be met with a storm of new ones.
+// Redis that is merely busy must not get many new ones at once.
 func RoundTripTimeout(callTimeout time.Duration) time.Duration {
 	return max(time.Second, 2*callTimeout)
 }
 
-// Store spends in Redis. An idle store sends a call at once; calls that arrive
-// during a round trip share the next one.
+// Store is a [ratelimit.Store] that keeps usage in Redis.
 type Store struct {
 	client  redis.UniversalClient
 	cluster *cluster // nil unless client is a *redis.ClusterClient
@@ -57,9 +57,10 @@ type Store struct {
 	// queue takes all calls, or on Redis Cluster those whose shard is not known.
 	queue    *queue
 	endpoint endpoint
-	// checking is held during a [Store.Check]. checked is the connection at which the last one succeeded.
-	checking sync.Mutex
-	checked  uint64
+	// checkMu is held during a [Store.Check]. It guards checkedConnection, the
+	// number of the connection at which the last one succeeded.
+	checkMu           sync.Mutex
+	checkedConnection uint64
 	// openBreakers counts the queues whose Redis is down.
 	openBreakers atomic.Int32
 	// format1 is set while Redis may hold keys that only format 1 had.
@@ -87,7 +88,7 @@ func New(client redis.UniversalClient, options Options) *Store {
 	if clusterClient, ok := client.(*redis.ClusterClient); ok {
 		s.cluster = &cluster{store: s, client: clusterClient}
 	}
-	s.queue = s.openQueue("")
+	s.queue = s.startQueue("")
 	if s.cluster == nil {
 		client.AddHook(&s.endpoint)
 		s.background.Go(s.watchEndpoint)
@@ -108,33 +109,52 @@ func (s *Store) Close() {
 // Healthy reports whether no shard is known to be down.
 func (s *Store) Healthy() bool { return s.openBreakers.Load() == 0 }
 
+// chargeBuffers holds a *[]ratelimit.Charge for each Spend to copy its charges into.
+var chargeBuffers = sync.Pool{New: func() any { return new([]ratelimit.Charge) }}
+
 // Spend implements [ratelimit.Store].
 func (s *Store) Spend(ctx context.Context, charges []ratelimit.Charge) ([]ratelimit.Result, error) {
-	switch {
-	case len(charges) == 0:
+	if len(charges) == 0 {
 		return nil, nil
-	case len(charges) > ratelimit.MaxCharges:
-		cause := fmt.Errorf("%d charges in one request; the most is %d", len(charges), ratelimit.MaxCharges)
-		return nil, ratelimit.NotSent(cause, charges)
 	}
-	results, err := s.spend(ctx, charges, s.giveUpTime(ctx))
-	if err == nil {
-		s.announceResets(ctx, charges, results)
+	if err := validate(charges); err != nil {
+		return nil, ratelimit.NotSent(err, charges)
 	}
-	return results, err
+
+	// A call can outlast Spend in its queue, so the queue gets a copy of the charges.
+	buffer := chargeBuffers.Get().(*[]ratelimit.Charge)
+	*buffer = model.AppendCopies((*buffer)[:0], charges)
+	results, err := s.spend(ctx, *buffer, s.callDeadline(ctx))
+	if err != nil {
+		return nil, err // the copy may still be in use, so it is left to the garbage collector
+	}
+	chargeBuffers.Put(buffer)
+
+	s.announceResets(ctx, charges, results)
+	return results, nil
 }
 
-func (s *Store) spend(ctx context.Context, charges []ratelimit.Charge, giveUp time.Time) ([]ratelimit.Result, error) {
-	if !s.Split() || oneTag(charges) {
-		results, err := s.queueFor(ctx, charges[0].Key).enqueue(ctx, charges, giveUp).await()
+func validate(charges []ratelimit.Charge) error {
+	if len(charges) > ratelimit.MaxCharges {
+		return fmt.Errorf("%d charges in one request; the most is %d", len(charges), ratelimit.MaxCharges)
+	}
+	return model.ValidateCharges(charges)
+}
+
+// spend sends a request whole if it can, and otherwise in parts. If it returns
+// no error, no queue holds the charges any more.
+func (s *Store) spend(ctx context.Context, charges []ratelimit.Charge, deadline time.Time) ([]ratelimit.Result, error) {
+	if !s.Split() || haveOneTag(charges) {
+		q := s.queueFor(ctx, charges[0].Key)
+		results, err := q.enqueue(ctx, charges, deadline).await()
 		if !errors.Is(err, errMustSplit) {
 			return results, err
 		}
 	}
-	return s.spendSplit(ctx, charges, giveUp)
+	return s.spendSplit(ctx, charges, deadline)
 }
 
-// sleep reports whether the store is still open afterwards.
+// sleep waits for a duration or for Close, and reports whether the store is still open.
 func (s *Store) sleep(duration time.Duration) bool {
 	select {
 	case <-s.ctx.Done():
@@ -144,16 +164,17 @@ func (s *Store) sleep(duration time.Duration) bool {
 	}
 }
 
-// testTime is 0 unless a test has replaced Redis's clock.
+// testTime returns the time that replaces Redis's, or 0 if there is none.
 func (s *Store) testTime() ratelimit.Time {
-	if s.options.Now == nil {
+	if s.options.Clock == nil {
 		return 0
 	}
-	return ratelimit.TimeOf(s.options.Now())
+	return ratelimit.TimeOf(s.options.Clock.Now())
 }
 
-// giveUpTime leaves enough of ctx's deadline to decide without Redis and answer.
-func (s *Store) giveUpTime(ctx context.Context) time.Time {
+// callDeadline returns when a call stops waiting for Redis. It leaves enough of
+// ctx's deadline for the caller to decide without Redis, and to answer.
+func (s *Store) callDeadline(ctx context.Context) time.Time {
 	now, wait := time.Now(), s.options.Timeout
 	if deadline, ok := ctx.Deadline(); ok {
 		left := deadline.Sub(now)

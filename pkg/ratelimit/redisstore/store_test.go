@@ -10,6 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/redisstore"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/storetest"
@@ -58,7 +59,7 @@ func race(t *testing.T, stores []ratelimit.Store, callsEach int, request func(ra
 					t.Error(err)
 					return
 				}
-				if ratelimit.Wait(charges, results) == 0 {
+				if ratelimit.RetryAfter(charges, results) == 0 {
 					admitted.Add(1)
 				}
 			}
@@ -69,8 +70,8 @@ func race(t *testing.T, stores []ratelimit.Store, callsEach int, request func(ra
 }
 
 func conform(t *testing.T, client redis.UniversalClient) {
-	storetest.Run(t, func(t *testing.T, now func() time.Time) ratelimit.Store {
-		return open(t, client, redisstore.Options{Prefix: rand.Text(), Now: now})
+	storetest.Run(t, func(t *testing.T, now clock.Clock) ratelimit.Store {
+		return open(t, client, redisstore.Options{Prefix: rand.Text(), Clock: now})
 	})
 }
 
@@ -81,9 +82,9 @@ func TestConforms(t *testing.T) {
 
 func TestStateExpiresWhenItIsFreshAgain(t *testing.T) {
 	t.Parallel()
-	var clock storetest.Clock
+	clock := storetest.NewClock()
 	server := rig.StartRedis(t)
-	store := open(t, server.Client, redisstore.Options{Now: clock.Now})
+	store := open(t, server.Client, redisstore.Options{Clock: clock.Now})
 	hour := ratelimit.Window{Unit: ratelimit.Hour, Count: 1}
 	for limit, want := range map[ratelimit.Limit]time.Duration{
 		{Size: 10, PerSecond: 1.0 / 86400}:                           5 * 24 * time.Hour,

@@ -64,7 +64,7 @@ func (d Dice) Pause(l ratelimit.Limit) time.Duration {
 }
 
 func waitingSucceeds(c *client, dice Dice) {
-	c.clock.Set(0)
+	c.clock.Set(Start)
 	limits := []ratelimit.Limit{dice.Limit(), dice.Limit()}
 	for range 15 {
 		var charges []ratelimit.Charge
@@ -73,7 +73,7 @@ func waitingSucceeds(c *client, dice Dice) {
 			charges = append(charges, charge(fmt.Sprint(dice.Seed, i), limits[i], dice.Cost(limits[i])))
 		}
 		try := func() time.Duration {
-			return ratelimit.Wait(charges, Spend(c.t.Context(), c.t, c.store, charges...))
+			return ratelimit.RetryAfter(charges, Spend(c.t.Context(), c.t, c.store, charges...))
 		}
 		c.clock.Advance(dice.Pause(limits[0]))
 		wait := try()
@@ -94,7 +94,7 @@ func waitingSucceeds(c *client, dice Dice) {
 // neverOverAdmits checks every stretch between two admitted requests against a
 // bound that owes nothing to the store's arithmetic.
 func neverOverAdmits(c *client, dice Dice) {
-	c.clock.Set(0)
+	c.clock.Set(Start)
 	limit := dice.Limit()
 	type admission struct {
 		at   time.Time

@@ -2,12 +2,14 @@ package storetest
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
@@ -16,7 +18,7 @@ import (
 type client struct {
 	t     *testing.T
 	store ratelimit.Store
-	clock *Clock
+	clock *clock.Manual
 }
 
 func charge(key string, limit ratelimit.Limit, cost uint64) ratelimit.Charge {
@@ -31,7 +33,7 @@ func (c *client) expect(wait time.Duration, remaining []uint64, charges ...ratel
 	for _, result := range results {
 		left = append(left, result.Remaining)
 	}
-	if got := ratelimit.Wait(charges, results); got != wait || !slices.Equal(left, remaining) {
+	if got := ratelimit.RetryAfter(charges, results); got != wait || !slices.Equal(left, remaining) {
 		c.t.Fatalf("wait %v with %v remaining, want %v with %v", got, left, wait, remaining)
 	}
 }
@@ -131,6 +133,26 @@ var requestTests = map[string]func(*client){
 		if admitted.Load() != 300 {
 			c.t.Fatalf("admitted %d of a limit of 300", admitted.Load())
 		}
+	},
+	"the caller may reuse its charges as soon as a call returns": func(c *client) {
+		charges := []ratelimit.Charge{charge("a", tokenBucket(10, 1), 3), charge("b", fixed(5, 1, ratelimit.Hour), 3)}
+		sent := slices.Clone(charges)
+		Spend(c.t.Context(), c.t, c.store, charges...)
+		if !slices.Equal(charges, sent) {
+			c.t.Fatalf("the store changed the charges to %+v", charges)
+		}
+		clear(charges)
+		c.expect(time.Hour, []uint64{7, 2}, sent...)
+	},
+	"an invalid charge is an error, and its request spends nothing": func(c *client) {
+		valid := charge("a", tokenBucket(10, 1), 1)
+		for name, invalid := range invalidCharges() {
+			_, err := c.store.Spend(c.t.Context(), []ratelimit.Charge{invalid, valid})
+			if !errors.Is(err, ratelimit.ErrInvalid) {
+				c.t.Errorf("%s: the error is %v", name, err)
+			}
+		}
+		c.expect(0, []uint64{9}, valid)
 	},
 	"a request may have very many charges": func(c *client) {
 		charges := make([]ratelimit.Charge, ratelimit.MaxCharges)

@@ -4,31 +4,22 @@ package storetest
 import (
 	"context"
 	"fmt"
-	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
-// Start is when a [Clock] begins: a Monday and New Year's Day, far enough ahead
-// that Redis, on its own clock, expires nothing.
+// Start is when a clock from [NewClock] begins: a Monday and New Year's Day, far
+// enough ahead that Redis, on its own clock, expires nothing.
 var Start = time.Date(2103, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-// Clock is a time that moves only when told to.
-type Clock struct{ elapsed atomic.Int64 }
-
-// Now returns the clock's time.
-func (c *Clock) Now() time.Time { return Start.Add(time.Duration(c.elapsed.Load())) }
-
-// Set puts the clock at elapsed after Start.
-func (c *Clock) Set(elapsed time.Duration) { c.elapsed.Store(int64(elapsed)) }
-
-// Advance moves the clock on.
-func (c *Clock) Advance(by time.Duration) { c.elapsed.Add(int64(by)) }
+// NewClock returns a clock that stands at [Start].
+func NewClock() *clock.Manual { return clock.NewManual(Start) }
 
 // NewStore returns an empty store that takes its time from now.
-type NewStore func(t *testing.T, now func() time.Time) ratelimit.Store
+type NewStore func(t *testing.T, now clock.Clock) ratelimit.Store
 
 const (
 	ms  = time.Millisecond
@@ -104,10 +95,10 @@ func outcome(r ratelimit.Result) string {
 }
 
 func play(t *testing.T, newStore NewStore, limit ratelimit.Limit, steps []step) {
-	var clock Clock
+	clock := NewClock()
 	store := newStore(t, clock.Now)
 	for i, s := range steps {
-		clock.Set(s.at)
+		clock.Set(Start.Add(s.at))
 		if s.limit != (ratelimit.Limit{}) {
 			limit = s.limit
 		}
@@ -138,8 +129,8 @@ func Run(t *testing.T, newStore NewStore) {
 	for _, set := range []map[string]func(*client){requestTests, groupTests} {
 		for name, test := range set {
 			t.Run(name, func(t *testing.T) {
-				var clock Clock
-				test(&client{t: t, store: newStore(t, clock.Now), clock: &clock})
+				clock := NewClock()
+				test(&client{t: t, store: newStore(t, clock.Now), clock: clock})
 			})
 		}
 	}

@@ -1,8 +1,9 @@
 -- The usage of a group of buckets, as in bucket.go: { header, level, level, ..., time },
--- drained until now. Where a value holds more than that, its field "all" has a
--- table for each bucket, left-over ones included.
+-- with the levels drained until now. If the stored value had other terms, an excess or
+-- left-over buckets, the field "all" also has a table for each bucket; see rewrite.lua.
 
--- A group has each bucket's rate at the index where a usage has its level.
+-- Returns the group that a header describes. It has each bucket's rate at the index where
+-- a usage has its level, from 2 to last. length and layout are those of its stored value.
 local function read_group(header)
   local size = string.byte(header)
   local group = {
@@ -15,7 +16,7 @@ local function read_group(header)
   return group
 end
 
-local rewriter
+local rewriter -- made when it is first needed
 
 -- Returns a value's usage under the group's terms, and whether those are new to it.
 local function decode_buckets(value, group)
@@ -41,7 +42,7 @@ local function decode_buckets(value, group)
   return usage, rewritten or false
 end
 
--- Returns the value, and when it equals a fresh one.
+-- Returns the value to store, and when it expires.
 local function encode_buckets(usage, group)
   if usage.all then
     return rewriter.encode(usage, group)
@@ -51,5 +52,5 @@ local function encode_buckets(usage, group)
     longest = max(longest, usage[i] / group[i])
   end
   usage[group.last + 1] = now
-  return longest > 0 and pack(group.layout, unpack(usage, 1, group.last + 1)) or '', now + min(longest, HORIZON)
+  return longest > 0 and pack(group.layout, unpack(usage, 1, group.last + 1)) or '', now + min(longest, LONGEST_WAIT)
 end

@@ -1,4 +1,5 @@
 -- The usage of a window, as in count.go: { used, previous, until }.
+-- In this file p is a charge's params, which spend.lua reads.
 
 -- The start of the nth month after January 1970. Years begin in March here,
 -- which puts the leap day last.
@@ -8,72 +9,76 @@ local function month_start(n)
   return (365 * year + leap_days + floor((153 * month + 2) / 5) - 719468) * DAY
 end
 
--- The previous window's start, then this window's start and end.
-local function around(months, length, origin)
+-- Returns the previous window's start, and then the start and the end of the window that holds now.
+local function window_at(months, length, origin)
   if months == 0 then
     local start = now - math.fmod(now - origin, length)
     return start - length, start, start + length
   end
-  local function turn(n)
+  local function start_in_month(n)
     return min(month_start(n) + origin, month_start(n + 1) - DAY)
   end
+  -- Guess a month that is not too early, and go back from there.
   local first = (floor(now / (30.4 * DAY) / months) + 1) * months
-  while turn(first) > now do
+  while start_in_month(first) > now do
     first = first - months
   end
-  return turn(first - months), turn(first), turn(first + months)
+  return start_in_month(first - months), start_in_month(first), start_in_month(first + months)
 end
 
+-- The length of a value tells its layout; see usage.go.
 local function decode_count(value)
-  local length, used, previous, ends = value and #value, 0, 0, 0
+  local length, used, previous, until_time = value and #value, 0, 0, 0
   if length == 12 then
-    ends, used = read('>I7I5', value)
+    until_time, used = read('>I7I5', value)
   elseif length == 21 then
-    ends, used, previous = read('>I7I7I7', value)
+    until_time, used, previous = read('>I7I7I7', value)
   elseif length == 22 then
-    ends, used, previous = read('>I7I7I7', value)
-    return { used, previous, ends }
+    until_time, used, previous = read('>I7I7I7', value)
+    return { used, previous, until_time }
   end
-  return { floor(used / MILLION), floor(previous / MILLION), ends }
+  return { floor(used / MILLION), floor(previous / MILLION), until_time }
 end
 
--- Returns the value, and when it equals a fresh one.
-local function encode_count(count, t)
-  local used, previous, ends = count[1], count[2], count[3]
+-- Returns the value to store, and when it expires.
+local function encode_count(count, p)
+  local used, previous, until_time = count[1], count[2], count[3]
   if used == 0 and previous == 0 then
     return '', now
   elseif max(used, previous) > MAX_AMOUNT / MILLION then
-    return pack('>I7I7I7B', ends, used, previous, 0), ends + t.linger
+    return pack('>I7I7I7B', until_time, used, previous, 0), until_time + p.retention
   elseif previous == 0 and used * MILLION < 2 ^ 40 then
-    return pack('>I7I5', ends, used * MILLION), ends + t.linger
+    return pack('>I7I5', until_time, used * MILLION), until_time + p.retention
   end
-  return pack('>I7I7I7', ends, used * MILLION, previous * MILLION), ends + t.linger
+  return pack('>I7I7I7', until_time, used * MILLION, previous * MILLION), until_time + p.retention
 end
 
--- The parts of a count as it stands now.
-local function advance(count, t)
-  local ends = count[3]
-  if ends > t.start then
-    return count[1], count[2], ends > now and ends or now + 1
+-- Returns used, previous and until as they stand now: the same, or those of a new window.
+local function advance(count, p)
+  local until_time = count[3]
+  if until_time > p.start then
+    return count[1], count[2], until_time > now and until_time or now + 1
   end
-  return 0, t.sliding and ends > t.previous_start and count[1] or 0, t.fresh_until
+  local carries_over = p.sliding and until_time > p.previous_start
+  return 0, carries_over and count[1] or 0, p.fresh_until
 end
 
-local function count_level(count, t)
-  local used, previous, ends = advance(count, t)
+-- Returns how much is in use: this window's count, and the fading share of the previous one.
+local function count_level(count, p)
+  local used, previous, until_time = advance(count, p)
   if previous == 0 then
     return used
   end
-  local share = ends <= t.finish and (t.finish - now) / (t.finish - t.start) or 1
+  local share = until_time <= p.finish and (p.finish - now) / (p.finish - p.start) or 1
   return used + floor(previous * share + 0.5)
 end
 
 -- Adds amount to the count or, if replace is set, puts it in its place.
-local function change_count(count, t, amount, replace)
-  local used, previous, ends = advance(count, t)
+local function change_count(count, p, amount, replace)
+  local used, previous, until_time = advance(count, p)
   if replace then
     used, previous = 0, 0
   end
   used = clamp(used + amount)
-  count[1], count[2], count[3] = used, previous, used + previous > 0 and ends or 0
+  count[1], count[2], count[3] = used, previous, used + previous > 0 and until_time or 0
 end

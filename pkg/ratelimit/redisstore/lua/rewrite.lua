@@ -1,6 +1,6 @@
--- Buckets that were written under other terms, as in pairUp. Few runs need these
--- functions and making them takes time, so they are made when first asked for.
+-- Buckets that were written under other terms, as in bucket.go.
 
+-- Returns what is left of a level after elapsed. A clock that stepped back drains nothing.
 local function drain(level, rate, elapsed)
   if elapsed > 0 and level > 0 then
     return max(0, level - floor(elapsed * rate))
@@ -8,11 +8,13 @@ local function drain(level, rate, elapsed)
   return level
 end
 
+-- Few runs need these functions and making them takes time, so they are made on demand.
 local function make_rewriter()
   local function unused(bucket)
     return bucket.level == 0 and bucket.excess == 0
   end
 
+  -- Returns an unused bucket for each of the terms in a header.
   local function read_terms(header)
     local buckets = {}
     for i = 1, string.byte(header) do
@@ -22,18 +24,18 @@ local function make_rewriter()
     return buckets
   end
 
-  -- A table for each bucket of a value, drained until now. None if all are unused.
+  -- Returns a table for each bucket of a value, drained until now, or none if all are unused.
   local function read_all(value)
     local n = string.byte(value) or 0
-    local plain = 8 + 23 * n
-    if #value ~= plain and #value ~= plain + 15 * n then
+    local without_excess = 8 + 23 * n
+    if #value ~= without_excess and #value ~= without_excess + 15 * n then
       return {}
     end
-    local buckets, elapsed, in_use = read_terms(value), now - read('>I7', value, plain - 6), false
+    local buckets, elapsed, in_use = read_terms(value), now - read('>I7', value, without_excess - 6), false
     for i, b in ipairs(buckets) do
       b.level = drain(read('>I7', value, 16 * n + 7 * i - 5), b.rate, elapsed)
-      if #value > plain then
-        b.excess, b.excess_rate = read('>I7d', value, plain + 15 * i - 14)
+      if #value > without_excess then
+        b.excess, b.excess_rate = read('>I7d', value, without_excess + 15 * i - 14)
         b.excess = drain(b.excess, b.excess_rate, elapsed)
       end
       in_use = in_use or not unused(b)
@@ -41,8 +43,8 @@ local function make_rewriter()
     return in_use and buckets or {}
   end
 
-  -- Gives an unused bucket the usage of one that had other terms.
-  local function take_over(b, old)
+  -- Gives an unused bucket the usage of one that had other terms, as withTerms does.
+  local function take_usage(b, old)
     local growth = (b.size - old.size) * MILLION
     local overflow = min(old.level, old.size * MILLION) - b.size * MILLION
     b.level, b.excess, b.excess_rate = old.level, old.excess, old.excess > 0 and old.excess_rate or 0
@@ -50,27 +52,31 @@ local function make_rewriter()
       local restored = min(b.excess, growth)
       b.level, b.excess = clamp(b.level + restored), b.excess - restored
     elseif overflow > 0 then
-      b.level, b.excess, b.excess_rate = b.level - overflow, clamp(b.excess + overflow), max(b.excess_rate, old.rate)
+      b.level = b.level - overflow
+      b.excess = clamp(b.excess + overflow)
+      b.excess_rate = max(b.excess_rate, old.rate)
     end
   end
 
-  local function pair_up(unclaimed, group)
-    local buckets, without_namesake = read_terms(group.header), {}
+  -- Gives each of the group's buckets the usage of a stored one: the one with the same id, or
+  -- else the first that is still unmatched. Stored buckets that are left over come last.
+  local function match_buckets(unmatched, group)
+    local buckets, new_buckets = read_terms(group.header), {}
     for _, b in ipairs(buckets) do
       local i = 1
-      while unclaimed[i] and unclaimed[i].id ~= b.id do
+      while unmatched[i] and unmatched[i].id ~= b.id do
         i = i + 1
       end
-      if unclaimed[i] then
-        take_over(b, table.remove(unclaimed, i))
+      if unmatched[i] then
+        take_usage(b, table.remove(unmatched, i))
       else
-        table.insert(without_namesake, b)
+        table.insert(new_buckets, b)
       end
     end
-    for i = 1, min(#without_namesake, #unclaimed) do
-      take_over(without_namesake[i], table.remove(unclaimed, 1))
+    for i = 1, min(#new_buckets, #unmatched) do
+      take_usage(new_buckets[i], table.remove(unmatched, 1))
     end
-    for _, b in ipairs(unclaimed) do
+    for _, b in ipairs(unmatched) do
       if not unused(b) then table.insert(buckets, b) end
     end
     return buckets
@@ -89,13 +95,13 @@ local function make_rewriter()
   local function decode(value, group)
     local stored = read_all(value)
     if #stored > 0 then
-      local all = pair_up(stored, group)
+      local all = match_buckets(stored, group)
       local header = header_of(all)
       return all, header ~= string.sub(value, 1, #header)
     end
   end
 
-  -- Returns the value of a usage that decode had a part in, and when it equals a fresh one.
+  -- Returns the value to store for a usage that has the field "all", and when it expires.
   local function encode(usage, group)
     local all, longest = usage.all, 0
     local levels, excesses, any_excess = {}, {}, false
@@ -106,7 +112,7 @@ local function make_rewriter()
       any_excess = any_excess or b.excess > 0
     end
     local value = header_of(all) .. table.concat(levels) .. pack('>I7', now) .. (any_excess and table.concat(excesses) or '')
-    return longest > 0 and value or '', now + min(longest, HORIZON)
+    return longest > 0 and value or '', now + min(longest, LONGEST_WAIT)
   end
 
   return { decode = decode, encode = encode }

@@ -1,11 +1,11 @@
--- Deciding the batch, as in step.go.
+-- Deciding the batch, as in step.go and request.go. In this file p is a charge's params.
 
 local SLIDING_WINDOW = 3
 local SPEND, REFUND, SET = 0, 1, 2
 local ALWAYS_OVERDRAW, OVERDRAW_UNLESS_BLOCKED = 1, 2
 
-local group_count, term_count
-group_count, term_count, position = read('>HH', batch, after_plain)
+local group_count, params_count
+group_count, params_count, position = read('>HH', batch, spend_position)
 
 local groups = {}
 for i = 1, group_count do
@@ -14,114 +14,125 @@ for i = 1, group_count do
   groups[i] = read_group(header)
 end
 
--- Terms are all of a charge but its key. Most charges of a batch share theirs.
-local terms = {}
-for i = 1, term_count do
+-- Params are all of a charge but its key. Most charges of a batch share theirs.
+-- For a bucket, index is where its level is in a usage. For a window, group is false.
+local all_params = {}
+for i = 1, params_count do
   local op, overdraft, shadow, place, pool, group, amount, ceiling, empty_above, spent_at
   op, overdraft, shadow, place, pool, group, amount, ceiling, empty_above, spent_at, position =
     read('>BBBBHHdddd', batch, position)
-  local t = {
+  local p = {
     op = op, overdraft = overdraft, shadow = shadow == 1, pool = pool, group = groups[group] or false, index = place + 2,
     amount = amount, ceiling = ceiling, empty_above = empty_above, spent_at = spent_at,
   }
   if group == 0 then
     local algorithm, months, length, origin, former_end
-    algorithm, months, length, origin, t.linger, former_end, position = read('>BHdddd', batch, position)
-    t.previous_start, t.start, t.finish = around(months, length, origin)
-    t.sliding, t.fresh_until = algorithm == SLIDING_WINDOW, now < former_end and former_end or t.finish
+    algorithm, months, length, origin, p.retention, former_end, position = read('>BHdddd', batch, position)
+    p.previous_start, p.start, p.finish = window_at(months, length, origin)
+    p.sliding, p.fresh_until = algorithm == SLIDING_WINDOW, now < former_end and former_end or p.finish
   end
-  terms[i] = t
+  all_params[i] = p
 end
 
--- For each key: its value, its usage, the terms under which that was last
--- opened, and whether it has changed. Copies are the quickest way to tables of
--- the right size.
+-- For each key: its stored value, its decoded usage, the params for which that was
+-- last prepared, and whether it has changed. Copying is the quickest way to make
+-- tables of the right size.
 local found = load_values()
-local usages, opened, changed = { unpack(found) }, { unpack(found) }, { unpack(found) }
-for k = 1, key_count do
-  opened[k], changed[k] = false, false
+local usages, prepared_for, changed = { unpack(found) }, { unpack(found) }, { unpack(found) }
+for key_number = 1, key_count do
+  prepared_for[key_number], changed[key_number] = false, false
 end
 
--- Returns the usage of key k, ready for a charge with the terms t.
-local function open(k, t)
-  local before, group = opened[k], t.group
+-- Returns a key's usage, ready for a charge with the params p.
+local function prepare(key_number, p)
+  local before, group = prepared_for[key_number], p.group
   if before and before.group == group then
-    return usages[k]
+    return usages[key_number]
   end
   if group then
+    local value = before and encode_buckets(usages[key_number], before.group) or found[key_number]
     local rewritten
-    usages[k], rewritten = decode_buckets(before and encode_buckets(usages[k], before.group) or found[k], group)
-    changed[k] = changed[k] or rewritten
+    usages[key_number], rewritten = decode_buckets(value, group)
+    changed[key_number] = changed[key_number] or rewritten
   else
-    usages[k] = decode_count(found[k])
+    usages[key_number] = decode_count(found[key_number])
   end
-  opened[k] = t
-  return usages[k]
+  prepared_for[key_number] = p
+  return usages[key_number]
 end
 
-local function level_of(usage, t)
-  return t.group and usage[t.index] or count_level(usage, t)
+local function level_of(usage, p)
+  return p.group and usage[p.index] or count_level(usage, p)
 end
 
--- Adds amount to an open usage or, if replace is set, puts it in its place.
-local function change(k, usage, t, amount, replace)
-  opened[k], changed[k] = t, true
-  if not t.group then
-    change_count(usage, t, amount, replace)
+-- Adds amount to a prepared usage or, if replace is set, puts it in its place.
+local function change(key_number, usage, p, amount, replace)
+  prepared_for[key_number], changed[key_number] = p, true
+  if not p.group then
+    change_count(usage, p, amount, replace)
   elseif replace then
-    usage[t.index] = amount
-    if usage.all then usage.all[t.index - 1].excess = 0 end
+    usage[p.index] = amount
+    if usage.all then usage.all[p.index - 1].excess = 0 end
   else
-    usage[t.index] = clamp(usage[t.index] + amount)
+    usage[p.index] = clamp(usage[p.index] + amount)
   end
 end
 
--- How much of the cost that t undoes has not been given back already. The
+-- Returns how much of the cost that p undoes has not been given back already. The
 -- ceiling of an undo is the level that the cost left.
-local function still_counted(t)
-  if t.group then
-    return min(drain(t.ceiling, t.group[t.index], now - t.spent_at), t.amount)
+local function still_counted(p)
+  if p.group then
+    return min(drain(p.ceiling, p.group[p.index], now - p.spent_at), p.amount)
   end
-  return t.spent_at >= t.start and t.amount or 0
+  return p.spent_at >= p.start and p.amount or 0
 end
 
-local function adjust(k, t)
-  if t.op == SET then
-    change(k, open(k, t), t, t.amount, true)
+-- Carries out a set, a refund or an undo.
+local function adjust(key_number, p)
+  if p.op == SET then
+    change(key_number, prepare(key_number, p), p, p.amount, true)
   else
-    change(k, open(k, t), t, t.op == REFUND and -t.amount or -still_counted(t))
+    change(key_number, prepare(key_number, p), p, p.op == REFUND and -p.amount or -still_counted(p))
   end
 end
 
--- What decide knows of the request at hand. Making tables anew for each request
--- would cost more than all the arithmetic.
-local keys, charges, fits, asked, asked_in = {}, {}, {}, {}, {}
+-- The tables that decide works in. Making them anew for each request would cost more
+-- than all the arithmetic. keys, charges and fits have an item for each charge. requested
+-- is the sum of a request's charges of each limit, and requested_in says which request that is.
+local keys, charges, fits, requested, requested_in = {}, {}, {}, {}, {}
 local no_pools = {}
 
+-- Reads the next request, which has count charges, and spends all of them or none.
 local function decide(count)
   local admitted, blocked, pool_fits, pool_empty = true, false, no_pools, no_pools
-  local request = position
+  local request = position -- no other request has the same
+
+  -- See which charges fit.
   for i = 1, count do
-    local k, term
-    k, term, position = read('>HH', batch, position)
-    local t = terms[term]
-    keys[i], charges[i] = k, t
-    if t.op == SPEND then
-      local level, limit = level_of(open(k, t), t), k + (t.index - 2) * key_count
-      local earlier = asked_in[limit] == request and asked[limit] or 0
-      local fit, empty = level + earlier <= t.ceiling, level > t.empty_above
-      fits[i], asked[limit], asked_in[limit] = fit, earlier + t.amount, request
-      if t.pool > 0 then
+    local key_number, params_number
+    key_number, params_number, position = read('>HH', batch, position)
+    local p = all_params[params_number]
+    keys[i], charges[i] = key_number, p
+    if p.op == SPEND then
+      local level = level_of(prepare(key_number, p), p)
+      local limit = key_number + (p.index - 2) * key_count -- one number for the key and the place
+      local earlier = requested_in[limit] == request and requested[limit] or 0
+      local fit, empty = level + earlier <= p.ceiling, level > p.empty_above
+      fits[i] = fit
+      requested[limit], requested_in[limit] = earlier + p.amount, request
+      if p.pool > 0 then
         if pool_fits == no_pools then pool_fits, pool_empty = {}, {} end
-        pool_fits[t.pool], pool_empty[t.pool] = fit and pool_fits[t.pool] ~= false, empty or pool_empty[t.pool]
-      elseif not t.shadow then
+        pool_fits[p.pool] = fit and pool_fits[p.pool] ~= false
+        pool_empty[p.pool] = empty or pool_empty[p.pool]
+      elseif not p.shadow then
         admitted, blocked = admitted and fit, blocked or empty
       end
     else
-      adjust(k, t)
+      adjust(key_number, p)
     end
   end
 
+  -- If it has pools, one of them must have room.
   if pool_fits ~= no_pools then
     local any_fits, all_empty = false, true
     for pool, fit in pairs(pool_fits) do
@@ -130,26 +141,27 @@ local function decide(count)
     admitted, blocked = admitted and any_fits, blocked or all_empty
   end
 
+  -- Spend the charges that the request owes.
   for i = 1, count do
-    local k, t = keys[i], charges[i]
-    local has_room = admitted and fits[i] and pool_fits[t.pool] ~= false
-    local overdraws = t.overdraft == ALWAYS_OVERDRAW or t.overdraft == OVERDRAW_UNLESS_BLOCKED and not blocked
-    if t.op == SPEND and t.amount > 0 and (has_room or overdraws) then
-      change(k, open(k, t), t, t.amount)
+    local key_number, p = keys[i], charges[i]
+    local has_room = admitted and fits[i] and pool_fits[p.pool] ~= false
+    local overdraws = p.overdraft == ALWAYS_OVERDRAW or p.overdraft == OVERDRAW_UNLESS_BLOCKED and not blocked
+    if p.op == SPEND and p.amount > 0 and (has_room or overdraws) then
+      change(key_number, prepare(key_number, p), p, p.amount)
     end
   end
 end
 
 while position <= #batch do
-  local count, k, term, after = read('>HHH', batch, position)
-  local t = terms[term]
-  if count == 1 and t.op == SPEND and t.overdraft == 0 then
-    -- The commonest request has nothing to weigh up.
-    local usage = open(k, t)
-    if level_of(usage, t) <= t.ceiling and t.amount > 0 then
-      change(k, usage, t, t.amount)
+  local count, key_number, params_number, after_first_charge = read('>HHH', batch, position)
+  local p = all_params[params_number]
+  if count == 1 and p.op == SPEND and p.overdraft == 0 then
+    -- The commonest request is one ordinary charge, which needs none of what decide does.
+    local usage = prepare(key_number, p)
+    if level_of(usage, p) <= p.ceiling and p.amount > 0 then
+      change(key_number, usage, p, p.amount)
     end
-    position = after
+    position = after_first_charge
   else
     position = position + 2
     decide(count)
@@ -158,12 +170,12 @@ end
 
 -- Writes come last: a script has no rollback, and Redis checks for free memory
 -- and for being a replica at the first of them.
-for k = 1, key_count do
-  if changed[k] then
-    local t = opened[k]
-    local value, fresh_at = (t.group and encode_buckets or encode_count)(usages[k], t.group or t)
+for key_number = 1, key_count do
+  if changed[key_number] then
+    local p = prepared_for[key_number]
+    local value, expiry = (p.group and encode_buckets or encode_count)(usages[key_number], p.group or p)
     -- Two milliseconds more cover the rounding of both clocks.
-    save_value(k, value, format('%d', floor((fresh_at - redis_time) / 1000) + 2))
+    save_value(key_number, value, format('%d', floor((expiry - redis_time) / 1000) + 2))
   end
 end
 

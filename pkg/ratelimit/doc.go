@@ -1,0 +1,69 @@
+// Package ratelimit limits how much each client may use, in one process or across many.
+//
+// Make a [Limit] with [NewTokenBucket], [NewLeakyBucket], [NewFixedWindow] or
+// [NewSlidingWindow]. Keep usage in a [Store]: [NewMemory] for one process, or
+// package redisstore for several. Then call [Allow] for each request:
+//
+//	limit, err := ratelimit.NewTokenBucket(20, 5) // bursts of 20, and 5 a second
+//	store := ratelimit.NewMemory(ratelimit.MemoryOptions{})
+//	answer, err := ratelimit.Allow(ctx, store, limit.Charge("ann", 1))
+//
+// A [Charge] is a cost against one limit, under a key that says whose usage it is.
+// A request may have several charges, and spends all of them or none. Allow is
+// built on [Store.Spend], which can also refund, set and undo.
+//
+// Two stores wrap a shared one, usually in this order:
+//
+//	Fallback -> Refusals -> redisstore.Store -> Redis
+//
+// # The refusal cache
+//
+// [Refusals] keeps a flood of refused requests away from the shared store. It
+// remembers the usage behind a refusal, and runs the store's own arithmetic on it.
+// Take a token bucket that refills 5 a second, and has just run out:
+//
+//	  0 ms  Redis refuses a cost of 1. The cache keeps the usage: 0 tokens at 0 ms.
+//	 50 ms  That usage has refilled to 0.25. The cache refuses, with 150 ms to wait.
+//	200 ms  It has refilled to 1. The request may fit, so it goes to Redis.
+//
+// The cache never admits: other replicas may have taken the token. Their spending
+// cannot make a refusal wrong, but their refund or reset can. So nothing is
+// remembered for longer than [RefusalLife].
+//
+// # The outage fallback and its backlog
+//
+// [Fallback] decides in memory when the shared store fails. It starts from the
+// usage that it last saw, and assumes that the other replicas are as busy as it is.
+// Take a quota of 1,000 a day, of which 700 are used, and 3 replicas:
+//
+//  1. Redis goes down. Each replica counts every cost 3 times, so it admits 100
+//     of the 300 that are left.
+//  2. One replica admits 40 requests. Its local usage is 700 + 3*40 = 820. Its
+//     backlog, the costs that Redis has not been charged, is 40.
+//  3. Redis is back and says 700. While the key has a backlog, a request must fit
+//     both there and in the local usage. Otherwise the 40 could be spent twice.
+//  4. [Fallback.Run] charges Redis the 40, which makes 740. The local usage keeps
+//     2*40 on top for one or two seconds, while the others charge their backlogs.
+//  5. The key leaves the backlog, and Redis decides by itself again.
+//
+// A call that timed out may still reach Redis. Its cost is therefore charged again
+// only once its [Unanswered] error has told that Redis did not charge it.
+//
+// # Adding a kind of limit
+//
+// The arithmetic exists twice: in Go, and in the Lua that Redis runs. Work in this order:
+//
+//  1. internal/model: add the Algorithm, with the next number, and its fields to
+//     limit.go, and its bounds to validate.go. Add its constructor to limit.go here.
+//  2. storetest: write what it must do as stories in algorithms.go.
+//  3. internal/step: give its usage a file beside bucket.go and count.go, a stored
+//     layout in usage.go, and a case wherever state.go asks IsBucket. amount.go and
+//     ceiling.go say in what unit it counts and when it is full. [Memory] and
+//     [Refusals] now pass the stories.
+//  4. backlog.go here: say in trim how much of an old cost still counts.
+//  5. redisstore: send its fields in pack.go, keep it off the fast path in
+//     fastpath.go, and repeat step 3 in a file beside lua/count.lua. lua/spend.lua
+//     calls that file, and script.go lists it.
+//  6. storetest: let Dice.Limit make it. The test that compares the Lua with the
+//     Go, byte for byte, then covers it.
+package ratelimit

@@ -1,0 +1,64 @@
+package model
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// Group is the limits whose charges share one key: either buckets, or windows
+// of one algorithm and length. It must not change once it is in use.
+//
+// Windows share one count. Each bucket has its own level, and all are stored in
+// one value. So each keeps its usage when the list is renamed, reordered or added to.
+type Group struct {
+	buckets []BucketTerms
+	// err is why one of the buckets is invalid, or nil.
+	err error
+	// Format1Names name the keys under which the previous storage format kept this
+	// usage. Each is the part after the hash tag. There is one for each bucket,
+	// or one for each window that had another key then.
+	Format1Names []string
+}
+
+// AddBucket appends a bucket, and returns the Place for its charges. The name may be empty.
+func (g *Group) AddBucket(name string, limit *Limit) uint8 {
+	if g.err == nil && limit.IsBucket() {
+		g.err = limit.validate()
+	}
+	g.buckets = append(g.buckets, termsOf(name, limit))
+	return uint8(len(g.buckets) - 1)
+}
+
+// BucketTerms are the identity, size and rate of a bucket. A usage stores the
+// terms that it was written under, so that a change of the limit can be seen.
+type BucketTerms struct {
+	// ID is a hash of the bucket's name, or of its size and rate if it has none.
+	ID   uint32
+	Size uint32
+	Rate Rate
+}
+
+func termsOf(name string, l *Limit) BucketTerms {
+	terms := BucketTerms{Size: uint32(l.Size), Rate: RateOf(l)}
+	if name != "" {
+		terms.ID = uint32(xxhash.Sum64String(name))
+		return terms
+	}
+	var numbers [12]byte
+	binary.BigEndian.PutUint32(numbers[:], terms.Size)
+	binary.BigEndian.PutUint64(numbers[4:], math.Float64bits(l.PerSecond))
+	terms.ID = uint32(xxhash.Sum64(numbers[:]))
+	return terms
+}
+
+// BucketsOf returns the terms of all buckets that share the charge's key. For
+// a bucket with no group it uses the memory of buffer, to spare an allocation.
+func BucketsOf(c *Charge, buffer *[1]BucketTerms) []BucketTerms {
+	if c.Group != nil {
+		return c.Group.buckets
+	}
+	buffer[0] = termsOf("", &c.Limit)
+	return buffer[:]
+}

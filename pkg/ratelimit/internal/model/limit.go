@@ -1,0 +1,70 @@
+package model
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+)
+
+// Algorithm is the way in which a limit gives back what was used.
+type Algorithm uint8
+
+// The algorithms. The Redis script knows them by these numbers.
+const (
+	TokenBucket Algorithm = iota
+	LeakyBucket
+	FixedWindow
+	SlidingWindow
+)
+
+var algorithmNames = [...]string{"token_bucket", "leaky_bucket", "fixed_window", "sliding_window"}
+
+// String returns the algorithm's name, such as "token_bucket".
+func (a Algorithm) String() string {
+	if int(a) >= len(algorithmNames) {
+		return fmt.Sprintf("Algorithm(%d)", uint8(a))
+	}
+	return algorithmNames[a]
+}
+
+// Limit is a size with a rate or a window. It is a plain value: the usage lives in a store.
+type Limit struct {
+	Algorithm Algorithm
+	// Size is a bucket's capacity, or how much a window admits. Zero admits nothing.
+	Size uint64
+	// PerSecond is how fast a bucket refills or leaks.
+	PerSecond float64
+	// MaxDelay is how long a bucket may delay a request in place of refusing it.
+	// A token bucket delays it until its tokens arrive, and a leaky bucket until
+	// the requests before it have leaked out.
+	MaxDelay time.Duration
+	// Window is the period that a window counts over.
+	Window Window
+}
+
+// IsBucket reports whether the limit is a token bucket or a leaky bucket.
+func (l Limit) IsBucket() bool { return l.Algorithm <= LeakyBucket }
+
+// Charge returns a charge that spends cost from the usage stored under key.
+func (l Limit) Charge(key string, cost uint64) Charge {
+	return Charge{Key: key, Limit: l, Cost: cost}
+}
+
+// String describes the limit for people.
+func (l Limit) String() string {
+	switch l.Algorithm {
+	case FixedWindow:
+		return fmt.Sprintf("%d per %s", l.Size, l.Window)
+	case SlidingWindow:
+		return fmt.Sprintf("%d per %s, sliding", l.Size, l.Window)
+	}
+	format := "token bucket of %d, refilled at %s/s"
+	if l.Algorithm == LeakyBucket {
+		format = "leaky bucket of %d, leaking %s/s"
+	}
+	text := fmt.Sprintf(format, l.Size, strconv.FormatFloat(l.PerSecond, 'g', 7, 64))
+	if l.MaxDelay > 0 {
+		text += ", waiting up to " + l.MaxDelay.String()
+	}
+	return text
+}

@@ -1,0 +1,122 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+	"math"
+)
+
+// The bounds within which the arithmetic is exact.
+const (
+	MinPerSecond  = 1e-9
+	MaxPerSecond  = 1e9
+	MaxBucketSize = math.MaxUint32
+	MaxWindowSize = 1e15
+)
+
+const (
+	// maxStoredBuckets is the most buckets under one key: a usage has one byte for their number.
+	maxStoredBuckets = math.MaxUint8
+	lastStartDay     = 31
+)
+
+// ErrInvalid is wrapped by every error about a limit or a charge that cannot be used.
+var ErrInvalid = errors.New("invalid limit or charge")
+
+func invalid(reason error) error { return fmt.Errorf("%w: %w", ErrInvalid, reason) }
+
+// Validate returns an error that says what is wrong with the limit, or nil.
+// It ignores the fields that the algorithm does not use.
+func (l Limit) Validate() error {
+	if err := l.validate(); err != nil {
+		return invalid(err)
+	}
+	return nil
+}
+
+func (l *Limit) validate() error {
+	switch l.Algorithm {
+	case TokenBucket, LeakyBucket:
+		return l.validateBucket()
+	case FixedWindow, SlidingWindow:
+		return l.validateWindow()
+	}
+	return fmt.Errorf("%v is not an algorithm", l.Algorithm)
+}
+
+func (l *Limit) validateBucket() error {
+	rateInRange := l.PerSecond >= MinPerSecond && l.PerSecond <= MaxPerSecond // false for NaN
+	switch {
+	case !rateInRange:
+		return fmt.Errorf("a bucket's rate must be from %g to %g a second, not %g", MinPerSecond, MaxPerSecond, l.PerSecond)
+	case l.Size > MaxBucketSize:
+		return fmt.Errorf("a bucket's size can be at most %d, not %d", uint64(MaxBucketSize), l.Size)
+	case l.MaxDelay < 0:
+		return fmt.Errorf("a bucket's longest delay must be 0 or more, not %v", l.MaxDelay)
+	}
+	return nil
+}
+
+func (l *Limit) validateWindow() error {
+	w := &l.Window
+	switch {
+	case w.Unit < Second || w.Unit > Year:
+		return errors.New("a window needs a unit, from Second to Year")
+	case w.Count == 0:
+		return fmt.Errorf("a window needs a count of units; give 1 for one %v", w.Unit)
+	case !w.Valid():
+		return fmt.Errorf("a window can be at most %d years long, not %v", MaxWindowYears, *w)
+	case w.StartDay > lastStartDay:
+		return fmt.Errorf("a window's start day can be at most %d, not %d", lastStartDay, w.StartDay)
+	case l.Size > MaxWindowSize:
+		return fmt.Errorf("a window's size can be at most %d, not %d", uint64(MaxWindowSize), l.Size)
+	}
+	return nil
+}
+
+// ValidateCharges returns an error for the first charge that a store could not
+// work on. The error names the charge by its index, since a key may be secret.
+func ValidateCharges(charges []Charge) error {
+	for i := range charges {
+		if err := charges[i].validate(); err != nil {
+			return invalid(fmt.Errorf("charges[%d]: %w", i, err))
+		}
+	}
+	return nil
+}
+
+func (c *Charge) validate() error {
+	switch {
+	case c.Op > Undo:
+		return fmt.Errorf("%d is not an operation", c.Op)
+	case c.Op == Undo && c.Undoes == nil:
+		return errors.New("an Undo needs the result that it takes back; make it with Charge.Undo")
+	case c.Overdraft > OverdrawUnlessBlocked:
+		return fmt.Errorf("%d is not a kind of overdraft", c.Overdraft)
+	}
+	if err := c.Limit.validate(); err != nil {
+		return err
+	}
+	if c.Limit.IsBucket() {
+		return c.validatePlace()
+	}
+	return nil
+}
+
+// validatePlace checks that a bucket's charge points at a bucket of a valid group.
+func (c *Charge) validatePlace() error {
+	buckets := 1
+	if c.Group != nil {
+		if c.Group.err != nil {
+			return fmt.Errorf("in its group, %w", c.Group.err)
+		}
+		buckets = len(c.Group.buckets)
+	}
+	switch {
+	case buckets > maxStoredBuckets:
+		return fmt.Errorf("%d buckets are too many for one group", buckets)
+	case int(c.Place) >= buckets:
+		return fmt.Errorf("its group has no bucket at place %d; use the place that Group.AddBucket returns", c.Place)
+	}
+	return nil
+}

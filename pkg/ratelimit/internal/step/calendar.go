@@ -1,0 +1,56 @@
+package step
+
+import (
+	"time"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/model"
+)
+
+const (
+	day = 24 * time.Hour
+	// firstMonday is measured from the Unix epoch, which was a Thursday.
+	firstMonday = 4 * day
+)
+
+// Micros converts a duration to the microseconds that a [model.Time] counts.
+func Micros(d time.Duration) model.Time { return model.Time(d.Microseconds()) }
+
+// Duration converts microseconds to a duration. A negative number becomes 0.
+func Duration(micros model.Time) time.Duration {
+	return time.Duration(max(0, micros)) * time.Microsecond
+}
+
+// WindowOrigin returns how long after the Unix epoch the first window began.
+func WindowOrigin(w model.Window) time.Duration {
+	switch {
+	case w.Unit == model.Week:
+		return firstMonday
+	case w.Unit == model.Month && w.StartDay > 1:
+		return time.Duration(w.StartDay-1) * day
+	}
+	return 0
+}
+
+// WindowAt returns the bounds of the window that holds t: start <= t < end.
+func WindowAt(w model.Window, t model.Time) (start, end model.Time) {
+	months := w.Months()
+	if months == 0 {
+		length := Micros(w.Length())
+		start = t - (t-Micros(WindowOrigin(w)))%length
+		return start, start + length
+	}
+	date := time.UnixMicro(int64(t)).UTC()
+	month := (date.Year()-1970)*12 + int(date.Month()) - 1
+	firstMonth := month / months * months
+	if startInMonth(w, firstMonth) > t {
+		firstMonth -= months
+	}
+	return startInMonth(w, firstMonth), startInMonth(w, firstMonth+months)
+}
+
+// startInMonth returns the window's start day in the nth month after January 1970.
+func startInMonth(w model.Window, n int) model.Time {
+	firstDay := time.Date(1970, time.January+time.Month(n), 1, 0, 0, 0, 0, time.UTC)
+	lastDay := firstDay.AddDate(0, 1, -1)
+	return min(model.TimeOf(firstDay.Add(WindowOrigin(w))), model.TimeOf(lastDay))
+}

@@ -1,0 +1,49 @@
+package step
+
+import (
+	"context"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/model"
+)
+
+// Ceiling returns the highest level at which a charge fits, if its request can be
+// delayed for up to maxHold. It is negative if the charge never fits. The level
+// to compare it with includes the request's earlier charges of the same limit.
+//
+// A bucket of 10 has a ceiling of 7 for a cost of 3. If it is a token bucket that
+// refills 1 a second and may delay a request for 2 seconds, the ceiling is 9.
+func Ceiling(c *model.Charge, maxHold time.Duration) model.Amount {
+	if c.Cost == 0 {
+		return EmptyAbove(&c.Limit)
+	}
+	return ceiling(&c.Limit, AmountOf(c), maxHold)
+}
+
+// EmptyAbove returns the level above which less than a cost of 1 remains.
+func EmptyAbove(l *model.Limit) model.Amount { return capacity(l) - unitCost(l) }
+
+func ceiling(l *model.Limit, amount model.Amount, maxHold time.Duration) model.Amount {
+	room := capacity(l) - amount
+	if room < 0 || l.MaxDelay == 0 {
+		return room
+	}
+	drainsDuringHold := drained(model.RateOf(l), Micros(min(l.MaxDelay, maxHold)))
+	if l.Algorithm == model.LeakyBucket {
+		return min(room, drainsDuringHold)
+	}
+	return min(room+drainsDuringHold, MaxAmount-amount)
+}
+
+// replyMargin is the part of a deadline that is kept for a delayed answer to travel back.
+const replyMargin = 10 * time.Millisecond
+
+// MaxHold returns how long a request can be delayed and still be answered before ctx's deadline.
+func MaxHold(ctx context.Context) time.Duration {
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		return model.Never
+	}
+	left := time.Until(deadline)
+	return max(0, left-left/20-replyMargin)
+}

@@ -1,0 +1,226 @@
+package step
+
+import (
+	"slices"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/model"
+)
+
+// State is one key's usage, decoded so that a [Step] can work on it. Charges
+// with the same key share a state. It must not be copied once it is in use.
+type State struct {
+	// Usage is the stored form, as the latest step left it.
+	Usage model.Usage
+
+	// decoded is set once Usage has been read: into count for a window, and
+	// otherwise into buckets, whose levels are those at drainedAt.
+	decoded   bool
+	count     count
+	buckets   []bucket
+	drainedAt model.Time
+
+	// changed is set while the decoded form is newer than Usage.
+	changed bool
+	// requested is the sum of the request's charges so far, for each place.
+	requested []model.Amount
+
+	// These back buckets and requested, so that a key with one limit allocates neither.
+	firstBucket    [1]bucket
+	firstRequested [1]model.Amount
+}
+
+// StatesFor returns each charge's state. For each distinct key it calls load,
+// with the index of the first charge that has the key.
+func StatesFor(charges []model.Charge, load func(first int) model.Usage) []*State {
+	// Looking through a few keys is quicker than making a map of them.
+	const few = 8
+	var byKey map[string]*State
+	if len(charges) > few {
+		byKey = make(map[string]*State)
+	}
+	states := make([]*State, len(charges))
+	for i := range charges {
+		key := charges[i].Key
+		if byKey != nil {
+			states[i] = byKey[key]
+		} else if first := slices.IndexFunc(charges[:i], func(c model.Charge) bool { return c.Key == key }); first >= 0 {
+			states[i] = states[first]
+		}
+		if states[i] == nil {
+			states[i] = &State{Usage: load(i)}
+		}
+		if byKey != nil {
+			byKey[key] = states[i]
+		}
+	}
+	return states
+}
+
+// Prepare makes the state ready for a charge. Buckets that were written under
+// other terms drain at their old rates until now, and then take the charge's terms.
+// That is a change even if the request is refused, so that the wait which the
+// client is told stays true.
+func (s *State) Prepare(c *model.Charge, now model.Time) {
+	s.decode(&c.Limit)
+	if !c.Limit.IsBucket() {
+		return
+	}
+	var buffer [1]model.BucketTerms
+	wanted := model.BucketsOf(c, &buffer)
+	if s.hasTerms(wanted, now) {
+		return
+	}
+	s.drain(now)
+	if !allUnused(s.buckets) {
+		s.buckets = matchBuckets(s.buckets, wanted)
+		s.changed = true
+		return
+	}
+	s.buckets = s.buckets[:0]
+	for _, terms := range wanted {
+		s.buckets = append(s.buckets, bucket{BucketTerms: terms})
+	}
+}
+
+func (s *State) decode(l *model.Limit) {
+	if s.decoded {
+		return
+	}
+	s.decoded = true
+	s.requested = s.firstRequested[:]
+	if l.IsBucket() {
+		s.buckets, s.drainedAt = decodeBuckets(s.firstBucket[:0], s.Usage)
+	} else {
+		s.count = decodeCount(s.Usage)
+	}
+}
+
+// hasTerms reports whether the buckets begin with the wanted ones, and any others are still in use.
+func (s *State) hasTerms(wanted []model.BucketTerms, now model.Time) bool {
+	if len(s.buckets) < len(wanted) {
+		return false
+	}
+	for place, terms := range wanted {
+		if s.buckets[place].BucketTerms != terms {
+			return false
+		}
+	}
+	for _, leftOver := range s.buckets[len(wanted):] {
+		if leftOver.after(now - s.drainedAt).unused() {
+			return false
+		}
+	}
+	return true
+}
+
+// drain brings the buckets' levels up to now.
+func (s *State) drain(now model.Time) {
+	if now == s.drainedAt {
+		return
+	}
+	for i := range s.buckets {
+		s.buckets[i] = s.buckets[i].after(now - s.drainedAt)
+	}
+	s.drainedAt = now
+}
+
+// preparedFor returns a state that is ready for a charge, and leaves s as it is.
+// That is s itself, unless another charge has given it other terms.
+func (s *State) preparedFor(c *model.Charge, now model.Time) *State {
+	var buffer [1]model.BucketTerms
+	if !c.Limit.IsBucket() || s.hasTerms(model.BucketsOf(c, &buffer), now) {
+		return s
+	}
+	other := &State{Usage: s.Usage}
+	other.Prepare(c, now)
+	return other
+}
+
+// The methods below need the state to be prepared for the charge.
+
+// Level returns how much of the charge's limit is in use at now.
+func (s *State) Level(c *model.Charge, now model.Time) model.Amount {
+	l := &c.Limit
+	if l.IsBucket() {
+		b := &s.buckets[c.Place]
+		return max(0, b.level-drained(b.Rate, now-s.drainedAt))
+	}
+	return s.count.advance(l, now).level(l, now)
+}
+
+// Add spends an amount or, if it is negative, gives it back.
+func (s *State) Add(c *model.Charge, amount model.Amount, now model.Time) {
+	s.changed = true
+	if c.Limit.IsBucket() {
+		s.drain(now)
+		b := &s.buckets[c.Place]
+		b.level = clamp(b.level + amount)
+		return
+	}
+	s.count = s.count.advance(&c.Limit, now)
+	s.count.used = clamp(s.count.used + amount)
+	s.forgetUnusedCount()
+}
+
+// set replaces all that the charge's limit has used.
+func (s *State) set(c *model.Charge, amount model.Amount, now model.Time) {
+	s.changed = true
+	if c.Limit.IsBucket() {
+		s.drain(now)
+		b := &s.buckets[c.Place]
+		*b = bucket{BucketTerms: b.BucketTerms, level: amount}
+		return
+	}
+	s.count = count{used: amount, until: s.count.advance(&c.Limit, now).until}
+	s.forgetUnusedCount()
+}
+
+// forgetUnusedCount drops the time of a count of nothing, as storing it would.
+func (s *State) forgetUnusedCount() {
+	if s.count.unused() {
+		s.count = count{}
+	}
+}
+
+// fallsTo returns when the level reaches target. At now it must be above target.
+func (s *State) fallsTo(target model.Amount, c *model.Charge, now model.Time) model.Time {
+	l := &c.Limit
+	if l.IsBucket() {
+		b := &s.buckets[c.Place]
+		return s.drainedAt + timeToDrain(b.Rate, b.level-target)
+	}
+	return s.count.advance(l, now).fallsTo(target, l)
+}
+
+// addRequested adds a charge to what its request wants of the limit, and returns the sum before it.
+func (s *State) addRequested(c *model.Charge) (earlier model.Amount) {
+	for len(s.requested) <= int(c.Place) {
+		s.requested = append(s.requested, 0)
+	}
+	earlier = s.requested[c.Place]
+	s.requested[c.Place] = clamp(earlier + AmountOf(c))
+	return earlier
+}
+
+// Encode brings Usage up to date.
+func (s *State) Encode(l *model.Limit) {
+	if l.IsBucket() {
+		s.Usage = encodeBuckets(s.buckets, s.drainedAt)
+	} else {
+		s.Usage = encodeCount(s.count)
+	}
+	s.changed = false
+}
+
+// expiry returns a time after which the usage equals an unused one.
+func (s *State) expiry(l *model.Limit) model.Time {
+	if !l.IsBucket() {
+		return s.count.until + Micros(Retention(l))
+	}
+	var longest model.Time
+	for i := range s.buckets {
+		b := &s.buckets[i]
+		longest = max(longest, timeToDrain(b.Rate, b.level), timeToDrain(b.excessRate, b.excess))
+	}
+	return s.drainedAt + longest
+}
