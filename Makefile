@@ -16,7 +16,7 @@ demo:
 
 # One package at a time, because each starts servers of its own.
 test:
-	@$(INSTALL) envoy redis-server nutcracker curl prometheus promtool helm
+	@$(INSTALL) envoy redis-server postgres pgbouncer nutcracker curl prometheus promtool helm
 	go test -race -count=1 -p 1 ./...
 	CGO_ENABLED=0 go test -race=false -count=1 ./internal/tuning
 	GOFLAGS= CGO_ENABLED=0 go test -count=1 -run TwentyThousand ./test/faults

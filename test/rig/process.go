@@ -1,5 +1,6 @@
-// Package rig runs the real parts, Redis, Envoy and Tollgate, as local
-// processes on loopback, for the tests, the benchmark and the demo.
+// Package rig runs the real parts, such as Redis, PostgreSQL, Envoy and
+// Tollgate, as local processes on loopback, for the tests, the benchmark and
+// the demo. They end with the program that started them, however that ends.
 package rig
 
 import (
@@ -119,6 +120,8 @@ type Process struct {
 	ready  func() bool
 	cmd    *exec.Cmd
 	exited chan struct{}
+	// credential is the user that the program runs as. Nil is ours.
+	credential *syscall.Credential
 }
 
 // NewProcess prepares a program to run in a folder of its own. It is up when
@@ -144,6 +147,7 @@ func (p *Process) Start() {
 	cmd, exited := exec.Command(p.path, p.Args...), make(chan struct{})
 	cmd.Dir, cmd.Stdout, cmd.Stderr = p.dir, log, log
 	cmd.Env = append(os.Environ(), p.Env...)
+	cmd.SysProcAttr = processAttributes(p.t, p.credential)
 	Must(p.t, cmd.Start())
 	p.cmd, p.exited = cmd, exited
 	go func() {
@@ -151,13 +155,27 @@ func (p *Process) Start() {
 		close(exited)
 	}()
 	Eventually(p.t, filepath.Base(p.path)+" is up", func() bool {
-		select {
-		case <-exited:
+		if !p.running() {
 			p.t.Fatalf("%s ended at once:\n%s", p.path, p.Log())
-		default:
 		}
 		return p.ready()
 	})
+}
+
+// processAttributes makes a process run as that user, in the watchdog's care.
+func processAttributes(t T, credential *syscall.Credential) *syscall.SysProcAttr {
+	t.Helper()
+	return &syscall.SysProcAttr{Setpgid: true, Pgid: theWatchdog(t).group, Credential: credential}
+}
+
+// running reports whether the program has been started and has not ended.
+func (p *Process) running() bool {
+	select {
+	case <-p.exited:
+		return false
+	default:
+		return p.cmd != nil
+	}
 }
 
 // Dir is the program's working folder.

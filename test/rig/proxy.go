@@ -8,7 +8,8 @@ import (
 	"time"
 )
 
-// Proxy passes TCP to a Redis. It can lose the reply to a script that ran, or put Redis far away.
+// Proxy passes TCP to a server, such as Redis or PostgreSQL. It can lose the
+// reply to a request that ran, or delay all traffic as a long way would.
 type Proxy struct {
 	Addr string
 	// marker is what the next request to lose its reply will contain.

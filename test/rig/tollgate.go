@@ -2,38 +2,10 @@ package rig
 
 import (
 	"crypto/rand"
-	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 )
-
-var build = sync.OnceValues(func() (string, error) {
-	// Each program that uses the rig has its own copy, so none replaces one in use.
-	path := Root("bin", "for-"+filepath.Base(os.Args[0]), "tollgate")
-	cmd := exec.Command("go", "build", "-o", path)
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		cmd.Args = append(cmd.Args, "-race")
-	}
-	cmd.Dir = Root("cmd", "tollgate")
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building tollgate: %w\n%s", err, output)
-	}
-	return path, nil
-})
-
-// Binary builds Tollgate, with the race detector if this program has it.
-func Binary(t T) string {
-	t.Helper()
-	path, err := build()
-	Must(t, err)
-	return path
-}
 
 // Tollgate is a running replica.
 type Tollgate struct {
