@@ -14,6 +14,7 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/admin"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
 )
 
 func newAccountsCommand() *cobra.Command {
@@ -76,7 +77,7 @@ func (r *remote) setAccount() *cobra.Command {
 		edit.BillingDay.Given, edit.Suspended.Given, edit.Limits.Given = given("billing-day"), given("suspended"), given("limits")
 		edit.TierUntil.Value = when(edit.TierUntil.Value)
 		if limits != "" && limits != "none" {
-			parsed, err := descriptors.ParseLimits([]byte(limits))
+			parsed, err := ruleyaml.ParseLimits([]byte(limits))
 			if err != nil {
 				return fmt.Errorf("--limits: %w", err)
 			}

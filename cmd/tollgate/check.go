@@ -10,6 +10,7 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/rulefiles"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
 )
 
 func newCheckCommand() *cobra.Command {
@@ -45,7 +46,7 @@ func newCheckCommand() *cobra.Command {
 
 // loadRules loads the rules at paths, and prints their warnings.
 func loadRules(warnings io.Writer, paths ...string) (*descriptors.Rules, error) {
-	var sources []descriptors.Source
+	var sources []ruleyaml.Source
 	for _, path := range paths {
 		listing, err := rulefiles.List(path)
 		if errors.Is(err, fs.ErrNotExist) && path == defaultRules {
@@ -62,7 +63,7 @@ func loadRules(warnings io.Writer, paths ...string) (*descriptors.Rules, error) 
 		}
 		sources = append(sources, read...)
 	}
-	rules, err := descriptors.Load(sources...)
+	rules, err := ruleyaml.Load(sources...)
 	if err == nil && len(rules.Warnings) > 0 {
 		_, _ = fmt.Fprintln(warnings, rules.Warnings)
 	}

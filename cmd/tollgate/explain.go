@@ -15,6 +15,7 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/admin"
+	"github.com/tollgate-rls/tollgate/internal/explain"
 	"github.com/tollgate-rls/tollgate/internal/settings"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
@@ -37,7 +38,7 @@ func newExplainCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			var explanations []descriptors.Explanation
+			var explanations []explain.Explanation
 			if live {
 				explanations, err = r.explain(cmd, request)
 			} else {
@@ -60,7 +61,7 @@ func newExplainCommand() *cobra.Command {
 	return cmd
 }
 
-func explainFromFiles(warnings io.Writer, path string, request *descriptors.Request) ([]descriptors.Explanation, error) {
+func explainFromFiles(warnings io.Writer, path string, request *descriptors.Request) ([]explain.Explanation, error) {
 	path = cmp.Or(path, os.Getenv(settings.Variable("rules")), defaultRules)
 	rules, err := loadRules(warnings, path)
 	if err != nil {
@@ -71,10 +72,10 @@ func explainFromFiles(warnings io.Writer, path string, request *descriptors.Requ
 			return nil, err
 		}
 	}
-	return rules.Explain(request), nil
+	return explain.Request(rules, request, nil), nil
 }
 
-func (r *remote) explain(cmd *cobra.Command, request *descriptors.Request) ([]descriptors.Explanation, error) {
+func (r *remote) explain(cmd *cobra.Command, request *descriptors.Request) ([]explain.Explanation, error) {
 	if err := r.connect(cmd); err != nil {
 		return nil, err
 	}
@@ -84,7 +85,7 @@ func (r *remote) explain(cmd *cobra.Command, request *descriptors.Request) ([]de
 			question.Descriptors[i].Entries = append(question.Descriptors[i].Entries, admin.Entry(entry))
 		}
 	}
-	page, err := askDomain[accounts.Page[descriptors.Explanation]](r, admin.Call{
+	page, err := askDomain[accounts.Page[explain.Explanation]](r, admin.Call{
 		Method: http.MethodPost, Path: "/explain", Body: admin.JSONBody(question),
 	})
 	return page.Items, err
@@ -106,7 +107,7 @@ func parseRequest(args []string) (*descriptors.Request, error) {
 	return request, nil
 }
 
-func printExplanations(to io.Writer, explanations []descriptors.Explanation) error {
+func printExplanations(to io.Writer, explanations []explain.Explanation) error {
 	table := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
 	row := func(heading, text string) {
 		if text != "" {

@@ -50,7 +50,7 @@ func sampleRequest(rules *descriptors.Rules) (sample *descriptors.Request) {
 				}
 			}
 			request := &descriptors.Request{Domain: name, Descriptors: []descriptors.Descriptor{{Entries: entries}}}
-			if len(rules.Plan(request).Charges) > 0 {
+			if len(rules.Plan(request, nil, nil).Charges) > 0 {
 				return request
 			}
 			if sample == nil {

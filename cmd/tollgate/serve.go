@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/tollgate-rls/tollgate/internal/activerules"
 	"github.com/tollgate-rls/tollgate/internal/dropin"
 	"github.com/tollgate-rls/tollgate/internal/metrics"
 	"github.com/tollgate-rls/tollgate/internal/rls"
-	"github.com/tollgate-rls/tollgate/internal/rulebook"
 	"github.com/tollgate-rls/tollgate/internal/settings"
 	"github.com/tollgate-rls/tollgate/internal/tuning"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
@@ -39,7 +39,7 @@ type replica struct {
 	out     io.Writer
 	log     *slog.Logger
 	metrics *metrics.Metrics
-	book    *rulebook.Book
+	book    *activerules.Holder
 	service *rls.Service
 	// background is the work that runs until the last call is answered.
 	background sync.WaitGroup
@@ -113,7 +113,7 @@ func (r *replica) run(ctx context.Context) error {
 
 	tuning.Heap(r.log)
 	tuning.Timers()
-	r.book = rulebook.New(r.log)
+	r.book = activerules.New(r.log)
 	r.book.Vet = r.live.vet
 	if err := r.observers.start(ctx, r); err != nil {
 		return err
@@ -129,7 +129,7 @@ func (r *replica) run(ctx context.Context) error {
 	}
 	r.service = &rls.Service{
 		Plan: func(plan *descriptors.Plan, request *descriptors.Request) {
-			r.book.Rules().PlanInto(plan, request, r.live.registry)
+			r.book.Rules().Plan(request, r.live.registry, plan)
 		},
 		Store: r.usage.store, Log: r.log, Observe: r.observers.observe,
 		AllowWithoutStore: r.usage.onFailure == "allow", Shadow: r.shadow,

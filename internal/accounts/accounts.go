@@ -92,7 +92,7 @@ func (r *Registry) Accounts(domain, tier string, q Query) (Page[Account], error)
 func (s scope) eachAccount(visit func(id, tier, next string)) {
 	for r := range s.accounts.all() {
 		if terms := r.value.terms.Load(); terms != nil {
-			visit(r.key, terms.ready.TierNow(), terms.ready.NextTier)
+			visit(r.key, terms.inForce().Tier, descriptors.TierID(terms.contract.NextTier))
 		}
 	}
 	for id, tier := range s.rules.Accounts() {

@@ -44,7 +44,18 @@ type account struct {
 // terms is a contract, and the same made ready for requests.
 type terms struct {
 	contract contract
-	ready    descriptors.Terms
+	// before is in force until the contract's Until, and after from then on.
+	// With no Until, after is nil.
+	before descriptors.Terms
+	after  *descriptors.Terms
+}
+
+// inForce returns the terms that hold now.
+func (t *terms) inForce() *descriptors.Terms {
+	if t.contract.Until.passed() {
+		return t.after
+	}
+	return &t.before
 }
 
 type key struct {
@@ -96,14 +107,14 @@ func (d *domain) Key(sum descriptors.Digest) (string, *descriptors.Terms) {
 	if terms == nil || k.revoked.Load() != 0 || seconds(k.expires.Load()).passed() {
 		return holder.key, nil
 	}
-	return holder.key, &terms.ready
+	return holder.key, terms.inForce()
 }
 
 // Terms implements [descriptors.LiveDomain].
 func (d *domain) Terms(id string) *descriptors.Terms {
 	if row, _ := d.accounts.find(id); row != nil {
 		if terms := row.value.terms.Load(); terms != nil {
-			return &terms.ready
+			return terms.inForce()
 		}
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/journal"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -39,7 +40,7 @@ type replica struct {
 
 func loadRules(t testing.TB, text string) *descriptors.Rules {
 	t.Helper()
-	rules, err := descriptors.Load(descriptors.Source{Name: "rules.yaml", Text: []byte(text)})
+	rules, err := ruleyaml.Load(ruleyaml.Source{Name: "rules.yaml", Text: []byte(text)})
 	rig.Must(t, err)
 	return rules
 }
@@ -129,7 +130,7 @@ func (r *replica) expect(want map[string]string) {
 		if _, ok := descriptors.ParseRange(value); ok {
 			request = requestOf(descriptors.AddressKey, value)
 		}
-		plan := r.rules.PlanLive(request, r.Registry)
+		plan := r.rules.Plan(request, r.Registry, nil)
 		got := string(plan.Matches[0].Outcome)
 		if len(plan.Charges) > 0 {
 			got = fmt.Sprintf("%s/%d", plan.Matches[0].Account, plan.Charges[0].Limit.Size)

@@ -95,14 +95,21 @@ func (d *domain) termsOf(c contract) *terms {
 	if t := d.common[c]; t != nil || c.Tier == "" {
 		return t
 	}
-	t := &terms{contract: c, ready: descriptors.Terms{
-		Tier: descriptors.TierID(c.Tier), NextTier: descriptors.TierID(c.NextTier), Until: c.Until.time(),
+	t := &terms{contract: c, before: descriptors.Terms{
+		Tier:       descriptors.TierID(c.Tier),
 		BillingDay: c.BillingDay, FormerPeriodEnd: c.FormerPeriodEnd.time(), Suspended: c.Suspended,
 	}}
 	if limits := storedLimits(c.Limits); limits != nil {
-		t.ready.Own = descriptors.NewOwnLimits(limits)
+		t.before.Own = descriptors.NewOwnLimits(limits)
 	} else if c.Until == 0 {
 		d.common[c] = t
+	}
+	if c.Until != 0 {
+		t.after = new(t.before)
+		t.after.Tier = descriptors.TierID(c.NextTier)
+		if t.after.Tier != t.before.Tier {
+			t.after.Own = nil // own limits end with the tier that they were set on
+		}
 	}
 	return t
 }

@@ -172,8 +172,8 @@ func TestLiveDataAddsNoAllocationToARequest(t *testing.T) {
 		return request
 	}
 	listed, live := request("listed-key"), request("secret")
-	without := testing.AllocsPerRun(100, func() { r.rules.Plan(listed) })
-	if with := testing.AllocsPerRun(100, func() { r.rules.PlanLive(live, r.Registry) }); with > without {
+	without := testing.AllocsPerRun(100, func() { r.rules.Plan(listed, nil, nil) })
+	if with := testing.AllocsPerRun(100, func() { r.rules.Plan(live, r.Registry, nil) }); with > without {
 		t.Errorf("%v allocations with live data, %v without", with, without)
 	}
 }

@@ -3,6 +3,7 @@ package accounts
 import (
 	"slices"
 
+	"github.com/tollgate-rls/tollgate/internal/explain"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 
@@ -63,6 +64,6 @@ func (r *Registry) Audit(domain, subject string, q Query) (Page[Event], error) {
 }
 
 // Explain describes what a request would reach, live data included.
-func (r *Registry) Explain(request *descriptors.Request) []descriptors.Explanation {
-	return r.options.Rules().ExplainLive(request, r)
+func (r *Registry) Explain(request *descriptors.Request) []explain.Explanation {
+	return explain.Request(r.options.Rules(), request, r)
 }

@@ -101,7 +101,7 @@ type contract struct {
 	NextTier   string  `cbor:"6,keyasint,omitempty" json:"next_tier,omitempty"`
 	BillingDay uint8   `cbor:"7,keyasint,omitempty" json:"billing_day,omitempty"`
 	Suspended  bool    `cbor:"8,keyasint,omitempty" json:"suspended,omitempty"`
-	// Limits is the JSON of a list of [descriptors.Spec]. They end with Tier.
+	// Limits is the JSON of a list of [spec.Limit]. They end with Tier.
 	Limits string `cbor:"9,keyasint,omitempty" json:"limits,omitempty"`
 	// FormerPeriodEnd is the end of the period that was running when the billing day was changed.
 	FormerPeriodEnd seconds `cbor:"10,keyasint,omitempty" json:"former_period_end,omitempty"`

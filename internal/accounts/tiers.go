@@ -10,17 +10,18 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
 )
 
 // Tier is a tier as the rules have it, beside any override.
 type Tier struct {
 	Name string `json:"name"`
 	// Limits are those in force.
-	Limits []descriptors.Spec `json:"limits"`
-	File   []descriptors.Spec `json:"file,omitempty"`
+	Limits []spec.Limit `json:"limits"`
+	File   []spec.Limit `json:"file,omitempty"`
 	// Override is the same as Limits if the tier has an override.
-	Override     []descriptors.Spec `json:"override,omitempty"`
-	OverriddenAt time.Time          `json:"overridden_at,omitzero"`
+	Override     []spec.Limit `json:"override,omitempty"`
+	OverriddenAt time.Time    `json:"overridden_at,omitzero"`
 	// Missing is set if the rules no longer have the tier.
 	Missing bool `json:"missing"`
 	// Accounts counts those that are on it or will move to it.

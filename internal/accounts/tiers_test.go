@@ -35,7 +35,7 @@ func (r *replica) overrideFree(limits string) {
 // expectFree checks the limits of the tier free, for a request and in the API.
 func (r *replica) expectFree(want string) Tier {
 	r.t.Helper()
-	plan := r.rules.PlanLive(requestOf("api_key", "listed-key"), r.Registry)
+	plan := r.rules.Plan(requestOf("api_key", "listed-key"), r.Registry, nil)
 	if got := string(asJSON(descriptors.Specs(plan.Limits))); got != want {
 		r.t.Errorf("a request gets %s, want %s", got, want)
 	}
@@ -80,11 +80,11 @@ func TestOwnLimitsGoOverALimitThatTheFileAddedToAnOverriddenTier(t *testing.T) {
 	r.reloadFree(rateAndQuota(5, 100))
 	r.put("listed", `{"limits": {"name": "quota", "requests_per_unit": 700, "unit": "month"}}`)
 	request := requestOf("api_key", "listed-key")
-	if got := string(asJSON(descriptors.Specs(r.rules.PlanLive(request, r.Registry).Limits))); got != rateAndQuota(9, 700) {
+	if got := string(asJSON(descriptors.Specs(r.rules.Plan(request, r.Registry, nil).Limits))); got != rateAndQuota(9, 700) {
 		t.Errorf("a request gets %s", got)
 	}
-	without := testing.AllocsPerRun(100, func() { r.rules.Plan(request) })
-	with := testing.AllocsPerRun(100, func() { r.rules.PlanLive(request, r.Registry) })
+	without := testing.AllocsPerRun(100, func() { r.rules.Plan(request, nil, nil) })
+	with := testing.AllocsPerRun(100, func() { r.rules.Plan(request, r.Registry, nil) })
 	if with > without {
 		t.Errorf("%v allocations with an override, %v without", with, without)
 	}
@@ -97,7 +97,7 @@ func TestAnOverrideOfAMissingTierKeepsWhatItLastTookFromTheFile(t *testing.T) {
 	r.reloadFree(rateAndQuota(5, 200))
 	new(tierWatch).check(t.Context(), r.Registry)
 	r.rules = loadRules(t, strings.ReplaceAll(testRules, "free", "renamed"))
-	plan := r.rules.PlanLive(requestOf("api_key", "listed-key"), r.Registry)
+	plan := r.rules.Plan(requestOf("api_key", "listed-key"), r.Registry, nil)
 	if got := string(asJSON(descriptors.Specs(plan.Limits))); got != rateAndQuota(9, 200) {
 		t.Errorf("a request gets %s", got)
 	}

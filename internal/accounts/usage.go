@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tollgate-rls/tollgate/internal/explain"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/pkg/suggest"
@@ -49,18 +50,18 @@ type UsageChange struct {
 	Used  *uint64 `json:"used"`
 }
 
-func (r *Registry) meters(client Client) (meters []descriptors.Meter, usage Usage, err error) {
+func (r *Registry) meters(client Client) (meters []explain.ClientLimit, usage Usage, err error) {
 	if len(client.Entries) > descriptors.MaxEntries {
 		return nil, usage, refuse(Invalid, "entries", fmt.Sprintf("a descriptor has at most %d", descriptors.MaxEntries))
 	}
 	usage, err = view(r, client.Domain, func(s scope) (Usage, error) {
 		if len(client.Entries) > 0 {
 			var m descriptors.Match
-			m, meters = s.rules.Meters(client.Entries, r)
+			m, meters = explain.DescriptorLimits(s.rules, client.Entries, r)
 			return Usage{Outcome: m.Outcome, Rule: m.Label(), Account: m.Account, Tier: m.Tier}, nil
 		}
 		account, err := s.findAccount(cleanName(client.Account))
-		meters = s.rules.AccountMeters(account.ID, r)
+		meters = explain.AccountLimits(s.rules, account.ID, r)
 		return Usage{Account: account.ID, Tier: account.Tier}, err
 	})
 	return meters, usage, err
@@ -78,7 +79,7 @@ func (r *Registry) Usage(ctx context.Context, client Client) (Usage, error) {
 	return usage, nil
 }
 
-func (r *Registry) measure(ctx context.Context, meters []descriptors.Meter) ([]LimitUsage, error) {
+func (r *Registry) measure(ctx context.Context, meters []explain.ClientLimit) ([]LimitUsage, error) {
 	var charges []ratelimit.Charge
 	for _, meter := range meters {
 		if !meter.Limit.Unlimited {
@@ -137,7 +138,7 @@ func (r *Registry) SetUsage(ctx context.Context, client Client, edit UsageChange
 	})
 }
 
-func withUsage(meters []descriptors.Meter, edit UsageChange) ([]descriptors.Meter, error) {
+func withUsage(meters []explain.ClientLimit, edit UsageChange) ([]explain.ClientLimit, error) {
 	meters = slices.Clone(meters)
 	var names []string
 	chosen := 0

@@ -9,11 +9,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tollgate-rls/tollgate/internal/activerules"
 	"github.com/tollgate-rls/tollgate/internal/activity"
 	"github.com/tollgate-rls/tollgate/internal/metrics"
 	"github.com/tollgate-rls/tollgate/internal/rls"
-	"github.com/tollgate-rls/tollgate/internal/rulebook"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -35,15 +36,15 @@ descriptors:
 type fixture struct {
 	*activity.Recorder
 	t       testing.TB
-	book    *rulebook.Book
+	book    *activerules.Holder
 	metrics *metrics.Metrics
 	store   ratelimit.Store
 	now     time.Time
 }
 
 func newFixture(t testing.TB) *fixture {
-	f := &fixture{t: t, book: rulebook.New(slog.New(slog.DiscardHandler)), store: ratelimit.NewMemory(ratelimit.MemoryOptions{}), now: time.Unix(0, 0)}
-	rig.Must(t, f.book.Load([]descriptors.Source{{Text: []byte(rules)}}))
+	f := &fixture{t: t, book: activerules.New(slog.New(slog.DiscardHandler)), store: ratelimit.NewMemory(ratelimit.MemoryOptions{}), now: time.Unix(0, 0)}
+	rig.Must(t, f.book.Load(ruleyaml.Parse(ruleyaml.Source{Text: []byte(rules)})))
 	f.metrics = metrics.New(f.book)
 	f.Recorder = activity.New(f.metrics, f.now)
 	return f
@@ -56,7 +57,7 @@ func (f *fixture) decide(entries ...string) *rls.Decision {
 		key, value, _ := strings.Cut(entry, "=")
 		request.Descriptors = append(request.Descriptors, descriptors.Descriptor{Entries: []descriptors.Entry{{Key: key, Value: value}}})
 	}
-	d := &rls.Decision{Plan: f.book.Rules().Plan(request), Took: 200 * time.Microsecond}
+	d := &rls.Decision{Plan: *f.book.Rules().Plan(request, nil, nil), Took: 200 * time.Microsecond}
 	if d.Reason = rls.Reason(d.Refusal); d.Reason == "" {
 		var err error
 		d.Results, err = f.store.Spend(f.t.Context(), d.Charges)

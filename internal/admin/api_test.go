@@ -19,12 +19,13 @@ import (
 	"github.com/getkin/kin-openapi/routers"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/activerules"
 	"github.com/tollgate-rls/tollgate/internal/activity"
 	"github.com/tollgate-rls/tollgate/internal/journal"
 	"github.com/tollgate-rls/tollgate/internal/metrics"
 	"github.com/tollgate-rls/tollgate/internal/rls"
-	"github.com/tollgate-rls/tollgate/internal/rulebook"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -63,8 +64,8 @@ type api struct {
 }
 
 func newAPI(t *testing.T) *api {
-	book := rulebook.New(slog.New(slog.DiscardHandler))
-	rig.Must(t, book.Load([]descriptors.Source{{Name: "rules.yaml", Text: []byte(testRules)}}))
+	book := activerules.New(slog.New(slog.DiscardHandler))
+	rig.Must(t, book.Load(ruleyaml.Parse(ruleyaml.Source{Name: "rules.yaml", Text: []byte(testRules)})))
 	registry := accounts.New(accounts.Options{
 		Journal: journal.File{Path: filepath.Join(t.TempDir(), "accounts.db")}, Rules: book.Rules,
 		Usage: ratelimit.NewMemory(ratelimit.MemoryOptions{}), Log: slog.New(slog.DiscardHandler),
@@ -81,7 +82,7 @@ func newAPI(t *testing.T) *api {
 }
 
 // replica has refused one request, a second ago.
-func replica(book *rulebook.Book) Replica {
+func replica(book *activerules.Holder) Replica {
 	counts := metrics.New(book)
 	recorder := activity.New(counts, time.Now())
 	plan := descriptors.Plan{Domain: book.Rules().Domain("api"), Matches: []descriptors.Match{{Outcome: descriptors.Suspended, Account: "listed", Tier: "free"}}}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/explain"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/plaintext"
 )
@@ -87,7 +88,7 @@ func (s *Server) addRoutes() {
 	// A descriptor may hold a key, so even to read it goes in a body and not in a URL.
 	route(s, "POST "+domain+"/usage", Reader, put("", s.descriptorUsage))
 	route(s, "PUT "+domain+"/usage", Admin, put("", s.setDescriptorUsage))
-	list(s, "GET "+domain+"/rules", func(r *http.Request, q accounts.Query) (accounts.Page[descriptors.OutlinedRule], error) {
+	list(s, "GET "+domain+"/rules", func(r *http.Request, q accounts.Query) (accounts.Page[explain.Rule], error) {
 		return registry.Outline(r.PathValue("domain"), q)
 	})
 	route(s, "POST "+domain+"/explain", Reader, put("", s.explain))
@@ -206,7 +207,7 @@ func (s *Server) setDescriptorUsage(ctx context.Context, domain, _ string, edit 
 	return s.registry.SetUsage(ctx, accounts.Client{Domain: domain, Entries: entries}, edit.UsageChange)
 }
 
-func (s *Server) explain(_ context.Context, domain, _ string, question Question) (page accounts.Page[descriptors.Explanation], err error) {
+func (s *Server) explain(_ context.Context, domain, _ string, question Question) (page accounts.Page[explain.Explanation], err error) {
 	if len(question.Descriptors) == 0 {
 		return page, invalid("descriptors", "give at least one")
 	}

@@ -10,16 +10,16 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tollgate-rls/tollgate/internal/activerules"
 	"github.com/tollgate-rls/tollgate/internal/activity"
 	"github.com/tollgate-rls/tollgate/internal/admin"
 	"github.com/tollgate-rls/tollgate/internal/metrics"
-	"github.com/tollgate-rls/tollgate/internal/rulebook"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
 func get(path string, headers ...string) *httptest.ResponseRecorder {
 	server := admin.NewServer(nil, admin.Replica{}, admin.Tokens{Admin: "token"})
-	Mount(server, activity.New(metrics.New(rulebook.New(slog.New(slog.DiscardHandler))), time.Now()))
+	Mount(server, activity.New(metrics.New(activerules.New(slog.New(slog.DiscardHandler))), time.Now()))
 	request, response := httptest.NewRequest(http.MethodGet, path, nil), httptest.NewRecorder()
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])

@@ -14,10 +14,11 @@ import (
 
 	"google.golang.org/protobuf/encoding/protojson"
 
+	"github.com/tollgate-rls/tollgate/internal/activerules"
 	"github.com/tollgate-rls/tollgate/internal/metrics"
 	"github.com/tollgate-rls/tollgate/internal/rls"
-	"github.com/tollgate-rls/tollgate/internal/rulebook"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -39,11 +40,11 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) fixture {
-	book := rulebook.New(slog.New(slog.DiscardHandler))
-	rig.Must(t, book.Load([]descriptors.Source{{Text: []byte(rules)}}))
+	book := activerules.New(slog.New(slog.DiscardHandler))
+	rig.Must(t, book.Load(ruleyaml.Parse(ruleyaml.Source{Text: []byte(rules)})))
 	m := metrics.New(book)
 	return fixture{m, &rls.Service{
-		Plan:  func(plan *descriptors.Plan, request *descriptors.Request) { book.Rules().PlanInto(plan, request, nil) },
+		Plan:  func(plan *descriptors.Plan, request *descriptors.Request) { book.Rules().Plan(request, nil, plan) },
 		Store: ratelimit.NewMemory(ratelimit.MemoryOptions{}), Log: slog.New(slog.DiscardHandler), Observe: m.Observe,
 	}}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/tollgate-rls/tollgate/internal/rulebook"
+	"github.com/tollgate-rls/tollgate/internal/activerules"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
@@ -29,7 +29,7 @@ type Metrics struct {
 }
 
 // New returns metrics with nothing counted, for the rules in a book.
-func New(book *rulebook.Book) *Metrics {
+func New(book *activerules.Holder) *Metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	ours := prometheus.WrapRegistererWithPrefix("tollgate_", registry)
@@ -108,7 +108,7 @@ func (m *Metrics) WatchBacklog(backlog func() (keys int, dropped uint64)) {
 }
 
 // watchRules reports how loading the book's rules goes.
-func (m *Metrics) watchRules(book *rulebook.Book) {
+func (m *Metrics) watchRules(book *activerules.Holder) {
 	for result, read := range map[string]func() float64{
 		"success": func() float64 { return float64(book.Status().Loads) },
 		"failure": func() float64 { return float64(book.Status().Failures) },
@@ -123,7 +123,7 @@ func (m *Metrics) watchRules(book *rulebook.Book) {
 
 var versionDesc = prometheus.NewDesc("rules_info", "1, with the version of the rules in force.", []string{"version"}, nil)
 
-type rulesVersion struct{ book *rulebook.Book }
+type rulesVersion struct{ book *activerules.Holder }
 
 func (rulesVersion) Describe(to chan<- *prometheus.Desc) { to <- versionDesc }
 

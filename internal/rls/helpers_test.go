@@ -15,6 +15,7 @@ import (
 
 	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/storetest"
 	"github.com/tollgate-rls/tollgate/test/rig"
@@ -29,11 +30,11 @@ type fixture struct {
 }
 
 func newFixture(t testing.TB, ruleText string) *fixture {
-	rules, err := descriptors.Load(descriptors.Source{Name: "rules.yaml", Text: []byte(ruleText)})
+	rules, err := ruleyaml.Load(ruleyaml.Source{Name: "rules.yaml", Text: []byte(ruleText)})
 	rig.Must(t, err)
 	f := &fixture{t: t, clock: storetest.NewClock()}
 	f.Service = &Service{
-		Plan:    func(plan *descriptors.Plan, request *descriptors.Request) { rules.PlanInto(plan, request, nil) },
+		Plan:    func(plan *descriptors.Plan, request *descriptors.Request) { rules.Plan(request, nil, plan) },
 		Store:   ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: f.clock.Now}),
 		Log:     slog.New(slog.NewTextHandler(&f.log, nil)),
 		Observe: func(context.Context, *Decision) {},

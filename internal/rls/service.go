@@ -15,7 +15,7 @@ type HeaderNames struct{ Limit, Remaining, Reset string }
 
 // Service decides requests. Set its fields before its first use.
 type Service struct {
-	// Plan matches a request against the rules in force, as [descriptors.Rules.PlanInto] does.
+	// Plan matches a request against the rules in force, as [descriptors.Rules.Plan] does.
 	Plan  func(*descriptors.Plan, *descriptors.Request)
 	Store ratelimit.Store
 	Log   *slog.Logger

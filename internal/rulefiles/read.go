@@ -9,10 +9,10 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
 )
 
-// maxFolderDepth ends a loop of links.
+// maxFolderDepth bounds how deep folders are listed, which ends a loop of links.
 const maxFolderDepth = 16
 
 // Listing is what lies at a path.
@@ -39,8 +39,8 @@ func List(path string) (Listing, error) {
 	return l, nil
 }
 
-// addFolder follows links and skips dot names, which is what it takes to see
-// each file of a Kubernetes ConfigMap once.
+// addFolder lists the files in and below a folder. It follows links and skips names
+// that begin with a dot, so that each file of a Kubernetes ConfigMap is seen once.
 func (l *Listing) addFolder(folder string, depth int) error {
 	if depth > maxFolderDepth {
 		return fmt.Errorf("%s is more than %d folders deep; is a link in a loop?", folder, maxFolderDepth)
@@ -53,14 +53,17 @@ func (l *Listing) addFolder(folder string, depth int) error {
 		if strings.HasPrefix(entry.Name(), ".") {
 			continue
 		}
-		path, extension := filepath.Join(folder, entry.Name()), strings.ToLower(filepath.Ext(entry.Name()))
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
+		path := filepath.Join(folder, entry.Name())
+		extension := strings.ToLower(filepath.Ext(path))
+		info, err := os.Stat(path)
+		switch {
+		case err == nil && info.IsDir():
 			if err := l.addFolder(path, depth+1); err != nil {
 				return err
 			}
-		} else if extension == ".yaml" || extension == ".yml" {
+		case extension == ".yaml" || extension == ".yml":
 			l.Files = append(l.Files, path)
-		} else {
+		default:
 			l.Skipped = append(l.Skipped, path)
 		}
 	}
@@ -68,25 +71,26 @@ func (l *Listing) addFolder(folder string, depth int) error {
 }
 
 // Read returns the text of the listed files. One that cannot be read fails all.
-func (l Listing) Read() ([]descriptors.Source, error) {
-	sources := make([]descriptors.Source, len(l.Files))
+func (l Listing) Read() ([]ruleyaml.Source, error) {
+	sources := make([]ruleyaml.Source, len(l.Files))
 	for i, path := range l.Files {
 		var text bytes.Buffer
 		if err := copyFile(&text, path); err != nil {
 			return nil, err
 		}
-		sources[i] = descriptors.Source{Name: path, Text: text.Bytes()}
+		sources[i] = ruleyaml.Source{Name: path, Text: text.Bytes()}
 	}
 	return sources, nil
 }
 
-// copyFile stops one byte past the most that loads, which is enough to refuse it.
+// copyFile copies a file's content. It stops one byte past the largest size that
+// loads, which is enough for the file to be refused.
 func copyFile(to io.Writer, path string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	_, err = io.Copy(to, io.LimitReader(file, descriptors.MaxSourceBytes+1))
+	_, err = io.Copy(to, io.LimitReader(file, ruleyaml.MaxSourceBytes+1))
 	return err
 }

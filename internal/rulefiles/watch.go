@@ -8,7 +8,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/tollgate-rls/tollgate/internal/rulebook"
+	"github.com/tollgate-rls/tollgate/internal/activerules"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
 )
 
 const (
@@ -18,46 +19,58 @@ const (
 	settlePolls = 4
 )
 
-// Watcher loads the rules at a path into a book, again whenever they change.
+// Watcher puts the rules at a path in force, and does so again whenever they change.
 //
 // It polls their content. File events would need a case for each way of saving
 // and mounting a file, and would still miss some.
 type Watcher struct {
-	path string
-	book *rulebook.Book
-	log  *slog.Logger
-	seed maphash.Seed
+	path  string
+	rules *activerules.Holder
+	log   *slog.Logger
+	seed  maphash.Seed
 
-	tried, seen uint64 // fingerprints
-	unchanged   int
+	// tried is the fingerprint of the files at the latest attempt to load them.
+	tried uint64
+	// seen is their fingerprint at the latest poll, and unchanged counts the polls since it changed.
+	seen      uint64
+	unchanged int
 }
 
 // NewWatcher returns a watcher that has not loaded anything yet.
-func NewWatcher(path string, book *rulebook.Book, log *slog.Logger) *Watcher {
-	return &Watcher{path: path, book: book, log: log, seed: maphash.MakeSeed()}
+func NewWatcher(path string, rules *activerules.Holder, log *slog.Logger) *Watcher {
+	return &Watcher{path: path, rules: rules, log: log, seed: maphash.MakeSeed()}
 }
 
 // Load loads what is at the path now, without waiting for it to settle.
 func (w *Watcher) Load() error {
-	return w.load(w.fingerprint(), func() bool { return true })
+	fingerprint := w.fingerprint()
+	return w.load(fingerprint, w.read())
 }
 
-// load reads the files, and puts them in force if they are still wanted.
-func (w *Watcher) load(fingerprint uint64, wanted func() bool) error {
-	listing, err := List(w.path)
+// snapshot is what was read from the path, or why it could not be read.
+type snapshot struct {
+	sources []ruleyaml.Source
+	skipped []string
+	err     error
+}
+
+func (w *Watcher) read() snapshot {
+	listing, listErr := List(w.path)
 	sources, readErr := listing.Read()
-	if !wanted() {
-		return nil
-	}
+	return snapshot{sources: sources, skipped: listing.Skipped, err: cmp.Or(listErr, readErr)}
+}
+
+// load puts the files with a fingerprint in force, or returns why not.
+func (w *Watcher) load(fingerprint uint64, files snapshot) error {
 	w.tried = fingerprint
-	if err = cmp.Or(err, readErr); err != nil {
-		w.book.Fail(err)
-		return err
+	if files.err != nil {
+		w.rules.Fail(files.err)
+		return files.err
 	}
-	if len(listing.Skipped) > 0 {
-		w.log.Warn("files that are not named *.yaml or *.yml are not read as rules", "files", listing.Skipped)
+	if len(files.skipped) > 0 {
+		w.log.Warn("files that are not named *.yaml or *.yml are not read as rules", "files", files.skipped)
 	}
-	return w.book.Load(sources, w.book.Rules().CheckCut)
+	return w.rules.Load(ruleyaml.Parse(files.sources...), w.rules.Rules().CheckNotTruncated)
 }
 
 // Run follows changes until ctx ends. A signal on now loads without waiting.
@@ -69,22 +82,32 @@ func (w *Watcher) Run(ctx context.Context, now <-chan os.Signal) {
 		case <-ctx.Done():
 			return
 		case <-now:
-			_ = w.Load() // the book logs and counts a failure
+			_ = w.Load() // the holder logs and counts a failure
 		case <-ticker.C:
 			w.poll()
 		}
 	}
 }
 
+// poll loads the files if they have changed since the latest attempt, and have settled.
 func (w *Watcher) poll() {
-	if fingerprint := w.fingerprint(); fingerprint != w.seen {
+	fingerprint := w.fingerprint()
+	if fingerprint != w.seen {
 		w.seen, w.unchanged = fingerprint, 0
-	} else if w.unchanged++; w.unchanged >= settlePolls && fingerprint != w.tried {
-		_ = w.load(fingerprint, func() bool { return w.fingerprint() == fingerprint })
+		return
 	}
+	w.unchanged++
+	if w.unchanged < settlePolls || fingerprint == w.tried {
+		return
+	}
+	files := w.read()
+	if w.fingerprint() != fingerprint {
+		return // they changed while being read, and must settle again
+	}
+	_ = w.load(fingerprint, files) // the holder logs and counts a failure
 }
 
-// fingerprint hashes the files' names and content, or what stands in the way.
+// fingerprint hashes the files' names and content, and any error in reading them.
 func (w *Watcher) fingerprint() uint64 {
 	var hash maphash.Hash
 	hash.SetSeed(w.seed)

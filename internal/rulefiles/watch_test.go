@@ -12,7 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/tollgate-rls/tollgate/internal/rulebook"
+	"github.com/tollgate-rls/tollgate/internal/activerules"
 	"github.com/tollgate-rls/tollgate/internal/rulefiles"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -21,7 +21,7 @@ import (
 type folder struct {
 	t      *testing.T
 	path   string
-	book   *rulebook.Book
+	book   *activerules.Holder
 	hangUp chan os.Signal
 }
 
@@ -52,7 +52,7 @@ func (f *folder) expect(domains, failure string) {
 func watch(t *testing.T, prepare, test func(*folder)) {
 	synctest.Test(t, func(t *testing.T) {
 		log := slog.New(slog.DiscardHandler)
-		f := &folder{t: t, path: t.TempDir(), book: rulebook.New(log), hangUp: make(chan os.Signal)}
+		f := &folder{t: t, path: t.TempDir(), book: activerules.New(log), hangUp: make(chan os.Signal)}
 		prepare(f)
 		watcher := rulefiles.NewWatcher(f.path, f.book, log)
 		rig.Must(t, watcher.Load())

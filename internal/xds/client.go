@@ -21,10 +21,11 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/anypb"
 
-	"github.com/tollgate-rls/tollgate/internal/rulebook"
+	"github.com/tollgate-rls/tollgate/internal/activerules"
 )
 
 const (
+	// The wait before connecting again doubles from shortestWait to longestWait.
 	shortestWait = 200 * time.Millisecond
 	longestWait  = 10 * time.Second
 	// repeatWait holds back the refusal of rules that were refused before, since
@@ -34,27 +35,28 @@ const (
 	maxRefusalBytes = 8 << 10
 )
 
-// Client keeps a book's rules the same as a server's.
+// Client keeps the rules in force the same as a server's.
 type Client struct {
 	settings Settings
 	headers  metadata.MD
-	book     *rulebook.Book
+	rules    *activerules.Holder
 	log      *slog.Logger
 
 	connected atomic.Bool
 	loaded    chan struct{}
 	firstLoad sync.Once
-	// refused is the latest response on this stream, if the book would not take it.
+	// refused is the latest response on this stream, if its rules were refused.
 	refused *refusal
 }
 
+// refusal is the resources of a response that was refused, and why.
 type refusal struct {
 	resources []*anypb.Any
 	cause     error
 }
 
 // NewClient checks the settings. It does not connect yet.
-func NewClient(s Settings, book *rulebook.Book, log *slog.Logger) (*Client, error) {
+func NewClient(s Settings, rules *activerules.Holder, log *slog.Logger) (*Client, error) {
 	headers, err := s.headers()
 	if err != nil {
 		return nil, err
@@ -63,7 +65,10 @@ func NewClient(s Settings, book *rulebook.Book, log *slog.Logger) (*Client, erro
 	if err != nil {
 		return nil, err
 	}
-	return &Client{settings: s, headers: headers, book: book, log: log, loaded: make(chan struct{})}, conn.Close()
+	if err := conn.Close(); err != nil {
+		return nil, err
+	}
+	return &Client{settings: s, headers: headers, rules: rules, log: log, loaded: make(chan struct{})}, nil
 }
 
 // Loaded is closed once the server's first good rules are in force.
@@ -74,7 +79,7 @@ func (c *Client) Connected() bool { return c.connected.Load() }
 
 // Run follows the server until ctx ends. The rules stay in force while it is away.
 func (c *Client) Run(ctx context.Context) {
-	var reported string
+	var reported string // the latest error in the log, which is not repeated
 	for wait := shortestWait; ; wait = min(2*wait, longestWait) {
 		start := time.Now()
 		err := c.follow(ctx)
@@ -100,7 +105,8 @@ func (c *Client) follow(ctx context.Context) error {
 		return err
 	}
 	defer func() { _ = conn.Close() }()
-	stream, err := discoveryv3.NewAggregatedDiscoveryServiceClient(conn).StreamAggregatedResources(metadata.NewOutgoingContext(ctx, c.headers))
+	service := discoveryv3.NewAggregatedDiscoveryServiceClient(conn)
+	stream, err := service.StreamAggregatedResources(metadata.NewOutgoingContext(ctx, c.headers))
 	if err != nil {
 		return err
 	}
@@ -110,53 +116,70 @@ func (c *Client) follow(ctx context.Context) error {
 	// A new stream claims no version: a server that restarts may count from 1
 	// again, and would take us for up to date.
 	request := &discoveryv3.DiscoveryRequest{Node: c.settings.node(), TypeUrl: typeURL}
-	for c.refused = nil; ; {
-		// After EOF it is Recv that has the cause.
-		if err := stream.Send(request); err != nil && !errors.Is(err, io.EOF) {
+	c.refused = nil
+	for {
+		err := stream.Send(request)
+		// Send returns EOF for a stream that has ended, and it is Recv that has the cause.
+		if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
-		response, err := stream.Recv()
-		// An empty response of another type must not be taken for no rules.
-		for err == nil && response.TypeUrl != typeURL {
-			response, err = stream.Recv()
-		}
+		response, err := receiveRules(stream)
 		if err != nil {
 			return err
 		}
-		request = &discoveryv3.DiscoveryRequest{
-			Node: request.Node, TypeUrl: typeURL, VersionInfo: request.VersionInfo, ResponseNonce: response.Nonce,
-		}
-		if err := c.take(ctx, response); err == nil {
-			request.VersionInfo = response.VersionInfo
-		} else {
-			cause := err.Error()
-			cause = strings.ToValidUTF8(cause[:min(len(cause), maxRefusalBytes)], "")
-			request.ErrorDetail = status.New(codes.InvalidArgument, cause).Proto()
+		refusedFor := c.apply(ctx, response)
+		request = answer(request, response, refusedFor)
+	}
+}
+
+// receiveRules returns the next response that holds rules. One of another type
+// is skipped, because if it were empty it would be taken for no rules.
+func receiveRules(stream discoveryv3.AggregatedDiscoveryService_StreamAggregatedResourcesClient) (*discoveryv3.DiscoveryResponse, error) {
+	for {
+		response, err := stream.Recv()
+		if err != nil || response.TypeUrl == typeURL {
+			return response, err
 		}
 	}
 }
 
-// take puts a response's rules in force, or returns why not. No resources mean no rules.
-func (c *Client) take(ctx context.Context, response *discoveryv3.DiscoveryResponse) error {
+// answer returns the request that follows a response: an ACK with the response's
+// version or, if its rules were refused, a NACK with the previous version and the cause.
+func answer(previous *discoveryv3.DiscoveryRequest, response *discoveryv3.DiscoveryResponse, refusedFor error) *discoveryv3.DiscoveryRequest {
+	request := &discoveryv3.DiscoveryRequest{
+		Node: previous.Node, TypeUrl: typeURL, VersionInfo: response.VersionInfo, ResponseNonce: response.Nonce,
+	}
+	if refusedFor != nil {
+		cause := refusedFor.Error()
+		cause = strings.ToValidUTF8(cause[:min(len(cause), maxRefusalBytes)], "")
+		request.VersionInfo = previous.VersionInfo
+		request.ErrorDetail = status.New(codes.InvalidArgument, cause).Proto()
+	}
+	return request
+}
+
+// apply puts a response's rules in force, or returns why not. No resources mean no rules.
+func (c *Client) apply(ctx context.Context, response *discoveryv3.DiscoveryResponse) error {
 	resources := response.Resources
 	slices.SortFunc(resources, func(a, b *anypb.Any) int { return slices.Compare(a.Value, b.Value) })
-	if c.refused != nil && slices.EqualFunc(resources, c.refused.resources, func(a, b *anypb.Any) bool { return proto.Equal(a, b) }) {
+	equal := func(a, b *anypb.Any) bool { return proto.Equal(a, b) }
+	if c.refused != nil && slices.EqualFunc(resources, c.refused.resources, equal) {
 		pause(ctx, repeatWait)
 		return c.refused.cause
 	}
 
-	sources, err := toSources(resources, c.log)
+	specs, err := toSpecs(resources, c.log)
 	if err == nil {
-		err = c.book.Load(sources)
+		err = c.rules.Load(specs)
 	} else {
-		c.book.Fail(err)
+		c.rules.Fail(err)
 	}
 	if err == nil {
 		c.refused = nil
 		c.firstLoad.Do(func() { close(c.loaded) })
 		return nil
 	}
-	if c.book.Status().Loads == 0 { // the book logs only what it has older rules for
+	if c.rules.Status().Loads == 0 { // the holder logs a refusal only if it has older rules
 		c.log.Error("the xDS server's rules are refused, and there are no older ones", "cause", err)
 	}
 	c.refused = &refusal{resources, err}

@@ -3,67 +3,74 @@ package xds
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
+	"crypto/sha256"
 	"fmt"
 	"log/slog"
 	"slices"
-	"unicode"
 
 	rlsconfv3 "github.com/envoyproxy/go-control-plane/ratelimit/config/ratelimit/v3"
-	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/anypb"
 
-	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
 )
 
 const typeURL = "type.googleapis.com/ratelimit.config.ratelimit.v3.RateLimitConfig"
 
-// toSources turns resources into rule text, in an order that every replica agrees on.
-func toSources(resources []*anypb.Any, log *slog.Logger) ([]descriptors.Source, error) {
-	sources := make([]descriptors.Source, len(resources))
-	for i, resource := range resources {
-		var config, known rlsconfv3.RateLimitConfig
-		if resource.TypeUrl != typeURL {
-			return nil, fmt.Errorf("a resource is a %s, not a %s", resource.TypeUrl, typeURL)
-		}
-		if err := cmp.Or(resource.UnmarshalTo(&config), proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(resource.Value, &known)); err != nil {
-			return nil, fmt.Errorf("a resource cannot be decoded: %w", err)
-		}
-		name := "xds:" + cmp.Or(config.Name, config.Domain)
-		if !proto.Equal(&config, &known) {
-			log.Warn("the xDS server sent fields that are newer than this Tollgate; they are ignored", "resource", name)
-		}
-		text, err := toText(&known)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
-		}
-		sources[i] = descriptors.Source{Name: name, Text: text}
-	}
-	slices.SortFunc(sources, func(a, b descriptors.Source) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), bytes.Compare(a.Text, b.Text))
-	})
-	return sources, nil
+// decodedResource is one resource, without the fields that this version does not know.
+type decodedResource struct {
+	// name is what problems call the resource.
+	name   string
+	config *rlsconfv3.RateLimitConfig
+	// canonical is the config encoded again, in the one way that all replicas agree on.
+	canonical []byte
 }
 
-// toText writes a resource as a rule file. Its fields have the file's names, and JSON is YAML.
-func toText(config *rlsconfv3.RateLimitConfig) ([]byte, error) {
-	// Defaults are written out, or a count of 0 would look forgotten.
-	loose, err := protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}.Marshal(config)
-	if err != nil {
-		return nil, err
-	}
-	var indented, text bytes.Buffer
-	if err := json.Indent(&indented, loose, "", " "); err != nil {
-		return nil, err
-	}
-	// YAML refuses or folds some characters that JSON leaves bare.
-	for _, r := range indented.String() {
-		if r < unicode.MaxASCII {
-			text.WriteRune(r)
-		} else {
-			fmt.Fprintf(&text, `\U%08x`, r)
+// toSpecs turns resources into specs. Their order and version do not depend on the order of the resources.
+func toSpecs(resources []*anypb.Any, log *slog.Logger) (spec.Set, error) {
+	decoded := make([]decodedResource, len(resources))
+	for i, resource := range resources {
+		var err error
+		decoded[i], err = decode(resource, log)
+		if err != nil {
+			return spec.Set{}, err
 		}
 	}
-	return text.Bytes(), nil
+	slices.SortFunc(decoded, func(a, b decodedResource) int {
+		return cmp.Or(cmp.Compare(a.name, b.name), bytes.Compare(a.canonical, b.canonical))
+	})
+
+	var set spec.Set
+	hash := sha256.New()
+	for _, resource := range decoded {
+		hash.Write(resource.canonical)
+		c := converter{lines: lineCounter{file: resource.name}}
+		set.Domains = append(set.Domains, c.domain(resource.config))
+		set.Problems = append(set.Problems, c.problems...)
+	}
+	set.Version = spec.VersionOf(hash)
+	return set, nil
+}
+
+func decode(resource *anypb.Any, log *slog.Logger) (decodedResource, error) {
+	if resource.TypeUrl != typeURL {
+		return decodedResource{}, fmt.Errorf("a resource is a %s, not a %s", resource.TypeUrl, typeURL)
+	}
+	var whole, known rlsconfv3.RateLimitConfig
+	err := cmp.Or(
+		resource.UnmarshalTo(&whole),
+		proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(resource.Value, &known),
+	)
+	if err != nil {
+		return decodedResource{}, fmt.Errorf("a resource cannot be decoded: %w", err)
+	}
+	name := "xds:" + cmp.Or(known.Name, known.Domain)
+	if !proto.Equal(&whole, &known) {
+		log.Warn("the xDS server sent fields that are newer than this Tollgate; they are ignored", "resource", name)
+	}
+	canonical, err := proto.MarshalOptions{Deterministic: true}.Marshal(&known)
+	if err != nil {
+		return decodedResource{}, fmt.Errorf("%s: %w", name, err)
+	}
+	return decodedResource{name: name, config: &known, canonical: canonical}, nil
 }

@@ -2,11 +2,14 @@ package xds
 
 import (
 	"bytes"
+	"encoding/json"
+	"fmt"
 	"log/slog"
 	"strings"
 	"testing"
 
 	rlsconfv3 "github.com/envoyproxy/go-control-plane/ratelimit/config/ratelimit/v3"
+	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/types/known/anypb"
@@ -25,9 +28,9 @@ func resource(t *testing.T, text string) *anypb.Any {
 
 func compile(resources ...*anypb.Any) (rules *descriptors.Rules, log string, err error) {
 	var logged bytes.Buffer
-	sources, err := toSources(resources, slog.New(slog.NewTextHandler(&logged, nil)))
+	specs, err := toSpecs(resources, slog.New(slog.NewTextHandler(&logged, nil)))
 	if err == nil {
-		rules, err = descriptors.Load(sources...)
+		rules, err = descriptors.Build(specs)
 	}
 	return rules, logged.String(), err
 }
@@ -90,6 +93,8 @@ func TestBadAndUnknownResources(t *testing.T) {
 		"xds:policy:":       resource(t, `name: "policy" domain: "d" descriptors {value: "v"}`),
 		"needs a domain":    resource(t, `name: "policy"`),
 		`unknown unit "99"`: resource(t, `domain: "d" descriptors {key: "k" rate_limit {unit: 99}}`),
+		"must be finite":    resource(t, `domain: "d" descriptors {key: "k" metadata {fields {key: "n" value {number_value: nan}}}}`),
+		"must have a kind":  resource(t, `domain: "d" descriptors {key: "k" metadata {fields {key: "n" value {}}}}`),
 		"is a other, not a": {TypeUrl: "other"},
 		"cannot be decoded": {TypeUrl: typeURL, Value: []byte{0xff}},
 	} {
@@ -101,5 +106,27 @@ func TestBadAndUnknownResources(t *testing.T) {
 	newer.Value = protowire.AppendVarint(protowire.AppendTag(newer.Value, 99, protowire.VarintType), 1)
 	if _, log, err := compile(newer); err != nil || !strings.Contains(log, "newer than this Tollgate") {
 		t.Errorf("an unknown field gives %v and the log %q", err, log)
+	}
+}
+
+func TestAProblemHasItsPlaceInTheResourcesJSON(t *testing.T) {
+	bad := resource(t, `name: "policy" domain: "d"
+		descriptors {key: "a" descriptors {key: "b"} metadata {
+			fields {key: "list" value {list_value {values {bool_value: true} values {list_value {}}}}}
+			fields {key: "map" value {struct_value {fields {key: "n" value {number_value: 1}}}}}
+		}}
+		descriptors {key: "b" metadata {} rate_limit {name: "x" unit: DAY replaces {name: "y"} replaces {name: "y"}}}
+		descriptors {key: "c" rate_limit {unit: 99}}`)
+	config, err := bad.UnmarshalNew()
+	rig.Must(t, err)
+	compact, err := protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}.Marshal(config)
+	rig.Must(t, err)
+	var indented bytes.Buffer
+	rig.Must(t, json.Indent(&indented, compact, "", " "))
+	before, _, _ := strings.Cut(indented.String(), "99")
+	want := fmt.Sprintf(`xds:policy:%d:%d: unknown unit "99"`, 1+strings.Count(before, "\n"), len(before)-strings.LastIndex(before, "\n"))
+
+	if _, _, err := compile(bad); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want %s", err, want)
 	}
 }

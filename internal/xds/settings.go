@@ -48,11 +48,13 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.TLS.PeerName, "xds-tls-server-name", "", "`name` to expect in its certificate, if not its host's")
 }
 
-// dial reads the certificates afresh, the authority's too, since a gateway may renew all at once.
+// dial returns a connection that has not connected yet. It reads the certificates afresh,
+// the authority's too, since a gateway may renew all at once.
 func (s *Settings) dial(log *slog.Logger) (*grpc.ClientConn, error) {
 	transport := insecure.NewCredentials()
+	isURL := strings.HasPrefix(s.Server, "http:/") || strings.HasPrefix(s.Server, "https:/")
 	switch {
-	case strings.Contains(s.Server, "@") || strings.HasPrefix(s.Server, "http:/") || strings.HasPrefix(s.Server, "https:/"):
+	case isURL || strings.Contains(s.Server, "@"):
 		return nil, errors.New("it must be a host and port, such as envoy-gateway:18001")
 	case s.Plaintext && s.TLS != (certs.Files{}):
 		return nil, errors.New("the --xds-tls settings cannot apply with --xds-plaintext")
@@ -76,7 +78,11 @@ func (s *Settings) node() *corev3.Node {
 	return &corev3.Node{Id: s.NodeID, Metadata: &structpb.Struct{Fields: fields}, UserAgentName: "tollgate"}
 }
 
-var headerName, headerValue = regexp.MustCompile(`^[\w.-]+$`), regexp.MustCompile(`^[ -~]*$`)
+// What gRPC can send as a header's name and as its value.
+var (
+	headerName  = regexp.MustCompile(`^[\w.-]+$`)
+	headerValue = regexp.MustCompile(`^[ -~]*$`)
+)
 
 func (s *Settings) headers() (metadata.MD, error) {
 	headers := metadata.MD{}

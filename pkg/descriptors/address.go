@@ -12,8 +12,8 @@ const (
 	networkKey = "masked_remote_address"
 )
 
-// defaultIPv6Prefix is the least that a provider gives one customer, who can
-// use any address in it.
+// defaultIPv6Prefix is the length of the IPv6 network that counts as one client.
+// It is the least that a provider gives a customer, who can use any address in it.
 const defaultIPv6Prefix = 64
 
 // ParseRange reads an address or a CIDR range. An address is a range of one.
@@ -25,8 +25,9 @@ func ParseRange(text string) (netip.Prefix, bool) {
 		return netip.PrefixFrom(addr, addr.BitLen()), err == nil
 	}
 	prefix, err := netip.ParsePrefix(text)
-	if prefix.Addr().Is4In6() && prefix.Bits() >= 96 {
-		prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-96)
+	const bitsBeforeIPv4 = 96
+	if prefix.Addr().Is4In6() && prefix.Bits() >= bitsBeforeIPv4 {
+		prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-bitsBeforeIPv4)
 	}
 	return prefix, err == nil
 }
@@ -85,18 +86,19 @@ func ipv4Inside(addr netip.Addr) netip.Addr {
 		return netip.AddrFrom4([4]byte(b[12:]))
 	case sixToFour.Contains(addr):
 		return netip.AddrFrom4([4]byte(b[2:]))
-	case teredo.Contains(addr):
+	case teredo.Contains(addr): // it holds the client with every bit inverted
 		return netip.AddrFrom4([4]byte{^b[12], ^b[13], ^b[14], ^b[15]})
 	}
 	return netip.Addr{}
 }
 
-// mayBeRespelt reports whether a value has a colon or brackets. An address with neither has one spelling.
-func mayBeRespelt(value string) bool { return strings.ContainsAny(value, ":[]") }
+// hasSeveralSpellings reports whether an address could be written in another way.
+// One with no colon and no brackets cannot, which saves parsing it.
+func hasSeveralSpellings(value string) bool { return strings.ContainsAny(value, ":[]") }
 
 // canonical returns the entry's value, and for an address its one spelling.
 func canonical(e Entry) string {
-	if !isAddressKey(e.Key) || !mayBeRespelt(e.Value) {
+	if !isAddressKey(e.Key) || !hasSeveralSpellings(e.Value) {
 		return e.Value
 	}
 	prefix := parseClient(e.Value).address
@@ -109,10 +111,10 @@ func canonical(e Entry) string {
 	return prefix.Addr().String()
 }
 
-// network returns the first bits of an IPv6 address, an IPv4 address with no
-// port, and any other value whole.
+// network returns what a value is counted as: for an IPv6 address its network of
+// that many bits, for an IPv4 address itself with no port, and otherwise the value.
 func network(value string, bits int) string {
-	if !mayBeRespelt(value) {
+	if !hasSeveralSpellings(value) {
 		return value
 	}
 	prefix := parseClient(value).address

@@ -1,6 +1,10 @@
-package descriptors
+package descriptors_test
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+)
 
 // spellings are the ways in which the client 203.0.113.5 can arrive.
 var spellings = map[string]string{
@@ -19,9 +23,9 @@ var spellings = map[string]string{
 }
 
 // usageOf returns the key of the one usage that a descriptor spends.
-func usageOf(t *testing.T, rules *Rules, descriptor string) string {
+func usageOf(t *testing.T, rules *descriptors.Rules, descriptor string) string {
 	t.Helper()
-	charges := rules.Plan(request(descriptor)).Charges
+	charges := rules.Plan(request(descriptor), nil, nil).Charges
 	if len(charges) != 1 {
 		t.Fatalf("%s has %d charges, want 1", descriptor, len(charges))
 	}
@@ -37,8 +41,8 @@ func TestEverySpellingOfAClientMeetsItsRules(t *testing.T) {
 			descriptor := "remote_address=" + address
 			wantReached(t, ranged, nil, map[string]string{descriptor: "denied"})
 			wantReached(t, exact, nil, map[string]string{descriptor: "2"})
-			for action, want := range map[Action]string{Deny: "denied", Allow: "exempt"} {
-				live := &liveTable{actions: map[string]Action{"203.0.113.5": action}}
+			for action, want := range map[descriptors.Action]string{descriptors.Deny: "denied", descriptors.Allow: "exempt"} {
+				live := &liveTable{actions: map[string]descriptors.Action{"203.0.113.5": action}}
 				wantReached(t, plain, live, map[string]string{descriptor: want})
 			}
 		})
@@ -86,6 +90,6 @@ func TestADenyOfTheIPv6AddressBeatsAnAllowOfTheClientInside(t *testing.T) {
 	inFile := load(t, domain("key: remote_address, cidr: 203.0.113.0/24, action: allow", "key: remote_address, cidr: '2002::/16', action: deny"))
 	wantReached(t, inFile, nil, map[string]string{descriptor: "denied"})
 
-	live := &liveTable{actions: map[string]Action{"203.0.113.5": Allow, "2002:cb00:7105::1": Deny}}
+	live := &liveTable{actions: map[string]descriptors.Action{"203.0.113.5": descriptors.Allow, "2002:cb00:7105::1": descriptors.Deny}}
 	wantReached(t, load(t, domain("key: remote_address, <1>")), live, map[string]string{descriptor: "denied"})
 }

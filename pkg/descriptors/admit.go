@@ -1,127 +1,163 @@
 package descriptors
 
 import (
-	"net/netip"
+	"cmp"
 	"slices"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
+
+// admit decides who may enter. Every rule on the path has a say, wherever the path ends.
+//
+// If a rule allows or refuses the descriptor, m has that outcome. Otherwise m has
+// none yet, its Rule is the path's last, and the result is the limits of the
+// client's tier, if a rule found one.
+func (mr *matcher) admit(entries []Entry, path []Step, m *Match) (tierLimits []*Limit) {
+	for i, step := range path {
+		m.Rule = step.Rule
+		switch {
+		case m.Rule.Action == Deny:
+			m.Outcome = Denied
+		case m.Rule.Action == Allow:
+			m.Outcome = Exempt
+			m.exemption = m.Rule.exemption()
+		case m.Rule.TierFrom == FromAPIKeys:
+			m.digest = DigestOf(entries[i].Value)
+			tierLimits = mr.admitKey(m)
+		case m.Rule.TierFrom == FromDescriptor:
+			tierLimits = mr.putOnTier(m, mr.namedTier(entries[:i+1]), nil, UnknownTier)
+		}
+		if m.Outcome != "" {
+			return nil
+		}
+	}
+	return tierLimits
+}
+
+// namedTier returns the id of the tier that the last entry "tier" names, or "" if the rules have no such tier.
+func (d *Domain) namedTier(entries []Entry) string {
+	for _, entry := range slices.Backward(entries) {
+		if entry.Key != tierKey {
+			continue
+		}
+		if tier := d.Tier(entry.Value); tier != nil {
+			return tier.id
+		}
+		break
+	}
+	return ""
+}
 
 // admitKey returns the limits of whoever holds the match's key, or refuses it.
 // Live data comes first, so that no rule file revives a revoked key.
-func (v *view) admitKey(m *Match) []*Limit {
-	account, terms := v.live.Key(m.digest)
+func (mr *matcher) admitKey(m *Match) []*Limit {
+	account, terms := mr.live.Key(m.digest)
 	withdrawn := account != "" && terms == nil
 	if account == "" {
-		account = v.keys[m.digest]
+		account = mr.keys[m.digest]
 	}
 	if account != "" && terms == nil {
-		terms = v.live.Terms(account)
+		terms = mr.live.Terms(account)
 	}
-	deleted := terms == nil && v.accounts[account] == nil
+	accountExists := terms != nil || mr.accounts[account] != nil
+	stillOwes := mr.alreadyIncurred && accountExists
 	switch {
-	case withdrawn && (deleted || !v.afterTheFact):
-		m.Outcome, m.withdrawn = UnknownKey, true
+	case withdrawn && !stillOwes:
+		m.Outcome, m.KeyWithdrawn = UnknownKey, true
 		return nil
-	case !v.loaded: // even a key in the rules may have been revoked
+	case !mr.loaded: // even a key in the rules may have been revoked
 		m.Outcome = Unavailable
 		return nil
 	case account == "":
-		return v.settle(m, "", nil, UnknownKey)
+		return mr.putOnTier(m, "", nil, UnknownKey)
 	}
-	limits := v.admitAccount(m, account, terms)
-	if terms != nil && terms.Suspended && !v.afterTheFact {
+	limits := mr.admitAccount(m, account, terms)
+	if terms != nil && terms.Suspended && !mr.alreadyIncurred {
 		m.Outcome = Suspended
 	}
 	return limits
 }
 
-// checkPassedKey checks the API key of a descriptor whose path went past the
+// admitAccount returns an account's limits. An account with no terms must be one that the rules list.
+func (mr *matcher) admitAccount(m *Match, account string, terms *Terms) []*Limit {
+	m.Account = account
+	// The day is 1 and not 0, because a window that may ever move must say so from
+	// the start; see StartDay in [ratelimit.Window].
+	m.billingDay = 1
+	if terms == nil {
+		return mr.putOnTier(m, mr.accounts[account].id, nil, UnknownTier)
+	}
+	m.billingDay = max(1, terms.BillingDay)
+	if !terms.FormerPeriodEnd.IsZero() {
+		m.formerPeriodEnd = ratelimit.TimeOf(terms.FormerPeriodEnd)
+	}
+	return mr.putOnTier(m, terms.Tier, terms.Own, UnknownTier)
+}
+
+// putOnTier puts the client on the tier with an id, or else on the rule's default
+// tier, and returns its limits. If there is neither, the outcome is the refusal.
+func (mr *matcher) putOnTier(m *Match, id string, own *OwnLimits, refusal Outcome) []*Limit {
+	tier := mr.tierInForce(id, m.Rule.Scope)
+	if tier == nil && m.Rule.DefaultTier != nil {
+		tier = mr.tierInForce(m.Rule.DefaultTier.id, m.Rule.Scope)
+		m.OnDefaultTier = true
+		own = nil // they were set on another tier
+	}
+	if tier == nil {
+		m.Outcome = refusal
+		return nil
+	}
+	m.Tier = tier.Name
+	return own.over(tier).In(m.Rule.Scope)
+}
+
+// tierInForce returns the tier with its override, or else as the rules have it, or
+// else as they last had it, or nil. It passes over a version with no limit in the
+// scope, because that would leave the scope unlimited.
+func (mr *matcher) tierInForce(id, scope string) *Tier {
+	if id == "" {
+		return nil
+	}
+	if override := mr.live.Override(id); override != nil {
+		tier := override.Over(cmp.Or(mr.tiers[id], mr.live.LastKnown(id)), mr.Scopes)
+		if len(tier.In(scope)) > 0 {
+			return tier
+		}
+	}
+	if tier := mr.tiers[id]; tier != nil {
+		return tier
+	}
+	if tier := mr.live.LastKnown(id); tier != nil && len(tier.In(scope)) > 0 {
+		return tier
+	}
+	return nil
+}
+
+// checkBypassedKey checks the API key of a descriptor whose path went past the
 // rule that would have checked it, because a sibling matched first.
 //
 // A revoked key and a suspended account are always refused. An unknown key is
 // too, unless the rules make an exception on purpose: for that very key, or for
 // an entry before it, such as a public route.
-func (v *view) checkPassedKey(entries []Entry, path []hop, m *Match) {
-	toKey := v.walk(make([]hop, 0, 8), entries, towardsKeys)
-	at := slices.IndexFunc(toKey, hop.checksKey)
-	if at < 0 {
+func (mr *matcher) checkBypassedKey(entries []Entry, path []Step, m *Match) {
+	toKey := mr.walk(make([]Step, 0, usualDepth), entries, towardsKeys)
+	keyDepth := slices.IndexFunc(toKey, Step.checksKey)
+	if keyDepth < 0 {
 		return
 	}
-	holder := Match{Rule: toKey[at].rule, digest: DigestOf(entries[at].Value), route: towardsKeys}
-	v.admitKey(&holder)
+	holder := Match{Rule: toKey[keyDepth].Rule, digest: DigestOf(entries[keyDepth].Value), route: towardsKeys}
+	mr.admitKey(&holder)
 
-	partedAtKey := len(path) > at && slices.Equal(path[:at], toKey[:at])
-	byWildcard := partedAtKey && path[at].rule.hasWildcard()
-	mustBeKnown := byWildcard || endsInShadow(path) || m.allows == allowsAddress
-	shutOut := holder.withdrawn || holder.Outcome == Suspended || holder.Outcome == Unavailable
+	divergedAtKey := len(path) > keyDepth && slices.Equal(path[:keyDepth], toKey[:keyDepth])
+	byWildcard := divergedAtKey && path[keyDepth].Rule.HasWildcard()
+	mustBeKnown := byWildcard || endsInShadow(path) || m.exemption == exemptAddress
+	alwaysRefused := holder.KeyWithdrawn || holder.Outcome == Suspended || holder.Outcome == Unavailable
 	switch {
-	case shutOut || holder.Outcome.Refuses() && mustBeKnown:
+	case alwaysRefused, mustBeKnown && holder.Outcome.Refuses():
 		*m = holder
 	case holder.Account != "":
 		m.Account, m.Tier = holder.Account, holder.Tier
-	default:
-		m.defaulted = m.defaulted || holder.defaulted && mustBeKnown
+	case mustBeKnown && holder.OnDefaultTier:
+		m.OnDefaultTier = true
 	}
-}
-
-// allowance is what an allow rule lifts from the whole request.
-type allowance uint8
-
-const (
-	allowsNothing allowance = iota
-	// allowsAddress lifts the limits outside tiers. A customer's plan holds wherever it calls from.
-	allowsAddress
-	// allowsAll is for any other entry, such as a health check's route.
-	allowsAll
-)
-
-func (r *Rule) allowance() allowance {
-	if r.Ranges > 0 || isAddressKey(r.Key) {
-		return allowsAddress
-	}
-	return allowsAll
-}
-
-// lifts reports whether the allowance exempts a match from its limits.
-func (a allowance) lifts(m *Match) bool { return a == allowsAll || a == allowsAddress && !m.onTier() }
-
-// The rules that live ranges are reported as.
-var (
-	liveDeny  = Rule{Label: "live_deny", Action: Deny}
-	liveAllow = Rule{Label: "live_allow", Action: Allow}
-)
-
-// applyRanges lets the live ranges overrule a match. An allowed address lifts
-// limits, never a refusal.
-func (v *view) applyRanges(entries []Entry, m *Match) {
-	if v.live == (nothingLive{}) {
-		return
-	}
-	for _, entry := range entries {
-		if entry.Key != AddressKey {
-			continue
-		}
-		switch action := v.actionFor(entry.Value); {
-		case action == Deny:
-			*m = Match{Outcome: Denied, Rule: &liveDeny, Account: m.Account, Tier: m.Tier}
-		case action != Allow || m.Outcome.Refuses() || m.allows == allowsAll:
-		case m.onTier():
-			m.allows = allowsAddress
-		default:
-			*m = Match{Outcome: Exempt, Rule: &liveAllow, Account: m.Account, Tier: m.Tier, allows: allowsAddress}
-		}
-	}
-}
-
-// actionFor returns what the live ranges do with an address. A deny of either of its forms wins.
-func (v *view) actionFor(value string) (action Action) {
-	c := parseClient(value)
-	for _, form := range [...]netip.Prefix{c.address, c.wrapper} {
-		if !form.IsValid() || action == Deny {
-			break
-		}
-		if found := v.live.Action(form); found != "" {
-			action = found
-		}
-	}
-	return action
 }

@@ -1,8 +1,10 @@
-package descriptors
+package descriptors_test
 
 import (
 	"strings"
 	"testing"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 
 // The tier free has a daily limit of 1, and of 0 in the scope export.
@@ -17,16 +19,16 @@ const keyRule = "key: api_key, tier_from: api_keys"
 
 // customers has a working key, a revoked one and one of a suspended account.
 func customers() *liveTable {
-	return &liveTable{terms: map[string]*Terms{
+	return &liveTable{terms: map[string]*descriptors.Terms{
 		"sk_good": {Tier: "free"}, "sk_revoked": nil, "sk_suspended": {Tier: "free", Suspended: true},
 	}}
 }
 
 // wantReached checks the summary of each request, whose descriptors are separated by " & ".
-func wantReached(t *testing.T, rules *Rules, live Live, wants map[string]string) {
+func wantReached(t *testing.T, rules *descriptors.Rules, live descriptors.Live, wants map[string]string) {
 	t.Helper()
 	for descriptors, want := range wants {
-		plan := rules.PlanLive(request(strings.Split(descriptors, " & ")...), live)
+		plan := rules.Plan(request(strings.Split(descriptors, " & ")...), live, nil)
 		if got := summary(plan); got != want {
 			t.Errorf("%s: got %q, want %q", descriptors, got, want)
 		}
@@ -74,7 +76,7 @@ func TestAnExactSiblingAdmitsOnlyAKeyThatIsNotShutOut(t *testing.T) {
 				"api_key=" + sent + "sk_revoked":   "unknown_key",
 				"api_key=" + sent + "sk_suspended": "suspended",
 			})
-			for _, charge := range rules.Plan(request("api_key=" + sent + "sk_partner")).Charges {
+			for _, charge := range rules.Plan(request("api_key="+sent+"sk_partner"), nil, nil).Charges {
 				usages[charge.Key] = true
 			}
 		}
@@ -129,7 +131,7 @@ func TestAShadowSiblingLiftsNoTier(t *testing.T) {
 	wantReached(t, rules, customers(), map[string]string{
 		"api_key=sk_good": "1 5", "api_key=sk_invented": "unknown_key", "tier=free": "1 6",
 	})
-	charges := rules.PlanLive(request("api_key=sk_good"), customers()).Charges
+	charges := rules.Plan(request("api_key=sk_good"), customers(), nil).Charges
 	if len(charges) != 2 || charges[0].Shadow || !charges[1].Shadow {
 		t.Errorf("want the tier enforced and the sibling in shadow, got %+v", charges)
 	}
@@ -142,7 +144,7 @@ func TestAnAllowedAddressLiftsOnlyLimitsOutsideTiers(t *testing.T) {
 	}
 	inFile := load(t, domain(append(common, "key: remote_address, cidr: 10.0.0.0/8, action: allow")...)+freeTier)
 	liveRange := customers()
-	liveRange.actions = map[string]Action{"10.0.0.1": Allow}
+	liveRange.actions = map[string]descriptors.Action{"10.0.0.1": descriptors.Allow}
 
 	wants := map[string]string{
 		"remote_address=10.0.0.1 & export_key=sk_good":    "exempt 0",

@@ -11,7 +11,8 @@ const (
 // cutBearer splits a value into its scheme, in any letter case, and the key.
 // The scheme is "" if there is none.
 func cutBearer(value string) (scheme, key string) {
-	// Any amount of padding would let a good key outgrow what other filters pass on.
+	// The spaces after the scheme are bounded. Otherwise a client could pad a good
+	// key until it is longer than other filters pass on.
 	const mostSpaces = 8
 	if len(value) < len(bearer) || !strings.EqualFold(value[:len(bearer)], bearer) {
 		return "", value
@@ -32,9 +33,9 @@ func (d *Domain) withoutBearer(e Entry) Entry {
 	return e
 }
 
-// respelt returns an API key with the scheme as its rule spells it, so that no
-// other spelling has a usage of its own.
-func respelt(value string, rule *Rule) string {
+// withRuleScheme returns an API key with the scheme as its rule spells it, so that
+// no other spelling has a usage of its own.
+func withRuleScheme(value string, rule *Rule) string {
 	scheme, key := cutBearer(value)
 	switch {
 	case rule.Value != "" && !strings.HasPrefix(rule.Value, "*"):
@@ -50,13 +51,15 @@ func startsWithBearer(value string) bool {
 	return len(value) >= len(bearerName) && strings.EqualFold(value[:len(bearerName)], bearerName)
 }
 
-// dropBearers files the rules for API keys under their values with no scheme, at all depths.
+// dropBearers indexes the rules for API keys by their values with no scheme, at all
+// depths, because entries are matched with no scheme too.
 func (d *Domain) dropBearers(l *Level) {
 	var withScheme []*Rule
 	for _, rule := range l.Rules {
 		written := Entry{rule.Key, rule.Value}
 		bare := d.withoutBearer(written)
-		if bare != written && bare.Value != "" && !rule.hasWildcard() {
+		hasSchemeAndKey := bare != written && bare.Value != ""
+		if hasSchemeAndKey && !rule.HasWildcard() {
 			// Left as written, the rule would match a value that has the scheme twice.
 			delete(l.byEntry, written)
 			withScheme = append(withScheme, rule)
@@ -77,8 +80,8 @@ func (d *Domain) dropBearers(l *Level) {
 	}
 }
 
-// dropBearer takes the scheme off the wildcard's value. One that begins with the
-// scheme alone still asks for it, or "Bearer *" would match "Basic …" too.
+// dropBearer takes the scheme off the wildcard's value. If nothing else stands before
+// the first *, the scheme is still required, or "Bearer *" would match "Basic …" too.
 func (w *wildcard) dropBearer() {
 	if strings.EqualFold(strings.TrimRight(w.value[0], " "), bearerName) {
 		w.value[0], w.needsBearer = "", true

@@ -1,10 +1,12 @@
-package descriptors
+package descriptors_test
 
 import (
 	"fmt"
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 
 func BenchmarkLoad(b *testing.B) {
@@ -16,7 +18,7 @@ func BenchmarkLoad(b *testing.B) {
 		}
 		b.Run(fmt.Sprint(count, " rules"), func(b *testing.B) {
 			before := liveBytes()
-			var rules *Rules
+			var rules *descriptors.Rules
 			for b.Loop() {
 				rules = load(b, text.String())
 			}
@@ -39,13 +41,13 @@ func BenchmarkMatchAmongRanges(b *testing.B) {
 			ranges = append(ranges, fmt.Sprintf("%d.%d.%d.0/24", 1+i%200, i/200, i%251), fmt.Sprintf("'2001:db8:%x::/48'", i))
 		}
 		rules := load(b, domain("key: remote_address, <1>", "key: remote_address, action: deny, cidr: ["+strings.Join(ranges, ",")+"]"))
-		requests := make([]*Request, 1024)
+		requests := make([]*descriptors.Request, 1024)
 		for i := range requests {
 			requests[i] = request(fmt.Sprintf("remote_address=%d.%d.255.1", 1+i%200, i%250))
 		}
 		b.Run(fmt.Sprint(count, " ranges"), func(b *testing.B) {
 			for i := 0; b.Loop(); i++ {
-				rules.Plan(requests[i%len(requests)])
+				rules.Plan(requests[i%len(requests)], nil, nil)
 			}
 		})
 	}

@@ -10,6 +10,7 @@ import (
 // Format 1 named a usage by its limit's kind, its place among the limits of that
 // kind, and its scope. The store needs those names to carry the usage over.
 
+// format1Kind returns what format 1 called the limit's kind.
 func format1Kind(l *Limit) string {
 	switch l.Algorithm {
 	case ratelimit.TokenBucket:
@@ -28,4 +29,12 @@ func nameAsInFormat1(l *Limit, others []*Limit) {
 		name = withScope(format1Kind(l)+"."+strconv.Itoa(place), l)
 	}
 	l.format1Name = name
+}
+
+// needsOwnFormat1Name reports whether an account's own limit had another usage than the tier's limit that it replaces.
+func needsOwnFormat1Name(own, replaced *Limit) bool {
+	if own.Unlimited {
+		return false
+	}
+	return replaced.Unlimited || format1Kind(own) != format1Kind(replaced)
 }

@@ -10,12 +10,14 @@ import (
 
 // storage says where a limit keeps a client's usage.
 type storage struct {
-	// usageName follows the owner in the key. Sizes, rates, names and places in a
-	// list are left out of it, so that usage carries over to another tier or an
-	// edited rule. Limits of one list that have the same form a group.
+	// usageName is the part of the key after the owner, such as "b" or "f60:export".
+	// Sizes, rates, names and the order of a list are left out of it, so that usage
+	// carries over to another tier or an edited rule.
 	usageName string
-	group     *ratelimit.Group
-	place     uint8
+	// group is the limits of one list that have the same usageName.
+	group *ratelimit.Group
+	// place is a bucket's index in its group.
+	place uint8
 	// format1Name is the usageName that the limit had in format 1.
 	format1Name string
 }
@@ -32,6 +34,7 @@ func windowKind(l *Limit) string {
 	return letter + strconv.FormatInt(int64(l.Window.Length()/time.Second), 10)
 }
 
+// withScope returns a usage's name with the limit's scope, if it has one.
 func withScope(name string, l *Limit) string {
 	if l.Scope == "" {
 		return name

@@ -1,13 +1,16 @@
-package descriptors
+package descriptors_test
 
 import (
 	"cmp"
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
 )
 
-func load(t testing.TB, texts ...string) *Rules {
+func load(t testing.TB, texts ...string) *descriptors.Rules {
 	t.Helper()
 	rules, err := tryLoad(texts...)
 	if err != nil {
@@ -17,22 +20,22 @@ func load(t testing.TB, texts ...string) *Rules {
 }
 
 // tryLoad calls its sources a.yaml, b.yaml and so on.
-func tryLoad(texts ...string) (*Rules, error) {
-	var sources []Source
+func tryLoad(texts ...string) (*descriptors.Rules, error) {
+	var sources []ruleyaml.Source
 	for i, text := range texts {
-		sources = append(sources, Source{Name: fmt.Sprintf("%c.yaml", 'a'+i), Text: []byte(text)})
+		sources = append(sources, ruleyaml.Source{Name: fmt.Sprintf("%c.yaml", 'a'+i), Text: []byte(text)})
 	}
-	return Load(sources...)
+	return ruleyaml.Load(sources...)
 }
 
 // request reads descriptors such as "a=x,b=y", in the domain d.
-func request(descriptors ...string) *Request {
-	r := &Request{Domain: "d"}
-	for _, descriptor := range descriptors {
-		var d Descriptor
+func request(texts ...string) *descriptors.Request {
+	r := &descriptors.Request{Domain: "d"}
+	for _, descriptor := range texts {
+		var d descriptors.Descriptor
 		for entry := range strings.SplitSeq(descriptor, ",") {
 			key, value, _ := strings.Cut(entry, "=")
-			d.Entries = append(d.Entries, Entry{key, value})
+			d.Entries = append(d.Entries, descriptors.Entry{Key: key, Value: value})
 		}
 		r.Descriptors = append(r.Descriptors, d)
 	}
@@ -40,9 +43,11 @@ func request(descriptors ...string) *Request {
 }
 
 // reached says what each descriptor gets: the sizes of its limits, or its outcome.
-func reached(rules *Rules, r *Request) string { return summary(rules.Plan(r)) }
+func reached(rules *descriptors.Rules, r *descriptors.Request) string {
+	return summary(rules.Plan(r, nil, nil))
+}
 
-func summary(plan Plan) string {
+func summary(plan *descriptors.Plan) string {
 	var all []string
 	for _, m := range plan.Matches {
 		var sizes []string

@@ -13,15 +13,19 @@ import (
 type Level struct {
 	// Rules are in the order written.
 	Rules []*Rule
-	// byEntry also holds the rules for a key alone, under an empty value.
-	byEntry   map[Entry]*Rule
-	ranges    map[string]*bart.Table[*Rule]
+
+	// byEntry holds the rules by key and value. A rule for a key alone is under an empty value.
+	byEntry map[Entry]*Rule
+	// ranges holds the rules with a cidr, by key and then by range.
+	ranges map[string]*bart.Table[*Rule]
+	// wildcards holds the rules with a *, in the order written.
 	wildcards []wildcard
-	// towards has, for each route but the usual one, only the siblings that lead that way.
-	towards [routes]*Level
+	// towards has, for each route but anyRule, a level of only the siblings that lead that way, or nil.
+	towards [routeCount]*Level
 }
 
-// route says which siblings a walk down the rules may take.
+// route says which siblings a walk down the rules may take. The narrower routes
+// find the key or the tier that a descriptor would have reached, had no sibling matched first.
 type route uint8
 
 const (
@@ -31,60 +35,68 @@ const (
 	towardsKeys
 	// towardsTiers takes only rules that lead to a tier's limits, outside shadow mode.
 	towardsTiers
-	routes
+	routeCount
 )
 
-// hop is a rule that an entry reached.
-type hop struct {
-	rule *Rule
-	// rangeBits is the length of the range that matched, for a cidr rule.
-	rangeBits int
+// Step is one step down the tree: the rule that an entry reached.
+type Step struct {
+	Rule *Rule
+	// RangeBits is the length of the range that matched, for a rule with a cidr.
+	RangeBits int
 }
 
-func (h hop) checksKey() bool { return h.rule.TierFrom == FromAPIKeys }
+func (s Step) checksKey() bool { return s.Rule.TierFrom == FromAPIKeys }
+
+// hasOneUsage reports whether the step's rule has one usage, whatever values clients send.
+func (s Step) hasOneUsage() bool {
+	matchesOneValue := s.Rule.Value != "" && !s.Rule.HasWildcard()
+	return matchesOneValue || s.Rule.Shared
+}
 
 // find picks the entry's rule: exact value, longest range, first wildcard, key alone.
-// The entry has no scheme before an API key, and sent is its value as it came.
-func (l *Level) find(e Entry, sent string) hop {
+// If the entry holds an API key, its "Bearer " has been cut off; sent is the value as it came.
+func (l *Level) find(e Entry, sent string) Step {
 	e.Value = canonical(e)
 	if e.Value != "" {
 		if rule := l.byEntry[e]; rule != nil {
-			return hop{rule: rule}
+			return Step{Rule: rule}
 		}
 	}
-	if table := l.ranges[e.Key]; table != nil {
-		if found := findRange(table, parseClient(sent)); found.rule != nil {
+	if ranges := l.ranges[e.Key]; ranges != nil {
+		if found := findRange(ranges, parseClient(sent)); found.Rule != nil {
 			return found
 		}
 	}
 	for i := range l.wildcards {
 		if w := &l.wildcards[i]; w.matches(e, sent) {
-			return hop{rule: w.rule}
+			return Step{Rule: w.rule}
 		}
 	}
-	return hop{rule: l.byEntry[Entry{Key: e.Key}]}
+	return Step{Rule: l.byEntry[Entry{Key: e.Key}]}
 }
 
 // findRange returns the longest range around a client. One around the IPv6
 // address that wraps it counts if there is no other, or if it denies.
-func findRange(table *bart.Table[*Rule], c client) (found hop) {
+func findRange(ranges *bart.Table[*Rule], c client) (found Step) {
 	for _, form := range [...]netip.Prefix{c.address, c.wrapper} {
 		if !form.IsValid() {
 			break
 		}
-		matched, rule, ok := table.LookupPrefixLPM(form)
-		if ok && (found.rule == nil || rule.Action == Deny) {
-			found = hop{rule: rule, rangeBits: matched.Bits()}
+		matched, rule, ok := ranges.LookupPrefixLPM(form)
+		if ok && (found.Rule == nil || rule.Action == Deny) {
+			found = Step{Rule: rule, RangeBits: matched.Bits()}
 		}
 	}
 	return found
 }
 
-// markRoute finds the rules that lead to a goal, at all depths, and reports whether this level has any.
+// markRoute fills in towards[r] at this level and all below it, with the rules that are
+// a goal or lead to one. It reports whether this level has any.
 func (l *Level) markRoute(r route, isGoal func(*Rule) bool) bool {
 	leads := map[*Rule]bool{}
 	for _, rule := range l.Rules {
-		if rule.markRoute(r, isGoal) || isGoal(rule) {
+		goalBelow := rule.markRoute(r, isGoal)
+		if goalBelow || isGoal(rule) {
 			leads[rule] = true
 		}
 	}
@@ -94,8 +106,8 @@ func (l *Level) markRoute(r route, isGoal func(*Rule) bool) bool {
 	only := &Level{byEntry: maps.Clone(l.byEntry), wildcards: slices.Clone(l.wildcards)}
 	maps.DeleteFunc(only.byEntry, func(_ Entry, rule *Rule) bool { return !leads[rule] })
 	only.wildcards = slices.DeleteFunc(only.wildcards, func(w wildcard) bool { return !leads[w.rule] })
-	for _, table := range l.ranges {
-		for prefix, rule := range table.All() {
+	for _, ranges := range l.ranges {
+		for prefix, rule := range ranges.All() {
 			if leads[rule] {
 				only.addRange(rule, prefix)
 			}
@@ -105,7 +117,7 @@ func (l *Level) markRoute(r route, isGoal func(*Rule) bool) bool {
 	return true
 }
 
-// add files a rule that has no cidr. It returns the sibling in its way, if any.
+// add indexes a rule that has no cidr. If a sibling has the same key and value, it returns that sibling instead.
 func (l *Level) add(rule *Rule) *Rule {
 	entry := Entry{rule.Key, canonical(Entry{rule.Key, rule.Value})}
 	if other := l.byEntry[entry]; other != nil {
@@ -115,17 +127,17 @@ func (l *Level) add(rule *Rule) *Rule {
 		l.byEntry = map[Entry]*Rule{}
 	}
 	l.byEntry[entry] = rule
-	if rule.hasWildcard() {
+	if rule.HasWildcard() {
 		w := wildcard{rule: rule, key: strings.Split(rule.Key, "*"), value: strings.Split(rule.Value, "*")}
 		if rule.Value == "" {
-			w.value = pattern{"", ""}
+			w.value = pattern{"", ""} // any value
 		}
 		l.wildcards = append(l.wildcards, w)
 	}
 	return nil
 }
 
-// addRange files one of a rule's ranges. It returns the sibling in its way, if any.
+// addRange indexes one of a rule's ranges. If a sibling has the same key and range, it returns that sibling instead.
 func (l *Level) addRange(rule *Rule, prefix netip.Prefix) *Rule {
 	if l.ranges == nil {
 		l.ranges = map[string]*bart.Table[*Rule]{}
@@ -140,15 +152,11 @@ func (l *Level) addRange(rule *Rule, prefix netip.Prefix) *Rule {
 	return nil
 }
 
-func (r *Rule) hasWildcard() bool {
-	return strings.Contains(r.Key, "*") || strings.Contains(r.Value, "*")
-}
-
-// wildcard matches key and value apart, so that it cannot capture another key.
+// wildcard is a rule with a *. Its key and value are matched apart, so that a * in one cannot reach into the other.
 type wildcard struct {
 	rule       *Rule
 	key, value pattern
-	// needsBearer is set if the value must have come with that scheme.
+	// needsBearer is set if the value must have been sent with the scheme "Bearer".
 	needsBearer bool
 }
 
@@ -159,7 +167,7 @@ func (w *wildcard) matches(e Entry, sent string) bool {
 	return w.key.matches(e.Key) && w.value.matches(e.Value)
 }
 
-// pattern is the literal pieces between stars.
+// pattern is the literal pieces between stars: "a*b*" is {"a", "b", ""}.
 type pattern []string
 
 func (p pattern) matches(text string) bool {

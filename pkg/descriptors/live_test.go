@@ -1,4 +1,4 @@
-package descriptors
+package descriptors_test
 
 import (
 	"encoding/json"
@@ -8,27 +8,33 @@ import (
 	"reflect"
 	"strings"
 	"testing"
-	"time"
+
+	"github.com/tollgate-rls/tollgate/internal/explain"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
 )
 
 // liveTable is live data written out by a test. Each account's key is its id.
 type liveTable struct {
-	terms     map[string]*Terms
-	overrides map[string]*TierOverride
-	lastKnown map[string]*Tier
-	actions   map[string]Action
+	terms     map[string]*descriptors.Terms
+	overrides map[string]*descriptors.TierOverride
+	lastKnown map[string]*descriptors.Tier
+	actions   map[string]descriptors.Action
 	unloaded  bool
 }
 
-func (l *liveTable) In(string) (LiveDomain, bool)       { return l, !l.unloaded }
-func (l *liveTable) Terms(account string) *Terms        { return l.terms[account] }
-func (l *liveTable) Override(tier string) *TierOverride { return l.overrides[tier] }
-func (l *liveTable) LastKnown(tier string) *Tier        { return l.lastKnown[tier] }
-func (l *liveTable) Action(client netip.Prefix) Action  { return l.actions[client.Addr().String()] }
+func (l *liveTable) In(string) (descriptors.LiveDomain, bool)       { return l, !l.unloaded }
+func (l *liveTable) Terms(account string) *descriptors.Terms        { return l.terms[account] }
+func (l *liveTable) Override(tier string) *descriptors.TierOverride { return l.overrides[tier] }
+func (l *liveTable) LastKnown(tier string) *descriptors.Tier        { return l.lastKnown[tier] }
+func (l *liveTable) Action(client netip.Prefix) descriptors.Action {
+	return l.actions[client.Addr().String()]
+}
 
-func (l *liveTable) Key(digest Digest) (string, *Terms) {
+func (l *liveTable) Key(digest descriptors.Digest) (string, *descriptors.Terms) {
 	for account, terms := range l.terms {
-		if DigestOf(account) == digest {
+		if descriptors.DigestOf(account) == digest {
 			return account, terms
 		}
 	}
@@ -54,9 +60,9 @@ descriptors:
   - {key: remote_address, cidr: 192.0.2.77, action: allow}
 `
 
-func parsed(t *testing.T, text string) []*Limit {
+func parsed(t *testing.T, text string) []*descriptors.Limit {
 	t.Helper()
-	limits, err := ParseLimits([]byte(text))
+	limits, err := ruleyaml.ParseLimits([]byte(text))
 	if err != nil {
 		t.Fatalf("%s: %v", text, err)
 	}
@@ -65,24 +71,24 @@ func parsed(t *testing.T, text string) []*Limit {
 
 func TestLiveDataDecidesOnTopOfTheRules(t *testing.T) {
 	rules := load(t, liveRules)
-	own := func(text string) *OwnLimits { return NewOwnLimits(parsed(t, text)) }
+	own := func(text string) *descriptors.OwnLimits { return descriptors.NewOwnLimits(parsed(t, text)) }
 	seven := parsed(t, "{requests_per_unit: 7, unit: day}")
 	live := &liveTable{
-		terms: map[string]*Terms{
+		terms: map[string]*descriptors.Terms{
 			"plain": {Tier: "small"}, "revoked": nil, "suspended": {Tier: "small", Suspended: true},
-			"trial":   {Tier: "large", NextTier: "small", Until: time.Now().Add(time.Hour)},
-			"lapsed":  {Tier: "large", NextTier: "small", Until: time.Now().Add(-time.Hour)},
+			"trial":   {Tier: "large"},
+			"lapsed":  {Tier: "small"},
 			"special": {Tier: "small", Own: own("[{name: daily, requests_per_unit: 5, unit: day}, {name: exports, requests_per_unit: 6, unit: month}]")},
 			"dormant": {Tier: "small", Own: own("{name: elsewhere, requests_per_unit: 5, unit: day}")},
 			"capped":  {Tier: "large", Own: own("{requests_per_unit: 5, unit: day}")},
 			"retired": {Tier: "old"}, "lost": {Tier: "nowhere"},
 		},
-		lastKnown: map[string]*Tier{"old": NewTier("old", seven), "small": NewTier("small", seven)},
-		actions:   map[string]Action{"192.0.2.1": Allow, "192.0.2.66": Allow, "192.0.2.2": Deny, "192.0.2.77": Deny},
+		lastKnown: map[string]*descriptors.Tier{"old": descriptors.NewTier("old", seven), "small": descriptors.NewTier("small", seven)},
+		actions:   map[string]descriptors.Action{"192.0.2.1": descriptors.Allow, "192.0.2.66": descriptors.Allow, "192.0.2.2": descriptors.Deny, "192.0.2.77": descriptors.Deny},
 	}
 	overridden := &liveTable{
-		terms:     map[string]*Terms{"plain": {Tier: "small"}},
-		overrides: map[string]*TierOverride{"small": NewTierOverride(NewTier("small", seven), nil)},
+		terms:     map[string]*descriptors.Terms{"plain": {Tier: "small"}},
+		overrides: map[string]*descriptors.TierOverride{"small": descriptors.NewTierOverride(descriptors.NewTier("small", seven), nil)},
 	}
 
 	for _, c := range []struct {
@@ -103,15 +109,15 @@ func TestLiveDataDecidesOnTopOfTheRules(t *testing.T) {
 		{live, "key=plain remote_address=::ffff:192.0.2.1", "1+2 exempt"},
 		{live, "unmatched=x,remote_address=192.0.2.2 remote_address=192.0.2.66 remote_address=192.0.2.77", "denied denied denied"},
 		{overridden, "key=plain key=listed lenient=stranger tier=SMALL export=plain", "7 7 7 7 3"},
-		{&liveTable{terms: map[string]*Terms{"filed": {Tier: "large"}}}, "key=listed", "unlimited"},
-		{&liveTable{terms: map[string]*Terms{"listed": nil}}, "key=listed", "unknown_key"},
+		{&liveTable{terms: map[string]*descriptors.Terms{"filed": {Tier: "large"}}}, "key=listed", "unlimited"},
+		{&liveTable{terms: map[string]*descriptors.Terms{"listed": nil}}, "key=listed", "unknown_key"},
 		{&liveTable{unloaded: true}, "key=plain lenient=plain key=listed", "unavailable unavailable unavailable"},
 	} {
 		r := request(strings.Fields(c.request)...)
-		if got := summary(rules.PlanLive(r, c.live)); got != c.want {
+		if got := summary(rules.Plan(r, c.live, nil)); got != c.want {
 			t.Errorf("%s: got %s, want %s", c.request, got, c.want)
 		}
-		for i, explanation := range rules.ExplainLive(r, c.live) {
+		for i, explanation := range explain.Request(rules, r, c.live) {
 			if explanation.Why == "" {
 				t.Errorf("%s: descriptor %d has no explanation", c.request, i+1)
 			}
@@ -119,19 +125,19 @@ func TestLiveDataDecidesOnTopOfTheRules(t *testing.T) {
 	}
 }
 
-func TestOwnLimitsKeepEachMeterAndItsOverdraft(t *testing.T) {
+func TestOwnLimitsKeepEachUsageAndItsOverdraft(t *testing.T) {
 	rules := load(t, liveRules)
-	meters := func(own string) []Meter {
-		terms := &Terms{Tier: "small"}
+	limitsWith := func(own string) []explain.ClientLimit {
+		terms := &descriptors.Terms{Tier: "small"}
 		if own != "" {
-			terms.Own = NewOwnLimits(parsed(t, own))
+			terms.Own = descriptors.NewOwnLimits(parsed(t, own))
 		}
-		return rules.Domain("d").AccountMeters("a", &liveTable{terms: map[string]*Terms{"a": terms}})
+		return explain.AccountLimits(rules.Domain("d"), "a", &liveTable{terms: map[string]*descriptors.Terms{"a": terms}})
 	}
-	before := meters("")
-	after := meters("[{name: daily, requests_per_unit: 5, unit: hour}, {name: second_daily, requests_per_unit: 5, unit: day}, {name: exports, requests_per_unit: 5, unit: month}]")
+	before := limitsWith("")
+	after := limitsWith("[{name: daily, requests_per_unit: 5, unit: hour}, {name: second_daily, requests_per_unit: 5, unit: day}, {name: exports, requests_per_unit: 5, unit: month}]")
 	if len(before) != 3 || len(after) != 3 {
-		t.Fatalf("got %d and %d meters, want 3", len(before), len(after))
+		t.Fatalf("got %d and %d limits, want 3", len(before), len(after))
 	}
 	for i, keeps := range []bool{false, true, true} {
 		if (after[i].Charge.Key == before[i].Charge.Key) != keeps || after[i].Limit.Overdraft != before[i].Limit.Overdraft {
@@ -142,9 +148,9 @@ func TestOwnLimitsKeepEachMeterAndItsOverdraft(t *testing.T) {
 
 func TestMonthlyWindowsOfAccountsTurnOnTheBillingDay(t *testing.T) {
 	rules := load(t, liveRules)
-	live := &liveTable{terms: map[string]*Terms{"a": {Tier: "small", BillingDay: 31}, "b": {Tier: "small"}}}
+	live := &liveTable{terms: map[string]*descriptors.Terms{"a": {Tier: "small", BillingDay: 31}, "b": {Tier: "small"}}}
 	for key, want := range map[string]uint8{"a": 31, "b": 1, "listed": 1} {
-		if got := rules.PlanLive(request("export="+key), live).Charges[0].Limit.Window.StartDay; got != want {
+		if got := rules.Plan(request("export="+key), live, nil).Charges[0].Limit.Window.StartDay; got != want {
 			t.Errorf("%s: the window turns on day %d, want %d", key, got, want)
 		}
 	}
@@ -156,15 +162,15 @@ func TestSpecsReadBackAsTheSameLimits(t *testing.T) {
 	for range 500 {
 		kind := pick(
 			fmt.Sprintf("capacity: %d, %s: %d/%s%s", random.Uint32()>>random.IntN(33), pick("refill_rate", "leak_rate"),
-				1+random.IntN(1e6), pick(unitNames...), pick("", ", max_delay: 1.5ms")),
-			fmt.Sprintf("requests_per_unit: %d, unit: %s%s%s", random.IntN(3), pick(unitNames...),
+				1+random.IntN(1e6), pick(spec.Units...), pick("", ", max_delay: 1.5ms")),
+			fmt.Sprintf("requests_per_unit: %d, unit: %s%s%s", random.IntN(3), pick(spec.Units...),
 				pick("", ", unit_multiplier: 3"), pick("", ", algorithm: sliding_window")),
 			"unlimited: true")
 		text := "{" + kind + pick("", `, name: "<é\u2028\U0001F600\\/\">"`) + pick("", ", scope: S") +
 			pick("", ", overdraft: true", ", overdraft: false") + pick("", ", replaces: []", ", replaces: [{name: x}]") + "}"
 		want := parsed(t, text)
-		written, err := json.Marshal(Specs(want))
-		if got := parsed(t, string(written)); err != nil || !reflect.DeepEqual(got, want) {
+		written, err := json.Marshal(descriptors.Specs(want))
+		if got := parsedJSON(t, string(written)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("%s came back as %s (%v)", text, written, err)
 		}
 	}

@@ -1,4 +1,4 @@
-package descriptors
+package descriptors_test
 
 import (
 	"errors"
@@ -8,17 +8,22 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf16"
+
+	"github.com/tollgate-rls/tollgate/internal/explain"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
 )
 
-func problemsOf(sources ...Source) Problems {
-	rules, err := Load(sources...)
-	if problems, ok := errors.AsType[Problems](err); ok {
+func problemsOf(sources ...ruleyaml.Source) spec.Problems {
+	rules, err := ruleyaml.Load(sources...)
+	if problems, ok := errors.AsType[spec.Problems](err); ok {
 		return problems
 	}
 	return rules.Warnings
 }
 
-func problemFiles(t testing.TB) (sources []Source) {
+func problemFiles(t testing.TB) (sources []ruleyaml.Source) {
 	paths, err := filepath.Glob("testdata/problems/*.yaml")
 	if len(paths) == 0 {
 		t.Fatalf("no test files: %v", err)
@@ -28,7 +33,7 @@ func problemFiles(t testing.TB) (sources []Source) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		sources = append(sources, Source{filepath.Base(path), text})
+		sources = append(sources, ruleyaml.Source{Name: filepath.Base(path), Text: text})
 	}
 	return sources
 }
@@ -48,38 +53,8 @@ func TestEveryProblemIsReportedOnceOnItsLine(t *testing.T) {
 				t.Errorf("%s:%d: got %q, want %q", source.Name, i+1, found, want)
 			}
 		}
-		if _, err := Load(source); (err == nil) != (source.Name == "warnings.yaml") {
+		if _, err := ruleyaml.Load(source); (err == nil) != (source.Name == "warnings.yaml") {
 			t.Errorf("%s: loading gives %v", source.Name, err)
-		}
-	}
-}
-
-func TestFilesThatAreRefusedWhole(t *testing.T) {
-	bomb := []byte("domain: d\ndescriptors:\n- key: a\n  metadata:\n    a0: &a0 [x, x]\n")
-	for i := range 60 {
-		bomb = fmt.Appendf(bomb, "    a%d: &a%d [*a%d, *a%d]\n", i+1, i+1, i, i)
-	}
-	nested := func(depth int) string {
-		return "domain: d\ndescriptors: " + strings.Repeat("[{key: a, descriptors: ", depth) + "[]" + strings.Repeat("}]", depth)
-	}
-	load(t, nested(MaxEntries))
-	for text, want := range map[string]string{
-		"":                                    "a.yaml: is empty",
-		"# only a comment\n---\n":             "a.yaml: is empty",
-		"domain: d\n\tdescriptors:\n":         "; indent with spaces, not tabs",
-		"domain:\u00a0d\n\ndescriptors:\n":    "; line 1 has a no-break space",
-		"domain: d\n- a\n":                    "a.yaml:2:1: not valid YAML",
-		"domain: d\nname: caf\xe9 au lait\n":  "a.yaml:2:11: invalid trailing UTF-8 octet (value: 32); save the file as UTF-8",
-		"domain: d\nname: *sk_live\n":         "a.yaml:2:7: this alias has no anchor; if it is a value that starts with *, put it in quotes",
-		"domain: d\ndescriptors: &a [*a]":     "a.yaml:2:18: this alias is inside the value that it refers to",
-		"[domain, d]":                         "a.yaml:1:1: a rule file must be a map",
-		string(bomb):                          "aliases expand to more than 5000000 values",
-		nested(MaxEntries + 1):                "rules can be nested at most 32 deep",
-		nested(2000):                          "nested more than 100 deep",
-		strings.Repeat("#", MaxSourceBytes+1): "a.yaml: larger than 64 MiB",
-	} {
-		if _, err := tryLoad(text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
-			t.Errorf("%.40q: got %v, want %q", text, err, want)
 		}
 	}
 }
@@ -97,21 +72,21 @@ func TestFilesAndDocumentsAddToOneDomain(t *testing.T) {
 }
 
 // describe is all that a client of the demo rules could notice.
-func describe(rules *Rules) string {
+func describe(rules *descriptors.Rules) string {
 	r := request("api_key=demo-free", "api_key=demo-basic", "api_key=demo-pro", "caller=anonymous,remote_address=1.1.1.1", "remote_address=1.1.1.1")
 	r.Domain = "api"
 	denied := request("remote_address=203.0.113.1")
 	denied.Domain = "api"
 	var limits []string
-	for _, e := range rules.Explain(r) {
+	for _, e := range explain.Request(rules, r, nil) {
 		limits = append(limits, fmt.Sprint(e.Outcome, e.Account, e.Limits))
 	}
-	for _, charge := range rules.Plan(r).Charges {
+	for _, charge := range rules.Plan(r, nil, nil).Charges {
 		group := *charge.Group
 		charge.Group = nil
 		limits = append(limits, fmt.Sprint(charge, group))
 	}
-	return fmt.Sprint(limits, rules.Plan(denied).Refusal, rules.Warnings)
+	return fmt.Sprint(limits, rules.Plan(denied, nil, nil).Refusal, rules.Warnings)
 }
 
 func inUTF16(text string) string {
@@ -169,16 +144,16 @@ func FuzzLoad(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, text []byte, descriptor string) {
-		rules, err := Load(Source{"f", text})
+		rules, err := ruleyaml.Load(ruleyaml.Source{Name: "f", Text: text})
 		if err != nil {
-			if problems, ok := errors.AsType[Problems](err); !ok || len(problems) == 0 {
+			if problems, ok := errors.AsType[spec.Problems](err); !ok || len(problems) == 0 {
 				t.Fatalf("an error that is no problem: %v", err)
 			}
 			return
 		}
 		r := request(descriptor, descriptor)
-		rules.Explain(r)
-		for _, charge := range rules.Plan(r).Charges {
+		explain.Request(rules, r, nil)
+		for _, charge := range rules.Plan(r, nil, nil).Charges {
 			if l := charge.Limit; l.IsBucket() && !(l.PerSecond > 0) || !l.IsBucket() && !l.Window.Valid() {
 				t.Fatalf("an unusable limit loaded: %+v", l)
 			}

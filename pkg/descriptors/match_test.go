@@ -1,12 +1,11 @@
-package descriptors
+package descriptors_test
 
 import (
-	"math/rand/v2"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
@@ -123,26 +122,8 @@ func TestWhatARequestReaches(t *testing.T) {
 	}
 }
 
-func TestWildcardsAgreeWithRegexp(t *testing.T) {
-	dice := rand.New(rand.NewPCG(1, 2))
-	word := func(alphabet string) string {
-		letters := make([]byte, dice.IntN(7))
-		for i := range letters {
-			letters[i] = alphabet[dice.IntN(len(alphabet))]
-		}
-		return string(letters)
-	}
-	for range 5000 {
-		glob, text := word("ab*"), word("ab")
-		want := regexp.MustCompile("^" + strings.ReplaceAll(glob, "*", ".*") + "$").MatchString(text)
-		if got := pattern(strings.Split(glob, "*")).matches(text); got != want {
-			t.Fatalf("%q on %q is %v", glob, text, got)
-		}
-	}
-}
-
-func keyOf(rules *Rules, descriptor string) string {
-	return rules.Plan(request(descriptor)).Charges[0].Key
+func keyOf(rules *descriptors.Rules, descriptor string) string {
+	return rules.Plan(request(descriptor), nil, nil).Charges[0].Key
 }
 
 func TestWhoSharesUsage(t *testing.T) {
@@ -200,7 +181,7 @@ func TestStoredKeys(t *testing.T) {
 		{capacity: 1, leak_rate: 1}, {capacity: 2, leak_rate: 1}, {requests_per_unit: 1, unit: minute, unit_multiplier: 5},
 		{requests_per_unit: 1, unit: year, algorithm: sliding_window}]`))
 	var got, inFormat1 []string
-	for _, charge := range rules.Plan(request("api_key=p1", "route=export,api_key=f1", "shadow_key=f1", "list={x}")).Charges {
+	for _, charge := range rules.Plan(request("api_key=p1", "route=export,api_key=f1", "shadow_key=f1", "list={x}"), nil, nil).Charges {
 		got, inFormat1 = append(got, charge.Key), append(inFormat1, strings.Join(charge.Group.Format1Names, " "))
 	}
 	if !slices.Equal(inFormat1, []string{"t", "", "", "t", "l l.1", "l l.1", "", ""}) {
@@ -217,12 +198,12 @@ func TestStoredKeys(t *testing.T) {
 
 func TestOverrides(t *testing.T) {
 	rules := load(t, tiered)
-	with := func(descriptor string, unit ratelimit.Unit, count uint32) *Request {
+	with := func(descriptor string, unit ratelimit.Unit, count uint32) *descriptors.Request {
 		r := request(descriptor)
-		r.Descriptors[0].Override = Override{Size: 7, Window: ratelimit.Window{Unit: unit, Count: count}}
+		r.Descriptors[0].Override = descriptors.Override{Size: 7, Window: ratelimit.Window{Unit: unit, Count: count}}
 		return r
 	}
-	for want, requests := range map[string][]*Request{
+	for want, requests := range map[string][]*descriptors.Request{
 		"7":           {with("api_key=f1", ratelimit.Hour, 1), with("no_rule=1", ratelimit.Hour, 1)},
 		"20":          {with("api_key=f1", 0, 1), with("api_key=f1", 99, 1), with("api_key=f1", ratelimit.Hour, 0), with("api_key=f1", ratelimit.Year, 1<<31)},
 		"unknown_key": {with("api_key=new", ratelimit.Hour, 1)},
@@ -234,10 +215,10 @@ func TestOverrides(t *testing.T) {
 			}
 		}
 	}
-	if rules.Plan(with("a=1", ratelimit.Minute, 1)).Charges[0].Key == rules.Plan(with("a=1", ratelimit.Hour, 1)).Charges[0].Key {
+	if rules.Plan(with("a=1", ratelimit.Minute, 1), nil, nil).Charges[0].Key == rules.Plan(with("a=1", ratelimit.Hour, 1), nil, nil).Charges[0].Key {
 		t.Error("a minute's and an hour's override share usage")
 	}
-	if got := rules.Plan(with("route=export,api_key=f1", ratelimit.Day, 1)).Charges[0].Key; got != keyOf(rules, "route=export,api_key=f1") {
+	if got := rules.Plan(with("route=export,api_key=f1", ratelimit.Day, 1), nil, nil).Charges[0].Key; got != keyOf(rules, "route=export,api_key=f1") {
 		t.Errorf("an override spends %s, outside its rule's scope", got)
 	}
 }
@@ -252,11 +233,11 @@ func TestWhichCostsOverdraw(t *testing.T) {
 	} {
 		r := request(descriptor, "other=with no cost of its own")
 		r.Cost = 5
-		if got := rules.Plan(r).Charges[0]; got.Overdraft != ratelimit.NoOverdraft || got.Cost != 5 {
+		if got := rules.Plan(r, nil, nil).Charges[0]; got.Overdraft != ratelimit.NoOverdraft || got.Cost != 5 {
 			t.Errorf("%s with the request's cost: %+v", descriptor, got)
 		}
 		r.Descriptors[0].Cost, r.Descriptors[0].HasCost = 9, true
-		if got := rules.Plan(r).Charges[0]; got.Overdraft != want || got.Cost != 9 {
+		if got := rules.Plan(r, nil, nil).Charges[0]; got.Overdraft != want || got.Cost != 9 {
 			t.Errorf("%s with its own cost: %+v", descriptor, got)
 		}
 	}
@@ -264,15 +245,15 @@ func TestWhichCostsOverdraw(t *testing.T) {
 
 func TestOversizedRequestsAreRefused(t *testing.T) {
 	rules := load(t, domain("key: a, <1>", "key: many, rate_limit: ["+strings.Repeat("{capacity: 1, leak_rate: 1},", 64)+"]"))
-	for want, requests := range map[Outcome][]*Request{
-		"": {request(slices.Repeat([]string{"a=1"}, MaxDescriptors)...), request(strings.Repeat("a=1,", MaxEntries-1))},
-		TooLarge: {
-			request(slices.Repeat([]string{"a=1"}, MaxDescriptors+1)...), request(strings.Repeat("a=1,", MaxEntries)),
+	for want, requests := range map[descriptors.Outcome][]*descriptors.Request{
+		"": {request(slices.Repeat([]string{"a=1"}, descriptors.MaxDescriptors)...), request(strings.Repeat("a=1,", descriptors.MaxEntries-1))},
+		descriptors.TooLarge: {
+			request(slices.Repeat([]string{"a=1"}, descriptors.MaxDescriptors+1)...), request(strings.Repeat("a=1,", descriptors.MaxEntries)),
 			request(slices.Repeat([]string{"many=1"}, 65)...),
 		},
 	} {
 		for i, r := range requests {
-			if got := rules.Plan(r).Refusal; got != want {
+			if got := rules.Plan(r, nil, nil).Refusal; got != want {
 				t.Errorf("request %d: refusal %q, want %q", i, got, want)
 			}
 		}
@@ -287,31 +268,10 @@ func TestMetricDetail(t *testing.T) {
 	))
 	for descriptor, want := range map[string]string{
 		"a=1,b=2": "a=1,b=2", "a=1,c=\xff": "c=\uFFFD", "shared=xy": "shared=x*", "a=1,api_key=f1": "a=1", "token=f1": "",
-		"a=1,c=" + strings.Repeat("x", 999): "c=" + strings.Repeat("x", maxDetailValue),
+		"a=1,c=" + strings.Repeat("x", 999): "c=" + strings.Repeat("x", descriptors.MaxDetailValue),
 	} {
-		if got := rules.Plan(request(descriptor)).Matches[0].Detail; got != want {
+		if got := rules.Plan(request(descriptor), nil, nil).Matches[0].Detail; got != want {
 			t.Errorf("%.20s has the detail %q, want %q", descriptor, got, want)
 		}
-	}
-}
-
-func TestExplainSaysWhereMatchingStops(t *testing.T) {
-	rules := load(t, tiered)
-	for descriptor, want := range map[string]string{
-		"apikey=secret":             `No rule has the key of entry 1 ("apikey"); did you mean "api_key"?`,
-		"route=secret":              `Entry 1 ("route") has a value that no rule matches, and there is no rule for the key alone.`,
-		"route=export":              "The descriptor ends before it reaches a limit: it needs another entry; choose from api_key.",
-		"remote_address=1.1.1.1,a=": `The rules end before entry 2 ("a"), and a longer descriptor does not get a shorter one's limit.`,
-		"api_key=secret":            "Refused: the API key is not known, and there is no default_tier.",
-		"trial_key=secret":          "The client is not known, so it gets the limits of the default tier.",
-	} {
-		if got := rules.Explain(request(descriptor))[0].Why; got != want {
-			t.Errorf("%s: %s", descriptor, got)
-		}
-	}
-	r := request("api_key=f1")
-	r.Domain = "D"
-	if got := rules.Explain(r)[0].Why; !strings.HasSuffix(got, `did you mean "d"?`) {
-		t.Errorf("an unknown domain: %s", got)
 	}
 }

@@ -1,7 +1,6 @@
 package descriptors
 
 import (
-	"encoding/json"
 	"slices"
 	"sync/atomic"
 )
@@ -17,7 +16,7 @@ type TierOverride struct {
 	edited *Tier
 	// base is the file's limits when the override was made, or nil if unknown.
 	base []*Limit
-	// recent is the latest results of Over, which save a request from merging.
+	// recent caches the latest results of Over, so that a request need not merge.
 	// There are two because requests meet both versions of a file during a reload.
 	recent atomic.Pointer[[2]appliedOverride]
 }
@@ -61,12 +60,8 @@ func (o *TierOverride) merge(file *Tier, scopes []string) *Tier {
 	if base == nil {
 		base = file.Limits
 	}
-	// Reading the result back checks it, and gives each limit its usage.
-	text, err := json.Marshal(Specs(mergeTier(base, o.edited, file, scopes)))
-	if err != nil {
-		return o.edited
-	}
-	limits, err := ParseLimits(text)
+	// Building the result anew checks it, and gives each limit its usage.
+	limits, err := BuildLimits(Specs(mergeTier(base, o.edited, file, scopes)))
 	if err != nil { // together they have more limits than a tier may
 		return o.edited
 	}

@@ -1,4 +1,4 @@
-package descriptors
+package descriptors_test
 
 import (
 	"encoding/json"
@@ -7,12 +7,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 
 // specsText spells limits so that two lists are equal just if their texts are.
-func specsText(t *testing.T, limits []*Limit) string {
+func specsText(t *testing.T, limits []*descriptors.Limit) string {
 	t.Helper()
-	text, err := json.Marshal(Specs(limits))
+	text, err := json.Marshal(descriptors.Specs(limits))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -82,12 +84,12 @@ func TestAnOverrideHoldsOnlyWhatDiffered(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			list := func(items string) []*Limit { return parsed(t, "["+items+"]") }
-			file, scopes := NewTier("t", list(c.file)), []string{""}
+			list := func(items string) []*descriptors.Limit { return parsed(t, "["+items+"]") }
+			file, scopes := descriptors.NewTier("t", list(c.file)), []string{""}
 			if strings.Contains(c.file, tokens) {
 				scopes = append(scopes, "tokens")
 			}
-			merged := NewTierOverride(NewTier("t", list(c.edited)), list(c.base)).Over(file, scopes)
+			merged := descriptors.NewTierOverride(descriptors.NewTier("t", list(c.edited)), list(c.base)).Over(file, scopes)
 			if got, want := specsText(t, merged.Limits), specsText(t, list(c.want)); got != want {
 				t.Errorf("got  %s\nwant %s", got, want)
 			}
@@ -97,20 +99,20 @@ func TestAnOverrideHoldsOnlyWhatDiffered(t *testing.T) {
 
 func TestAnOverrideHoldsWholeIfTheMergeHasTooManyLimits(t *testing.T) {
 	const daily = "{requests_per_unit: 1, unit: day},"
-	edited := NewTier("small", parsed(t, "["+strings.Repeat(daily, maxLimits)+"]"))
-	live := &liveTable{overrides: map[string]*TierOverride{"small": NewTierOverride(edited, parsed(t, "["+daily+"]"))}}
-	want := strings.Repeat("1+", maxLimits-1) + "1 3"
-	if got := summary(load(t, liveRules).PlanLive(request("key=listed", "export=listed"), live)); got != want {
+	edited := descriptors.NewTier("small", parsed(t, "["+strings.Repeat(daily, descriptors.MaxLimits)+"]"))
+	live := &liveTable{overrides: map[string]*descriptors.TierOverride{"small": descriptors.NewTierOverride(edited, parsed(t, "["+daily+"]"))}}
+	want := strings.Repeat("1+", descriptors.MaxLimits-1) + "1 3"
+	if got := summary(load(t, liveRules).Plan(request("key=listed", "export=listed"), live, nil)); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
 
 // randomTier has a limit in each of the scopes. It draws from few names and
 // sizes, so that the limits of two tiers often collide.
-func randomTier(t *testing.T, random *rand.Rand, scopes []string) *Tier {
+func randomTier(t *testing.T, random *rand.Rand, scopes []string) *descriptors.Tier {
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	if random.IntN(15) == 0 {
-		return NewTier("t", parsed(t, "{unlimited: true}"))
+		return descriptors.NewTier("t", parsed(t, "{unlimited: true}"))
 	}
 	scopes = slices.Clone(scopes)
 	for range random.IntN(3) {
@@ -126,7 +128,7 @@ func randomTier(t *testing.T, random *rand.Rand, scopes []string) *Tier {
 		items = append(items, fmt.Sprintf("{name: %q, scope: %q, %s%s%s}",
 			name, scopes[i], pick(bucket, bucket, window, window, "unlimited: true"), replaces, pick("", ", overdraft: true")))
 	}
-	return NewTier("t", parsed(t, "["+strings.Join(items, ", ")+"]"))
+	return descriptors.NewTier("t", parsed(t, "["+strings.Join(items, ", ")+"]"))
 }
 
 func TestRandomOverridesMergeToValidTiers(t *testing.T) {
@@ -135,18 +137,18 @@ func TestRandomOverridesMergeToValidTiers(t *testing.T) {
 	for range 800 {
 		oldScopes, newScopes := scopeSets[random.IntN(3)], scopeSets[random.IntN(3)]
 		base, edited, file := randomTier(t, random, oldScopes), randomTier(t, random, oldScopes), randomTier(t, random, newScopes)
-		fail := func(fault string, got *Tier) {
+		fail := func(fault string, got *descriptors.Tier) {
 			t.Helper()
 			t.Fatalf("%s\nbase   %s\nedited %s\nfile   %s\ngot    %s",
 				fault, specsText(t, base.Limits), specsText(t, edited.Limits), specsText(t, file.Limits), specsText(t, got.Limits))
 		}
-		override := NewTierOverride(edited, base.Limits)
+		override := descriptors.NewTierOverride(edited, base.Limits)
 
 		atOnce := override.Over(base, oldScopes)
 		if specsText(t, atOnce.Limits) != specsText(t, edited.Limits) {
 			fail("under an unchanged file it is not what was put", atOnce)
 		}
-		unedited := NewTierOverride(base, base.Limits).Over(file, newScopes)
+		unedited := descriptors.NewTierOverride(base, base.Limits).Over(file, newScopes)
 		if specsText(t, unedited.Limits) != specsText(t, file.Limits) {
 			fail("an override that changed nothing does not give the file", unedited)
 		}
@@ -161,7 +163,7 @@ func TestRandomOverridesMergeToValidTiers(t *testing.T) {
 				fail("scope "+scope+" has no limit", merged)
 			}
 			for _, l := range limits {
-				isUnlimited := func(other *Limit) bool { return other.Unlimited }
+				isUnlimited := func(other *descriptors.Limit) bool { return other.Unlimited }
 				if l.Unlimited && !slices.ContainsFunc(slices.Concat(edited.Limits, file.Limits), isUnlimited) {
 					fail("scope "+scope+" is unlimited, which nobody asked for", merged)
 				}
@@ -178,7 +180,7 @@ func TestRandomOverridesMergeToValidTiers(t *testing.T) {
 func TestRandomEditsOfNamedLimitsMergeFieldByField(t *testing.T) {
 	random := rand.New(rand.NewPCG(9, 9))
 	type figures [5]int
-	limitsOf := func(f figures) []*Limit {
+	limitsOf := func(f figures) []*descriptors.Limit {
 		items := []string{
 			fmt.Sprintf("{name: a, capacity: %d, refill_rate: %d}", f[0], f[1]),
 			fmt.Sprintf("{name: b, requests_per_unit: %d, unit: day, replaces: [r%d]}", f[2], f[3]),
@@ -187,8 +189,8 @@ func TestRandomEditsOfNamedLimitsMergeFieldByField(t *testing.T) {
 		random.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
 		return parsed(t, "["+strings.Join(items, ", ")+"]")
 	}
-	byName := func(limits []*Limit) string {
-		return specsText(t, slices.SortedFunc(slices.Values(limits), func(a, b *Limit) int { return strings.Compare(a.Name, b.Name) }))
+	byName := func(limits []*descriptors.Limit) string {
+		return specsText(t, slices.SortedFunc(slices.Values(limits), func(a, b *descriptors.Limit) int { return strings.Compare(a.Name, b.Name) }))
 	}
 	for range 300 {
 		var base, edited, file, want figures
@@ -199,7 +201,7 @@ func TestRandomEditsOfNamedLimitsMergeFieldByField(t *testing.T) {
 				want[i] = edited[i]
 			}
 		}
-		merged := NewTierOverride(NewTier("t", limitsOf(edited)), limitsOf(base)).Over(NewTier("t", limitsOf(file)), []string{""})
+		merged := descriptors.NewTierOverride(descriptors.NewTier("t", limitsOf(edited)), limitsOf(base)).Over(descriptors.NewTier("t", limitsOf(file)), []string{""})
 		if got := byName(merged.Limits); got != byName(limitsOf(want)) {
 			t.Fatalf("base %v, edited %v, file %v: got %s, want %v", base, edited, file, got, want)
 		}

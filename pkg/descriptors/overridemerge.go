@@ -13,7 +13,7 @@ import (
 // mergedLimit is one limit of the result.
 type mergedLimit struct {
 	Limit
-	// inFile is its index in the file's version, or nowhere.
+	// inFile is its index in the file's version, or absent.
 	inFile int
 	// namedByFile is set if its name is not the one that the override gave.
 	namedByFile bool
@@ -35,6 +35,8 @@ func mergeTier(base []*Limit, edited, file *Tier, scopes []string) []*Limit {
 	return withUniqueNames(merged)
 }
 
+// mergeLists keeps what the override added or changed, drops what it removed, and
+// takes the rest from the file. The order is the file's, unless the override changed it.
 func mergeLists(base, edited, file []*Limit) []mergedLimit {
 	editedToBase, baseToFile := pairLimits(edited, base), pairLimits(base, file)
 	var merged []mergedLimit
@@ -42,16 +44,16 @@ func mergeLists(base, edited, file []*Limit) []mergedLimit {
 	for i, l := range edited {
 		inBase := editedToBase[i]
 		switch {
-		case inBase == nowhere:
+		case inBase == absent:
 			added = append(added, l)
-			merged = append(merged, mergedLimit{Limit: *l, inFile: nowhere})
-		case baseToFile[inBase] != nowhere:
+			merged = append(merged, mergedLimit{Limit: *l, inFile: absent})
+		case baseToFile[inBase] != absent:
 			inFile := baseToFile[inBase]
 			limit := mergeFields(base[inBase], l, file[inFile])
 			merged = append(merged, mergedLimit{Limit: limit, inFile: inFile, namedByFile: limit.Name != l.Name})
 		case !sameLimit(l, base[inBase]):
 			// The file has removed it, but it was set on purpose.
-			merged = append(merged, mergedLimit{Limit: *l, inFile: nowhere})
+			merged = append(merged, mergedLimit{Limit: *l, inFile: absent})
 		}
 	}
 	for inFile, l := range file {
@@ -61,7 +63,7 @@ func mergeLists(base, edited, file []*Limit) []mergedLimit {
 			merged = append(merged, mergedLimit{Limit: *l, inFile: inFile, namedByFile: true})
 		}
 	}
-	keptFromBase := slices.DeleteFunc(editedToBase, func(inBase int) bool { return inBase == nowhere })
+	keptFromBase := slices.DeleteFunc(editedToBase, func(inBase int) bool { return inBase == absent })
 	if slices.IsSorted(keptFromBase) {
 		sortAsInFile(merged)
 	}
@@ -70,18 +72,20 @@ func mergeLists(base, edited, file []*Limit) []mergedLimit {
 
 // sortAsInFile orders the limits that the file has, and leaves the others where they are.
 func sortAsInFile(merged []mergedLimit) {
-	sorted := slices.DeleteFunc(slices.Clone(merged), func(l mergedLimit) bool { return l.inFile == nowhere })
+	sorted := slices.DeleteFunc(slices.Clone(merged), func(l mergedLimit) bool { return l.inFile == absent })
 	slices.SortFunc(sorted, func(a, b mergedLimit) int { return cmp.Compare(a.inFile, b.inFile) })
 	for i := range merged {
-		if merged[i].inFile != nowhere {
-			merged[i], sorted = sorted[0], sorted[1:]
+		if merged[i].inFile != absent {
+			merged[i] = sorted[0]
+			sorted = sorted[1:]
 		}
 	}
 }
 
 // coverScopes gives the file's limits to each scope that is left with none.
 func coverScopes(merged []mergedLimit, file *Tier, scopes []string) []mergedLimit {
-	if file.Unlimited() && len(merged) == 1 && merged[0].Unlimited && merged[0].Scope == "" {
+	mergedIsUnlimited := len(merged) == 1 && merged[0].Unlimited && merged[0].Scope == ""
+	if file.Unlimited() && mergedIsUnlimited {
 		return merged
 	}
 	for _, scope := range scopes {
@@ -91,7 +95,7 @@ func coverScopes(merged []mergedLimit, file *Tier, scopes []string) []mergedLimi
 		for _, l := range file.In(scope) {
 			limit := *l
 			limit.Scope = scope // an unlimited tier's one limit names none
-			merged = append(merged, mergedLimit{Limit: limit, inFile: nowhere, namedByFile: true})
+			merged = append(merged, mergedLimit{Limit: limit, inFile: absent, namedByFile: true})
 		}
 	}
 	return merged
@@ -154,6 +158,7 @@ func mergeAllowance(base, edited, file *Limit) (merged ratelimit.Limit, unlimite
 	return merged, false
 }
 
+// mergeField returns the override's value if it changed the base's, and otherwise the file's.
 func mergeField[T comparable](base, edited, file T) T {
 	if edited == base {
 		return file

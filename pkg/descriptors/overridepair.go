@@ -2,8 +2,8 @@ package descriptors
 
 import "slices"
 
-// nowhere is the index of a limit that a list does not have.
-const nowhere = -1
+// absent is the index of a limit that a list does not have.
+const absent = -1
 
 // pairings are the ways to tell that two limits are versions of one, the surest first.
 var pairings = []func(a, b *Limit) bool{
@@ -16,13 +16,13 @@ var pairings = []func(a, b *Limit) bool{
 	unnamedInOneScope,
 }
 
-// pairLimits returns, for each limit of from, the index of its version in to, or nowhere.
+// pairLimits returns, for each limit of from, the index of its version in to, or absent.
 func pairLimits(from, to []*Limit) []int {
-	pairs := slices.Repeat([]int{nowhere}, len(from))
+	pairs := slices.Repeat([]int{absent}, len(from))
 	taken := make([]bool, len(to))
 	for _, matches := range pairings {
 		try := func(i, j int) {
-			if pairs[i] == nowhere && !taken[j] && matches(from[i], to[j]) {
+			if pairs[i] == absent && !taken[j] && matches(from[i], to[j]) {
 				pairs[i], taken[j] = j, true
 			}
 		}
@@ -40,7 +40,9 @@ func pairLimits(from, to []*Limit) []int {
 }
 
 func sameLimit(a, b *Limit) bool {
-	return a.Name == b.Name && a.Scope == b.Scope && sameAllowance(a, b) && sameOverdraft(a, b) && sameReplaces(a, b)
+	sameNameAndScope := a.Name == b.Name && a.Scope == b.Scope
+	sameEffect := sameAllowance(a, b) && sameOverdraft(a, b) && sameReplaces(a, b)
+	return sameNameAndScope && sameEffect
 }
 
 // sameRole reports whether two limits have one name in one scope or, with no names, one kind.
@@ -66,6 +68,7 @@ func sameFamily(a, b *Limit) bool {
 	return a.IsBucket() == b.IsBucket()
 }
 
+// sameAllowance reports whether two limits allow the same, by the same algorithm.
 func sameAllowance(a, b *Limit) bool {
 	if a.Unlimited || b.Unlimited {
 		return a.Unlimited == b.Unlimited

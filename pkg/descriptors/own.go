@@ -12,14 +12,16 @@ import (
 // same name. One that the tier has no match for does nothing.
 type OwnLimits struct {
 	limits []*Limit
-	// recent saves a request from merging. An account meets few tiers at a
-	// time: its own, that one's override, and the default.
+	// recent caches the latest results of over, so that a request need not merge.
+	// An account meets few versions of its tier at a time: the rules' before and
+	// after a reload, and an override.
 	recent atomic.Pointer[[3]mergedTier]
 }
 
+// mergedTier is the argument and the result of [OwnLimits.over].
 type mergedTier struct{ base, merged *Tier }
 
-// NewOwnLimits takes limits from [ParseLimits].
+// NewOwnLimits takes limits from [ParseLimits] or [BuildLimits].
 func NewOwnLimits(limits []*Limit) *OwnLimits { return &OwnLimits{limits: limits} }
 
 // Check returns an error unless each limit replaces one of the tier's.
@@ -30,33 +32,35 @@ func (o *OwnLimits) Check(tier *Tier) error {
 			names = append(names, l.Name)
 		}
 	}
-	switch i := slices.Index(o.places(tier), -1); {
-	case i < 0:
+	unpaired := slices.Index(o.counterparts(tier), absent)
+	switch {
+	case unpaired < 0:
 		return nil
 	case len(names) == 0:
 		return errors.New("the tier's limits have no names, so leave the name out, and give at most as many as it has in that scope")
 	default:
-		return errors.New("each needs the name of the tier's limit that it replaces" + suggest.Hint(o.limits[i].Name, names))
+		return errors.New("each needs the name of the tier's limit that it replaces" + suggest.Hint(o.limits[unpaired].Name, names))
 	}
 }
 
-// places returns which of the tier's limits each one replaces, or -1. Those
-// with no name pair up in order within their scope.
-func (o *OwnLimits) places(tier *Tier) []int {
-	places := make([]int, len(o.limits))
+// counterparts returns, for each own limit, the index of the tier's limit that it
+// replaces, or absent. Limits with no name pair up in order within their scope.
+func (o *OwnLimits) counterparts(tier *Tier) []int {
+	indexes := slices.Repeat([]int{absent}, len(o.limits))
 	for i, own := range o.limits {
-		places[i] = -1
-		for place, l := range tier.Limits {
-			if l.Name == own.Name && (l.Name != "" || l.Scope == own.Scope) && !slices.Contains(places[:i], place) {
-				places[i] = place
+		for inTier, l := range tier.Limits {
+			sameName := own.Name != "" && own.Name == l.Name
+			corresponds := sameName || unnamedInOneScope(own, l)
+			if corresponds && !slices.Contains(indexes, inTier) {
+				indexes[i] = inTier
 				break
 			}
 		}
 	}
-	return places
+	return indexes
 }
 
-// over returns the tier as it is for this account.
+// over returns the tier as it is for this account. With no own limits, o is nil and that is the tier itself.
 func (o *OwnLimits) over(tier *Tier) *Tier {
 	if o == nil {
 		return tier
@@ -78,11 +82,11 @@ func (o *OwnLimits) over(tier *Tier) *Tier {
 // merge returns the tier with each own limit in the place of the one that it replaces.
 func (o *OwnLimits) merge(tier *Tier) *Tier {
 	limits := slices.Clone(tier.Limits)
-	for i, place := range o.places(tier) {
-		if place < 0 {
+	for i, inTier := range o.counterparts(tier) {
+		if inTier == absent {
 			continue
 		}
-		own, base := *o.limits[i], tier.Limits[place]
+		own, base := *o.limits[i], tier.Limits[inTier]
 		own.Scope, own.format1Name = base.Scope, base.format1Name
 		if own.Replaces == nil {
 			own.Replaces = base.Replaces
@@ -90,10 +94,10 @@ func (o *OwnLimits) merge(tier *Tier) *Tier {
 		if !own.overdraftGiven {
 			own.Overdraft = base.Overdraft
 		}
-		if !own.Unlimited && (base.Unlimited || format1Kind(&own) != format1Kind(base)) {
+		if needsOwnFormat1Name(&own, base) {
 			nameAsInFormat1(&own, slices.Concat(limits, tier.Limits))
 		}
-		limits[place] = &own
+		limits[inTier] = &own
 	}
 	merged := NewTier(tier.Name, limits)
 	if tier.Unlimited() && !merged.Unlimited() {

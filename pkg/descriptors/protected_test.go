@@ -1,6 +1,8 @@
-package descriptors
+package descriptors_test
 
-import "testing"
+import (
+	"testing"
+)
 
 func TestOnlyUsagesThatClientsCannotInventAreProtected(t *testing.T) {
 	rules := load(t, domain(
@@ -27,7 +29,7 @@ func TestOnlyUsagesThatClientsCannotInventAreProtected(t *testing.T) {
 		"file=a1":                          true,
 		"file=b1":                          false,
 	} {
-		charges := rules.PlanLive(request(descriptor), customers()).Charges
+		charges := rules.Plan(request(descriptor), customers(), nil).Charges
 		if len(charges) != 1 || charges[0].Protected != want {
 			t.Errorf("%s: want one charge with Protected %v, got %+v", descriptor, want, charges)
 		}

@@ -2,22 +2,22 @@ package descriptors
 
 import "slices"
 
-// nameSet is a set of limits' names. Most requests have one or two, which need no map.
-type nameSet struct {
+// NameSet is a set of limits' names. Most requests have one or two, which need no map.
+type NameSet struct {
 	few   [4]string
 	count int
 	more  map[string]bool
 }
 
-func (s *nameSet) has(name string) bool {
+// Has reports whether the name is in the set.
+func (s *NameSet) Has(name string) bool {
 	return slices.Contains(s.few[:s.count], name) || s.more[name]
 }
 
-// add reports whether the name is new.
-func (s *nameSet) add(name string) bool {
+// add puts a name into the set.
+func (s *NameSet) add(name string) {
 	switch {
-	case s.has(name):
-		return false
+	case s.Has(name):
 	case s.count < len(s.few):
 		s.few[s.count] = name
 		s.count++
@@ -26,27 +26,28 @@ func (s *nameSet) add(name string) bool {
 	default:
 		s.more[name] = true
 	}
-	return true
 }
 
-// replaced returns the names of the limits that this request's others switch
-// off. A replaced limit still replaces in turn, but every chain must start at
-// one that stays in force: limits that only name each other all stay.
-func (p *Plan) replaced() (off nameSet) {
+// ReplacedNames returns the names of the limits that others in the request switch off.
+//
+// A limit that is replaced still replaces others: if a replaces b and b replaces
+// c, only a applies. But every chain must start at a limit that applies, so two
+// limits that only replace each other both stay.
+func (p *Plan) ReplacedNames() (off NameSet) {
 	replacers := p.replacers(make([]*Limit, 0, 8))
-	var targets nameSet
+	var targets NameSet
 	for _, l := range replacers {
 		for _, name := range l.Replaces {
 			targets.add(name)
 		}
 	}
 
-	// acting holds the replacers that are in force or known to be replaced, and
-	// waiting the others, by name.
+	// acting holds the replacers whose lists take effect: at first those that nothing
+	// names. The others are in waiting, by name, until a chain reaches them.
 	acting := make([]*Limit, 0, 8)
 	var waiting map[string][]*Limit
 	for _, l := range replacers {
-		if !targets.has(l.Name) {
+		if !targets.Has(l.Name) {
 			acting = append(acting, l)
 			continue
 		}
@@ -57,7 +58,8 @@ func (p *Plan) replaced() (off nameSet) {
 	}
 	for next := 0; next < len(acting); next++ {
 		for _, name := range acting[next].Replaces {
-			if off.add(name) {
+			if !off.Has(name) {
+				off.add(name)
 				acting = append(acting, waiting[name]...)
 			}
 		}
@@ -65,15 +67,15 @@ func (p *Plan) replaced() (off nameSet) {
 	return off
 }
 
-// replacers appends the request's limits that may switch others off. Neither a
-// shadow rule, an invented key nor a limit that is itself lifted may.
+// replacers appends the request's limits that may switch others off. Those of a
+// shadow rule may not, nor those of a default tier, nor those that are lifted.
 func (p *Plan) replacers(to []*Limit) []*Limit {
 	for i := range p.Matches {
 		m := &p.Matches[i]
-		if m.Shadow() || m.defaulted || m.Outcome == Exempt {
+		if m.Shadow() || m.OnDefaultTier || m.Outcome == Exempt {
 			continue
 		}
-		for _, l := range m.limits {
+		for _, l := range m.Limits {
 			if len(l.Replaces) > 0 {
 				to = append(to, l)
 			}

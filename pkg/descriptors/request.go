@@ -24,7 +24,7 @@ type Request struct {
 // Descriptor is one way of looking at a request, such as by key or by address.
 type Descriptor struct {
 	Entries []Entry
-	// Cost counts if HasCost is set. Then 0 looks without spending.
+	// Cost is the descriptor's own, if HasCost is set. A cost of 0 reads the usage and spends nothing.
 	Cost    uint64
 	HasCost bool
 	// Refund gives the cost back instead of spending it.

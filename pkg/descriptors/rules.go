@@ -1,33 +1,26 @@
-// Package descriptors turns rule text into an immutable tree, and a request's
-// descriptors into charges.
-//
-// [Load] reads the rules. [Rules.Plan] matches a request against them, and its
-// charges go to a [ratelimit.Store].
 package descriptors
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"iter"
 	"maps"
 	"slices"
 	"strings"
 
-	"golang.org/x/text/unicode/norm"
 	"google.golang.org/protobuf/types/known/structpb"
 
-	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
 )
 
-// Rules are the loaded rules of all domains. Nothing in them changes after
-// [Load], so they are safe to share.
+// Rules are the rules of all domains. Nothing in them changes after [Build], so
+// they are safe to share. The zero value has no domains.
 type Rules struct {
-	// Version is a short hash of the rule text.
+	// Version is a short hash of what the rules were read from.
 	Version string
-	// Warnings are what loaded but is probably not what its author meant.
-	Warnings Problems
-	domains  map[string]*Domain
+	// Warnings tell of what loaded but is probably not what its author meant.
+	Warnings spec.Problems
+
+	domains map[string]*Domain
 }
 
 // Domain returns the domain of that name, or nil.
@@ -35,6 +28,18 @@ func (r *Rules) Domain(name string) *Domain { return r.domains[name] }
 
 // DomainNames returns the names of all domains, sorted.
 func (r *Rules) DomainNames() []string { return slices.Sorted(maps.Keys(r.domains)) }
+
+// CheckNotTruncated returns an error if next has lost all of a domain's rules
+// without saying so, as happens when a file is cut short.
+func (r *Rules) CheckNotTruncated(next *Rules) error {
+	for _, name := range r.DomainNames() {
+		before, after := r.domains[name], next.domains[name]
+		if before.Size > 0 && after != nil && !after.listsRules {
+			return fmt.Errorf("domain %q has no descriptors left; to lift all its limits, write descriptors: []", name)
+		}
+	}
+	return nil
+}
 
 // Domain is the rules for the requests that name it.
 type Domain struct {
@@ -45,38 +50,31 @@ type Domain struct {
 	Scopes []string
 	// Size is the number of rules at all depths.
 	Size int
+	// Level holds the rules for a descriptor's first entry.
 	Level
 
-	tiers    map[string]*Tier // by folded name
+	// tiers holds the tiers by [TierID].
+	tiers map[string]*Tier
+	// keys holds the account of each API key that the rules list, and accounts the tier of each of those.
 	keys     map[Digest]string
 	accounts map[string]*Tier
-	// keyRules are those with tier_from: api_keys.
+	// keyRules are the rules with tier_from: api_keys.
 	keyRules []*Rule
-	// keyEntries are the keys of those rules: the entries that hold an API key.
+	// keyEntries holds the keys of those rules. An entry with such a key holds an API key.
 	keyEntries map[string]bool
-	// secret holds the keys of all rules with a tier_from, whose values are never shown.
-	secret map[string]bool
-	// listsRules is set if some document has a list of descriptors, even an empty one.
+	// secretEntries holds the keys for which [Domain.IsSecret] is true.
+	secretEntries map[string]bool
+	// listsRules is set if some spec has a list of rules, even an empty one.
 	listsRules bool
-}
-
-// CheckCut returns an error if next has lost all of a domain's rules without
-// saying so, as happens when a file is cut short.
-func (r *Rules) CheckCut(next *Rules) error {
-	for _, name := range r.DomainNames() {
-		if after := next.domains[name]; r.domains[name].Size > 0 && after != nil && !after.listsRules {
-			return fmt.Errorf("domain %q has no descriptors left; to lift all its limits, write descriptors: []", name)
-		}
-	}
-	return nil
 }
 
 // Tier returns the tier of that name, in any letter case, or nil.
 func (d *Domain) Tier(name string) *Tier {
+	// Most names are their own id, which saves folding them.
 	if tier := d.tiers[name]; tier != nil {
 		return tier
 	}
-	return d.tiers[fold(name)]
+	return d.tiers[TierID(name)]
 }
 
 // TierNames returns the tiers' names, in the order written.
@@ -106,35 +104,54 @@ func (d *Domain) Accounts() iter.Seq2[string, *Tier] { return maps.All(d.account
 // AccountTier returns the tier of an account that the rules list, or nil.
 func (d *Domain) AccountTier(account string) *Tier { return d.accounts[account] }
 
-// fold makes names that differ only in case or in how accents are encoded equal.
-func fold(name string) string { return norm.NFC.String(strings.ToLower(name)) }
+// IsSecret reports whether the values of entries with a key must never be shown.
+// That holds for the key of any rule with a tier_from, other than "tier".
+func (d *Domain) IsSecret(entryKey string) bool { return d.secretEntries[entryKey] }
 
 // Rule is one item of a descriptors list.
 type Rule struct {
-	Position Position
-	// Label stands for the rule in replies, logs and metrics: its keys and a
-	// short hash of its values, which may be secrets.
+	Position spec.Position
+	// Label stands for the rule in replies, logs and metrics. It has the keys that
+	// lead to the rule, and only a short hash of the values, which may be secrets.
 	Label string
 
+	// Key and Value are the entry that the rule matches. An empty Value matches any.
 	Key, Value string
 	// Ranges is the number of address ranges in its cidr.
 	Ranges int
 
-	Action      Action
-	Limits      []*Limit
-	TierFrom    TierSource
+	// A rule has at most one of Action, Limits and TierFrom.
+	Action   Action
+	Limits   []*Limit
+	TierFrom TierSource
+	// DefaultTier is for clients that TierFrom finds no tier for. If it is nil, they are refused.
 	DefaultTier *Tier
-	Scope       string
+	// Scope says which of the tier's limits apply.
+	Scope string
 
-	Shadow, Quota, Shared         bool
+	// Shadow is set if the limits are counted but never refuse.
+	Shadow bool
+	// Quota is set if the limits are one of several pools, any of which can admit a request.
+	Quota bool
+	// Shared is set if all the values that the rule matches have one usage.
+	Shared bool
+	// DetailedMetric puts the values of all entries into metrics, and ValueToMetric that of this rule's.
 	DetailedMetric, ValueToMetric bool
-	Metadata                      *structpb.Struct
+	// Metadata goes to Envoy with the reply.
+	Metadata *structpb.Struct
+
 	// Level holds the rules for the next entry.
 	Level
 
+	// ipv6Prefix is how many leading bits of an IPv6 address tell clients apart. It is 0 if values are not addresses.
 	ipv6Prefix int
 	// pathID identifies the rule by the keys and values that lead to it.
 	pathID string
+}
+
+// HasWildcard reports whether the rule's key or value has a *.
+func (r *Rule) HasWildcard() bool {
+	return strings.Contains(r.Key, "*") || strings.Contains(r.Value, "*")
 }
 
 // Action decides a request before any limit does.
@@ -157,65 +174,5 @@ const (
 	FromDescriptor TierSource = "descriptor"
 )
 
+// tierKey is the key of the entry that [FromDescriptor] reads.
 const tierKey = "tier"
-
-// Tier is a plan: the limits of every account that is on it.
-type Tier struct {
-	Position Position
-	Name     string
-	Limits   []*Limit
-
-	id      string
-	byScope map[string][]*Limit
-	// otherScopes is set where an account has limits of its own on an unlimited tier.
-	otherScopes []*Limit
-}
-
-// Unlimited reports whether the whole tier is, whatever the scope.
-func (t *Tier) Unlimited() bool {
-	return len(t.Limits) == 1 && t.Limits[0].Unlimited && t.Limits[0].Scope == ""
-}
-
-// In returns the limits that apply in a scope.
-func (t *Tier) In(scope string) []*Limit {
-	if t.Unlimited() {
-		return t.Limits
-	}
-	if limits := t.byScope[scope]; limits != nil {
-		return limits
-	}
-	return t.otherScopes
-}
-
-// Limit is a limit as a rule or a tier gives it.
-type Limit struct {
-	ratelimit.Limit
-	Name      string
-	Scope     string
-	Unlimited bool
-	// Overdraft applies to a descriptor's own cost.
-	Overdraft ratelimit.Overdraft
-	// Replaces names the limits that this one switches off in the same request.
-	Replaces []string
-	storage
-	overdraftGiven bool
-}
-
-func (l *Limit) String() string {
-	if l.Unlimited {
-		return "unlimited"
-	}
-	return l.Limit.String()
-}
-
-// Digest is the SHA-256 of an API key, which is all that is kept of one.
-type Digest [sha256.Size]byte
-
-// DigestOf hashes a key. A leading "Bearer " is no part of it.
-func DigestOf(key string) Digest {
-	_, key = cutBearer(key)
-	return sha256.Sum256(append(make([]byte, 0, 128), key...))
-}
-
-// ID is a short name for the key that gives nothing away.
-func (d Digest) ID() string { return hex.EncodeToString(d[:8]) }

@@ -1,4 +1,4 @@
-package descriptors
+package descriptors_test
 
 import (
 	"bytes"
@@ -11,6 +11,8 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v4"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/internal/document"
 )
 
 const schemaPath = "../../config/rules.schema.json"
@@ -25,12 +27,12 @@ func TestSchemaHasTheKeysThatLoad(t *testing.T) {
 	if err != nil || json.Unmarshal(text, &schema) != nil {
 		t.Fatalf("cannot read the schema: %v", err)
 	}
-	for in, described := range map[*place]object{
-		&inDocument: schema.object, &inRule: schema.Definitions["rule"],
-		&inTierLimit: schema.Definitions["limit"], &inAPIKey: schema.Definitions["apiKey"],
+	for in, described := range map[*document.Section]object{
+		document.InDomain: schema.object, document.InRule: schema.Definitions["rule"],
+		document.InTierLimit: schema.Definitions["limit"], document.InAPIKey: schema.Definitions["apiKey"],
 	} {
-		if got, want := slices.Sorted(maps.Keys(described.Properties)), slices.Sorted(slices.Values(in.keys)); !slices.Equal(got, want) {
-			t.Errorf("%s has %v in the schema, and %v in the loader", in.name, got, want)
+		if got, want := slices.Sorted(maps.Keys(described.Properties)), slices.Sorted(slices.Values(in.Keys)); !slices.Equal(got, want) {
+			t.Errorf("%s has %v in the schema, and %v in the loader", in.Name, got, want)
 		}
 	}
 }
@@ -65,11 +67,11 @@ func TestSchemaAgreesWithTheLoader(t *testing.T) {
 		texts = append(texts, domain(strings.TrimSpace(rule)))
 	}
 	for _, text := range texts {
-		var document any
-		if err := yaml.Unmarshal([]byte(text), &document); err != nil {
+		var decoded any
+		if err := yaml.Unmarshal([]byte(text), &decoded); err != nil {
 			t.Fatal(err)
 		}
-		asJSON, _ := json.Marshal(document)
+		asJSON, _ := json.Marshal(decoded)
 		instance, _ := jsonschema.UnmarshalJSON(bytes.NewReader(asJSON))
 		_, loadErr := tryLoad(text)
 		if schemaErr := schema.Validate(instance); (schemaErr == nil) != (loadErr == nil) {

@@ -15,7 +15,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
@@ -53,7 +53,7 @@ func TestEveryExampleParses(t *testing.T) {
 
 func checkYAML(text string) error {
 	if regexp.MustCompile(`(?m)^domain:`).MatchString(text) {
-		rules, err := descriptors.Load(descriptors.Source{Name: "example", Text: []byte(text)})
+		rules, err := ruleyaml.Load(ruleyaml.Source{Name: "example", Text: []byte(text)})
 		if err == nil && len(rules.Warnings) > 0 {
 			return rules.Warnings
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/storetest"
 	"github.com/tollgate-rls/tollgate/test/rig"
@@ -28,7 +29,7 @@ func burst(t *testing.T, store ratelimit.Store, charges []ratelimit.Charge) stri
 
 func TestTheWorkedTimeline(t *testing.T) {
 	text := rig.Examples(t, "algorithms.md", "A worked timeline")[0]
-	rules, err := descriptors.Load(descriptors.Source{Name: "timeline", Text: []byte(text)})
+	rules, err := ruleyaml.Load(ruleyaml.Source{Name: "timeline", Text: []byte(text)})
 	rig.Must(t, err)
 	clock := storetest.NewClock()
 	store := ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: clock.Now})
@@ -38,7 +39,7 @@ func TestTheWorkedTimeline(t *testing.T) {
 		fmt.Fprintf(&table, "| %d:%02d |", second/60, second%60)
 		for _, rule := range rules.Domain("timeline").Rules {
 			request := descriptors.Request{Domain: "timeline", Descriptors: []descriptors.Descriptor{{Entries: []descriptors.Entry{{Key: rule.Key}}}}}
-			fmt.Fprintf(&table, " %s |", burst(t, store, rules.Plan(&request).Charges))
+			fmt.Fprintf(&table, " %s |", burst(t, store, rules.Plan(&request, nil, nil).Charges))
 		}
 		table.WriteString("\n")
 	}

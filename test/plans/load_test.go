@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
@@ -18,13 +19,13 @@ type loaded struct {
 func load(t *testing.T, c config) *loaded {
 	t.Helper()
 	text := c.ruleText()
-	rules, err := descriptors.Load(descriptors.Source{Name: "rules.yaml", Text: []byte(text)})
+	rules, err := ruleyaml.Load(ruleyaml.Source{Name: "rules.yaml", Text: []byte(text)})
 	if err != nil {
 		t.Fatalf("%v\n%s", err, text)
 	}
 	terms := &descriptors.Terms{Tier: c.tier, BillingDay: uint8(c.billing.day), FormerPeriodEnd: c.billing.formerEnd}
 	if len(c.own) > 0 {
-		own, err := descriptors.ParseLimits([]byte("[" + listText(c.own, "") + "]"))
+		own, err := ruleyaml.ParseLimits([]byte("[" + listText(c.own, "") + "]"))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -47,7 +48,7 @@ func (l *loaded) charges(t *testing.T, client string, r request) []ratelimit.Cha
 		entries := []descriptors.Entry{{Key: string(to), Value: client}}
 		asked.Descriptors = append(asked.Descriptors, descriptors.Descriptor{Entries: entries, Cost: uint64(r.cost), HasCost: true})
 	}
-	plan := l.rules.PlanLive(asked, oneAccount{client, l.terms})
+	plan := l.rules.Plan(asked, oneAccount{client, l.terms}, nil)
 	if plan.Refusal != "" {
 		t.Fatalf("the rules refuse the request as %s", plan.Refusal)
 	}

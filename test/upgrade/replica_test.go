@@ -11,6 +11,7 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/journal"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/redisstore"
 	"github.com/tollgate-rls/tollgate/test/rig"
@@ -25,7 +26,7 @@ type replica struct {
 
 func newReplica(t *testing.T, client redis.UniversalClient, prefix string, now time.Time) *replica {
 	t.Helper()
-	rules, err := descriptors.Load(descriptors.Source{Name: rulesPath, Text: []byte(rig.Read(t, rulesPath))})
+	rules, err := ruleyaml.Load(ruleyaml.Source{Name: rulesPath, Text: []byte(rig.Read(t, rulesPath))})
 	rig.Must(t, err)
 	store := redisstore.New(client, redisstore.Options{
 		Prefix: prefix, Format1: true, Timeout: time.Minute, Clock: func() time.Time { return now },
@@ -91,5 +92,5 @@ func (r *replica) charges(asked ...string) []ratelimit.Charge {
 	for _, descriptor := range asked {
 		request.Descriptors = append(request.Descriptors, descriptors.Descriptor{Entries: entriesOf(descriptor)})
 	}
-	return r.rules.PlanLive(request, r.registry).Charges
+	return r.rules.Plan(request, r.registry, nil).Charges
 }

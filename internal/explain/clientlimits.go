@@ -1,0 +1,54 @@
+package explain
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// ClientLimit is one limit of one client, with the charge that reads or sets its usage.
+type ClientLimit struct {
+	// Name is the limit's, or else its rule's label.
+	Name  string
+	Limit *descriptors.Limit
+	// Charge costs nothing. It has no key if the limit is unlimited.
+	Charge ratelimit.Charge
+}
+
+// DescriptorLimits returns what a descriptor of at most [descriptors.MaxEntries]
+// entries reaches, and its limits. An address in a live range still has its limits here.
+func DescriptorLimits(domain *descriptors.Domain, entries []descriptors.Entry, live descriptors.Live) (descriptors.Match, []ClientLimit) {
+	matches := domain.MatchDescriptor(entries, live)
+	return matches[0], clientLimits(matches)
+}
+
+// AccountLimits returns the limits that an account has from its tier, in all
+// scopes and whether or not it is suspended.
+func AccountLimits(domain *descriptors.Domain, account string, live descriptors.Live) []ClientLimit {
+	// Several rules may lead to the same usage, which is listed once.
+	var distinct []ClientLimit
+	for _, limit := range clientLimits(domain.MatchAccount(account, live)) {
+		same := func(other ClientLimit) bool { return other.Limit == limit.Limit && other.Charge == limit.Charge }
+		if !slices.ContainsFunc(distinct, same) {
+			distinct = append(distinct, limit)
+		}
+	}
+	return distinct
+}
+
+func clientLimits(matches []descriptors.Match) []ClientLimit {
+	var limits []ClientLimit
+	for i := range matches {
+		m := &matches[i]
+		for _, l := range m.Limits {
+			charge := ratelimit.Charge{Shadow: m.Shadow()}
+			if !l.Unlimited {
+				charge = m.Charge(l)
+			}
+			limits = append(limits, ClientLimit{Name: cmp.Or(l.Name, m.Label()), Limit: l, Charge: charge})
+		}
+	}
+	return limits
+}

@@ -1,0 +1,107 @@
+// Package explain describes the rules to people, for the admin API and the
+// command line: what a [Request] would reach and why, the [Outline] of a
+// domain's rules, and the limits that one client has.
+//
+// The JSON of its types is part of the admin API.
+package explain
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+)
+
+// Explanation tells a person what the rules make of one descriptor. It repeats
+// none of the descriptor's values.
+type Explanation struct {
+	Outcome descriptors.Outcome `json:"outcome"`
+	// Why is one sentence on the outcome.
+	Why string `json:"why"`
+	// Steps are the rules that the entries reached, from the top.
+	Steps   []Step  `json:"steps"`
+	Rule    string  `json:"rule,omitempty"`
+	Account string  `json:"account,omitempty"`
+	Tier    string  `json:"tier,omitempty"`
+	Limits  []Limit `json:"limits"`
+}
+
+// Step is one entry and the rule that it reached.
+type Step struct {
+	Key string `json:"key"`
+	// By is how it matched, such as "exact value".
+	By       string `json:"by"`
+	Position string `json:"position"`
+}
+
+// Limit describes one limit of a rule.
+type Limit struct {
+	// Name is the limit's, or else its rule's label.
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	// Replaced is set if another descriptor of the request switches it off.
+	Replaced bool `json:"replaced,omitempty"`
+}
+
+// Request explains each descriptor of a request, in order. The live data may be nil.
+func Request(rules *descriptors.Rules, request *descriptors.Request, live descriptors.Live) []Explanation {
+	plan := rules.Plan(request, live, nil)
+	replaced := plan.ReplacedNames()
+	explanations := make([]Explanation, plan.Descriptors)
+	for i := range explanations {
+		m, entries := &plan.Matches[i], request.Descriptors[i].Entries
+		e := Explanation{
+			Outcome: m.Outcome, Rule: m.Label(), Account: m.Account, Tier: m.Tier,
+			Steps: []Step{}, Limits: limitsOf(m, &replaced),
+		}
+		switch m.Outcome {
+		case descriptors.UnknownDomain:
+			e.Why = whyUnknownDomain(rules, request.Domain)
+		case descriptors.TooLarge:
+			e.Why = whyTooLarge
+		default:
+			path := plan.Domain.Path(entries, m)
+			e.Steps = stepsOf(path, entries)
+			e.Why = why(plan, m, path, entries)
+		}
+		explanations[i] = e
+	}
+	for _, shadow := range plan.Matches[plan.Descriptors:] {
+		explanations[shadow.Descriptor].Why += fmt.Sprintf(" The shadow rule at %s matches too, and only counts.", shadow.Rule.Position)
+	}
+	return explanations
+}
+
+func limitsOf(m *descriptors.Match, replaced *descriptors.NameSet) []Limit {
+	limits := make([]Limit, len(m.Limits))
+	for i, l := range m.Limits {
+		limits[i] = Limit{
+			Name:        cmp.Or(l.Name, m.Label()),
+			Description: l.String(),
+			Replaced:    !l.Unlimited && replaced.Has(l.Name),
+		}
+	}
+	return limits
+}
+
+func stepsOf(path []descriptors.Step, entries []descriptors.Entry) []Step {
+	steps := make([]Step, len(path))
+	for i, step := range path {
+		steps[i] = Step{Key: entries[i].Key, By: matchedBy(step, entries[i]), Position: step.Rule.Position.String()}
+	}
+	return steps
+}
+
+func matchedBy(step descriptors.Step, entry descriptors.Entry) string {
+	rule := step.Rule
+	spelledAlike := rule.Key == entry.Key && rule.Value == entry.Value
+	switch {
+	case rule.Ranges > 0:
+		return fmt.Sprintf("a /%d range", step.RangeBits)
+	case rule.HasWildcard() && !spelledAlike:
+		return "wildcard"
+	case rule.Value != "":
+		return "exact value"
+	}
+	return "key alone"
+}

@@ -1,0 +1,92 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/suggest"
+)
+
+// whyByOutcome holds the sentences for the outcomes that need no more detail.
+var whyByOutcome = map[descriptors.Outcome]string{
+	descriptors.NoLimit:     "The rule has no limit, so this descriptor is not limited.",
+	descriptors.Unlimited:   "The rule is unlimited.",
+	descriptors.Replaced:    "Another descriptor's limit replaces all of this one's.",
+	descriptors.Exempt:      "A rule with action: allow lifts the request's limits; one for an address leaves those of a tier.",
+	descriptors.Denied:      "Refused: the rule has action: deny.",
+	descriptors.UnknownKey:  "Refused: the API key is not known, and there is no default_tier.",
+	descriptors.UnknownTier: "Refused: the tier is not known, and there is no default_tier.",
+	descriptors.Suspended:   "Refused: the account is suspended.",
+	descriptors.Unavailable: "Refused: the live keys are not loaded yet.",
+}
+
+var whyTooLarge = fmt.Sprintf("Refused: a request may have %d descriptors of %d entries.", descriptors.MaxDescriptors, descriptors.MaxEntries)
+
+func whyUnknownDomain(rules *descriptors.Rules, domain string) string {
+	return "No rules have this domain, so nothing is limited" + endSentence(suggest.Hint(domain, rules.DomainNames()))
+}
+
+// why returns the sentence for a descriptor that was matched against a domain's rules.
+func why(plan *descriptors.Plan, m *descriptors.Match, path []descriptors.Step, entries []descriptors.Entry) string {
+	switch {
+	case m.Outcome == descriptors.Unmatched:
+		return whyUnmatched(plan.Domain, path, entries)
+	case m.ByLiveRange() && m.Outcome == descriptors.Denied:
+		return "Refused: the address is in a live deny range."
+	case m.ByLiveRange():
+		return "The address is in a live allow range, which lifts the request's limits outside tiers."
+	case m.KeyWithdrawn:
+		return "Refused: the API key is revoked or has expired."
+	case m.Outcome != descriptors.Limited:
+		return whyByOutcome[m.Outcome]
+	case plan.Refusal != "":
+		return "Another descriptor refuses the request before these limits are asked."
+	case m.Overridden:
+		return "The descriptor's own limit replaces the rule's."
+	case m.Shadow():
+		return "These limits are counted but never refuse: the rule is in shadow mode."
+	case m.Quota():
+		return "These limits are one of the request's quota pools; any pool with room admits it."
+	case m.OnDefaultTier && m.Account != "":
+		return "The account's tier is missing, so it gets the limits of the default tier."
+	case m.OnDefaultTier:
+		return "The client is not known, so it gets the limits of the default tier."
+	}
+	return "These limits apply."
+}
+
+// whyUnmatched says where the path ended, and which keys could have come next.
+func whyUnmatched(domain *descriptors.Domain, path []descriptors.Step, entries []descriptors.Entry) string {
+	next := domain.Rules
+	if len(path) > 0 {
+		next = path[len(path)-1].Rule.Rules
+	}
+	var keys []string
+	for _, rule := range next {
+		keys = append(keys, rule.Key)
+	}
+	slices.Sort(keys)
+	keys = slices.Compact(keys)
+
+	if len(path) == len(entries) {
+		return "The descriptor ends before it reaches a limit: it needs another entry" + endSentence(suggest.Hint("", keys))
+	}
+	number, key := len(path)+1, entries[len(path)].Key
+	switch {
+	case len(keys) == 0 && len(path) > 0:
+		return fmt.Sprintf("The rules end before entry %d (%q), and a longer descriptor does not get a shorter one's limit.", number, key)
+	case slices.Contains(keys, key):
+		return fmt.Sprintf("Entry %d (%q) has a value that no rule matches, and there is no rule for the key alone.", number, key)
+	}
+	return fmt.Sprintf("No rule has the key of entry %d (%q)%s", number, key, endSentence(suggest.Hint(key, keys)))
+}
+
+// endSentence adds a full stop to a hint, unless it is a question.
+func endSentence(hint string) string {
+	if strings.HasSuffix(hint, "?") {
+		return hint
+	}
+	return hint + "."
+}

@@ -1,0 +1,120 @@
+package descriptors
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
+	"github.com/tollgate-rls/tollgate/pkg/suggest"
+)
+
+// link looks up the names by which a domain's specs refer to each other, and
+// finishes the domain. It runs once all of them have been added.
+func (b *domainBuilder) link() {
+	b.linkAPIKeys()
+	firstUse := b.linkTierRules()
+	b.checkTierScopes(firstUse)
+	b.checkReplacedNames()
+
+	if d := b.domain; len(b.tierRules) > 0 {
+		d.dropBearers(&d.Level)
+		d.markRoute(towardsKeys, func(rule *Rule) bool { return rule.TierFrom == FromAPIKeys })
+		d.markRoute(towardsTiers, func(rule *Rule) bool { return rule.TierFrom != "" && !rule.Shadow })
+	}
+}
+
+// linkAPIKeys gives each key its account, and each account its tier.
+func (b *domainBuilder) linkAPIKeys() {
+	d := b.domain
+	keyAt, accountAt := map[Digest]spec.Position{}, map[string]spec.Position{}
+	for _, key := range b.apiKeys {
+		tier := d.Tier(key.tier.name)
+		if tier == nil {
+			b.Failf(key.tier.at, "unknown tier, not shown in case it is the key%s", suggest.Hint(key.tier.name, d.TierNames()))
+		}
+		earlierAt, isRepeated := keyAt[key.digest]
+		earlierTier := d.accounts[key.account]
+		switch {
+		case isRepeated:
+			b.Failf(key.at, "this API key is also at %s; keep one", earlierAt)
+		case earlierTier != nil && tier != nil && earlierTier != tier:
+			b.Failf(key.tier.at, "account %q is on tier %q at %s; an account's keys share one tier and one usage",
+				key.account, earlierTier.Name, accountAt[key.account])
+		}
+		keyAt[key.digest], accountAt[key.account] = key.at, key.at
+		d.keys[key.digest] = key.account
+		d.accounts[key.account] = tier
+	}
+}
+
+// linkTierRules gives each rule with a tier_from its default tier. It returns
+// the position of the first rule that uses each scope.
+func (b *domainBuilder) linkTierRules() map[string]spec.Position {
+	d := b.domain
+	domainDefault := b.findTier(b.defaultTier)
+	firstUse := map[string]spec.Position{}
+	for _, pending := range b.tierRules {
+		rule := pending.rule
+		rule.DefaultTier = cmp.Or(b.findTier(pending.defaultTier), domainDefault)
+		if rule.TierFrom == FromAPIKeys {
+			d.keyRules = append(d.keyRules, rule)
+			d.keyEntries[rule.Key] = true
+		}
+		if len(d.Tiers) == 0 {
+			b.Failf(rule.Position, `tier_from needs tiers, and domain %q has none`, d.Name)
+		}
+		if _, seen := firstUse[rule.Scope]; !seen {
+			firstUse[rule.Scope] = rule.Position
+			d.Scopes = append(d.Scopes, rule.Scope)
+		}
+	}
+	return firstUse
+}
+
+// findTier returns the tier that a reference names. It returns nil for no reference.
+func (b *domainBuilder) findTier(ref *reference) *Tier {
+	if ref == nil {
+		return nil
+	}
+	tier := b.domain.Tier(ref.name)
+	if tier == nil {
+		b.Failf(ref.at, "unknown tier %q%s", ref.name, suggest.Hint(ref.name, b.domain.TierNames()))
+	}
+	return tier
+}
+
+// checkTierScopes checks that each tier limits just the scopes that the rules use.
+func (b *domainBuilder) checkTierScopes(firstUse map[string]spec.Position) {
+	for _, tier := range b.domain.Tiers {
+		for _, scope := range b.domain.Scopes {
+			if len(tier.In(scope)) == 0 && len(tier.Limits) > 0 {
+				b.Failf(tier.Position, "tier %q has no limit %s, which the rule at %s uses; add one, even if it is unlimited",
+					tier.Name, describeScope(scope), firstUse[scope])
+			}
+		}
+		for scope := range tier.byScope {
+			if _, used := firstUse[scope]; !used && !tier.Unlimited() {
+				b.Warnf(tier.Position, "tier %q has a limit %s, which no rule with a tier_from uses", tier.Name, describeScope(scope))
+			}
+		}
+	}
+}
+
+// checkReplacedNames warns of each name in a replaces that no limit has.
+func (b *domainBuilder) checkReplacedNames() {
+	// Each hint looks at every name, so only this many references get one.
+	const mostHints = 100
+
+	names := slices.Sorted(maps.Keys(b.names))
+	for i, target := range b.replaced {
+		if b.names[target.name] {
+			continue
+		}
+		var hint string
+		if i < mostHints {
+			hint = suggest.Hint(target.name, names)
+		}
+		b.Warnf(target.at, "no limit is named %q, so nothing is replaced%s", target.name, hint)
+	}
+}

@@ -1,0 +1,143 @@
+package descriptors
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// Charge returns a charge of no cost against the client's usage of l, which
+// must be one of the match's limits and not unlimited.
+func (m *Match) Charge(l *Limit) ratelimit.Charge {
+	shadow := m.Shadow()
+	charge := ratelimit.Charge{
+		Key:       m.owner.key(l, shadow),
+		Limit:     l.Limit,
+		Shadow:    shadow,
+		Group:     l.group,
+		Place:     l.place,
+		Protected: m.protected(),
+	}
+	if l.Window.Unit == ratelimit.Month {
+		charge.Limit.Window.StartDay = m.billingDay
+		charge.Limit.Window.FormerEnd = m.formerPeriodEnd
+	}
+	return charge
+}
+
+// protected reports whether the usage is of a client whom the operator knows,
+// and not one of the many usages that anyone can invent by sending new values.
+// A customer can invent them too, with a value such as a path below its key.
+func (m *Match) protected() bool {
+	if m.onTier() {
+		return m.Account != "" || !m.OnDefaultTier
+	}
+	keyCanBeInvented := m.anyKeyCounts && m.Account == ""
+	return !m.anyValueCounts && !keyCanBeInvented
+}
+
+// charge makes the charges of all matches. isReport says that the request's costs were already incurred.
+func (p *Plan) charge(request *Request, isReport bool) {
+	count := 0
+	for i := range p.Matches {
+		count += len(p.Matches[i].Limits)
+	}
+	if count > ratelimit.MaxCharges {
+		p.refuseAsTooLarge()
+		return
+	}
+	p.Charges = slices.Grow(p.Charges, count)
+	p.Limits = slices.Grow(p.Limits, count)
+
+	replaced := p.ReplacedNames()
+	for i := range p.Matches {
+		if p.Matches[i].Outcome == Limited {
+			p.chargeMatch(i, request, &replaced, isReport)
+		}
+	}
+}
+
+// chargeMatch makes a charge for each limit of match i that applies. If none does, the outcome says why.
+func (p *Plan) chargeMatch(i int, request *Request, replaced *NameSet, isReport bool) {
+	m := &p.Matches[i]
+	descriptor := &request.Descriptors[m.Descriptor]
+	whyNone := Replaced
+	m.From = len(p.Charges)
+	for _, l := range m.Limits {
+		if l.Unlimited {
+			whyNone = Unlimited
+			continue
+		}
+		if replaced.Has(l.Name) {
+			continue
+		}
+		charge := m.Charge(l)
+		charge.Cost = uint64(cmp.Or(request.Cost, 1))
+		if descriptor.HasCost {
+			charge.Cost = descriptor.Cost
+			charge.Overdraft = l.overdraftFor(isReport)
+		}
+		if descriptor.Refund {
+			charge.Op = ratelimit.Refund
+		} else if m.Quota() {
+			charge.Pool = uint16(i + 1)
+		}
+		if !l.IsBucket() {
+			shareCount(p.Charges[m.From:], &charge)
+		}
+		p.Charges = append(p.Charges, charge)
+		p.Limits = append(p.Limits, l)
+	}
+	m.To = len(p.Charges)
+	if m.To == m.From {
+		m.Outcome = whyNone
+	}
+}
+
+// overdraftFor returns how the limit overdraws for a descriptor's own cost. A
+// report is never the retry of a blocked client, so it is recorded in full.
+func (l *Limit) overdraftFor(isReport bool) ratelimit.Overdraft {
+	if isReport && l.Overdraft == ratelimit.OverdrawUnlessBlocked {
+		return ratelimit.AlwaysOverdraw
+	}
+	return l.Overdraft
+}
+
+// shareCount keeps a window from being counted twice, if one of its match's
+// earlier charges has the same count. The first of them charges the count for
+// all, and overdraws it if any of them would.
+func shareCount(earlier []ratelimit.Charge, window *ratelimit.Charge) {
+	for i := range earlier {
+		first := &earlier[i]
+		if first.Group != window.Group {
+			continue
+		}
+		if first.Overdraft == ratelimit.NoOverdraft || window.Overdraft == ratelimit.AlwaysOverdraw {
+			first.Overdraft = window.Overdraft
+		}
+		window.AlreadyCounted = true
+		return
+	}
+}
+
+// chargeIncurred charges a refused report for what it would overdraw. Its request
+// was admitted earlier, so the cost is owed whatever has become of the key since.
+//
+// A client with no account may never have been admitted, so it is charged only
+// where a limit says overdraft: true. Otherwise invented keys and denied
+// addresses could drain a window that others share.
+func (p *Plan) chargeIncurred(mr matcher, request *Request) {
+	mr.alreadyIncurred = true
+	report := Plan{Matches: make([]Match, len(request.Descriptors))}
+	report.match(&mr, request)
+	hasAccount := slices.ContainsFunc(report.Matches, func(m Match) bool { return m.Account != "" })
+	report.charge(request, hasAccount)
+	for i, c := range report.Charges {
+		isOwed := c.Op == ratelimit.Spend && c.Overdraft == ratelimit.AlwaysOverdraw
+		if isOwed && c.HasCost() {
+			p.Charges = append(p.Charges, c)
+			p.Limits = append(p.Limits, report.Limits[i])
+		}
+	}
+}

@@ -1,0 +1,81 @@
+package document
+
+import (
+	"math"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// Limits reads one limit or a list of them. The section is [InRuleLimit] or [InTierLimit].
+func (r *Reader) Limits(n Node, in *Section) []spec.Limit {
+	items := OneOrMany(n)
+	limits := make([]spec.Limit, len(items))
+	for i, item := range items {
+		r.limit(&limits[i], item, in)
+	}
+	return limits
+}
+
+func (r *Reader) limit(l *spec.Limit, n Node, in *Section) {
+	var fields []Field
+	fields, l.Origin = r.Section(n, in)
+	for i, f := range fields {
+		switch f.Name {
+		case "name":
+			l.Name = r.Text(f)
+		case "scope":
+			l.Scope = r.Text(f)
+		case "unlimited":
+			l.Unlimited = r.Bool(f)
+		case "capacity":
+			l.Capacity = new(r.Count(f, 0, ratelimit.MaxBucketSize))
+		case "refill_rate":
+			l.RefillRate = r.rate(f)
+		case "leak_rate":
+			l.LeakRate = r.rate(f)
+		case "max_delay":
+			l.MaxDelay = r.Text(f)
+		case "requests_per_unit":
+			l.RequestsPerUnit = new(r.Count(f, 0, ratelimit.MaxWindowSize))
+		case "overdraft":
+			l.Overdraft = new(r.Bool(f))
+		case "replaces":
+			l.Replaces, l.Origin.Keys[i].Items = r.replaces(f)
+		}
+	}
+
+	// These keys are read only for the kinds that use them. In any other kind
+	// the check reports the key itself, whatever its value.
+	kind := l.Kind()
+	for _, f := range fields {
+		switch {
+		case f.Name == "algorithm" && kind != spec.Unlimited:
+			l.Algorithm = r.Text(f)
+		case f.Name == "unit" && kind != spec.Bucket:
+			l.Unit = r.Text(f)
+		case f.Name == "unit_multiplier" && kind == spec.Window:
+			l.UnitMultiplier = uint32(r.Count(f, 1, math.MaxUint32))
+		}
+	}
+}
+
+// replaces reads the names in a list whose items are each a name, or a map with a name.
+func (r *Reader) replaces(f Field) (names []string, positions []spec.Key) {
+	items := OneOrMany(f.Value)
+	names, positions = make([]string, len(items)), make([]spec.Key, len(items))
+	for i, item := range items {
+		name := Field{Name: f.Name, Value: item}
+		if item.Kind() == Map {
+			fields, _ := r.Section(item, inReplaces)
+			if len(fields) == 0 {
+				positions[i] = spec.Key{Name: f.Name, At: item.Position(), ValueAt: item.Position()}
+				continue
+			}
+			name = fields[0]
+		}
+		names[i] = r.Text(name)
+		positions[i] = spec.Key{Name: name.Name, At: item.Position(), ValueAt: name.Value.Position()}
+	}
+	return names, positions
+}

@@ -1,0 +1,93 @@
+package descriptors
+
+import (
+	"slices"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/internal/document"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// Limit is a checked limit of a rule, a tier or an account.
+type Limit struct {
+	ratelimit.Limit
+	Name      string
+	Scope     string
+	Unlimited bool
+	// Overdraft says whether a descriptor's own cost may take the usage past the size.
+	Overdraft ratelimit.Overdraft
+	// Replaces names the limits that this one switches off in the same request.
+	Replaces []string
+
+	storage
+	// overdraftGiven is set if Overdraft is the spec's, and not a default.
+	overdraftGiven bool
+}
+
+func (l *Limit) String() string {
+	if l.Unlimited {
+		return "unlimited"
+	}
+	return l.Limit.String()
+}
+
+// ParseLimits reads the JSON of one limit or a list of them, for a tier or an
+// account. It takes the keys and spellings that a rule file does, such as
+// "refill_rate": "100/minute", and checks them as [BuildLimits] does.
+func ParseLimits(json []byte) ([]*Limit, error) {
+	root, err := document.ParseJSON(json)
+	if err != nil {
+		return nil, err
+	}
+	var reader document.Reader
+	specs := reader.Limits(root, document.InTierLimit)
+	return BuildLimits(specs, reader.Problems...)
+}
+
+// BuildLimits checks the limits of a tier or an account, and builds them. What
+// a rule file is only warned of is an error here. Problems that were found while
+// reading the specs are reported with the rest, one message to a line.
+func BuildLimits(specs []spec.Limit, found ...spec.Problem) ([]*Limit, error) {
+	b := newLimitBuilder(&checker{Problems: slices.Clone(found)})
+	limits := b.limits(specs, spec.Position{}, ofTier)
+	if err := b.WithoutPositions(); err != nil {
+		return nil, err
+	}
+	return limits, nil
+}
+
+// Specs is the inverse of [BuildLimits]. [ParseLimits] reads the JSON of its result.
+func Specs(limits []*Limit) []spec.Limit {
+	specs := make([]spec.Limit, len(limits))
+	for i, l := range limits {
+		specs[i] = l.spec()
+	}
+	return specs
+}
+
+// spec returns the limit with as few keys as describe it.
+func (l *Limit) spec() spec.Limit {
+	s := spec.Limit{Name: l.Name, Scope: l.Scope, Unlimited: l.Unlimited, Replaces: l.Replaces}
+	switch {
+	case l.Unlimited:
+	case l.Algorithm == ratelimit.TokenBucket:
+		s.Capacity, s.RefillRate = new(l.Size), l.PerSecond
+	case l.Algorithm == ratelimit.LeakyBucket:
+		s.Capacity, s.LeakRate = new(l.Size), l.PerSecond
+	default:
+		s.RequestsPerUnit, s.Unit = new(l.Size), l.Window.Unit.String()
+	}
+	if l.Algorithm == ratelimit.SlidingWindow {
+		s.Algorithm = l.Algorithm.String()
+	}
+	if l.Window.Count > 1 {
+		s.UnitMultiplier = l.Window.Count
+	}
+	if l.MaxDelay > 0 {
+		s.MaxDelay = l.MaxDelay.String()
+	}
+	if l.overdraftGiven {
+		s.Overdraft = new(l.Overdraft == ratelimit.AlwaysOverdraw)
+	}
+	return s
+}

@@ -1,0 +1,36 @@
+package descriptors
+
+// MatchDescriptor finds the limits of a client that is known by a descriptor of
+// at most [MaxEntries] entries, to look at its usage outside any request.
+//
+// The result has the descriptor's match, and after it that of a shadow rule
+// reached beside a tier, if any. Live ranges are ignored, so an address in one
+// still has its limits. The live data may be nil.
+func (d *Domain) MatchDescriptor(entries []Entry, live Live) []Match {
+	mr := newMatcher(d, live)
+	var m Match
+	shadow := mr.match(&Descriptor{Entries: entries}, &m)
+	if shadow != nil {
+		return []Match{m, *shadow}
+	}
+	return []Match{m}
+}
+
+// MatchAccount finds the limits that an account has from its tier, whether or not
+// it is suspended. The result has one match for each rule that looks up API keys,
+// and none if there is no such account. The live data may be nil.
+func (d *Domain) MatchAccount(account string, live Live) []Match {
+	mr := newMatcher(d, live)
+	terms := mr.live.Terms(account)
+	if terms == nil && d.accounts[account] == nil {
+		return nil
+	}
+	matches := make([]Match, len(d.keyRules))
+	for i, rule := range d.keyRules {
+		m := &matches[i]
+		m.Rule = rule
+		m.Limits = mr.admitAccount(m, account, terms)
+		m.owner = d.ownerOf(nil, nil, m)
+	}
+	return matches
+}

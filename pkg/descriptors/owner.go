@@ -1,0 +1,107 @@
+package descriptors
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/binary"
+)
+
+// A charge's key is "{owner}name". The owner says whose usage it is, and is the
+// hash tag that keeps one descriptor's limits in one Redis Cluster slot. The
+// name says which of the owner's usages; see [storage]. Both are a stored format.
+
+// owner is the start of a hash of an identity. It is long enough that nobody can find
+// values with another's hash, and short enough that a key fits Redis's 32-byte allocation.
+type owner [15]byte
+
+// identity is what an owner is hashed from. Each piece is tagged and
+// length-prefixed, so no two clients can spell the same one.
+type identity []byte
+
+// The tags of an identity's pieces.
+const (
+	domainTag  = 'd'
+	keyTag     = 'k'
+	valueTag   = 'v'
+	accountTag = 'a'
+	// sharedRuleTag is for the pathID of a rule whose values share one usage.
+	sharedRuleTag = '*'
+	// unknownKeyTag is for the digest of an API key that has no account, and is on a default tier.
+	unknownKeyTag = 's'
+)
+
+// with appends a piece.
+func (id identity) with(tag byte, text string) identity {
+	return append(binary.AppendUvarint(append(id, tag), uint64(len(text))), text...)
+}
+
+func (id identity) owner() owner {
+	sum := sha256.Sum256(id)
+	return owner(sum[:len(owner{})])
+}
+
+// withHolder adds whoever holds the match's API key.
+func (id identity) withHolder(m *Match) identity {
+	if m.Account == "" {
+		return id.with(unknownKeyTag, string(m.digest[:]))
+	}
+	return id.with(accountTag, m.Account)
+}
+
+// ownerOf returns whose usage a descriptor spends, given the rules that it passed.
+func (d *Domain) ownerOf(entries []Entry, path []Step, m *Match) owner {
+	id := make(identity, 0, 256).with(domainTag, d.Name)
+	if m.Rule != nil && m.Rule.TierFrom == FromAPIKeys {
+		// A tier's usage is the account's, whichever of its keys came, and in whichever entry.
+		return id.withHolder(m).owner()
+	}
+	tierFromEntry := m.Rule != nil && m.Rule.TierFrom == FromDescriptor
+	for i, entry := range entries {
+		step := Step{Rule: &noRule}
+		if i < len(path) {
+			step = path[i]
+		}
+		rule := step.Rule
+		switch {
+		case tierFromEntry && len(entries) == 1:
+			// The tier is the only entry, so its clients share one usage.
+			id = id.with(keyTag, entry.Key).with(valueTag, fold(m.Tier))
+		case tierFromEntry && entry.Key == tierKey:
+			// The tier is left out, so that a client keeps its usage when it changes tier.
+		case rule.TierFrom == FromAPIKeys:
+			id = id.withHolder(m)
+		case rule.Shared:
+			id = id.with(keyTag, entry.Key).with(sharedRuleTag, rule.pathID)
+		case d.keyEntries[entry.Key]:
+			id = id.with(keyTag, entry.Key).with(valueTag, withRuleScheme(entry.Value, rule))
+		default:
+			id = id.with(keyTag, entry.Key).with(valueTag, step.countedValue(entry))
+		}
+	}
+	return id.owner()
+}
+
+// noRule stands in for the rule of an entry that matched none. Such an entry is
+// counted if its descriptor brings its own limit.
+var noRule Rule
+
+// countedValue returns the value by which the step's rule tells clients apart.
+func (s Step) countedValue(e Entry) string {
+	switch {
+	case s.Rule.ipv6Prefix > 0:
+		return network(e.Value, max(s.Rule.ipv6Prefix, s.RangeBits))
+	case s.Rule == &noRule && e.Key == AddressKey:
+		return network(e.Value, defaultIPv6Prefix)
+	}
+	return canonical(e)
+}
+
+// key returns the key of the owner's usage of a limit. Shadow rules count apart from enforced ones.
+func (o *owner) key(l *Limit, shadow bool) string {
+	key := append(make([]byte, 0, 64), '{')
+	key = append(base64.RawURLEncoding.AppendEncode(key, o[:]), '}')
+	if shadow {
+		key = append(key, '~')
+	}
+	return string(append(key, l.usageName...))
+}

@@ -1,0 +1,71 @@
+// Package ruleyaml reads rule files, which are YAML, into specs.
+//
+// [Load] is all that most programs need. It parses the files with [Parse], and
+// has [descriptors.Build] check the specs and build the rules.
+//
+// This package reports what is wrong with the text: its syntax, unknown or
+// repeated keys, and values of the wrong type. What is wrong with the rules
+// themselves is for the check, which is the same for every source. One run
+// reports both, each problem with its file, line and column.
+package ruleyaml
+
+import (
+	"crypto/sha256"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/internal/document"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
+)
+
+// MaxSourceBytes is the size of the largest source that is read.
+const MaxSourceBytes = 64 << 20
+
+// Source is the text of a rule file, and the name that problems call it by.
+type Source struct {
+	Name string
+	Text []byte
+}
+
+// Load builds rules from sources, in order. Several sources, and several documents
+// in one, may add to the same domain. Any error is of type [spec.Problems].
+func Load(sources ...Source) (*descriptors.Rules, error) {
+	return descriptors.Build(Parse(sources...))
+}
+
+// Parse reads sources into specs. What is wrong with the text is in the set's
+// Problems, which [descriptors.Build] reports together with its own.
+func Parse(sources ...Source) spec.Set {
+	var set spec.Set
+	hash := sha256.New()
+	for _, source := range sources {
+		hash.Write(source.Text)
+		r := &reader{file: source.Name}
+		roots := r.parse(source.Text)
+		if len(roots) == 0 {
+			set.Incomplete = true
+		}
+		for _, root := range roots {
+			set.Domains = append(set.Domains, r.domain(root))
+		}
+		set.Problems = append(set.Problems, r.Problems...)
+	}
+	set.Version = spec.VersionOf(hash)
+	return set
+}
+
+// ParseLimits is [descriptors.ParseLimits] for YAML, as a person types it on a command line.
+func ParseLimits(text []byte) ([]*descriptors.Limit, error) {
+	r := &reader{}
+	roots := r.parse(text)
+	if len(roots) == 0 {
+		return nil, r.Problems.WithoutPositions()
+	}
+	specs := r.Limits(roots[0], document.InTierLimit)
+	return descriptors.BuildLimits(specs, r.Problems...)
+}
+
+// reader reads one source.
+type reader struct {
+	document.Reader
+	file string
+}

@@ -1,0 +1,139 @@
+package ruleyaml
+
+import (
+	"strings"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/internal/document"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
+)
+
+// domain reads one document.
+func (r *reader) domain(root document.Node) spec.Domain {
+	fields, origin := r.Section(root, document.InDomain)
+	domain := spec.Domain{Origin: origin}
+	for _, f := range fields {
+		switch f.Name {
+		case "domain":
+			domain.Name = r.Text(f)
+		case "descriptors":
+			domain.Rules = r.rules(f)
+		case "tiers":
+			for _, tier := range r.Map(f.Value, "tiers") {
+				domain.Tiers = append(domain.Tiers, r.tier(tier))
+			}
+		case "api_keys":
+			for _, item := range r.List(f) {
+				domain.APIKeys = append(domain.APIKeys, r.apiKey(item))
+			}
+		case "default_tier":
+			domain.DefaultTier = r.Text(f)
+		}
+	}
+	return domain
+}
+
+func (r *reader) tier(f document.Field) spec.Tier {
+	return spec.Tier{
+		Name:      f.Name,
+		Limits:    r.Limits(f.Value, document.InTierLimit),
+		Inherited: f.Inherited,
+		NameAt:    f.Key.Position(),
+		LimitsAt:  f.Value.Position(),
+	}
+}
+
+func (r *reader) apiKey(n document.Node) spec.APIKey {
+	fields, origin := r.Section(n, document.InAPIKey)
+	key := spec.APIKey{Origin: origin}
+	for _, f := range fields {
+		switch f.Name {
+		case "key":
+			key.Key = r.Text(f)
+		case "sha256":
+			key.SHA256 = r.Text(f)
+		case "account":
+			key.Account = r.Text(f)
+		case "tier":
+			key.Tier = r.Text(f)
+		}
+	}
+	return key
+}
+
+func (r *reader) rules(list document.Field) []spec.Rule {
+	items := r.List(list)
+	rules := make([]spec.Rule, len(items))
+	for i, item := range items {
+		r.rule(&rules[i], item)
+	}
+	return rules
+}
+
+func (r *reader) rule(rule *spec.Rule, n document.Node) {
+	var fields []document.Field
+	fields, rule.Origin = r.Section(n, document.InRule)
+	for i, f := range fields {
+		switch f.Name {
+		case "key":
+			rule.Key = r.Text(f)
+		case "value":
+			rule.Value = r.Text(f)
+		case "cidr":
+			rule.CIDR, rule.Origin.Keys[i].Items = r.ranges(f)
+		case "ipv6_prefix":
+			rule.IPv6Prefix = uint8(r.Count(f, 1, spec.MaxIPv6Prefix))
+		case "action":
+			rule.Action = r.Text(f)
+		case "name":
+			// With no action the check warns that the name does nothing, whatever its value.
+			if rule.Origin.Has("action") {
+				rule.Name = r.Text(f)
+			}
+		case "rate_limit":
+			rule.Limits = r.Limits(f.Value, document.InRuleLimit)
+		case "tier_from":
+			rule.TierFrom = r.Text(f)
+		case "default_tier":
+			rule.DefaultTier = r.Text(f)
+		case "scope":
+			rule.Scope = r.Text(f)
+		case "shadow_mode":
+			rule.ShadowMode = r.Bool(f)
+		case "quota_mode":
+			rule.QuotaMode = r.Bool(f)
+		case "share_threshold":
+			rule.ShareThreshold = r.Bool(f)
+		case "detailed_metric":
+			rule.DetailedMetric = r.Bool(f)
+		case "value_to_metric":
+			rule.ValueToMetric = r.Bool(f)
+		case "metadata":
+			rule.Metadata = r.metadata(f.Value)
+		case "descriptors":
+			rule.Rules = r.rules(f)
+		}
+	}
+	rule.BlankValue = rule.Value == "" && hasOwnKey(n, "value")
+}
+
+// ranges reads one address range or a list of them.
+func (r *reader) ranges(cidr document.Field) (ranges []string, positions []spec.Key) {
+	items := document.OneOrMany(cidr.Value)
+	ranges, positions = make([]string, len(items)), make([]spec.Key, len(items))
+	for i, item := range items {
+		ranges[i] = r.Text(document.Field{Name: "a range", Value: item})
+		positions[i] = spec.Key{Name: cidr.Name, At: item.Position(), ValueAt: item.Position()}
+	}
+	return ranges, positions
+}
+
+// hasOwnKey reports whether a map has a key that is not inherited, even one with no value.
+func hasOwnKey(n document.Node, key string) bool {
+	content := n.(node).yaml.Content
+	for i := 0; i < len(content); i += 2 {
+		if strings.EqualFold(content[i].Value, key) {
+			return true
+		}
+	}
+	return false
+}

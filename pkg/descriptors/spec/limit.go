@@ -1,0 +1,89 @@
+package spec
+
+import "slices"
+
+// Limit is one limit of a rule, a tier or an account. Its JSON is what the
+// admin API shows and what is stored, so the fields must keep their order.
+type Limit struct {
+	Name string `json:"name,omitempty"`
+	// Scope is for the limits of a tier or an account.
+	Scope     string `json:"scope,omitempty"`
+	Unlimited bool   `json:"unlimited,omitempty"`
+
+	// A bucket has a capacity and one of the two rates, which are per second.
+	Capacity   *uint64 `json:"capacity,omitempty"`
+	RefillRate float64 `json:"refill_rate,omitempty"`
+	LeakRate   float64 `json:"leak_rate,omitempty"`
+	// MaxDelay is a time such as "500ms".
+	MaxDelay string `json:"max_delay,omitempty"`
+
+	// Algorithm is needed only for "sliding_window". The other keys imply the rest.
+	Algorithm string `json:"algorithm,omitempty"`
+
+	// A window has a count and a unit such as "minute".
+	RequestsPerUnit *uint64 `json:"requests_per_unit,omitempty"`
+	Unit            string  `json:"unit,omitempty"`
+	UnitMultiplier  uint32  `json:"unit_multiplier,omitempty"`
+
+	Overdraft *bool `json:"overdraft,omitempty"`
+	// Replaces names the limits that this one switches off. In an account's own
+	// limit, nil keeps the list of the tier's limit, and an empty list clears it.
+	Replaces []string `json:"replaces,omitzero"`
+
+	Origin Origin `json:"-"`
+}
+
+// Units are the names of a window's units, from the shortest to the longest.
+var Units = []string{"second", "minute", "hour", "day", "week", "month", "year"}
+
+// The keys that only a bucket has, and those that only a window has.
+var (
+	BucketKeys = []string{"capacity", "refill_rate", "leak_rate", "max_delay"}
+	WindowKeys = []string{"requests_per_unit", "unit", "unit_multiplier"}
+)
+
+// Kind is the sort of limit that a spec describes.
+type Kind uint8
+
+// The kinds of limit.
+const (
+	Unlimited Kind = iota
+	Bucket
+	Window
+)
+
+// Kind tells the limit's kind from the keys that it has.
+func (l *Limit) Kind() Kind {
+	switch {
+	case l.Unlimited:
+		return Unlimited
+	case slices.ContainsFunc(BucketKeys, l.Has):
+		return Bucket
+	}
+	return Window
+}
+
+// Has reports whether the limit has "algorithm", or one of [BucketKeys] or
+// [WindowKeys]. A key that the source wrote counts even if its value is empty.
+func (l *Limit) Has(key string) bool {
+	var isSet bool
+	switch key {
+	case "capacity":
+		isSet = l.Capacity != nil
+	case "refill_rate":
+		isSet = l.RefillRate != 0
+	case "leak_rate":
+		isSet = l.LeakRate != 0
+	case "max_delay":
+		isSet = l.MaxDelay != ""
+	case "algorithm":
+		isSet = l.Algorithm != ""
+	case "requests_per_unit":
+		isSet = l.RequestsPerUnit != nil
+	case "unit":
+		isSet = l.Unit != ""
+	case "unit_multiplier":
+		isSet = l.UnitMultiplier != 0
+	}
+	return isSet || l.Origin.Has(key)
+}

@@ -1,0 +1,91 @@
+// Package spec holds rules as their author gave them: typed, but not yet
+// checked. Rule files, xDS and the admin API all make specs, and package
+// descriptors checks them and builds rules from them.
+//
+// A field stands for the rule key of the same name, and its zero value means
+// that the key was not given. Each spec has an optional [Origin], which lets a
+// message say where a mistake is.
+package spec
+
+import (
+	"encoding/hex"
+	"hash"
+
+	"google.golang.org/protobuf/types/known/structpb"
+)
+
+// Set is all the specs that one version of the rules is built from.
+type Set struct {
+	// Version is a short hash of whatever the specs were read from.
+	Version string
+	// Domains are in the order of their sources. Several may have one name, and then they add up.
+	Domains []Domain
+	// Problems are those found while reading. They are reported together with those of the check.
+	Problems Problems
+	// Incomplete is set if a source could not be read at all. References are
+	// then not checked, because what seems to be missing may be in that source.
+	Incomplete bool
+}
+
+// VersionOf returns a [Set.Version], given a hash of the sources.
+func VersionOf(sources hash.Hash) string { return hex.EncodeToString(sources.Sum(nil)[:6]) }
+
+// Domain is one document of a rule file, or one xDS resource.
+type Domain struct {
+	Name string
+	// Rules is the list "descriptors". An empty list that is not nil says that there are none on purpose.
+	Rules       []Rule
+	Tiers       []Tier
+	APIKeys     []APIKey
+	DefaultTier string
+
+	Origin Origin
+}
+
+// Rule is one item of a list "descriptors".
+type Rule struct {
+	Key, Value string
+	// BlankValue is set if the source has the key "value" with nothing in it.
+	BlankValue bool
+	// CIDR holds addresses and ranges, which the rule matches in place of a value.
+	CIDR       []string
+	IPv6Prefix uint8
+
+	// Action is "allow" or "deny". Name labels a rule that has one.
+	Action, Name string
+	// Limits is "rate_limit".
+	Limits []Limit
+	// TierFrom is "api_keys" or "descriptor". DefaultTier and Scope go with it.
+	TierFrom, DefaultTier, Scope string
+
+	ShadowMode, QuotaMode, ShareThreshold bool
+	DetailedMetric, ValueToMetric         bool
+	Metadata                              *structpb.Struct
+	// Rules is the nested list "descriptors", for the next entry.
+	Rules []Rule
+
+	Origin Origin
+}
+
+// MaxIPv6Prefix is the largest [Rule.IPv6Prefix].
+const MaxIPv6Prefix = 128
+
+// Tier is a named list of limits that accounts can be put on.
+type Tier struct {
+	Name   string
+	Limits []Limit
+	// Inherited is set for a tier that came by a YAML merge. It gives way to an
+	// earlier tier of the same name, where any other would be an error.
+	Inherited bool
+
+	// NameAt and LimitsAt are where the name and the list are, if known.
+	NameAt, LimitsAt Position
+}
+
+// APIKey is one item of "api_keys". It has either a Key or its SHA256, in hex.
+type APIKey struct {
+	Key, SHA256   string
+	Account, Tier string
+
+	Origin Origin
+}

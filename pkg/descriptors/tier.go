@@ -1,0 +1,86 @@
+package descriptors
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
+)
+
+// Tier is a named list of limits, which each account on the tier has for itself.
+type Tier struct {
+	Position spec.Position
+	Name     string
+	Limits   []*Limit
+
+	// id is the [TierID] of Name.
+	id      string
+	byScope map[string][]*Limit
+	// otherScopes holds the limits of the scopes that are not in byScope. It is
+	// set only where an account has limits of its own on an unlimited tier.
+	otherScopes []*Limit
+}
+
+// NewTier makes a tier of limits from [ParseLimits] or [BuildLimits].
+func NewTier(name string, limits []*Limit) *Tier {
+	tier := &Tier{Name: name, id: TierID(name), Limits: grouped(limits), byScope: map[string][]*Limit{}}
+	for _, l := range tier.Limits {
+		tier.byScope[l.Scope] = append(tier.byScope[l.Scope], l)
+	}
+	return tier
+}
+
+// TierID returns the one spelling of a tier's name, by which tiers are compared.
+func TierID(name string) string { return fold(name) }
+
+// fold makes names that differ only in case or in how accents are encoded equal.
+func fold(name string) string { return norm.NFC.String(strings.ToLower(name)) }
+
+// Unlimited reports whether the tier is unlimited in every scope.
+func (t *Tier) Unlimited() bool {
+	return len(t.Limits) == 1 && t.Limits[0].Unlimited && t.Limits[0].Scope == ""
+}
+
+// In returns the limits that apply in a scope.
+func (t *Tier) In(scope string) []*Limit {
+	if t.Unlimited() {
+		return t.Limits
+	}
+	if limits := t.byScope[scope]; limits != nil {
+		return limits
+	}
+	return t.otherScopes
+}
+
+// CheckScopes returns an error unless a tier limits just the scopes that the rules use.
+// It may also limit a scope that the rules' tier of the same name does.
+func (d *Domain) CheckScopes(tier *Tier) error {
+	for _, scope := range d.Scopes {
+		if len(tier.In(scope)) == 0 {
+			return fmt.Errorf("there is no limit %s, which the rules use; add one, even if it is unlimited", describeScope(scope))
+		}
+	}
+	if tier.Unlimited() {
+		return nil
+	}
+	inFile := d.tiers[tier.id]
+	for _, l := range tier.Limits {
+		usedByRules := slices.Contains(d.Scopes, l.Scope)
+		limitedInFile := inFile != nil && inFile.byScope[l.Scope] != nil
+		if !usedByRules && !limitedInFile {
+			return fmt.Errorf("there is a limit %s, which no rule uses", describeScope(l.Scope))
+		}
+	}
+	return nil
+}
+
+// describeScope returns the words that follow "a limit" in a message.
+func describeScope(scope string) string {
+	if scope == "" {
+		return "without a scope"
+	}
+	return `with scope "` + scope + `"`
+}
