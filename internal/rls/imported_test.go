@@ -15,13 +15,17 @@ import (
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
-// RATELIMIT_RULE_FILES names a folder of rule files written for
-// envoyproxy/ratelimit, with that service's answers to a first call in answers.jsonl.
+// A folder has rule files in the format of envoyproxy/ratelimit, and in
+// answers.jsonl the answer to a first call for each of many descriptors.
+// Our own folder is always tested. $RATELIMIT_RULE_FILES may name one more.
 func TestImportedRulesGiveTheSameAnswers(t *testing.T) {
-	folder := os.Getenv("RATELIMIT_RULE_FILES")
-	if folder == "" {
-		t.Skip("RATELIMIT_RULE_FILES is not set")
+	t.Run("our own", func(t *testing.T) { expectAnswers(t, filepath.Join("testdata", "imported")) })
+	if folder := os.Getenv("RATELIMIT_RULE_FILES"); folder != "" {
+		t.Run("RATELIMIT_RULE_FILES", func(t *testing.T) { expectAnswers(t, folder) })
 	}
+}
+
+func expectAnswers(t *testing.T, folder string) {
 	services, answers := map[string]*fixture{}, 0
 	for line := range strings.Lines(rig.Read(t, filepath.Join(folder, "answers.jsonl"))) {
 		var want struct {

@@ -2,6 +2,7 @@ package swap
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,7 +11,6 @@ import (
 
 	"google.golang.org/grpc/connectivity"
 
-	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
@@ -19,56 +19,62 @@ const threeForEachUser = "{domain: d, descriptors: [{key: user, rate_limit: {cap
 // istioSample is the environment of Istio's sample, less its addresses and paths.
 const istioSample = "LOG_LEVEL=debug REDIS_SOCKET_TYPE=tcp USE_STATSD=false"
 
-// admittedInOneWindow makes tries calls, by turns, and returns how many passed.
-// It starts over if the minute turned meanwhile.
-func admittedInOneWindow(redis *rig.Redis, callers []*rig.Caller, tries int, domain, descriptor string) int {
-	for {
-		redis.Do("FLUSHALL")
-		minute, admitted, degraded := time.Now().Minute(), 0, false
-		for i := range tries {
-			response := callers[i%len(callers)].Ask(domain, descriptor)
-			if degraded = degraded || rig.Degraded(response); rig.Admitted(response) {
-				admitted++
-			}
-		}
-		if !degraded && time.Now().Minute() == minute {
-			return admitted
-		}
-		time.Sleep(ratelimit.RefusalLife) // or this try's refusals would outlive FLUSHALL
-	}
-}
-
-func expectOnTwoReplicas(t *testing.T, rules, domain string, limits map[string]int) {
-	redis := rig.StartRedis(t)
-	variables := istioSample + mountRules(t, rules) + "REDIS_URL=" + redis.Addr
+// admittedInOneWindow starts two replicas on a new Redis, and calls them
+// alternately, five times more than each descriptor's limit. It returns how
+// many calls passed for each, and whether Redis decided all within one minute's window.
+func admittedInOneWindow(t *testing.T, rules, domain string, limits map[string]int) (admitted map[string]int, valid bool) {
+	variables := istioSample + mountRules(t, rules) + "REDIS_URL=" + rig.StartRedis(t).Addr + patient
 	first, second := startRatelimit(t, variables), startRatelimit(t, variables)
 	callers := []*rig.Caller{rig.Dial(t, first.GRPCAddr), rig.Dial(t, second.GRPCAddr)}
 	rig.Eventually(t, "both replicas use Redis", func() bool { return first.Metric("tollgate_redis_up")+second.Metric("tollgate_redis_up") == 2 })
+
+	admitted = map[string]int{}
+	minute, degraded := time.Now().Minute(), false
 	for descriptor, limit := range limits {
-		if got := admittedInOneWindow(redis, callers, limit+5, domain, descriptor); got != limit {
-			t.Errorf("%s: admitted %d, want %d", descriptor, got, limit)
+		for i := range limit + 5 {
+			response := callers[i%len(callers)].Ask(domain, descriptor)
+			degraded = degraded || rig.Degraded(response)
+			if rig.Admitted(response) {
+				admitted[descriptor]++
+			}
 		}
 	}
+	valid = !degraded && time.Now().Minute() == minute
+
 	if health := first.Get("/healthcheck"); health.Status != 200 || strings.Contains(first.Log(), " ignored: ") {
 		t.Errorf("/healthcheck gives %d, and the log is:\n%s", health.Status, first.Log())
 	}
+	return admitted, valid
+}
+
+func expectOnTwoReplicas(t *testing.T, rules, domain string, limits map[string]int) {
+	const tries = 5
+	for range tries {
+		admitted, valid := admittedInOneWindow(t, rules, domain, limits)
+		if !valid {
+			continue
+		}
+		if !maps.Equal(admitted, limits) {
+			t.Errorf("admitted %v, want %v", admitted, limits)
+		}
+		return
+	}
+	t.Errorf("in each of %d tries, the minute ended or a call was decided without Redis", tries)
 }
 
 func TestWithTheVariablesOfIstiosSample(t *testing.T) {
 	t.Parallel()
-	t.Run("rules of the same shape, which are always at hand", func(t *testing.T) {
+	t.Run("our own rules", func(t *testing.T) {
 		expectOnTwoReplicas(t, `{domain: d, descriptors: [
   {key: PATH, value: /search, rate_limit: {unit: minute, requests_per_unit: 2}},
   {key: PATH, rate_limit: {unit: minute, requests_per_unit: 7}}]}`, "d", map[string]int{"PATH=/search": 2, "PATH=/other": 7})
 	})
-	t.Run("the rules of Istio's task page", func(t *testing.T) {
-		folder := os.Getenv("RATELIMIT_RULE_FILES")
-		if folder == "" {
-			t.Skip("RATELIMIT_RULE_FILES is not set")
-		}
-		expectOnTwoReplicas(t, rig.Read(t, filepath.Join(folder, "11.yaml")), "ratelimit",
-			map[string]int{"PATH=/productpage": 1, "PATH=api": 2, "PATH=/other": 100})
-	})
+	if folder := os.Getenv("RATELIMIT_RULE_FILES"); folder != "" {
+		t.Run("the rules of Istio's task page", func(t *testing.T) {
+			expectOnTwoReplicas(t, rig.Read(t, filepath.Join(folder, "11.yaml")), "ratelimit",
+				map[string]int{"PATH=/productpage": 1, "PATH=api": 2, "PATH=/other": 100})
+		})
+	}
 }
 
 func TestUnderItsOwnNameItReadsNoneOfThem(t *testing.T) {
