@@ -1,4 +1,4 @@
-// Package certs builds TLS configurations from files, and follows changes to them.
+// Package certs builds TLS configurations from files, and picks up changes to them.
 package certs
 
 import (
@@ -13,6 +13,7 @@ import (
 
 // Files are the PEM files of one end of a connection. Any may be "".
 type Files struct {
+	// Cert and Key are this end's certificate and its private key.
 	Cert, Key string
 	// CA holds the only authorities that the other end may be signed by.
 	CA string
@@ -23,13 +24,14 @@ type Files struct {
 	AnyName bool
 }
 
-type material struct {
+// contents is what [Files] held when they were read.
+type contents struct {
 	certificates []tls.Certificate
 	authorities  *x509.CertPool
 }
 
-func (f Files) read() (*material, error) {
-	m := &material{}
+func (f Files) read() (*contents, error) {
+	loaded := &contents{}
 	if (f.Cert == "") != (f.Key == "") {
 		return nil, errors.New("a certificate and its key must be given together")
 	}
@@ -38,43 +40,48 @@ func (f Files) read() (*material, error) {
 		if err != nil {
 			return nil, fmt.Errorf("certificate %s with key %s: %w", f.Cert, f.Key, err)
 		}
-		m.certificates = []tls.Certificate{certificate}
+		loaded.certificates = []tls.Certificate{certificate}
 	}
 	if f.CA != "" {
 		pem, err := os.ReadFile(f.CA)
 		if err != nil {
 			return nil, err
 		}
-		if m.authorities = x509.NewCertPool(); !m.authorities.AppendCertsFromPEM(pem) {
+		loaded.authorities = x509.NewCertPool()
+		foundAny := loaded.authorities.AppendCertsFromPEM(pem)
+		if !foundAny {
 			return nil, fmt.Errorf("%s holds no PEM certificate", f.CA)
 		}
 	}
-	return m, nil
+	return loaded, nil
 }
 
-// follow returns a function that reads the files afresh, which is cheap next to
-// the handshake that calls it. While they are broken it keeps to the last good ones.
-func (f Files) follow(log *slog.Logger) (func() *material, error) {
+// reloader returns a function that reads the files afresh, which is cheap next to
+// the handshake that calls it. While they are broken, it returns what they last
+// held, and logs the failure once.
+func (f Files) reloader(log *slog.Logger) (func() *contents, error) {
 	first, err := f.read()
 	if err != nil {
 		return nil, err
 	}
-	var good atomic.Pointer[material]
+	var lastGood atomic.Pointer[contents]
 	var broken atomic.Bool
-	good.Store(first)
-	return func() *material {
+	lastGood.Store(first)
+	return func() *contents {
 		fresh, err := f.read()
 		if err == nil {
-			good.Store(fresh)
+			lastGood.Store(fresh)
 		}
-		if wasBroken := broken.Swap(err != nil); err != nil && !wasBroken {
+		wasBroken := broken.Swap(err != nil)
+		if err != nil && !wasBroken {
 			log.Error("cannot reload certificates; the old ones stay in use", "cause", err)
 		}
-		return good.Load()
+		return lastGood.Load()
 	}, nil
 }
 
-// Server returns a configuration that, given a CA, demands a client certificate.
+// Server returns a server's configuration, which reads the files at each
+// handshake. With a CA it demands a client certificate.
 func (f Files) Server(log *slog.Logger) (*tls.Config, error) {
 	if f.Cert == "" {
 		return nil, errors.New("serving TLS takes a certificate and its key")
@@ -82,14 +89,14 @@ func (f Files) Server(log *slog.Logger) (*tls.Config, error) {
 	if f.PeerName != "" && f.CA == "" {
 		return nil, errors.New("a client's name proves nothing without an authority for client certificates")
 	}
-	current, err := f.follow(log)
+	current, err := f.reloader(log)
 	if err != nil {
 		return nil, err
 	}
 	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
-		m := current()
+		loaded := current()
 		// A resumed session would skip the check against a CA that has changed.
-		config := &tls.Config{Certificates: m.certificates, ClientCAs: m.authorities, SessionTicketsDisabled: true}
+		config := &tls.Config{Certificates: loaded.certificates, ClientCAs: loaded.authorities, SessionTicketsDisabled: true}
 		if f.CA != "" {
 			config.ClientAuth = tls.RequireAndVerifyClientCert
 		}
@@ -102,16 +109,18 @@ func (f Files) Server(log *slog.Logger) (*tls.Config, error) {
 	}}, nil
 }
 
-// Client returns a configuration that trusts the CA as it is now, or without
-// one the system's, and presents the certificate as it is at each handshake.
+// Client returns a client's configuration. The CA is read once, and without one
+// the system's authorities are trusted. The certificate is read at each handshake.
 func (f Files) Client(log *slog.Logger) (*tls.Config, error) {
-	current, err := f.follow(log)
+	current, err := f.reloader(log)
 	if err != nil {
 		return nil, err
 	}
 	config := &tls.Config{RootCAs: current().authorities, ServerName: f.PeerName}
 	if f.AnyName {
-		config.InsecureSkipVerify, config.VerifyConnection = true, verifyChain(config.RootCAs)
+		// crypto/tls cannot skip the name alone, so its check is replaced.
+		config.InsecureSkipVerify = true
+		config.VerifyConnection = verifyChain(config.RootCAs)
 	}
 	if f.Cert != "" {
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
@@ -122,14 +131,14 @@ func (f Files) Client(log *slog.Logger) (*tls.Config, error) {
 }
 
 // ForNames returns a copy of a client's configuration that accepts a
-// certificate for any one of names. One that checks no name stays so.
+// certificate for any one of names. If config checks no name, neither does the copy.
 func ForNames(config *tls.Config, names []string) *tls.Config {
 	config = config.Clone()
 	if config.InsecureSkipVerify {
 		return config
 	}
 	checkChain := verifyChain(config.RootCAs)
-	// crypto/tls can check only one name, so its check gives way to this one.
+	// crypto/tls can check only one name, so its check is replaced.
 	config.InsecureSkipVerify = true
 	config.VerifyConnection = func(state tls.ConnectionState) error {
 		if err := checkChain(state); err != nil {
@@ -148,7 +157,7 @@ func ForNames(config *tls.Config, names []string) *tls.Config {
 	return config
 }
 
-// verifyChain is crypto/tls's own check of a server, less the name.
+// verifyChain returns a check of who signed a server's certificate. It ignores the name.
 func verifyChain(roots *x509.CertPool) func(tls.ConnectionState) error {
 	return func(state tls.ConnectionState) error {
 		options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}

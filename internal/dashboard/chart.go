@@ -13,17 +13,22 @@ import (
 
 const chartHeight = 240
 
-// drawChart returns SVG with classes and no styles, so that the page's CSS
-// gives it the theme. It is "" until there are two points.
+// drawChart draws the rates of the last span as SVG. That has classes and no
+// styles, so that the page's CSS gives it the theme. It is "" until there are two points.
 func drawChart(rates []activity.Rate, span time.Duration, width int) (string, error) {
+	// x is in seconds since the latest rate, and so is never above 0.
 	var x, allowed, refused, wouldRefuse []float64
 	highest := 0.0
 	for _, rate := range rates {
-		if age := rates[len(rates)-1].At.Sub(rate.At).Round(time.Second); age <= span {
-			x, highest = append(x, -age.Seconds()), max(highest, rate.Allowed, rate.Refused, rate.WouldRefuse)
-			allowed, refused = append(allowed, rate.Allowed), append(refused, rate.Refused)
-			wouldRefuse = append(wouldRefuse, rate.WouldRefuse)
+		age := rates[len(rates)-1].At.Sub(rate.At).Round(time.Second)
+		if age > span {
+			continue
 		}
+		x = append(x, -age.Seconds())
+		allowed = append(allowed, rate.Allowed)
+		refused = append(refused, rate.Refused)
+		wouldRefuse = append(wouldRefuse, rate.WouldRefuse)
+		highest = max(highest, rate.Allowed, rate.Refused, rate.WouldRefuse)
 	}
 	if len(x) < 2 {
 		return "", nil
@@ -34,8 +39,7 @@ func drawChart(rates []activity.Rate, span time.Duration, width int) (string, er
 		return chartdraw.ContinuousSeries{XValues: x, YValues: y, Style: style}
 	}
 	axis := chartdraw.Style{ClassName: "axis", FontStyle: chartdraw.FontStyle{FontSize: 9.5}}
-	var svg strings.Builder
-	err := chartdraw.Chart{
+	chart := chartdraw.Chart{
 		Width: width, Height: chartHeight,
 		Background:     chartdraw.Style{ClassName: "frame", Padding: chartdraw.NewBox(2, 8, 2, 4)},
 		Canvas:         chartdraw.Style{ClassName: "plot"},
@@ -43,20 +47,26 @@ func drawChart(rates []activity.Rate, span time.Duration, width int) (string, er
 		YAxis:          chartdraw.YAxis{Style: axis, Ticks: rateTicks(highest), GridMajorStyle: axis, GridMinorStyle: axis},
 		YAxisSecondary: chartdraw.HideYAxis(),
 		Series:         []chartdraw.Series{line("would-refuse", wouldRefuse), line("allowed", allowed), line("refused", refused)},
-	}.Render(func(width, height int) chartdraw.Renderer { return classed{chartdraw.SVG(width, height)} }, &svg)
+	}
+	var svg strings.Builder
+	err := chart.Render(newClassRenderer, &svg)
 	return svg.String(), err
 }
 
-// classed gives a class to the grid, for which the library would write an
-// inline style that the content security policy forbids.
-type classed struct{ chartdraw.Renderer }
+// classRenderer is an SVG renderer that gives the grid a class. The library would
+// write an inline style that the content security policy forbids.
+type classRenderer struct{ chartdraw.Renderer }
 
-func (c classed) ResetStyle() {
+func newClassRenderer(width, height int) chartdraw.Renderer {
+	return classRenderer{chartdraw.SVG(width, height)}
+}
+
+func (c classRenderer) ResetStyle() {
 	c.Renderer.ResetStyle()
 	c.SetClassName("axis")
 }
 
-// ageTicks count back from now, which needs no time zone.
+// ageTicks returns the ticks of the time axis. They count back from now, which needs no time zone.
 func ageTicks(span time.Duration) (ticks []chartdraw.Tick) {
 	steps := 5
 	if span <= time.Minute || span == time.Hour {
@@ -73,14 +83,14 @@ func ageTicks(span time.Duration) (ticks []chartdraw.Tick) {
 	return append(ticks, chartdraw.Tick{Label: "now"})
 }
 
-// rateTicks are up to five round steps from 0 to at least highest.
+// rateTicks returns the ticks of the rate axis: up to five round steps from 0 to at least highest.
 func rateTicks(highest float64) (ticks []chartdraw.Tick) {
-	const most = 5
+	const maxSteps = 5
 	highest = max(highest, 1)
-	power := math.Pow10(int(math.Floor(math.Log10(highest / most))))
+	power := math.Pow10(int(math.Floor(math.Log10(highest / maxSteps))))
 	step := 10 * power
 	for _, factor := range []float64{5, 2, 1} {
-		if factor*power*most >= highest {
+		if factor*power*maxSteps >= highest {
 			step = factor * power
 		}
 	}

@@ -18,15 +18,15 @@ import (
 //go:embed web
 var embedded embed.FS
 
-// policy allows only our own files. Trusted Types make any attempt to treat
-// text as HTML an error; the one policy parses the chart.
-var policy = strings.Join([]string{
+// contentSecurityPolicy allows only our own files. Trusted Types make any attempt
+// to treat text as HTML an error, except in the code that parses the chart.
+var contentSecurityPolicy = strings.Join([]string{
 	"default-src 'none'", "script-src 'self'", "style-src 'self'", "img-src 'self'", "connect-src 'self'",
 	"base-uri 'none'", "form-action 'none'", "frame-ancestors 'none'",
 	"require-trusted-types-for 'script'", "trusted-types chart",
 }, "; ")
 
-// overview is a report with its chart.
+// overview is the reply to GET /overview: a report, and its chart as SVG.
 type overview struct {
 	activity.Report
 	Chart string `json:"chart"`
@@ -35,28 +35,32 @@ type overview struct {
 // Mount adds the dashboard to a server. Its files hold no data, so anyone may read them.
 func Mount(server *admin.Server, recorder *activity.Recorder) {
 	web, _ := fs.Sub(embedded, "web") // fails only for a malformed name
-	files := guarded(http.FileServerFS(web))
+	files := withSecurityHeaders(http.FileServerFS(web))
 	for _, path := range []string{"/{$}", "/icon.svg", "/css/", "/js/"} {
 		server.Handle("GET "+path, admin.Anyone, files)
 	}
-	server.Handle("GET /overview", admin.Reader, admin.JSON(func(r *http.Request) (o overview, err error) {
-		span, err := admin.Span(r)
-		if err != nil {
-			return o, err
-		}
-		width, err := admin.Number(r, "width", 800, 200, 4000)
-		if err != nil {
-			return o, err
-		}
-		o.Report = recorder.Report(span)
-		o.Chart, err = drawChart(o.Rates, span, width)
-		return o, err
-	}, "seconds", "width"))
+	getOverview := func(r *http.Request) (overview, error) { return newOverview(r, recorder) }
+	server.Handle("GET /overview", admin.Reader, admin.JSON(getOverview, "seconds", "width"))
 }
 
-func guarded(next http.Handler) http.Handler {
+func newOverview(r *http.Request, recorder *activity.Recorder) (overview, error) {
+	const defaultWidth, minWidth, maxWidth = 800, 200, 4000
+	span, err := admin.Span(r)
+	if err != nil {
+		return overview{}, err
+	}
+	width, err := admin.Number(r, "width", defaultWidth, minWidth, maxWidth)
+	if err != nil {
+		return overview{}, err
+	}
+	report := recorder.Report(span)
+	chart, err := drawChart(report.Rates, span, width)
+	return overview{Report: report, Chart: chart}, err
+}
+
+func withSecurityHeaders(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Security-Policy", policy)
+		w.Header().Set("Content-Security-Policy", contentSecurityPolicy)
 		w.Header().Set("Cross-Origin-Opener-Policy", "same-origin")
 		w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
 		w.Header().Set("Referrer-Policy", "no-referrer")

@@ -15,17 +15,20 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/settings"
 )
 
-func same(from []string) (string, error) { return strings.TrimSpace(from[0]), nil }
+// The functions in this file convert variables to a setting. Each gets the values
+// of the variables that its entry in mappings names, in that order.
 
-func list(from []string) (string, error) { return strings.Join(from, ","), nil }
+func asIs(from []string) (string, error) { return strings.TrimSpace(from[0]), nil }
 
-func opposite(from []string) (string, error) { return strconv.FormatBool(from[0] != "true"), nil }
+func commaSeparated(from []string) (string, error) { return strings.Join(from, ","), nil }
+
+func negated(from []string) (string, error) { return strconv.FormatBool(from[0] != "true"), nil }
 
 func required(from []string) (string, error) {
 	if strings.TrimSpace(from[0]) == "" {
 		return "", errors.New("it must be set, given the other variables")
 	}
-	return same(from)
+	return asIs(from)
 }
 
 func hostAndPort(from []string) (string, error) {
@@ -41,7 +44,8 @@ func socketOrHostAndPort(from []string) (string, error) {
 
 func logLevel(from []string) (string, error) {
 	level := strings.ToLower(strings.TrimSpace(from[0]))
-	return cmp.Or(values{"trace": "debug", "warning": "warn", "fatal": "error", "panic": "error"}[level], level), nil
+	nearest := map[string]string{"trace": "debug", "warning": "warn", "fatal": "error", "panic": "error"}
+	return cmp.Or(nearest[level], level), nil
 }
 
 // colonPairs turns a:1,b:2 into a=1,b=2.
@@ -57,10 +61,11 @@ func colonPairs(from []string) (string, error) {
 		}
 		items[i] = name + "=" + value
 	}
-	return list(items)
+	return commaSeparated(items)
 }
 
-// healthNeedsRules stands in for ports that stay closed until the first rules arrive.
+// healthNeedsRules says whether the health check fails until the first rules
+// arrive. That stands in for envoyproxy/ratelimit keeping its ports closed until then.
 func healthNeedsRules(from []string) (string, error) {
 	startsWithout, unhealthyWithout := from[0] == "true", from[1] == "true"
 	return strconv.FormatBool(!startsWithout || unhealthyWithout), nil
@@ -68,7 +73,9 @@ func healthNeedsRules(from []string) (string, error) {
 
 // collectorURL finds the collector as the OpenTelemetry SDK does.
 func collectorURL(from []string) (string, error) {
-	forTraces, forAll, plain, overHTTP := from[0], from[1], from[2] == "true", !strings.EqualFold(from[3], "grpc")
+	forTraces, forAll := from[0], from[1]
+	insecure := from[2] == "true"
+	overHTTP := !strings.EqualFold(from[3], "grpc")
 	local := "https://localhost:4317"
 	if overHTTP {
 		local = "https://localhost:4318"
@@ -77,7 +84,7 @@ func collectorURL(from []string) (string, error) {
 	if err != nil || collector.Host == "" {
 		return "", errors.New("it must be a URL such as http://collector:4318")
 	}
-	if plain {
+	if insecure {
 		collector.Scheme = "http"
 	}
 	if forTraces == "" && overHTTP {
@@ -86,8 +93,8 @@ func collectorURL(from []string) (string, error) {
 	return collector.String(), nil
 }
 
-// ruleFolder fails if that service would load a file that Tollgate would not,
-// since the file's limits would be lifted.
+// ruleFolder returns the folder of the rule files. It fails if envoyproxy/ratelimit
+// would load a file that Tollgate would not, since that file's limits would be lifted.
 func ruleFolder(from []string) (string, error) {
 	folder := filepath.Join(from[0], from[1], from[2])
 	watchesRoot, readsDotFiles := from[3] == "true", from[4] != "true"
@@ -95,10 +102,10 @@ func ruleFolder(from []string) (string, error) {
 	listing, _ := rulefiles.List(folder) // loading reports its faults
 	missed := listing.Skipped
 	if watchesRoot {
-		missed = append(missed, namesStarting(filepath.Dir(folder), filepath.Base(folder)+".")...)
+		missed = append(missed, pathsWithPrefix(filepath.Dir(folder), filepath.Base(folder)+".")...)
 	}
 	if readsDotFiles {
-		for _, path := range namesStarting(folder, ".") {
+		for _, path := range pathsWithPrefix(folder, ".") {
 			if info, err := os.Stat(path); err == nil && !info.IsDir() {
 				missed = append(missed, path)
 			}
@@ -111,7 +118,8 @@ func ruleFolder(from []string) (string, error) {
 	return folder, nil
 }
 
-func namesStarting(folder, prefix string) (paths []string) {
+// pathsWithPrefix returns the entries of a folder whose names start with prefix.
+func pathsWithPrefix(folder, prefix string) (paths []string) {
 	entries, _ := os.ReadDir(folder)
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), prefix) {

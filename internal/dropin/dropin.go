@@ -1,5 +1,5 @@
 // Package dropin lets Tollgate stand in for envoyproxy/ratelimit, by turning
-// that service's variables into settings. table.go says which become which.
+// that service's variables into settings. variables.go says which become which.
 package dropin
 
 import (
@@ -15,21 +15,25 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/settings"
 )
 
-// Name is what that service's binary is called.
+// Name is what the binary of envoyproxy/ratelimit is called.
 const Name = "ratelimit"
 
 type (
-	names  []string
+	// names is a list of variables.
+	names []string
+	// values has the value of each of some variables.
 	values map[string]string
 )
 
-// condition says when a line of the table applies.
+// condition says when an entry of variables.go applies.
 type condition struct {
+	// needs has the value that each of some variables must have, in any letter case.
 	needs values
-	// yieldsTo is a setting that, given by the user, switches the line off.
-	yieldsTo string
+	// unlessGiven is a setting of Tollgate's. If the user gave it, the entry does not apply.
+	unlessGiven string
 }
 
+// on returns the values in which a switch is on.
 func on(variable string) values { return values{variable: "true"} }
 
 // mapping makes one setting from some variables.
@@ -41,56 +45,65 @@ type mapping struct {
 	from    names
 }
 
-// gap is something that variables can ask for and Tollgate does not do.
-type gap struct {
+// unsupported is a feature that variables can ask for and Tollgate lacks.
+type unsupported struct {
 	variables names
-	// harmless are the values that do not ask for it.
-	harmless names
+	// harmless are the values that do not ask for the feature.
+	harmless []string
 	when     condition
-	advice   string
+	// advice tells the user what Tollgate does instead.
+	advice string
 }
 
-// environment is the variables as that service would see them.
+// environment is the variables as envoyproxy/ratelimit would see them.
 type environment struct {
-	// set are those that the user set, and all has the defaults too.
-	set, all values
-	// ours are the settings that the user gave in Tollgate's own terms.
-	ours settings.Origins
+	// set has the variables that the user set.
+	set values
+	// withDefaults has those too, and the defaults of the others.
+	withDefaults values
+	// given has the settings that the user gave in Tollgate's own terms.
+	given settings.Origins
 }
 
-// Apply gives each flag that origins lacks its value from environ, and notes
-// that in origins. It returns a warning for each thing that it ignores.
+// Apply sets each flag that the user has not given from the variables in
+// environ, and adds it to origins. It returns a warning for each feature that
+// the variables ask for and Tollgate ignores.
 func Apply(environ []string, flags *pflag.FlagSet, origins settings.Origins) (warnings []string, err error) {
-	e, err := read(environ, origins)
+	env, err := readEnvironment(environ, origins)
 	if err != nil {
 		return nil, err
 	}
 	var faults []error
-	for _, g := range obstacles {
-		if asking := e.asking(g); asking != "" {
-			faults = append(faults, fmt.Errorf("%s: %s", asking, g.advice))
+	for _, feature := range fatal {
+		if variables := env.variablesAskingFor(feature); variables != "" {
+			faults = append(faults, fmt.Errorf("%s: %s", variables, feature.advice))
 		}
 	}
-	for _, g := range ignored {
-		if asking := e.asking(g); asking != "" {
-			warnings = append(warnings, fmt.Sprintf("%s ignored: %s", asking, g.advice))
+	for _, feature := range ignored {
+		if variables := env.variablesAskingFor(feature); variables != "" {
+			warnings = append(warnings, fmt.Sprintf("%s ignored: %s", variables, feature.advice))
 		}
 	}
 	for _, m := range mappings {
-		if _, given := e.ours[m.setting]; !given && e.meets(m.when) {
-			faults = append(faults, e.apply(m, flags, origins))
+		_, given := env.given[m.setting]
+		if !given && env.meets(m.when) {
+			faults = append(faults, env.apply(m, flags, origins))
 		}
 	}
 	return warnings, errors.Join(faults...)
 }
 
-func read(environ []string, ours settings.Origins) (*environment, error) {
-	e := &environment{set: values{}, all: maps.Clone(defaults), ours: maps.Clone(ours)}
+// readEnvironment parses NAME=value pairs. It spells each switch as true or
+// false, and takes an empty switch as not set.
+func readEnvironment(environ []string, given settings.Origins) (*environment, error) {
+	env := &environment{set: values{}, withDefaults: maps.Clone(defaults), given: maps.Clone(given)}
 	var faults []error
 	for _, pair := range environ {
 		name, value, _ := strings.Cut(pair, "=")
-		if fallback := defaults[name]; fallback == "true" || fallback == "false" {
-			if value = strings.TrimSpace(value); value == "" {
+		isSwitch := defaults[name] == "true" || defaults[name] == "false"
+		if isSwitch {
+			value = strings.TrimSpace(value)
+			if value == "" {
 				continue
 			}
 			state, err := strconv.ParseBool(value)
@@ -99,48 +112,50 @@ func read(environ []string, ours settings.Origins) (*environment, error) {
 			}
 			value = strconv.FormatBool(state)
 		}
-		e.set[name], e.all[name] = value, value
+		env.set[name] = value
+		env.withDefaults[name] = value
 	}
-	return e, errors.Join(faults...)
+	return env, errors.Join(faults...)
 }
 
 func (e *environment) meets(c condition) bool {
 	for name, needed := range c.needs {
-		if !strings.EqualFold(e.all[name], needed) {
+		if !strings.EqualFold(e.withDefaults[name], needed) {
 			return false
 		}
 	}
-	_, given := e.ours[c.yieldsTo]
+	_, given := e.given[c.unlessGiven]
 	return !given
 }
 
-// asking lists the variables that ask for what a gap lacks.
-func (e *environment) asking(g gap) string {
-	if !e.meets(g.when) {
+// variablesAskingFor lists the variables that ask for a feature, for a message. It returns "" if none does.
+func (e *environment) variablesAskingFor(feature unsupported) string {
+	if !e.meets(feature.when) {
 		return ""
 	}
-	return strings.Join(slices.DeleteFunc(slices.Clone(g.variables), func(name string) bool {
-		value := e.all[name]
-		return value == "" && defaults[name] == "" ||
-			slices.ContainsFunc(g.harmless, func(harmless string) bool { return strings.EqualFold(value, harmless) })
-	}), ", ")
-}
-
-func (e *environment) apply(m mapping, flags *pflag.FlagSet, origins settings.Origins) error {
-	var from, blamed []string
-	for _, name := range m.from {
-		if from = append(from, e.all[name]); e.set[name] != "" {
-			blamed = append(blamed, name)
+	var asking names
+	for _, name := range feature.variables {
+		value := e.withDefaults[name]
+		isUnset := value == "" && defaults[name] == ""
+		isHarmless := slices.ContainsFunc(feature.harmless, func(harmless string) bool { return strings.EqualFold(value, harmless) })
+		if !isUnset && !isHarmless {
+			asking = append(asking, name)
 		}
 	}
-	if blamed == nil {
-		blamed = m.from
+	return strings.Join(asking, ", ")
+}
+
+// apply sets the flag of one mapping.
+func (e *environment) apply(m mapping, flags *pflag.FlagSet, origins settings.Origins) error {
+	var from []string
+	for _, name := range m.from {
+		from = append(from, e.withDefaults[name])
 	}
 	value, err := m.convert(from)
 	if value == "" && err == nil {
 		return nil
 	}
-	origins[m.setting] = strings.Join(blamed, ", ")
+	origins[m.setting] = e.origin(m)
 	if err == nil {
 		err = flags.Lookup(m.setting).Value.Set(value)
 	}
@@ -148,4 +163,18 @@ func (e *environment) apply(m mapping, flags *pflag.FlagSet, origins settings.Or
 		return origins.Blame(m.setting, err)
 	}
 	return nil
+}
+
+// origin lists the variables of a mapping that the user set, or all of them if the user set none.
+func (e *environment) origin(m mapping) string {
+	var set names
+	for _, name := range m.from {
+		if e.set[name] != "" {
+			set = append(set, name)
+		}
+	}
+	if len(set) == 0 {
+		set = m.from
+	}
+	return strings.Join(set, ", ")
 }

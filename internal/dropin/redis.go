@@ -12,22 +12,26 @@ import (
 
 var hostAndMaybePort = regexp.MustCompile(`^([\w.-]+|\[[\w:.%]+\]|)(:\d+)?$`)
 
-// redisURL puts all that is said of Redis into one URL. Its errors quote none
-// of it, since a password may be anywhere.
+// redisURL makes one URL from the REDIS variables. Its errors quote none of
+// them, since a password may be anywhere.
 func redisURL(from []string) (string, error) {
-	where, mode, socketType := strings.TrimSpace(from[0]), strings.ToLower(strings.TrimSpace(from[1])), from[2]
-	auth, sentinelAuth, useTLS := credentials(from[3]), credentials(from[4]), from[5] == "true"
+	location := strings.TrimSpace(from[0])
+	mode := strings.ToLower(strings.TrimSpace(from[1]))
+	socketType := from[2]
+	auth, sentinelAuth := credentials(from[3]), credentials(from[4])
+	useTLS := from[5] == "true"
+	hosts := strings.Split(strings.ReplaceAll(location, " ", ""), ",")
 
 	var u *url.URL
 	var err error
-	switch hosts := strings.Split(strings.ReplaceAll(where, " ", ""), ","); mode {
+	switch mode {
 	case "sentinel":
-		u, err = sentinels(hosts, auth)
+		u, err = sentinelURL(hosts, auth)
 		auth = sentinelAuth
 	case "cluster":
-		u, err = seeds(hosts, url.Values{}, "with REDIS_TYPE=cluster, REDIS_URL must look like host:port,host:port")
+		u, err = hostsURL(hosts, url.Values{}, "with REDIS_TYPE=cluster, REDIS_URL must look like host:port,host:port")
 	default:
-		u, err = single(where, strings.EqualFold(socketType, "unix"))
+		u, err = singleURL(location, strings.EqualFold(socketType, "unix"))
 	}
 	switch {
 	case err != nil:
@@ -43,29 +47,34 @@ func redisURL(from []string) (string, error) {
 
 // credentials reads a password, or user:password.
 func credentials(auth string) *url.Userinfo {
-	if user, password, hasUser := strings.Cut(auth, ":"); hasUser {
-		return url.UserPassword(user, password)
-	} else if auth != "" {
+	if auth == "" {
+		return nil
+	}
+	user, password, hasUser := strings.Cut(auth, ":")
+	if !hasUser {
 		return url.UserPassword("", auth)
 	}
-	return nil
+	return url.UserPassword(user, password)
 }
 
-func single(where string, socketByDefault bool) (*url.URL, error) {
-	const form = "REDIS_URL must be host:port, the path of a socket, or redis://user:password@host:port/db"
-	if !strings.Contains(where, "://") {
-		// A host and port passes for one even where REDIS_SOCKET_TYPE was forgotten.
-		if isPath := strings.HasPrefix(where, "/") || where != "" && !strings.ContainsAny(where, ":@"); isPath && socketByDefault {
-			path, err := filepath.Abs(where)
+// singleURL makes the URL of one server from a host and port, a socket's path or a URL.
+func singleURL(location string, socketByDefault bool) (*url.URL, error) {
+	const expectedForm = "REDIS_URL must be host:port, the path of a socket, or redis://user:password@host:port/db"
+	if !strings.Contains(location, "://") {
+		// A host and port is taken as such even if REDIS_SOCKET_TYPE was left at unix.
+		isRelativePath := location != "" && !strings.ContainsAny(location, ":@")
+		isPath := strings.HasPrefix(location, "/") || isRelativePath
+		if isPath && socketByDefault {
+			path, err := filepath.Abs(location)
 			return &url.URL{Scheme: "unix", Path: path}, err
 		}
-		return seeds([]string{where}, url.Values{}, form)
+		return hostsURL([]string{location}, url.Values{}, expectedForm)
 	}
-	u, err := url.Parse(where)
-	if err != nil || strings.Contains(where, "#") {
-		return nil, errors.New(form)
+	u, err := url.Parse(location)
+	if err != nil || strings.Contains(location, "#") {
+		return nil, errors.New(expectedForm)
 	}
-	// That service's client takes these from the query too.
+	// The client of envoyproxy/ratelimit takes the user and the password from the query too.
 	query := u.Query()
 	if query.Has("username") || query.Has("password") {
 		password, _ := u.User.Password()
@@ -77,19 +86,21 @@ func single(where string, socketByDefault bool) (*url.URL, error) {
 	return u, nil
 }
 
-func sentinels(items []string, ofMaster *url.Userinfo) (*url.URL, error) {
+// sentinelURL makes a URL from the master's name, followed by the sentinels' addresses.
+func sentinelURL(items []string, masterAuth *url.Userinfo) (*url.URL, error) {
 	query := url.Values{"master_name": {items[0]}}
-	if password, given := ofMaster.Password(); given {
-		query.Set("username", ofMaster.Username())
+	if password, given := masterAuth.Password(); given {
+		query.Set("username", masterAuth.Username())
 		query.Set("password", password)
 	}
-	return seeds(items[1:], query, "with REDIS_TYPE=sentinel, REDIS_URL must look like master-name,host:port,host:port")
+	return hostsURL(items[1:], query, "with REDIS_TYPE=sentinel, REDIS_URL must look like master-name,host:port,host:port")
 }
 
-// seeds makes a URL of hosts, or fails with form.
-func seeds(hosts []string, query url.Values, form string) (*url.URL, error) {
-	if len(hosts) == 0 || slices.ContainsFunc(hosts, func(host string) bool { return host == "" || !hostAndMaybePort.MatchString(host) }) {
-		return nil, errors.New(form)
+// hostsURL makes a URL with several hosts. If one is malformed, the error is expectedForm.
+func hostsURL(hosts []string, query url.Values, expectedForm string) (*url.URL, error) {
+	isMalformed := func(host string) bool { return host == "" || !hostAndMaybePort.MatchString(host) }
+	if len(hosts) == 0 || slices.ContainsFunc(hosts, isMalformed) {
+		return nil, errors.New(expectedForm)
 	}
 	query["addr"] = hosts[1:]
 	return &url.URL{Scheme: "redis", Host: hosts[0], RawQuery: query.Encode()}, nil

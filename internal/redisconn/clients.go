@@ -1,7 +1,6 @@
 package redisconn
 
 import (
-	"cmp"
 	"crypto/tls"
 	"errors"
 	"time"
@@ -10,68 +9,95 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 )
 
-// common is what all three kinds of client are given. Each dials once, since
-// the store's breaker does the retrying, and obeys its caller's deadline. None
-// announces itself, so that an ACL need not allow CLIENT.
-type common struct {
+// clientConfig is what a client of any mode is made with, beside its URL.
+//
+// Every client dials only once, since the store's breaker does the retrying,
+// and obeys its caller's deadline. None announces itself, so that an ACL need
+// not allow CLIENT.
+type clientConfig struct {
+	// timeout is the longest wait for a dial.
 	timeout time.Duration
 	// password and sentinelPassword are nil unless a file was named.
 	password, sentinelPassword *passwordFile
-	tls                        *tls.Config
-	// seed is set when a client is made.
-	seed seed
+	// tls is nil unless a --redis-tls setting was given.
+	tls *tls.Config
 }
 
-// noNotifications saves a round trip on each connection, and keeps go-redis
-// from stretching its timeouts during a provider's maintenance.
+// newClient returns a client for a URL, and the URL's first address. Its error
+// may quote the URL.
+func (c *clientConfig) newClient(mode, url string) (redis.UniversalClient, seed, error) {
+	switch mode {
+	case modeSentinel:
+		return c.newSentinelClient(url)
+	case modeCluster:
+		return c.newClusterClient(url)
+	default:
+		return c.newSingleClient(url)
+	}
+}
+
+func (c *clientConfig) newSingleClient(url string) (redis.UniversalClient, seed, error) {
+	options, err := redis.ParseURL(url)
+	if err != nil {
+		return nil, seed{}, err
+	}
+	options.CredentialsProvider = c.password.credentials(options.Username)
+	options.TLSConfig = c.tlsConfig(options.TLSConfig)
+	options.DialTimeout = c.timeout
+	options.DialerRetries = 1
+	options.ContextTimeoutEnabled = true
+	first := seed{network: options.Network, addr: options.Addr, tls: options.TLSConfig}
+	return NewClient(options), first, nil
+}
+
+func (c *clientConfig) newSentinelClient(url string) (redis.UniversalClient, seed, error) {
+	options, err := redis.ParseFailoverURL(url)
+	if err != nil {
+		return nil, seed{}, err
+	}
+	if options.MasterName == "" {
+		return nil, seed{}, errors.New("no master_name")
+	}
+	options.CredentialsProvider = c.password.credentials(options.Username)
+	if c.sentinelPassword != nil {
+		options.SentinelPassword = ""
+		options.OnConnect = c.sentinelPassword.signInToSentinels(options.SentinelUsername)
+	}
+	options.TLSConfig = c.tlsConfig(options.TLSConfig)
+	options.Dialer = c.nodeDialer(options.TLSConfig, options.SentinelAddrs)
+	options.DialTimeout = c.timeout
+	options.DialerRetries = 1
+	options.ContextTimeoutEnabled = true
+	options.DisableIdentity = true
+	first := seed{network: "tcp", addr: options.SentinelAddrs[0], tls: options.TLSConfig}
+	return redis.NewFailoverClient(options), first, nil
+}
+
+func (c *clientConfig) newClusterClient(url string) (redis.UniversalClient, seed, error) {
+	options, err := redis.ParseClusterURL(url)
+	if err != nil {
+		return nil, seed{}, err
+	}
+	options.CredentialsProvider = c.password.credentials(options.Username)
+	options.TLSConfig = c.tlsConfig(options.TLSConfig)
+	options.Dialer = c.nodeDialer(options.TLSConfig, options.Addrs)
+	options.DialTimeout = c.timeout
+	options.DialerRetries = 1
+	options.ContextTimeoutEnabled = true
+	options.DisableIdentity = true
+	options.MaintNotificationsConfig = noNotifications()
+	// A pipeline sleeps this long before it follows a redirect. The default is longer than Envoy's timeout of 20 ms.
+	options.MinRetryBackoff = 500 * time.Microsecond
+	options.MaxRetryBackoff = 2 * time.Millisecond
+	// go-redis fetches the slot map with no deadline, perhaps from a node that hangs.
+	options.ReadTimeout = c.timeout
+	first := seed{network: "tcp", addr: options.Addrs[0], tls: options.TLSConfig}
+	return redis.NewClusterClient(options), first, nil
+}
+
+// noNotifications switches off go-redis's maintenance notifications. That saves
+// a round trip on each connection, and keeps go-redis from stretching its
+// timeouts during a provider's maintenance.
 func noNotifications() *maintnotifications.Config {
 	return &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
-}
-
-func (c *common) single(url string) (redis.UniversalClient, error) {
-	o, err := redis.ParseURL(url)
-	if err != nil {
-		return nil, err
-	}
-	o.CredentialsProvider = c.password.credentials(o.Username)
-	o.TLSConfig = c.secure(o.TLSConfig)
-	o.DialTimeout, o.DialerRetries, o.ContextTimeoutEnabled = c.timeout, 1, true
-	c.seed = seed{network: o.Network, addr: o.Addr, tls: o.TLSConfig}
-	return NewClient(o), nil
-}
-
-func (c *common) sentinel(url string) (redis.UniversalClient, error) {
-	o, err := redis.ParseFailoverURL(url)
-	if err != nil || o.MasterName == "" {
-		return nil, cmp.Or(err, errors.New("no master_name"))
-	}
-	o.CredentialsProvider = c.password.credentials(o.Username)
-	if c.sentinelPassword != nil {
-		o.SentinelPassword = ""
-		o.OnConnect = c.sentinelPassword.signInToSentinels(o.SentinelUsername)
-	}
-	o.TLSConfig = c.secure(o.TLSConfig)
-	o.Dialer = c.nodeDialer(o.TLSConfig, o.SentinelAddrs)
-	o.DialTimeout, o.DialerRetries, o.ContextTimeoutEnabled = c.timeout, 1, true
-	o.DisableIdentity = true
-	c.seed = seed{network: "tcp", addr: o.SentinelAddrs[0], tls: o.TLSConfig}
-	return redis.NewFailoverClient(o), nil
-}
-
-func (c *common) cluster(url string) (redis.UniversalClient, error) {
-	o, err := redis.ParseClusterURL(url)
-	if err != nil {
-		return nil, err
-	}
-	o.CredentialsProvider = c.password.credentials(o.Username)
-	o.TLSConfig = c.secure(o.TLSConfig)
-	o.Dialer = c.nodeDialer(o.TLSConfig, o.Addrs)
-	o.DialTimeout, o.DialerRetries, o.ContextTimeoutEnabled = c.timeout, 1, true
-	// A pipeline sleeps this long before it follows a redirect; the default outlasts Envoy's 20 ms.
-	o.MinRetryBackoff, o.MaxRetryBackoff = 500*time.Microsecond, 2*time.Millisecond
-	// The slot map is fetched with no deadline, perhaps from a node that hangs.
-	o.ReadTimeout = c.timeout
-	o.DisableIdentity, o.MaintNotificationsConfig = true, noNotifications()
-	c.seed = seed{network: "tcp", addr: o.Addrs[0], tls: o.TLSConfig}
-	return redis.NewClusterClient(o), nil
 }

@@ -26,25 +26,28 @@ var infoScript = redis.NewScript(`
 return redis.call('INFO', 'server') .. redis.call('INFO', 'memory') .. redis.call('INFO', 'stats')`)
 
 // Evictions watches whether Redis evicts keys, since a client whose usage is
-// evicted gets its allowance again. A server that refuses INFO is passed over.
+// evicted gets its allowance again. A server that refuses INFO is left out.
 type Evictions struct {
 	client redis.UniversalClient
+	// prefix is the text before every key.
 	prefix string
-	split  func() bool
-	log    *slog.Logger
-	total  atomic.Uint64
+	// sharded reports whether one address may hide several servers.
+	sharded func() bool
+	log     *slog.Logger
+	// total is the number of evictions seen, on all servers.
+	total atomic.Uint64
 
 	mu sync.Mutex
-	// counts has each server's latest count of evicted keys, by the id of its run.
+	// counts has each server's latest count of evicted keys, by its run_id.
 	counts map[string]uint64
 	// warned has the policies that the log has named.
 	warned map[string]bool
 }
 
-// NewEvictions returns a watch that has not asked Redis yet. prefix is the text
-// before every key, and split reports whether one address may hide several servers.
-func NewEvictions(client redis.UniversalClient, prefix string, split func() bool, log *slog.Logger) *Evictions {
-	return &Evictions{client: client, prefix: prefix, split: split, log: log, counts: map[string]uint64{}, warned: map[string]bool{}}
+// NewEvictions returns a watcher that has not asked Redis yet. prefix is the text
+// before every key, and sharded reports whether one address may hide several servers.
+func NewEvictions(client redis.UniversalClient, prefix string, sharded func() bool, log *slog.Logger) *Evictions {
+	return &Evictions{client: client, prefix: prefix, sharded: sharded, log: log, counts: map[string]uint64{}, warned: map[string]bool{}}
 }
 
 // Total returns how many keys the servers have evicted since each was first asked.
@@ -79,16 +82,17 @@ func (e *Evictions) Poll(ctx context.Context) {
 
 func (e *Evictions) pollMaster(ctx context.Context, master *redis.Client) error {
 	info, err := master.Info(ctx).Result()
-	if err == nil {
-		e.record(info)
+	if err != nil {
+		return err
 	}
-	return err
+	e.record(info)
+	return nil
 }
 
 // pollByKeys asks the servers that a number of keys lead to. The keys are never read or written.
 func (e *Evictions) pollByKeys(ctx context.Context) error {
 	keys := 1
-	if e.split() {
+	if e.sharded() {
 		keys = proxyKeys
 	}
 	for i := range keys {
@@ -103,7 +107,7 @@ func (e *Evictions) pollByKeys(ctx context.Context) error {
 	return nil
 }
 
-// record takes in one server's reply to INFO.
+// record updates the total from one server's reply to INFO, and warns of its policy.
 func (e *Evictions) record(info string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -2,6 +2,7 @@ package redisconn
 
 import (
 	"context"
+	"errors"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -18,17 +19,19 @@ func NewClient(options *redis.Options) *redis.Client {
 	return client
 }
 
-// refusal is an error that go-redis takes for a server's reply.
-type refusal string
+// localReply is an error of our own that go-redis takes for a server's reply.
+type localReply string
 
-func (r refusal) Error() string { return string(r) }
+func (r localReply) Error() string { return string(r) }
 
 // RedisError implements [redis.Error].
-func (refusal) RedisError() {}
+func (localReply) RedisError() {}
 
 const (
-	errNoHello refusal = "ERR HELLO is not sent"
-	errNoAuth  refusal = "ERR this server has no AUTH command"
+	errNoHello localReply = "ERR HELLO is not sent"
+	errNoAuth  localReply = "ERR this server has no AUTH command"
+	// errQuotedPassword replaces a reply to AUTH that has the password in it.
+	errQuotedPassword localReply = "WRONGPASS the server refused the password"
 )
 
 // withoutHello is a hook that refuses HELLO before it is sent. go-redis has no
@@ -47,21 +50,28 @@ func (withoutHello) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 		case "hello":
 			return errNoHello
 		case "auth":
-			return authOutcome(next(ctx, cmd))
+			args := cmd.Args()
+			password, _ := args[len(args)-1].(string)
+			return authOutcome(next(ctx, cmd), password)
 		}
 		return next(ctx, cmd)
 	}
 }
 
-// authOutcome returns what the reply to an AUTH means for its connection.
-func authOutcome(err error) error {
+// authOutcome returns what the result of an AUTH means for its connection. The
+// error never holds the password, however the server words its reply.
+func authOutcome(err error, password string) error {
+	_, isReply := errors.AsType[redis.Error](err)
+	// A server may cut short what it quotes.
+	startOfPassword := password[:min(len(password), 16)]
 	switch {
-	case says(err, "without any password configured"):
+	case mentions(err, "without any password configured"):
 		// HELLO accepts this too. It lets clients get a password before Redis demands it.
 		return nil
-	case says(err, unknownCommand...):
-		// The reply quotes the password.
+	case mentions(err, unknownCommand...):
 		return errNoAuth
+	case isReply && mentions(err, startOfPassword):
+		return errQuotedPassword
 	}
 	return err
 }

@@ -21,7 +21,8 @@ type passwordFile struct {
 	mu sync.Mutex
 	// lastGood is the password that was last read. It is used while the file is broken.
 	lastGood string
-	broken   bool
+	// broken is whether the last read failed, so that a failure is logged once.
+	broken bool
 }
 
 // openPasswordFile checks that path holds a password. It returns nil for no path.
@@ -38,11 +39,14 @@ func openPasswordFile(path string, log *slog.Logger) (*passwordFile, error) {
 
 func readPassword(path string) (string, error) {
 	text, err := plaintext.ReadFile(path)
-	password := strings.TrimRight(string(text), "\r\n")
-	if err == nil && password == "" {
-		err = fmt.Errorf("%s is empty", path)
+	if err != nil {
+		return "", err
 	}
-	return password, err
+	password := strings.TrimRight(string(text), "\r\n")
+	if password == "" {
+		return "", fmt.Errorf("%s is empty", path)
+	}
+	return password, nil
 }
 
 // current returns the password that the file holds now, or else the last that it held.
@@ -75,12 +79,14 @@ const masterLabel = "<FailoverClient "
 // each sentinel. go-redis takes a provider only for the master's password.
 func (f *passwordFile) signInToSentinels(user string) func(context.Context, *redis.Conn) error {
 	return func(ctx context.Context, conn *redis.Conn) error {
-		switch {
-		case strings.Contains(conn.String(), masterLabel):
+		isMaster := strings.Contains(conn.String(), masterLabel)
+		if isMaster {
 			return nil
-		case user == "":
-			return authOutcome(conn.Auth(ctx, f.current()).Err())
 		}
-		return authOutcome(conn.AuthACL(ctx, user, f.current()).Err())
+		password := f.current()
+		if user == "" {
+			return authOutcome(conn.Auth(ctx, password).Err(), password)
+		}
+		return authOutcome(conn.AuthACL(ctx, user, password).Err(), password)
 	}
 }

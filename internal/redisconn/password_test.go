@@ -1,9 +1,13 @@
 package redisconn_test
 
 import (
+	"fmt"
+	"net"
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/tollgate-rls/tollgate/internal/redisconn"
 	"github.com/tollgate-rls/tollgate/test/rig"
@@ -34,6 +38,40 @@ func TestAReplyThatQuotesThePasswordIsNotPassedOn(t *testing.T) {
 	err := runScript(t, open(t, &redisconn.Settings{URL: "redis://:hunter2@" + server.Addr}))
 	if err == nil || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("got %v", err)
+	}
+}
+
+// startQuotingServer starts a server that refuses every command, in words that
+// no Redis uses, and quotes up to 20 bytes of the last argument.
+func startQuotingServer(t *testing.T) (addr string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	rig.Must(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			request := make([]byte, 1024)
+			length, _ := conn.Read(request)
+			if words := strings.Fields(string(request[:length])); len(words) > 0 {
+				_, _ = fmt.Fprintf(conn, "-ERR no use for %.20s\r\n", words[len(words)-1])
+			}
+			_ = conn.Close()
+		}
+	}()
+	return listener.Addr().String()
+}
+
+func TestThePasswordStaysOutOfAReplyInAnyWords(t *testing.T) {
+	t.Parallel()
+	addr := startQuotingServer(t)
+	for _, credentials := range []string{":hunter2", "ann:hunter2", ":" + strings.Repeat("hunter2", 10)} {
+		err := runScript(t, open(t, &redisconn.Settings{URL: "redis://" + credentials + "@" + addr}))
+		if !redis.IsAuthError(err) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s gives %v", credentials, err)
+		}
 	}
 }
 

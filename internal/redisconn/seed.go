@@ -9,11 +9,11 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// probeTimeout is the longest that each question to a server delays the start.
+// probeTimeout is the longest that each probe of a server delays the start.
 const probeTimeout = time.Second
 
-// seed is the first address in a URL. Its methods ask it questions on
-// connections of their own, and send no password.
+// seed is the first address in a URL. Its methods probe that server, to find out
+// why a first call failed. They use connections of their own, and send no password.
 type seed struct {
 	network, addr string
 	// tls is nil unless the URL asks for TLS.
@@ -54,8 +54,8 @@ func (s seed) speaksTLS(ctx context.Context) bool {
 		_ = conn.Close()
 		return true
 	}
-	_, distrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return distrusted
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return untrusted
 }
 
 // tlsAlert returns the server's reason for refusing a TLS client, or nil. In TLS
@@ -70,7 +70,7 @@ func (s seed) tlsAlert(ctx context.Context) error {
 		_ = conn.SetReadDeadline(time.Now().Add(probeTimeout))
 		_, err = conn.Read(make([]byte, 1))
 	}
-	if says(err, "remote error: tls") {
+	if mentions(err, "remote error: tls") {
 		return err
 	}
 	return nil

@@ -12,9 +12,9 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/certs"
 )
 
-// secure returns the TLS configuration for a URL that asked for one. It leaves
-// the server's name open, so that each address is checked against its own.
-func (c *common) secure(fromURL *tls.Config) *tls.Config {
+// tlsConfig returns the TLS configuration for a rediss:// URL, and nil for any
+// other. It names no server, so that each address is checked against its own.
+func (c *clientConfig) tlsConfig(fromURL *tls.Config) *tls.Config {
 	if fromURL == nil {
 		return nil
 	}
@@ -29,7 +29,7 @@ type dialer = func(ctx context.Context, network, addr string) (net.Conn, error)
 // group, or nil without TLS. A node that the URL does not list may show a
 // certificate for its own address or for a host in the URL, because managed
 // services announce IP addresses and give all nodes one certificate.
-func (c *common) nodeDialer(config *tls.Config, urlAddrs []string) dialer {
+func (c *clientConfig) nodeDialer(config *tls.Config, urlAddrs []string) dialer {
 	if config == nil {
 		return nil
 	}

@@ -10,21 +10,21 @@ import (
 
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
-	"go.yaml.in/yaml/v4"
 
 	"github.com/tollgate-rls/tollgate/pkg/suggest"
 )
 
 const (
 	envPrefix = "TOLLGATE"
-	// FileFlag names the settings file.
+	// FileFlag is the flag that names the settings file.
 	FileFlag = "config"
 )
 
-// Origins says, for each setting that was given, where.
+// Origins has, for each setting that the user gave, where it was given: a flag,
+// a variable, or a position in the settings file.
 type Origins map[string]string
 
-// Blame returns err as a fault of the named setting.
+// Blame returns err, prefixed with where the named setting was given, or else with its flag.
 func (o Origins) Blame(name string, err error) error {
 	if origin, given := o[name]; given {
 		return fmt.Errorf("%s: %w", origin, err)
@@ -32,8 +32,8 @@ func (o Origins) Blame(name string, err error) error {
 	return fmt.Errorf("--%s: %w", name, err)
 }
 
-// Without returns an error if any setting with a prefix was given, since those
-// do nothing without the one that is missing.
+// Without checks settings that do nothing without another, which is missing. It
+// returns an error if any other setting whose name starts with prefix was given.
 func (o Origins) Without(missing, prefix string) error {
 	for name := range o {
 		if strings.HasPrefix(name, prefix) && name != missing {
@@ -48,8 +48,8 @@ func Variable(name string) string {
 	return envPrefix + "_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
 }
 
-// DefaultVariable returns the variable by which an image moves a flag's default.
-// The flag's own variable would beat the user's settings file.
+// DefaultVariable returns the variable by which a container image changes a flag's
+// default. An image cannot use [Variable], which would override the user's settings file.
 func DefaultVariable(name string) string { return Variable("default-" + name) }
 
 // Resolve gives each flag that is not on the command line the value of its
@@ -66,8 +66,9 @@ func Resolve(flags *pflag.FlagSet) (Origins, error) {
 	origins := Origins{}
 	var faults []error
 	if path := v.GetString(FileFlag); path != "" {
-		lines, err := readFile(path, flags, origins)
-		faults = append(faults, err, v.MergeConfigMap(lines))
+		fromFile, err := readFile(path, flags, origins)
+		faults = append(faults, err)
+		faults = append(faults, v.MergeConfigMap(fromFile))
 	}
 	flags.VisitAll(func(flag *pflag.Flag) {
 		switch {
@@ -77,7 +78,7 @@ func Resolve(flags *pflag.FlagSet) (Origins, error) {
 		case os.Getenv(Variable(flag.Name)) != "":
 			origins[flag.Name] = Variable(flag.Name)
 		case !v.IsSet(flag.Name):
-			faults = append(faults, moveDefault(flag))
+			faults = append(faults, applyDefaultVariable(flag))
 			return
 		}
 		if err := flag.Value.Set(strings.TrimSpace(v.GetString(flag.Name))); err != nil {
@@ -87,73 +88,38 @@ func Resolve(flags *pflag.FlagSet) (Origins, error) {
 	return origins, errors.Join(faults...)
 }
 
-func moveDefault(flag *pflag.Flag) error {
+// applyDefaultVariable sets a flag from its [DefaultVariable], if that is set.
+func applyDefaultVariable(flag *pflag.Flag) error {
 	variable := DefaultVariable(flag.Name)
-	if text := os.Getenv(variable); text != "" {
-		if err := flag.Value.Set(text); err != nil {
-			return fmt.Errorf("%s: %w", variable, err)
-		}
+	text := os.Getenv(variable)
+	if text == "" {
+		return nil
+	}
+	if err := flag.Value.Set(text); err != nil {
+		return fmt.Errorf("%s: %w", variable, err)
 	}
 	return nil
 }
 
-// readFile returns the file's values as they are spelt. Viper's own reader
-// would lose their lines, and make 7 of a token such as 007.
-func readFile(path string, flags *pflag.FlagSet, origins Origins) (map[string]any, error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the settings file: %w", err)
-	}
-	var document yaml.Node
-	if err := yaml.Unmarshal(text, &document); err != nil {
-		if syntax, ok := errors.AsType[*yaml.LoadError](err); ok && syntax.Stage == yaml.ComposerStage {
-			// The library would quote it, and it may be a password.
-			return nil, fmt.Errorf("%s:%d: put a value that starts with * in quotes", path, syntax.Mark.Line)
-		}
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	if len(document.Content) == 0 {
-		return nil, nil
-	}
-	root := document.Content[0]
-	if root.Kind != yaml.MappingNode {
-		return nil, fmt.Errorf(`%s:%d: a settings file has lines such as "log-level: debug"`, path, root.Line)
-	}
-
-	values := map[string]any{}
-	var faults []error
-	for i := 0; i < len(root.Content); i += 2 {
-		key, value := root.Content[i], root.Content[i+1]
-		name := strings.ToLower(strings.ReplaceAll(key.Value, "_", "-"))
-		at := fmt.Sprintf("%s:%d:%d", path, key.Line, key.Column)
-		switch {
-		case flags.Lookup(name) == nil || name == FileFlag:
-			faults = append(faults, fmt.Errorf("%s: unknown setting %q%s", at, key.Value, suggest.Hint(name, names(flags))))
-		case origins[name] != "":
-			faults = append(faults, fmt.Errorf("%s: %s is set twice; the first is at %s", at, name, origins[name]))
-		case value.Kind != yaml.ScalarNode:
-			faults = append(faults, fmt.Errorf("%s: %s must be a single value; put it in quotes if it has brackets", at, name))
-		case value.ShortTag() != "!!null":
-			values[name], origins[name] = value.Value, at+": "+name
-		}
-	}
-	return values, errors.Join(faults...)
-}
-
-func names(flags *pflag.FlagSet) (all []string) {
+func flagNames(flags *pflag.FlagSet) (all []string) {
 	flags.VisitAll(func(flag *pflag.Flag) { all = append(all, flag.Name) })
 	return all
 }
 
-// Misspelt returns a warning for each variable that is nearly one of the flags'.
-// Others pass: Kubernetes sets several that begin alike for a Service named tollgate.
+// Misspelt returns a warning for each variable whose name is nearly that of a
+// flag's. Other unknown TOLLGATE_ variables get none, because Kubernetes sets
+// several for a Service named tollgate.
 func Misspelt(flags *pflag.FlagSet) (warnings []string) {
 	for _, pair := range os.Environ() {
 		variable, _, _ := strings.Cut(pair, "=")
-		name, ours := strings.CutPrefix(variable, envPrefix+"_")
+		name, hasPrefix := strings.CutPrefix(variable, envPrefix+"_")
+		if !hasPrefix {
+			continue
+		}
 		name = strings.ToLower(strings.ReplaceAll(name, "_", "-"))
-		if closest := suggest.Closest(name, names(flags)); ours && closest != "" &&
-			variable != Variable(closest) && variable != DefaultVariable(closest) {
+		closest := suggest.Closest(name, flagNames(flags))
+		isExact := variable == Variable(closest) || variable == DefaultVariable(closest)
+		if closest != "" && !isExact {
 			warnings = append(warnings, fmt.Sprintf("%s is no setting; did you mean %s?", variable, Variable(closest)))
 		}
 	}

@@ -16,11 +16,12 @@ import (
 	"github.com/tollgate-rls/tollgate/pkg/suggest"
 )
 
-// value is a flag whose errors say what would be right.
+// value is a [pflag.Value] that parses its text into target. Its errors say what would be right.
 type value[T any] struct {
 	target *T
-	kind   string
-	parse  func(string) (T, error)
+	// kind is what the help shows in place of the value.
+	kind  string
+	parse func(string) (T, error)
 }
 
 func (v value[T]) Type() string   { return v.kind }
@@ -48,7 +49,8 @@ func Address(target *string, initial string) pflag.Value {
 	*target = initial
 	return value[string]{target, "host:port", func(text string) (string, error) {
 		_, port, err := net.SplitHostPort(text)
-		if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
+		_, portErr := strconv.ParseUint(port, 10, 16)
+		if err != nil || portErr != nil {
 			return "", fmt.Errorf("%q is not a host and port such as %s", text, cmp.Or(initial, "127.0.0.1:9090"))
 		}
 		return text, nil
@@ -72,28 +74,33 @@ func AddressOrSocket(target *string, initial string) pflag.Value {
 // Pair is a name and its value.
 type Pair struct{ Name, Value string }
 
-// Pairs is a flag for a list such as a=1,b=2. Its error quotes none of it,
-// since a value may be a token.
+// Pairs adds a flag for a list such as a=1,b=2.
 func Pairs(flags *pflag.FlagSet, target *[]Pair, name, usage string) {
-	flags.VarPF(value[[]Pair]{target, "name=value,...", func(text string) (pairs []Pair, _ error) {
-		for item := range strings.SplitSeq(text, ",") {
-			name, value, found := strings.Cut(item, "=")
-			if name = strings.TrimSpace(name); !found || name == "" {
-				return nil, errors.New("it must be a list such as a=1,b=2")
-			}
-			pairs = append(pairs, Pair{name, value})
-		}
-		return pairs, nil
-	}}, name, "", usage).DefValue = ""
+	flag := flags.VarPF(value[[]Pair]{target, "name=value,...", parsePairs}, name, "", usage)
+	flag.DefValue = "" // or the help would say "(default [])"
 }
 
-// Duration is a flag for a time of at least least.
-func Duration(target *time.Duration, initial, least time.Duration) pflag.Value {
+// parsePairs quotes none of the text in its error, since a value may be a token.
+func parsePairs(text string) ([]Pair, error) {
+	var pairs []Pair
+	for item := range strings.SplitSeq(text, ",") {
+		name, value, found := strings.Cut(item, "=")
+		name = strings.TrimSpace(name)
+		if !found || name == "" {
+			return nil, errors.New("it must be a list such as a=1,b=2")
+		}
+		pairs = append(pairs, Pair{name, value})
+	}
+	return pairs, nil
+}
+
+// Duration is a flag for a length of time that is no shorter than minimum.
+func Duration(target *time.Duration, initial, minimum time.Duration) pflag.Value {
 	*target = initial
 	return value[time.Duration]{target, "duration", func(text string) (time.Duration, error) {
 		duration, err := time.ParseDuration(strings.ToLower(text))
-		if err != nil || duration < least {
-			return 0, fmt.Errorf("%q is not a time such as 500ms or 2s, of at least %v", text, least)
+		if err != nil || duration < minimum {
+			return 0, fmt.Errorf("%q is not a time such as 500ms or 2s, of at least %v", text, minimum)
 		}
 		return duration, nil
 	}}
@@ -113,12 +120,15 @@ func Count(target *int, initial int) pflag.Value {
 
 // Switch adds a flag that is off unless given.
 func Switch(flags *pflag.FlagSet, target *bool, name, usage string) {
-	flags.VarPF(value[bool]{target, "bool", func(text string) (bool, error) {
-		on, ok := plaintext.ParseBool(text)
-		if !ok {
-			return false, fmt.Errorf("%q is not true or false", text)
-		}
-		return on, nil
-	}}, name, "", usage).NoOptDefVal = "true"
-	flags.Lookup(name).DefValue = "" // or the help would say "(default false)"
+	flag := flags.VarPF(value[bool]{target, "bool", parseSwitch}, name, "", usage)
+	flag.NoOptDefVal = "true"
+	flag.DefValue = "" // or the help would say "(default false)"
+}
+
+func parseSwitch(text string) (bool, error) {
+	on, ok := plaintext.ParseBool(text)
+	if !ok {
+		return false, fmt.Errorf("%q is not true or false", text)
+	}
+	return on, nil
 }

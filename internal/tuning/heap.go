@@ -9,23 +9,27 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
-// mostHeadroom is how much garbage may gather between collections, beyond what
+// maxHeadroom is how much garbage may gather between collections, beyond what
 // Go allows by itself.
-const mostHeadroom = 40 << 20
+const maxHeadroom = 40 << 20
 
-// ballast counts as live heap but is never touched, so it takes no memory. Go
-// collects when the heap has doubled, which for a few megabytes would be a
-// hundred times a second; a higher GOGC would multiply a large heap too.
+// ballast is an allocation that makes collections rarer. It counts as live heap
+// but is never touched, so it takes no memory. Go collects when the heap has
+// doubled, which for a few megabytes would be a hundred times a second. A higher
+// GOGC would cure that, but would multiply a large heap too.
 var ballast []byte
 
 // Heap sets Go's memory limit from the container's, and adds headroom within
-// it. GOMEMLIMIT and GOGC, if set, are left to decide. Call it first: memory that
-// has been used before would have to be cleared, and so be touched.
+// it. It leaves the limit alone if GOMEMLIMIT is set, and adds no headroom if GOGC is.
+//
+// Call it early. If the ballast got memory that was used before, Go would clear
+// it, and it would then take up real memory.
 func Heap(log *slog.Logger) {
 	if _, err := memlimit.Set(); err != nil {
 		log.Debug("no container memory limit found", "cause", err)
 	}
 	if os.Getenv("GOGC") == "" {
-		ballast = make([]byte, min(mostHeadroom, debug.SetMemoryLimit(-1)/8))
+		memoryLimit := debug.SetMemoryLimit(-1) // a negative value only reads it
+		ballast = make([]byte, min(maxHeadroom, memoryLimit/8))
 	}
 }

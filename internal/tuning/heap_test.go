@@ -13,7 +13,7 @@ func TestHeadroomYieldsToALimitAndToGOGC(t *testing.T) {
 		limit int64
 		gogc  string
 		want  int
-	}{{limit: 8 << 30, want: mostHeadroom}, {limit: 64 << 20, want: 8 << 20}, {limit: 8 << 30, gogc: "50"}} {
+	}{{limit: 8 << 30, want: maxHeadroom}, {limit: 64 << 20, want: 8 << 20}, {limit: 8 << 30, gogc: "50"}} {
 		t.Setenv("GOGC", c.gogc)
 		debug.SetMemoryLimit(c.limit)
 		ballast = nil

@@ -2,5 +2,5 @@
 
 package tuning
 
-// Timers has work to do on Linux only.
+// Timers does nothing on this system. On Linux it slows Go's monitor thread.
 func Timers() {}

@@ -8,20 +8,39 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// Closest returns the first of the nearest choices, or "" if none is near word.
+// maxListed is the most choices that a hint lists.
+const maxListed = 20
+
+// Closest returns the choice that is the fewest edits from word, in any letter
+// case, or "" if none is near. Of several that are equally near, it returns the first.
 func Closest(word string, choices []string) string {
-	// Two swapped letters are two edits, which any word of three may have.
-	best, limit := "", 1+min((len(word)+5)/8, 2)
+	best, maxDistance := "", editsAllowed(word)
 	word = strings.ToLower(word)
 	for _, choice := range choices {
-		if max(len(word)-len(choice), len(choice)-len(word)) > limit {
+		lengthDifference := max(len(word)-len(choice), len(choice)-len(word))
+		if lengthDifference > maxDistance {
 			continue
 		}
-		if distance := levenshtein.ComputeDistance(word, strings.ToLower(choice)); distance <= limit {
-			best, limit = choice, distance-1
+		distance := levenshtein.ComputeDistance(word, strings.ToLower(choice))
+		if distance <= maxDistance {
+			best = choice
+			maxDistance = distance - 1 // a later choice must be nearer
 		}
 	}
 	return best
+}
+
+// editsAllowed returns how far a word may be from what was meant. Two swapped
+// letters count as two edits, so all but the shortest words may have two.
+func editsAllowed(word string) int {
+	switch {
+	case len(word) < 3:
+		return 1
+	case len(word) < 11:
+		return 2
+	default:
+		return 3
+	}
 }
 
 // Hint returns the end of a message about a wrong word: the nearest choice, or
@@ -30,7 +49,7 @@ func Hint(word string, choices []string) string {
 	if closest := Closest(word, choices); closest != "" {
 		return fmt.Sprintf("; did you mean %q?", closest)
 	}
-	if len(choices) == 0 || len(choices) > 20 {
+	if len(choices) == 0 || len(choices) > maxListed {
 		return ""
 	}
 	return "; choose from " + strings.Join(choices, ", ")

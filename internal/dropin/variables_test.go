@@ -8,8 +8,8 @@ import (
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
-// What the table does is tested in cmd/tollgate, with the real flags.
-func TestTheDocsHaveTheWholeTable(t *testing.T) {
+// What the variables do is tested with the command, which has the real flags.
+func TestTheDocsListEveryVariable(t *testing.T) {
 	_, section, _ := strings.Cut(rig.Read(t, rig.Root("docs", "migration.md")), "\n## Variables\n")
 	honoured, rest, _ := strings.Cut(section, "These stop the start")
 	stopping, warned, _ := strings.Cut(rest, "These are ignored")
@@ -23,7 +23,7 @@ func TestTheDocsHaveTheWholeTable(t *testing.T) {
 	for _, m := range mappings {
 		expectRow(honoured, append(names{m.setting}, m.from...)...)
 	}
-	for _, g := range obstacles {
+	for _, g := range fatal {
 		expectRow(stopping, g.variables...)
 	}
 	for _, g := range ignored {

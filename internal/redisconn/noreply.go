@@ -10,16 +10,16 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// explainSilence tells a Redis that is down from one that is up, but hangs up
-// on or ignores a client with these settings. It returns nil for the first.
-func (s *Settings) explainSilence(ctx context.Context, client redis.UniversalClient, contact error) error {
-	_, replied := errors.AsType[redis.Error](contact)
+// explainNoReply returns an error if Redis is up, but hangs up on or ignores
+// a client with these settings. It returns nil if Redis is merely down.
+func (s *Settings) explainNoReply(ctx context.Context, client redis.UniversalClient, contactErr error) error {
+	_, replied := errors.AsType[redis.Error](contactErr)
 	switch {
-	case replied || errors.Is(contact, syscall.ECONNREFUSED):
+	case replied || errors.Is(contactErr, syscall.ECONNREFUSED):
 		return nil
 	case s.seed.tls != nil && s.seed.answers(ctx, nil):
 		return errors.New("this Redis does not speak TLS; start the URL with redis://")
-	case hungUp(contact):
+	case hungUp(contactErr):
 		return s.explainHangUp(ctx, client)
 	}
 	return nil
@@ -40,9 +40,9 @@ func (s *Settings) explainHangUp(ctx context.Context, client redis.UniversalClie
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	switch {
-	case s.Mode != "single" && s.seed.hangsUpOnHello(ctx):
+	case s.Mode != modeSingle && s.seed.hangsUpOnHello(ctx):
 		return fmt.Errorf("this is a proxy such as twemproxy; drop --redis-mode %s", s.Mode)
-	case s.Mode == "single" && hungUp(client.Ping(ctx).Err()):
+	case s.Mode == modeSingle && hungUp(client.Ping(ctx).Err()):
 		return errors.New("this proxy hangs up on part of the URL; twemproxy takes no user name, no client_name and only database 0")
 	}
 	return nil

@@ -2,7 +2,8 @@ package dropin
 
 // This file is all that Tollgate knows of envoyproxy/ratelimit's variables.
 
-// defaults are that service's own. A variable whose default is true or false is a switch.
+// defaults are the values that envoyproxy/ratelimit gives its variables.
+// A variable whose default is true or false is a switch.
 var defaults = map[string]string{
 	"HOST": "0.0.0.0", "PORT": "8080", "GRPC_HOST": "0.0.0.0", "GRPC_PORT": "8081", "GRPC_MAX_CONNECTION_AGE": "24h",
 	"GRPC_SERVER_USE_TLS": "false", "LOG_LEVEL": "warn",
@@ -26,17 +27,19 @@ var defaults = map[string]string{
 	"OTEL_EXPORTER_OTLP_INSECURE": "false",
 }
 
+// overXDS is the CONFIG_TYPE for rules that come from an xDS server.
 const overXDS = "GRPC_XDS_SOTW"
 
+// The conditions under which the entries below apply.
 var (
 	always     = condition{}
 	withTLS    = condition{needs: on("GRPC_SERVER_USE_TLS")}
-	withFiles  = condition{needs: values{"CONFIG_TYPE": "FILE"}, yieldsTo: "xds-server"}
-	withXDS    = condition{needs: values{"CONFIG_TYPE": overXDS}, yieldsTo: "rules"}
-	withXDSTLS = condition{needs: values{"CONFIG_TYPE": overXDS, "CONFIG_GRPC_XDS_SERVER_USE_TLS": "true"}, yieldsTo: "rules"}
+	withFiles  = condition{needs: values{"CONFIG_TYPE": "FILE"}, unlessGiven: "xds-server"}
+	withXDS    = condition{needs: values{"CONFIG_TYPE": overXDS}, unlessGiven: "rules"}
+	withXDSTLS = condition{needs: values{"CONFIG_TYPE": overXDS, "CONFIG_GRPC_XDS_SERVER_USE_TLS": "true"}, unlessGiven: "rules"}
 	// A URL of the user's own names another Redis, to which none of the rest applies.
-	withRedis      = condition{yieldsTo: "redis-url"}
-	withRedisTLS   = condition{needs: on("REDIS_TLS"), yieldsTo: "redis-url"}
+	withRedis      = condition{unlessGiven: "redis-url"}
+	withRedisTLS   = condition{needs: on("REDIS_TLS"), unlessGiven: "redis-url"}
 	withPrometheus = condition{needs: values{"USE_PROMETHEUS": "true", "DISABLE_STATS": "false"}}
 	withTracing    = condition{needs: on("TRACING_ENABLED")}
 )
@@ -45,92 +48,93 @@ var (
 var mappings = []mapping{
 	{"http-addr", always, hostAndPort, names{"HOST", "PORT"}},
 	{"grpc-addr", always, socketOrHostAndPort, names{"GRPC_UDS", "GRPC_HOST", "GRPC_PORT"}},
-	{"grpc-max-connection-age", always, same, names{"GRPC_MAX_CONNECTION_AGE"}},
+	{"grpc-max-connection-age", always, asIs, names{"GRPC_MAX_CONNECTION_AGE"}},
 	{"grpc-tls-cert", withTLS, required, names{"GRPC_SERVER_TLS_CERT"}},
 	{"grpc-tls-key", withTLS, required, names{"GRPC_SERVER_TLS_KEY"}},
-	{"grpc-tls-client-ca", withTLS, same, names{"GRPC_CLIENT_TLS_CACERT"}},
-	{"grpc-tls-client-name", withTLS, same, names{"GRPC_CLIENT_TLS_SAN"}},
+	{"grpc-tls-client-ca", withTLS, asIs, names{"GRPC_CLIENT_TLS_CACERT"}},
+	{"grpc-tls-client-name", withTLS, asIs, names{"GRPC_CLIENT_TLS_SAN"}},
 	{"log-level", always, logLevel, names{"LOG_LEVEL"}},
-	{"log-format", always, same, names{"LOG_FORMAT"}},
+	{"log-format", always, asIs, names{"LOG_FORMAT"}},
 
 	{"rules", withFiles, ruleFolder, names{
 		"RUNTIME_ROOT", "RUNTIME_SUBDIRECTORY", "RUNTIME_APPDIRECTORY", "RUNTIME_WATCH_ROOT", "RUNTIME_IGNOREDOTFILES",
 	}},
 	{"xds-server", withXDS, required, names{"CONFIG_GRPC_XDS_SERVER_URL"}},
-	{"xds-node-id", withXDS, same, names{"CONFIG_GRPC_XDS_NODE_ID"}},
-	{"xds-node-metadata", withXDS, same, names{"CONFIG_GRPC_XDS_NODE_METADATA"}},
+	{"xds-node-id", withXDS, asIs, names{"CONFIG_GRPC_XDS_NODE_ID"}},
+	{"xds-node-metadata", withXDS, asIs, names{"CONFIG_GRPC_XDS_NODE_METADATA"}},
 	{"xds-headers", withXDS, colonPairs, names{"CONFIG_GRPC_XDS_CLIENT_ADDITIONAL_HEADERS"}},
-	{"xds-plaintext", withXDS, opposite, names{"CONFIG_GRPC_XDS_SERVER_USE_TLS"}},
-	{"xds-tls-cert", withXDSTLS, same, names{"CONFIG_GRPC_XDS_CLIENT_TLS_CERT"}},
-	{"xds-tls-key", withXDSTLS, same, names{"CONFIG_GRPC_XDS_CLIENT_TLS_KEY"}},
-	{"xds-tls-ca", withXDSTLS, same, names{"CONFIG_GRPC_XDS_SERVER_TLS_CACERT"}},
-	{"xds-tls-server-name", withXDSTLS, same, names{"CONFIG_GRPC_XDS_SERVER_TLS_SAN"}},
+	{"xds-plaintext", withXDS, negated, names{"CONFIG_GRPC_XDS_SERVER_USE_TLS"}},
+	{"xds-tls-cert", withXDSTLS, asIs, names{"CONFIG_GRPC_XDS_CLIENT_TLS_CERT"}},
+	{"xds-tls-key", withXDSTLS, asIs, names{"CONFIG_GRPC_XDS_CLIENT_TLS_KEY"}},
+	{"xds-tls-ca", withXDSTLS, asIs, names{"CONFIG_GRPC_XDS_SERVER_TLS_CACERT"}},
+	{"xds-tls-server-name", withXDSTLS, asIs, names{"CONFIG_GRPC_XDS_SERVER_TLS_SAN"}},
 	{"healthcheck-needs-rules", withXDS, healthNeedsRules, names{
 		"FORCE_START_WITHOUT_INITIAL_CONFIG", "HEALTHY_WITH_AT_LEAST_ONE_CONFIG_LOADED",
 	}},
 
-	{"shadow-mode", always, same, names{"SHADOW_MODE"}},
-	{"ratelimit-headers", always, same, names{"LIMIT_RESPONSE_HEADERS_ENABLED"}},
-	{"ratelimit-header-names", always, list, names{"LIMIT_LIMIT_HEADER", "LIMIT_REMAINING_HEADER", "LIMIT_RESET_HEADER"}},
+	{"shadow-mode", always, asIs, names{"SHADOW_MODE"}},
+	{"ratelimit-headers", always, asIs, names{"LIMIT_RESPONSE_HEADERS_ENABLED"}},
+	{"ratelimit-header-names", always, commaSeparated, names{"LIMIT_LIMIT_HEADER", "LIMIT_REMAINING_HEADER", "LIMIT_RESET_HEADER"}},
 
 	{"redis-url", withRedis, redisURL, names{
 		"REDIS_URL", "REDIS_TYPE", "REDIS_SOCKET_TYPE", "REDIS_AUTH", "REDIS_SENTINEL_AUTH", "REDIS_TLS",
 	}},
-	{"redis-mode", withRedis, same, names{"REDIS_TYPE"}},
-	{"redis-tls-ca", withRedisTLS, same, names{"REDIS_TLS_CACERT"}},
-	{"redis-tls-cert", withRedisTLS, same, names{"REDIS_TLS_CLIENT_CERT"}},
-	{"redis-tls-key", withRedisTLS, same, names{"REDIS_TLS_CLIENT_KEY"}},
-	{"redis-tls-any-name", withRedisTLS, same, names{"REDIS_TLS_SKIP_HOSTNAME_VERIFICATION"}},
-	{"redis-key-prefix", always, same, names{"CACHE_KEY_PREFIX"}},
+	{"redis-mode", withRedis, asIs, names{"REDIS_TYPE"}},
+	{"redis-tls-ca", withRedisTLS, asIs, names{"REDIS_TLS_CACERT"}},
+	{"redis-tls-cert", withRedisTLS, asIs, names{"REDIS_TLS_CLIENT_CERT"}},
+	{"redis-tls-key", withRedisTLS, asIs, names{"REDIS_TLS_CLIENT_KEY"}},
+	{"redis-tls-any-name", withRedisTLS, asIs, names{"REDIS_TLS_SKIP_HOSTNAME_VERIFICATION"}},
+	{"redis-key-prefix", always, asIs, names{"CACHE_KEY_PREFIX"}},
 
-	{"metrics-addr", withPrometheus, same, names{"PROMETHEUS_ADDR"}},
-	{"metrics-path", withPrometheus, same, names{"PROMETHEUS_PATH"}},
+	{"metrics-addr", withPrometheus, asIs, names{"PROMETHEUS_ADDR"}},
+	{"metrics-path", withPrometheus, asIs, names{"PROMETHEUS_PATH"}},
 	{"otlp-endpoint", withTracing, collectorURL, names{
 		"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_INSECURE", "TRACING_EXPORTER_PROTOCOL",
 	}},
-	{"otlp-protocol", withTracing, same, names{"TRACING_EXPORTER_PROTOCOL"}},
-	{"trace-service-name", withTracing, same, names{"TRACING_SERVICE_NAME"}},
-	{"trace-sample-rate", withTracing, same, names{"TRACING_SAMPLING_RATE"}},
+	{"otlp-protocol", withTracing, asIs, names{"TRACING_EXPORTER_PROTOCOL"}},
+	{"trace-service-name", withTracing, asIs, names{"TRACING_SERVICE_NAME"}},
+	{"trace-sample-rate", withTracing, asIs, names{"TRACING_SAMPLING_RATE"}},
 }
 
-// obstacles stop the start, since ignoring them would change limits or weaken security.
-var obstacles = []gap{
-	{names{"BACKEND_TYPE"}, names{"redis", ""}, withRedis, "Tollgate keeps usage in Redis, not Memcached; set TOLLGATE_REDIS_URL"},
-	{names{"QUOTA_MODE"}, names{"false"}, always, "Tollgate has no switch for all rules; put quota_mode: true on each rule with a limit, and drop this"},
-	{names{"CONFIG_TYPE"}, names{"FILE", overXDS}, always, "it must be FILE or " + overXDS},
-	{names{"GRPC_CLIENT_TLS_SAN"}, nil, condition{needs: values{"GRPC_SERVER_USE_TLS": "true", "GRPC_CLIENT_TLS_CACERT": ""}, yieldsTo: "grpc-tls-client-ca"},
+// fatal lists the variables that stop the start, since ignoring them would change limits or weaken security.
+var fatal = []unsupported{
+	{names{"BACKEND_TYPE"}, []string{"redis", ""}, withRedis, "Tollgate keeps usage in Redis, not Memcached; set TOLLGATE_REDIS_URL"},
+	{names{"QUOTA_MODE"}, []string{"false"}, always, "Tollgate has no switch for all rules; put quota_mode: true on each rule with a limit, and drop this"},
+	{names{"CONFIG_TYPE"}, []string{"FILE", overXDS}, always, "it must be FILE or " + overXDS},
+	{names{"GRPC_CLIENT_TLS_SAN"}, nil, condition{needs: values{"GRPC_SERVER_USE_TLS": "true", "GRPC_CLIENT_TLS_CACERT": ""}, unlessGiven: "grpc-tls-client-ca"},
 		"a client's name proves nothing without an authority; set GRPC_CLIENT_TLS_CACERT too, or drop this"},
 }
 
-// ignored get one warning for each line. The variables that are nowhere in this
-// file ask for what Tollgate always does, or tune one that is here.
-var ignored = []gap{
+// ignored lists the variables that get a warning, one for each entry. A variable
+// that is nowhere in this file asks for what Tollgate always does, or only tunes
+// one that is listed.
+var ignored = []unsupported{
 	{names{"DEBUG_HOST", "DEBUG_PORT"}, nil, always, "there is no debug port; tollgate explain shows the rules, as does the dashboard once TOLLGATE_ADMIN_TOKEN is set"},
-	{names{"GRPC_SERVER_TLS_CA_CERT", "GRPC_SERVER_TLS_CLIENT_CACERT"}, nil, condition{needs: values{"GRPC_CLIENT_TLS_CACERT": ""}, yieldsTo: "grpc-tls-client-ca"},
+	{names{"GRPC_SERVER_TLS_CA_CERT", "GRPC_SERVER_TLS_CLIENT_CACERT"}, nil, condition{needs: values{"GRPC_CLIENT_TLS_CACERT": ""}, unlessGiven: "grpc-tls-client-ca"},
 		"envoyproxy/ratelimit does not read it either; to demand client certificates, set TOLLGATE_GRPC_TLS_CLIENT_CA"},
 	{names{
 		"CONFIG_GRPC_XDS_SERVER_CONNECT_RETRY_INTERVAL", "XDS_CLIENT_BACKOFF_INITIAL_INTERVAL", "XDS_CLIENT_BACKOFF_MAX_INTERVAL",
 		"XDS_CLIENT_BACKOFF_RANDOM_FACTOR", "XDS_CLIENT_BACKOFF_JITTER",
 	}, nil, always, "the wait between tries grows from 0.2 to 10 seconds"},
 
-	{names{"RESPONSE_DYNAMIC_METADATA"}, names{"false"}, always, "replies always carry the rules' metadata, and never repeat the request"},
-	{names{"LOCAL_CACHE_SIZE_IN_BYTES"}, names{"0"}, always, "refusals are always remembered, briefly"},
-	{names{"EXPIRATION_JITTER_MAX_SECONDS"}, names{"0"}, always, "usage expires as soon as it no longer matters"},
+	{names{"RESPONSE_DYNAMIC_METADATA"}, []string{"false"}, always, "replies always carry the rules' metadata, and never repeat the request"},
+	{names{"LOCAL_CACHE_SIZE_IN_BYTES"}, []string{"0"}, always, "refusals are always remembered, briefly"},
+	{names{"EXPIRATION_JITTER_MAX_SECONDS"}, []string{"0"}, always, "usage expires as soon as it no longer matters"},
 
-	{names{"REDIS_PERSECOND"}, names{"false"}, always, "limits per second are kept in the main Redis too"},
+	{names{"REDIS_PERSECOND"}, []string{"false"}, always, "limits per second are kept in the main Redis too"},
 	{names{
 		"REDIS_POOL_SIZE", "REDIS_POOL_ON_EMPTY_BEHAVIOR", "REDIS_PIPELINE_WINDOW", "REDIS_PIPELINE_LIMIT", "REDIS_CLUSTER_PIPELINE_PARALLELISM",
 	}, nil, always, "calls share round trips to Redis with no tuning"},
 	{names{"REDIS_TIMEOUT"}, nil, always, "TOLLGATE_STORE_TIMEOUT bounds the wait for Redis"},
 	{names{
 		"REDIS_HEALTH_CHECK_ACTIVE_CONNECTION", "REDIS_STARTUP_INITIAL_INTERVAL", "REDIS_STARTUP_MAX_INTERVAL", "REDIS_STARTUP_MAX_ELAPSED_TIME",
-	}, names{"false"}, always, "Tollgate starts, stays healthy and goes on limiting without Redis"},
+	}, []string{"false"}, always, "Tollgate starts, stays healthy and goes on limiting without Redis"},
 
-	{names{"USE_STATSD", "USE_DOG_STATSD"}, names{"false"}, condition{needs: values{"DISABLE_STATS": "false"}},
+	{names{"USE_STATSD", "USE_DOG_STATSD"}, []string{"false"}, condition{needs: values{"DISABLE_STATS": "false"}},
 		"nothing is sent to statsd; scrape /metrics on the HTTP port"},
-	{names{"DISABLE_STATS"}, names{"false"}, always, "/metrics is always on the HTTP port"},
+	{names{"DISABLE_STATS"}, []string{"false"}, always, "/metrics is always on the HTTP port"},
 	{names{"PROMETHEUS_MAPPER_YAML", "PROMETHEUS_RESPONSE_TIME_AS_MILLISECONDS", "EXTRA_TAGS", "NEAR_LIMIT_RATIO", "STATS_FLUSH_INTERVAL"},
-		names{"false"}, always, "metrics have Tollgate's names and labels; docs/migration.md has the two side by side"},
+		[]string{"false"}, always, "metrics have Tollgate's names and labels; docs/migration.md has the two side by side"},
 	{names{"TRACING_SERVICE_NAMESPACE", "TRACING_SERVICE_INSTANCE_ID"}, nil, withTracing,
 		"put service.namespace and service.instance.id in OTEL_RESOURCE_ATTRIBUTES"},
 }
