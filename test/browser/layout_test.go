@@ -9,12 +9,14 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
 var screenshots = os.Getenv("SCREENSHOTS")
+
+// chartsFit is true once each chart on the page was drawn for the width that it has.
+const chartsFit = `[...document.querySelectorAll(".chart > svg")].every((svg) => svg.viewBox.baseVal.width === svg.parentElement.clientWidth)`
 
 // photograph checks that the page fits a desk and a phone. With $SCREENSHOTS
 // it keeps a picture of each, light and dark.
@@ -31,13 +33,14 @@ func (o operator) photograph(name string) {
 		height, _ := strconv.Atoi(o.Eval(`document.querySelector("dialog") ? 700 : document.documentElement.scrollHeight`))
 		for _, scheme := range []string{"dark", "light"} {
 			o.Emulate(width, min(height, 1500), scheme)
-			time.Sleep(1200 * time.Millisecond) // for the chart to be drawn to the new width
+			rig.Eventually(o.t, "the chart is drawn to the new width", func() bool { return o.Eval(chartsFit) == "true" })
 			rig.Must(o.t, os.WriteFile(filepath.Join(screenshots, fmt.Sprintf("%s-%d-%s.png", name, width, scheme)), o.Screenshot(), 0o600))
 		}
 	}
 }
 
 func TestEveryPageOfTheDemoFits(t *testing.T) {
+	t.Parallel()
 	compose := rig.StartCompose(t, false)
 	compose.Start("traffic")
 	url, token := compose.Dashboard()

@@ -12,6 +12,7 @@ import (
 )
 
 func TestChangingTheTierEndsOwnLimits(t *testing.T) {
+	t.Parallel()
 	replica := rig.StartTollgate(t, "--rules", rig.Write(t, "api.yaml", rules))
 	replica.Admin("PUT", "/domains/api/accounts/ann",
 		`{"tier": "pro", "tier_until": "2999-01-01", "next_tier": "free", "limits": {"name": "rate", "capacity": 900, "refill_rate": 1}}`)
@@ -29,6 +30,7 @@ func TestChangingTheTierEndsOwnLimits(t *testing.T) {
 }
 
 func TestAnEditedTierFollowsTheFileInAllElse(t *testing.T) {
+	t.Parallel()
 	const plans = `
 domain: api
 tiers:

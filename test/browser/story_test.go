@@ -32,6 +32,7 @@ descriptors:
 const hostile = "<img src=x onerror=alert(1)>"
 
 func TestAnOperatorHelpsALimitedCustomer(t *testing.T) {
+	t.Parallel()
 	redis := rig.StartRedis(t)
 	replica := rig.StartTollgate(t, "--rules", rig.Write(t, "api.yaml", rules), "--redis-url", redis.URL(), "--store-timeout", "30s")
 	envoy := rig.StartGateway(t, rig.Edit(t, rig.Bootstrap(t), "timeout: 1s\n                      failure", "timeout: 30s\n                      failure"),
@@ -176,6 +177,7 @@ func TestAnOperatorHelpsALimitedCustomer(t *testing.T) {
 }
 
 func TestManyAccountsAndDomainsBehindAProxy(t *testing.T) {
+	t.Parallel()
 	const other = `---
 domain: other
 descriptors: [{key: user, shadow_mode: true, rate_limit: {name: trial, requests_per_unit: 0, unit: day}}]`
@@ -218,6 +220,7 @@ descriptors: [{key: user, shadow_mode: true, rate_limit: {name: trial, requests_
 }
 
 func TestAReaderSeesTrouble(t *testing.T) {
+	t.Parallel()
 	redis, file := rig.StartRedis(t), rig.Write(t, "api.yaml", rules)
 	replica := rig.StartTollgate(t, "--rules", file, "--redis-url", redis.URL(), "--admin-read-token", "a-token-that-only-reads")
 	o := visit(t, "http://"+replica.AdminAddr+"/")
@@ -256,6 +259,7 @@ func TestAReaderSeesTrouble(t *testing.T) {
 }
 
 func TestATierEditChangesNothingElse(t *testing.T) {
+	t.Parallel()
 	const plans = `
 domain: api
 tiers:
@@ -304,6 +308,7 @@ descriptors:
 }
 
 func TestFollowingARefusalToItsCause(t *testing.T) {
+	t.Parallel()
 	const more = `  - {key: route, rate_limit: {name: closed, requests_per_unit: 0, unit: day}}
 api_keys: [{key: hush-key, account: ann, tier: free}]`
 	replica := rig.StartTollgate(t, "--rules", rig.Write(t, "api.yaml", rules+more))

@@ -24,7 +24,10 @@ func eachPage(t *testing.T, check func(t *testing.T, path, text string)) {
 	paths, err := filepath.Glob(rig.Root("docs", "*.md"))
 	rig.Must(t, err)
 	for _, path := range append(paths, rig.Root("README.md"), rig.Root("CHANGELOG.md")) {
-		t.Run(filepath.Base(path), func(t *testing.T) { check(t, path, rig.Read(t, path)) })
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			t.Parallel()
+			check(t, path, rig.Read(t, path))
+		})
 	}
 }
 

@@ -26,8 +26,9 @@ func TestEnvoyInTheComposeTopology(t *testing.T) {
 	for _, replica := range []string{"tollgate-1", "tollgate-2"} {
 		rig.Eventually(t, replica+" gets calls and shares a Redis with the other", func() bool {
 			compose.Envoy.Get("/", "x-api-key", "demo-pro")
-			metrics := rig.Fetch(t, "GET", "http://"+compose.Addrs[replica+":8080"]+"/metrics", "").Body
-			return strings.Contains(metrics, `result="allowed"`) && strings.Contains(metrics, "tollgate_replicas 2\n")
+			addr := compose.Addrs[replica+":8080"]
+			allowed := rig.Metric(t, addr, "tollgate_requests_total", `result="allowed"`)
+			return allowed > 0 && rig.Metric(t, addr, "tollgate_replicas") == 2
 		})
 	}
 }

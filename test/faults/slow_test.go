@@ -56,16 +56,19 @@ func flood(t *testing.T, fleet []*rig.Tollgate, inFlight int, descriptor string)
 			}
 		})
 	}
-	hasBacklog := func() (keys float64) {
+	backlogKeys := func() (keys float64) {
 		for _, replica := range fleet {
 			keys += replica.Metric("tollgate_backlog_keys")
 		}
 		return keys
 	}
+	// No signal says that no more will be admitted, so a whole second without an admission stands for it.
 	for before := int64(-1); !over.Load(); time.Sleep(time.Second) {
 		now := admitted.Load()
-		if now == before && refused.Load() > int64(inFlight) && hasBacklog() == 0 {
+		onlyRefuses := now == before && refused.Load() > int64(inFlight)
+		if onlyRefuses && backlogKeys() == 0 {
 			over.Store(true)
+			break
 		}
 		before = now
 	}

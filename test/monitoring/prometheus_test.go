@@ -129,13 +129,7 @@ func TestEveryGrafanaQueryHasDataInTheDemo(t *testing.T) {
 		return strings.Contains(response.Body, `"value":[`) && !strings.Contains(response.Body, `"NaN"`)
 	}
 	for _, query := range append(queries, `count(up == 1) == 3`) {
-		rig.Eventually(t, "there is data for "+query, func() bool {
-			if hasData(query) {
-				return true
-			}
-			time.Sleep(500 * time.Millisecond)
-			return false
-		})
+		rig.EventuallyEvery(t, 500*time.Millisecond, "there is data for "+query, func() bool { return hasData(query) })
 	}
 	if hasData("ALERTS{severity='critical', alertstate='firing'}") {
 		t.Error("a critical alert fires in a healthy demo")

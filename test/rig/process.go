@@ -58,7 +58,13 @@ func Write(t T, name, text string) string {
 // than anything should take: how fast things are is for the benchmark to say.
 func Eventually(t T, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(10 * time.Millisecond) {
+	EventuallyEvery(t, 10*time.Millisecond, what, done)
+}
+
+// EventuallyEvery is [Eventually] for a check that costs too much to make more often than each interval.
+func EventuallyEvery(t T, interval time.Duration, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(interval) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

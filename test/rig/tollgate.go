@@ -55,14 +55,21 @@ func (g *Tollgate) Admin(method, path, body string) Response {
 	return Fetch(g.t, method, "http://"+g.AdminAddr+"/api/v1"+path, body, "Authorization", "Bearer "+g.AdminToken)
 }
 
-// Metric sums the series of that name that have all the labels, each as name="value".
-func (g *Tollgate) Metric(name string, labels ...string) (sum float64) {
+// Metric is [Metric] for this replica.
+func (g *Tollgate) Metric(name string, labels ...string) float64 {
 	g.t.Helper()
-	for line := range strings.Lines(g.Get("/metrics").Body) {
-		lacks := func(label string) bool { return !strings.Contains(line, label) }
-		if (strings.HasPrefix(line, name+"{") || strings.HasPrefix(line, name+" ")) && !slices.ContainsFunc(labels, lacks) {
+	return Metric(g.t, g.HTTPAddr, name, labels...)
+}
+
+// Metric scrapes addr, and sums the series of that name that have all the labels, each as name="value".
+func Metric(t T, addr, name string, labels ...string) (sum float64) {
+	t.Helper()
+	for line := range strings.Lines(Fetch(t, "GET", "http://"+addr+"/metrics", "").Body) {
+		hasName := strings.HasPrefix(line, name+"{") || strings.HasPrefix(line, name+" ")
+		lacksLabel := slices.ContainsFunc(labels, func(label string) bool { return !strings.Contains(line, label) })
+		if hasName && !lacksLabel {
 			value, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64)
-			Must(g.t, err)
+			Must(t, err)
 			sum += value
 		}
 	}
