@@ -21,7 +21,7 @@ import (
 type folder struct {
 	t      *testing.T
 	path   string
-	book   *activerules.Holder
+	rules  *activerules.Holder
 	hangUp chan os.Signal
 }
 
@@ -43,7 +43,7 @@ func (f *folder) mount(version, text string) {
 func (f *folder) expect(domains, failure string) {
 	f.t.Helper()
 	time.Sleep(2 * time.Second)
-	got, err := strings.Join(f.book.Rules().DomainNames(), " "), f.book.Status().Err
+	got, err := strings.Join(f.rules.Rules().DomainNames(), " "), f.rules.Status().Err
 	if got != domains || (err == nil) != (failure == "") || !strings.Contains(fmt.Sprint(err), failure) {
 		f.t.Fatalf("the domains are %q with the error %v; want %q and %q", got, err, domains, failure)
 	}
@@ -52,9 +52,9 @@ func (f *folder) expect(domains, failure string) {
 func watch(t *testing.T, prepare, test func(*folder)) {
 	synctest.Test(t, func(t *testing.T) {
 		log := slog.New(slog.DiscardHandler)
-		f := &folder{t: t, path: t.TempDir(), book: activerules.New(log), hangUp: make(chan os.Signal)}
+		f := &folder{t: t, path: t.TempDir(), rules: activerules.New(log), hangUp: make(chan os.Signal)}
 		prepare(f)
-		watcher := rulefiles.NewWatcher(f.path, f.book, log)
+		watcher := rulefiles.NewWatcher(f.path, f.rules, log)
 		rig.Must(t, watcher.Load())
 		go watcher.Run(t.Context(), f.hangUp)
 		test(f)
@@ -75,7 +75,7 @@ func TestEveryWayOfSavingReloads(t *testing.T) {
 		f.expect("more three", "")
 		rig.Must(t, os.RemoveAll(f.at("team")))
 		f.expect("three", "")
-		if loads := f.book.Status().Loads; loads != 5 {
+		if loads := f.rules.Status().Loads; loads != 5 {
 			t.Errorf("four changes made %d loads in all", loads)
 		}
 	})
@@ -96,7 +96,7 @@ func TestAHangUpReloadsAtOnce(t *testing.T) {
 		f.write("a.yaml", "domain: two")
 		f.hangUp <- syscall.SIGHUP
 		synctest.Wait()
-		if f.book.Rules().Domain("two") == nil {
+		if f.rules.Rules().Domain("two") == nil {
 			t.Error("the new rules are not in force")
 		}
 	})
@@ -109,7 +109,7 @@ func TestAFileIsNotLoadedWhileItIsBeingWritten(t *testing.T) {
 			text = fmt.Appendf(text, "- key: k%d\n", i)
 			f.write("a.yaml", string(text))
 			time.Sleep(700 * time.Millisecond)
-			if f.book.Rules().Domain("one") == nil {
+			if f.rules.Rules().Domain("one") == nil {
 				t.Fatalf("a file of %d rules out of 10 was loaded", i+1)
 			}
 		}
@@ -146,7 +146,7 @@ func TestBadRulesNeverReplaceGoodOnes(t *testing.T) {
 		rig.Must(t, os.Remove(f.at("loop")))
 		f.write("a.yaml", "domain: two")
 		f.expect("two", "")
-		if failures := f.book.Status().Failures; failures != 6 {
+		if failures := f.rules.Status().Failures; failures != 6 {
 			t.Errorf("six faults were counted as %d", failures)
 		}
 	})

@@ -47,6 +47,7 @@ func (p *Plan) charge(request *Request, isReport bool) {
 		p.refuseAsTooLarge()
 		return
 	}
+	// With room for all, no append moves the charges that shareCount looks back at.
 	p.Charges = slices.Grow(p.Charges, count)
 	p.Limits = slices.Grow(p.Limits, count)
 
@@ -72,7 +73,11 @@ func (p *Plan) chargeMatch(i int, request *Request, replaced *NameSet, isReport 
 		if replaced.Has(l.Name) {
 			continue
 		}
-		charge := m.Charge(l)
+		earlier := p.Charges[m.From:]
+		p.Charges = append(p.Charges, m.Charge(l))
+		p.Limits = append(p.Limits, l)
+
+		charge := &p.Charges[len(p.Charges)-1]
 		charge.Cost = uint64(cmp.Or(request.Cost, 1))
 		if descriptor.HasCost {
 			charge.Cost = descriptor.Cost
@@ -84,10 +89,8 @@ func (p *Plan) chargeMatch(i int, request *Request, replaced *NameSet, isReport 
 			charge.Pool = uint16(i + 1)
 		}
 		if !l.IsBucket() {
-			shareCount(p.Charges[m.From:], &charge)
+			shareCount(earlier, charge)
 		}
-		p.Charges = append(p.Charges, charge)
-		p.Limits = append(p.Limits, l)
 	}
 	m.To = len(p.Charges)
 	if m.To == m.From {

@@ -69,6 +69,8 @@ func (r *reader) rules(list document.Field) []spec.Rule {
 	return rules
 }
 
+// rule reads one rule. A name is read only beside an action, and a default_tier only
+// beside a tier_from. Anywhere else the check reports the key itself, whatever its value.
 func (r *reader) rule(rule *spec.Rule, n document.Node) {
 	var fields []document.Field
 	fields, rule.Origin = r.Section(n, document.InRule)
@@ -85,7 +87,6 @@ func (r *reader) rule(rule *spec.Rule, n document.Node) {
 		case "action":
 			rule.Action = r.Text(f)
 		case "name":
-			// With no action the check warns that the name does nothing, whatever its value.
 			if rule.Origin.Has("action") {
 				rule.Name = r.Text(f)
 			}
@@ -94,7 +95,9 @@ func (r *reader) rule(rule *spec.Rule, n document.Node) {
 		case "tier_from":
 			rule.TierFrom = r.Text(f)
 		case "default_tier":
-			rule.DefaultTier = r.Text(f)
+			if rule.Origin.Has("tier_from") {
+				rule.DefaultTier = r.Text(f)
+			}
 		case "scope":
 			rule.Scope = r.Text(f)
 		case "shadow_mode":

@@ -18,11 +18,10 @@ type Problem struct {
 }
 
 func (p Problem) String() string {
-	message := p.Message
 	if p.Warning {
-		message = "warning: " + message
+		return fmt.Sprintf("%s: warning: %s", p.Position, p.Message)
 	}
-	return fmt.Sprintf("%s: %s", p.Position, message)
+	return fmt.Sprintf("%s: %s", p.Position, p.Message)
 }
 
 // Problems is a list of problems. As an error it shows all of them, one to a line.
