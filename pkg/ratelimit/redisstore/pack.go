@@ -121,7 +121,8 @@ func (p *packer) addCall(b *batch, c *call) {
 
 // argument joins the parts, and returns them in new memory.
 func (p *packer) argument(keyCount int, testTime ratelimit.Time) []byte {
-	b := append(p.packed[:0], 0) // see markRoutingKey
+	b := p.packed[:0]
+	b = append(b, 0) // see markRoutingKey
 	b = appendDoubles(b, int64(testTime))
 	b = appendNumbers(b, uint16(keyCount))
 	offsetAt := len(b)

@@ -73,7 +73,7 @@ func (s *Store) split(ctx context.Context, charges []ratelimit.Charge, include f
 // findPart returns the part with a tag and a pool, or nil. It looks from the end,
 // because the charges of one tag are usually adjacent.
 func findPart(parts []part, tag string, pool uint16) *part {
-	for i := len(parts) - 1; i >= 0; i-- {
+	for i := range slices.Backward(parts) {
 		if p := &parts[i]; p.tag == tag && p.charges[0].Pool == pool {
 			return p
 		}

@@ -43,7 +43,10 @@ type Limit struct {
 }
 
 // IsBucket reports whether the limit is a token bucket or a leaky bucket.
-func (l Limit) IsBucket() bool { return l.Algorithm <= LeakyBucket }
+func (l Limit) IsBucket() bool { return IsBucket(&l) }
+
+// IsBucket is [Limit.IsBucket] for the stores' hot paths, where the copy that the method makes is measurable.
+func IsBucket(l *Limit) bool { return l.Algorithm <= LeakyBucket }
 
 // Charge returns a charge that spends cost from the usage stored under key.
 func (l Limit) Charge(key string, cost uint64) Charge {

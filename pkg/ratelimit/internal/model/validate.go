@@ -97,7 +97,7 @@ func (c *Charge) validate() error {
 	if err := c.Limit.validate(); err != nil {
 		return err
 	}
-	if c.Limit.IsBucket() {
+	if IsBucket(&c.Limit) {
 		return c.validatePlace()
 	}
 	return nil

@@ -10,7 +10,7 @@ const (
 
 // unitCost returns a cost of 1 as an amount of the limit.
 func unitCost(l *model.Limit) model.Amount {
-	if l.IsBucket() {
+	if model.IsBucket(l) {
 		return million
 	}
 	return 1
@@ -18,7 +18,7 @@ func unitCost(l *model.Limit) model.Amount {
 
 // ToAmount converts a cost to an amount of the limit. It never exceeds [MaxAmount].
 func ToAmount(l *model.Limit, cost uint64) model.Amount {
-	if l.IsBucket() {
+	if model.IsBucket(l) {
 		return model.Amount(min(cost, uint64(MaxAmount/million))) * million
 	}
 	return model.Amount(min(cost, uint64(MaxAmount)))
@@ -26,7 +26,7 @@ func ToAmount(l *model.Limit, cost uint64) model.Amount {
 
 // ToCost converts an amount of the limit to whole costs, rounding down.
 func ToCost(l *model.Limit, amount model.Amount) uint64 {
-	if l.IsBucket() {
+	if model.IsBucket(l) {
 		return uint64(amount / million)
 	}
 	return uint64(amount)

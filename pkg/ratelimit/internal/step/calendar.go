@@ -7,7 +7,8 @@ import (
 )
 
 const (
-	day = 24 * time.Hour
+	day           = 24 * time.Hour
+	shortestMonth = 28 * day
 	// firstMonday is measured from the Unix epoch, which was a Thursday.
 	firstMonday = 4 * day
 )
@@ -48,9 +49,15 @@ func WindowAt(w model.Window, t model.Time) (start, end model.Time) {
 	return startInMonth(w, firstMonth), startInMonth(w, firstMonth+months)
 }
 
-// startInMonth returns the window's start day in the nth month after January 1970.
+// startInMonth returns the window's start day in the nth month after January 1970,
+// or the last day of a month that is too short for it.
 func startInMonth(w model.Window, n int) model.Time {
 	firstDay := time.Date(1970, time.January+time.Month(n), 1, 0, 0, 0, 0, time.UTC)
-	lastDay := firstDay.AddDate(0, 1, -1)
-	return min(model.TimeOf(firstDay.Add(WindowOrigin(w))), model.TimeOf(lastDay))
+	origin := WindowOrigin(w)
+	startDay := model.TimeOf(firstDay.Add(origin))
+	if origin < shortestMonth {
+		return startDay
+	}
+	lastDay := model.TimeOf(firstDay.AddDate(0, 1, -1))
+	return min(startDay, lastDay)
 }

@@ -62,7 +62,7 @@ func StatesFor(charges []model.Charge, load func(first int) model.Usage) []*Stat
 // client is told stays true.
 func (s *State) Prepare(c *model.Charge, now model.Time) {
 	s.decode(&c.Limit)
-	if !c.Limit.IsBucket() {
+	if !model.IsBucket(&c.Limit) {
 		return
 	}
 	var buffer [1]model.BucketTerms
@@ -88,7 +88,7 @@ func (s *State) decode(l *model.Limit) {
 	}
 	s.decoded = true
 	s.requested = s.firstRequested[:]
-	if l.IsBucket() {
+	if model.IsBucket(l) {
 		s.buckets, s.drainedAt = decodeBuckets(s.firstBucket[:0], s.Usage)
 	} else {
 		s.count = decodeCount(s.Usage)
@@ -128,7 +128,7 @@ func (s *State) drain(now model.Time) {
 // That is s itself, unless another charge has given it other terms.
 func (s *State) preparedFor(c *model.Charge, now model.Time) *State {
 	var buffer [1]model.BucketTerms
-	if !c.Limit.IsBucket() || s.hasTerms(model.BucketsOf(c, &buffer), now) {
+	if !model.IsBucket(&c.Limit) || s.hasTerms(model.BucketsOf(c, &buffer), now) {
 		return s
 	}
 	other := &State{Usage: s.Usage}
@@ -141,7 +141,7 @@ func (s *State) preparedFor(c *model.Charge, now model.Time) *State {
 // Level returns how much of the charge's limit is in use at now.
 func (s *State) Level(c *model.Charge, now model.Time) model.Amount {
 	l := &c.Limit
-	if l.IsBucket() {
+	if model.IsBucket(l) {
 		b := &s.buckets[c.Place]
 		return max(0, b.level-drained(b.Rate, now-s.drainedAt))
 	}
@@ -151,7 +151,7 @@ func (s *State) Level(c *model.Charge, now model.Time) model.Amount {
 // Add spends an amount or, if it is negative, gives it back.
 func (s *State) Add(c *model.Charge, amount model.Amount, now model.Time) {
 	s.changed = true
-	if c.Limit.IsBucket() {
+	if model.IsBucket(&c.Limit) {
 		s.drain(now)
 		b := &s.buckets[c.Place]
 		b.level = clamp(b.level + amount)
@@ -165,7 +165,7 @@ func (s *State) Add(c *model.Charge, amount model.Amount, now model.Time) {
 // set replaces all that the charge's limit has used.
 func (s *State) set(c *model.Charge, amount model.Amount, now model.Time) {
 	s.changed = true
-	if c.Limit.IsBucket() {
+	if model.IsBucket(&c.Limit) {
 		s.drain(now)
 		b := &s.buckets[c.Place]
 		*b = bucket{BucketTerms: b.BucketTerms, level: amount}
@@ -185,7 +185,7 @@ func (s *State) forgetUnusedCount() {
 // fallsTo returns when the level reaches target. At now it must be above target.
 func (s *State) fallsTo(target model.Amount, c *model.Charge, now model.Time) model.Time {
 	l := &c.Limit
-	if l.IsBucket() {
+	if model.IsBucket(l) {
 		b := &s.buckets[c.Place]
 		return s.drainedAt + timeToDrain(b.Rate, b.level-target)
 	}
@@ -204,7 +204,7 @@ func (s *State) addRequested(c *model.Charge) (earlier model.Amount) {
 
 // Encode brings Usage up to date.
 func (s *State) Encode(l *model.Limit) {
-	if l.IsBucket() {
+	if model.IsBucket(l) {
 		s.Usage = encodeBuckets(s.buckets, s.drainedAt)
 	} else {
 		s.Usage = encodeCount(s.count)
@@ -214,7 +214,7 @@ func (s *State) Encode(l *model.Limit) {
 
 // expiry returns a time after which the usage equals an unused one.
 func (s *State) expiry(l *model.Limit) model.Time {
-	if !l.IsBucket() {
+	if !model.IsBucket(l) {
 		return s.count.until + Micros(Retention(l))
 	}
 	var longest model.Time

@@ -103,7 +103,7 @@ func (s Step) adjust(c *model.Charge, state *State) {
 // back already, by draining or by the end of its window.
 func (s Step) stillCounted(c *model.Charge) model.Amount {
 	l, spent := &c.Limit, c.Undoes
-	if l.IsBucket() {
+	if model.IsBucket(l) {
 		left := spent.Level - drained(model.RateOf(l), s.Now-spent.At)
 		return min(max(left, 0), s.weighted(c))
 	}
