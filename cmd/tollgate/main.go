@@ -2,55 +2,15 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
-	"strings"
 
-	"github.com/spf13/cobra"
-
-	"github.com/tollgate-rls/tollgate/pkg/suggest"
+	"github.com/tollgate-rls/tollgate/internal/cli"
 )
 
 func main() {
-	if err := newRootCommand().Execute(); err != nil {
+	if err := cli.NewCommand().Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
-	}
-}
-
-// newRootCommand is serve under another name, with the other commands below it.
-func newRootCommand() *cobra.Command {
-	root := newServeCommand()
-	root.Use, root.Short = "tollgate", "Tollgate is a rate limit service for Envoy. With no command, it serves."
-	root.SilenceErrors, root.SilenceUsage = true, true
-	root.AddCommand(newServeCommand(), newCheckCommand(), newExplainCommand(), newAccountsCommand(), newKeysCommand(), newVersionCommand())
-	return root
-}
-
-// noArguments is cobra.NoArgs, less the risk of printing a Redis URL.
-func noArguments(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return nil
-	}
-	if strings.ContainsAny(args[0], ":@") {
-		return errors.New("an address or URL needs a flag before it; see --help")
-	}
-	var commands []string
-	for _, other := range cmd.Commands() {
-		commands = append(commands, other.Name())
-	}
-	return fmt.Errorf("unknown command %q%s", args[0], suggest.Hint(args[0], commands))
-}
-
-func newVersionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "version", Short: "Print the version", Args: noArguments,
-		Run: func(cmd *cobra.Command, _ []string) {
-			if build, ok := debug.ReadBuildInfo(); ok {
-				_, _ = fmt.Fprintln(cmd.OutOrStdout(), "tollgate", build.Main.Version, build.GoVersion)
-			}
-		},
 	}
 }

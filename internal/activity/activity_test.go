@@ -11,8 +11,9 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/activerules"
 	"github.com/tollgate-rls/tollgate/internal/activity"
+	"github.com/tollgate-rls/tollgate/internal/engine"
 	"github.com/tollgate-rls/tollgate/internal/metrics"
-	"github.com/tollgate-rls/tollgate/internal/rls"
+	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
@@ -36,43 +37,37 @@ descriptors:
 type fixture struct {
 	*activity.Recorder
 	t       testing.TB
-	book    *activerules.Holder
 	metrics *metrics.Metrics
-	store   ratelimit.Store
-	now     time.Time
+	engine  *engine.Engine
+	clock   *clock.Manual
 }
 
 func newFixture(t testing.TB) *fixture {
-	f := &fixture{t: t, book: activerules.New(slog.New(slog.DiscardHandler)), store: ratelimit.NewMemory(ratelimit.MemoryOptions{}), now: time.Unix(0, 0)}
-	rig.Must(t, f.book.Load(ruleyaml.Parse(ruleyaml.Source{Text: []byte(rules)})))
-	f.metrics = metrics.New(f.book)
-	f.Recorder = activity.New(f.metrics, f.now)
+	log := slog.New(slog.DiscardHandler)
+	inForce := activerules.New(log)
+	rig.Must(t, inForce.Load(ruleyaml.Parse(ruleyaml.Source{Text: []byte(rules)})))
+	f := &fixture{t: t, metrics: metrics.New(inForce), clock: clock.NewManual(time.Unix(0, 0))}
+	f.engine = &engine.Engine{Rules: inForce.Rules, Store: ratelimit.NewMemory(ratelimit.MemoryOptions{}), Log: log}
+	f.Recorder = activity.New(f.metrics, f.clock.Now)
 	return f
 }
 
 // decide takes descriptors of one entry, such as "api_key=ann".
-func (f *fixture) decide(entries ...string) *rls.Decision {
+func (f *fixture) decide(entries ...string) engine.Event {
 	request := &descriptors.Request{Domain: "d"}
 	for _, entry := range entries {
 		key, value, _ := strings.Cut(entry, "=")
 		request.Descriptors = append(request.Descriptors, descriptors.Descriptor{Entries: []descriptors.Entry{{Key: key, Value: value}}})
 	}
-	d := &rls.Decision{Plan: *f.book.Rules().Plan(request, nil, nil), Took: 200 * time.Microsecond}
-	if d.Reason = rls.Reason(d.Refusal); d.Reason == "" {
-		var err error
-		d.Results, err = f.store.Spend(f.t.Context(), d.Charges)
-		rig.Must(f.t, err)
-		if d.Wait = ratelimit.RetryAfter(d.Charges, d.Results); d.Wait > 0 {
-			d.Reason = rls.OverLimit
-		}
-	}
-	return d
+	var decision engine.Decision
+	rig.Must(f.t, f.engine.Decide(f.t.Context(), request, &decision))
+	return decision.Event()
 }
 
-// observe is what a replica does with each decision.
-func (f *fixture) observe(d *rls.Decision) {
-	f.metrics.Observe(context.Background(), d)
-	f.Observe(d)
+// observe is what a replica does with each event.
+func (f *fixture) observe(event engine.Event) {
+	f.metrics.Observe(context.Background(), event)
+	f.Observe(context.Background(), event)
 }
 
 func (f *fixture) ask(times int, entries ...string) {
@@ -83,8 +78,8 @@ func (f *fixture) ask(times int, entries ...string) {
 
 func (f *fixture) pass(seconds int) {
 	for range seconds {
-		f.now = f.now.Add(time.Second)
-		f.Tick(f.now)
+		f.clock.Advance(time.Second)
+		f.Tick()
 	}
 }
 
@@ -126,7 +121,7 @@ func TestAReportCoversItsSpan(t *testing.T) {
 
 	f.pass(2 * 3600)
 	report := f.Report(activity.Memory)
-	if summary(report) != "{0 0 0}" || len(report.Rates) != 120 || f.now.Sub(report.Since) > activity.Memory+10*time.Second {
+	if summary(report) != "{0 0 0}" || len(report.Rates) != 120 || f.clock.Now().Sub(report.Since) > activity.Memory+10*time.Second {
 		t.Errorf("two hours later: %s, with %d rates since %v", summary(report), len(report.Rates), report.Since)
 	}
 }
@@ -134,13 +129,13 @@ func TestAReportCoversItsSpan(t *testing.T) {
 func TestTheMostRefusedStandOutOfACrowd(t *testing.T) {
 	f := newFixture(t)
 	const crowd, heavy = 50_000, 5_000
-	d := f.decide("api_key=ann")
+	event := f.decide("api_key=ann")
 	for i := range crowd {
-		d.Matches[0].Account = fmt.Sprint("one-of-many-", i)
-		f.observe(d)
+		event.Account = fmt.Sprint("one-of-many-", i)
+		f.observe(event)
 		if i%(crowd/heavy) == 0 {
-			d.Matches[0].Account = "heavy"
-			f.observe(d)
+			event.Account = "heavy"
+			f.observe(event)
 		}
 	}
 	report := f.Report(time.Minute)
@@ -156,21 +151,21 @@ func TestTheMostRefusedStandOutOfACrowd(t *testing.T) {
 // workloads return a step that observes one decision of one limit.
 var workloads = map[string]func(*fixture) func(){
 	"allowed": func(f *fixture) func() {
-		d := f.decide("api_key=cat")
-		return func() { f.observe(d) }
+		event := f.decide("api_key=cat")
+		return func() { f.observe(event) }
 	},
 	"refused": func(f *fixture) func() {
-		d := f.decide("api_key=ann")
-		return func() { f.observe(d) }
+		event := f.decide("api_key=ann")
+		return func() { f.observe(event) }
 	},
 	"refused crowd": func(f *fixture) func() {
-		d, accounts, next := f.decide("api_key=ann"), make([]string, 10_000), 0
+		event, accounts, next := f.decide("api_key=ann"), make([]string, 10_000), 0
 		for i := range accounts {
 			accounts[i] = fmt.Sprint("account-", i)
 		}
 		return func() {
-			d.Matches[0].Account, next = accounts[next], (next+1)%len(accounts)
-			f.observe(d)
+			event.Account, next = accounts[next], (next+1)%len(accounts)
+			f.observe(event)
 		}
 	},
 }

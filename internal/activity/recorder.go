@@ -1,5 +1,5 @@
 // Package activity remembers a replica's last hour, in bounded memory: how many
-// requests it allowed and refused, and which accounts and rules the refusals were.
+// requests it allowed and refused, which accounts were refused most, and by which rules.
 package activity
 
 import (
@@ -8,8 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tollgate-rls/tollgate/internal/engine"
 	"github.com/tollgate-rls/tollgate/internal/metrics"
-	"github.com/tollgate-rls/tollgate/internal/rls"
+	"github.com/tollgate-rls/tollgate/pkg/clock"
 )
 
 const (
@@ -20,71 +21,82 @@ const (
 	maxPeriods    = int(Memory/time.Second) / periodSeconds
 )
 
-// Offender is an account that was refused, and by what.
-type Offender struct {
+// AccountCause is an account that was refused, and what refused it.
+type AccountCause struct {
 	Account string `json:"account"`
 	metrics.Cause
 }
 
-// Recorder keeps the last hour. Only accounts cost a decision anything: the
-// rest is read from the metrics once a second.
+// Recorder keeps the last hour. It counts refused accounts itself, from the
+// engine's events. All else it reads from the metrics once a second, so that it
+// adds no work to a decision.
 type Recorder struct {
 	metrics *metrics.Metrics
+	clock   clock.Clock
 
-	offendersMu sync.Mutex
-	offenders   *tally[Offender]
+	// accounts counts the refusals of the open period. It has a lock of its own,
+	// so that a report holds up no decision.
+	accountsMu sync.Mutex
+	accounts   *tally[AccountCause]
 
 	mu sync.Mutex
 	// samples has the counts at each second, from the start of the oldest period.
 	samples []sample
+	// periods are the closed ones, oldest first. The open period is the time since.
 	periods []period
-	// refusals are the counts at the start of the open period.
-	refusals map[metrics.Cause]uint64
+	// refusalsAtOpen are the metrics' counts at the start of the open period.
+	refusalsAtOpen map[metrics.Cause]uint64
 }
 
+// sample is the metrics' counts of requests at one time.
 type sample struct {
 	at time.Time
 	metrics.Requests
 }
 
+// period is the refusals of periodSeconds, by account and by cause.
 type period struct {
-	offenders []ranked[Offender]
-	causes    []ranked[metrics.Cause]
-	inexact   bool
+	accounts []counted[AccountCause]
+	causes   []counted[metrics.Cause]
+	// inexact is set if there were too many accounts or causes to keep them all.
+	inexact bool
 }
 
-// New returns a recorder that starts now.
-func New(m *metrics.Metrics, now time.Time) *Recorder {
-	return &Recorder{metrics: m, offenders: newTally[Offender](), samples: []sample{{now, m.Requests()}}, refusals: m.Refusals()}
+// New returns a recorder that starts at the clock's time. A nil clock is the machine's.
+func New(m *metrics.Metrics, now clock.Clock) *Recorder {
+	return &Recorder{
+		metrics:        m,
+		clock:          now,
+		accounts:       newTally[AccountCause](),
+		samples:        []sample{{now.Now(), m.Requests()}},
+		refusalsAtOpen: m.Refusals(),
+	}
 }
 
-// Observe notes whose request was refused, or would have been.
-func (r *Recorder) Observe(d *rls.Decision) {
-	var offender Offender
-	if d.Reason != "" {
-		offender.Rule, offender.Result = d.Culprit(), string(d.Reason)
-	} else if offender.Rule = shadowCulprit(d); offender.Rule != "" {
-		offender.Result = string(rls.OverLimit)
-	} else {
+// Observe is the [engine.Observer] that notes whose request was refused, or
+// would have been but for shadow mode.
+func (r *Recorder) Observe(_ context.Context, event engine.Event) {
+	if event.Account == "" {
 		return
 	}
-	if offender.Account, offender.Tier = d.Customer(); offender.Account == "" {
-		return
+	rule, reason := event.RefusedBy, event.Reason
+	if reason == "" {
+		rule, reason = exceededShadowLimit(event.Checks()), engine.OverLimit
+		if rule == "" {
+			return
+		}
 	}
-	offender.Domain, offender.Shadow = d.Domain.Name, !d.Refused()
-	r.offendersMu.Lock()
-	r.offenders.add(offender)
-	r.offendersMu.Unlock()
+	cause := metrics.Cause{Domain: event.Domain, Rule: rule, Tier: event.Tier, Result: string(reason), Shadow: !event.Refused()}
+	r.accountsMu.Lock()
+	r.accounts.add(AccountCause{Account: event.Account, Cause: cause})
+	r.accountsMu.Unlock()
 }
 
-// shadowCulprit names a shadow limit that the request is over, if any.
-func shadowCulprit(d *rls.Decision) string {
-	for i := range d.Matches {
-		m := &d.Matches[i]
-		for at := m.From; at < m.To && d.Results != nil && m.Shadow(); at++ {
-			if !d.Results[at].Fits() {
-				return d.LimitName(m, at)
-			}
+// exceededShadowLimit returns the name of the first shadow limit that had no room, or "".
+func exceededShadowLimit(checks []engine.Check) string {
+	for i := range checks {
+		if checks[i].Shadow && !checks[i].Fits {
+			return checks[i].Limit
 		}
 	}
 	return ""
@@ -92,48 +104,53 @@ func shadowCulprit(d *rls.Decision) string {
 
 // Run calls Tick each second until ctx ends.
 func (r *Recorder) Run(ctx context.Context) {
-	for ticks := time.Tick(time.Second); ; {
+	ticks := time.Tick(time.Second)
+	for {
 		select {
 		case <-ticks:
-			r.Tick(time.Now())
+			r.Tick()
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-// Tick ends a second.
-func (r *Recorder) Tick(now time.Time) {
+// Tick ends a second: it takes a sample, and closes the open period if that is full.
+func (r *Recorder) Tick() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.samples = append(r.samples, sample{now, r.metrics.Requests()})
-	if len(r.samples)%periodSeconds != 1 {
+	r.samples = append(r.samples, sample{r.clock.Now(), r.metrics.Requests()})
+	secondsKept := len(r.samples) - 1
+	if secondsKept%periodSeconds != 0 {
 		return
 	}
+
 	refusals := r.metrics.Refusals()
-	r.periods, r.refusals = append(r.periods, r.openPeriod(refusals, true)), refusals
+	r.periods = append(r.periods, r.sumOpenPeriod(refusals, true))
+	r.refusalsAtOpen = refusals
 	if len(r.periods) > maxPeriods {
-		r.periods, r.samples = r.periods[1:], r.samples[periodSeconds:]
+		r.periods = r.periods[1:]
+		r.samples = r.samples[periodSeconds:]
 	}
 }
 
-// openPeriod sums up the time since the last period ended, and may end this one.
-func (r *Recorder) openPeriod(refusals map[metrics.Cause]uint64, end bool) (p period) {
-	r.offendersMu.Lock()
-	p.offenders, p.inexact = r.offenders.entries(), r.offenders.inexact
-	if end {
-		r.offenders.reset()
+// sumOpenPeriod returns the refusals of the open period, given the metrics'
+// present counts. If closing is set, accounts are counted from zero again.
+func (r *Recorder) sumOpenPeriod(refusals map[metrics.Cause]uint64, closing bool) period {
+	r.accountsMu.Lock()
+	accounts, accountsInexact := r.accounts.entries(), r.accounts.inexact
+	if closing {
+		r.accounts.reset()
 	}
-	r.offendersMu.Unlock()
+	r.accountsMu.Unlock()
 
-	fresh := map[metrics.Cause]uint64{}
+	added := map[metrics.Cause]uint64{}
 	for cause, count := range refusals {
-		if count > r.refusals[cause] {
-			fresh[cause] = count - r.refusals[cause]
+		if count > r.refusalsAtOpen[cause] {
+			added[cause] = count - r.refusalsAtOpen[cause]
 		}
 	}
-	p.causes, p.inexact = top(fresh, tallySize, causeName), p.inexact || len(fresh) > tallySize
-	return p
+	return period{accounts: accounts, causes: top(added, tallySize, causeName), inexact: accountsInexact || len(added) > tallySize}
 }
 
 func causeName(c metrics.Cause) string { return fmt.Sprint(c) }

@@ -40,11 +40,11 @@ type Rate struct {
 
 // RefusedAccount counts an account's refused requests.
 type RefusedAccount struct {
-	Offender
+	AccountCause
 	Count uint64 `json:"count"`
 }
 
-// RefusingRule counts how often a limit or a rule said no.
+// RefusingRule counts how often a limit or a rule refused a request.
 type RefusingRule struct {
 	metrics.Cause
 	Count uint64 `json:"count"`
@@ -54,27 +54,27 @@ type RefusingRule struct {
 func (r *Recorder) Report(span time.Duration) Report {
 	r.mu.Lock()
 	seconds := max(1, int(span/time.Second))
-	first := max(0, len(r.samples)-1-seconds) / periodSeconds
-	samples := r.samples[first*periodSeconds:]
+	firstPeriod := max(0, len(r.samples)-1-seconds) / periodSeconds
+	samples := r.samples[firstPeriod*periodSeconds:]
 	// Both lists are only appended to, so what is taken here can be read unlocked.
-	periods := append([]period{r.openPeriod(r.metrics.Refusals(), false)}, r.periods[first:]...)
+	periods := append([]period{r.sumOpenPeriod(r.metrics.Refusals(), false)}, r.periods[firstPeriod:]...)
 	r.mu.Unlock()
 
 	report := Report{
 		Since: samples[0].at.UTC(), Requests: since(samples[0].Requests, r.metrics.Requests()),
 		Rates: rates(samples, seconds), Accounts: []RefusedAccount{}, Rules: []RefusingRule{},
 	}
-	offenders, causes := map[Offender]uint64{}, map[metrics.Cause]uint64{}
+	accounts, causes := map[AccountCause]uint64{}, map[metrics.Cause]uint64{}
 	for _, p := range periods {
 		report.Inexact = report.Inexact || p.inexact
-		for _, entry := range p.offenders {
-			offenders[entry.key] += entry.count
+		for _, entry := range p.accounts {
+			accounts[entry.key] += entry.count
 		}
 		for _, entry := range p.causes {
 			causes[entry.key] += entry.count
 		}
 	}
-	for _, entry := range top(offenders, listLength, func(o Offender) string { return o.Account + o.Rule + o.Tier }) {
+	for _, entry := range top(accounts, listLength, accountName) {
 		report.Accounts = append(report.Accounts, RefusedAccount{entry.key, entry.count})
 	}
 	for _, entry := range top(causes, listLength, causeName) {
@@ -83,8 +83,11 @@ func (r *Recorder) Report(span time.Duration) Report {
 	return report
 }
 
-// rates steps from the start of a period, so that up to 25 minutes the old points
-// keep their values as the chart moves.
+func accountName(a AccountCause) string { return a.Account + a.Rule + a.Tier }
+
+// rates returns the points of a chart of the last seconds. Its steps are counted
+// from the start of a period. In a chart of up to 25 minutes a step divides a
+// period, so the old points keep their values as the chart moves.
 func rates(samples []sample, seconds int) []Rate {
 	step := 1
 	for _, longer := range []int{2, 5, periodSeconds, 3 * periodSeconds} {
@@ -94,18 +97,24 @@ func rates(samples []sample, seconds int) []Rate {
 	}
 	rates := []Rate{}
 	for end := step; end < len(samples); end += step {
-		if len(samples)-1-end > seconds {
+		age := len(samples) - 1 - end
+		if age > seconds {
 			continue
 		}
 		from, to := samples[max(0, end-max(step, smoothing))], samples[end]
-		counts, elapsed := since(from.Requests, to.Requests), max(to.at.Sub(from.at), time.Millisecond).Seconds()
+		counts := since(from.Requests, to.Requests)
+		elapsed := max(to.at.Sub(from.at), time.Millisecond).Seconds()
 		rates = append(rates, Rate{
-			to.at.UTC(), float64(counts.Allowed) / elapsed, float64(counts.Refused) / elapsed, float64(counts.WouldRefuse) / elapsed,
+			At:          to.at.UTC(),
+			Allowed:     float64(counts.Allowed) / elapsed,
+			Refused:     float64(counts.Refused) / elapsed,
+			WouldRefuse: float64(counts.WouldRefuse) / elapsed,
 		})
 	}
 	return rates
 }
 
+// since returns the requests between two readings of the counts.
 func since(then, now metrics.Requests) metrics.Requests {
 	return metrics.Requests{Allowed: now.Allowed - then.Allowed, Refused: now.Refused - then.Refused, WouldRefuse: now.WouldRefuse - then.WouldRefuse}
 }

@@ -14,12 +14,14 @@ const tallySize = 128
 // high, nor too low by more than the total over tallySize.
 type tally[Key comparable] struct {
 	// slots maps a key to its place in counts, so that counting it again is one look-up.
-	slots   map[Key]int
-	counts  [tallySize]ranked[Key]
+	slots  map[Key]int
+	counts [tallySize]counted[Key]
+	// inexact is set once a key has found the tally full.
 	inexact bool
 }
 
-type ranked[Key comparable] struct {
+// counted is a key with its count.
+type counted[Key comparable] struct {
 	key   Key
 	count uint64
 }
@@ -34,38 +36,40 @@ func (t *tally[Key]) add(key Key) {
 		return
 	}
 	if free := len(t.slots); free < tallySize {
-		t.slots[key], t.counts[free] = free, ranked[Key]{key, 1}
+		t.slots[key], t.counts[free] = free, counted[Key]{key, 1}
 		return
 	}
-	// The newcomer cancels one of each, which makes room among the rare.
+	// The tally is full. Drop the new key and take one from every count. Keys that
+	// reach zero leave, which makes room.
 	t.inexact = true
 	clear(t.slots)
 	for _, entry := range &t.counts {
-		if entry.count--; entry.count > 0 {
+		entry.count--
+		if entry.count > 0 {
 			slot := len(t.slots)
 			t.slots[entry.key], t.counts[slot] = slot, entry
 		}
 	}
 }
 
-func (t *tally[Key]) entries() []ranked[Key] { return slices.Clone(t.counts[:len(t.slots)]) }
+func (t *tally[Key]) entries() []counted[Key] { return slices.Clone(t.counts[:len(t.slots)]) }
 
 func (t *tally[Key]) reset() {
 	clear(t.slots)
 	t.inexact = false
 }
 
-// top returns the n highest counts. Ties go by name, so that a list keeps still.
-func top[Key comparable](counts map[Key]uint64, n int, name func(Key) string) []ranked[Key] {
+// top returns the n highest counts. Ties go by name, so that their order is stable.
+func top[Key comparable](counts map[Key]uint64, n int, name func(Key) string) []counted[Key] {
 	keys := slices.SortedFunc(maps.Keys(counts), func(a, b Key) int {
 		if order := cmp.Compare(counts[b], counts[a]); order != 0 {
 			return order
 		}
 		return cmp.Compare(name(a), name(b))
 	})
-	highest := make([]ranked[Key], min(n, len(keys)))
+	highest := make([]counted[Key], min(n, len(keys)))
 	for i := range highest {
-		highest[i] = ranked[Key]{keys[i], counts[keys[i]]}
+		highest[i] = counted[Key]{keys[i], counts[keys[i]]}
 	}
 	return highest
 }

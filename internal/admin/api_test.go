@@ -21,9 +21,9 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/activerules"
 	"github.com/tollgate-rls/tollgate/internal/activity"
+	"github.com/tollgate-rls/tollgate/internal/engine"
 	"github.com/tollgate-rls/tollgate/internal/journal"
 	"github.com/tollgate-rls/tollgate/internal/metrics"
-	"github.com/tollgate-rls/tollgate/internal/rls"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
@@ -64,10 +64,10 @@ type api struct {
 }
 
 func newAPI(t *testing.T) *api {
-	book := activerules.New(slog.New(slog.DiscardHandler))
-	rig.Must(t, book.Load(ruleyaml.Parse(ruleyaml.Source{Name: "rules.yaml", Text: []byte(testRules)})))
+	inForce := activerules.New(slog.New(slog.DiscardHandler))
+	rig.Must(t, inForce.Load(ruleyaml.Parse(ruleyaml.Source{Name: "rules.yaml", Text: []byte(testRules)})))
 	registry := accounts.New(accounts.Options{
-		Journal: journal.File{Path: filepath.Join(t.TempDir(), "accounts.db")}, Rules: book.Rules,
+		Journal: journal.File{Path: filepath.Join(t.TempDir(), "accounts.db")}, Rules: inForce.Rules,
 		Usage: ratelimit.NewMemory(ratelimit.MemoryOptions{}), Log: slog.New(slog.DiscardHandler),
 	})
 	rig.Must(t, registry.Sync(t.Context()))
@@ -78,18 +78,18 @@ func newAPI(t *testing.T) *api {
 	spec, err := openapi3.NewLoader().LoadFromData(openAPI)
 	rig.Must(t, err)
 	rig.Must(t, spec.Validate(t.Context()))
-	return &api{t: t, server: NewServer(registry, replica(book), testTokens), spec: spec, succeeded: map[string]bool{}}
+	return &api{t: t, server: NewServer(registry, replica(inForce), testTokens), spec: spec, succeeded: map[string]bool{}}
 }
 
 // replica has refused one request, a second ago.
-func replica(book *activerules.Holder) Replica {
-	counts := metrics.New(book)
-	recorder := activity.New(counts, time.Now())
-	plan := descriptors.Plan{Domain: book.Rules().Domain("api"), Matches: []descriptors.Match{{Outcome: descriptors.Suspended, Account: "listed", Tier: "free"}}}
-	refusal := &rls.Decision{Plan: plan, Reason: rls.Reason(descriptors.Suspended)}
-	counts.Observe(context.Background(), refusal)
-	recorder.Observe(refusal)
-	recorder.Tick(time.Now().Add(time.Second))
+func replica(inForce *activerules.Holder) Replica {
+	counts := metrics.New(inForce)
+	recorder := activity.New(counts, nil)
+	plan := descriptors.Plan{Domain: inForce.Rules().Domain("api"), Matches: []descriptors.Match{{Outcome: descriptors.Suspended, Account: "listed", Tier: "free"}}}
+	refusal := engine.Decision{Plan: plan, Summary: engine.Summary{Account: "listed", Tier: "free", Reason: engine.Reason(descriptors.Suspended)}}
+	counts.Observe(context.Background(), refusal.Event())
+	recorder.Observe(context.Background(), refusal.Event())
+	recorder.Tick()
 	return Replica{Activity: recorder, Status: func() Status {
 		return Status{Store: StoreStatus{Kind: "redis", OnFailure: "local", Error: "refused"}, Rules: RulesStatus{LoadedAt: time.Now(), Error: "typo"}}
 	}}

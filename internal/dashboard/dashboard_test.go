@@ -19,7 +19,7 @@ import (
 
 func get(path string, headers ...string) *httptest.ResponseRecorder {
 	server := admin.NewServer(nil, admin.Replica{}, admin.Tokens{Admin: "token"})
-	Mount(server, activity.New(metrics.New(activerules.New(slog.New(slog.DiscardHandler))), time.Now()))
+	Mount(server, activity.New(metrics.New(activerules.New(slog.New(slog.DiscardHandler))), nil))
 	request, response := httptest.NewRequest(http.MethodGet, path, nil), httptest.NewRecorder()
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])

@@ -8,7 +8,7 @@ import (
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
-// What the variables do is tested with the command, which has the real flags.
+// What the variables do is tested in internal/cli, with the real flags.
 func TestTheDocsListEveryVariable(t *testing.T) {
 	_, section, _ := strings.Cut(rig.Read(t, rig.Root("docs", "migration.md")), "\n## Variables\n")
 	honoured, rest, _ := strings.Cut(section, "These stop the start")

@@ -3,72 +3,83 @@ package metrics
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/tollgate-rls/tollgate/internal/rls"
+	"github.com/tollgate-rls/tollgate/internal/engine"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
-	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
 // maxDetails bounds the label values that detailed_metric and value_to_metric
-// can add. Later ones are counted together.
+// can add. Later ones are counted together, as otherDetails.
 const (
 	maxDetails   = 1000
 	otherDetails = "other"
 )
 
-// requestResults are what can become of a request. All but the first three are
-// refusals, and the last stands for any reason that is missing here.
-var requestResults = [...]string{
-	requestAllowed: "allowed", requestShadowRefused: "shadow_refused", requestCancelled: "cancelled",
-	string(rls.OverLimit), string(descriptors.UnknownKey), string(descriptors.Denied), string(descriptors.Suspended),
-	string(descriptors.UnknownTier), string(rls.Unavailable), string(descriptors.TooLarge), "other",
-}
-
+// Indexes of requestResults.
 const (
 	requestAllowed = iota
 	requestShadowRefused
 	requestCancelled
+	// firstRefusal and all after it are reasons for refusing.
+	firstRefusal
 )
 
-// limitResults are what can come of checking a limit.
-var limitResults = [...]string{withinLimit: "within_limit", overLimit: "over_limit", shadowOverLimit: "shadow_over_limit"}
+// requestResults are the values of the result label of requests_total.
+var requestResults = [...]string{
+	requestAllowed:       "allowed",
+	requestShadowRefused: "shadow_refused",
+	requestCancelled:     "cancelled",
+	string(engine.OverLimit),
+	string(descriptors.UnknownKey),
+	string(descriptors.Denied),
+	string(descriptors.Suspended),
+	string(descriptors.UnknownTier),
+	string(engine.Unavailable),
+	string(descriptors.TooLarge),
+	"other", // any reason that is missing above; it must stay last
+}
 
+// Indexes of limitResults.
 const (
 	withinLimit = iota
 	overLimit
 	shadowOverLimit
 )
 
-// usedBounds are the buckets of the share used of a limit.
+// limitResults are the values of the result label for the check of a limit.
+var limitResults = [...]string{withinLimit: "within_limit", overLimit: "over_limit", shadowOverLimit: "shadow_over_limit"}
+
+// usedBounds are the upper bounds of the histogram of the share used of a limit.
 var usedBounds = [...]float64{.1, .25, .5, nearLimit, .9, .99}
 
 const (
 	// nearLimit is the share used above which an admitted request is near its limit.
 	nearLimit = .8
-	// usedUnit lets a sum of shares be kept as an integer.
+	// usedUnit is a share of 1 in fixed point, which lets a sum of shares be an atomic integer.
 	usedUnit = 1 << 20
 )
 
-// decisions counts in plain atomics, and makes series of them only for a
-// scrape. Each limit then costs one look-up, however many series it has.
+// decisions counts the engine's events. It counts in plain atomics, and makes
+// series of them only for a scrape. Each limit then costs one look-up, however
+// many series it has.
 type decisions struct {
-	domains  table[string, domainCounts]
-	details  table[detailLabels, atomic.Uint64]
+	domains  countsByLabels[string, domainCounts]
+	details  countsByLabels[detailLabels, atomic.Uint64]
 	degraded prometheus.Counter
 	duration prometheus.Histogram
-	// shadow is set once global shadow mode has let a refusal by.
+	// shadow is set once global shadow mode has let through a request that would be refused.
 	shadow atomic.Bool
 }
 
+// domainCounts are the counts of one domain.
 type domainCounts struct {
 	requests [len(requestResults)]atomic.Uint64
-	limits   table[limitLabels, limitCounts]
+	limits   countsByLabels[limitLabels, limitCounts]
 	// outcomes count the descriptors that were decided without a limit.
-	outcomes table[outcomeLabels, atomic.Uint64]
+	outcomes countsByLabels[outcomeLabels, atomic.Uint64]
 }
 
 type limitLabels struct{ rule, tier string }
@@ -80,90 +91,95 @@ type outcomeLabels struct {
 
 type detailLabels struct{ domain, rule, detail, result string }
 
+// limitCounts are the counts of the checks of one limit, on one tier.
 type limitCounts struct {
 	results [len(limitResults)]atomic.Uint64
-	near    atomic.Uint64
+	// near counts the checks that found room, but left more than nearLimit used.
+	near atomic.Uint64
+	// used counts the checks by the share that they left used, in the ranges
+	// between usedBounds. usedSum adds up those shares, in usedUnit.
 	used    [len(usedBounds) + 1]atomic.Uint64
 	usedSum atomic.Uint64
 }
 
-// Observe counts one decision. It allocates only for a series not seen before.
-func (d *decisions) Observe(_ context.Context, decided *rls.Decision) {
-	var name string
-	if decided.Domain != nil {
-		name = decided.Domain.Name
-	}
-	domain, shadowed := d.domains.get(name), false
-	for i := range decided.Matches {
-		m := &decided.Matches[i]
-		if outcome := outcomeOf(decided, m); outcome != descriptors.Limited {
-			domain.outcomes.get(outcomeLabels{limitLabels{m.Label(), m.Tier}, outcome}).Add(1)
+// Observe is the [engine.Observer] that counts a decision. It allocates only
+// for a series not seen before.
+func (d *decisions) Observe(_ context.Context, event engine.Event) {
+	domain := d.domains.get(event.Domain)
+	for _, match := range event.Matches() {
+		outcome := match.Outcome
+		if match.StoreFailed {
+			outcome = descriptors.Unavailable
 		}
-		for at := m.From; at < m.To && decided.Results != nil; at++ {
-			rule, result := decided.LimitName(m, at), limitResult(decided, m, at)
-			domain.limits.get(limitLabels{rule, m.Tier}).count(result, &decided.Charges[at], &decided.Results[at])
-			if m.Detail != "" {
-				d.countDetail(detailLabels{name, rule, m.Detail, limitResults[result]})
-			}
-			shadowed = shadowed || result == shadowOverLimit && m.Shadow()
+		if outcome != descriptors.Limited {
+			domain.outcomes.get(outcomeLabels{limitLabels{match.Rule, match.Tier}, outcome}).Add(1)
 		}
 	}
-	domain.requests[requestResult(decided, shadowed)].Add(1)
-	d.duration.Observe(decided.Took.Seconds())
-	if decided.Degraded {
+
+	overShadowRule := false
+	checks := event.Checks()
+	for i := range checks {
+		check := &checks[i]
+		result := limitResult(check, event.Shadow)
+		domain.limits.get(limitLabels{check.Limit, check.Tier}).count(check, result)
+		if check.Detail != "" {
+			d.countDetail(detailLabels{event.Domain, check.Limit, check.Detail, limitResults[result]})
+		}
+		if check.Shadow && !check.Fits {
+			overShadowRule = true
+		}
+	}
+
+	domain.requests[requestResult(&event.Summary, overShadowRule)].Add(1)
+	d.duration.Observe(event.Took.Seconds())
+	if event.Degraded {
 		d.degraded.Inc()
 	}
-	if decided.Shadow && decided.Reason != "" {
+	if event.Shadow && event.Reason != "" {
 		d.shadow.Store(true)
 	}
 }
 
-// outcomeOf lays a refusal for want of the store on the rules that needed it.
-func outcomeOf(decided *rls.Decision, m *descriptors.Match) descriptors.Outcome {
-	if m.Outcome == descriptors.Limited && decided.Reason == rls.Unavailable && decided.Refusal == "" && !m.Shadow() {
-		return descriptors.Unavailable
-	}
-	return m.Outcome
-}
-
-func requestResult(decided *rls.Decision, shadowed bool) int {
+// requestResult returns a request's index in requestResults.
+func requestResult(request *engine.Summary, overShadowRule bool) int {
 	switch {
-	case decided.Cancelled:
+	case request.Cancelled:
 		return requestCancelled
-	case decided.Refused():
-		if listed := slices.Index(requestResults[:], string(decided.Reason)); listed >= 0 {
+	case request.Refused():
+		if listed := slices.Index(requestResults[:], string(request.Reason)); listed >= 0 {
 			return listed
 		}
 		return len(requestResults) - 1
-	case decided.Reason != "" || shadowed:
+	case request.Reason != "" || overShadowRule:
 		return requestShadowRefused
 	}
 	return requestAllowed
 }
 
-func limitResult(decided *rls.Decision, m *descriptors.Match, at int) int {
+// limitResult returns a check's index in limitResults.
+func limitResult(check *engine.Check, globalShadow bool) int {
 	switch {
-	case decided.Results[at].Fits():
+	case check.Fits:
 		return withinLimit
-	case decided.Shadow || m.Shadow():
+	case globalShadow || check.Shadow:
 		return shadowOverLimit
 	}
 	return overLimit
 }
 
-func (c *limitCounts) count(result int, charge *ratelimit.Charge, outcome *ratelimit.Result) {
+func (c *limitCounts) count(check *engine.Check, result int) {
 	c.results[result].Add(1)
-	used := 1.0
-	if size := charge.Limit.Size; outcome.Used < size {
-		used = float64(outcome.Used) / float64(size)
+	share := 1.0
+	if check.Used < check.Size {
+		share = float64(check.Used) / float64(check.Size)
 	}
-	bucket := 0
-	for bucket < len(usedBounds) && used > usedBounds[bucket] {
-		bucket++
+	bound := 0
+	for bound < len(usedBounds) && share > usedBounds[bound] {
+		bound++
 	}
-	c.used[bucket].Add(1)
-	c.usedSum.Add(uint64(used * usedUnit))
-	if used > nearLimit && result == withinLimit {
+	c.used[bound].Add(1)
+	c.usedSum.Add(uint64(share * usedUnit))
+	if share > nearLimit && result == withinLimit {
 		c.near.Add(1)
 	}
 }
@@ -171,9 +187,7 @@ func (c *limitCounts) count(result int, charge *ratelimit.Charge, outcome *ratel
 func (d *decisions) countDetail(labels detailLabels) {
 	count := d.details.find(labels)
 	if count == nil {
-		if d.details.size() < maxDetails {
-			labels.detail = strings.Clone(labels.detail) // or it could keep a whole request alive
-		} else {
+		if d.details.size() >= maxDetails {
 			labels.detail = otherDetails
 		}
 		count = d.details.get(labels)

@@ -12,11 +12,9 @@ import (
 	"strings"
 	"testing"
 
-	"google.golang.org/protobuf/encoding/protojson"
-
 	"github.com/tollgate-rls/tollgate/internal/activerules"
+	"github.com/tollgate-rls/tollgate/internal/engine"
 	"github.com/tollgate-rls/tollgate/internal/metrics"
-	"github.com/tollgate-rls/tollgate/internal/rls"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
@@ -35,23 +33,29 @@ descriptors:
 `
 
 type fixture struct {
+	t       *testing.T
 	metrics *metrics.Metrics
-	service *rls.Service
+	engine  *engine.Engine
 }
 
 func newFixture(t *testing.T) fixture {
-	book := activerules.New(slog.New(slog.DiscardHandler))
-	rig.Must(t, book.Load(ruleyaml.Parse(ruleyaml.Source{Text: []byte(rules)})))
-	m := metrics.New(book)
-	return fixture{m, &rls.Service{
-		Plan:  func(plan *descriptors.Plan, request *descriptors.Request) { book.Rules().Plan(request, nil, plan) },
-		Store: ratelimit.NewMemory(ratelimit.MemoryOptions{}), Log: slog.New(slog.DiscardHandler), Observe: m.Observe,
+	inForce := activerules.New(slog.New(slog.DiscardHandler))
+	rig.Must(t, inForce.Load(ruleyaml.Parse(ruleyaml.Source{Text: []byte(rules)})))
+	m := metrics.New(inForce)
+	return fixture{t, m, &engine.Engine{
+		Rules: inForce.Rules,
+		Store: ratelimit.NewMemory(ratelimit.MemoryOptions{}), Log: slog.New(slog.DiscardHandler), Observers: []engine.Observer{m.Observe},
 	}}
 }
 
-func (f fixture) ask(domain string, descriptors ...string) {
-	body := strings.NewReader(protojson.Format(rig.Request(domain, descriptors...)))
-	f.service.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/json", body))
+// ask takes descriptors of one entry, such as "api_key=k".
+func (f fixture) ask(domain string, entries ...string) {
+	request := &descriptors.Request{Domain: domain}
+	for _, entry := range entries {
+		key, value, _ := strings.Cut(entry, "=")
+		request.Descriptors = append(request.Descriptors, descriptors.Descriptor{Entries: []descriptors.Entry{{Key: key, Value: value}}})
+	}
+	rig.Must(f.t, f.engine.Decide(f.t.Context(), request, new(engine.Decision)))
 }
 
 func (f fixture) scrape() string {
@@ -113,7 +117,7 @@ func TestLevelsAreCountedByLimit(t *testing.T) {
 
 func TestGlobalShadowModeCountsWhatItWouldRefuse(t *testing.T) {
 	f := newFixture(t)
-	f.service.Shadow = true
+	f.engine.Shadow = true
 	for _, key := range []string{"k", "k", "invented"} {
 		f.ask("d", "api_key="+key)
 	}
@@ -131,13 +135,13 @@ func TestGlobalShadowModeCountsWhatItWouldRefuse(t *testing.T) {
 
 // Go cannot list a type's constants, so this reads them from the source.
 func TestEveryReasonIsCountedAsItself(t *testing.T) {
-	source := rig.Read(t, rig.Root("internal", "rls", "decision.go")) + rig.Read(t, rig.Root("pkg", "descriptors", "match.go"))
+	source := rig.Read(t, rig.Root("internal", "engine", "decision.go")) + rig.Read(t, rig.Root("pkg", "descriptors", "match.go"))
 	reasons := 0
 	for _, constant := range regexp.MustCompile(`(Reason|Outcome) += "(\w+)"`).FindAllStringSubmatch(source, -1) {
 		if kind, name := constant[1], constant[2]; kind == "Reason" || descriptors.Outcome(name).Refuses() {
 			reasons++
 			f := newFixture(t)
-			f.metrics.Observe(t.Context(), &rls.Decision{Reason: rls.Reason(name)})
+			f.metrics.Observe(t.Context(), engine.Event{Summary: engine.Summary{Reason: engine.Reason(name)}})
 			f.want(t, `tollgate_requests_total{domain="",result="`+name+`"} 1`)
 		}
 	}
@@ -148,7 +152,7 @@ func TestEveryReasonIsCountedAsItself(t *testing.T) {
 
 func TestAnUnlistedReasonIsNotOverLimit(t *testing.T) {
 	f := newFixture(t)
-	f.metrics.Observe(t.Context(), &rls.Decision{Reason: "novel"})
+	f.metrics.Observe(t.Context(), engine.Event{Summary: engine.Summary{Reason: "novel"}})
 	f.want(t, `tollgate_requests_total{domain="",result="other"} 1`, `tollgate_requests_total{domain="",result="over_limit"} 0`)
 	if got := f.metrics.Requests(); got != (metrics.Requests{Refused: 1}) {
 		t.Errorf("got %+v, want one refusal", got)
@@ -164,7 +168,7 @@ func (deadStore) Spend(context.Context, []ratelimit.Charge) ([]ratelimit.Result,
 func TestRefusalsForWantOfTheStoreNameTheirRules(t *testing.T) {
 	for _, shadow := range []bool{false, true} {
 		f := newFixture(t)
-		f.service.Store, f.service.Shadow = deadStore{}, shadow
+		f.engine.Store, f.engine.Shadow = deadStore{}, shadow
 		f.ask("d", "api_key=k", "trial=1", "typo=1")
 		want := map[metrics.Cause]uint64{{Domain: "d", Rule: "api_key", Tier: "free", Result: "unavailable", Shadow: shadow}: 1}
 		if got := f.metrics.Refusals(); !maps.Equal(got, want) {
@@ -176,12 +180,8 @@ func TestRefusalsForWantOfTheStoreNameTheirRules(t *testing.T) {
 func TestInventedDomainsAddNoSeries(t *testing.T) {
 	f := newFixture(t)
 	before := strings.Count(f.scrape(), "\ntollgate_")
-	request := &descriptors.Request{Descriptors: []descriptors.Descriptor{{Entries: []descriptors.Entry{{Key: "a"}}}}}
 	for i := range 100_000 {
-		request.Domain = fmt.Sprint("invented-", i)
-		var decision rls.Decision
-		f.service.Plan(&decision.Plan, request)
-		f.metrics.Observe(t.Context(), &decision)
+		f.ask(fmt.Sprint("invented-", i), "a=")
 	}
 	f.want(t, `tollgate_decisions_total{domain="",result="unknown_domain",rule="",tier=""} 100000`)
 	if after := strings.Count(f.scrape(), "\ntollgate_"); after != before {

@@ -1,4 +1,5 @@
-// Package metrics is what Prometheus sees of Tollgate.
+// Package metrics is what Prometheus sees of Tollgate. It counts the engine's
+// events, and reads the state of the other parts at each scrape.
 package metrics
 
 import (
@@ -28,15 +29,15 @@ type Metrics struct {
 	redisFails prometheus.Counter
 }
 
-// New returns metrics with nothing counted, for the rules in a book.
-func New(book *activerules.Holder) *Metrics {
+// New returns metrics with nothing counted, for the rules in a inForce.
+func New(inForce *activerules.Holder) *Metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	ours := prometheus.WrapRegistererWithPrefix("tollgate_", registry)
 	factory := promauto.With(ours)
 	m := &Metrics{registry: registry, factory: factory}
-	ours.MustRegister(collector{&m.decisions, book.Rules}, rulesVersion{book})
-	m.watchRules(book)
+	ours.MustRegister(collector{&m.decisions, inForce.Rules}, rulesVersion{inForce})
+	m.watchRules(inForce)
 	m.degraded = factory.NewCounter(prometheus.CounterOpts{Name: "degraded_requests_total", Help: "Requests decided without Redis."})
 	m.duration = factory.NewHistogram(prometheus.HistogramOpts{
 		Name: "request_duration_seconds", Help: "Time taken to decide, without any hold for a turn.", Buckets: latencyBuckets,
@@ -107,26 +108,34 @@ func (m *Metrics) WatchBacklog(backlog func() (keys int, dropped uint64)) {
 	})
 }
 
-// watchRules reports how loading the book's rules goes.
-func (m *Metrics) watchRules(book *activerules.Holder) {
+// WatchEvictions reports the keys that Redis evicts for want of room.
+func (m *Metrics) WatchEvictions(total func() uint64) {
+	m.factory.NewCounterFunc(prometheus.CounterOpts{
+		Name: "redis_evicted_keys_total", Help: "Keys that Redis has evicted since this replica first asked it.",
+	}, func() float64 { return float64(total()) })
+}
+
+// watchRules reports how loading the rules goes.
+func (m *Metrics) watchRules(inForce *activerules.Holder) {
 	for result, read := range map[string]func() float64{
-		"success": func() float64 { return float64(book.Status().Loads) },
-		"failure": func() float64 { return float64(book.Status().Failures) },
+		"success": func() float64 { return float64(inForce.Status().Loads) },
+		"failure": func() float64 { return float64(inForce.Status().Failures) },
 	} {
 		m.factory.NewCounterFunc(prometheus.CounterOpts{
 			Name: "rule_loads_total", Help: "Attempts to load rules.", ConstLabels: prometheus.Labels{"result": result},
 		}, read)
 	}
 	m.Flag("rules_stale", "1 while the latest rules are refused and older ones are in force.",
-		func() bool { return book.Status().Err != nil })
+		func() bool { return inForce.Status().Err != nil })
 }
 
 var versionDesc = prometheus.NewDesc("rules_info", "1, with the version of the rules in force.", []string{"version"}, nil)
 
-type rulesVersion struct{ book *activerules.Holder }
+// rulesVersion collects the series rules_info.
+type rulesVersion struct{ inForce *activerules.Holder }
 
 func (rulesVersion) Describe(to chan<- *prometheus.Desc) { to <- versionDesc }
 
 func (v rulesVersion) Collect(to chan<- prometheus.Metric) {
-	to <- valid(prometheus.NewConstMetric(versionDesc, prometheus.GaugeValue, 1, v.book.Rules().Version))
+	to <- valid(prometheus.NewConstMetric(versionDesc, prometheus.GaugeValue, 1, v.inForce.Rules().Version))
 }

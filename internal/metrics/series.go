@@ -26,7 +26,7 @@ var (
 // from the start. In a larger one they appear when the rule is first reached.
 const maxDeclaredRules = 200
 
-// overrideRule stands for every limit that a descriptor brings along.
+// overrideRule is the rule label of every limit that a descriptor brings along.
 var overrideRule = (&descriptors.Match{Overridden: true}).Label()
 
 // collector makes series of the counts, at each scrape.
@@ -69,6 +69,7 @@ func (c collector) Collect(to chan<- prometheus.Metric) {
 	}
 }
 
+// histogram returns the series limit_used_ratio of one limit.
 func (c *limitCounts) histogram(labels ...string) prometheus.Metric {
 	var count uint64
 	buckets := make(map[float64]uint64, len(usedBounds))
@@ -88,7 +89,8 @@ func valid(metric prometheus.Metric, err error) prometheus.Metric {
 	return metric
 }
 
-// declare starts series at 0, because rate() misses the step by which one appears.
+// declare starts at 0 the series that the rules can give rise to. Prometheus's
+// rate() would miss the first count of a series that appeared with it.
 func (d *decisions) declare(rules *descriptors.Rules) {
 	unknown := d.domains.get("")
 	unknown.declareOutcome("", descriptors.UnknownDomain)

@@ -13,14 +13,14 @@ func (d *decisions) Requests() (total Requests) {
 	for _, domain := range d.domains.all() {
 		total.Allowed += domain.requests[requestAllowed].Load()
 		total.WouldRefuse += domain.requests[requestShadowRefused].Load()
-		for i := requestCancelled + 1; i < len(requestResults); i++ {
+		for i := firstRefusal; i < len(requestResults); i++ {
 			total.Refused += domain.requests[i].Load()
 		}
 	}
 	return total
 }
 
-// Cause is a limit or a rule that said no, and how.
+// Cause is a limit or a rule that refused requests, with its reason.
 type Cause struct {
 	Domain string `json:"domain"`
 	Rule   string `json:"rule"`
@@ -31,7 +31,7 @@ type Cause struct {
 	Shadow bool `json:"shadow,omitempty"`
 }
 
-// Refusals returns how often each limit or rule has said no since the start.
+// Refusals returns how often each limit or rule has refused a request since the start.
 func (d *decisions) Refusals() map[Cause]uint64 {
 	refusals := map[Cause]uint64{}
 	add := func(cause Cause, count uint64) {
@@ -41,13 +41,15 @@ func (d *decisions) Refusals() map[Cause]uint64 {
 	}
 	for name, domain := range d.domains.all() {
 		for labels, limit := range domain.limits.all() {
-			for _, result := range [...]int{overLimit, shadowOverLimit} {
-				add(Cause{name, labels.rule, labels.tier, limitResults[overLimit], result == shadowOverLimit}, limit.results[result].Load())
-			}
+			cause := Cause{Domain: name, Rule: labels.rule, Tier: labels.tier, Result: limitResults[overLimit]}
+			add(cause, limit.results[overLimit].Load())
+			cause.Shadow = true
+			add(cause, limit.results[shadowOverLimit].Load())
 		}
 		for labels, count := range domain.outcomes.all() {
 			if labels.outcome.Refuses() {
-				add(Cause{name, labels.rule, labels.tier, string(labels.outcome), d.shadow.Load()}, count.Load())
+				cause := Cause{Domain: name, Rule: labels.rule, Tier: labels.tier, Result: string(labels.outcome), Shadow: d.shadow.Load()}
+				add(cause, count.Load())
 			}
 		}
 	}

@@ -6,9 +6,40 @@ import (
 	"testing"
 
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
+
+// BenchmarkUsualRequest takes a request from its bytes to those of its reply, in memory.
+func BenchmarkUsualRequest(b *testing.B) {
+	const rules = `
+domain: d
+tiers:
+  open: [{name: rate, capacity: 1000000000, refill_rate: 1}, {name: daily, requests_per_unit: 1000000000, unit: day}]
+  closed: {name: daily, requests_per_unit: 0, unit: day}
+api_keys: [{key: admitted, account: ann, tier: open}, {key: refused, account: bob, tier: closed}]
+descriptors:
+  - {key: api_key, tier_from: api_keys}
+  - {key: remote_address, rate_limit: {capacity: 1000000000, refill_rate: 1}}
+`
+	for _, key := range []string{"admitted", "refused"} {
+		b.Run(key, func(b *testing.B) {
+			f := newFixture(b, rules)
+			message, err := proto.Marshal(request("api_key="+key, "remote_address=192.0.2.1"))
+			rig.Must(b, err)
+			data := mem.BufferSlice{mem.SliceBuffer(message)}
+			decode := func(x any) error { return codec{}.Unmarshal(data, x) }
+			b.ReportAllocs()
+			for b.Loop() {
+				if _, err := f.handle(nil, b.Context(), decode, nil); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
 
 // limitsPerRule is the most that a rule may have.
 const limitsPerRule = 64

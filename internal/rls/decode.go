@@ -12,21 +12,23 @@ import (
 
 // Requests are decoded here, not by the generated code, because that rejects a
 // whole message for one byte that is not UTF-8. Envoy forwards such bytes from
-// any header, and takes the failed call as leave to skip every limit.
+// any header, and lets a request through, unlimited, when its call fails.
 
 var errMalformed = errors.New("not a protobuf RateLimitRequest")
 
-// wire reads the fields of one message. Its strings are slices of one copy of
-// the request, which is the only copy made.
-type wire struct {
+// fieldReader reads the fields of one protobuf message, in order.
+type fieldReader struct {
+	// bytes is the unread rest of the message. text is the same as a string: a
+	// slice of one copy of the request, so that reading a string allocates nothing.
 	bytes []byte
 	text  string
-	// broken is shared with the messages around and inside this one.
-	broken *bool
+	// malformed is set when a field cannot be read. The readers of a request share it.
+	malformed *bool
 
-	// The current field: its number and type, and a varint's value or a length.
-	tag    uint64
-	number uint64
+	// tag is the current field's number and type.
+	tag uint64
+	// value is the current field's value if it is a varint, or its length if it is nested.
+	value uint64
 }
 
 // Field tags, as on the wire: the number, then three bits of type.
@@ -49,63 +51,67 @@ const (
 	wrapperValue       = 1<<3 | varint
 )
 
-// next moves to the next field, and returns its content if it is nested.
-func (w *wire) next() (content wire, ok bool) {
-	if len(w.bytes) == 0 {
+// next moves to the next field, and returns a reader of its content if it is a
+// string or a message. ok is false at the end, and at a malformed field.
+func (r *fieldReader) next() (content fieldReader, ok bool) {
+	if len(r.bytes) == 0 {
 		return content, false
 	}
-	number, kind, head := protowire.ConsumeTag(w.bytes)
-	length := head
-	if head >= 0 {
-		length = protowire.ConsumeFieldValue(number, kind, w.bytes[head:])
-	}
-	if length < 0 {
-		*w.broken = true
+	number, kind, tagLength := protowire.ConsumeTag(r.bytes)
+	if tagLength < 0 {
+		*r.malformed = true
 		return content, false
 	}
-	end := head + length
-	w.tag = protowire.EncodeTag(number, kind)
-	w.number, _ = protowire.ConsumeVarint(w.bytes[head:end])
+	valueLength := protowire.ConsumeFieldValue(number, kind, r.bytes[tagLength:])
+	if valueLength < 0 {
+		*r.malformed = true
+		return content, false
+	}
+	end := tagLength + valueLength
+	r.tag = protowire.EncodeTag(number, kind)
+	r.value, _ = protowire.ConsumeVarint(r.bytes[tagLength:end])
 	if kind == protowire.BytesType {
-		start := end - int(w.number)
-		content = wire{bytes: w.bytes[start:end], text: w.text[start:end], broken: w.broken}
+		start := end - int(r.value)
+		content = fieldReader{bytes: r.bytes[start:end], text: r.text[start:end], malformed: r.malformed}
 	}
-	w.bytes, w.text = w.bytes[end:], w.text[end:]
+	r.bytes, r.text = r.bytes[end:], r.text[end:]
 	return content, true
 }
 
-// decodeRequest overwrites request, in its own memory. It keeps one descriptor
-// and one entry more than a request may have: enough to have it refused, and no
-// more for a huge one to cost.
+// decodeRequest overwrites request, and reuses its memory. It keeps at most one
+// descriptor, and one entry in each, beyond what a request may have. That is
+// enough to have a huge request refused, without the cost of building it.
 func decodeRequest(message []byte, request *descriptors.Request) error {
 	*request = descriptors.Request{Descriptors: request.Descriptors[:0]}
-	var broken bool
-	w := wire{bytes: message, text: string(message), broken: &broken}
-	for content, ok := w.next(); ok; content, ok = w.next() {
-		switch w.tag {
+	var malformed bool
+	r := fieldReader{bytes: message, text: string(message), malformed: &malformed}
+	for content, ok := r.next(); ok; content, ok = r.next() {
+		switch r.tag {
 		case requestDomain:
 			request.Domain = content.text
 		case requestCost:
-			request.Cost = uint32(w.number)
+			request.Cost = uint32(r.value)
 		case requestDescriptor:
+			// Growing the slice, unlike append, keeps the earlier entries' memory for reuse.
 			at := min(len(request.Descriptors), descriptors.MaxDescriptors)
 			request.Descriptors = slices.Grow(request.Descriptors[:at], 1)[:at+1]
 			decodeDescriptor(content, &request.Descriptors[at])
 		}
 	}
-	if broken {
+	if malformed {
 		return errMalformed
 	}
 	return nil
 }
 
-func decodeDescriptor(w wire, d *descriptors.Descriptor) {
+func decodeDescriptor(r fieldReader, d *descriptors.Descriptor) {
 	*d = descriptors.Descriptor{Entries: d.Entries[:0]}
-	override := wireOverride{multiplier: 1}
-	for content, ok := w.next(); ok; content, ok = w.next() {
-		switch w.tag {
+	override := overrideFields{multiplier: 1}
+	for content, ok := r.next(); ok; content, ok = r.next() {
+		switch r.tag {
 		case descriptorEntry:
-			if entry := decodeEntry(content); len(d.Entries) <= descriptors.MaxEntries {
+			entry := decodeEntry(content)
+			if len(d.Entries) <= descriptors.MaxEntries {
 				d.Entries = append(d.Entries, entry)
 			}
 		case descriptorOverride:
@@ -113,18 +119,19 @@ func decodeDescriptor(w wire, d *descriptors.Descriptor) {
 		case descriptorCost:
 			d.Cost, d.HasCost = decodeWrapper(content, d.Cost), true
 		case descriptorRefund:
-			d.Refund = w.number != 0
+			d.Refund = r.value != 0
 		}
 	}
-	if override.unit > 0 && int(override.unit) < len(units) {
+	unitIsKnown := override.unit > 0 && int(override.unit) < len(units)
+	if unitIsKnown {
 		d.Override.Size = override.size
 		d.Override.Window = ratelimit.Window{Unit: units[override.unit], Count: override.multiplier}
 	}
 }
 
-func decodeEntry(w wire) (e descriptors.Entry) {
-	for content, ok := w.next(); ok; content, ok = w.next() {
-		switch w.tag {
+func decodeEntry(r fieldReader) (e descriptors.Entry) {
+	for content, ok := r.next(); ok; content, ok = r.next() {
+		switch r.tag {
 		case entryKey:
 			e.Key = content.text
 		case entryValue:
@@ -134,18 +141,19 @@ func decodeEntry(w wire) (e descriptors.Entry) {
 	return e
 }
 
-type wireOverride struct {
+// overrideFields is a RateLimitOverride as it was sent.
+type overrideFields struct {
 	size, unit, multiplier uint32
 	hasMultiplier          bool
 }
 
-func (o *wireOverride) decode(w wire) {
-	for content, ok := w.next(); ok; content, ok = w.next() {
-		switch w.tag {
+func (o *overrideFields) decode(r fieldReader) {
+	for content, ok := r.next(); ok; content, ok = r.next() {
+		switch r.tag {
 		case overrideSize:
-			o.size = uint32(w.number)
+			o.size = uint32(r.value)
 		case overrideUnit:
-			o.unit = uint32(w.number)
+			o.unit = uint32(r.value)
 		case overrideMultiplier:
 			if !o.hasMultiplier {
 				o.multiplier, o.hasMultiplier = 0, true
@@ -155,11 +163,12 @@ func (o *wireOverride) decode(w wire) {
 	}
 }
 
-// decodeWrapper reads a UInt32Value or UInt64Value over an earlier value.
-func decodeWrapper(w wire, value uint64) uint64 {
-	for _, ok := w.next(); ok; _, ok = w.next() {
-		if w.tag == wrapperValue {
-			value = w.number
+// decodeWrapper reads a UInt32Value or UInt64Value. If it is empty the earlier
+// value stays, because protobuf merges a message that is sent twice.
+func decodeWrapper(r fieldReader, value uint64) uint64 {
+	for _, ok := r.next(); ok; _, ok = r.next() {
+		if r.tag == wrapperValue {
+			value = r.value
 		}
 	}
 	return value

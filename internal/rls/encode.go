@@ -27,7 +27,9 @@ const (
 	valueString, valueBool, valueStruct                   = 3, 4, 5
 )
 
-// encoder appends protobuf fields.
+const maxOneByteVarint = 0x7f
+
+// encoder appends protobuf fields. As protobuf does, it leaves out a zero or an empty string.
 type encoder struct{ bytes []byte }
 
 func (e *encoder) number(field protowire.Number, value uint64) {
@@ -42,12 +44,15 @@ func (e *encoder) text(field protowire.Number, value string) {
 	}
 }
 
-// message writes what content appends as a nested message.
+// message writes what content appends as a nested message. The length comes
+// first but is known last, so one byte is kept for it. If the length needs
+// more, the content is moved along.
 func (e *encoder) message(field protowire.Number, content func()) {
 	e.bytes = append(protowire.AppendTag(e.bytes, field, protowire.BytesType), 0)
 	start := len(e.bytes)
 	content()
-	if length := len(e.bytes) - start; length < 0x80 {
+	length := len(e.bytes) - start
+	if length <= maxOneByteVarint {
 		e.bytes[start-1] = byte(length)
 	} else {
 		e.bytes = slices.Replace(e.bytes, start-1, start, protowire.AppendVarint(nil, uint64(length))...)
@@ -81,8 +86,9 @@ func (e *encoder) status(s *status) {
 // atMost32Bits returns the most that one of Envoy's 32-bit fields can show of a figure.
 func atMost32Bits(figure uint64) uint64 { return min(figure, math.MaxUint32) }
 
-// unitShown is UNKNOWN for a bucket, which has no window, and for a window of
-// several units, which Envoy before 1.40 would present to clients as one.
+// unitShown returns a limit's unit in Envoy's enum. It is UNKNOWN for a bucket,
+// which has no window, and for a window of several units, which Envoy before
+// 1.40 would present to clients as one.
 func unitShown(l *ratelimit.Limit) uint64 {
 	if l.IsBucket() || l.Window.Count != 1 {
 		return 0
@@ -97,6 +103,7 @@ func (e *encoder) header(name, value string) {
 	})
 }
 
+// member writes one member of a google.protobuf.Struct. value writes its Value.
 func (e *encoder) member(name string, value func()) {
 	e.message(structField, func() {
 		e.text(pairKey, name)

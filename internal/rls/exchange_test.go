@@ -1,9 +1,6 @@
 package rls
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -11,7 +8,6 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
@@ -50,24 +46,5 @@ func TestNothingOfACallShowsInTheNext(t *testing.T) {
 		if got, want := reply(recycling, &recycled), reply(afresh, new(exchange)); !slices.Equal(got, want) {
 			t.Fatalf("%v:\n got %q\nwant %q", r, got, want)
 		}
-	}
-}
-
-// lateStore fails each call, and holds on to its charges as a hung Redis's queue does.
-type lateStore struct{ held, asGiven [][]ratelimit.Charge }
-
-func (s *lateStore) Spend(_ context.Context, charges []ratelimit.Charge) ([]ratelimit.Result, error) {
-	s.held, s.asGiven = append(s.held, charges), append(s.asGiven, slices.Clone(charges))
-	return nil, errors.New("no answer yet")
-}
-
-func TestChargesThatAStoreStillHoldsAreNotOverwritten(t *testing.T) {
-	f, store := newFixture(t, variedRules), new(lateStore)
-	f.Store = store
-	for i := range 20 {
-		f.ask(request(fmt.Sprint("a=", i)))
-	}
-	if len(store.held) != 20 || !slices.EqualFunc(store.held, store.asGiven, slices.Equal) {
-		t.Errorf("the store was given %v\nand now holds %v", store.asGiven, store.held)
 	}
 }

@@ -28,10 +28,10 @@ type Server struct {
 func Tuning() []grpc.ServerOption {
 	const window = 1 << 20
 	return []grpc.ServerOption{
-		// A worker keeps the stack that it grew; a new goroutine grows one for each
-		// call. Each waits out a round trip to Redis, so there must be many.
+		// Calls run on long-lived workers, which saves growing a new goroutine's stack
+		// for each. A worker waits out a round trip to Redis, so there must be many.
 		grpc.NumStreamWorkers(128),
-		// Fixed windows stop the pings by which gRPC estimates bandwidth.
+		// Flow control windows of a fixed size stop the pings by which gRPC estimates bandwidth.
 		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
 	}
 }
@@ -46,6 +46,7 @@ func NewServer(service *Service, options ...grpc.ServerOption) *Server {
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Nanosecond, PermitWithoutStream: true}),
 	)...)
 
+	// The service is registered with a handler of our own in place of the generated one.
 	description := rlsv3.RateLimitService_ServiceDesc
 	description.Methods = []grpc.MethodDesc{{MethodName: "ShouldRateLimit", Handler: service.handle}}
 	s.RegisterService(&description, nil)

@@ -2,7 +2,6 @@ package rls
 
 import (
 	"bytes"
-	"context"
 	"log/slog"
 	"strings"
 	"testing"
@@ -13,6 +12,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tollgate-rls/tollgate/internal/engine"
 	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
@@ -23,6 +23,7 @@ import (
 
 // fixture is a service in memory, whose clock stands at midnight until moved.
 type fixture struct {
+	*engine.Engine
 	*Service
 	t     testing.TB
 	clock *clock.Manual
@@ -33,12 +34,12 @@ func newFixture(t testing.TB, ruleText string) *fixture {
 	rules, err := ruleyaml.Load(ruleyaml.Source{Name: "rules.yaml", Text: []byte(ruleText)})
 	rig.Must(t, err)
 	f := &fixture{t: t, clock: storetest.NewClock()}
-	f.Service = &Service{
-		Plan:    func(plan *descriptors.Plan, request *descriptors.Request) { rules.Plan(request, nil, plan) },
-		Store:   ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: f.clock.Now}),
-		Log:     slog.New(slog.NewTextHandler(&f.log, nil)),
-		Observe: func(context.Context, *Decision) {},
+	f.Engine = &engine.Engine{
+		Rules: func() *descriptors.Rules { return rules },
+		Store: ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: f.clock.Now}),
+		Log:   slog.New(slog.NewTextHandler(&f.log, nil)),
 	}
+	f.Service = &Service{Engine: f.Engine}
 	return f
 }
 

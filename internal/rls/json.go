@@ -7,21 +7,23 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
 
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/plaintext"
 )
 
+// maxJSONBytes is the largest body that /json reads.
 const maxJSONBytes = 4 << 20
 
-// ServeHTTP is /json: the same call, in protobuf's JSON.
+// ServeHTTP is /json: the gRPC method, in protobuf's JSON. Both the request and
+// the reply pass through the wire format, so that the two cannot differ.
 func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var x exchange
-	if err := readJSON(http.MaxBytesReader(w, r.Body, maxJSONBytes), &x); err != nil {
+	if err := readJSON(http.MaxBytesReader(w, r.Body, maxJSONBytes), &x.request); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
@@ -50,36 +52,31 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = body.WriteTo(w)
 }
 
-func readJSON(body io.Reader, x *exchange) error {
+// readJSON decodes a body into request. Its errors repeat none of the values in the body.
+func readJSON(body io.Reader, request *descriptors.Request) error {
 	text, err := plaintext.ReadAll(body)
 	if err != nil {
 		return fmt.Errorf("cannot read a body of up to %d MiB: %w", maxJSONBytes>>20, err)
 	}
-	var request rlsv3.RateLimitRequest
 	if len(text) == 0 {
 		return errors.New(`POST a request such as {"domain":"api","descriptors":[{"entries":[{"key":"user","value":"ann"}]}]}`)
 	}
 	if len(text) > smallJSONBytes {
 		blankExcess(text)
 	}
-	if err := protojson.Unmarshal(text, &request); err != nil {
-		return fmt.Errorf("not a RateLimitRequest in JSON: %s", withoutValues(err))
+	var parsed rlsv3.RateLimitRequest
+	if protojson.Unmarshal(text, &parsed) != nil {
+		return fmt.Errorf("not a RateLimitRequest in JSON: %w", describeBadJSON(text))
 	}
 	switch {
-	case request.Domain == "":
+	case parsed.Domain == "":
 		return errors.New("the request has no domain")
-	case len(request.Descriptors) == 0:
+	case len(parsed.Descriptors) == 0:
 		return errors.New("the request has no descriptors")
 	}
-	message, err := proto.Marshal(&request)
+	message, err := proto.Marshal(&parsed)
 	if err != nil {
 		return err
 	}
-	return decodeRequest(message, &x.request)
+	return decodeRequest(message, request)
 }
-
-// echo is the part of protojson's messages that quotes the input.
-var echo = regexp.MustCompile(`(?s)^proto:.|(unexpected token|invalid value for \w+ field \w+|invalid value|invalid escape code).*`)
-
-// withoutValues keeps the place and the cause, since a value may be an API key.
-func withoutValues(err error) string { return echo.ReplaceAllString(err.Error(), "$1") }

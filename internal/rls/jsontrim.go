@@ -24,7 +24,7 @@ func blankExcess(text []byte) {
 		// fullDepth is the depth of the list whose rest is being blanked, or 0.
 		fullDepth int
 	)
-	most := [len(commas)]int{descriptorsDepth: descriptors.MaxDescriptors, entriesDepth: descriptors.MaxEntries}
+	mostItems := [len(commas)]int{descriptorsDepth: descriptors.MaxDescriptors, entriesDepth: descriptors.MaxEntries}
 	for i, c := range text {
 		inList := depth == descriptorsDepth || depth == entriesDepth
 		switch {
@@ -47,7 +47,7 @@ func blankExcess(text []byte) {
 			depth--
 		case c == ',' && inList && fullDepth == 0:
 			commas[depth]++
-			if commas[depth] > most[depth] {
+			if commas[depth] > mostItems[depth] {
 				fullDepth = depth
 			}
 		}

@@ -1,106 +1,88 @@
-// Package rls is Envoy's RateLimitService, over gRPC and as /json.
+// Package rls is the transport of Envoy's RateLimitService: its wire format,
+// its gRPC server, and /json. It decodes a request, has the engine decide it,
+// and encodes the reply.
 package rls
 
 import (
 	"context"
-	"log/slog"
-	"time"
+	"sync"
 
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/encoding"
+	"google.golang.org/grpc/mem"
+	grpcstatus "google.golang.org/grpc/status"
+
+	"github.com/tollgate-rls/tollgate/internal/engine"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
-	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
-// HeaderNames name the headers in which the service reports the tightest limit.
+// HeaderNames name the headers in which a reply reports its tightest limit.
 type HeaderNames struct{ Limit, Remaining, Reset string }
 
-// Service decides requests. Set its fields before its first use.
+// Service answers requests from an engine. [NewServer] serves it over gRPC, and
+// it is itself the handler of /json.
 type Service struct {
-	// Plan matches a request against the rules in force, as [descriptors.Rules.Plan] does.
-	Plan  func(*descriptors.Plan, *descriptors.Request)
-	Store ratelimit.Store
-	Log   *slog.Logger
-	// Observe hears of every decision, and must not keep it.
-	Observe func(context.Context, *Decision)
-	// AllowWithoutStore admits what the store fails to decide, rather than refusing it.
-	AllowWithoutStore bool
-	// Shadow counts as usual but refuses nothing, and shows clients no limits.
-	Shadow bool
+	Engine *engine.Engine
 	// LimitHeaders, if not nil, are added to replies.
 	LimitHeaders *HeaderNames
-
-	misses missLog
 }
 
-// decide answers a request, once its turn has come. It fails only if ctx ends,
-// because Envoy takes any error as leave to skip the limits.
-func (s *Service) decide(ctx context.Context, request *descriptors.Request, d *Decision) error {
-	start := time.Now()
-	*d = Decision{Plan: d.Plan, Shadow: s.Shadow}
-	s.Plan(&d.Plan, request)
-	if len(d.Charges) > 0 {
-		if err := s.spend(ctx, d); err != nil {
-			return err
-		}
-	}
-	switch {
-	case d.Refusal == descriptors.Unavailable:
-		d.Reason, d.Wait = Unavailable, outageWait
-	case d.Refusal != "":
-		d.Reason, d.Wait = Reason(d.Refusal), ratelimit.Never
-	}
-	d.Took = time.Since(start)
+// exchange is one request with its decision and its encoded reply.
+type exchange struct {
+	request  descriptors.Request
+	decision engine.Decision
+	reply    []byte
+}
 
-	if delay := d.hold(); delay > 0 {
-		s.awaitTurn(ctx, d, delay)
-		d.Held = time.Since(start) - d.Took
+// exchanges lets a request and a decision reuse the memory of earlier ones. A
+// reply's memory is never reused, because gRPC sends it after the handler returns.
+var exchanges = sync.Pool{New: func() any { return new(exchange) }}
+
+// usualReplyBytes is room for a reply of a few statuses.
+const usualReplyBytes = 128
+
+// handle is the gRPC method ShouldRateLimit. decode reaches [codec.Unmarshal].
+//
+//nolint:revive // grpc.MethodHandler has the context second
+func (s *Service) handle(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
+	x := exchanges.Get().(*exchange)
+	if err := decode(x); err != nil {
+		return nil, err
 	}
-	s.Observe(ctx, d)
-	s.log(ctx, request, d)
-	if d.Cancelled {
-		return ctx.Err()
+	if err := s.answer(ctx, x); err != nil {
+		return nil, grpcstatus.FromContextError(err).Err()
 	}
+	reply := mem.BufferSlice{mem.SliceBuffer(x.reply)}
+	exchanges.Put(x)
+	return reply, nil
+}
+
+// answer fills in the decision and the reply of a decoded request. It fails only if ctx ends.
+func (s *Service) answer(ctx context.Context, x *exchange) error {
+	if err := s.Engine.Decide(ctx, &x.request, &x.decision); err != nil {
+		return err
+	}
+	x.reply = appendReply(make([]byte, 0, usualReplyBytes), &x.decision, s.LimitHeaders)
 	return nil
 }
 
-// awaitTurn holds an answer. If the caller leaves meanwhile, its request never
-// reaches the backend, so it is given back all but the costs already incurred.
-func (s *Service) awaitTurn(ctx context.Context, d *Decision, delay time.Duration) {
-	select {
-	case <-time.After(delay):
-		return
-	case <-ctx.Done():
-		d.Cancelled = true
+// codec decodes a request into an exchange, and sends an encoded reply as it
+// is. It leaves the messages of health and reflection to the standard codec.
+type codec struct{ encoding.CodecV2 }
+
+func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
+	x, ok := v.(*exchange)
+	if !ok {
+		return c.CodecV2.Unmarshal(data, v)
 	}
-	var undos []ratelimit.Charge
-	for i, charge := range d.Charges {
-		if charge.Op == ratelimit.Spend && d.Results[i].Charged && charge.Overdraft != ratelimit.AlwaysOverdraw {
-			undos = append(undos, charge.Undo(d.Results[i]))
-		}
-	}
-	// If this fails they stay charged, which can only admit less.
-	_, _ = s.Store.Spend(context.WithoutCancel(ctx), undos)
+	message := data.MaterializeToBuffer(mem.DefaultBufferPool())
+	defer message.Free()
+	return decodeRequest(message.ReadOnlyData(), &x.request)
 }
 
-// outageWait is what clients are told to wait when the store is down.
-const outageWait = time.Second
-
-func (s *Service) spend(ctx context.Context, d *Decision) error {
-	results, err := s.Store.Spend(ctx, d.Charges)
-	if err == nil {
-		d.Results, d.Degraded = results, results[0].Degraded
-		if d.Wait = ratelimit.RetryAfter(d.Charges, results); d.Wait > 0 {
-			d.Reason = OverLimit
-		}
-		return nil
+func (c codec) Marshal(v any) (mem.BufferSlice, error) {
+	if reply, ok := v.(mem.BufferSlice); ok {
+		return reply, nil
 	}
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	d.Degraded = true
-	for _, charge := range d.Charges {
-		if !s.AllowWithoutStore && !charge.Shadow && charge.Op == ratelimit.Spend {
-			d.Reason, d.Wait = Unavailable, outageWait
-		}
-	}
-	return nil
+	return c.CodecV2.Marshal(v)
 }

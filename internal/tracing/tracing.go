@@ -28,7 +28,7 @@ type Options struct {
 	Endpoint string
 	// Protocol is "grpc" or "http".
 	Protocol string
-	// SampleRate is the share traced of the calls that bring no decision of their own.
+	// SampleRate is the share to trace of the calls whose caller has not already chosen.
 	SampleRate  float64
 	ServiceName string
 }
@@ -59,15 +59,17 @@ func New(ctx context.Context, options Options, log *slog.Logger) (*Tracer, error
 	)
 	return &Tracer{
 		provider: provider, tracer: provider.Tracer("tollgate"),
-		// Envoy's Zipkin tracer sends B3. The later one wins.
+		// Envoy's Zipkin tracer sends B3 headers. If a call also has W3C's, those win.
 		propagator: propagation.NewCompositeTextMapPropagator(b3.New(), propagation.TraceContext{}),
 	}, nil
 }
 
 func newExporter(ctx context.Context, options Options) (sdktrace.SpanExporter, error) {
 	endpoint, err := url.Parse(options.Endpoint)
+	hasHost := err == nil && endpoint.Hostname() != ""
+	isHTTP := hasHost && (endpoint.Scheme == "http" || endpoint.Scheme == "https")
 	switch {
-	case err != nil || endpoint.Hostname() == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https":
+	case !isHTTP:
 		return nil, errors.New("it must be a URL such as http://collector:4317")
 	case endpoint.User != nil:
 		return nil, errors.New("it cannot hold a user or a password; send them in OTEL_EXPORTER_OTLP_HEADERS")
@@ -83,12 +85,15 @@ func (t *Tracer) Close(ctx context.Context) error { return t.provider.Shutdown(c
 
 // errorLog reports a failing collector once a minute.
 type errorLog struct {
-	log    *slog.Logger
-	minute atomic.Int64
+	log *slog.Logger
+	// lastMinute is the Unix minute of the latest error.
+	lastMinute atomic.Int64
 }
 
 func (e *errorLog) Handle(err error) {
-	if minute := time.Now().Unix() / 60; e.minute.Swap(minute) != minute {
+	minute := time.Now().Unix() / 60
+	previous := e.lastMinute.Swap(minute)
+	if minute != previous {
 		e.log.Warn("tracing has a problem; spans may be lost", "cause", err)
 	}
 }

@@ -1,0 +1,171 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/admin"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
+)
+
+func newAccountsCommand() *cobra.Command {
+	r := &remote{}
+	return r.group("accounts", "Manage the accounts of a running Tollgate",
+		r.listAccounts(), r.showAccount(), r.setAccount(), r.deleteAccount(), r.usage(), r.resetUsage(), r.audit(),
+		r.importFile(), r.export(), r.restore())
+}
+
+func accountRows(all ...accounts.Account) table {
+	rows := table{{"ACCOUNT", "TIER", "THEN", "BILLING DAY", "STATUS", "SOURCE", "OWN LIMITS"}}
+	for _, a := range all {
+		then, status := "", "active"
+		if a.NextTier != "" {
+			then = a.NextTier + " from " + timeCell(a.TierUntil)
+		}
+		if a.Suspended {
+			status = "suspended"
+		}
+		var own []string
+		limits, _ := descriptors.ParseLimits(a.Limits) // none, if it has none
+		for _, l := range limits {
+			own = append(own, strings.TrimPrefix(l.Name+": "+l.String(), ": "))
+		}
+		rows = append(rows, []string{a.ID, a.Tier, then, strconv.Itoa(int(a.BillingDay)), status, string(a.Source), strings.Join(own, "; ")})
+	}
+	return rows
+}
+
+// callAccount makes a call on one account, and prints the account.
+func (r *remote) callAccount(id string, call admin.Call) error {
+	call.Path = pathOf("accounts", id)
+	account, err := askDomain[accounts.Account](r, call)
+	return show(r, account, err, func(a accounts.Account) table { return accountRows(a) })
+}
+
+func (r *remote) listAccounts() *cobra.Command {
+	var tier string
+	var most int
+	cmd := r.command("list [SEARCH]", "List accounts, or those whose id contains SEARCH", func(args []string) error {
+		page, err := askAll(most, url.Values{"search": args, "tier": {tier}}, func(query url.Values) (accounts.Page[accounts.Account], error) {
+			return askDomain[accounts.Page[accounts.Account]](r, admin.Call{Method: http.MethodGet, Path: "/accounts", Query: query})
+		})
+		return showPage(r, page, err, accountRows)
+	})
+	cmd.Flags().StringVar(&tier, "tier", "", "only the accounts on this tier")
+	cmd.Flags().IntVar(&most, "limit", accounts.DefaultPageSize, "the most to show; 0 is all")
+	return cmd
+}
+
+func (r *remote) showAccount() *cobra.Command {
+	return r.command("show ACCOUNT", "Show an account", func(args []string) error {
+		return r.callAccount(args[0], admin.Call{Method: http.MethodGet})
+	})
+}
+
+func (r *remote) setAccount() *cobra.Command {
+	var edit accounts.AccountChange
+	var limits string
+	cmd := r.command("set ACCOUNT", "Create an account, or change what is named", func(args []string) error {
+		given := r.cmd.Flags().Changed
+		edit.Tier.Given = given("tier")
+		edit.TierUntil.Given = given("until")
+		edit.NextTier.Given = given("next-tier")
+		edit.BillingDay.Given = given("billing-day")
+		edit.Suspended.Given = given("suspended")
+		edit.Limits.Given = given("limits")
+		edit.TierUntil.Value = expiryText(edit.TierUntil.Value)
+		if limits != "" && limits != "none" {
+			parsed, err := ruleyaml.ParseLimits([]byte(limits))
+			if err != nil {
+				return fmt.Errorf("--limits: %w", err)
+			}
+			edit.Limits.Value, _ = json.Marshal(descriptors.Specs(parsed)) // specs always marshal
+		}
+		return r.callAccount(args[0], admin.Call{Method: http.MethodPut, Body: admin.JSONBody(edit)})
+	})
+	cmd.Aliases = []string{"create"}
+	cmd.Example = "  tollgate accounts set acme --tier pro --billing-day 15\n" +
+		"  tollgate accounts set acme --tier pro --until 14d --next-tier free\n" +
+		"  tollgate accounts set acme --limits '{name: rate, capacity: 2000, refill_rate: 20}'\n" +
+		"  tollgate accounts set acme --suspended=false"
+	flags := cmd.Flags()
+	flags.StringVar(&edit.Tier.Value, "tier", "", "its tier")
+	flags.StringVar(&edit.TierUntil.Value, "until", "never", "`when` that tier ends: a date, a time, a span such as 14d, or never")
+	flags.StringVar(&edit.NextTier.Value, "next-tier", "", "the tier that follows")
+	edit.BillingDay.Value = flags.Int("billing-day", 0, "the `day` on which its monthly limits reset, from 1 to 31")
+	flags.BoolVar(&edit.Suspended.Value, "suspended", false, "refuse all its requests")
+	flags.StringVar(&limits, "limits", "", "`YAML` of limits that replace the tier's by name, or none")
+	return cmd
+}
+
+func (r *remote) deleteAccount() *cobra.Command {
+	var sure bool
+	cmd := r.command("delete ACCOUNT", "Delete an account, and revoke its keys for good", func(args []string) error {
+		if !sure {
+			return errors.New("this revokes the account's keys for good; add --yes, or suspend it with set --suspended")
+		}
+		account, err := askDomain[accounts.Account](r, admin.Call{Method: http.MethodDelete, Path: pathOf("accounts", args[0])})
+		return show(r, account, err, func(a accounts.Account) table { return table{{"Deleted " + a.ID + "."}} })
+	})
+	cmd.Flags().BoolVar(&sure, "yes", false, "really do it")
+	return cmd
+}
+
+func usageRows(usage accounts.Usage) table {
+	rows := table{{"LIMIT", "USED", "REMAINING", "RESETS", "ALLOWS"}}
+	for _, l := range usage.Limits {
+		used, remaining := strconv.FormatUint(l.Used, 10), strconv.FormatUint(l.Remaining, 10)
+		if l.Unlimited {
+			used, remaining = "", ""
+		}
+		rows = append(rows, []string{l.Name, used, remaining, timeCell(l.ResetAt), l.Description})
+	}
+	return rows
+}
+
+func (r *remote) usage() *cobra.Command {
+	return r.command("usage ACCOUNT", "Show how much of its limits an account has used", func(args []string) error {
+		usage, err := askDomain[accounts.Usage](r, admin.Call{Method: http.MethodGet, Path: pathOf("accounts", args[0], "usage")})
+		return show(r, usage, err, usageRows)
+	})
+}
+
+func (r *remote) resetUsage() *cobra.Command {
+	var edit accounts.UsageChange
+	cmd := r.command("reset ACCOUNT [LIMIT]", "Reset an account's usage of one limit or of all, or set it", func(args []string) error {
+		edit.Limit = strings.Join(args[1:], "")
+		usage, err := askDomain[accounts.Usage](r, admin.Call{
+			Method: http.MethodPut, Path: pathOf("accounts", args[0], "usage"), Body: admin.JSONBody(edit),
+		})
+		return show(r, usage, err, usageRows)
+	})
+	edit.Used = cmd.Flags().Uint64("used", 0, "the `count` to set it to")
+	return cmd
+}
+
+func (r *remote) audit() *cobra.Command {
+	var most int
+	cmd := r.command("audit [ACCOUNT]", "List the latest changes; --json has each one's before and after", func(args []string) error {
+		page, err := askAll(most, url.Values{"subject": args, "domain": {r.domain}}, func(query url.Values) (accounts.Page[accounts.Event], error) {
+			return ask[accounts.Page[accounts.Event]](r, admin.Call{Method: http.MethodGet, Path: "/audit", Query: query})
+		})
+		return showPage(r, page, err, func(events ...accounts.Event) table {
+			rows := table{{"WHEN", "WHAT", "DOMAIN", "SUBJECT"}}
+			for _, e := range events {
+				rows = append(rows, []string{timeCell(e.At), e.Action, e.Domain, e.Subject})
+			}
+			return rows
+		})
+	})
+	cmd.Flags().IntVar(&most, "limit", 20, "the most to show; 0 is all")
+	return cmd
+}

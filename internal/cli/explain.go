@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"regexp"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/admin"
+	"github.com/tollgate-rls/tollgate/internal/explain"
+	"github.com/tollgate-rls/tollgate/internal/server"
+	"github.com/tollgate-rls/tollgate/internal/settings"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+)
+
+func newExplainCommand() *cobra.Command {
+	var path string
+	var live bool
+	r := &remote{}
+	cmd := &cobra.Command{
+		Use:   "explain DESCRIPTOR...",
+		Short: "Show which rule and limits a descriptor reaches, or where matching stops",
+		Long: "Show which rule and limits each descriptor of a request reaches, or where matching stops.\n" +
+			`A descriptor is its entries as key=value, joined by commas. Write \, for a comma in a value.` + "\n" +
+			"Without --live only the rule files are read, so what was added while running is not known.",
+		Example: "  tollgate explain api_key=demo-free remote_address=192.0.2.1\n" +
+			"  tollgate explain --rules rules.yaml --domain shop tier=pro,api_key=ann",
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			request, err := parseRequest(args)
+			if err != nil {
+				return err
+			}
+			var explanations []explain.Explanation
+			if live {
+				explanations, err = r.explain(cmd, request)
+			} else {
+				request.Domain = r.domain
+				explanations, err = explainFromFiles(cmd.ErrOrStderr(), path, request)
+			}
+			if err != nil {
+				return err
+			}
+			if r.asJSON {
+				return json.NewEncoder(cmd.OutOrStdout()).Encode(explanations)
+			}
+			return printExplanations(cmd.OutOrStdout(), explanations)
+		},
+	}
+	cmd.Flags().StringVar(&path, "rules", "", "`path` of a rule file or folder (default "+server.DefaultRules+")")
+	cmd.Flags().BoolVar(&live, "live", false, "ask a running Tollgate, through its admin API")
+	r.addFlags(cmd.Flags())
+	cmd.MarkFlagsMutuallyExclusive("rules", "live")
+	return cmd
+}
+
+func explainFromFiles(warnings io.Writer, path string, request *descriptors.Request) ([]explain.Explanation, error) {
+	path = cmp.Or(path, os.Getenv(settings.Variable("rules")), server.DefaultRules)
+	rules, err := loadRules(warnings, path)
+	if err != nil {
+		return nil, server.WithRulesAdvice(path, err)
+	}
+	if request.Domain == "" {
+		request.Domain, err = onlyDomain(rules.DomainNames())
+		if err != nil {
+			return nil, err
+		}
+	}
+	return explain.Request(rules, request, nil), nil
+}
+
+// explain asks a running replica, which also knows the accounts added since its start.
+func (r *remote) explain(cmd *cobra.Command, request *descriptors.Request) ([]explain.Explanation, error) {
+	if err := r.connect(cmd); err != nil {
+		return nil, err
+	}
+	question := admin.Question{Descriptors: make([]admin.Descriptor, len(request.Descriptors))}
+	for i, descriptor := range request.Descriptors {
+		for _, entry := range descriptor.Entries {
+			question.Descriptors[i].Entries = append(question.Descriptors[i].Entries, admin.Entry(entry))
+		}
+	}
+	page, err := askDomain[accounts.Page[explain.Explanation]](r, admin.Call{
+		Method: http.MethodPost, Path: "/explain", Body: admin.JSONBody(question),
+	})
+	return page.Items, err
+}
+
+// entryText matches one entry of a descriptor: all up to a comma that has no backslash before it.
+var entryText = regexp.MustCompile(`(?s)(\\,|[^,])+`)
+
+// parseRequest makes a request, with no domain yet, of descriptors such as tier=pro,api_key=ann.
+func parseRequest(args []string) (*descriptors.Request, error) {
+	request := &descriptors.Request{Descriptors: make([]descriptors.Descriptor, len(args))}
+	for i, arg := range args {
+		for n, entry := range entryText.FindAllString(arg, -1) {
+			key, value, ok := strings.Cut(strings.ReplaceAll(entry, `\,`, ","), "=")
+			if !ok {
+				return nil, fmt.Errorf("entry %d of descriptor %d is not key=value; the domain goes in --domain", n+1, i+1)
+			}
+			request.Descriptors[i].Entries = append(request.Descriptors[i].Entries, descriptors.Entry{Key: key, Value: value})
+		}
+	}
+	return request, nil
+}
+
+func printExplanations(to io.Writer, explanations []explain.Explanation) error {
+	columns := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
+	row := func(heading, text string) {
+		if text != "" {
+			_, _ = fmt.Fprintf(columns, "  %s\t%s\n", heading, printable(text))
+		}
+	}
+	for i, e := range explanations {
+		_, _ = fmt.Fprintf(columns, "Descriptor %d: %s\n", i+1, e.Why)
+		for _, step := range e.Steps {
+			row("entry", fmt.Sprintf("%s matches %s by %s", step.Key, step.Position, step.By))
+		}
+		row("rule", e.Rule)
+		row("account", e.Account)
+		row("tier", e.Tier)
+		for _, limit := range e.Limits {
+			if limit.Replaced {
+				limit.Description += " (replaced)"
+			}
+			row("limit", limit.Name+": "+limit.Description)
+		}
+	}
+	return columns.Flush()
+}

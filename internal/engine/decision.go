@@ -1,0 +1,117 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// Reason is why a request is refused. Envoy's config turns some into statuses
+// other than 429.
+type Reason string
+
+// The reasons that come from the store. The others are the refusing
+// [descriptors.Outcome] values.
+const (
+	OverLimit   Reason = "over_limit"
+	Unavailable Reason = "unavailable"
+)
+
+// Decision is the engine's answer to one request.
+type Decision struct {
+	descriptors.Plan
+	// Results has an item for each charge. It is nil if the store was not asked, or failed.
+	Results []ratelimit.Result
+	// Wait is, for a refusal, how long until the request would pass, or [ratelimit.Never].
+	Wait time.Duration
+	Summary
+}
+
+// Summary is what became of a request as a whole. A decision and its event have the same one.
+type Summary struct {
+	// Time is when the request arrived, by the engine's clock.
+	Time time.Time
+	// Account and Tier are the request's, or "" where it has none.
+	Account, Tier string
+	// Reason is "" if the request may go ahead.
+	Reason Reason
+	// RefusedBy names the limit or the rule that gave the Reason. It is "" if no one of them did.
+	RefusedBy string
+	// Shadow is set in global shadow mode, where the request goes ahead whatever the Reason.
+	Shadow bool
+	// Degraded is set if the decision was made without the shared store.
+	Degraded bool
+	// Cancelled is set if the caller left while its answer was held. Its charges were given back.
+	Cancelled bool
+	// Took is the time that deciding took, and Held the time for which the answer was then held.
+	Took, Held time.Duration
+}
+
+// Refused reports whether the caller is told to refuse the request.
+func (s *Summary) Refused() bool { return s.Reason != "" && !s.Shadow }
+
+// applyRefusalOfRules makes the plan's refusal, if it has one, the decision's.
+// It replaces the store's answer, which then was only about costs already incurred.
+func (d *Decision) applyRefusalOfRules() {
+	switch d.Refusal {
+	case "":
+	case descriptors.Unavailable:
+		d.Reason, d.Wait = Unavailable, outageWait
+	default:
+		d.Reason, d.Wait = Reason(d.Refusal), ratelimit.Never
+	}
+}
+
+// findRefusingName returns the label of the rule that refused the request, or
+// else the name of the limit with the wait that the client is told.
+func (d *Decision) findRefusingName() string {
+	if d.Reason == "" {
+		return ""
+	}
+	for i := range d.Matches {
+		match := &d.Matches[i]
+		if match.Outcome == d.Refusal {
+			return match.Label()
+		}
+		if d.Reason != OverLimit || match.Shadow() {
+			continue
+		}
+		for charge := match.From; charge < match.To; charge++ {
+			if d.Results[charge].RetryAfter == d.Wait {
+				return d.LimitName(match, charge)
+			}
+		}
+	}
+	return ""
+}
+
+// findAccountAndTier returns those of the first match that has an account.
+// Failing that, it returns the first tier alone.
+func (d *Decision) findAccountAndTier() (account, tier string) {
+	for i := range d.Matches {
+		match := &d.Matches[i]
+		if match.Account != "" {
+			return match.Account, match.Tier
+		}
+		if tier == "" {
+			tier = match.Tier
+		}
+	}
+	return "", tier
+}
+
+// delay returns how long the answer must be held: the longest delay that any
+// enforced limit asks of an admitted request.
+func (d *Decision) delay() time.Duration {
+	if d.Reason != "" || d.Shadow {
+		return 0
+	}
+	var longest time.Duration
+	for i := range d.Results {
+		if d.Results[i].Charged && !d.Charges[i].Shadow {
+			longest = max(longest, d.Results[i].Delay)
+		}
+	}
+	return longest
+}

@@ -1,0 +1,38 @@
+// Package engine decides requests. It knows no transport: it takes a
+// [descriptors.Request], and answers with a [Decision].
+//
+// # The way of one request
+//
+// Say that the account acme is on a tier with two limits: rate, a bucket with 7
+// remaining, and daily, a window that is used up until midnight, an hour away.
+// A request arrives with the descriptor api_key=KEY. [Engine.Decide] takes four steps.
+//
+//  1. Plan. The rules match the descriptor, and look up the key's account and
+//     tier in memory. The plan has one match, and two charges of cost 1: one
+//     against rate and one against daily. For an unknown key or a denied
+//     address, the plan itself would refuse the request.
+//  2. Spend. All the charges go to the store in one call, which spends all of
+//     them or none. Here daily has no room, so rate keeps its 7. The decision
+//     gets the Reason [OverLimit], is RefusedBy "daily", and has a Wait of an
+//     hour. If the store fails, the Reason is [Unavailable], unless
+//     AllowWithoutStore is set.
+//  3. Hold. A limit may admit a request for a moment in the near future, as a
+//     leaky bucket does. Decide then waits until that moment. If the caller
+//     leaves first, the charges are given back.
+//  4. Tell. Each [Observer] gets an [Event]. Metrics, traces, the dashboard's
+//     activity and the debug log all come from events.
+//
+// The transport then writes its reply from the decision.
+//
+// # Decisions and events
+//
+// A decision belongs to the caller, who may pass it to Decide again so that its
+// memory is reused. An event is a copy, which shares no memory with the
+// decision or the request, so an observer may keep it.
+//
+// # Where a change goes
+//
+// The engine does not know one kind of limit from another. A new kind needs its
+// arithmetic in package ratelimit and its rule keys in package descriptors. A
+// new reader of decisions is an Observer, added in package server.
+package engine

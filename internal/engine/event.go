@@ -1,0 +1,127 @@
+package engine
+
+import "github.com/tollgate-rls/tollgate/pkg/descriptors"
+
+// Event tells of one decision. It is a value that its reader may keep.
+//
+// Its strings are names from the rules and the accounts. None is a part of the
+// request, so an event shows no API key and keeps no request in memory. The one
+// text that is copied from a request is [Check.Detail].
+type Event struct {
+	Summary
+	// Domain is "" if the request names a domain that no rules have.
+	Domain string
+	// Descriptors is how many the request has.
+	Descriptors int
+
+	matches shortList[Match]
+	checks  shortList[Check]
+}
+
+// Matches returns what each descriptor reached, in order, and then any shadow
+// rule that a descriptor reached beside its tier. The caller must not change them.
+func (e *Event) Matches() []Match { return e.matches.items() }
+
+// Checks returns the store's answer for each limit of those matches. There are
+// none if the rules refused the request or the store failed. The caller must
+// not change them.
+func (e *Event) Checks() []Check { return e.checks.items() }
+
+// Match is the rule that a descriptor reached.
+type Match struct {
+	// Rule is the rule's label, or "" if none was reached.
+	Rule    string
+	Tier    string
+	Outcome descriptors.Outcome
+	// StoreFailed is set if the request was refused because this rule's limits could not be checked.
+	StoreFailed bool
+}
+
+// Check is the store's answer for one limit.
+type Check struct {
+	// Limit is the limit's name, or else its rule's label.
+	Limit string
+	Tier  string
+	// Detail holds the values that the rule asks to see in metrics. It never has an API key.
+	Detail string
+	// Size is the limit's. Used and Remaining are as the request left them.
+	Size, Used, Remaining uint64
+	// Fits is set if the limit had room for the request.
+	Fits bool
+	// Shadow is set if the limit's rule only counts, and refuses nothing.
+	Shadow bool
+}
+
+// Event returns the event that tells of the decision.
+func (d *Decision) Event() (event Event) {
+	event.Summary = d.Summary
+	event.Descriptors = d.Descriptors
+	if d.Domain != nil {
+		event.Domain = d.Domain.Name
+	}
+
+	refusedForStore := d.Reason == Unavailable && d.Refusal == ""
+	matches := event.matches.resize(len(d.Matches))
+	checkCount := 0
+	for i := range d.Matches {
+		match := &d.Matches[i]
+		enforcesLimits := match.Outcome == descriptors.Limited && !match.Shadow()
+		matches[i] = Match{Rule: match.Label(), Tier: match.Tier, Outcome: match.Outcome, StoreFailed: refusedForStore && enforcesLimits}
+		checkCount += match.To - match.From
+	}
+	if d.Results != nil {
+		d.fillChecks(event.checks.resize(checkCount))
+	}
+	return event
+}
+
+// fillChecks writes a check for each charge of each match.
+func (d *Decision) fillChecks(checks []Check) {
+	next := 0
+	for i := range d.Matches {
+		match := &d.Matches[i]
+		for charge := match.From; charge < match.To; charge++ {
+			result := &d.Results[charge]
+			checks[next] = Check{
+				Limit:     d.LimitName(match, charge),
+				Tier:      match.Tier,
+				Detail:    match.Detail,
+				Size:      d.Charges[charge].Limit.Size,
+				Used:      result.Used,
+				Remaining: result.Remaining,
+				Fits:      result.Fits(),
+				Shadow:    match.Shadow(),
+			}
+			next++
+		}
+	}
+}
+
+// shortLength is the most matches, and the most checks, that an event holds
+// without an allocation. More would make every event slower to copy.
+const shortLength = 6
+
+// shortList is a list whose items are inside the value while they are few, so
+// that a copy of it needs no memory of its own. A longer list is allocated once
+// and never changed, so copies can share it.
+type shortList[Item any] struct {
+	length int
+	short  [shortLength]Item
+	long   []Item
+}
+
+// resize gives an empty list its length, and returns the items to be filled in.
+func (l *shortList[Item]) resize(length int) []Item {
+	l.length = length
+	if length > shortLength {
+		l.long = make([]Item, length)
+	}
+	return l.items()
+}
+
+func (l *shortList[Item]) items() []Item {
+	if l.length > shortLength {
+		return l.long
+	}
+	return l.short[:l.length]
+}

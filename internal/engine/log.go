@@ -1,0 +1,82 @@
+package engine
+
+import (
+	"context"
+	"hash/maphash"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+)
+
+// Nothing here logs the value of an entry, since any may be an API key.
+
+// logDecision writes an event to the debug log. domain is the one that the
+// request named, which an event lacks if the rules do not have it.
+func (e *Engine) logDecision(ctx context.Context, domain string, event *Event) {
+	if !e.Log.Enabled(ctx, slog.LevelDebug) {
+		return
+	}
+	rules := make([]string, len(event.Matches()))
+	for i, match := range event.Matches() {
+		rules[i] = match.Rule + ":" + string(match.Outcome)
+	}
+	e.Log.Debug("decided", "domain", clip(domain), "rules", rules, "account", event.Account, "tier", event.Tier,
+		"reason", event.Reason, "limit", event.RefusedBy, "degraded", event.Degraded, "cancelled", event.Cancelled, "took", event.Took)
+}
+
+// warnOfUnmatched warns of descriptors that reached no rule, which is usually a
+// mistake in Envoy's config or in the rules. It reads the request, because it
+// names the domain and the keys that the rules lack.
+func (e *Engine) warnOfUnmatched(request *descriptors.Request, d *Decision) {
+	for i := range d.Descriptors {
+		entries := request.Descriptors[i].Entries
+		switch d.Matches[i].Outcome {
+		case descriptors.UnknownDomain:
+			if e.warnings.allow(request.Domain, nil, d.Time) {
+				e.Log.Warn("no rules have this domain, so its requests are not limited", "domain", clip(request.Domain))
+			}
+		case descriptors.Unmatched:
+			if e.warnings.allow(request.Domain, entries, d.Time) {
+				e.Log.Warn("a descriptor reached no limit; tollgate explain shows why", "domain", request.Domain, "keys", keysOf(entries))
+			}
+		}
+	}
+}
+
+func keysOf(entries []descriptors.Entry) []string {
+	keys := make([]string, len(entries))
+	for i, entry := range entries {
+		keys[i] = clip(entry.Key)
+	}
+	return keys
+}
+
+// maxLoggedBytes keeps a client from making a log line long.
+const maxLoggedBytes = 200
+
+func clip(text string) string { return text[:min(len(text), maxLoggedBytes)] }
+
+// warningThrottle allows one warning a minute for each domain and list of keys.
+// These are hashed into a fixed number of slots, so no variety of requests can
+// make it grow or flood the log.
+type warningThrottle struct {
+	// quietUntil is the Unix second until which each slot allows no warning.
+	quietUntil [64]atomic.Int64
+}
+
+var throttleSeed = maphash.MakeSeed()
+
+func (t *warningThrottle) allow(domain string, entries []descriptors.Entry, now time.Time) bool {
+	hash := maphash.String(throttleSeed, domain)
+	for _, entry := range entries {
+		hash = hash*31 + maphash.String(throttleSeed, entry.Key)
+	}
+	slot := &t.quietUntil[hash%uint64(len(t.quietUntil))]
+	until := slot.Load()
+	if now.Unix() < until {
+		return false
+	}
+	return slot.CompareAndSwap(until, now.Add(time.Minute).Unix())
+}

@@ -1,0 +1,84 @@
+package rls
+
+import (
+	"math"
+	"strings"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/internal/engine"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// status is what a reply says of one descriptor. Envoy has room for one limit
+// there, so a descriptor with several shows its tightest.
+type status struct {
+	overLimit bool
+	// limit is the one that is shown, or nil if none is. The fields below describe it.
+	limit        *ratelimit.Limit
+	name         string
+	remaining    uint64
+	resetSeconds uint64
+	// wait is 0 unless the limit refused.
+	wait time.Duration
+}
+
+// tighterThan reports whether s has the longer wait, or else the less
+// remaining. Any status is tighter than one that shows no limit.
+func (s *status) tighterThan(other *status) bool {
+	switch {
+	case other.limit == nil:
+		return true
+	case s.wait != other.wait:
+		return s.wait > other.wait
+	}
+	return s.remaining < other.remaining
+}
+
+// statusOf returns the status of a descriptor. Limits in shadow mode are never shown to clients.
+func statusOf(d *engine.Decision, match *descriptors.Match) status {
+	switch {
+	case match.Outcome == descriptors.Unlimited:
+		return status{remaining: math.MaxUint32}
+	case d.Shadow:
+		return status{}
+	case match.Outcome.Refuses():
+		return status{overLimit: true}
+	case match.Shadow():
+		return status{}
+	case d.Results == nil:
+		hasCharges := match.To > match.From
+		return status{overLimit: d.Reason == engine.Unavailable && hasCharges}
+	}
+	return tightestLimit(d, match)
+}
+
+// headerSafe mends a limit's name, which Envoy puts between quotes in a header without escaping it.
+var headerSafe = strings.NewReplacer(`"`, "'", `\`, "/")
+
+func tightestLimit(d *engine.Decision, match *descriptors.Match) status {
+	var tightest status
+	for charge := match.From; charge < match.To; charge++ {
+		result := &d.Results[charge]
+		s := status{
+			overLimit:    !result.Fits(),
+			limit:        &d.Charges[charge].Limit,
+			name:         d.Limits[charge].Name,
+			remaining:    result.Remaining,
+			resetSeconds: seconds(result.ResetAfter),
+			wait:         result.RetryAfter,
+		}
+		// A refused client is told when it may retry, which can be before the limit is whole again.
+		if s.overLimit && s.wait != ratelimit.Never {
+			s.resetSeconds = seconds(s.wait)
+		}
+		if s.tighterThan(&tightest) {
+			tightest = s
+		}
+	}
+	tightest.name = headerSafe.Replace(tightest.name)
+	return tightest
+}
+
+// seconds rounds up, so that a client that waits as told is not early.
+func seconds(d time.Duration) uint64 { return uint64((d + time.Second - 1) / time.Second) }

@@ -1,0 +1,208 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/tap"
+
+	"github.com/tollgate-rls/tollgate/internal/certs"
+	"github.com/tollgate-rls/tollgate/internal/rls"
+	"github.com/tollgate-rls/tollgate/internal/settings"
+)
+
+const (
+	// finishTime is how long the calls in flight get at shutdown.
+	finishTime = 5 * time.Second
+	// readinessInterval is how often the gRPC health service is brought up to date.
+	readinessInterval = 100 * time.Millisecond
+)
+
+// endpoints are what the public ports serve.
+type endpoints struct {
+	service *rls.Service
+	metrics http.Handler
+	// rulesArrived reports whether the first rules are in force. Until then calls fail.
+	rulesArrived func() bool
+	// canDecide reports whether the replica has its rules, and the accounts that they need.
+	canDecide func() bool
+}
+
+// listeners are a replica's running public ports.
+type listeners struct {
+	grpc *rls.Server
+	http *http.Server
+	// metrics is nil unless the metrics have a port of their own.
+	metrics  *http.Server
+	httpAddr *net.TCPAddr
+
+	// failed receives the error of each server that stops.
+	failed  chan error
+	signals chan os.Signal
+
+	canDecide func() bool
+	// draining is set from SIGTERM on. The replica then reports itself unready,
+	// and answers for drainTime more while its callers move away.
+	draining  atomic.Bool
+	drainTime time.Duration
+	log       *slog.Logger
+}
+
+// startListeners opens the public ports and starts to answer on them.
+func startListeners(given ListenerSettings, origins settings.Origins, served endpoints, log *slog.Logger) (*listeners, error) {
+	options, err := grpcOptions(given, served.rulesArrived, log)
+	if err != nil {
+		return nil, err
+	}
+	ports, err := openPorts(given, origins)
+	if err != nil {
+		return nil, err
+	}
+
+	l := &listeners{
+		grpc:      rls.NewServer(served.service, options...),
+		httpAddr:  ports.http.Addr().(*net.TCPAddr),
+		failed:    make(chan error, 3),
+		signals:   make(chan os.Signal, 2),
+		canDecide: served.canDecide,
+		drainTime: given.DrainTime,
+		log:       log,
+	}
+	l.http = newHTTPServer(httpRoutes(given, served, l.ready))
+	l.grpc.SetReady(l.ready())
+	signal.Notify(l.signals, syscall.SIGTERM, os.Interrupt)
+
+	go func() { l.failed <- l.grpc.Serve(ports.grpc) }()
+	go func() { l.failed <- l.http.Serve(ports.http) }()
+	if ports.metrics != nil {
+		l.metrics = newHTTPServer(onlyAt(given.MetricsPath, served.metrics))
+		go func() { l.failed <- l.metrics.Serve(ports.metrics) }()
+	}
+	log.Info("listening", "grpc", ports.grpc.Addr().String(), "http", ports.http.Addr().String())
+	return l, nil
+}
+
+// ready reports whether callers should send calls to this replica.
+func (l *listeners) ready() bool { return !l.draining.Load() && l.canDecide() }
+
+// waitForShutdown returns when the replica should stop, with the error of a
+// failed listener if that is why. Meanwhile it keeps gRPC's health up to date.
+func (l *listeners) waitForShutdown(ctx context.Context) error {
+	ticks := time.Tick(readinessInterval)
+	var drained <-chan time.Time
+	for {
+		select {
+		case err := <-l.failed:
+			return err
+		case <-ctx.Done():
+			return nil
+		case <-drained:
+			return nil
+		case <-ticks:
+		case received := <-l.signals:
+			// Ctrl-C or a second signal comes from a person, who wants no wait.
+			wasDraining := l.draining.Swap(true)
+			if wasDraining || received == os.Interrupt {
+				return nil
+			}
+			l.log.Info("draining", "for", l.drainTime)
+			drained = time.After(l.drainTime)
+		}
+		l.grpc.SetReady(l.ready())
+	}
+}
+
+// stop takes no more calls, and waits up to finishTime for those in flight.
+func (l *listeners) stop() {
+	ctx, cancel := context.WithTimeout(context.Background(), finishTime)
+	defer cancel()
+	context.AfterFunc(ctx, l.grpc.Stop)
+	l.grpc.GracefulStop()
+	_ = l.http.Shutdown(ctx)
+	signal.Stop(l.signals)
+	if l.metrics != nil {
+		_ = l.metrics.Close()
+	}
+}
+
+// ports are the open sockets of the listeners. metrics is nil unless it was asked for.
+type ports struct{ grpc, http, metrics net.Listener }
+
+// openPorts opens all the ports, or none.
+func openPorts(given ListenerSettings, origins settings.Origins) (ports, error) {
+	var opened ports
+	fail := func(setting string, err error) (ports, error) {
+		err = origins.Blame(setting, err)
+		for _, listener := range []net.Listener{opened.metrics, opened.grpc} {
+			if listener != nil {
+				err = errors.Join(err, listener.Close())
+			}
+		}
+		return ports{}, err
+	}
+
+	var err error
+	if given.MetricsAddr != "" {
+		if !strings.HasPrefix(given.MetricsPath, "/") {
+			return fail("metrics-path", fmt.Errorf("%q is not a path such as /metrics", given.MetricsPath))
+		}
+		opened.metrics, err = listen(given.MetricsAddr)
+		if err != nil {
+			return fail("metrics-addr", err)
+		}
+	}
+	opened.grpc, err = listen(given.GRPCAddr)
+	if err != nil {
+		return fail("grpc-addr", err)
+	}
+	opened.http, err = listen(given.HTTPAddr)
+	if err != nil {
+		return fail("http-addr", err)
+	}
+	return opened, nil
+}
+
+func grpcOptions(given ListenerSettings, rulesArrived func() bool, log *slog.Logger) ([]grpc.ServerOption, error) {
+	options := []grpc.ServerOption{grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: given.MaxConnectionAge})}
+	if !rulesArrived() {
+		options = append(options, grpc.InTapHandle(failWithoutRules(rulesArrived)))
+	}
+	if given.TLS == (certs.Files{}) {
+		return options, nil
+	}
+	config, err := given.TLS.Server(log)
+	if err != nil {
+		return nil, fmt.Errorf("TLS for gRPC: %w", err)
+	}
+	return append(options, grpc.Creds(credentials.NewTLS(config))), nil
+}
+
+// failWithoutRules fails calls until the first rules arrive. An OK would lift
+// every limit, even for an Envoy that is set to fail closed.
+func failWithoutRules(rulesArrived func() bool) tap.ServerInHandle {
+	return func(ctx context.Context, call *tap.Info) (context.Context, error) {
+		if !rulesArrived() && strings.HasSuffix(call.FullMethodName, "/ShouldRateLimit") {
+			return ctx, status.Error(codes.Unavailable, noRulesYet)
+		}
+		return ctx, nil
+	}
+}
+
+func newHTTPServer(handler http.Handler) *http.Server {
+	return &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
+}

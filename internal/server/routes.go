@@ -1,0 +1,51 @@
+package server
+
+import (
+	"io"
+	"net/http"
+)
+
+// httpRoutes returns all that the HTTP port serves.
+func httpRoutes(given ListenerSettings, served endpoints, ready func() bool) http.Handler {
+	alive := func() bool { return !given.HealthcheckNeedsRules || served.rulesArrived() }
+
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", served.metrics)
+	mux.Handle("GET /healthcheck", probe(noRulesYet, alive))
+	mux.Handle("GET /readyz", probe("not ready", ready))
+	mux.HandleFunc("/json", func(w http.ResponseWriter, request *http.Request) {
+		switch {
+		case !given.servesJSON():
+			http.Error(w, "/json is off, because gRPC requires a client certificate", http.StatusForbidden)
+		case !served.rulesArrived():
+			http.Error(w, noRulesYet, http.StatusServiceUnavailable)
+		default:
+			served.service.ServeHTTP(w, request)
+		}
+	})
+	// A web page must not be able to spend quota on a Tollgate at localhost.
+	return http.NewCrossOriginProtection().Handler(mux)
+}
+
+// probe answers OK while passes reports true, and otherwise 503 with the failure's text.
+func probe(failure string, passes func() bool) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if !passes() {
+			http.Error(w, failure, http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = io.WriteString(w, "OK")
+	}
+}
+
+// onlyAt serves one path, so that a scraper of the metrics port cannot reach
+// /json. A mux would read a user's path as a pattern, and panic on some.
+func onlyAt(path string, handler http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, request *http.Request) {
+		if request.URL.Path != path {
+			http.NotFound(w, request)
+			return
+		}
+		handler.ServeHTTP(w, request)
+	}
+}

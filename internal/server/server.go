@@ -1,0 +1,124 @@
+// Package server runs one replica: it starts the parts in order, opens the
+// listeners, and shuts everything down again.
+//
+// [Settings] are plain values, bound to flags. [Run] holds the whole start
+// order. Each part starts in a file of its own, from only what it needs.
+package server
+
+import (
+	"context"
+	"io"
+	"log/slog"
+
+	"github.com/tollgate-rls/tollgate/internal/activerules"
+	"github.com/tollgate-rls/tollgate/internal/activity"
+	"github.com/tollgate-rls/tollgate/internal/engine"
+	"github.com/tollgate-rls/tollgate/internal/metrics"
+	"github.com/tollgate-rls/tollgate/internal/rls"
+	"github.com/tollgate-rls/tollgate/internal/settings"
+	"github.com/tollgate-rls/tollgate/pkg/clock"
+)
+
+// Options are all that a replica takes from the program that runs it.
+type Options struct {
+	Settings Settings
+	// Origins say where each setting was given, so that an error can point there.
+	Origins settings.Origins
+	Log     *slog.Logger
+	Console Console
+	// Clock is the time of day for every part. Nil is the machine's. Usage in
+	// Redis goes by Redis's own clock.
+	Clock clock.Clock
+}
+
+// Console takes what is meant for the person who started the replica, and not for its log.
+type Console struct {
+	io.Writer
+	// IsTerminal is set if the output is shown and not kept, so it may hold a secret.
+	IsTerminal bool
+}
+
+// Run starts a replica and answers calls until ctx ends, a signal arrives or a
+// listener fails. The parts then stop in reverse order: the public listeners,
+// the admin listener, and last the background tasks.
+func Run(ctx context.Context, options Options) error {
+	given, origins, log := options.Settings, options.Origins, options.Log
+
+	tasks := newTasks(ctx)
+	defer tasks.stop()
+
+	// The observers come first, because the other parts add metrics of their own.
+	inForce := activerules.New(log)
+	inForce.Clock = options.Clock
+	counts := metrics.New(inForce)
+	recorder := activity.New(counts, options.Clock)
+	tasks.start(recorder.Run)
+	observers := []engine.Observer{counts.Observe, recorder.Observe}
+	tracer, err := startTracing(given.Tracing, origins, tasks, log)
+	if err != nil {
+		return err
+	}
+	if tracer != nil {
+		// It dates its span back from the present, so nothing may run before it.
+		observers = append([]engine.Observer{tracer.Observe}, observers...)
+	}
+
+	// Rules may be reloaded from here on, and are checked against the accounts once those have started.
+	var accountCheck lateRuleCheck
+	inForce.Vet = accountCheck.check
+	source, err := startRules(given.Rules, origins, inForce, counts, tasks, log)
+	if err != nil {
+		return err
+	}
+
+	store, err := startStore(given.Store, origins, options.Clock, counts, tasks, log)
+	if err != nil {
+		return err
+	}
+
+	registry, err := startAccounts(given.StateDir, origins, inForce.Rules, store, counts, tasks, log)
+	if err != nil {
+		return err
+	}
+	accountCheck.set(registry.Vet)
+
+	decider := &engine.Engine{
+		Rules:             inForce.Rules,
+		Live:              registry,
+		Store:             store.withFallback,
+		Clock:             options.Clock,
+		Log:               log,
+		Observers:         observers,
+		AllowWithoutStore: given.Store.OnFailure == "allow",
+		Shadow:            given.Shadow,
+	}
+	if given.Shadow {
+		log.Warn("shadow mode: nothing is refused, not even unknown keys and denied addresses")
+	}
+
+	adminPort, err := openAdminPort(given.Admin, origins, given.StateDir, options.Console, log)
+	if err != nil {
+		return err
+	}
+	if adminPort != nil {
+		status := replicaStatus(options.Clock.Now(), given.Shadow, store.status, inForce, registry.Following)
+		stopAdmin := adminPort.serve(registry, recorder, status, tasks, log)
+		defer stopAdmin()
+	}
+
+	public, err := startListeners(given.Listeners, origins, endpoints{
+		service:      &rls.Service{Engine: decider, LimitHeaders: given.limitHeaders()},
+		metrics:      counts.Handler(),
+		rulesArrived: source.arrived,
+		canDecide:    func() bool { return source.arrived() && accountsReady(registry, inForce.Rules()) },
+	}, log)
+	if err != nil {
+		return err
+	}
+	defer public.stop()
+
+	if given.Listeners.servesJSON() && given.Log.Format == "text" {
+		_, _ = io.WriteString(options.Console, curlExample(inForce.Rules(), public.httpAddr))
+	}
+	return public.waitForShutdown(ctx)
+}

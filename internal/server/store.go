@@ -1,0 +1,151 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"golang.org/x/time/rate"
+
+	"github.com/tollgate-rls/tollgate/internal/admin"
+	"github.com/tollgate-rls/tollgate/internal/metrics"
+	"github.com/tollgate-rls/tollgate/internal/redisconn"
+	"github.com/tollgate-rls/tollgate/internal/settings"
+	"github.com/tollgate-rls/tollgate/pkg/clock"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/redisstore"
+)
+
+// usageStore is the running store of usage: memory, or Redis with a fallback.
+type usageStore struct {
+	// withFallback decides requests. While Redis is down it does as --on-store-failure says.
+	withFallback ratelimit.Store
+	// strict holds the same usage, but fails while Redis is down.
+	strict ratelimit.Store
+	// status returns what the admin API shows of the store.
+	status func() admin.StoreStatus
+
+	// redis is the client, or nil if usage is kept in memory.
+	redis redis.UniversalClient
+	// keyPrefix goes before every key in Redis.
+	keyPrefix string
+}
+
+// startStore starts the store that the settings ask for.
+func startStore(
+	given StoreSettings, origins settings.Origins, now clock.Clock,
+	counts *metrics.Metrics, tasks *tasks, log *slog.Logger,
+) (*usageStore, error) {
+	if given.Redis.URL != "" {
+		return startRedisStore(given, origins, now, counts, tasks, log)
+	}
+	// Other Redis settings show that Redis was meant. Going on without it would
+	// give each replica limits of its own.
+	if err := origins.Without("redis-url", "redis-"); err != nil {
+		return nil, err
+	}
+	log.Info("usage is kept in memory; set --redis-url to share it between replicas and keep it over restarts")
+	memory := ratelimit.NewMemory(ratelimit.MemoryOptions{MaxKeys: given.MaxKeys, Clock: now})
+	counts.WatchDrops(memory.Drops)
+	status := func() admin.StoreStatus {
+		return admin.StoreStatus{Kind: "memory", Healthy: true, OnFailure: given.OnFailure, Replicas: 1}
+	}
+	return &usageStore{withFallback: memory, strict: memory, status: status}, nil
+}
+
+// startRedisStore connects to Redis. A wrong setting stops the start, but a
+// Redis that is not up yet does not.
+func startRedisStore(
+	given StoreSettings, origins settings.Origins, now clock.Clock,
+	counts *metrics.Metrics, tasks *tasks, log *slog.Logger,
+) (*usageStore, error) {
+	if strings.ContainsAny(given.KeyPrefix, "{}") {
+		return nil, origins.Blame("redis-key-prefix", errors.New("braces would put every key in one Redis Cluster slot"))
+	}
+	client, err := given.Redis.Open(redisstore.RoundTripTimeout(given.Timeout), origins, log)
+	if err != nil {
+		return nil, err
+	}
+
+	// A call passes through the fallback, then the refusal cache, and then reaches Redis.
+	shared := redisstore.New(client, redisstore.Options{
+		Prefix:      given.KeyPrefix,
+		Timeout:     given.Timeout,
+		Format1:     true,
+		OnRoundTrip: counts.ObserveRoundTrip,
+		OnHealth:    logHealthChanges(given.OnFailure, log),
+	})
+	heartbeat := redisstore.NewHeartbeat(shared)
+	refusals := ratelimit.NewRefusals(shared, ratelimit.RefusalsOptions{Provisional: shared.Split})
+	fallback := ratelimit.NewFallback(refusals, ratelimit.FallbackOptions{
+		Mode:      failureModes[given.OnFailure],
+		Replicas:  heartbeat.Replicas,
+		MaxKeys:   given.MaxKeys,
+		Clock:     now,
+		OnFailure: logFailuresOnceAMinute(given.OnFailure, log),
+	})
+	heartbeat.OnReset = fallback.Learn
+
+	firstContactErr := heartbeat.Beat(tasks.ctx)
+	if firstContactErr == nil {
+		firstContactErr = shared.Check(tasks.ctx)
+	}
+	tasks.start(func(ctx context.Context) {
+		// Both use Redis until they return, so it is closed after them.
+		var users sync.WaitGroup
+		users.Go(func() { heartbeat.Run(ctx) })
+		users.Go(func() { fallback.Run(ctx) })
+		users.Wait()
+		shared.Close()
+		_ = client.Close()
+	})
+	if err := given.Redis.Misconfigured(tasks.ctx, client, firstContactErr); err != nil {
+		return nil, origins.Blame("redis-url", err)
+	}
+	if firstContactErr != nil {
+		log.Warn("Redis does not answer yet; deciding without it until it does", "mode", given.OnFailure, "cause", firstContactErr)
+	}
+
+	evictions := redisconn.NewEvictions(client, given.KeyPrefix, shared.Split, log)
+	tasks.start(evictions.Run)
+
+	isUp := func() bool { return heartbeat.Err() == nil && shared.Healthy() }
+	counts.WatchDrops(fallback.Drops)
+	counts.WatchBacklog(fallback.Backlog)
+	counts.WatchEvictions(evictions.Total)
+	counts.Flag("redis_up", "1 while Redis answers.", isUp)
+	counts.Flag("redis_format1", "1 while calls also look for usage in format 1.", shared.ReadsFormat1)
+	counts.Gauge("replicas", "Replicas last seen in Redis.", func() float64 { return float64(heartbeat.Replicas()) })
+
+	status := func() admin.StoreStatus {
+		return admin.StoreStatus{
+			Kind: "redis", Healthy: isUp(), OnFailure: given.OnFailure,
+			Replicas: heartbeat.Replicas(), Error: errorText(heartbeat.Err()),
+		}
+	}
+	return &usageStore{withFallback: fallback, strict: fallback.Strict(), status: status, redis: client, keyPrefix: given.KeyPrefix}, nil
+}
+
+// failureModes are the values of --on-store-failure.
+var failureModes = map[string]ratelimit.Mode{"local": ratelimit.Share, "allow": ratelimit.AllowAll, "deny": ratelimit.DenyAll}
+
+func logHealthChanges(mode string, log *slog.Logger) func(shard string, err error) {
+	return func(shard string, err error) {
+		if err != nil {
+			log.Error("Redis is down; deciding without it", "mode", mode, "shard", shard, "cause", err)
+		} else {
+			log.Info("Redis is back", "shard", shard)
+		}
+	}
+}
+
+func logFailuresOnceAMinute(mode string, log *slog.Logger) func(cause error) {
+	onceAMinute := rate.Sometimes{Interval: time.Minute}
+	return func(cause error) {
+		onceAMinute.Do(func() { log.Warn("calls are decided without Redis", "mode", mode, "cause", cause) })
+	}
+}

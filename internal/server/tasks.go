@@ -1,0 +1,33 @@
+package server
+
+import (
+	"context"
+	"sync"
+)
+
+// tasks are a replica's background goroutines, such as the watcher of rule
+// files. They run until the last call has been answered.
+type tasks struct {
+	// ctx ends when the tasks must stop.
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+}
+
+// newTasks returns a group that only stop ends. It outlives ctx, because the
+// calls in flight at shutdown still need the store.
+func newTasks(ctx context.Context) *tasks {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	return &tasks{ctx: ctx, cancel: cancel}
+}
+
+// start runs a task, which must return soon after its context ends.
+func (t *tasks) start(task func(context.Context)) {
+	t.running.Go(func() { task(t.ctx) })
+}
+
+// stop ends the tasks and waits for them.
+func (t *tasks) stop() {
+	t.cancel()
+	t.running.Wait()
+}
