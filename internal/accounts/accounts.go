@@ -1,6 +1,7 @@
 package accounts
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"time"
@@ -30,6 +31,8 @@ type Account struct {
 	Suspended  bool            `json:"suspended"`
 	CreatedAt  time.Time       `json:"created_at,omitzero"`
 	UpdatedAt  time.Time       `json:"updated_at,omitzero"`
+	// ETag changes whenever the account does. See [IfMatch].
+	ETag string `json:"etag,omitempty"`
 }
 
 // AccountChange sets the fields that are given. A Tier without a TierUntil
@@ -46,57 +49,74 @@ type AccountChange struct {
 
 var errNoAccount = refuse(NotFound, "account", "there is none with that id")
 
-func (a accountRecord) public() Account {
-	c := a.current()
+// describe returns the account as it is at a time, without its ETag.
+func (a AccountRecord) describe(now Seconds) Account {
+	c := a.at(now)
 	return Account{
-		ID: a.ID, Source: Live, Tier: c.Tier, TierUntil: c.Until.time(), NextTier: c.NextTier,
+		ID: a.ID, Source: Live, Tier: c.Tier, TierUntil: c.Until.Time(), NextTier: c.NextTier,
 		Limits: json.RawMessage(c.Limits), BillingDay: max(1, c.BillingDay), Suspended: c.Suspended,
-		CreatedAt: a.Created.time(), UpdatedAt: a.Stamp.time().Truncate(time.Second),
+		CreatedAt: a.Created.Time(), UpdatedAt: a.Stamp.Time().Truncate(time.Second),
 	}
 }
 
-func (s scope) findAccount(id string) (Account, error) {
-	if record := s.account(id); record.Tier != "" {
-		return record.public(), nil
+func (a Account) tagged(stamp Stamp) Account {
+	a.ETag = entityTag(stamp, asJSON(a))
+	return a
+}
+
+func (a Account) forAudit() json.RawMessage {
+	a.ETag = ""
+	return asJSON(a)
+}
+
+func (v view) findAccount(id string) (Account, error) {
+	if record := v.account(id); record.Tier != "" {
+		return record.describe(v.now).tagged(record.Stamp), nil
 	}
-	if tier := s.rules.AccountTier(id); tier != nil {
-		return Account{ID: id, Source: FromRules, Tier: tier.Name, BillingDay: 1}, nil
+	if tier := v.rules.AccountTier(id); tier != nil {
+		return Account{ID: id, Source: FromRules, Tier: tier.Name, BillingDay: 1}.tagged(0), nil
 	}
 	return Account{}, errNoAccount
 }
 
 // Account returns a live account, or one from the rules.
 func (r *Registry) Account(domain, id string) (Account, error) {
-	return view(r, domain, func(s scope) (Account, error) { return s.findAccount(cleanName(id)) })
+	return read(r, domain, func(v view) (Account, error) { return v.findAccount(cleanName(id)) })
 }
 
 // Accounts lists accounts by id, on any tier if tier is "". A search for a key's
 // id finds its account.
 func (r *Registry) Accounts(domain, tier string, q Query) (Page[Account], error) {
-	return view(r, domain, func(s scope) (Page[Account], error) {
+	return read(r, domain, func(v view) (Page[Account], error) {
 		p, tier := newPager(q), descriptors.TierID(tier)
-		key, _ := s.findKey(p.Search)
-		s.eachAccount(func(id, on, _ string) {
+		key, _ := v.findKey(p.Search)
+		v.eachAccount(func(id, on, _ string) {
 			if (tier == "" || on == tier) && (p.finds(id) || id == key.Account) {
 				p.offer(id)
 			}
 		})
 		return pageOf(p, func(id string) Account {
-			account, _ := s.findAccount(id)
+			account, _ := v.findAccount(id)
 			return account
 		}), nil
 	})
 }
 
 // eachAccount visits all accounts with the ids of their tier and any next one.
-func (s scope) eachAccount(visit func(id, tier, next string)) {
-	for r := range s.accounts.all() {
-		if terms := r.value.terms.Load(); terms != nil {
-			visit(r.key, terms.inForce().Tier, descriptors.TierID(terms.contract.NextTier))
+func (v view) eachAccount(visit func(id, tier, next string)) {
+	for r := range v.accounts.all() {
+		switch t := r.value.terms.Load(); {
+		case t == nil:
+		case t.afterMove == nil:
+			visit(r.key, t.current.Tier, "")
+		case t.contract.Until.Passed(v.now):
+			visit(r.key, t.afterMove.Tier, "")
+		default:
+			visit(r.key, t.current.Tier, t.afterMove.Tier)
 		}
 	}
-	for id, tier := range s.rules.Accounts() {
-		if s.Terms(id) == nil {
+	for id, tier := range v.rules.Accounts() {
+		if v.Terms(id) == nil {
 			visit(id, descriptors.TierID(tier.Name), "")
 		}
 	}
@@ -104,168 +124,61 @@ func (s scope) eachAccount(visit func(id, tier, next string)) {
 
 // PutAccount creates or changes an account. One from the rules becomes live,
 // and from then on governs the keys that the rules give it.
-func (r *Registry) PutAccount(ctx context.Context, domain, id string, edit AccountChange) (Account, error) {
+func (r *Registry) PutAccount(ctx context.Context, domain, id string, given AccountChange, ifMatch IfMatch) (Account, error) {
 	id = cleanName(id)
 	if err := checkName("account", id); err != nil {
 		return Account{}, err
 	}
-	return update(ctx, r, domain, func(c *change) (Account, error) {
-		old := c.account(id)
-		next, err := c.edited(old, edit)
-		if err != nil || next == old.current() {
-			return old.public(), err
+	return update(ctx, r, domain, func(e *edit) (Account, error) {
+		before, missing := e.findAccount(id)
+		if err := ifMatch.check(before.ETag); err != nil {
+			return before, err
 		}
-		action, before := "account.create", json.RawMessage(nil)
-		if account, err := c.findAccount(id); err == nil {
-			action, before = "account.update", asJSON(account)
+		old := e.account(id)
+		next, err := e.edited(old, given)
+		if err != nil || next == old.at(e.now) {
+			return before, err
 		}
-		account := c.putAccount(old, next).public()
-		c.audit(action, id, before, asJSON(account))
-		return account, nil
+		after := e.putAccount(old, next).describe(e.now).tagged(e.stamp)
+		if missing != nil {
+			e.audit("account.create", id, nil, after.forAudit())
+		} else {
+			e.audit("account.update", id, before.forAudit(), after.forAudit())
+		}
+		return after, nil
 	})
 }
 
-func (c *change) putAccount(old accountRecord, next contract) accountRecord {
-	record := accountRecord{ID: old.ID, Stamp: c.stamp, Created: old.Created, contract: next}
+func (e *edit) putAccount(old AccountRecord, next Contract) AccountRecord {
+	record := AccountRecord{ID: old.ID, Stamp: e.stamp, Created: old.Created, Contract: next}
 	if old.Tier == "" {
-		record.Created = c.now()
+		record.Created = e.now
 	}
-	c.remember(next.Tier)
-	c.remember(next.NextTier)
-	c.out.Accounts = append(c.out.Accounts, record)
+	e.remember(next.Tier)
+	e.remember(next.NextTier)
+	e.out.Accounts = append(e.out.Accounts, record)
 	return record
 }
 
-// edited returns an account's contract after a change, or what is wrong with the change.
-func (s scope) edited(old accountRecord, edit AccountChange) (next contract, err error) {
-	before := old.current()
-	if tier := s.rules.AccountTier(old.ID); before.Tier == "" && tier != nil {
-		before.Tier = tier.Name
-	}
-	next = before
-	if err := s.editTiers(&next, edit); err != nil {
-		return next, err
-	}
-	if edit.BillingDay.Given {
-		next.BillingDay, err = storedBillingDay(edit.BillingDay.Value)
-		if err != nil {
-			return next, err
-		}
-		next.FormerPeriodEnd = before.formerPeriodEndAfter(next.BillingDay, time.Now())
-	}
-	if edit.Suspended.Given {
-		next.Suspended = edit.Suspended.Value
-	}
-	if !edit.Limits.Given {
-		next = next.current()
-		next.Limits = before.limitsOn(next.Tier)
-		return next, nil
-	}
-	// Limits are for the tier that the call names, even if its time is over.
-	// Otherwise a late repeat of a trial's call would put them on the next tier.
-	if !edit.Tier.Given {
-		next = next.current()
-	}
-	next.Limits, err = s.checkedLimits(edit.Limits.Value, next.Tier, before)
-	return next.current(), err
-}
-
-// storedBillingDay checks a billing day. The 1st, which is also the default, is stored as 0.
-func storedBillingDay(day *int) (uint8, error) {
-	switch {
-	case day == nil || *day == 1:
-		return 0, nil
-	case *day < 1 || *day > 31:
-		return 0, refuse(Invalid, "billing_day", "it must be from 1 to 31")
-	}
-	return uint8(*day), nil
-}
-
-// limitsOn returns the own limits that the account keeps if it is put on a tier.
-func (c contract) limitsOn(tier string) string {
-	if !sameTier(c.Tier, tier) {
-		return ""
-	}
-	return c.Limits
-}
-
-func (s scope) editTiers(next *contract, edit AccountChange) (err error) {
-	if edit.Tier.Given {
-		if next.Tier, err = s.tierName("tier", edit.Tier.Value); err != nil {
-			return err
-		}
-	}
-	if edit.Tier.Given || edit.TierUntil.Given {
-		if next.Until, err = parseTime("tier_until", edit.TierUntil.Value); err != nil {
-			return err
-		}
-	}
-	if next.Until == 0 || edit.NextTier.Given {
-		next.NextTier = ""
-	}
-	if edit.NextTier.Value != "" {
-		if next.NextTier, err = s.tierName("next_tier", edit.NextTier.Value); err != nil {
-			return err
-		}
-	}
-	switch {
-	case next.Tier == "":
-		return refuse(Invalid, "tier", "a new account needs one")
-	case next.Until != 0 && next.NextTier == "":
-		return refuse(Invalid, "next_tier", "tier_until needs the tier that follows")
-	case next.Until == 0 && next.NextTier != "":
-		return refuse(Invalid, "tier_until", "next_tier needs the time at which it starts")
-	}
-	return nil
-}
-
-func (s scope) tierName(field, name string) (string, error) {
-	if tier := s.rules.Tier(cleanName(name)); tier != nil {
-		return tier.Name, nil
-	}
-	return "", unknown(Invalid, field, name, s.rules.TierNames())
-}
-
-// checkedLimits returns the stored form of an account's own limits on a tier.
-// Those that it has there already pass unchecked, so that a call is safe to repeat.
-func (s scope) checkedLimits(raw json.RawMessage, tierName string, before contract) (string, error) {
-	limits, err := parseLimits(raw)
-	if err != nil {
-		return "", err
-	}
-	text := limitsText(limits)
-	if text == "" || text == before.limitsOn(tierName) {
-		return text, nil
-	}
-	tier := s.inForce(descriptors.TierID(tierName))
-	if tier == nil {
-		return "", unknown(Invalid, "tier", tierName, s.rules.TierNames())
-	}
-	if err := descriptors.NewOwnLimits(limits).Check(tier); err != nil {
-		return "", refuse(Invalid, "limits", err.Error())
-	}
-	return text, nil
-}
-
 // DeleteAccount removes a live account and revokes its live keys. It returns what it was.
-func (r *Registry) DeleteAccount(ctx context.Context, domain, id string) (Account, error) {
+func (r *Registry) DeleteAccount(ctx context.Context, domain, id string, ifMatch IfMatch) (Account, error) {
 	id = cleanName(id)
-	return update(ctx, r, domain, func(c *change) (Account, error) {
-		account, err := c.findAccount(id)
-		if err != nil {
+	return update(ctx, r, domain, func(e *edit) (Account, error) {
+		account, missing := e.findAccount(id)
+		if err := cmp.Or(missing, ifMatch.check(account.ETag)); err != nil {
 			return account, err
 		}
-		if c.rules.AccountTier(id) != nil { // or the file would put it back, unsuspended
+		if e.rules.AccountTier(id) != nil { // or the file would put it back, unsuspended
 			return account, refuse(Conflict, "account", "it is in the rule file; remove it there, or suspend it")
 		}
-		c.out.Accounts = append(c.out.Accounts, accountRecord{ID: id, Stamp: c.stamp})
-		for key := range c.keysOf(id) {
+		e.out.Accounts = append(e.out.Accounts, AccountRecord{ID: id, Stamp: e.stamp})
+		for key := range e.keysOf(id) {
 			if key.Revoked == 0 {
-				key.Stamp, key.Revoked = c.stamp, c.now()
-				c.out.Keys = append(c.out.Keys, key)
+				key.Stamp, key.Revoked = e.stamp, e.now
+				e.out.Keys = append(e.out.Keys, key)
 			}
 		}
-		c.audit("account.delete", id, asJSON(account), nil)
+		e.audit("account.delete", id, account.forAudit(), nil)
 		return account, nil
 	})
 }

@@ -2,22 +2,19 @@ package accounts
 
 import "time"
 
-// longestPeriod is the most that a one-month billing period lasts.
-const longestPeriod = 31 * 24 * time.Hour
-
 // formerPeriodEndAfter returns the FormerPeriodEnd of an account that has this
 // contract and is given a billing day at now.
-func (c contract) formerPeriodEndAfter(day uint8, now time.Time) seconds {
+func (c Contract) formerPeriodEndAfter(day uint8, now Seconds) Seconds {
 	oldDay, newDay := max(1, c.BillingDay), max(1, day)
 	switch {
 	case c.Tier == "": // a new account has no period running
 		return 0
-	case c.FormerPeriodEnd > secondsOf(now):
+	case c.FormerPeriodEnd > now:
 		return c.FormerPeriodEnd
 	case oldDay == newDay:
 		return 0
 	}
-	return secondsOf(periodEnd(int(oldDay), now))
+	return SecondsOf(periodEnd(int(oldDay), now.Time()))
 }
 
 // periodEnd returns the first start of a billing day after now.

@@ -2,213 +2,177 @@ package accounts
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"time"
 
-	"github.com/fxamacker/cbor/v2"
-
-	"github.com/tollgate-rls/tollgate/internal/journal"
-	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/internal/database"
 )
 
-const (
-	// commitWait is how long a change waits for other writers.
-	commitWait = 20 * time.Second
-	// slack is how many entries or superseded records are not worth compacting.
-	slack = 10_000
-)
+// busyWait is how long a change waits for other writers while the database
+// answers. On SQLite it may have to wait out a whole import.
+const busyWait = 3 * time.Minute
 
-// scope is one domain's rules and records.
-type scope struct {
-	name string
-	// rules are empty for a domain that has only records left.
-	rules *descriptors.Domain
-	*domain
-}
+// errOvertaken means that another change has made a large one out of date.
+var errOvertaken = errors.New("another change wrote the same records")
 
-func (r *Registry) scope(name string) (scope, error) {
-	rules := r.options.Rules()
-	s := scope{name: name, rules: rules.Domain(name), domain: r.state.domain(name)}
-	if s.rules == nil && s.domain == emptyDomain {
-		return s, unknown(NotFound, "domain", name, rules.DomainNames())
+// planFunc works out a change from the copy in memory, or refuses it. It may be
+// run several times, and must give the same change for the same copy.
+type planFunc func(*change) error
+
+// update commits a change to one domain, and returns what plan made of it.
+func update[T any](ctx context.Context, r *Registry, name string, plan func(*edit) (T, error)) (result T, err error) {
+	if err := r.needDatabase(); err != nil {
+		return result, err
 	}
-	if s.rules == nil {
-		s.rules = &descriptors.Domain{Name: name}
-	}
-	return s, nil
-}
-
-// view runs read on a domain that does not change meanwhile.
-func view[T any](r *Registry, name string, read func(scope) (T, error)) (none T, err error) {
-	if !r.Loaded() {
-		return none, errNotLoaded
-	}
-	r.state.mu.RLock()
-	defer r.state.mu.RUnlock()
-	s, err := r.scope(name)
-	if err != nil {
-		return none, err
-	}
-	return read(s)
-}
-
-// change is the records that one call adds.
-type change struct {
-	scope
-	stamp stamp
-	out   batch
-	// remembered are the tiers whose stored copy has been checked.
-	remembered []*descriptors.Tier
-}
-
-func (c *change) now() seconds { return secondsOf(c.stamp.time()) }
-
-func newEvent(at stamp, action, domain, subject string, before, after json.RawMessage) Event {
-	return Event{
-		ID: fmt.Sprintf("%014x%08x", int64(at), rand.Uint32()), At: at.time().Truncate(time.Second),
-		Action: action, Domain: domain, Subject: subject, Before: before, After: after,
-	}
-}
-
-func (c *change) audit(action, subject string, before, after json.RawMessage) {
-	c.out.Events = append(c.out.Events, newEvent(c.stamp, action, c.name, subject, before, after))
-}
-
-func asJSON[T any](value T) json.RawMessage {
-	text, _ := json.Marshal(value) // only for this package's types, which always marshal
-	return text
-}
-
-// update commits what plan adds to a domain.
-func update[T any](ctx context.Context, r *Registry, name string, plan func(*change) (T, error)) (result T, err error) {
-	err = r.commit(ctx, func(at stamp) ([]*batch, error) {
-		s, err := r.scope(name)
-		if err != nil {
-			return nil, err
+	err = r.commit(ctx, func(c *change) error {
+		e, err := c.edit(name)
+		if err == nil {
+			result, err = plan(e)
 		}
-		c := &change{scope: s, stamp: at, out: batch{Domain: name}}
-		if result, err = plan(c); err != nil || c.out.size() == 0 {
-			return nil, err
-		}
-		return []*batch{&c.out}, nil
+		return err
 	})
 	return result, err
 }
 
-// commit plans a change on the latest records and writes it, again from the
-// start if another replica wrote first. The change is in memory when it returns.
-func (r *Registry) commit(ctx context.Context, plan func(stamp) ([]*batch, error)) error {
-	waiting, cancel := context.WithTimeout(ctx, commitWait)
-	defer cancel()
-	// Once begun, a write is seen through even if the caller hangs up.
-	ctx = context.WithoutCancel(ctx)
-	var refusal error
-	var sent []*batch
-	attempt := func() error {
-		if err := r.catchUp(ctx); err != nil || r.landed(sent) {
+// commit makes a change of a few records. It is in the copy when commit returns.
+func (r *Registry) commit(ctx context.Context, plan planFunc) error {
+	return r.untilSettled(ctx, func(ctx context.Context, _ head) (*change, error) {
+		return r.lockThenWrite(ctx, r.options.Database.Write, plan)
+	})
+}
+
+// commitLarge is commit for a change that may have millions of records. It holds
+// up other changes only if one of them has written the same records first.
+func (r *Registry) commitLarge(ctx context.Context, plan planFunc) error {
+	overtaken := false
+	return r.untilSettled(ctx, func(ctx context.Context, h head) (*change, error) {
+		if !overtaken {
+			c, err := r.writeThenLock(ctx, h, plan)
+			if !errors.Is(err, errOvertaken) {
+				return c, err
+			}
+			overtaken = true
+		}
+		return r.lockThenWrite(ctx, r.options.Database.WriteLarge, plan)
+	})
+}
+
+// untilSettled repeats an attempt while other writers are in its way, and turns
+// a failure of the database into an error that says what became of the change.
+func (r *Registry) untilSettled(caller context.Context, attempt func(context.Context, head) (*change, error)) error {
+	// An attempt that has begun is seen through, even if the caller hangs up.
+	ctx := context.WithoutCancel(caller)
+	giveUpAt := time.Now().Add(busyWait)
+	for {
+		// Catching up first keeps a long read out of the time that the lock is held.
+		h, err := r.feed.sync(ctx)
+		var c *change
+		if err == nil {
+			c, err = attempt(ctx, h)
+		}
+		if errors.Is(err, database.ErrMaybeCommitted) && !c.isEmpty() {
+			err = r.findOutcome(ctx, c, err)
+		}
+
+		_, refused := errors.AsType[*Error](err)
+		mayRetry := errors.Is(err, database.ErrBusy) && caller.Err() == nil && time.Now().Before(giveUpAt)
+		switch {
+		case err == nil && !c.isEmpty():
+			r.feed.applyOwn(c)
+			return nil
+		case err == nil || refused:
+			return err
+		case !mayRetry:
+			return notMade(r.options.Database, err)
+		}
+		time.Sleep(50*time.Millisecond + rand.N(200*time.Millisecond))
+	}
+}
+
+// findOutcome asks whether a change was committed, when the reply to its commit was lost.
+func (r *Registry) findOutcome(ctx context.Context, c *change, cause error) error {
+	db := r.options.Database
+	var matches int
+	err := db.Write(ctx, func(tx *database.Tx) error {
+		// The change held this lock to its end, so once we have it, its fate is settled.
+		if err := tx.LockWriters(ctx); err != nil {
 			return err
 		}
-		sent, refusal = plan(max(stamp(time.Now().UnixMicro()), r.state.clock+1))
-		if refusal != nil || len(sent) == 0 {
-			return nil
-		}
-		err := r.write(ctx, sent)
-		if err != nil && !errors.Is(err, journal.ErrConflict) && r.catchUp(ctx) == nil && r.landed(sent) {
-			return nil
-		}
-		return err
-	}
-	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
-		switch err := r.inTurn(waiting, attempt); {
-		case err == nil:
-			return refusal
-		case !errors.Is(err, journal.ErrConflict) || waiting.Err() != nil:
-			return unconfirmed(r.options.Journal.String(), err)
-		}
-		time.Sleep(rand.N(pause))
-	}
-}
-
-// landed reports whether a write whose reply was lost took effect.
-func (r *Registry) landed(sent []*batch) bool {
-	if len(sent) == 0 {
-		return false
-	}
-	events := sent[len(sent)-1].Events
-	if len(events) == 0 {
-		return false
-	}
-	_, found := findEvent(r.state.events, events[len(events)-1].ID)
-	return found
-}
-
-func encode(b *batch) []byte {
-	entry, _ := cbor.Marshal(b) // a batch always marshals
-	return entry
-}
-
-func (r *Registry) write(ctx context.Context, batches []*batch) error {
-	if len(batches) > 1 || batches[0].size() > batchSize {
-		// Too large for one command, so it goes in with a new journal, all at once.
-		if err := r.replace(ctx, r.head, batches); err != nil {
-			return err
-		}
-	} else {
-		next := journal.Head{
-			Generation: r.head.Generation, Entries: r.head.Entries + 1,
-			Records: r.head.Records + batches[0].size(), Sum: r.state.sumWith(batches),
-		}
-		if err := r.options.Journal.Append(ctx, r.head, next, encode(batches[0])); err != nil {
-			return err
-		}
-		r.head = next
-	}
-	for _, b := range batches {
-		for part := range b.parts() {
-			r.state.merge(part)
-		}
-	}
-	r.wrote = true
-	return nil
-}
-
-// replace writes a new journal of all that is in memory, and then extra.
-func (r *Registry) replace(ctx context.Context, old journal.Head, extra []*batch) error {
-	next := journal.Head{Generation: rand.Uint64(), Sum: r.state.sumWith(extra)}
-	entries := func(yield func([]byte) bool) {
-		more := true
-		send := func(b *batch) bool {
-			next.Entries, next.Records = next.Entries+1, next.Records+b.size()
-			more = yield(encode(b))
-			return more
-		}
-		r.state.snapshot()(send)
-		for i := 0; more && i < len(extra); i++ {
-			extra[i].parts()(send)
-		}
-	}
-	if err := r.options.Journal.Replace(ctx, old, entries, func() journal.Head { return next }); err != nil {
-		return err
-	}
-	r.head = next
-	return nil
-}
-
-// compact drops superseded records from the journal, so that it stays quick to
-// load. The replica that wrote last does it.
-func (r *Registry) compact(ctx context.Context) {
-	_ = r.inTurn(ctx, func() error {
-		records := r.state.tally.records
-		if !r.wrote || r.head.Entries <= records/batchSize+slack && r.head.Records <= 2*records+slack {
-			return nil
-		}
-		r.wrote = false // after a failure, the next change tries again
-		if err := r.replace(ctx, r.head, nil); err != nil && !errors.Is(err, journal.ErrConflict) {
-			r.options.Log.Warn("cannot compact the accounts", "store", r.options.Journal, "cause", err)
-		}
+		return tx.Scan(ctx, "SELECT count(*) FROM tollgate_changes WHERE version = $1 AND id = $2", []any{c.position().version, c.id}, &matches)
+	})
+	switch {
+	case matches > 0:
 		return nil
+	case err == nil:
+		return notMade(db, cause)
+	}
+	return maybeMade(db.String(), cause)
+}
+
+// workOut runs plan on the copy.
+func (r *Registry) workOut(id int64, stamp Stamp, plan planFunc) (*change, error) {
+	c := &change{id: id, stamp: stamp, state: r.state(), rules: r.options.Rules()}
+	c.state.mu.RLock()
+	defer c.state.mu.RUnlock()
+	return c, plan(c)
+}
+
+type transaction func(context.Context, func(*database.Tx) error) error
+
+// lockThenWrite works a change out and writes it, all under the writers' lock.
+func (r *Registry) lockThenWrite(ctx context.Context, transact transaction, plan planFunc) (c *change, err error) {
+	err = transact(ctx, func(tx *database.Tx) error {
+		if err := tx.LockWriters(ctx); err != nil {
+			return err
+		}
+		h, err := r.feed.syncIn(ctx, tx)
+		if err != nil {
+			return err
+		}
+		if err := database.CheckSchema(h.schema); err != nil {
+			return err
+		}
+		c, err = r.workOut(newChangeID(), stampAfter(h), plan)
+		if err != nil || c.isEmpty() {
+			return err
+		}
+		if err := c.writeRows(ctx, tx); err != nil {
+			return err
+		}
+		return c.writeVersion(ctx, tx, h.latest)
+	})
+	return c, err
+}
+
+// writeThenLock writes a change that was worked out at the head began, and takes the
+// writers' lock only to commit. It fails with errOvertaken if the change no longer fits.
+func (r *Registry) writeThenLock(ctx context.Context, began head, plan planFunc) (*change, error) {
+	if err := database.CheckSchema(began.schema); err != nil {
+		return nil, err
+	}
+	c, err := r.workOut(newChangeID(), stampAfter(began), plan)
+	if err != nil || c.isEmpty() {
+		return c, err
+	}
+	return c, r.options.Database.WriteLarge(ctx, func(tx *database.Tx) error {
+		if err := c.writeRows(ctx, tx); err != nil {
+			return err
+		}
+		if err := tx.LockWriters(ctx); err != nil {
+			return err
+		}
+		// This reads on another connection, which does not see the rows above.
+		h, err := r.feed.sync(ctx)
+		if err != nil {
+			return err
+		}
+		if h.latest != began.latest {
+			again, err := r.workOut(c.id, c.stamp, plan)
+			if err != nil || !again.sameAs(c) {
+				return errOvertaken
+			}
+		}
+		return c.writeVersion(ctx, tx, h.latest)
 	})
 }

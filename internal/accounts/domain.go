@@ -2,134 +2,144 @@ package accounts
 
 import (
 	"iter"
+	"log/slog"
 	"net/netip"
 	"sync/atomic"
 
 	"github.com/gaissmai/bart"
 
+	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 
-// domain is one domain's records in memory. Requests read only what is atomic;
-// the rest needs the lock of the [state].
+// domain is one domain's records in memory. Requests read only what is atomic.
+// The rest needs the lock of the [state].
 type domain struct {
-	accounts table[string, account]
-	keys     table[digest, key]
-	// tiers is replaced on each change, as are deny and allow, which hold expiries.
-	tiers       atomic.Pointer[map[tierSlot]*tier]
-	deny, allow atomic.Pointer[bart.Table[seconds]]
+	clock clock.Clock
+	log   *slog.Logger
 
-	ranges    map[netip.Prefix]rangeRecord
-	forgotten seconds
-	// common shares the terms that many accounts have.
-	common map[contract]*terms
+	accounts hashTable[string, account]
+	keys     hashTable[Digest, key]
+	// tiers is replaced on each change.
+	tiers atomic.Pointer[map[tierKey]*tier]
+	// deny and allow have each range's expiry. They are replaced on each change.
+	deny, allow atomic.Pointer[bart.Table[Seconds]]
+
+	ranges map[netip.Prefix]RangeRecord
+	// sharedTerms has the terms of plain contracts, which many accounts have in common.
+	sharedTerms map[Contract]*terms
 }
 
-func newDomain() *domain {
-	d := &domain{ranges: map[netip.Prefix]rangeRecord{}, common: map[contract]*terms{}}
-	d.tiers.Store(&map[tierSlot]*tier{})
-	d.deny.Store(new(bart.Table[seconds]))
-	d.allow.Store(new(bart.Table[seconds]))
+func newDomain(clock clock.Clock, log *slog.Logger) *domain {
+	d := &domain{clock: clock, log: log, ranges: map[netip.Prefix]RangeRecord{}, sharedTerms: map[Contract]*terms{}}
+	d.tiers.Store(&map[tierKey]*tier{})
+	d.deny.Store(new(bart.Table[Seconds]))
+	d.allow.Store(new(bart.Table[Seconds]))
 	return d
 }
 
 type account struct {
-	// terms is nil once the account is deleted.
-	terms    atomic.Pointer[terms]
-	stamp    stamp
-	created  uint32
+	// terms is nil if the account is deleted, or is only in the rule file.
+	terms   atomic.Pointer[terms]
+	stamp   Stamp
+	created uint32
+	// firstKey is the row number of one of its keys, or 0. The others follow from that one.
 	firstKey uint32
 }
 
-// terms is a contract, and the same made ready for requests.
+// terms is a contract, and the same in the form that requests use.
 type terms struct {
-	contract contract
-	// before is in force until the contract's Until, and after from then on.
-	// With no Until, after is nil.
-	before descriptors.Terms
-	after  *descriptors.Terms
-}
-
-// inForce returns the terms that hold now.
-func (t *terms) inForce() *descriptors.Terms {
-	if t.contract.Until.passed() {
-		return t.after
-	}
-	return &t.before
+	contract Contract
+	current  descriptors.Terms
+	// afterMove holds from the contract's Until on. It is nil if no move is planned.
+	afterMove *descriptors.Terms
 }
 
 type key struct {
-	stamp   stamp
+	stamp   Stamp
 	expires atomic.Int64
 	// account is a row number. It is set last, and until then the key is unknown.
 	account atomic.Uint32
 	revoked atomic.Uint32
 	created uint32
-	// next is the row of the account's next key.
+	// next is the row number of the account's next key, or 0.
 	next uint32
 }
 
-type tierSlot struct {
+// tierKey names a tier's override, or its copy from the rules.
+type tierKey struct {
 	id       string
 	override bool
 }
 
 type tier struct {
-	record tierRecord
-	// ready is the record's limits. It is nil for an override that was reverted.
-	ready *descriptors.Tier
+	record TierRecord
+	// parsed is the record's limits. It is nil for an override that was reverted.
+	parsed *descriptors.Tier
 	// override is set if the record is an override that is in force.
 	override *descriptors.TierOverride
 }
 
-func tierOf(record tierRecord) tier {
+func tierOf(record TierRecord) tier {
 	t := tier{record: record}
 	limits := storedLimits(record.Limits)
 	if limits == nil {
 		return t
 	}
-	t.ready = descriptors.NewTier(record.Name, limits)
+	t.parsed = descriptors.NewTier(record.Name, limits)
 	if record.Override {
-		t.override = descriptors.NewTierOverride(t.ready, storedLimits(record.Base))
+		t.override = descriptors.NewTierOverride(t.parsed, storedLimits(record.Base))
 	}
 	return t
 }
 
+// passed reads the clock only if there is a time to compare, which most requests do not have.
+func (d *domain) passed(at Seconds) bool { return at != 0 && at.Passed(SecondsOf(d.clock.Now())) }
+
+// termsNow returns the terms that an account is on, or nil.
+func (d *domain) termsNow(a *account) *descriptors.Terms {
+	t := a.terms.Load()
+	switch {
+	case t == nil:
+		return nil
+	case d.passed(t.contract.Until):
+		return t.afterMove
+	}
+	return &t.current
+}
+
 // Key implements [descriptors.LiveDomain].
 func (d *domain) Key(sum descriptors.Digest) (string, *descriptors.Terms) {
-	row, _ := d.keys.find(digest(sum))
+	row, _ := d.keys.find(Digest(sum))
 	if row == nil || row.value.account.Load() == 0 {
 		return "", nil
 	}
 	k := &row.value
 	holder := d.accounts.at(k.account.Load())
-	terms := holder.value.terms.Load()
-	if terms == nil || k.revoked.Load() != 0 || seconds(k.expires.Load()).passed() {
+	if k.revoked.Load() != 0 || d.passed(Seconds(k.expires.Load())) {
 		return holder.key, nil
 	}
-	return holder.key, terms.inForce()
+	return holder.key, d.termsNow(&holder.value)
 }
 
 // Terms implements [descriptors.LiveDomain].
 func (d *domain) Terms(id string) *descriptors.Terms {
 	if row, _ := d.accounts.find(id); row != nil {
-		if terms := row.value.terms.Load(); terms != nil {
-			return terms.inForce()
-		}
+		return d.termsNow(&row.value)
 	}
 	return nil
 }
 
 // Override implements [descriptors.LiveDomain].
 func (d *domain) Override(id string) *descriptors.TierOverride {
-	return d.tier(tierSlot{id, true}).override
+	return d.tier(tierKey{id, true}).override
 }
 
 // LastKnown implements [descriptors.LiveDomain].
-func (d *domain) LastKnown(id string) *descriptors.Tier { return d.tier(tierSlot{id, false}).ready }
+func (d *domain) LastKnown(id string) *descriptors.Tier { return d.tier(tierKey{id, false}).parsed }
 
-func (d *domain) tier(slot tierSlot) tier {
-	if t := (*d.tiers.Load())[slot]; t != nil {
+func (d *domain) tier(key tierKey) tier {
+	if t := (*d.tiers.Load())[key]; t != nil {
 		return *t
 	}
 	return tier{}
@@ -138,18 +148,18 @@ func (d *domain) tier(slot tierSlot) tier {
 // Action implements [descriptors.LiveDomain]. A deny wins, however wide.
 func (d *domain) Action(client netip.Prefix) descriptors.Action {
 	switch {
-	case covers(d.deny.Load(), client):
+	case d.covers(d.deny.Load(), client):
 		return descriptors.Deny
-	case covers(d.allow.Load(), client):
+	case d.covers(d.allow.Load(), client):
 		return descriptors.Allow
 	}
 	return ""
 }
 
-func covers(ranges *bart.Table[seconds], client netip.Prefix) bool {
+func (d *domain) covers(ranges *bart.Table[Seconds], client netip.Prefix) bool {
 	for client.IsValid() {
 		found, expires, ok := ranges.LookupPrefixLPM(client)
-		if !ok || !expires.passed() {
+		if !ok || !d.passed(expires) {
 			return ok
 		}
 		// An expired range may lie within one that holds.
@@ -158,45 +168,45 @@ func covers(ranges *bart.Table[seconds], client netip.Prefix) bool {
 	return false
 }
 
-func accountOf(r *row[string, account]) accountRecord {
-	record := accountRecord{ID: r.key, Stamp: r.value.stamp, Created: seconds(r.value.created)}
-	if terms := r.value.terms.Load(); terms != nil {
-		record.contract = terms.contract
+// account returns an account's record, which has no tier if there is no such account.
+func (d *domain) account(id string) AccountRecord {
+	record := AccountRecord{ID: id}
+	row, _ := d.accounts.find(id)
+	if row == nil {
+		return record
+	}
+	record.Stamp, record.Created = row.value.stamp, Seconds(row.value.created)
+	if terms := row.value.terms.Load(); terms != nil {
+		record.Contract = terms.contract
 	}
 	return record
 }
 
-// account returns an account's record, which has no tier if there is no such account.
-func (d *domain) account(id string) accountRecord {
-	if r, _ := d.accounts.find(id); r != nil {
-		return accountOf(r)
-	}
-	return accountRecord{ID: id}
-}
-
-func (d *domain) keyOf(r *row[digest, key]) keyRecord {
+func (d *domain) keyOf(r *row[Digest, key]) KeyRecord {
 	k := &r.value
-	return keyRecord{
+	return KeyRecord{
 		Digest: r.key, Stamp: k.stamp, Account: d.accounts.at(k.account.Load()).key,
-		Created: seconds(k.created), Expires: seconds(k.expires.Load()), Revoked: seconds(k.revoked.Load()),
+		Created: Seconds(k.created), Expires: Seconds(k.expires.Load()), Revoked: Seconds(k.revoked.Load()),
 	}
 }
 
-func (d *domain) key(sum digest) (keyRecord, bool) {
+func (d *domain) key(sum Digest) (KeyRecord, bool) {
 	if r, _ := d.keys.find(sum); r != nil {
 		return d.keyOf(r), true
 	}
-	return keyRecord{}, false
+	return KeyRecord{}, false
 }
 
-func (d *domain) keysOf(id string) iter.Seq[keyRecord] {
-	return func(yield func(keyRecord) bool) {
+func (d *domain) keysOf(id string) iter.Seq[KeyRecord] {
+	return func(yield func(KeyRecord) bool) {
 		holder, _ := d.accounts.find(id)
 		if holder == nil {
 			return
 		}
-		for number := holder.value.firstKey; number != 0 && yield(d.keyOf(d.keys.at(number))); {
-			number = d.keys.at(number).value.next
+		for number := holder.value.firstKey; number != 0; number = d.keys.at(number).value.next {
+			if !yield(d.keyOf(d.keys.at(number))) {
+				return
+			}
 		}
 	}
 }

@@ -3,6 +3,7 @@ package accounts
 import (
 	"fmt"
 
+	"github.com/tollgate-rls/tollgate/internal/database"
 	"github.com/tollgate-rls/tollgate/pkg/suggest"
 )
 
@@ -14,7 +15,9 @@ const (
 	Invalid Kind = iota
 	NotFound
 	Conflict
-	// Unavailable means that the store did not answer, or did not confirm.
+	// Stale means that an If-Match was not met.
+	Stale
+	// Unavailable means that a store did not answer, or did not confirm.
 	Unavailable
 )
 
@@ -43,7 +46,7 @@ func (e *Error) Error() string {
 	return e.Field + ": " + e.Message
 }
 
-var errNotLoaded = &Error{Kind: Unavailable, Message: "this replica has not loaded the accounts yet; check that it can reach Redis"}
+var errNotLoaded = &Error{Kind: Unavailable, Message: "this replica has not loaded the accounts yet; check that it can reach its database and Redis"}
 
 func refuse(kind Kind, field, message string) error {
 	return &Error{Kind: kind, Field: field, Message: message}
@@ -53,6 +56,16 @@ func unknown(kind Kind, field, name string, choices []string) error {
 	return refuse(kind, field, "the rules have none of that name"+suggest.Hint(name, choices))
 }
 
-func unconfirmed(store string, cause error) error {
-	return refuse(Unavailable, "", fmt.Sprintf("the change was not confirmed by %s, so take it as failed and send it again: %v", store, cause))
+// notMade is the error for a change that is known to have had no effect.
+func notMade(db *database.DB, cause error) error {
+	return refuse(Unavailable, "", fmt.Sprintf("the change was not made, so send it again: %s: %v", db, cause))
+}
+
+// maybeMade is the error for a change that was sent to a store and not confirmed.
+func maybeMade(store string, cause error) error {
+	return refuse(Unavailable, "", fmt.Sprintf("the change may have been applied; look, or send it again if that is safe: %s: %v", store, cause))
+}
+
+func unreadable(db *database.DB, cause error) error {
+	return refuse(Unavailable, "", fmt.Sprintf("cannot read %s: %v", db, cause))
 }

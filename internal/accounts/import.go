@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"slices"
-	"time"
 )
 
 // An import past these bounds is refused.
@@ -52,11 +51,16 @@ type ImportResult struct {
 
 // Import adds the accounts and keys of a CSV file: all of them, or none.
 func (r *Registry) Import(ctx context.Context, domain string, from io.Reader, options ImportOptions) (ImportResult, error) {
-	s, err := r.scope(domain)
+	if !options.DryRun {
+		if err := r.needDatabase(); err != nil {
+			return ImportResult{}, err
+		}
+	}
+	v, err := read(r, domain, func(v view) (view, error) { return v, nil })
 	if err != nil {
 		return ImportResult{}, err
 	}
-	reader, err := s.openImport(from, options)
+	reader, err := v.openImport(from, options)
 	if err != nil {
 		return ImportResult{}, err
 	}
@@ -64,15 +68,29 @@ func (r *Registry) Import(ctx context.Context, domain string, from io.Reader, op
 	if err != nil {
 		return ImportResult{}, err
 	}
-	return update(ctx, r, domain, func(c *change) (ImportResult, error) {
-		run := importRun{change: c, options: options, result: ImportResult{Rows: file.rows, IgnoredColumns: reader.ignored}}
-		err := run.apply(file)
-		return run.result, err
-	})
+
+	var result ImportResult
+	plan := func(c *change) error {
+		e, err := c.edit(domain)
+		if err != nil {
+			return err
+		}
+		run := importRun{edit: e, options: options, result: ImportResult{Rows: file.rows, IgnoredColumns: reader.ignored}}
+		err = run.apply(file)
+		result = run.result
+		return err
+	}
+	if options.DryRun {
+		r.Refresh(ctx)
+		_, err = r.workOut(0, Stamp(r.options.Clock.Now().UnixMicro()), plan)
+	} else {
+		err = r.commitLarge(ctx, plan)
+	}
+	return result, err
 }
 
 // openImport checks the options and reads the file's header.
-func (s scope) openImport(from io.Reader, options ImportOptions) (*rowReader, error) {
+func (v view) openImport(from io.Reader, options ImportOptions) (*rowReader, error) {
 	mapped, columnErr := parseColumnMap(options.Columns)
 	values, valueErr := parseMappings("value", options.Values)
 	if err := cmp.Or(columnErr, valueErr); err != nil {
@@ -82,7 +100,7 @@ func (s scope) openImport(from io.Reader, options ImportOptions) (*rowReader, er
 		return nil, refuse(Invalid, "date_order", "it must be dmy or mdy")
 	}
 	if options.DefaultTier != "" {
-		if _, err := s.tierName("default_tier", options.DefaultTier); err != nil {
+		if _, err := v.tierName("default_tier", options.DefaultTier); err != nil {
 			return nil, err
 		}
 	}
@@ -90,12 +108,12 @@ func (s scope) openImport(from io.Reader, options ImportOptions) (*rowReader, er
 	if err != nil {
 		return nil, err
 	}
-	return newRowReader(sheet, s.rules, values, options.DateOrder), nil
+	return newRowReader(sheet, v.rules, values, options.DateOrder, v.now), nil
 }
 
 // importRun holds a file against the records as they are now.
 type importRun struct {
-	*change
+	*edit
 	options ImportOptions
 	result  ImportResult
 	listed  changeList
@@ -113,9 +131,10 @@ func (r *importRun) apply(file *importFile) error {
 	case len(bad) > 0:
 		return bad.err()
 	case r.options.DryRun:
-		r.out = batch{}
 		r.result.Changes, r.result.UnlistedChanges = r.listed.byLine()
-	case r.out.size() > 0:
+	case r.out.Count() > 0:
+		r.out.sort()
+		r.change.itemized = true
 		r.audit("import", "", nil, asJSON(r.result))
 	}
 	return nil
@@ -123,24 +142,25 @@ func (r *importRun) apply(file *importFile) error {
 
 // asChange returns the change that sets these fields on an account and leaves
 // the rest of its contract as it is.
-func (f accountFields) asChange(current contract) AccountChange {
-	edit := AccountChange{
+func (f accountFields) asChange(current Contract) AccountChange {
+	change := AccountChange{
 		Tier:      Optional[string]{f.tier != "", f.tier},
 		NextTier:  Optional[string]{f.nextTier != "", f.nextTier},
 		Suspended: f.suspended,
 	}
 	// A tier without a tier_until would call off a planned move.
 	until := cmp.Or(f.until, Set(current.Until))
-	edit.TierUntil = Set(timeText(until.Value))
+	change.TierUntil = Set(timeText(until.Value))
 	if f.billingDay != 0 {
-		edit.BillingDay = Set(&f.billingDay)
+		change.BillingDay = Set(&f.billingDay)
 	}
-	return edit
+	return change
 }
 
 func (r *importRun) importAccount(row *importedAccount) error {
+	r.change.step()
 	old := r.account(row.id)
-	current := old.current()
+	current := old.at(r.now)
 	listedTier := r.rules.AccountTier(row.id)
 	fields := row.fields
 	if current.Tier == "" && listedTier == nil {
@@ -172,13 +192,14 @@ func (r *importRun) importAccount(row *importedAccount) error {
 	if r.options.DryRun {
 		r.listed.addAccount(row, current, next)
 	}
+	r.change.replacedStamps += old.Stamp
 	r.putAccount(old, next)
 	return nil
 }
 
 // appliedTo returns a key as the file wants it. A disabled key is made to expire
 // and is not revoked, so that it can be enabled again.
-func (k *importedKey) appliedTo(old keyRecord, now seconds) keyRecord {
+func (k *importedKey) appliedTo(old KeyRecord, now Seconds) KeyRecord {
 	next := old
 	if k.expires.Given {
 		next.Expires = k.expires.Value
@@ -186,25 +207,25 @@ func (k *importedKey) appliedTo(old keyRecord, now seconds) keyRecord {
 	switch {
 	case k.revoked:
 		next.Revoked = now
-	case k.disabled && old.Expires.passed():
+	case k.disabled && old.Expires.Passed(now):
 		next.Expires = old.Expires
-	case k.disabled && !next.Expires.passed():
+	case k.disabled && !next.Expires.Passed(now):
 		next.Expires = now
 	}
 	return next
 }
 
 func (r *importRun) importKey(row *importedKey) error {
+	r.change.step()
 	old, known := r.key(row.digest)
 	isNew := !known || old.Account != row.account
 	if isNew {
 		if err := r.checkFree("key", row.digest); err != nil {
 			return err
 		}
-		old = keyRecord{Digest: row.digest, Account: row.account, Created: r.now()}
+		old = KeyRecord{Digest: row.digest, Account: row.account, Created: r.now}
 	}
-	// The change's own time may be ahead of the clock, and a disabled key would work until then.
-	next := row.appliedTo(old, secondsOf(time.Now()))
+	next := row.appliedTo(old, r.now)
 	switch {
 	case isNew:
 		r.result.KeysCreated++
@@ -217,12 +238,13 @@ func (r *importRun) importKey(row *importedKey) error {
 	default:
 		r.result.KeysUpdated++
 	}
-	if next.Revoked != 0 || next.Expires.passed() {
+	if next.Revoked != 0 || next.Expires.Passed(r.now) {
 		r.result.KeysInactive++
 	}
+	r.change.replacedStamps += old.Stamp
 	next.Stamp = r.stamp
 	if r.options.DryRun {
-		r.listed.addKey(row, old, next)
+		r.listed.addKey(row, old, next, r.now)
 	}
 	r.out.Keys = append(r.out.Keys, next)
 	return nil

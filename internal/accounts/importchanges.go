@@ -35,7 +35,7 @@ type changeList struct {
 	creations int
 }
 
-func (l *changeList) addAccount(row *importedAccount, before, after contract) {
+func (l *changeList) addAccount(row *importedAccount, before, after Contract) {
 	action := "account.update"
 	if before.Tier == "" {
 		action = "account.create"
@@ -50,13 +50,13 @@ func (l *changeList) addAccount(row *importedAccount, before, after contract) {
 	}})
 }
 
-func (l *changeList) addKey(row *importedKey, before, after keyRecord) {
+func (l *changeList) addKey(row *importedKey, before, after KeyRecord, now Seconds) {
 	action, status := "key.create", ""
 	if before.Stamp != 0 {
-		action, status = "key.update", before.public().Status
+		action, status = "key.update", before.describe(now).Status
 	}
 	l.add(before.Stamp == 0, ImportChange{Line: row.line, Action: action, Account: row.account, KeyID: row.digest.id(), Fields: []FieldChange{
-		{"status", status, after.public().Status},
+		{"status", status, after.describe(now).Status},
 		{"expires_at", timeText(before.Expires), timeText(after.Expires)},
 	}})
 }
@@ -83,9 +83,9 @@ func (l *changeList) byLine() (changes []ImportChange, unlisted int) {
 }
 
 // timeText spells a time as [parseTime] reads it.
-func timeText(s seconds) string {
+func timeText(s Seconds) string {
 	if s == 0 {
 		return ""
 	}
-	return s.time().Format(time.RFC3339)
+	return s.Time().Format(time.RFC3339)
 }

@@ -16,7 +16,7 @@ type importFile struct {
 	bad      badRows
 	// accountAt and keyAt index the lists above while the file is read.
 	accountAt map[string]int
-	keyAt     map[digest]int
+	keyAt     map[Digest]int
 }
 
 // importedAccount is what a file's rows say of one account.
@@ -35,10 +35,10 @@ type importedAccount struct {
 
 // importedKey is what a file's rows say of one key.
 type importedKey struct {
-	digest            digest
+	digest            Digest
 	account           string
 	line              int
-	expires           Optional[seconds]
+	expires           Optional[Seconds]
 	disabled, revoked bool
 	// ended is set if the key is only on rows whose subscription is over.
 	ended bool
@@ -62,7 +62,7 @@ func (b badRows) err() error {
 }
 
 func readImport(reader *rowReader) (*importFile, error) {
-	file := &importFile{accountAt: map[string]int{}, keyAt: map[digest]int{}}
+	file := &importFile{accountAt: map[string]int{}, keyAt: map[Digest]int{}}
 	for len(file.bad) < MaxBadRows {
 		err := reader.next()
 		if errors.Is(err, io.EOF) {

@@ -19,15 +19,15 @@ type importRow struct {
 	status  rowStatus
 
 	hasKey  bool
-	digest  digest
-	expires Optional[seconds]
+	digest  Digest
+	expires Optional[Seconds]
 }
 
 // accountFields are what an import can set on an account.
 type accountFields struct {
 	// tier and nextTier are as [descriptors.TierID] spells them.
 	tier, nextTier string
-	until          Optional[seconds]
+	until          Optional[Seconds]
 	billingDay     int
 	suspended      Optional[bool]
 }
@@ -36,14 +36,15 @@ type accountFields struct {
 type rowReader struct {
 	*sheet
 	rules *descriptors.Domain
+	now   Seconds
 	// values has our word for each of the file's, which are in lower case.
 	values map[string]string
 	// formats has the format of each column that may hold a time.
 	formats map[string]timeFormat
 }
 
-func newRowReader(s *sheet, rules *descriptors.Domain, values []mapping, order DateOrder) *rowReader {
-	r := &rowReader{sheet: s, rules: rules, values: map[string]string{}, formats: map[string]timeFormat{}}
+func newRowReader(s *sheet, rules *descriptors.Domain, values []mapping, order DateOrder, now Seconds) *rowReader {
+	r := &rowReader{sheet: s, rules: rules, now: now, values: map[string]string{}, formats: map[string]timeFormat{}}
 	for _, m := range values {
 		r.values[strings.ToLower(m.theirs)] = m.ours
 	}
@@ -148,7 +149,7 @@ func (r *rowReader) readKey(row *importRow) (err error) {
 // checkUnknownColumns refuses a row that would work although a column that is
 // not read may say otherwise. Each column is reported for its first such row only.
 func (r *rowReader) checkUnknownColumns(row *importRow) error {
-	if row.status.dead() || row.expires.Value.passed() {
+	if row.status.dead() || row.expires.Value.Passed(r.now) {
 		return nil
 	}
 	var labels []string
@@ -180,10 +181,10 @@ func (r *rowReader) tier(column string) string {
 }
 
 // time returns a time that is given and zero for "never".
-func (r *rowReader) time(column string) (Optional[seconds], error) {
+func (r *rowReader) time(column string) (Optional[Seconds], error) {
 	cell := r.cell(column)
 	if cell == "" || isNever(cell) {
-		return Optional[seconds]{Given: cell != ""}, nil
+		return Optional[Seconds]{Given: cell != ""}, nil
 	}
 	at, err := r.formats[column].parse(column, cell)
 	return Set(at), err
@@ -205,7 +206,7 @@ func (r *rowReader) flagOrTime(column string) (Optional[bool], error) {
 		return flag, nil
 	}
 	at, err := r.time(column)
-	isFuture := at.Value != 0 && !at.Value.passed()
+	isFuture := at.Value != 0 && !at.Value.Passed(r.now)
 	if err != nil || isFuture {
 		return flag, refuse(Invalid, column, "it must be true, false or a time that has passed, such as 2020-01-31")
 	}

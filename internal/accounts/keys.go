@@ -49,35 +49,37 @@ const (
 	MaxKeyBytes  = 4096
 )
 
+var errExpired = refuse(Invalid, "expires_at", "it has passed already")
+
 var errNoKey = refuse(NotFound, "id", "no key has that id, which is the first 16 hex digits of the key's SHA-256")
 
-// A record with no stamp stands for a key in the rules.
-func (k keyRecord) public() Key {
+// describe returns the key as it is at a time. A record with no stamp stands for a key in the rules.
+func (k KeyRecord) describe(now Seconds) Key {
 	key := Key{
 		ID: k.Digest.id(), Account: k.Account, Source: Live, Status: "active",
-		CreatedAt: k.Created.time(), ExpiresAt: k.Expires.time(), RevokedAt: k.Revoked.time(),
+		CreatedAt: k.Created.Time(), ExpiresAt: k.Expires.Time(), RevokedAt: k.Revoked.Time(),
 	}
 	switch {
 	case k.Stamp == 0:
 		key.Source = FromRules
 	case k.Revoked != 0:
 		key.Status = "revoked"
-	case k.Expires.passed():
+	case k.Expires.Passed(now):
 		key.Status = "expired"
 	}
 	return key
 }
 
-func digestOfKey(key string) (digest, error) {
+func digestOfKey(key string) (Digest, error) {
 	key = strings.TrimSpace(key)
 	bare := key
 	if scheme, rest, found := strings.Cut(key, " "); found && strings.EqualFold(scheme, "bearer") {
 		bare = strings.TrimSpace(rest)
 	}
 	if err := checkKey(bare); err != nil {
-		return digest{}, err
+		return Digest{}, err
 	}
-	return digest(descriptors.DigestOf(key)), nil
+	return Digest(descriptors.DigestOf(key)), nil
 }
 
 // checkKey refuses what would become a key that anyone could guess, or that nobody could send.
@@ -99,7 +101,7 @@ func checkKey(key string) error {
 	return nil
 }
 
-func parseDigest(text string) (sum digest, err error) {
+func parseDigest(text string) (sum Digest, err error) {
 	if err := sum.UnmarshalText([]byte(strings.TrimSpace(text))); err != nil {
 		return sum, refuse(Invalid, "sha256", err.Error())
 	}
@@ -111,7 +113,7 @@ func parseDigest(text string) (sum digest, err error) {
 
 // AddKey gives a live account a key.
 func (r *Registry) AddKey(ctx context.Context, domain, account string, given NewKey) (IssuedKey, error) {
-	record, field, secret := keyRecord{Account: cleanName(account)}, "key", ""
+	record, field, secret := KeyRecord{Account: cleanName(account)}, "key", ""
 	var err error
 	switch {
 	case given.Key != nil && given.SHA256 != nil:
@@ -123,62 +125,62 @@ func (r *Registry) AddKey(ctx context.Context, domain, account string, given New
 		record.Digest, err = digestOfKey(*given.Key)
 	default:
 		secret = "tg_" + rand.Text()
-		record.Digest = digest(descriptors.DigestOf(secret))
+		record.Digest = Digest(descriptors.DigestOf(secret))
 	}
 	if err == nil {
 		record.Expires, err = parseTime("expires_at", given.ExpiresAt)
 	}
-	if err == nil && record.Expires.passed() {
-		err = refuse(Invalid, "expires_at", "it has passed already")
-	}
 	if err != nil {
 		return IssuedKey{}, err
 	}
-	return update(ctx, r, domain, func(c *change) (IssuedKey, error) {
-		if err := c.checkFree(field, record.Digest); err != nil {
+	return update(ctx, r, domain, func(e *edit) (IssuedKey, error) {
+		if record.Expires.Passed(e.now) {
+			return IssuedKey{}, errExpired
+		}
+		if err := e.checkFree(field, record.Digest); err != nil {
 			return IssuedKey{}, err
 		}
-		switch holder, err := c.findAccount(record.Account); {
+		switch holder, err := e.findAccount(record.Account); {
 		case err != nil:
 			return IssuedKey{}, err
 		case holder.Source == FromRules:
 			return IssuedKey{}, refuse(Conflict, "account", "it is only in the rule file; set its tier first, which makes it live")
 		}
-		record.Stamp, record.Created = c.stamp, c.now()
-		c.out.Keys = append(c.out.Keys, record)
-		c.audit("key.create", record.Account, nil, asJSON(record.public()))
-		return IssuedKey{record.public(), secret}, nil
+		record.Stamp, record.Created = e.stamp, e.now
+		e.out.Keys = append(e.out.Keys, record)
+		e.audit("key.create", record.Account, nil, asJSON(record.describe(e.now)))
+		return IssuedKey{record.describe(e.now), secret}, nil
 	})
 }
 
-func (s scope) checkFree(field string, sum digest) error {
-	switch old, taken := s.key(sum); {
+func (v view) checkFree(field string, sum Digest) error {
+	switch old, taken := v.key(sum); {
 	case taken && old.Revoked != 0:
 		return refuse(Conflict, field, "it was revoked, and a revoked key cannot be used again")
 	case taken:
 		return refuse(Conflict, field, fmt.Sprintf("account %q has it already", old.Account))
 	}
-	if holder := s.rules.Holder(descriptors.Digest(sum)); holder != "" {
+	if holder := v.rules.Holder(descriptors.Digest(sum)); holder != "" {
 		return refuse(Conflict, field, fmt.Sprintf("the rule file has it already, for account %q", holder))
 	}
 	return nil
 }
 
 // findKey scans all keys, which takes milliseconds for a million and saves an index.
-func (s scope) findKey(id string) (found keyRecord, err error) {
+func (v view) findKey(id string) (found KeyRecord, err error) {
 	start, err := hex.DecodeString(id)
-	if err != nil || len(id) != len(digest{}.id()) {
+	if err != nil || len(id) != len(Digest{}.id()) {
 		return found, errNoKey
 	}
 	matches := 0
-	for r := range s.keys.all() {
+	for r := range v.keys.all() {
 		if bytes.HasPrefix(r.key[:], start) {
-			found, matches = s.keyOf(r), matches+1
+			found, matches = v.keyOf(r), matches+1
 		}
 	}
-	for sum, account := range s.rules.Keys() {
-		if bytes.HasPrefix(sum[:], start) && digest(sum) != found.Digest {
-			found, matches = keyRecord{Digest: digest(sum), Account: account}, matches+1
+	for sum, account := range v.rules.Keys() {
+		if bytes.HasPrefix(sum[:], start) && Digest(sum) != found.Digest {
+			found, matches = KeyRecord{Digest: Digest(sum), Account: account}, matches+1
 		}
 	}
 	switch matches {
@@ -192,23 +194,23 @@ func (s scope) findKey(id string) (found keyRecord, err error) {
 
 // Key returns the key with an id.
 func (r *Registry) Key(domain, id string) (Key, error) {
-	return view(r, domain, func(s scope) (Key, error) {
-		record, err := s.findKey(id)
-		return record.public(), err
+	return read(r, domain, func(v view) (Key, error) {
+		record, err := v.findKey(id)
+		return record.describe(v.now), err
 	})
 }
 
 // Keys lists an account's keys by id, revoked ones included.
 func (r *Registry) Keys(domain, account string, q Query) (Page[Key], error) {
 	account = cleanName(account)
-	return view(r, domain, func(s scope) (Page[Key], error) {
-		records := map[string]keyRecord{}
-		for sum, holder := range s.rules.Keys() {
-			if _, live := s.key(digest(sum)); holder == account && !live {
-				records[sum.ID()] = keyRecord{Digest: digest(sum), Account: account}
+	return read(r, domain, func(v view) (Page[Key], error) {
+		records := map[string]KeyRecord{}
+		for sum, holder := range v.rules.Keys() {
+			if _, live := v.key(Digest(sum)); holder == account && !live {
+				records[sum.ID()] = KeyRecord{Digest: Digest(sum), Account: account}
 			}
 		}
-		for record := range s.keysOf(account) {
+		for record := range v.keysOf(account) {
 			records[record.Digest.id()] = record
 		}
 		p := newPager(q)
@@ -217,25 +219,25 @@ func (r *Registry) Keys(domain, account string, q Query) (Page[Key], error) {
 				p.offer(id)
 			}
 		}
-		_, err := s.findAccount(account)
-		return pageOf(p, func(id string) Key { return records[id].public() }), err
+		_, err := v.findAccount(account)
+		return pageOf(p, func(id string) Key { return records[id].describe(v.now) }), err
 	})
 }
 
 // ChangeKey sets when a live key expires.
-func (r *Registry) ChangeKey(ctx context.Context, domain, id string, edit KeyChange) (Key, error) {
-	expires, err := parseTime("expires_at", edit.ExpiresAt.Value)
+func (r *Registry) ChangeKey(ctx context.Context, domain, id string, given KeyChange) (Key, error) {
+	expires, err := parseTime("expires_at", given.ExpiresAt.Value)
 	if err != nil {
 		return Key{}, err
 	}
-	if !edit.ExpiresAt.Given {
+	if !given.ExpiresAt.Given {
 		return Key{}, refuse(Invalid, "expires_at", "give a time, or null for none")
 	}
-	return update(ctx, r, domain, func(c *change) (Key, error) {
-		old, err := c.findKey(id)
+	return update(ctx, r, domain, func(e *edit) (Key, error) {
+		old, err := e.findKey(id)
 		switch {
 		case err != nil || old.Expires == expires:
-			return old.public(), err
+			return old.describe(e.now), err
 		case old.Stamp == 0:
 			return Key{}, refuse(Conflict, "id", "the key is in the rule file, where it cannot expire; revoke it instead")
 		case old.Revoked != 0:
@@ -243,26 +245,26 @@ func (r *Registry) ChangeKey(ctx context.Context, domain, id string, edit KeyCha
 		}
 		next := old
 		next.Expires = expires
-		return c.putKey("key.update", old, next), nil
+		return e.putKey("key.update", old, next), nil
 	})
 }
 
 // RevokeKey ends a key for good, even one that the rules list.
 func (r *Registry) RevokeKey(ctx context.Context, domain, id string) (Key, error) {
-	return update(ctx, r, domain, func(c *change) (Key, error) {
-		old, err := c.findKey(id)
+	return update(ctx, r, domain, func(e *edit) (Key, error) {
+		old, err := e.findKey(id)
 		if err != nil || old.Revoked != 0 {
-			return old.public(), err
+			return old.describe(e.now), err
 		}
 		next := old
-		next.Revoked = c.now()
-		return c.putKey("key.revoke", old, next), nil
+		next.Revoked = e.now
+		return e.putKey("key.revoke", old, next), nil
 	})
 }
 
-func (c *change) putKey(action string, old, next keyRecord) Key {
-	next.Stamp = c.stamp
-	c.out.Keys = append(c.out.Keys, next)
-	c.audit(action, next.Account, asJSON(old.public()), asJSON(next.public()))
-	return next.public()
+func (e *edit) putKey(action string, old, next KeyRecord) Key {
+	next.Stamp = e.stamp
+	e.out.Keys = append(e.out.Keys, next)
+	e.audit(action, next.Account, asJSON(old.describe(e.now)), asJSON(next.describe(e.now)))
+	return next.describe(e.now)
 }

@@ -22,11 +22,11 @@ func isEmptyMarker(cell string) bool {
 }
 
 // emptyDigests are the hashes that an export makes of a key that is missing.
-var emptyDigests = func() map[digest]bool {
-	sums := map[digest]bool{digest(descriptors.DigestOf("")): true}
+var emptyDigests = func() map[Digest]bool {
+	sums := map[Digest]bool{Digest(descriptors.DigestOf("")): true}
 	for _, marker := range emptyMarkers {
-		sums[digest(descriptors.DigestOf(marker))] = true
-		sums[digest(descriptors.DigestOf(strings.ToLower(marker)))] = true
+		sums[Digest(descriptors.DigestOf(marker))] = true
+		sums[Digest(descriptors.DigestOf(strings.ToLower(marker)))] = true
 	}
 	return sums
 }()

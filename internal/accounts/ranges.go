@@ -27,15 +27,17 @@ type RangeChange struct {
 }
 
 const (
-	day = seconds(24 * 60 * 60)
-	// rangeMemory is how long a range that has ended is remembered, in case an
-	// older Redis brings it back.
+	day = Seconds(24 * 60 * 60)
+	// rangeMemory is how long a range that has ended keeps its row, so that
+	// a backup from before its end does not bring it back.
 	rangeMemory = 30 * day
 )
 
-func (r rangeRecord) holds() bool { return r.Action != "" && !r.Expires.passed() }
+func (r RangeRecord) holds(now Seconds) bool { return r.Action != "" && !r.Expires.Passed(now) }
 
-func (r rangeRecord) public() Range { return Range{r.CIDR, r.Action, r.Expires.time(), r.Note} }
+func (r RangeRecord) forgottenAt(now Seconds) bool { return r.Expires.Passed(now - rangeMemory) }
+
+func (r RangeRecord) describe() Range { return Range{r.CIDR, r.Action, r.Expires.Time(), r.Note} }
 
 func parseRange(text string) (netip.Prefix, error) {
 	cidr, ok := descriptors.ParseRange(strings.TrimSpace(text))
@@ -50,53 +52,51 @@ func parseRange(text string) (netip.Prefix, error) {
 
 // Ranges lists the live ranges that hold. A search for an address finds those around it.
 func (r *Registry) Ranges(domain string, q Query) (Page[Range], error) {
-	return view(r, domain, func(s scope) (Page[Range], error) {
+	return read(r, domain, func(v view) (Page[Range], error) {
 		p := newPager(q)
 		asWritten, _ := descriptors.ParseRange(p.Search)
 		asClient := descriptors.ParseClient(p.Search)
-		for cidr, record := range s.ranges {
+		for cidr, record := range v.ranges {
 			around := cidr.Overlaps(asWritten) || cidr.Overlaps(asClient)
-			if record.holds() && (around || p.finds(cidr.String()) || p.finds(record.Note)) {
+			if record.holds(v.now) && (around || p.finds(cidr.String()) || p.finds(record.Note)) {
 				p.offer(cidr.String())
 			}
 		}
-		return pageOf(p, func(id string) Range { return s.ranges[netip.MustParsePrefix(id)].public() }), nil
+		return pageOf(p, func(id string) Range { return v.ranges[netip.MustParsePrefix(id)].describe() }), nil
 	})
 }
 
 // PutRange adds or replaces a range.
 func (r *Registry) PutRange(ctx context.Context, domain, cidr string, given RangeChange) (_ Range, err error) {
-	record := rangeRecord{Action: descriptors.Action(strings.ToLower(given.Action)), Note: cleanName(given.Note)}
+	record := RangeRecord{Action: descriptors.Action(strings.ToLower(given.Action)), Note: cleanName(given.Note)}
 	if record.CIDR, err = parseRange(cidr); err != nil {
 		return Range{}, err
 	}
-	switch record.Expires, err = parseTime("expires_at", given.ExpiresAt); {
+	record.Expires, err = parseTime("expires_at", given.ExpiresAt)
+	switch {
 	case err != nil:
 		return Range{}, err
-	case record.Expires.passed():
-		return Range{}, refuse(Invalid, "expires_at", "it has passed already")
 	case record.Action != descriptors.Allow && record.Action != descriptors.Deny:
 		return Range{}, refuse(Invalid, "action", "it must be allow or deny")
 	case !descriptors.ValidName(record.Note):
 		return Range{}, checkName("note", record.Note)
 	}
-	return update(ctx, r, domain, func(c *change) (Range, error) {
-		old := c.ranges[record.CIDR]
-		if record.Stamp = old.Stamp; record == old {
-			return record.public(), nil
+	return update(ctx, r, domain, func(e *edit) (Range, error) {
+		if record.Expires.Passed(e.now) {
+			return Range{}, errExpired
+		}
+		old := e.ranges[record.CIDR]
+		if record.describe() == old.describe() {
+			return record.describe(), nil
 		}
 		var before json.RawMessage
-		if old.holds() {
-			before = asJSON(old.public())
+		if old.holds(e.now) {
+			before = asJSON(old.describe())
 		}
-		// Forgetting looks at every range, so it is done at most once a day.
-		if horizon := c.now() - rangeMemory; horizon > c.forgotten+day {
-			c.out.Forget = horizon
-		}
-		record.Stamp = c.stamp
-		c.out.Ranges = append(c.out.Ranges, record)
-		c.audit("range.put", record.CIDR.String(), before, asJSON(record.public()))
-		return record.public(), nil
+		record.Stamp = e.stamp
+		e.out.Ranges = append(e.out.Ranges, record)
+		e.audit("range.put", record.CIDR.String(), before, asJSON(record.describe()))
+		return record.describe(), nil
 	})
 }
 
@@ -106,13 +106,13 @@ func (r *Registry) DeleteRange(ctx context.Context, domain, text string) (Range,
 	if err != nil {
 		return Range{}, err
 	}
-	return update(ctx, r, domain, func(c *change) (Range, error) {
-		old := c.ranges[cidr]
-		if !old.holds() {
+	return update(ctx, r, domain, func(e *edit) (Range, error) {
+		old := e.ranges[cidr]
+		if !old.holds(e.now) {
 			return Range{}, refuse(NotFound, "cidr", "there is no such live range")
 		}
-		c.out.Ranges = append(c.out.Ranges, rangeRecord{CIDR: cidr, Stamp: c.stamp, Expires: c.now()})
-		c.audit("range.delete", cidr.String(), asJSON(old.public()), nil)
-		return old.public(), nil
+		e.out.Ranges = append(e.out.Ranges, RangeRecord{CIDR: cidr, Stamp: e.stamp, Expires: e.now})
+		e.audit("range.delete", cidr.String(), asJSON(old.describe()), nil)
+		return old.describe(), nil
 	})
 }

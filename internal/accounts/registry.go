@@ -2,90 +2,106 @@ package accounts
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"sync/atomic"
 	"time"
 
-	"github.com/fxamacker/cbor/v2"
-
-	"github.com/tollgate-rls/tollgate/internal/journal"
+	"github.com/tollgate-rls/tollgate/internal/database"
+	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
-const (
-	// pollInterval is how often the journal's head is read: one small command.
-	pollInterval = 250 * time.Millisecond
-	// writeBackGrace is how long a new replica leaves the others to mend a Redis
-	// that has just come back, before it believes what is there.
-	writeBackGrace = 4 * pollInterval
-	// readEntries is how many entries one command fetches.
-	readEntries = 16
-)
+// pollInterval is how often a replica asks for the latest version: one small query.
+const pollInterval = 250 * time.Millisecond
 
 // Options configure a [Registry].
 type Options struct {
-	Journal journal.Journal
+	// Database must be migrated before the first [Registry.Sync]. If it is nil there
+	// are only the rules' accounts, and NoDatabase tells callers how to get one.
+	Database   *database.DB
+	NoDatabase string
 	// Rules returns the rules in force.
 	Rules func() *descriptors.Rules
 	// Usage must fail when it cannot reach the shared usage, not fall back.
 	Usage ratelimit.Store
+	Clock clock.Clock
 	Log   *slog.Logger
 }
 
-// Registry is one replica's copy of the live data, and the way to change it.
+// Registry is one replica's copy of the accounts, and the way to change them.
 type Registry struct {
 	options Options
-	state   *state
-	loaded  atomic.Bool
-	// following is whether the last look at the journal succeeded.
-	following atomic.Bool
-	// refresh takes a channel to close after the next look.
+	feed    feed
+	// serving is set once the copy may answer for keys. It never turns false.
+	serving atomic.Bool
+	// refresh asks Run for a poll at once, and takes a channel to close after it.
 	refresh chan chan struct{}
-
-	// turn is held to use the journal, to write state, and for the fields below.
-	turn chan struct{}
-	head journal.Head
-	// wrote is set if the latest entry is this replica's.
-	wrote bool
-	// doubted is set once a look has failed. believeAt is when the doubt ends.
-	doubted   bool
-	believeAt time.Time
 }
 
-// New returns a registry that has loaded nothing yet.
+// New returns a registry that has loaded nothing. Call [Registry.Sync] until it
+// succeeds, then [Registry.Serve], and then [Registry.Run].
 func New(options Options) *Registry {
-	return &Registry{options: options, state: newState(), refresh: make(chan chan struct{}), turn: make(chan struct{}, 1)}
+	r := &Registry{options: options, refresh: make(chan chan struct{})}
+	r.feed.init(options.Database, options.Clock, options.Log)
+	return r
 }
+
+func (r *Registry) state() *state { return r.feed.state.Load() }
+
+// Sync brings the copy up to date with the database.
+func (r *Registry) Sync(ctx context.Context) error {
+	if r.options.Database == nil {
+		return nil
+	}
+	_, err := r.feed.sync(ctx)
+	return err
+}
+
+// Serve lets the copy answer requests and the admin API. Until then no key is
+// admitted or called unknown.
+func (r *Registry) Serve() { r.serving.Store(true) }
+
+// Loaded reports whether [Registry.Serve] has been called.
+func (r *Registry) Loaded() bool { return r.serving.Load() }
+
+// Following reports whether the accounts are loaded and changes made elsewhere are arriving.
+func (r *Registry) Following() bool { return r.Loaded() && r.Err() == nil }
+
+// Err returns why the database could not be read the last time, or nil.
+func (r *Registry) Err() error { return r.feed.last.Load().err }
+
+// Empty reports whether the database had never been changed when it was last read.
+func (r *Registry) Empty() bool { return r.feed.position().version == 0 }
 
 // In implements [descriptors.Live].
 func (r *Registry) In(name string) (descriptors.LiveDomain, bool) {
-	if !r.loaded.Load() {
+	if !r.Loaded() {
 		return nil, false
 	}
-	if d := (*r.state.domains.Load())[name]; d != nil {
+	if d := (*r.state().domains.Load())[name]; d != nil {
 		return d, true
 	}
 	return nil, true
 }
 
-// Loaded reports whether the journal has been read whole. It never turns false.
-func (r *Registry) Loaded() bool { return r.loaded.Load() }
-
-// Following reports whether changes made elsewhere are arriving.
-func (r *Registry) Following() bool { return r.following.Load() }
-
-// Sync reads what is new in the journal, and writes back what it has lost.
-func (r *Registry) Sync(ctx context.Context) error {
-	return r.inTurn(ctx, func() error { return r.catchUp(ctx) })
+// Run follows the database until ctx ends.
+func (r *Registry) Run(ctx context.Context) {
+	if r.options.Database == nil {
+		return
+	}
+	// The tiers are looked after apart, since that may wait for other writers.
+	tiersDone := make(chan struct{})
+	go func() {
+		defer close(tiersDone)
+		r.watchTiers(ctx)
+	}()
+	r.poll(ctx)
+	<-tiersDone
 }
 
-// Run follows the journal until ctx ends.
-func (r *Registry) Run(ctx context.Context) {
-	var tiers tierWatch
-	var failure error
+func (r *Registry) poll(ctx context.Context) {
+	failing := false
 	for ticks := time.Tick(pollInterval); ; {
 		var waiter chan struct{}
 		select {
@@ -99,23 +115,20 @@ func (r *Registry) Run(ctx context.Context) {
 			close(waiter)
 		}
 		switch {
-		case ctx.Err() != nil || errors.Is(err, journal.ErrConflict):
-			continue
-		case err != nil && failure == nil:
-			r.options.Log.Warn("cannot read the accounts; going on with those in memory", "from", r.options.Journal, "cause", err)
-		case err == nil && failure != nil:
-			r.options.Log.Info("accounts are up to date")
+		case ctx.Err() != nil:
+		case err != nil && !failing:
+			r.options.Log.Error("cannot read the database; keys go on working from memory, and changes fail",
+				"database", r.options.Database, "cause", err)
+		case err == nil && failing:
+			r.options.Log.Info("the database is back, and the accounts are up to date")
 		}
-		if failure = err; err == nil {
-			tiers.check(ctx, r)
-			r.compact(ctx)
-		}
+		failing = err != nil
 	}
 }
 
 // Refresh brings in the changes made through other replicas, if that is quick.
 func (r *Registry) Refresh(ctx context.Context) {
-	if !r.following.Load() {
+	if r.options.Database == nil || !r.Following() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, pollInterval)
@@ -131,102 +144,13 @@ func (r *Registry) Refresh(ctx context.Context) {
 	}
 }
 
-func (r *Registry) inTurn(ctx context.Context, work func() error) error {
-	select {
-	case r.turn <- struct{}{}:
-		defer func() { <-r.turn }()
-		return work()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-// catchUp leaves memory and the journal holding the same, or fails.
-func (r *Registry) catchUp(ctx context.Context) error {
-	err := r.awaitWriteBack(ctx)
-	if err == nil {
-		err = r.reconcile(ctx)
-	}
-	if errors.Is(err, journal.ErrConflict) {
-		return err
-	}
-	r.following.Store(err == nil)
-	if err != nil {
-		r.doubted, r.believeAt = true, time.Time{}
-		return err
-	}
-	if !r.loaded.Swap(true) && r.head.Entries > 0 {
-		r.options.Log.Info("accounts loaded", "from", r.options.Journal, "records", r.state.tally.records)
-	}
-	return nil
-}
-
-// awaitWriteBack keeps a new replica from loading a journal that the others are
-// about to mend, which would lock customers out or revive keys for a moment.
-func (r *Registry) awaitWriteBack(ctx context.Context) error {
-	if r.loaded.Load() {
-		return nil
-	}
-	replacing, err := r.options.Journal.Replacing(ctx)
-	if err != nil {
-		return err
-	}
-	if r.doubted && r.believeAt.IsZero() {
-		r.believeAt = time.Now().Add(writeBackGrace)
-	}
-	if replacing || time.Now().Before(r.believeAt) {
-		return journal.ErrConflict
-	}
-	return nil
-}
-
-func (r *Registry) reconcile(ctx context.Context) error {
-	head, err := r.options.Journal.Head(ctx)
-	if err != nil {
-		return err
-	}
-	starts := []int{0}
-	if head.Generation == r.head.Generation && head.Entries > r.head.Entries {
-		starts = []int{r.head.Entries, 0}
-	}
-	for _, from := range starts {
-		if head.Sum == r.state.tally.sum {
-			break
-		}
-		if err := r.read(ctx, from, head.Entries); err != nil {
-			return err
-		}
-	}
-	r.wrote = r.wrote && head == r.head
-	if head.Sum == r.state.tally.sum {
-		r.head = head
-		return nil
-	}
-
-	// The head is checked again as this is written, so a journal that only moved
-	// on while it was read is a conflict, and of several replicas one writes.
-	if err := r.replace(ctx, head, nil); err != nil {
-		return err
-	}
-	r.options.Log.Error("ACCOUNTS WERE LOST AND ARE WRITTEN BACK: the store came back empty or older than this replica's copy; check its persistence",
-		"store", r.options.Journal, "records_found", head.Records, "records_written", r.head.Records)
-	return nil
-}
-
-func (r *Registry) read(ctx context.Context, from, to int) error {
-	for from < to {
-		entries, err := r.options.Journal.Read(ctx, from, min(readEntries, to-from))
-		if err != nil || len(entries) == 0 {
-			return err
-		}
-		for _, entry := range entries {
-			var b batch
-			if err := cbor.Unmarshal(entry, &b); err != nil {
-				return fmt.Errorf("entry %d is damaged: %w", from+1, err)
-			}
-			r.state.merge(&b)
-			from++
-		}
+// needDatabase returns why a call that needs the database cannot be made, or nil.
+func (r *Registry) needDatabase() error {
+	switch {
+	case r.options.Database == nil:
+		return refuse(Conflict, "", "this needs a database, and this replica has none: "+r.options.NoDatabase)
+	case !r.Loaded():
+		return errNotLoaded
 	}
 	return nil
 }

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
@@ -26,6 +24,8 @@ type Tier struct {
 	Missing bool `json:"missing"`
 	// Accounts counts those that are on it or will move to it.
 	Accounts int `json:"accounts"`
+	// ETag changes whenever the limits in force or the override do. See [IfMatch].
+	ETag string `json:"etag"`
 }
 
 // TierOverride is all the limits that a tier is to have now. What they share
@@ -35,21 +35,23 @@ type TierOverride struct {
 }
 
 // inForce returns a tier as requests meet it, or nil.
-func (s scope) inForce(id string) *descriptors.Tier { return s.withOverride(id, s.Override(id)) }
+func (v view) inForce(id string) *descriptors.Tier { return v.withOverride(id, v.Override(id)) }
 
 // withOverride returns a tier as it is under an override, which may be nil.
-func (s scope) withOverride(id string, override *descriptors.TierOverride) *descriptors.Tier {
-	file := cmp.Or(s.rules.Tier(id), s.LastKnown(id))
+func (v view) withOverride(id string, override *descriptors.TierOverride) *descriptors.Tier {
+	file := cmp.Or(v.rules.Tier(id), v.LastKnown(id))
 	if override == nil {
 		return file
 	}
-	return override.Over(file, s.rules.Scopes)
+	return override.Over(file, v.rules.Scopes)
 }
 
-func (s scope) census() map[string]int {
+// countByTier counts the accounts that are on each tier or will move to it.
+func (v view) countByTier() map[string]int {
 	counts := map[string]int{}
-	s.eachAccount(func(_, tier, next string) {
-		if counts[tier]++; next != "" && next != tier {
+	v.eachAccount(func(_, tier, next string) {
+		counts[tier]++
+		if next != "" && next != tier {
 			counts[next]++
 		}
 	})
@@ -57,23 +59,24 @@ func (s scope) census() map[string]int {
 }
 
 // describeTier shows a tier beside what is stored as its override.
-func (s scope) describeTier(id string, stored tier, accounts int) Tier {
-	file := s.rules.Tier(id)
-	inForce := cmp.Or(s.withOverride(id, stored.override), &descriptors.Tier{Name: stored.record.Name})
+func (v view) describeTier(id string, stored tier, accounts int) Tier {
+	file := v.rules.Tier(id)
+	inForce := cmp.Or(v.withOverride(id, stored.override), &descriptors.Tier{Name: stored.record.Name})
 	t := Tier{Name: inForce.Name, Limits: descriptors.Specs(inForce.Limits), Missing: file == nil, Accounts: accounts}
 	if file != nil {
 		t.File = descriptors.Specs(file.Limits)
 	}
 	if stored.override != nil {
-		t.Override, t.OverriddenAt = t.Limits, stored.record.Stamp.time().Truncate(time.Second)
+		t.Override, t.OverriddenAt = t.Limits, stored.record.Stamp.Time().Truncate(time.Second)
 	}
+	t.ETag = entityTag(stored.record.Stamp, asJSON(t.Limits))
 	return t
 }
 
 // missingTiers returns the ids of the tiers that are stored but not in the rules.
-func (s scope) missingTiers() (ids []string) {
-	for slot, t := range *s.tiers.Load() {
-		if t.ready != nil && s.rules.Tier(slot.id) == nil {
+func (v view) missingTiers() (ids []string) {
+	for slot, t := range *v.tiers.Load() {
+		if t.parsed != nil && v.rules.Tier(slot.id) == nil {
 			ids = append(ids, slot.id)
 		}
 	}
@@ -83,11 +86,11 @@ func (s scope) missingTiers() (ids []string) {
 
 // Tiers lists the rules' tiers in order, and then the missing ones that still matter.
 func (r *Registry) Tiers(domain string) (Page[Tier], error) {
-	return view(r, domain, func(s scope) (Page[Tier], error) {
-		counts, tiers := s.census(), []Tier{}
-		for _, name := range append(s.rules.TierNames(), s.missingTiers()...) {
+	return read(r, domain, func(v view) (Page[Tier], error) {
+		counts, tiers := v.countByTier(), []Tier{}
+		for _, name := range append(v.rules.TierNames(), v.missingTiers()...) {
 			id := descriptors.TierID(name)
-			t := s.describeTier(id, s.tier(tierSlot{id, true}), counts[id])
+			t := v.describeTier(id, v.tier(tierKey{id, true}), counts[id])
 			if !t.Missing || t.Accounts > 0 || t.Override != nil {
 				tiers = append(tiers, t)
 			}
@@ -96,9 +99,20 @@ func (r *Registry) Tiers(domain string) (Page[Tier], error) {
 	})
 }
 
+// Tier returns one tier.
+func (r *Registry) Tier(domain, name string) (Tier, error) {
+	return read(r, domain, func(v view) (Tier, error) {
+		id := descriptors.TierID(cleanName(name))
+		if v.inForce(id) == nil {
+			return Tier{}, unknown(NotFound, "tier", name, v.rules.TierNames())
+		}
+		return v.describeTier(id, v.tier(tierKey{id, true}), v.countByTier()[id]), nil
+	})
+}
+
 // OverrideTier gives a tier these limits. Where they differ from the rule file
 // they hold until they are reverted, and the rest follows the file.
-func (r *Registry) OverrideTier(ctx context.Context, domain, name string, given TierOverride) (Tier, error) {
+func (r *Registry) OverrideTier(ctx context.Context, domain, name string, given TierOverride, ifMatch IfMatch) (Tier, error) {
 	limits, err := parseLimits(given.Limits)
 	if err == nil && limits == nil {
 		err = refuse(Invalid, "limits", "give at least one")
@@ -106,148 +120,46 @@ func (r *Registry) OverrideTier(ctx context.Context, domain, name string, given 
 	if err != nil {
 		return Tier{}, err
 	}
-	return update(ctx, r, domain, func(c *change) (Tier, error) {
-		file := c.rules.Tier(cleanName(name))
+	return update(ctx, r, domain, func(e *edit) (Tier, error) {
+		file := e.rules.Tier(cleanName(name))
 		if file == nil {
-			return Tier{}, unknown(NotFound, "tier", name, c.rules.TierNames())
+			return Tier{}, unknown(NotFound, "tier", name, e.rules.TierNames())
 		}
 		next := descriptors.NewTier(file.Name, limits)
-		if err := c.rules.CheckScopes(next); err != nil {
+		if err := e.rules.CheckScopes(next); err != nil {
 			return Tier{}, refuse(Invalid, "limits", err.Error())
 		}
-		c.remember(file.Name)
-		record := tierRecord{Name: file.Name, Limits: limitsText(limits), Base: limitsText(file.Limits)}
-		return c.setOverride("tier.override", record), nil
+		e.remember(file.Name)
+		record := TierRecord{Name: file.Name, Limits: limitsText(limits), Base: limitsText(file.Limits)}
+		return e.setOverride("tier.override", record, ifMatch)
 	})
 }
 
 // RevertTier removes a tier's override, if it has one.
-func (r *Registry) RevertTier(ctx context.Context, domain, name string) (Tier, error) {
-	return update(ctx, r, domain, func(c *change) (Tier, error) {
-		current := c.inForce(descriptors.TierID(cleanName(name)))
+func (r *Registry) RevertTier(ctx context.Context, domain, name string, ifMatch IfMatch) (Tier, error) {
+	return update(ctx, r, domain, func(e *edit) (Tier, error) {
+		current := e.inForce(descriptors.TierID(cleanName(name)))
 		if current == nil {
-			return Tier{}, unknown(NotFound, "tier", name, c.rules.TierNames())
+			return Tier{}, unknown(NotFound, "tier", name, e.rules.TierNames())
 		}
-		return c.setOverride("tier.revert", tierRecord{Name: current.Name}), nil
+		return e.setOverride("tier.revert", TierRecord{Name: current.Name}, ifMatch)
 	})
 }
 
 // setOverride stores a tier's override, or its removal if the record has no limits.
-func (c *change) setOverride(action string, record tierRecord) Tier {
-	record.Stamp, record.Override = c.stamp, true
+func (e *edit) setOverride(action string, record TierRecord, ifMatch IfMatch) (Tier, error) {
+	record.Stamp, record.Override = e.stamp, true
 	id := descriptors.TierID(record.Name)
-	old := c.tier(tierSlot{id, true})
-	before := c.describeTier(id, old, c.census()[id])
+	old := e.tier(tierKey{id, true})
+	before := e.describeTier(id, old, e.countByTier()[id])
+	if err := cmp.Or(ifMatch.check(before.ETag), keepUnreadable(old.record.Limits, record.Limits)); err != nil {
+		return before, err
+	}
 	if record.Limits == old.record.Limits && record.Base == old.record.Base {
-		return before
+		return before, nil
 	}
-	after := c.describeTier(id, tierOf(record), before.Accounts)
-	c.out.Tiers = append(c.out.Tiers, record)
-	c.audit(action, record.Name, asJSON(before.Limits), asJSON(after.Limits))
-	return after
-}
-
-// newlyBasedOverrides returns a new version of each override that has no base,
-// with the file's limits as its base. That changes no limit now, and lets the
-// override follow the file from now on.
-func (s scope) newlyBasedOverrides() (records []tierRecord) {
-	for slot, t := range *s.tiers.Load() {
-		file := s.rules.Tier(slot.id)
-		if t.override == nil || t.record.Base != "" || file == nil {
-			continue
-		}
-		record := t.record
-		record.Base = limitsText(file.Limits)
-		// The least step keeps the time of the edit, and loses to any real change.
-		record.Stamp++
-		records = append(records, record)
-	}
-	return records
-}
-
-// baseOverrides stores a base for a domain's overrides that have none. They may
-// come at any time, from a backup or a replica that writes format 1.
-func (r *Registry) baseOverrides(ctx context.Context, name string) {
-	s, _ := r.scope(name) // a domain that has records is always found
-	if len(s.newlyBasedOverrides()) == 0 {
-		return
-	}
-	// After a failure they hold whole, and the next look tries again.
-	_, _ = update(ctx, r, name, func(c *change) (struct{}, error) {
-		c.out.Tiers = c.newlyBasedOverrides()
-		return struct{}{}, nil
-	})
-}
-
-// remember stores a copy of a tier, for replicas whose rules lack it.
-func (c *change) remember(name string) {
-	file := c.rules.Tier(name)
-	if file == nil || slices.Contains(c.remembered, file) {
-		return
-	}
-	c.remembered = append(c.remembered, file)
-	if text := limitsText(file.Limits); text != c.tier(tierSlot{descriptors.TierID(name), false}).record.Limits {
-		c.out.Tiers = append(c.out.Tiers, tierRecord{Name: file.Name, Stamp: c.stamp, Limits: text})
-	}
-}
-
-// Vet refuses rules that drop a tier which live accounts are on, or will move to.
-func (r *Registry) Vet(next *descriptors.Rules) error {
-	var faults []string
-	r.state.mu.RLock()
-	defer r.state.mu.RUnlock()
-	for _, name := range r.state.domainNames() {
-		current := r.options.Rules().Domain(name)
-		if current == nil {
-			continue
-		}
-		counts := scope{rules: &descriptors.Domain{}, domain: r.state.domain(name)}.census()
-		for _, tier := range current.TierNames() {
-			count := counts[descriptors.TierID(tier)]
-			if d := next.Domain(name); count > 0 && (d == nil || d.Tier(tier) == nil) {
-				faults = append(faults, fmt.Sprintf("tier %q of domain %q is gone, but has accounts (%d)", tier, name, count))
-			}
-		}
-	}
-	if len(faults) > 0 {
-		return fmt.Errorf("%s; move them to another tier, then reload", strings.Join(faults, "; "))
-	}
-	return nil
-}
-
-// tierWatch keeps the stored copies of tiers fresh, gives overrides a base, and reports missing tiers.
-type tierWatch struct {
-	copiedFrom *descriptors.Rules
-	reported   map[string][]string
-}
-
-func (w *tierWatch) check(ctx context.Context, r *Registry) {
-	if rules := r.options.Rules(); rules != w.copiedFrom {
-		// After a failure, the next change to an account refreshes its tier.
-		w.copiedFrom, w.reported = rules, map[string][]string{}
-		for _, name := range r.state.domainNames() {
-			_, _ = update(ctx, r, name, func(c *change) (struct{}, error) {
-				for slot := range *c.tiers.Load() {
-					c.remember(slot.id)
-				}
-				return struct{}{}, nil
-			})
-		}
-	}
-	for _, name := range r.state.domainNames() {
-		r.baseOverrides(ctx, name)
-		s, _ := r.scope(name)
-		missing := s.missingTiers()
-		if slices.Equal(missing, w.reported[name]) {
-			continue
-		}
-		w.reported[name] = missing
-		tiers, _ := r.Tiers(name)
-		for _, tier := range tiers.Items {
-			if tier.Missing && tier.Accounts > 0 {
-				r.options.Log.Error("accounts are on a tier that these rules lack; they keep its last known limits until it is back or they are moved",
-					"domain", name, "tier", tier.Name, "accounts", tier.Accounts)
-			}
-		}
-	}
+	after := e.describeTier(id, tierOf(record), before.Accounts)
+	e.out.Tiers = append(e.out.Tiers, record)
+	e.audit(action, record.Name, asJSON(before.Limits), asJSON(after.Limits))
+	return after, nil
 }

@@ -23,7 +23,7 @@ const (
 )
 
 // endOfTime is the last second that JSON can spell.
-var endOfTime = secondsOf(time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC))
+var endOfTime = SecondsOf(time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC))
 
 // maxTimeBytes is more than any spelling of a time takes.
 const maxTimeBytes = 100
@@ -44,11 +44,11 @@ type timeFormat struct {
 }
 
 // parseTime reads a date or a time. With no zone it is UTC, and "" is no time.
-func parseTime(field, text string) (seconds, error) {
+func parseTime(field, text string) (Seconds, error) {
 	return timeFormat{}.parse(field, text)
 }
 
-func (f timeFormat) parse(field, text string) (seconds, error) {
+func (f timeFormat) parse(field, text string) (Seconds, error) {
 	text = strings.Join(strings.Fields(text), " ")
 	if text == "" {
 		return 0, nil
@@ -57,7 +57,7 @@ func (f timeFormat) parse(field, text string) (seconds, error) {
 	if err != nil {
 		return 0, refuse(Invalid, field, err.Error())
 	}
-	return min(max(1, secondsOf(t)), endOfTime), nil
+	return min(max(1, SecondsOf(t)), endOfTime), nil
 }
 
 // unixTime matches seconds, milliseconds, microseconds or nanoseconds since 1970.

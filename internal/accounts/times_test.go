@@ -45,7 +45,7 @@ func TestEachLayoutIsReadAtEveryHourAndInEveryMonth(t *testing.T) {
 		for i := range 400 {
 			want := time.Date(2031, 1, 1+i, i%24, i%60, 0, 0, zones[i%len(zones)])
 			got, err := timeFormat{order: MonthFirst}.parse("at", want.Format(layout))
-			if err != nil || !got.time().Equal(want) {
+			if err != nil || !got.Time().Equal(want) {
 				t.Errorf("%s: got %s and %v", want.Format(layout), timeText(got), err)
 				break
 			}

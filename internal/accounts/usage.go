@@ -50,116 +50,136 @@ type UsageChange struct {
 	Used  *uint64 `json:"used"`
 }
 
-func (r *Registry) meters(client Client) (meters []explain.ClientLimit, usage Usage, err error) {
+func (r *Registry) clientLimits(client Client) (limits []explain.ClientLimit, usage Usage, err error) {
 	if len(client.Entries) > descriptors.MaxEntries {
 		return nil, usage, refuse(Invalid, "entries", fmt.Sprintf("a descriptor has at most %d", descriptors.MaxEntries))
 	}
-	usage, err = view(r, client.Domain, func(s scope) (Usage, error) {
+	usage, err = read(r, client.Domain, func(v view) (Usage, error) {
 		if len(client.Entries) > 0 {
 			var m descriptors.Match
-			m, meters = explain.DescriptorLimits(s.rules, client.Entries, r)
+			m, limits = explain.DescriptorLimits(v.rules, client.Entries, r)
 			return Usage{Outcome: m.Outcome, Rule: m.Label(), Account: m.Account, Tier: m.Tier}, nil
 		}
-		account, err := s.findAccount(cleanName(client.Account))
-		meters = explain.AccountLimits(s.rules, account.ID, r)
+		account, err := v.findAccount(cleanName(client.Account))
+		limits = explain.AccountLimits(v.rules, account.ID, r)
 		return Usage{Account: account.ID, Tier: account.Tier}, err
 	})
-	return meters, usage, err
+	return limits, usage, err
 }
 
 // Usage reads a client's limits, and spends nothing.
 func (r *Registry) Usage(ctx context.Context, client Client) (Usage, error) {
-	meters, usage, err := r.meters(client)
+	limits, usage, err := r.clientLimits(client)
 	if err != nil {
 		return usage, err
 	}
-	if usage.Limits, err = r.measure(ctx, meters); err != nil {
+	if usage.Limits, err = r.measure(ctx, limits); err != nil {
 		return usage, refuse(Unavailable, "", "usage cannot be read: "+err.Error())
 	}
 	return usage, nil
 }
 
-func (r *Registry) measure(ctx context.Context, meters []explain.ClientLimit) ([]LimitUsage, error) {
+// measure sends the limits' charges, and returns each limit's level afterwards.
+func (r *Registry) measure(ctx context.Context, limits []explain.ClientLimit) ([]LimitUsage, error) {
 	var charges []ratelimit.Charge
-	for _, meter := range meters {
-		if !meter.Limit.Unlimited {
-			charges = append(charges, meter.Charge)
+	for _, limit := range limits {
+		if !limit.Limit.Unlimited {
+			charges = append(charges, limit.Charge)
 		}
 	}
 	results, err := r.options.Usage.Spend(ctx, charges)
 	if err != nil {
 		return nil, err
 	}
-	levels := make([]LimitUsage, len(meters))
-	for i, meter := range meters {
-		l, level := meter.Limit, &levels[i]
-		*level = LimitUsage{Name: meter.Name, Scope: l.Scope, Description: l.String(), Unlimited: l.Unlimited, Shadow: meter.Charge.Shadow}
+	levels := make([]LimitUsage, len(limits))
+	for i, limit := range limits {
+		l, level := limit.Limit, &levels[i]
+		*level = LimitUsage{Name: limit.Name, Scope: l.Scope, Description: l.String(), Unlimited: l.Unlimited, Shadow: limit.Charge.Shadow}
 		if !l.Unlimited {
 			result := results[0]
 			level.Size, level.Used, level.Remaining, results = l.Size, result.Used, result.Remaining, results[1:]
-			level.ResetAt = seconds(math.Ceil(float64(int64(result.At)+result.ResetAfter.Microseconds()) / 1e6)).time()
+			level.ResetAt = Seconds(math.Ceil(float64(int64(result.At)+result.ResetAfter.Microseconds()) / 1e6)).Time()
 		}
 	}
 	return levels, nil
 }
 
 // SetUsage sets or resets a client's usage, and returns it as it then is.
-func (r *Registry) SetUsage(ctx context.Context, client Client, edit UsageChange) (Usage, error) {
-	if edit.Used == nil {
+func (r *Registry) SetUsage(ctx context.Context, client Client, given UsageChange) (Usage, error) {
+	if given.Used == nil {
 		return Usage{}, refuse(Invalid, "used", "give a number; 0 resets")
 	}
-	if *edit.Used > ratelimit.MaxWindowSize {
+	if *given.Used > ratelimit.MaxWindowSize {
 		return Usage{}, refuse(Invalid, "used", fmt.Sprintf("it can be at most %d", uint64(ratelimit.MaxWindowSize)))
 	}
 	// The account's tier may just have been changed through another replica.
-	if err := r.commit(ctx, func(stamp) ([]*batch, error) { return nil, nil }); err != nil {
-		return Usage{}, err
+	if err := r.Sync(context.WithoutCancel(ctx)); err != nil {
+		return Usage{}, notMade(r.options.Database, err)
 	}
-	meters, before, err := r.meters(client)
+	limits, before, err := r.clientLimits(client)
 	if err != nil {
 		return before, err
 	}
-	set, err := withUsage(meters, edit)
+	set, err := withUsage(limits, given)
 	if err != nil {
 		return before, err
 	}
 	after := before
 	ctx = context.WithoutCancel(ctx)
-	if before.Limits, err = r.measure(ctx, meters); err == nil {
+	if before.Limits, err = r.measure(ctx, limits); err == nil {
 		after.Limits, err = r.measure(ctx, set)
 	}
 	if err != nil {
-		return before, unconfirmed(r.options.Journal.String(), err)
+		return before, maybeMade("Redis", err)
 	}
-	// A descriptor's values may be secrets, so the trail names only its rule.
-	return update(ctx, r, client.Domain, func(c *change) (Usage, error) {
-		c.audit("usage.set", cmp.Or(after.Account, after.Rule), asJSON(before), asJSON(after))
-		return after, nil
-	})
+	return after, r.auditUsage(ctx, client.Domain, before, after)
 }
 
-func withUsage(meters []explain.ClientLimit, edit UsageChange) ([]explain.ClientLimit, error) {
-	meters = slices.Clone(meters)
+// auditUsage records that a usage was set. Without a database the log is the only record.
+func (r *Registry) auditUsage(ctx context.Context, domain string, before, after Usage) error {
+	// A descriptor's values may be secrets, so the trail names only its rule.
+	subject := cmp.Or(after.Account, after.Rule)
+	if r.options.Database == nil {
+		r.options.Log.Info("usage was set", "domain", domain, "subject", subject)
+		return nil
+	}
+	_, err := update(ctx, r, domain, func(e *edit) (struct{}, error) {
+		e.audit("usage.set", subject, asJSON(before), asJSON(after))
+		return struct{}{}, nil
+	})
+	if err != nil {
+		return refuse(Unavailable, "", fmt.Sprintf("the usage was set, but %s did not confirm the audit entry", r.options.Database))
+	}
+	return nil
+}
+
+// withUsage returns the limits with charges that set the chosen ones.
+func withUsage(limits []explain.ClientLimit, given UsageChange) ([]explain.ClientLimit, error) {
+	limits = slices.Clone(limits)
 	var names []string
 	chosen := 0
-	for i := range meters {
-		if m := &meters[i]; !m.Limit.Unlimited {
-			if names = append(names, m.Name); edit.Limit == "" || edit.Limit == m.Name {
-				if m.Limit.IsBucket() && *edit.Used > ratelimit.MaxBucketSize {
-					return nil, refuse(Invalid, "used", fmt.Sprintf("for a bucket it can be at most %d", uint64(ratelimit.MaxBucketSize)))
-				}
-				m.Charge.Op, m.Charge.Cost = ratelimit.Set, *edit.Used
-				chosen++
-			}
+	for i := range limits {
+		l := &limits[i]
+		if l.Limit.Unlimited {
+			continue
 		}
+		names = append(names, l.Name)
+		if given.Limit != "" && given.Limit != l.Name {
+			continue
+		}
+		if l.Limit.IsBucket() && *given.Used > ratelimit.MaxBucketSize {
+			return nil, refuse(Invalid, "used", fmt.Sprintf("for a bucket it can be at most %d", uint64(ratelimit.MaxBucketSize)))
+		}
+		l.Charge.Op, l.Charge.Cost = ratelimit.Set, *given.Used
+		chosen++
 	}
 	switch {
 	case len(names) == 0:
 		return nil, refuse(Invalid, "limit", "this client has no limit to set")
 	case chosen == 0:
-		return nil, refuse(Invalid, "limit", "this client has none of that name"+suggest.Hint(edit.Limit, names))
-	case edit.Limit == "" && chosen > 1 && *edit.Used > 0:
+		return nil, refuse(Invalid, "limit", "this client has none of that name"+suggest.Hint(given.Limit, names))
+	case given.Limit == "" && chosen > 1 && *given.Used > 0:
 		return nil, refuse(Invalid, "limit", "name the one to set"+suggest.Hint("", names))
 	}
-	return meters, nil
+	return limits, nil
 }

@@ -27,7 +27,7 @@ func invalid(field, message string) error {
 
 var statuses = map[accounts.Kind]int{
 	accounts.Invalid: http.StatusBadRequest, accounts.NotFound: http.StatusNotFound,
-	accounts.Conflict: http.StatusConflict, accounts.Unavailable: http.StatusServiceUnavailable,
+	accounts.Conflict: http.StatusConflict, accounts.Stale: http.StatusPreconditionFailed, accounts.Unavailable: http.StatusServiceUnavailable,
 }
 
 func problemOf(err error) *Problem {

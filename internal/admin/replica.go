@@ -17,11 +17,12 @@ type Replica struct {
 // Status is how one replica is doing.
 type Status struct {
 	// Replica is its host name.
-	Replica    string      `json:"replica"`
-	StartedAt  time.Time   `json:"started_at"`
-	ShadowMode bool        `json:"shadow_mode"`
-	Store      StoreStatus `json:"store"`
-	Rules      RulesStatus `json:"rules"`
+	Replica    string         `json:"replica"`
+	StartedAt  time.Time      `json:"started_at"`
+	ShadowMode bool           `json:"shadow_mode"`
+	Store      StoreStatus    `json:"store"`
+	Database   DatabaseStatus `json:"database"`
+	Rules      RulesStatus    `json:"rules"`
 	// AccountsCurrent is set while the accounts are loaded and their changes arrive.
 	AccountsCurrent bool `json:"accounts_current"`
 	// MayWrite is about the caller, and is filled in by the server.
@@ -38,6 +39,14 @@ type StoreStatus struct {
 	OnFailure string `json:"on_failure"`
 	// Replicas is how many were last seen to share the store.
 	Replicas int `json:"replicas"`
+}
+
+// DatabaseStatus is how the database of the accounts is doing.
+type DatabaseStatus struct {
+	// Kind is sqlite, postgres or none.
+	Kind    string `json:"kind"`
+	Healthy bool   `json:"healthy"`
+	Error   string `json:"error,omitempty"`
 }
 
 // RulesStatus is which rules are in force.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/transfer"
 	"github.com/tollgate-rls/tollgate/internal/explain"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/plaintext"
@@ -51,15 +52,15 @@ func (s *Server) addRoutes() {
 
 	route(s, "GET /domains", Reader, func(*http.Request) (accounts.Page[accounts.Domain], error) { return registry.Domains() })
 	list(s, "GET /audit", func(r *http.Request, q accounts.Query) (accounts.Page[accounts.Event], error) {
-		return registry.Audit(r.URL.Query().Get("domain"), r.URL.Query().Get("subject"), q)
+		return registry.Audit(r.Context(), r.URL.Query().Get("domain"), r.URL.Query().Get("subject"), q)
 	}, "domain", "subject")
 
 	list(s, "GET "+domain+"/accounts", func(r *http.Request, q accounts.Query) (accounts.Page[accounts.Account], error) {
 		return registry.Accounts(r.PathValue("domain"), r.URL.Query().Get("tier"), q)
 	}, "tier")
 	route(s, "GET "+account, Reader, get("account", registry.Account))
-	route(s, "PUT "+account, Admin, put("account", registry.PutAccount))
-	route(s, "DELETE "+account, Admin, remove("account", registry.DeleteAccount))
+	route(s, "PUT "+account, Admin, putIfMatch("account", registry.PutAccount))
+	route(s, "DELETE "+account, Admin, removeIfMatch("account", registry.DeleteAccount))
 
 	list(s, "GET "+account+"/keys", func(r *http.Request, q accounts.Query) (accounts.Page[accounts.Key], error) {
 		return registry.Keys(r.PathValue("domain"), r.PathValue("account"), q)
@@ -72,8 +73,8 @@ func (s *Server) addRoutes() {
 	route(s, "GET "+domain+"/tiers", Reader, func(r *http.Request) (accounts.Page[accounts.Tier], error) {
 		return registry.Tiers(r.PathValue("domain"))
 	})
-	route(s, "PUT "+domain+"/tiers/{tier}/override", Admin, put("tier", registry.OverrideTier))
-	route(s, "DELETE "+domain+"/tiers/{tier}/override", Admin, remove("tier", registry.RevertTier))
+	route(s, "PUT "+domain+"/tiers/{tier}/override", Admin, putIfMatch("tier", registry.OverrideTier))
+	route(s, "DELETE "+domain+"/tiers/{tier}/override", Admin, removeIfMatch("tier", registry.RevertTier))
 
 	list(s, "GET "+domain+"/ranges", func(r *http.Request, q accounts.Query) (accounts.Page[accounts.Range], error) {
 		return registry.Ranges(r.PathValue("domain"), q)
@@ -176,6 +177,20 @@ func remove[T any](wildcard string, call func(ctx context.Context, domain, name 
 	}
 }
 
+func putIfMatch[Body, T any](wildcard string, call func(context.Context, string, string, Body, accounts.IfMatch) (T, error)) endpoint[T] {
+	return func(r *http.Request) (T, error) {
+		return put(wildcard, func(ctx context.Context, domain, name string, body Body) (T, error) {
+			return call(ctx, domain, name, body, accounts.IfMatch(r.Header.Get("If-Match")))
+		})(r)
+	}
+}
+
+func removeIfMatch[T any](wildcard string, call func(context.Context, string, string, accounts.IfMatch) (T, error)) endpoint[T] {
+	return func(r *http.Request) (T, error) {
+		return call(r.Context(), r.PathValue("domain"), r.PathValue(wildcard), accounts.IfMatch(r.Header.Get("If-Match")))
+	}
+}
+
 func (d Descriptor) entries() ([]descriptors.Entry, error) {
 	if len(d.Entries) == 0 {
 		return nil, invalid("entries", "a descriptor needs at least one")
@@ -241,14 +256,14 @@ func (s *Server) restore(r *http.Request) (accounts.RestoreResult, error) {
 	if err := errors.Join(sizeErr, overwriteErr); err != nil {
 		return accounts.RestoreResult{}, err
 	}
-	return s.registry.Restore(r.Context(), plaintext.NewReader(body), overwrite)
+	return transfer.Restore(r.Context(), s.registry, plaintext.NewReader(body), overwrite)
 }
 
 func (s *Server) export(w http.ResponseWriter, r *http.Request) {
 	s.registry.Refresh(r.Context())
 	w.Header().Set("Content-Type", "application/x-ndjson")
 	// A refusal comes before any output. Any other error is the caller's leaving.
-	if refusal, ok := errors.AsType[*accounts.Error](s.registry.Export(w)); ok {
+	if refusal, ok := errors.AsType[*accounts.Error](transfer.Export(r.Context(), s.registry, w)); ok {
 		writeProblem(w, problemOf(refusal))
 	}
 }

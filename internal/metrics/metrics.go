@@ -29,7 +29,7 @@ type Metrics struct {
 	redisFails prometheus.Counter
 }
 
-// New returns metrics with nothing counted, for the rules in force.
+// New returns metrics with nothing counted, for the rules in a inForce.
 func New(inForce *activerules.Holder) *Metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))

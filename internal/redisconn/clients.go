@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
 	"github.com/redis/go-redis/v9/maintnotifications"
+	"github.com/tollgate-rls/tollgate/internal/passwordfile"
 )
 
 // clientConfig is what a client of any mode is made with, beside its URL.
@@ -18,7 +20,7 @@ type clientConfig struct {
 	// timeout is the longest wait for a dial.
 	timeout time.Duration
 	// password and sentinelPassword are nil unless a file was named.
-	password, sentinelPassword *passwordFile
+	password, sentinelPassword *passwordfile.File
 	// tls is nil unless a --redis-tls setting was given.
 	tls *tls.Config
 }
@@ -41,7 +43,7 @@ func (c *clientConfig) newSingleClient(url string) (redis.UniversalClient, seed,
 	if err != nil {
 		return nil, seed{}, err
 	}
-	options.CredentialsProvider = c.password.credentials(options.Username)
+	options.CredentialsProvider = credentials(c.password, options.Username)
 	options.TLSConfig = c.tlsConfig(options.TLSConfig)
 	options.DialTimeout = c.timeout
 	options.DialerRetries = 1
@@ -58,10 +60,10 @@ func (c *clientConfig) newSentinelClient(url string) (redis.UniversalClient, see
 	if options.MasterName == "" {
 		return nil, seed{}, errors.New("no master_name")
 	}
-	options.CredentialsProvider = c.password.credentials(options.Username)
+	options.CredentialsProvider = credentials(c.password, options.Username)
 	if c.sentinelPassword != nil {
 		options.SentinelPassword = ""
-		options.OnConnect = c.sentinelPassword.signInToSentinels(options.SentinelUsername)
+		options.OnConnect = signInToSentinels(c.sentinelPassword, options.SentinelUsername)
 	}
 	options.TLSConfig = c.tlsConfig(options.TLSConfig)
 	options.Dialer = c.nodeDialer(options.TLSConfig, options.SentinelAddrs)
@@ -78,7 +80,7 @@ func (c *clientConfig) newClusterClient(url string) (redis.UniversalClient, seed
 	if err != nil {
 		return nil, seed{}, err
 	}
-	options.CredentialsProvider = c.password.credentials(options.Username)
+	options.CredentialsProvider = credentials(c.password, options.Username)
 	options.TLSConfig = c.tlsConfig(options.TLSConfig)
 	options.Dialer = c.nodeDialer(options.TLSConfig, options.Addrs)
 	options.DialTimeout = c.timeout

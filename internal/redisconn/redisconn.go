@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tollgate-rls/tollgate/internal/certs"
+	"github.com/tollgate-rls/tollgate/internal/passwordfile"
 	"github.com/tollgate-rls/tollgate/internal/settings"
 )
 
@@ -77,11 +78,11 @@ func (s *Settings) Open(timeout time.Duration, origins settings.Origins, log *sl
 	}
 
 	config := &clientConfig{timeout: timeout}
-	config.password, err = openPasswordFile(s.PasswordFile, log)
+	config.password, err = passwordfile.Open(s.PasswordFile, log)
 	if err != nil {
 		return nil, origins.Blame("redis-password-file", err)
 	}
-	config.sentinelPassword, err = openPasswordFile(s.SentinelPasswordFile, log)
+	config.sentinelPassword, err = passwordfile.Open(s.SentinelPasswordFile, log)
 	if err != nil {
 		return nil, origins.Blame("redis-sentinel-password-file", err)
 	}

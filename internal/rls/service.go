@@ -34,8 +34,7 @@ type exchange struct {
 	reply    []byte
 }
 
-// exchanges lets a request and a decision reuse the memory of earlier ones,
-// which is safe because no store reads its charges after Spend has returned. A
+// exchanges lets a request and a decision reuse the memory of earlier ones. A
 // reply's memory is never reused, because gRPC sends it after the handler returns.
 var exchanges = sync.Pool{New: func() any { return new(exchange) }}
 
@@ -47,14 +46,15 @@ const usualReplyBytes = 128
 //nolint:revive // grpc.MethodHandler has the context second
 func (s *Service) handle(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
 	x := exchanges.Get().(*exchange)
-	defer exchanges.Put(x)
 	if err := decode(x); err != nil {
 		return nil, err
 	}
 	if err := s.answer(ctx, x); err != nil {
 		return nil, grpcstatus.FromContextError(err).Err()
 	}
-	return mem.BufferSlice{mem.SliceBuffer(x.reply)}, nil
+	reply := mem.BufferSlice{mem.SliceBuffer(x.reply)}
+	exchanges.Put(x)
+	return reply, nil
 }
 
 // answer fills in the decision and the reply of a decoded request. It fails only if ctx ends.

@@ -2,62 +2,109 @@ package server
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"slices"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
-	"github.com/tollgate-rls/tollgate/internal/journal"
+	"github.com/tollgate-rls/tollgate/internal/accounts/transfer"
+	"github.com/tollgate-rls/tollgate/internal/admin"
 	"github.com/tollgate-rls/tollgate/internal/metrics"
+	"github.com/tollgate-rls/tollgate/internal/redisconn"
 	"github.com/tollgate-rls/tollgate/internal/settings"
+	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 
-// firstLoadTime is how long the start waits for the accounts in Redis. After
-// that the listeners open, and the replica is unready until loading ends.
+// firstLoadTime is how long the start waits for accounts that are on another
+// machine. After that the listeners open, and the replica is unready until they are loaded.
 const firstLoadTime = 500 * time.Millisecond
 
-// startAccounts loads the accounts, keys, overrides and ranges, and follows
-// their changes. They are kept in Redis if there is one, and otherwise in a file.
-func startAccounts(
-	stateDir StateDir, origins settings.Origins, rules func() *descriptors.Rules,
-	store *usageStore, counts *metrics.Metrics, tasks *tasks, log *slog.Logger,
-) (*accounts.Registry, error) {
-	file := journal.File{Path: stateDir.File("accounts.db")}
-	options := accounts.Options{Journal: file, Rules: rules, Usage: store.strict, Log: log}
-	if store.redis != nil {
-		options.Journal = journal.NewRedis(store.redis, store.keyPrefix)
-	}
-	registry := accounts.New(options)
-
-	if store.redis == nil {
-		err := registry.Sync(tasks.ctx)
-		if err != nil && !errors.Is(err, journal.ErrConflict) {
-			return nil, origins.Blame("state-dir", fmt.Errorf("cannot read the accounts in %s: %w", file, err))
-		}
-	} else if _, err := os.Stat(file.Path); err == nil {
-		log.Warn("with Redis the local data file is not used; to move its accounts, export them without --redis-url and restore them with it", "file", file)
-	}
-
-	firstSync := make(chan struct{})
-	tasks.start(func(ctx context.Context) {
-		_ = registry.Sync(ctx) // Run tries again, and reports a failure
-		close(firstSync)
-		registry.Run(ctx)
-	})
-	select {
-	case <-firstSync:
-	case <-time.After(firstLoadTime):
-	}
-	counts.Flag("accounts_current", "1 while the accounts are loaded and their changes arrive.", registry.Following)
-	return registry, nil
+// runningAccounts are a replica's accounts, keys, overrides and ranges.
+type runningAccounts struct {
+	registry *accounts.Registry
+	loader   *accountLoader
+	rules    func() *descriptors.Rules
 }
 
-// accountsReady reports whether every key that the rules may be asked about is known.
-func accountsReady(registry *accounts.Registry, rules *descriptors.Rules) bool {
+// startAccounts loads the accounts and follows their changes.
+func startAccounts(
+	chosen chosenDatabase, stateDir StateDir, origins settings.Origins, rules func() *descriptors.Rules,
+	store *usageStore, now clock.Clock, counts *metrics.Metrics, tasks *tasks, log *slog.Logger,
+) (*runningAccounts, error) {
+	registry := accounts.New(accounts.Options{
+		Database: chosen.db, NoDatabase: chosen.advice, Rules: rules, Usage: store.strict, Clock: now, Log: log,
+	})
+	loader := &accountLoader{
+		db: chosen.db, registry: registry, log: log,
+		takeover: transfer.Takeover{Journal: formerJournal(stateDir, store, log), NoDatabase: chosen.advice, Log: log},
+		blame:    func(err error) error { return origins.Blame(chosen.setting, err) },
+	}
+	if chosen.db != nil {
+		loader.takeover.Registry = registry
+	}
+	if store.redis != nil {
+		loader.claim = func(ctx context.Context, databaseID string) error {
+			return redisconn.Claim(ctx, store.redis, store.keyPrefix, databaseID)
+		}
+	}
+	running := &runningAccounts{registry: registry, loader: loader, rules: rules}
+
+	counts.Flag("accounts_current", "1 while the accounts are loaded and their changes arrive.", registry.Following)
+	if chosen.db != nil {
+		counts.Flag("database_up", "1 while the database answers.", func() bool { return running.databaseStatus().Healthy })
+	}
+
+	loaded := make(chan struct{})
+	tasks.start(func(ctx context.Context) { tasks.fail(loader.run(ctx, loaded)) })
+	var patience <-chan time.Time
+	if store.redis != nil || chosen.setting == "database-url" {
+		patience = time.After(firstLoadTime)
+	}
+	select {
+	case err := <-tasks.failed:
+		return nil, err
+	case <-loaded:
+	case <-patience:
+	}
+	return running, nil
+}
+
+// formerJournal returns where format 1 would have kept this replica's accounts.
+func formerJournal(stateDir StateDir, store *usageStore, log *slog.Logger) transfer.Journal {
+	path := stateDir.File("accounts.db")
+	if store.redis == nil {
+		return transfer.FileJournal(path)
+	}
+	for _, unused := range []string{path, stateDir.File(embeddedDatabase)} {
+		if _, err := os.Stat(unused); err == nil {
+			log.Warn("with Redis this file is not used unless it is named; to move its accounts, export them without --redis-url and restore them with it", "file", unused)
+		}
+	}
+	return transfer.RedisJournal(store.redis, store.keyPrefix)
+}
+
+// ready reports whether the replica knows all that it needs of the accounts. Rules
+// that take no keys need only the database's ranges, and do not wait for Redis.
+func (a *runningAccounts) ready() bool {
+	if a.registry.Loaded() {
+		return true
+	}
+	rules := a.rules()
 	takesKeys := func(domain string) bool { return rules.Domain(domain).TakesKeys() }
-	return registry.Loaded() || !slices.ContainsFunc(rules.DomainNames(), takesKeys)
+	return a.loader.onlyRedisIsMissing.Load() && !slices.ContainsFunc(rules.DomainNames(), takesKeys)
+}
+
+// databaseStatus returns what the admin API shows of the database.
+func (a *runningAccounts) databaseStatus() admin.DatabaseStatus {
+	db := a.loader.db
+	if db == nil {
+		return admin.DatabaseStatus{Kind: "none"}
+	}
+	err := a.registry.Err()
+	if !a.registry.Loaded() {
+		err = a.loader.databaseErr()
+	}
+	return admin.DatabaseStatus{Kind: db.Engine(), Healthy: err == nil, Error: errorText(err)}
 }

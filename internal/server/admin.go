@@ -83,7 +83,7 @@ func (p *adminPort) serve(
 
 // replicaStatus returns the function by which the admin API learns how the replica is doing.
 func replicaStatus(
-	startedAt time.Time, shadow bool, storeStatus func() admin.StoreStatus, inForce *activerules.Holder, accountsCurrent func() bool,
+	startedAt time.Time, shadow bool, storeStatus func() admin.StoreStatus, inForce *activerules.Holder, live *runningAccounts,
 ) func() admin.Status {
 	host, _ := os.Hostname() // it is only a caption
 	return func() admin.Status {
@@ -93,8 +93,9 @@ func replicaStatus(
 			StartedAt:       startedAt.UTC(),
 			ShadowMode:      shadow,
 			Store:           storeStatus(),
+			Database:        live.databaseStatus(),
 			Rules:           admin.RulesStatus{Version: inForce.Rules().Version, LoadedAt: loading.LoadedAt.UTC(), Error: errorText(loading.Err)},
-			AccountsCurrent: accountsCurrent(),
+			AccountsCurrent: live.registry.Following(),
 		}
 	}
 }

@@ -102,12 +102,14 @@ func (l *listeners) ready() bool { return !l.draining.Load() && l.canDecide() }
 
 // waitForShutdown returns when the replica should stop, with the error of a
 // failed listener if that is why. Meanwhile it keeps gRPC's health up to date.
-func (l *listeners) waitForShutdown(ctx context.Context) error {
+func (l *listeners) waitForShutdown(ctx context.Context, taskFailed <-chan error) error {
 	ticks := time.Tick(readinessInterval)
 	var drained <-chan time.Time
 	for {
 		select {
 		case err := <-l.failed:
+			return err
+		case err := <-taskFailed:
 			return err
 		case <-ctx.Done():
 			return nil

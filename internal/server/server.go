@@ -39,7 +39,7 @@ type Console struct {
 }
 
 // Run starts a replica and answers calls until ctx ends, a signal arrives or a
-// listener fails. The parts then stop in reverse order: the public listeners,
+// part fails. The parts then stop in reverse order: the public listeners,
 // the admin listener, and last the background tasks.
 func Run(ctx context.Context, options Options) error {
 	given, origins, log := options.Settings, options.Origins, options.Log
@@ -76,10 +76,15 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 
-	registry, err := startAccounts(given.StateDir, origins, inForce.Rules, store, counts, tasks, log)
+	chosen, err := chooseDatabase(given, origins, options.Clock, log)
 	if err != nil {
 		return err
 	}
+	live, err := startAccounts(chosen, given.StateDir, origins, inForce.Rules, store, options.Clock, counts, tasks, log)
+	if err != nil {
+		return err
+	}
+	registry := live.registry
 	accountCheck.set(registry.Vet)
 
 	decider := &engine.Engine{
@@ -101,7 +106,7 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	if adminPort != nil {
-		status := replicaStatus(options.Clock.Now(), given.Shadow, store.status, inForce, registry.Following)
+		status := replicaStatus(options.Clock.Now(), given.Shadow, store.status, inForce, live)
 		stopAdmin := adminPort.serve(registry, recorder, status, tasks, log)
 		defer stopAdmin()
 	}
@@ -110,7 +115,7 @@ func Run(ctx context.Context, options Options) error {
 		service:      &rls.Service{Engine: decider, LimitHeaders: given.limitHeaders()},
 		metrics:      counts.Handler(),
 		rulesArrived: source.arrived,
-		canDecide:    func() bool { return source.arrived() && accountsReady(registry, inForce.Rules()) },
+		canDecide:    func() bool { return source.arrived() && live.ready() },
 	}, log)
 	if err != nil {
 		return err
@@ -120,5 +125,5 @@ func Run(ctx context.Context, options Options) error {
 	if given.Listeners.servesJSON() && given.Log.Format == "text" {
 		_, _ = io.WriteString(options.Console, curlExample(inForce.Rules(), public.httpAddr))
 	}
-	return public.waitForShutdown(ctx)
+	return public.waitForShutdown(ctx, tasks.failed)
 }

@@ -31,6 +31,7 @@ var DefaultRules = cmp.Or(os.Getenv(settings.DefaultVariable("rules")), "config/
 type Settings struct {
 	Rules            RuleSettings
 	Store            StoreSettings
+	Database         DatabaseSettings
 	Listeners        ListenerSettings
 	Admin            AdminSettings
 	StateDir         StateDir
@@ -47,6 +48,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	flags.String(settings.FileFlag, "", "YAML `file` of settings")
 	s.Rules.addFlags(flags)
 	s.Store.addFlags(flags)
+	s.Database.addFlags(flags)
 	s.Listeners.addFlags(flags)
 	s.Admin.addFlags(flags)
 	s.StateDir.AddFlag(flags)

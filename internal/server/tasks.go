@@ -12,18 +12,31 @@ type tasks struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
+	// failed has the first error for which the replica must stop.
+	failed chan error
 }
 
 // newTasks returns a group that only stop ends. It outlives ctx, because the
 // calls in flight at shutdown still need the store.
 func newTasks(ctx context.Context) *tasks {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	return &tasks{ctx: ctx, cancel: cancel}
+	return &tasks{ctx: ctx, cancel: cancel, failed: make(chan error, 1)}
 }
 
 // start runs a task, which must return soon after its context ends.
 func (t *tasks) start(task func(context.Context)) {
 	t.running.Go(func() { task(t.ctx) })
+}
+
+// fail stops the replica with an error, unless that is nil.
+func (t *tasks) fail(err error) {
+	if err == nil {
+		return
+	}
+	select {
+	case t.failed <- err:
+	default:
+	}
 }
 
 // stop ends the tasks and waits for them.

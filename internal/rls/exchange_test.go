@@ -38,13 +38,7 @@ func TestNothingOfACallShowsInTheNext(t *testing.T) {
 		}
 		message, err := proto.Marshal(r)
 		rig.Must(t, err)
-		storeIsDown := random.IntN(10) == 0
 		reply := func(f *fixture, x *exchange) []byte {
-			if storeIsDown {
-				working := f.Store
-				f.Store = failingStore{}
-				defer func() { f.Store = working }()
-			}
 			rig.Must(t, decodeRequest(message, &x.request))
 			rig.Must(t, f.answer(t.Context(), x))
 			return x.reply

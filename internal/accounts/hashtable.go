@@ -6,10 +6,10 @@ import (
 	"sync/atomic"
 )
 
-// table is a hash table that one goroutine adds to while others read it with no
+// hashTable is a map that one goroutine adds to while others read it with no
 // lock. Rows never move or leave. It exists for its size: 8 bytes a row on top
 // of the row, and nothing for the garbage collector to follow.
-type table[K comparable, R any] struct {
+type hashTable[K comparable, R any] struct {
 	// slots hold row numbers, which start at 1, and are at most half full.
 	slots atomic.Pointer[[]atomic.Uint32]
 	pages atomic.Pointer[[]*[pageRows]row[K, R]]
@@ -26,12 +26,12 @@ const pageRows = 1024
 
 var hashSeed = maphash.MakeSeed()
 
-func (t *table[K, R]) at(number uint32) *row[K, R] {
+func (t *hashTable[K, R]) at(number uint32) *row[K, R] {
 	return &(*t.pages.Load())[(number-1)/pageRows][(number-1)%pageRows]
 }
 
 // find returns a key's row and its number, or nil.
-func (t *table[K, R]) find(key K) (*row[K, R], uint32) {
+func (t *hashTable[K, R]) find(key K) (*row[K, R], uint32) {
 	slots := t.slots.Load()
 	if slots == nil {
 		return nil, 0
@@ -49,7 +49,7 @@ func (t *table[K, R]) find(key K) (*row[K, R], uint32) {
 }
 
 // ensure is find, with an empty row added if there is none. Readers may see it empty.
-func (t *table[K, R]) ensure(key K) (*row[K, R], uint32) {
+func (t *hashTable[K, R]) ensure(key K) (*row[K, R], uint32) {
 	if r, number := t.find(key); r != nil {
 		return r, number
 	}
@@ -81,7 +81,7 @@ func (t *table[K, R]) ensure(key K) (*row[K, R], uint32) {
 	return t.at(t.count), t.count
 }
 
-func (t *table[K, R]) all() iter.Seq[*row[K, R]] {
+func (t *hashTable[K, R]) all() iter.Seq[*row[K, R]] {
 	return func(yield func(*row[K, R]) bool) {
 		for number := uint32(1); number <= t.count && yield(t.at(number)); {
 			number++

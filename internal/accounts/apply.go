@@ -1,0 +1,110 @@
+package accounts
+
+import (
+	"maps"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+)
+
+// apply writes records into the domain, while requests go on reading it.
+func (d *domain) apply(records *Records) {
+	for _, record := range records.Tiers {
+		d.applyTier(record)
+	}
+	for i := range records.Accounts {
+		d.applyAccount(&records.Accounts[i])
+	}
+	for i := range records.Keys {
+		d.applyKey(&records.Keys[i])
+	}
+	for _, record := range records.Ranges {
+		d.applyRange(record)
+	}
+}
+
+func (d *domain) applyTier(record TierRecord) {
+	d.reportUnreadable(record.Limits, "tier", record.Name)
+	tiers := maps.Clone(*d.tiers.Load())
+	tiers[record.key()] = new(tierOf(record))
+	d.tiers.Store(&tiers)
+}
+
+func (d *domain) applyAccount(record *AccountRecord) {
+	d.reportUnreadable(record.Limits, "account", record.ID)
+	row, _ := d.accounts.ensure(record.ID)
+	row.value.stamp, row.value.created = record.Stamp, uint32(record.Created)
+	row.value.terms.Store(d.termsOf(record.Contract))
+}
+
+func (d *domain) reportUnreadable(limits, kind, name string) {
+	if !readable(limits) {
+		d.log.Error("stored limits have a setting that this build does not know, and apply without it; upgrade this replica", kind, name)
+	}
+}
+
+// termsOf returns nil for the contract of a deleted account.
+func (d *domain) termsOf(c Contract) *terms {
+	if shared := d.sharedTerms[c]; shared != nil || c.Tier == "" {
+		return shared
+	}
+	t := &terms{contract: c, current: requestTerms(c)}
+	if c.Until != 0 {
+		t.afterMove = new(requestTerms(c.afterMove()))
+	}
+	if c.Until == 0 && c.Limits == "" {
+		d.sharedTerms[c] = t
+	}
+	return t
+}
+
+func requestTerms(c Contract) descriptors.Terms {
+	t := descriptors.Terms{
+		Tier: descriptors.TierID(c.Tier), Suspended: c.Suspended,
+		BillingDay: c.BillingDay, FormerPeriodEnd: c.FormerPeriodEnd.Time(),
+	}
+	if limits := storedLimits(c.Limits); limits != nil {
+		t.Own = descriptors.NewOwnLimits(limits)
+	}
+	return t
+}
+
+func (d *domain) applyKey(record *KeyRecord) {
+	row, number := d.keys.ensure(record.Digest)
+	k := &row.value
+	k.stamp, k.created = record.Stamp, uint32(record.Created)
+	k.expires.Store(int64(record.Expires))
+	k.revoked.Store(uint32(record.Revoked))
+
+	holder, holderNumber := d.accounts.ensure(record.Account)
+	formerHolder := k.account.Load()
+	if formerHolder == holderNumber {
+		return
+	}
+	// A restore can move a key to another account.
+	if formerHolder != 0 {
+		link := &d.accounts.at(formerHolder).value.firstKey
+		for *link != number {
+			link = &d.keys.at(*link).value.next
+		}
+		*link = k.next
+	}
+	k.next, holder.value.firstKey = holder.value.firstKey, number
+	k.account.Store(holderNumber)
+}
+
+func (d *domain) applyRange(record RangeRecord) {
+	cidr := record.CIDR
+	d.ranges[cidr] = record
+	// In this order a request that falls between the steps is never let by in error.
+	switch record.Action {
+	case descriptors.Deny:
+		d.deny.Store(d.deny.Load().InsertPersist(cidr, record.Expires))
+		d.allow.Store(d.allow.Load().DeletePersist(cidr))
+	case descriptors.Allow:
+		d.allow.Store(d.allow.Load().InsertPersist(cidr, record.Expires))
+		d.deny.Store(d.deny.Load().DeletePersist(cidr))
+	default:
+		d.allow.Store(d.allow.Load().DeletePersist(cidr))
+		d.deny.Store(d.deny.Load().DeletePersist(cidr))
+	}
+}

@@ -1,0 +1,161 @@
+package accounts
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/internal/database"
+)
+
+// Event is one entry of the audit trail.
+type Event struct {
+	// ID sorts by time.
+	ID     string    `json:"id"`
+	At     time.Time `json:"at"`
+	Action string    `json:"action"`
+	Domain string    `json:"domain,omitempty"`
+	// Subject is the account, tier, range or rule that was changed.
+	Subject string          `json:"subject,omitempty"`
+	Before  json.RawMessage `json:"before,omitempty"`
+	After   json.RawMessage `json:"after,omitempty"`
+}
+
+var auditTable = database.Table{
+	Name: "tollgate_audit", Key: []string{"id"}, KeepOld: true,
+	Values: []string{"at", "action", "domain", "subject", "before_json", "after_json", "search"},
+}
+
+const selectEvents = "SELECT id, at, action, domain, subject, before_json, after_json FROM tollgate_audit"
+
+// maxSubjectBytes keeps a rule's long label within what PostgreSQL can index.
+const maxSubjectBytes = 2000
+
+// storable returns text that both engines take: valid UTF-8 with no NUL.
+func storable(text string) string {
+	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
+}
+
+func storableSubject(subject string) string {
+	return storable(subject[:min(len(subject), maxSubjectBytes)])
+}
+
+func writeEvents(ctx context.Context, tx *database.Tx, events iter.Seq[Event]) error {
+	rows := tx.Upsert(auditTable)
+	for e := range events {
+		action, subject := storable(e.Action), storableSubject(e.Subject)
+		search := strings.ToLower(action + "\n" + subject)
+		err := rows.Add(ctx, e.ID, e.At.Unix(), action, storable(e.Domain), subject, storable(string(e.Before)), storable(string(e.After)), search)
+		if err != nil {
+			return err
+		}
+	}
+	return rows.Flush(ctx)
+}
+
+func scanEvent(row *sql.Rows) (e Event, err error) {
+	var at int64
+	var before, after string
+	err = row.Scan(&e.ID, &at, &e.Action, &e.Domain, &e.Subject, &before, &after)
+	e.At, e.Before, e.After = time.Unix(at, 0).UTC(), json.RawMessage(before), json.RawMessage(after)
+	return e, err
+}
+
+// auditEntries yields all that a change adds to the trail.
+func (c *change) auditEntries() iter.Seq[Event] {
+	return func(yield func(Event) bool) {
+		for _, e := range c.history {
+			if !yield(e) {
+				return
+			}
+		}
+		count := 0
+		add := func(e Event) bool {
+			e.ID, e.At = c.eventID(count), c.stamp.Time()
+			count++
+			return yield(e)
+		}
+		if c.itemized && !c.itemize(add) {
+			return
+		}
+		for _, e := range c.events {
+			if !add(e) {
+				return
+			}
+		}
+	}
+}
+
+var likeEscaper = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
+
+// Audit lists changes, newest first. A domain or a subject that is not "" must match.
+func (r *Registry) Audit(ctx context.Context, domain, subject string, q Query) (Page[Event], error) {
+	if err := r.needDatabase(); err != nil {
+		return Page[Event]{}, err
+	}
+	q = q.normalized()
+	where, args := " WHERE TRUE", []any{}
+	require := func(condition, value string) {
+		if value != "" {
+			args = append(args, storable(value))
+			where += " AND " + fmt.Sprintf(condition, len(args))
+		}
+	}
+	require("domain = $%d", domain)
+	require("subject = $%d", storableSubject(cleanName(subject)))
+	if q.Search != "" {
+		require(`search LIKE $%d ESCAPE '\'`, "%"+likeEscaper.Replace(q.Search)+"%")
+	}
+
+	db, page := r.options.Database, Page[Event]{Items: []Event{}}
+	if err := db.Scan(ctx, "SELECT count(*) FROM tollgate_audit"+where, args, &page.Total); err != nil {
+		return page, unreadable(db, err)
+	}
+	require("id < $%d", q.After)
+	// One more than a page tells whether another follows.
+	query := fmt.Sprintf("%s%s ORDER BY id DESC LIMIT %d", selectEvents, where, q.Limit+1)
+	err := db.Query(ctx, query, args, func(row *sql.Rows) error {
+		e, err := scanEvent(row)
+		page.Items = append(page.Items, e)
+		return err
+	})
+	if err != nil {
+		return page, unreadable(db, err)
+	}
+	if len(page.Items) > q.Limit {
+		page.Items = page.Items[:q.Limit]
+		page.Next = page.Items[q.Limit-1].ID
+	}
+	return page, nil
+}
+
+// unknownEvents returns those of the events that the trail lacks.
+func (r *Registry) unknownEvents(ctx context.Context, events []Event) (unknown []Event, err error) {
+	db := r.options.Database
+	for some := range slices.Chunk(events, recordsPerPart) {
+		ids, known := make([]any, len(some)), map[string]bool{}
+		for i, e := range some {
+			ids[i] = e.ID
+		}
+		err := db.Query(ctx, "SELECT id FROM tollgate_audit WHERE id IN ("+db.Placeholders(1, len(ids))+")", ids, func(row *sql.Rows) error {
+			var id string
+			err := row.Scan(&id)
+			known[id] = true
+			return err
+		})
+		if err != nil {
+			return nil, unreadable(db, err)
+		}
+		for _, e := range some {
+			if !known[e.ID] {
+				unknown = append(unknown, e)
+			}
+		}
+	}
+	return unknown, nil
+}

@@ -1,0 +1,111 @@
+package accounts
+
+import (
+	"cmp"
+	"encoding/json"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+)
+
+// edited returns an account's contract after a change, or what is wrong with the change.
+func (v view) edited(old AccountRecord, given AccountChange) (next Contract, err error) {
+	before := old.at(v.now)
+	if tier := v.rules.AccountTier(old.ID); before.Tier == "" && tier != nil {
+		before.Tier = tier.Name
+	}
+	next = before
+	if err := v.editTiers(&next, given); err != nil {
+		return next, err
+	}
+	if given.BillingDay.Given {
+		next.BillingDay, err = storedBillingDay(given.BillingDay.Value)
+		if err != nil {
+			return next, err
+		}
+		next.FormerPeriodEnd = before.formerPeriodEndAfter(next.BillingDay, v.now)
+	}
+	if given.Suspended.Given {
+		next.Suspended = given.Suspended.Value
+	}
+	if !given.Limits.Given {
+		next = next.at(v.now)
+		next.Limits = before.limitsOn(next.Tier)
+		return next, keepUnreadable(before.Limits, next.Limits)
+	}
+	// Limits are for the tier that the call names, even if its time is over.
+	// Otherwise a late repeat of a trial's call would put them on the next tier.
+	if !given.Tier.Given {
+		next = next.at(v.now)
+	}
+	next.Limits, err = v.checkedLimits(given.Limits.Value, next.Tier, before)
+	return next.at(v.now), cmp.Or(keepUnreadable(before.Limits, next.Limits), err)
+}
+
+// storedBillingDay checks a billing day. The 1st, which is also the default, is stored as 0.
+func storedBillingDay(day *int) (uint8, error) {
+	switch {
+	case day == nil || *day == 1:
+		return 0, nil
+	case *day < 1 || *day > 31:
+		return 0, refuse(Invalid, "billing_day", "it must be from 1 to 31")
+	}
+	return uint8(*day), nil
+}
+
+func (v view) editTiers(next *Contract, given AccountChange) (err error) {
+	if given.Tier.Given {
+		if next.Tier, err = v.tierName("tier", given.Tier.Value); err != nil {
+			return err
+		}
+	}
+	if given.Tier.Given || given.TierUntil.Given {
+		if next.Until, err = parseTime("tier_until", given.TierUntil.Value); err != nil {
+			return err
+		}
+	}
+	if next.Until == 0 || given.NextTier.Given {
+		next.NextTier = ""
+	}
+	if given.NextTier.Value != "" {
+		if next.NextTier, err = v.tierName("next_tier", given.NextTier.Value); err != nil {
+			return err
+		}
+	}
+	switch {
+	case next.Tier == "":
+		return refuse(Invalid, "tier", "a new account needs one")
+	case next.Until != 0 && next.NextTier == "":
+		return refuse(Invalid, "next_tier", "tier_until needs the tier that follows")
+	case next.Until == 0 && next.NextTier != "":
+		return refuse(Invalid, "tier_until", "next_tier needs the time at which it starts")
+	}
+	return nil
+}
+
+func (v view) tierName(field, name string) (string, error) {
+	if tier := v.rules.Tier(cleanName(name)); tier != nil {
+		return tier.Name, nil
+	}
+	return "", unknown(Invalid, field, name, v.rules.TierNames())
+}
+
+// checkedLimits returns the stored form of an account's own limits on a tier.
+// Those that it has there already pass unchecked, so that a call is safe to repeat.
+func (v view) checkedLimits(raw json.RawMessage, tierName string, before Contract) (string, error) {
+	limits, err := parseLimits(raw)
+	if err != nil {
+		return "", err
+	}
+	text := limitsText(limits)
+	if text == "" || text == before.limitsOn(tierName) {
+		return text, nil
+	}
+	tier := v.inForce(descriptors.TierID(tierName))
+	if tier == nil {
+		return "", unknown(Invalid, "tier", tierName, v.rules.TierNames())
+	}
+	if err := descriptors.NewOwnLimits(limits).Check(tier); err != nil {
+		return "", refuse(Invalid, "limits", err.Error())
+	}
+	return text, nil
+}

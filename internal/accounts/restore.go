@@ -1,0 +1,233 @@
+package accounts
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/internal/database"
+)
+
+// RestoreResult counts a backup's records, and those that changed something.
+type RestoreResult struct {
+	Records  int `json:"records"`
+	Restored int `json:"restored"`
+}
+
+// Export reads the whole database as it is at one moment. It passes on the
+// records and then the audit trail, in parts that the callee must not keep.
+func (r *Registry) Export(ctx context.Context, eachPart func(*Records, []Event) error) error {
+	if err := r.needDatabase(); err != nil {
+		return err
+	}
+	db := r.options.Database
+	err := db.Read(ctx, func(s *database.Session) error {
+		if err := readRecords(ctx, s, "", func(records *Records) error { return eachPart(records, nil) }); err != nil {
+			return err
+		}
+		var events []Event
+		err := s.Query(ctx, selectEvents+" ORDER BY id", nil, func(row *sql.Rows) error {
+			e, err := scanEvent(row)
+			events = append(events, e)
+			if err != nil || len(events) < recordsPerPart {
+				return err
+			}
+			defer func() { events = events[:0] }()
+			return eachPart(&Records{}, events)
+		})
+		if err != nil || len(events) == 0 {
+			return err
+		}
+		return eachPart(&Records{}, events)
+	})
+	if err != nil {
+		return unreadable(db, err)
+	}
+	return nil
+}
+
+// Restore adds a backup to the database, whole or not at all. Changes made since
+// the backup stay, unless overwrite is set. Additions and revocations stay either way.
+func (r *Registry) Restore(ctx context.Context, backup *Snapshot, overwrite bool) (result RestoreResult, err error) {
+	if err := r.needDatabase(); err != nil {
+		return result, err
+	}
+	history, err := r.unknownEvents(ctx, backup.Events)
+	if err != nil {
+		return result, err
+	}
+	err = r.commitLarge(ctx, func(c *change) error {
+		c.restore(backup, overwrite)
+		c.history, c.itemized = history, true
+		result = RestoreResult{Records: backup.Count(), Restored: c.countRecords() + len(history)}
+		if result.Restored > 0 {
+			c.events = []Event{{Action: "restore", After: asJSON(result)}}
+		}
+		return nil
+	})
+	return result, err
+}
+
+// Imported reports whether the journal with a seal has been imported.
+func (r *Registry) Imported(ctx context.Context, seal string) (imported bool, err error) {
+	err = r.options.Database.Scan(ctx, "SELECT EXISTS (SELECT 1 FROM tollgate_imported_journals WHERE seal = $1)", []any{seal}, &imported)
+	return imported, err
+}
+
+// Related reports whether a journal may be imported: the database is empty, or
+// shares an audit entry with it. Any other journal is another deployment's.
+func (r *Registry) Related(ctx context.Context, journal *Snapshot) (bool, error) {
+	if err := r.Sync(ctx); err != nil {
+		return false, err
+	}
+	if r.Empty() {
+		return true, nil
+	}
+	unknown, err := r.unknownEvents(ctx, journal.Events)
+	return len(unknown) < len(journal.Events), err
+}
+
+var errImportedAlready = errors.New("another replica has imported the journal")
+
+// ImportJournal is [Registry.Restore] for a journal of format 1, before the
+// registry serves. Of replicas that call it together, only one imports.
+func (r *Registry) ImportJournal(ctx context.Context, journal *Snapshot, seal string) error {
+	err := r.untilSettled(ctx, func(ctx context.Context, _ head) (*change, error) {
+		transact := func(ctx context.Context, write func(*database.Tx) error) error {
+			return r.options.Database.WriteLarge(ctx, func(tx *database.Tx) error { return claimSeal(ctx, tx, seal, write) })
+		}
+		c, err := r.lockThenWrite(ctx, transact, func(c *change) error {
+			c.restore(journal, false)
+			c.history = journal.Events
+			result := RestoreResult{Records: journal.Count(), Restored: c.countRecords() + len(journal.Events)}
+			c.events = []Event{{Action: "upgrade", After: asJSON(result)}}
+			return nil
+		})
+		if errors.Is(err, errImportedAlready) {
+			return &change{}, nil
+		}
+		return c, err
+	})
+	if err != nil {
+		return err
+	}
+	return r.Sync(ctx)
+}
+
+// claimSeal records a journal as imported and then runs write, unless it was imported before.
+func claimSeal(ctx context.Context, tx *database.Tx, seal string, write func(*database.Tx) error) error {
+	var claimed string
+	err := tx.Scan(ctx, "INSERT INTO tollgate_imported_journals (seal) VALUES ($1) ON CONFLICT DO NOTHING RETURNING seal", []any{seal}, &claimed)
+	switch {
+	case err != nil:
+		return err
+	case claimed == "":
+		return errImportedAlready
+	}
+	return write(tx)
+}
+
+// restore adds the records of a snapshot that are to replace what the copy has.
+func (c *change) restore(snapshot *Snapshot, overwrite bool) {
+	for _, records := range snapshot.Domains {
+		e, _ := c.edit(records.Domain) // a backup may have a domain that the rules lack
+		run := restoreRun{edit: e, overwrite: overwrite}
+		for _, record := range records.Tiers {
+			run.restoreTier(record)
+		}
+		for _, record := range records.Accounts {
+			run.restoreAccount(record)
+		}
+		for _, record := range records.Keys {
+			run.restoreKey(record)
+		}
+		for _, record := range records.Ranges {
+			run.restoreRange(record)
+		}
+		e.out.sort()
+	}
+}
+
+// sort puts records in the order of their tables' indexes, in which a million are written much faster.
+func (r *Records) sort() {
+	slices.SortFunc(r.Accounts, func(a, b AccountRecord) int { return strings.Compare(a.ID, b.ID) })
+	slices.SortFunc(r.Keys, func(a, b KeyRecord) int { return bytes.Compare(a.Digest[:], b.Digest[:]) })
+}
+
+// restoreRun holds one domain of a snapshot against the records as they are now.
+type restoreRun struct {
+	*edit
+	overwrite bool
+}
+
+// clockSlack is how far ahead of the database a backup's stamp may be and still be believed.
+const clockSlack = Stamp(time.Minute / time.Microsecond)
+
+// stampFor returns the stamp under which a backup's record replaces the stored
+// one, or 0 if the stored one stays.
+func (r restoreRun) stampFor(backup, stored Stamp, differs bool) Stamp {
+	r.change.step()
+	// A stamp from a clock that ran fast says nothing of which version is newer.
+	believable := backup <= r.stamp+clockSlack
+	switch {
+	case believable && (stored == 0 || differs && backup > stored):
+		r.change.replacedStamps += stored
+		return backup
+	case stored == 0 || differs && r.overwrite:
+		r.change.replacedStamps += stored
+		return r.stamp
+	}
+	return 0
+}
+
+func (r restoreRun) restoreTier(record TierRecord) {
+	old := r.tier(record.key()).record
+	otherBase := record.Base != "" && record.Base != old.Base
+	differs := record.Override && (record.Limits != old.Limits || otherBase)
+	record.Stamp = r.stampFor(record.Stamp, old.Stamp, differs && readable(old.Limits))
+	if record.Stamp != 0 {
+		r.out.Tiers = append(r.out.Tiers, record)
+	}
+}
+
+func (r restoreRun) restoreAccount(record AccountRecord) {
+	old := r.account(record.ID)
+	// Going back to an older version may move the billing day, as any other change may.
+	if record.Stamp <= old.Stamp && record.Tier != "" && old.Tier != "" {
+		record.FormerPeriodEnd = old.formerPeriodEndAfter(record.BillingDay, r.now)
+	}
+	differs := !record.sameSettings(old.Contract)
+	record.Stamp = r.stampFor(record.Stamp, old.Stamp, differs && readable(old.Limits))
+	if record.Stamp != 0 {
+		r.out.Accounts = append(r.out.Accounts, record)
+	}
+}
+
+// restoreKey puts a revocation above any other version, on either side and however old.
+func (r restoreRun) restoreKey(record KeyRecord) {
+	old, _ := r.key(record.Digest)
+	if old.Revoked != 0 {
+		return
+	}
+	differs := record.Expires != old.Expires || record.Revoked != 0 || record.Account != old.Account && record.Stamp > old.Stamp
+	r.overwrite = r.overwrite || record.Revoked != 0
+	record.Stamp = r.stampFor(record.Stamp, old.Stamp, differs)
+	if record.Stamp != 0 {
+		r.out.Keys = append(r.out.Keys, record)
+	}
+}
+
+func (r restoreRun) restoreRange(record RangeRecord) {
+	old := r.ranges[record.CIDR]
+	if old.Stamp == 0 && record.forgottenAt(r.now) {
+		return
+	}
+	record.Stamp = r.stampFor(record.Stamp, old.Stamp, record.describe() != old.describe())
+	if record.Stamp != 0 {
+		r.out.Ranges = append(r.out.Ranges, record)
+	}
+}

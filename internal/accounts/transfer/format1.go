@@ -1,0 +1,150 @@
+package transfer
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fxamacker/cbor/v2"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+)
+
+// entry is one entry of a journal, as format 1 wrote it in CBOR.
+type entry struct {
+	Domain string `cbor:"1,keyasint"`
+	Tiers  []struct {
+		Name     string         `cbor:"1,keyasint"`
+		Stamp    accounts.Stamp `cbor:"2,keyasint"`
+		Override bool           `cbor:"3,keyasint"`
+		Limits   string         `cbor:"4,keyasint"`
+	} `cbor:"2,keyasint"`
+	Accounts []struct {
+		ID         string           `cbor:"1,keyasint"`
+		Stamp      accounts.Stamp   `cbor:"2,keyasint"`
+		Created    accounts.Seconds `cbor:"3,keyasint"`
+		Tier       string           `cbor:"4,keyasint"`
+		Until      accounts.Seconds `cbor:"5,keyasint"`
+		NextTier   string           `cbor:"6,keyasint"`
+		BillingDay uint8            `cbor:"7,keyasint"`
+		Suspended  bool             `cbor:"8,keyasint"`
+		Limits     string           `cbor:"9,keyasint"`
+	} `cbor:"3,keyasint"`
+	Keys []struct {
+		Digest  accounts.Digest  `cbor:"1,keyasint"`
+		Stamp   accounts.Stamp   `cbor:"2,keyasint"`
+		Account string           `cbor:"3,keyasint"`
+		Created accounts.Seconds `cbor:"4,keyasint"`
+		Expires accounts.Seconds `cbor:"5,keyasint"`
+		Revoked accounts.Seconds `cbor:"6,keyasint"`
+	} `cbor:"4,keyasint"`
+	Ranges []struct {
+		CIDR    netip.Prefix       `cbor:"1,keyasint"`
+		Stamp   accounts.Stamp     `cbor:"2,keyasint"`
+		Action  descriptors.Action `cbor:"3,keyasint"`
+		Expires accounts.Seconds   `cbor:"4,keyasint"`
+		Note    string             `cbor:"5,keyasint"`
+	} `cbor:"5,keyasint"`
+	Events []struct {
+		ID      string          `cbor:"1,keyasint"`
+		At      time.Time       `cbor:"2,keyasint"`
+		Action  string          `cbor:"3,keyasint"`
+		Domain  string          `cbor:"4,keyasint"`
+		Subject string          `cbor:"5,keyasint"`
+		Before  json.RawMessage `cbor:"6,keyasint"`
+		After   json.RawMessage `cbor:"7,keyasint"`
+	} `cbor:"7,keyasint"`
+}
+
+func (e *entry) addTo(snapshot *accounts.Snapshot) {
+	records := accounts.Records{Domain: e.Domain}
+	for _, t := range e.Tiers {
+		records.Tiers = append(records.Tiers, accounts.TierRecord{Name: t.Name, Stamp: t.Stamp, Override: t.Override, Limits: t.Limits})
+	}
+	for _, a := range e.Accounts {
+		contract := accounts.Contract{
+			Tier: a.Tier, Until: a.Until, NextTier: a.NextTier, BillingDay: a.BillingDay, Suspended: a.Suspended, Limits: a.Limits,
+		}
+		records.Accounts = append(records.Accounts, accounts.AccountRecord{ID: a.ID, Stamp: a.Stamp, Created: a.Created, Contract: contract})
+	}
+	for _, k := range e.Keys {
+		records.Keys = append(records.Keys, accounts.KeyRecord(k))
+	}
+	for _, r := range e.Ranges {
+		records.Ranges = append(records.Ranges, accounts.RangeRecord(r))
+	}
+	var events []accounts.Event
+	for _, event := range e.Events {
+		events = append(events, accounts.Event(event))
+	}
+	snapshot.Add(&records, events)
+}
+
+// readJournal returns the version of each record that format 1 would have served.
+func readJournal(ctx context.Context, journal Journal, entries int) (*accounts.Snapshot, error) {
+	snapshot, count := &accounts.Snapshot{}, 0
+	err := journal.readEntries(ctx, entries, func(encoded []byte) error {
+		count++
+		var e entry
+		if err := cbor.Unmarshal(encoded, &e); err != nil {
+			return damaged(journal, fmt.Sprintf("entry %d: %v", count, err))
+		}
+		e.addTo(snapshot)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if count != entries {
+		return nil, damaged(journal, fmt.Sprintf("it has %d of its %d entries", count, entries))
+	}
+	dropSuperseded(snapshot)
+	return snapshot, nil
+}
+
+// dropSuperseded keeps each record's newest version. For a key, a revocation beats any other.
+func dropSuperseded(snapshot *accounts.Snapshot) {
+	for _, r := range snapshot.Domains {
+		r.Tiers = keepBest(r.Tiers,
+			func(a, b accounts.TierRecord) int {
+				return cmp.Or(strings.Compare(descriptors.TierID(a.Name), descriptors.TierID(b.Name)), compareBools(a.Override, b.Override))
+			},
+			func(a, b accounts.TierRecord) int { return cmp.Compare(a.Stamp, b.Stamp) })
+		r.Accounts = keepBest(r.Accounts,
+			func(a, b accounts.AccountRecord) int { return strings.Compare(a.ID, b.ID) },
+			func(a, b accounts.AccountRecord) int { return cmp.Compare(a.Stamp, b.Stamp) })
+		r.Keys = keepBest(r.Keys,
+			func(a, b accounts.KeyRecord) int { return bytes.Compare(a.Digest[:], b.Digest[:]) },
+			func(a, b accounts.KeyRecord) int {
+				return cmp.Or(compareBools(a.Revoked != 0, b.Revoked != 0), cmp.Compare(a.Stamp, b.Stamp))
+			})
+		r.Ranges = keepBest(r.Ranges,
+			func(a, b accounts.RangeRecord) int { return a.CIDR.Compare(b.CIDR) },
+			func(a, b accounts.RangeRecord) int { return cmp.Compare(a.Stamp, b.Stamp) })
+	}
+	byID := func(a, b accounts.Event) int { return strings.Compare(a.ID, b.ID) }
+	snapshot.Events = keepBest(snapshot.Events, byID, byID)
+}
+
+// keepBest keeps, of the records that byID calls equal, the one that byRank puts highest.
+func keepBest[R any](records []R, byID, byRank func(a, b R) int) []R {
+	slices.SortFunc(records, func(a, b R) int { return cmp.Or(byID(a, b), byRank(b, a)) })
+	return slices.CompactFunc(records, func(a, b R) bool { return byID(a, b) == 0 })
+}
+
+func compareBools(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
+}

@@ -1,0 +1,105 @@
+package transfer
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"go.etcd.io/bbolt"
+	bbolterrors "go.etcd.io/bbolt/errors"
+)
+
+const fileLockWait = 5 * time.Second
+
+var (
+	bucketName = []byte("journal")
+	headKey    = []byte("head")
+)
+
+// fileJournal is a bbolt file. It is open only during a call, as it is in the
+// replicas of format 1 that may share it.
+type fileJournal struct{ path string }
+
+// FileJournal returns the journal in an accounts.db, which need not exist.
+func FileJournal(path string) Journal { return fileJournal{path} }
+
+func (j fileJournal) String() string      { return j.path }
+func (j fileJournal) howToRemove() string { return "move that file away" }
+
+// reserve does nothing, so that no installation gets a file that it never had.
+func (fileJournal) reserve(context.Context) error { return nil }
+
+func (j fileJournal) readHead(context.Context) (text string, err error) {
+	if info, err := os.Stat(j.path); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
+		return "", nil
+	}
+	err = j.inBucket(false, func(bucket *bbolt.Bucket) error {
+		text = string(bucket.Get(headKey))
+		return nil
+	})
+	return text, err
+}
+
+func (j fileJournal) readEntries(_ context.Context, count int, each func([]byte) error) error {
+	return j.inBucket(false, func(bucket *bbolt.Bucket) error {
+		for index := range uint64(count) {
+			entry := bucket.Get(binary.BigEndian.AppendUint64(nil, index))
+			if entry == nil {
+				return nil
+			}
+			if err := each(entry); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (j fileJournal) seal(_ context.Context, mark string) error {
+	return j.inBucket(true, func(bucket *bbolt.Bucket) error {
+		head := string(bucket.Get(headKey))
+		if !strings.HasPrefix(head, format1Prefix) {
+			return nil
+		}
+		return bucket.Put(headKey, []byte(mark+head))
+	})
+}
+
+// inBucket runs use in one transaction, unless the file has no journal.
+func (j fileJournal) inBucket(writable bool, use func(*bbolt.Bucket) error) (err error) {
+	// bbolt maps the file, and panics or faults on one that is damaged or cut short.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = damaged(j, fmt.Sprint(fault))
+		}
+	}()
+	db, err := bbolt.Open(j.path, 0o600, &bbolt.Options{ReadOnly: !writable, Timeout: fileLockWait})
+	_, cannotOpen := errors.AsType[*fs.PathError](err)
+	switch {
+	case errors.Is(err, bbolterrors.ErrTimeout):
+		return err
+	case cannotOpen:
+		return Obstacle(fmt.Sprintf("cannot move the accounts of an earlier release to the database: %v", err))
+	case err != nil:
+		return damaged(j, err.Error())
+	}
+	defer func() { _ = db.Close() }()
+
+	transact := db.View
+	if writable {
+		transact = db.Update
+	}
+	return transact(func(tx *bbolt.Tx) error {
+		if bucket := tx.Bucket(bucketName); bucket != nil {
+			return use(bucket)
+		}
+		return nil
+	})
+}

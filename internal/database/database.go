@@ -1,0 +1,117 @@
+// Package database opens and migrates Tollgate's SQL database, which is SQLite
+// or PostgreSQL.
+//
+// Callers write one set of queries, with $1, $2 and so on for parameters. What
+// the engines do differently is behind the dialect interface, in sqlite.go and
+// postgres.go. Nothing outlives a transaction on a connection, so PgBouncer may
+// pool by transaction.
+package database
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/pressly/goose/v3"
+
+	"github.com/tollgate-rls/tollgate/pkg/clock"
+)
+
+const (
+	// Timeout is how long the database may stay silent before a call fails.
+	Timeout = 5 * time.Second
+	// largeTimeout is the same for a transaction of very many rows.
+	largeTimeout = 2 * time.Minute
+	// lockWait is how long one attempt waits for other writers.
+	lockWait = 2 * time.Second
+
+	maxConnections = 6
+	// maxWriters leaves connections free for reading while writers wait.
+	maxWriters = 3
+)
+
+// ErrBusy means that other writers held a lock for too long. Nothing was
+// written, and the caller may try again.
+var ErrBusy = errors.New("the database is busy with another change")
+
+// Options say which database to open.
+type Options struct {
+	// URL is postgres://… or sqlite:PATH.
+	URL string
+	// Password, if set, is asked for each new connection to PostgreSQL.
+	Password func() string
+	// Clock replaces the database's clock, for tests.
+	Clock clock.Clock
+}
+
+// dialect is what differs between the engines.
+type dialect interface {
+	// name says which database this is. It has no password in it.
+	name() string
+	engine() string
+	gooseDialect() goose.Dialect
+	// nowMicros is an expression for the database's time.
+	nowMicros() string
+	// placeholder spells parameter n of a statement that has very many.
+	placeholder(n int) string
+	// rowsPerInsert is the most rows that one INSERT should have.
+	rowsPerInsert() int
+	// prepareWrite and lockWriters are statements, or "" where none is needed.
+	prepareWrite(idle time.Duration) string
+	lockWriters() string
+	// lockSchema keeps other replicas from migrating until unlock is called.
+	lockSchema(ctx context.Context, db *DB) (unlock func(), err error)
+	isBusy(err error) bool
+	isMisconfigured(err error) bool
+}
+
+// DB is a pool of connections to one database.
+type DB struct {
+	Session
+	pool *sql.DB
+	// writers has an item for each open write transaction.
+	writers chan struct{}
+}
+
+// Open checks the options and returns a pool. It does not connect: call [DB.Migrate] next.
+func Open(options Options) (*DB, error) {
+	scheme, rest, _ := strings.Cut(options.URL, ":")
+	var pool *sql.DB
+	var chosen dialect
+	var err error
+	switch scheme = strings.ToLower(scheme); scheme {
+	case "sqlite":
+		pool, chosen, err = openSQLite(rest)
+	case "postgres", "postgresql":
+		pool, chosen, err = openPostgres(scheme+":"+rest, options.Password)
+	default:
+		err = errors.New("it must be postgres://USER@HOST/DATABASE or sqlite:PATH")
+	}
+	if err != nil {
+		return nil, err
+	}
+	pool.SetMaxOpenConns(maxConnections)
+	pool.SetMaxIdleConns(maxConnections)
+	pool.SetConnMaxIdleTime(time.Minute)
+	return &DB{
+		Session: Session{conn: pool, dialect: chosen, clock: options.Clock, timeout: Timeout},
+		pool:    pool,
+		writers: make(chan struct{}, maxWriters),
+	}, nil
+}
+
+// String names the database, without its password.
+func (db *DB) String() string { return db.dialect.name() }
+
+// Engine returns "sqlite" or "postgres".
+func (db *DB) Engine() string { return db.dialect.engine() }
+
+// Close closes all connections.
+func (db *DB) Close() error { return db.pool.Close() }
+
+// Misconfigured reports whether waiting cannot cure an error, as with a wrong password.
+func (db *DB) Misconfigured(err error) bool {
+	return errors.Is(err, ErrNewerSchema) || db.dialect.isMisconfigured(err)
+}

@@ -1,0 +1,80 @@
+package database
+
+import (
+	"context"
+	"crypto/rand"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/pressly/goose/v3"
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// SchemaVersion is the number of the last file in migrations.
+const SchemaVersion = 1
+
+// schemaTable is where the migration library records what it has applied.
+const schemaTable = "tollgate_schema"
+
+// The subqueries for a database's id and for the version of its schema.
+const (
+	SelectID     = "(SELECT id FROM tollgate_database)"
+	SelectSchema = "(SELECT max(version_id) FROM " + schemaTable + ")"
+)
+
+// ErrNewerSchema means that a newer Tollgate has migrated the database.
+var ErrNewerSchema = errors.New("a newer Tollgate has migrated this database; upgrade this replica")
+
+// CheckSchema returns [ErrNewerSchema] for a version that this build does not know.
+func CheckSchema(version int) error {
+	if version > SchemaVersion {
+		return fmt.Errorf("%w (its schema is version %d, and this build knows %d)", ErrNewerSchema, version, SchemaVersion)
+	}
+	return nil
+}
+
+// Migrate brings the schema up to date, and returns the database's id. Replicas
+// may call it at the same time: those that fail with [ErrBusy] try again.
+func (db *DB) Migrate(ctx context.Context) (id string, err error) {
+	// A database that is up to date needs no lock, and no right to change its schema.
+	id, version, err := db.identify(ctx)
+	if err != nil || version < SchemaVersion {
+		if err := db.applyMigrations(ctx); err != nil {
+			return "", err
+		}
+		id, version, err = db.identify(ctx)
+	}
+	if err != nil {
+		return "", err
+	}
+	return id, CheckSchema(version)
+}
+
+func (db *DB) identify(ctx context.Context) (id string, version int, err error) {
+	err = db.Scan(ctx, "SELECT "+SelectID+", "+SelectSchema, nil, &id, &version)
+	return id, version, err
+}
+
+func (db *DB) applyMigrations(ctx context.Context) error {
+	unlock, err := db.dialect.lockSchema(ctx, db)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+
+	files, _ := fs.Sub(migrations, "migrations") // the folder is embedded
+	provider, err := goose.NewProvider(db.dialect.gooseDialect(), db.pool, files, goose.WithTableName(schemaTable))
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, largeTimeout)
+	defer cancel()
+	if _, err := provider.Up(ctx); err != nil {
+		return db.explain(ctx, fmt.Errorf("cannot migrate: %w", err))
+	}
+	return db.Exec(ctx, "INSERT INTO tollgate_database (singleton, id) VALUES (TRUE, $1) ON CONFLICT DO NOTHING", rand.Text())
+}

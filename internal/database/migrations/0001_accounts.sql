@@ -1,0 +1,98 @@
+-- Both engines run this file. A time is seconds since the Unix epoch, and 0 is
+-- none. A column that ends in _micros is in microseconds. Times come from the
+-- database's clock.
+
+-- +goose Up
+
+-- One row, with a random id that tells this database from any other.
+CREATE TABLE tollgate_database (
+  singleton BOOLEAN PRIMARY KEY CHECK (singleton),
+  id        TEXT NOT NULL
+);
+
+-- One row for each committed change. Versions count up from 1 in the order of
+-- the commits. A row in the tables below has the id of the change that last
+-- wrote it, which is how a replica finds what is new.
+CREATE TABLE tollgate_changes (
+  version   BIGINT PRIMARY KEY,
+  id        BIGINT NOT NULL,
+  at_micros BIGINT NOT NULL
+);
+
+-- A deleted account keeps its row, with an empty tier, so that an old import
+-- or backup does not bring it back.
+CREATE TABLE tollgate_accounts (
+  domain            TEXT NOT NULL,
+  id                TEXT NOT NULL,
+  tier              TEXT NOT NULL,
+  tier_until        BIGINT NOT NULL,
+  next_tier         TEXT NOT NULL,
+  billing_day       SMALLINT NOT NULL, -- 0 is the 1st
+  former_period_end BIGINT NOT NULL,
+  suspended         BOOLEAN NOT NULL,
+  limits            TEXT NOT NULL,     -- JSON, or empty
+  created_at        BIGINT NOT NULL,
+  updated_at_micros BIGINT NOT NULL,
+  change_id         BIGINT NOT NULL,
+  PRIMARY KEY (domain, id)
+);
+CREATE INDEX tollgate_accounts_change ON tollgate_accounts (change_id);
+
+-- A key's account may be in the rule file only, so it has no foreign key.
+CREATE TABLE tollgate_keys (
+  domain            TEXT NOT NULL,
+  sha256            BYTEA NOT NULL,
+  account           TEXT NOT NULL,
+  created_at        BIGINT NOT NULL,
+  expires_at        BIGINT NOT NULL,
+  revoked_at        BIGINT NOT NULL,
+  updated_at_micros BIGINT NOT NULL,
+  change_id         BIGINT NOT NULL,
+  PRIMARY KEY (domain, sha256)
+);
+CREATE INDEX tollgate_keys_change ON tollgate_keys (change_id);
+
+-- A tier's override, or its limits as the rule file last had them. An override
+-- that was reverted has empty limits.
+CREATE TABLE tollgate_tiers (
+  domain            TEXT NOT NULL,
+  id                TEXT NOT NULL,
+  override          BOOLEAN NOT NULL,
+  name              TEXT NOT NULL,
+  limits            TEXT NOT NULL, -- JSON
+  base              TEXT NOT NULL, -- JSON: the file's limits when the override was made
+  updated_at_micros BIGINT NOT NULL,
+  change_id         BIGINT NOT NULL,
+  PRIMARY KEY (domain, id, override)
+);
+
+-- A range that was removed has an empty action, and expires at its removal.
+CREATE TABLE tollgate_ranges (
+  domain            TEXT NOT NULL,
+  cidr              TEXT NOT NULL,
+  action            TEXT NOT NULL,
+  expires_at        BIGINT NOT NULL,
+  note              TEXT NOT NULL,
+  updated_at_micros BIGINT NOT NULL,
+  change_id         BIGINT NOT NULL,
+  PRIMARY KEY (domain, cidr)
+);
+CREATE INDEX tollgate_ranges_change ON tollgate_ranges (change_id);
+CREATE INDEX tollgate_ranges_expiry ON tollgate_ranges (expires_at);
+
+CREATE TABLE tollgate_audit (
+  id          TEXT PRIMARY KEY, -- sorts by time
+  at          BIGINT NOT NULL,
+  action      TEXT NOT NULL,
+  domain      TEXT NOT NULL,
+  subject     TEXT NOT NULL,
+  before_json TEXT NOT NULL,
+  after_json  TEXT NOT NULL,
+  search      TEXT NOT NULL     -- in lower case, which the engines do not agree on
+);
+CREATE INDEX tollgate_audit_subject ON tollgate_audit (subject);
+
+-- The journals of format 1 that have been imported, each by the id of its seal.
+CREATE TABLE tollgate_imported_journals (
+  seal TEXT PRIMARY KEY
+);

@@ -1,0 +1,150 @@
+package database
+
+import (
+	"context"
+	"crypto/tls"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+)
+
+// The keys of Tollgate's advisory locks: "tollgate" in ASCII, and the next number.
+const (
+	writersLock = 0x746f6c6c67617465
+	schemaLock  = writersLock + 1
+)
+
+// rowWait is how long the holder of the writers' lock waits for a row that a
+// large import has written. It is short because all other writers wait behind it.
+const rowWait = 50 * time.Millisecond
+
+// postgres is the dialect of PostgreSQL.
+type postgres struct{ address string }
+
+func openPostgres(url string, password func() string) (*sql.DB, dialect, error) {
+	config, err := parsePostgresURL(url)
+	if err != nil {
+		return nil, nil, err
+	}
+	// This mode prepares no named statement, which PgBouncer would not keep.
+	config.DefaultQueryExecMode = pgx.QueryExecModeExec
+	if config.ConnectTimeout == 0 {
+		// It is for each host, so one that is down leaves time for the next.
+		config.ConnectTimeout = Timeout / 2
+	}
+	if config.RuntimeParams["application_name"] == "" {
+		config.RuntimeParams["application_name"] = "tollgate"
+	}
+	pool := stdlib.OpenDB(*config, stdlib.OptionBeforeConnect(func(_ context.Context, config *pgx.ConnConfig) error {
+		if password != nil {
+			config.Password = password()
+		}
+		return nil
+	}))
+	address := net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))) + "/" + config.Database
+	return pool, postgres{address}, nil
+}
+
+// parsePostgresURL never passes the parser's message on, since that quotes the URL.
+func parsePostgresURL(url string) (*pgx.ConnConfig, error) {
+	_, rest, hasSlashes := strings.Cut(url, "://")
+	// With a bare / or @ in the password, a part of it would be taken for the host, and be printed.
+	credentials := rest[:max(0, strings.LastIndex(rest, "@"))]
+	if strings.ContainsAny(credentials, "@/?#") {
+		return nil, errors.New("it has an @ in the wrong place; write @ / ? # in a user or password as %40 %2F %3F %23, or use --database-password-file")
+	}
+	config, err := pgx.ParseConfig(url)
+	if file, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, file
+	}
+	if err != nil || !hasSlashes {
+		return nil, errors.New("it must look like postgres://USER@HOST:5432/DATABASE?sslmode=verify-full; check its port, its parameters and any % in it")
+	}
+	return config, nil
+}
+
+func (p postgres) name() string              { return "PostgreSQL at " + p.address }
+func (postgres) engine() string              { return "postgres" }
+func (postgres) gooseDialect() goose.Dialect { return goose.DialectPostgres }
+func (postgres) placeholder(n int) string    { return "$" + strconv.Itoa(n) }
+func (postgres) rowsPerInsert() int          { return 500 }
+
+func (postgres) nowMicros() string {
+	return "CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS BIGINT)"
+}
+
+// prepareWrite has the server end the transaction of a replica that hangs, which frees its locks.
+func (postgres) prepareWrite(idle time.Duration) string {
+	return fmt.Sprintf("SET LOCAL idle_in_transaction_session_timeout = %d; SET LOCAL lock_timeout = %d",
+		idle.Milliseconds(), lockWait.Milliseconds())
+}
+
+func (postgres) lockWriters() string {
+	return fmt.Sprintf("SELECT pg_advisory_xact_lock(%d); SET LOCAL lock_timeout = %d", int64(writersLock), rowWait.Milliseconds())
+}
+
+// lockSchema holds a transaction open, because a session's lock would be lost behind PgBouncer.
+func (p postgres) lockSchema(ctx context.Context, db *DB) (unlock func(), err error) {
+	ctx, timer, stop := db.watch(ctx)
+	tx, err := db.pool.BeginTx(ctx, nil)
+	if err != nil {
+		defer stop()
+		return nil, db.explain(ctx, err)
+	}
+	unlock = func() {
+		timer.Reset(Timeout)
+		_ = tx.Rollback() // if it fails, the connection is closed, which unlocks too
+		stop()
+	}
+	var locked bool
+	_, err = tx.ExecContext(ctx, p.prepareWrite(largeTimeout))
+	if err == nil {
+		err = tx.QueryRowContext(ctx, fmt.Sprintf("SELECT pg_try_advisory_xact_lock(%d)", int64(schemaLock))).Scan(&locked)
+	}
+	timer.Stop()
+	if err == nil && !locked {
+		err = ErrBusy
+	}
+	if err != nil {
+		defer unlock()
+		return nil, db.explain(ctx, err)
+	}
+	return unlock, nil
+}
+
+func sqlState(err error) string {
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return failure.Code
+	}
+	return ""
+}
+
+func (postgres) isBusy(err error) bool {
+	// A writer is idle for long if its replica is still reading a large import.
+	const lockNotAvailable, deadlock, idleTooLong = "55P03", "40P01", "25P03"
+	return slices.Contains([]string{lockNotAvailable, deadlock, idleTooLong}, sqlState(err))
+}
+
+func (postgres) isMisconfigured(err error) bool {
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return true
+	}
+	const badLogin, noSuchDatabase, noSuchSchema, notAllowedOrInvalid = "28", "3D", "3F", "42"
+	for _, class := range []string{badLogin, noSuchDatabase, noSuchSchema, notAllowedOrInvalid} {
+		if strings.HasPrefix(sqlState(err), class) {
+			return true
+		}
+	}
+	return false
+}

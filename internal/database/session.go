@@ -1,0 +1,93 @@
+package database
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/pkg/clock"
+)
+
+var errSilent = errors.New("it did not answer in time")
+
+// connection is a pool or a transaction of database/sql.
+type connection interface {
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// Session runs statements, on the pool or in a transaction. Each fails if the
+// database is silent for too long, so that a hung one holds nobody up.
+type Session struct {
+	conn    connection
+	dialect dialect
+	clock   clock.Clock
+	timeout time.Duration
+}
+
+// watch returns a context that ends when a timer of the session's timeout does.
+func (s *Session) watch(ctx context.Context) (_ context.Context, timer *time.Timer, stop func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	timer = time.AfterFunc(s.timeout, func() { cancel(errSilent) })
+	return ctx, timer, func() {
+		timer.Stop()
+		cancel(nil)
+	}
+}
+
+// explain returns the cause of an error in this package's terms.
+func (s *Session) explain(ctx context.Context, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(context.Cause(ctx), errSilent):
+		return errSilent
+	case s.dialect.isBusy(err):
+		return fmt.Errorf("%w: %w", ErrBusy, err)
+	}
+	return err
+}
+
+// Exec runs a statement.
+func (s *Session) Exec(ctx context.Context, statement string, args ...any) error {
+	ctx, _, stop := s.watch(ctx)
+	defer stop()
+	_, err := s.conn.ExecContext(ctx, statement, args...)
+	return s.explain(ctx, err)
+}
+
+// Query calls each for every row of a query's result. The time that each takes
+// does not count as the database's silence.
+func (s *Session) Query(ctx context.Context, query string, args []any, each func(*sql.Rows) error) error {
+	ctx, timer, stop := s.watch(ctx)
+	defer stop()
+	rows, err := s.conn.QueryContext(ctx, query, args...)
+	if err != nil {
+		return s.explain(ctx, err)
+	}
+	defer func() { _ = rows.Close() }()
+	for rows.Next() {
+		timer.Stop()
+		if err := each(rows); err != nil {
+			return err
+		}
+		timer.Reset(s.timeout)
+	}
+	return s.explain(ctx, rows.Err())
+}
+
+// Scan reads the one row of a query's result into the given pointers.
+func (s *Session) Scan(ctx context.Context, query string, args []any, into ...any) error {
+	return s.Query(ctx, query, args, func(row *sql.Rows) error { return row.Scan(into...) })
+}
+
+// NowMicros returns an SQL expression for the database's time, in microseconds
+// since the Unix epoch. Stored times come from it, so that no replica's clock matters.
+func (s *Session) NowMicros() string {
+	if s.clock != nil {
+		return fmt.Sprintf("CAST(%d AS BIGINT)", s.clock.Now().UnixMicro())
+	}
+	return s.dialect.nowMicros()
+}

@@ -1,0 +1,96 @@
+package database
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/pressly/goose/v3"
+	"modernc.org/sqlite"
+	sqlitecodes "modernc.org/sqlite/lib"
+)
+
+// sqliteFile is the dialect of SQLite. Replicas on one machine may share the file.
+type sqliteFile struct{ path string }
+
+func openSQLite(path string) (*sql.DB, dialect, error) {
+	// sqlite:///var/lib/tollgate.db is a common way to write the path.
+	path = strings.TrimPrefix(path, "//")
+	if path == "" || path == ":memory:" {
+		return nil, nil, errors.New("it needs the path of a file, as in sqlite:/var/lib/tollgate/tollgate.db")
+	}
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := createPrivateFile(path); err != nil {
+		return nil, nil, err
+	}
+	settings := url.Values{
+		// A write transaction takes the file's one write lock as it begins.
+		"_txlock": {"immediate"},
+		"_pragma": {
+			fmt.Sprintf("busy_timeout(%d)", lockWait.Milliseconds()),
+			"journal_mode(WAL)",            // readers do not wait for a writer
+			"synchronous(FULL)",            // a commit outlives a power cut
+			"journal_size_limit(16777216)", // the log shrinks again after a large import
+		},
+	}
+	source := url.URL{Scheme: "file", Path: path, RawQuery: settings.Encode()}
+	pool, err := sql.Open("sqlite", source.String())
+	return pool, sqliteFile{path}, err
+}
+
+// createPrivateFile makes an empty file that only its owner can read, unless there is one.
+func createPrivateFile(path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	// Closing a file that exists would drop the locks that SQLite holds on it in this process.
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+func (f sqliteFile) name() string                    { return f.path }
+func (sqliteFile) engine() string                    { return "sqlite" }
+func (sqliteFile) gooseDialect() goose.Dialect       { return goose.DialectSQLite3 }
+func (sqliteFile) nowMicros() string                 { return "CAST(unixepoch('subsec') * 1000000 AS BIGINT)" }
+func (sqliteFile) rowsPerInsert() int                { return 100 }
+func (sqliteFile) prepareWrite(time.Duration) string { return "" }
+func (sqliteFile) lockWriters() string               { return "" }
+
+// placeholder has no number, because SQLite searches a list for each numbered one.
+func (sqliteFile) placeholder(int) string { return "?" }
+
+func (f sqliteFile) lockSchema(context.Context, *DB) (unlock func(), err error) {
+	lock := flock.New(f.path + ".lock")
+	locked, err := lock.TryLock()
+	if err == nil && !locked {
+		err = ErrBusy
+	}
+	return func() { _ = lock.Unlock() }, err
+}
+
+func (sqliteFile) isBusy(err error) bool {
+	const primaryCode = 0xff
+	failure, ok := errors.AsType[*sqlite.Error](err)
+	return ok && failure.Code()&primaryCode == sqlitecodes.SQLITE_BUSY
+}
+
+// isMisconfigured is true of nearly all errors, since a file does not come back as a server does.
+func (sqliteFile) isMisconfigured(err error) bool {
+	return err != nil && !errors.Is(err, ErrBusy) && !errors.Is(err, errSilent)
+}

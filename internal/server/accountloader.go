@@ -1,0 +1,184 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/transfer"
+	"github.com/tollgate-rls/tollgate/internal/database"
+	"github.com/tollgate-rls/tollgate/internal/redisconn"
+)
+
+const (
+	// retryInterval is the pause between two attempts to load.
+	retryInterval = 250 * time.Millisecond
+	// checkInterval is how often a running replica renews its claim and looks for a journal.
+	checkInterval = redisconn.ClaimTime / 4
+)
+
+var errNotReadYet = errors.New("it has not been read yet")
+
+// accountLoader takes a replica from its start to serving accounts, and then
+// keeps checking that it has the right database.
+type accountLoader struct {
+	// db is nil if the replica has no database.
+	db       *database.DB
+	registry *accounts.Registry
+	takeover transfer.Takeover
+	// claim is nil if the replica has no Redis.
+	claim func(ctx context.Context, databaseID string) error
+	// blame makes an error a fault of the setting that chose the database.
+	blame func(error) error
+	log   *slog.Logger
+
+	// databaseOutcome is how the latest attempt to load from the database went.
+	databaseOutcome    atomic.Pointer[error]
+	onlyRedisIsMissing atomic.Bool
+	// conflictSince is when another database's claim was first seen, while it lasts.
+	conflictSince time.Time
+}
+
+// run loads the accounts, closes loaded, and follows their changes until ctx ends.
+// It returns an error if the replica must stop.
+func (l *accountLoader) run(ctx context.Context, loaded chan<- struct{}) error {
+	if l.db != nil {
+		defer func() { _ = l.db.Close() }()
+	}
+	l.onlyRedisIsMissing.Store(l.db == nil)
+	checked, err := l.load(ctx)
+	if err != nil || ctx.Err() != nil {
+		return err
+	}
+	l.registry.Serve()
+	close(loaded)
+
+	ctx, cancel := context.WithCancel(ctx)
+	var following sync.WaitGroup
+	following.Go(func() { l.registry.Run(ctx) })
+	defer following.Wait()
+	defer cancel()
+	return l.keepChecking(ctx, checked)
+}
+
+// load waits until the accounts may be served. checked says whether Redis has been checked too.
+func (l *accountLoader) load(ctx context.Context) (checked bool, _ error) {
+	everyMinute := rate.Sometimes{Interval: time.Minute}
+	for {
+		err := l.readDatabase(ctx)
+		l.databaseOutcome.Store(new(err))
+		if err != nil && l.db.Misconfigured(err) && ctx.Err() == nil {
+			return false, l.blame(fmt.Errorf("%s: %w", l.db, err))
+		}
+		if err == nil {
+			err = l.check(ctx)
+			switch {
+			case err == nil:
+				return true, nil
+			case l.mustStop(err):
+				return false, l.blame(err)
+			case errors.Is(err, redisconn.ErrOtherDatabase):
+			case !l.registry.Empty():
+				// Any journal has been imported, so an outage of Redis need not hold the accounts back.
+				return false, nil
+			default:
+				l.onlyRedisIsMissing.Store(true)
+			}
+		}
+		if ctx.Err() == nil && !errors.Is(err, database.ErrBusy) {
+			everyMinute.Do(func() {
+				l.log.Warn("the accounts are not loaded yet; until they are, no key is admitted or called unknown", "cause", err)
+			})
+		}
+		if !pause(ctx, retryInterval) {
+			return false, nil
+		}
+	}
+}
+
+func (l *accountLoader) readDatabase(ctx context.Context) (err error) {
+	if l.db == nil {
+		return nil
+	}
+	if l.takeover.DatabaseID == "" {
+		id, err := l.db.Migrate(ctx)
+		if err != nil {
+			return err
+		}
+		l.takeover.DatabaseID = id
+	}
+	return l.registry.Sync(ctx)
+}
+
+func (l *accountLoader) databaseErr() error {
+	if outcome := l.databaseOutcome.Load(); outcome != nil {
+		return *outcome
+	}
+	return errNotReadYet
+}
+
+// check claims Redis for this database, and imports a journal of format 1 if there is one.
+func (l *accountLoader) check(ctx context.Context) error {
+	if l.claim == nil {
+		return l.takeover.Check(ctx)
+	}
+	err := l.claim(ctx, l.takeover.DatabaseID)
+	if !errors.Is(err, redisconn.ErrOtherDatabase) {
+		l.conflictSince = time.Time{}
+	} else if l.conflictSince.IsZero() {
+		l.conflictSince = time.Now()
+	}
+	if !l.conflictSince.IsZero() {
+		return fmt.Errorf("%w; give all of them one --database-url, or this one its own --redis-key-prefix", err)
+	}
+	if err != nil {
+		return err
+	}
+	return l.takeover.Check(ctx)
+}
+
+// mustStop reports whether waiting cannot cure an error of check. Another database's
+// claim is waited out once, since it may be that of replicas that have just stopped.
+func (l *accountLoader) mustStop(err error) bool {
+	if errors.Is(err, redisconn.ErrOtherDatabase) {
+		return time.Since(l.conflictSince) > redisconn.ClaimTime+retryInterval
+	}
+	_, isObstacle := errors.AsType[transfer.Obstacle](err)
+	return isObstacle
+}
+
+// keepChecking stops only a replica that has never passed the check. One that has
+// is the earlier of the two, and a stray replica must not be able to stop a fleet.
+func (l *accountLoader) keepChecking(ctx context.Context, passed bool) error {
+	everyMinute := rate.Sometimes{Interval: time.Minute}
+	for pause(ctx, checkInterval) {
+		err := l.check(ctx)
+		switch {
+		case err == nil:
+			passed = true
+		case !l.mustStop(err):
+		case !passed:
+			return l.blame(err)
+		default:
+			everyMinute.Do(func() { l.log.Error("this replica goes on, but would not start again", "cause", err) })
+		}
+	}
+	return nil
+}
+
+// pause waits, and reports whether ctx has not ended.
+func pause(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(duration):
+		return true
+	}
+}
