@@ -2,7 +2,9 @@ package accounts_test
 
 import (
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -10,32 +12,43 @@ import (
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
-// loaded is a replica that has started on a Redis with some keys.
-type loaded struct {
-	*rig.Tollgate
-	keys        int
-	caller      *rig.Caller
-	redisMiB    float64
-	importTime  time.Duration
-	startTime   time.Duration
-	slowestCall time.Duration
+// onEachEngine runs a benchmark with a function that makes empty databases.
+func onEachEngine(b *testing.B, run func(b *testing.B, newDatabase func() string)) {
+	b.Run("SQLite", func(b *testing.B) {
+		run(b, func() string { return "sqlite:" + filepath.Join(b.TempDir(), "tollgate.db") })
+	})
+	b.Run("PostgreSQL", func(b *testing.B) {
+		server := rig.StartPostgres(b, "fsync=on")
+		run(b, func() string { return server.NewDatabase(b) })
+	})
 }
 
-func startWithKeys(b *testing.B, keys int) *loaded {
-	redis := rig.StartRedis(b, "--slowlog-log-slower-than", "100", "--slowlog-max-len", "100000")
-	args := []string{rules(b), "--redis-url", redis.URL()}
-	l, importer, file := &loaded{keys: keys}, rig.StartTollgate(b, args...), rig.NumberedAccounts("bulk", keys)
+// loaded is a replica that has started on a database with some keys.
+type loaded struct {
+	*rig.Tollgate
+	keys       int
+	caller     *rig.Caller
+	importTime time.Duration
+	// importMiB is the peak memory of the replica that imported.
+	importMiB float64
+	startTime time.Duration
+}
+
+func timed(run func()) time.Duration {
 	began := time.Now()
-	admin(b, importer, "POST", "/import", file)
-	l.importTime, l.redisMiB = time.Since(began), redis.Stat("used_memory")/(1<<20)
+	run()
+	return time.Since(began)
+}
+
+func startWithKeys(b *testing.B, databaseURL string, keys int) *loaded {
+	args := []string{rules(b), "--redis-url", rig.StartRedis(b).URL(), "--database-url", databaseURL}
+	l, importer, file := &loaded{keys: keys}, rig.StartTollgate(b, args...), rig.NumberedAccounts("bulk", keys)
+	l.importTime = timed(func() { admin(b, importer, "POST", "/import", file) })
+	l.importMiB = importer.PeakMemory()
 	importer.Kill()
 
-	began = time.Now()
-	l.Tollgate = rig.StartTollgate(b, args...)
-	l.startTime, l.caller = time.Since(began), rig.Dial(b, l.GRPCAddr)
-	for _, call := range redis.Client.SlowLogGet(b.Context(), -1).Val() {
-		l.slowestCall = max(l.slowestCall, call.Duration)
-	}
+	l.startTime = timed(func() { l.Tollgate = rig.StartTollgate(b, args...) })
+	l.caller = rig.Dial(b, l.GRPCAddr)
 	return l
 }
 
@@ -60,36 +73,46 @@ func (l *loaded) decide(b *testing.B) float64 {
 }
 
 // BenchmarkMillionKeys gives each key an account of its own. The two replicas
-// take turns, so that whatever else the machine does hits both.
+// are loaded in turn, so that whatever else the machine does hits both.
 func BenchmarkMillionKeys(b *testing.B) {
-	few, many := startWithKeys(b, 100), startWithKeys(b, 1_000_000)
-	readyMiB := many.PeakMemory()
-	var fewRates, manyRates, ratios []float64
-	for b.Loop() {
-		fewRate, manyRate := few.decide(b), many.decide(b)
-		fewRates, manyRates, ratios = append(fewRates, fewRate), append(manyRates, manyRate), append(ratios, manyRate/fewRate)
-	}
-	median := func(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
-	for unit, value := range map[string]float64{
-		"import-s": many.importTime.Seconds(), "ready-s": many.startTime.Seconds(), "ready-MiB": readyMiB, "peak-MiB": many.PeakMemory(),
-		"redis-MiB": many.redisMiB, "slowest-redis-ms": many.slowestCall.Seconds() * 1000,
-		"calls/s@100": median(fewRates), "calls/s@1M": median(manyRates), "speed-%": 100 * median(ratios),
-	} {
-		b.ReportMetric(value, unit)
-	}
+	onEachEngine(b, func(b *testing.B, newDatabase func() string) {
+		few, many := startWithKeys(b, newDatabase(), 100), startWithKeys(b, newDatabase(), 1_000_000)
+		readyMiB := many.PeakMemory()
+		more := strings.NewReplacer("customer-", "newcomer-", "key-", "new-").Replace(rig.NumberedAccounts("bulk", 600))
+		moreTime := timed(func() { admin(b, many.Tollgate, "POST", "/import", more) })
+		k := newKey(b, many.Tollgate, "acme", "bulk")
+		revokeTime := timed(func() { admin(b, many.Tollgate, "DELETE", "/keys/"+k.ID, "") })
+
+		var ratios []float64
+		for b.Loop() {
+			fewRate := few.decide(b)
+			ratios = append(ratios, many.decide(b)/fewRate)
+		}
+		slices.Sort(ratios)
+		for unit, value := range map[string]float64{
+			"import-s": many.importTime.Seconds(), "import-MiB": many.importMiB, "600-more-s": moreTime.Seconds(),
+			"ready-s": many.startTime.Seconds(), "ready-MiB": readyMiB, "peak-MiB": many.PeakMemory(),
+			"revoke-s": revokeTime.Seconds(), "speed-%": 100 * ratios[len(ratios)/2],
+		} {
+			b.ReportMetric(value, unit)
+		}
+	})
 }
 
 // BenchmarkNewKeyOnAnotherReplica times a key from its creation on one replica
 // until it passes an Envoy that asks only the other.
 func BenchmarkNewKeyOnAnotherReplica(b *testing.B) {
-	args := []string{rules(b), "--redis-url", rig.StartRedis(b).URL()}
-	one, other := rig.StartTollgate(b, args...), rig.StartTollgate(b, args...)
-	envoy := rig.StartGateway(b, rig.Bootstrap(b), one.HTTPAddr, other)
-	var slowest time.Duration
-	for b.Loop() {
-		began, k := time.Now(), newKey(b, one, "acme", "bulk")
-		rig.Eventually(b, "the key works", func() bool { return envoy.Get("/healthcheck", "x-api-key", k.Key).Status == 200 })
-		slowest = max(slowest, time.Since(began))
-	}
-	b.ReportMetric(slowest.Seconds()*1000, "slowest-ms")
+	onEachEngine(b, func(b *testing.B, newDatabase func() string) {
+		args := []string{rules(b), "--redis-url", rig.StartRedis(b).URL(), "--database-url", newDatabase()}
+		one, other := rig.StartTollgate(b, args...), rig.StartTollgate(b, args...)
+		envoy := rig.StartGateway(b, rig.Bootstrap(b), one.HTTPAddr, other)
+		var slowest time.Duration
+		for b.Loop() {
+			slowest = max(slowest, timed(func() {
+				k := newKey(b, one, "acme", "bulk")
+				rig.Eventually(b, "the key works", func() bool { return envoy.Get("/healthcheck", "x-api-key", k.Key).Status == 200 })
+			}))
+		}
+		b.ReportMetric(slowest.Seconds()*1000, "slowest-ms")
+	})
 }
