@@ -1,4 +1,4 @@
-package accounts
+package accounts_test
 
 import (
 	"bytes"
@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/tollgate-rls/tollgate/internal/journal"
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/transfer"
+	"github.com/tollgate-rls/tollgate/internal/database"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
@@ -30,14 +30,6 @@ descriptors:
   - {key: remote_address, rate_limit: {requests_per_unit: 100, unit: day}}
 `
 
-// replica is a registry that looks at its journal only when a test says so.
-type replica struct {
-	*Registry
-	t     testing.TB
-	rules *descriptors.Rules
-	log   bytes.Buffer
-}
-
 func loadRules(t testing.TB, text string) *descriptors.Rules {
 	t.Helper()
 	rules, err := ruleyaml.Load(ruleyaml.Source{Name: "rules.yaml", Text: []byte(text)})
@@ -45,28 +37,47 @@ func loadRules(t testing.TB, text string) *descriptors.Rules {
 	return rules
 }
 
-func newReplica(t testing.TB, j journal.Journal) *replica {
-	r := &replica{t: t, rules: loadRules(t, testRules)}
-	r.Registry = New(Options{
-		Journal: j, Rules: func() *descriptors.Rules { return r.rules },
-		Usage: ratelimit.NewMemory(ratelimit.MemoryOptions{}), Log: slog.New(slog.NewTextHandler(&r.log, nil)),
+// replica is a registry that reads its database only when a test says so.
+type replica struct {
+	*accounts.Registry
+	t          *testing.T
+	store      store
+	db         *database.DB
+	databaseID string
+	rules      *descriptors.Rules
+	log        bytes.Buffer
+}
+
+// newReplica returns a replica that has migrated its database and loaded nothing.
+func newReplica(t *testing.T, s store) *replica {
+	t.Helper()
+	db, err := database.Open(database.Options{URL: s.url, Clock: s.databaseClock})
+	rig.Must(t, err)
+	t.Cleanup(func() { _ = db.Close() })
+	r := &replica{t: t, store: s, db: db, rules: loadRules(t, testRules)}
+	r.databaseID, err = db.Migrate(t.Context())
+	rig.Must(t, err)
+	r.Registry = accounts.New(accounts.Options{
+		Database: db,
+		Rules:    func() *descriptors.Rules { return r.rules },
+		Usage:    ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: s.replicaClock}),
+		Clock:    s.replicaClock,
+		Log:      slog.New(slog.NewTextHandler(&r.log, nil)),
 	})
 	return r
 }
 
-func start(t testing.TB, j journal.Journal) *replica {
+func start(t *testing.T, s store) *replica {
 	t.Helper()
-	return newReplica(t, j).sync()
+	r := newReplica(t, s).sync()
+	r.Serve()
+	return r
 }
 
-func newFile(t testing.TB) journal.File {
-	return journal.File{Path: filepath.Join(t.TempDir(), "state", "accounts.db")}
-}
-
-// onEachStore runs a test on a data file and on Redis.
-func onEachStore(t *testing.T, test func(*testing.T, journal.Journal)) {
-	t.Run("file", func(t *testing.T) { test(t, newFile(t)) })
-	t.Run("redis", func(t *testing.T) { test(t, journal.NewRedis(rig.StartRedis(t).Client, "")) })
+// another starts a new replica on the same database.
+func (r *replica) another() *replica {
+	r.t.Helper()
+	return start(r.t, r.store)
 }
 
 func (r *replica) sync() *replica {
@@ -75,15 +86,15 @@ func (r *replica) sync() *replica {
 	return r
 }
 
-func (r *replica) tryPut(id, change string) (Account, error) {
-	var edit AccountChange
+func (r *replica) tryPut(id, change string) (accounts.Account, error) {
+	var edit accounts.AccountChange
 	if err := json.Unmarshal([]byte(change), &edit); err != nil {
-		return Account{}, err
+		return accounts.Account{}, err
 	}
-	return r.PutAccount(r.t.Context(), "api", id, edit)
+	return r.PutAccount(r.t.Context(), "api", id, edit, "")
 }
 
-func (r *replica) put(id, change string) Account {
+func (r *replica) put(id, change string) accounts.Account {
 	r.t.Helper()
 	account, err := r.tryPut(id, change)
 	rig.Must(r.t, err)
@@ -93,7 +104,7 @@ func (r *replica) put(id, change string) Account {
 // addKey gives the key as its hash, so that it may be a short word.
 func (r *replica) addKey(account, key string) {
 	r.t.Helper()
-	_, err := r.AddKey(r.t.Context(), "api", account, NewKey{SHA256: new(fmt.Sprintf("%x", descriptors.DigestOf(key)))})
+	_, err := r.AddKey(r.t.Context(), "api", account, accounts.NewKey{SHA256: new(fmt.Sprintf("%x", descriptors.DigestOf(key)))})
 	rig.Must(r.t, err)
 }
 
@@ -107,13 +118,13 @@ func (r *replica) revoke(key string) {
 
 func (r *replica) putRange(cidr, action string) {
 	r.t.Helper()
-	_, err := r.PutRange(r.t.Context(), "api", cidr, RangeChange{Action: action})
+	_, err := r.PutRange(r.t.Context(), "api", cidr, accounts.RangeChange{Action: action})
 	rig.Must(r.t, err)
 }
 
-func (r *replica) importCSV(text string) ImportResult {
+func (r *replica) importCSV(text string) accounts.ImportResult {
 	r.t.Helper()
-	result, err := r.Import(r.t.Context(), "api", strings.NewReader(text), ImportOptions{})
+	result, err := r.Import(r.t.Context(), "api", strings.NewReader(text), accounts.ImportOptions{})
 	rig.Must(r.t, err)
 	return result
 }
@@ -144,31 +155,23 @@ func (r *replica) expect(want map[string]string) {
 func (r *replica) export() string {
 	r.t.Helper()
 	var backup strings.Builder
-	rig.Must(r.t, r.Export(&backup))
+	rig.Must(r.t, transfer.Export(r.t.Context(), r.Registry, &backup))
 	return backup.String()
 }
 
-// contents spells out every record, in one order.
-func contents(s *state) []string {
-	var all []string
-	for b := range s.snapshot() {
-		all = slices.Concat(all, spell(b.Domain, b.Tiers), spell(b.Domain, b.Accounts), spell(b.Domain, b.Keys), spell(b.Domain, b.Ranges), spell("", b.Events))
-	}
-	slices.Sort(all)
-	return all
+func (r *replica) tryRestore(backup string, overwrite bool) (accounts.RestoreResult, error) {
+	return transfer.Restore(r.t.Context(), r.Registry, strings.NewReader(backup), overwrite)
 }
 
-func spell[R any](domain string, records []R) (lines []string) {
-	for _, record := range records {
-		lines = append(lines, domain+string(asJSON(record)))
-	}
-	return lines
+func asJSON[T any](value T) []byte {
+	text, _ := json.Marshal(value) // the tests pass only what marshals
+	return text
 }
 
 // wantRefusal returns the bad rows that the refusal names, if any.
-func wantRefusal(t *testing.T, err error, kind Kind, start string) []BadRow {
+func wantRefusal(t *testing.T, err error, kind accounts.Kind, start string) []accounts.BadRow {
 	t.Helper()
-	refusal, ok := errors.AsType[*Error](err)
+	refusal, ok := errors.AsType[*accounts.Error](err)
 	if !ok || refusal.Kind != kind || !strings.HasPrefix(refusal.Error(), start) {
 		t.Fatalf("got %#v, want kind %d and %q", err, kind, start)
 	}

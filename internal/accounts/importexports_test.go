@@ -1,4 +1,4 @@
-package accounts
+package accounts_test
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -18,7 +19,7 @@ const (
 )
 
 // tryImport puts the three keys in place of $A, $B and $C, and checks that no answer repeats one.
-func (r *replica) tryImport(text string, options ImportOptions) (ImportResult, error) {
+func (r *replica) tryImport(text string, options accounts.ImportOptions) (accounts.ImportResult, error) {
 	r.t.Helper()
 	text = strings.NewReplacer("$A", keyA, "$B", keyB, "$C", keyC).Replace(text)
 	result, err := r.Import(r.t.Context(), "api", iotest.OneByteReader(strings.NewReader(text)), options)
@@ -28,7 +29,7 @@ func (r *replica) tryImport(text string, options ImportOptions) (ImportResult, e
 	return result, err
 }
 
-func (r *replica) mustImport(text string, options ImportOptions) ImportResult {
+func (r *replica) mustImport(text string, options accounts.ImportOptions) accounts.ImportResult {
 	r.t.Helper()
 	result, err := r.tryImport(text, options)
 	if err != nil {
@@ -38,23 +39,23 @@ func (r *replica) mustImport(text string, options ImportOptions) ImportResult {
 }
 
 // wantBadRow checks that a file is refused for one row, as "LINE FIELD: MESSAGE" starts, and changes nothing.
-func wantBadRow(t *testing.T, r *replica, text string, options ImportOptions, want string) {
+func wantBadRow(t *testing.T, r *replica, text string, options accounts.ImportOptions, want string) {
 	t.Helper()
-	before := contents(r.state)
+	before := r.contents()
 	_, err := r.tryImport(text, options)
 	if err == nil {
 		t.Fatalf("%q was imported", text)
 	}
-	rows := wantRefusal(t, err, Invalid, "body: nothing was imported")
+	rows := wantRefusal(t, err, accounts.Invalid, "body: nothing was imported")
 	if len(rows) != 1 || !strings.HasPrefix(fmt.Sprintf("%d %s: %s", rows[0].Line, rows[0].Field, rows[0].Message), want) {
 		t.Errorf("%q: got %+v, want %s", text, rows, want)
 	}
-	if !slices.Equal(contents(r.state), before) {
+	if !slices.Equal(r.contents(), before) {
 		t.Errorf("%q: something was applied", text)
 	}
 }
 
-func (r *replica) mustAccount(id string) Account {
+func (r *replica) mustAccount(id string) accounts.Account {
 	r.t.Helper()
 	account, err := r.Account("api", id)
 	rig.Must(r.t, err)
@@ -62,291 +63,342 @@ func (r *replica) mustAccount(id string) Account {
 }
 
 func TestAMarkerForNoValueIsAnEmptyCell(t *testing.T) {
-	r := start(t, newFile(t))
-	for i, marker := range []string{"NULL", "null", `\N`, "-", "—", "N/A", "#N/A", "None", "nan", "<nil>", "undefined"} {
-		row := fmt.Sprintf("a%d,pro", i) + strings.Repeat(","+marker, 8)
-		got := r.mustImport("account,tier,key,sha256,expires_at,tier_until,next_tier,billing_day,suspended,status\n"+row, ImportOptions{})
-		if got.AccountsCreated != 1 || got.KeysCreated != 0 {
-			t.Errorf("%s: got %+v", marker, got)
+	t.Parallel()
+	onEachEngine(t, func(t *testing.T, e engine) {
+		r := start(t, e.newDatabase(t))
+		for i, marker := range []string{"NULL", "null", `\N`, "-", "—", "N/A", "#N/A", "None", "nan", "<nil>", "undefined"} {
+			row := fmt.Sprintf("a%d,pro", i) + strings.Repeat(","+marker, 8)
+			got := r.mustImport("account,tier,key,sha256,expires_at,tier_until,next_tier,billing_day,suspended,status\n"+row, accounts.ImportOptions{})
+			if got.AccountsCreated != 1 || got.KeysCreated != 0 {
+				t.Errorf("%s: got %+v", marker, got)
+			}
+			r.expect(map[string]string{marker: "unknown_key"})
+			wantBadRow(t, r, "account,tier,key\n"+marker+",pro,$A", accounts.ImportOptions{}, "2 account: it is empty")
 		}
-		r.expect(map[string]string{marker: "unknown_key"})
-		wantBadRow(t, r, "account,tier,key\n"+marker+",pro,$A", ImportOptions{}, "2 account: it is empty")
-	}
+	})
 }
 
 func TestATierMayBeNamedLikeAMarker(t *testing.T) {
-	r := start(t, newFile(t))
-	r.rules = loadRules(t, strings.Replace(testRules, "gold:", "none:", 1))
-	r.mustImport("account,tier,key\nacme,None,$A", ImportOptions{})
-	r.expect(map[string]string{keyA: "acme/9"})
+	t.Parallel()
+	onEachEngine(t, func(t *testing.T, e engine) {
+		r := start(t, e.newDatabase(t))
+		r.rules = loadRules(t, strings.Replace(testRules, "gold:", "none:", 1))
+		r.mustImport("account,tier,key\nacme,None,$A", accounts.ImportOptions{})
+		r.expect(map[string]string{keyA: "acme/9"})
+	})
 }
 
 func TestAKeyThatCannotBeTrustedIsRefusedByRow(t *testing.T) {
-	r := start(t, newFile(t))
-	for want, keys := range map[string][]string{
-		"it is masked": {
-			"sk_live_****3uF", "hush_live_************3uF", "hush_live_7Hq2...cW8e", "hush_live_7Hq2…cW8e", "••••••••••••cW8e",
-			"hush_live_XXXXXXXXcW8e", "hush_live_[REDACTED]", "<insert-the-key-here>", "${CUSTOMER_API_KEY}", "hush_live_7Hq2mVx9*",
-			"00000000-0000-0000-0000-000000000000",
-		},
-		"it has fewer than 16": {"1", "true", "hush_live_12345", "Bearer hush_live_1"},
-		"it is a salted hash":  {"$2b$12$hushhushhushhushhushhush"},
-	} {
-		for _, key := range keys {
-			wantBadRow(t, r, "account,tier,key\ngood,pro,$A\nacme,pro,"+key, ImportOptions{}, "3 key: "+want)
+	t.Parallel()
+	onEachEngine(t, func(t *testing.T, e engine) {
+		r := start(t, e.newDatabase(t))
+		for want, keys := range map[string][]string{
+			"it is masked": {
+				"sk_live_****3uF", "hush_live_************3uF", "hush_live_7Hq2...cW8e", "hush_live_7Hq2…cW8e", "••••••••••••cW8e",
+				"hush_live_XXXXXXXXcW8e", "hush_live_[REDACTED]", "<insert-the-key-here>", "${CUSTOMER_API_KEY}", "hush_live_7Hq2mVx9*",
+				"00000000-0000-0000-0000-000000000000",
+			},
+			"it has fewer than 16": {"1", "true", "hush_live_12345", "Bearer hush_live_1"},
+			"it is a salted hash":  {"$2b$12$hushhushhushhushhushhush"},
+		} {
+			for _, key := range keys {
+				wantBadRow(t, r, "account,tier,key\ngood,pro,$A\nacme,pro,"+key, accounts.ImportOptions{}, "3 key: "+want)
+			}
 		}
-	}
-	wantBadRow(t, r, "account,tier,key\n$A,pro,$A", ImportOptions{}, "2 key: it is also the account's id")
-	wantBadRow(t, r, "account,tier\n#REF!,pro", ImportOptions{}, "2 account: it is the error")
-	wantBadRow(t, r, fmt.Sprintf("account,tier,sha256\nacme,pro,%x", descriptors.DigestOf("NULL")), ImportOptions{}, "2 sha256: it is the hash of an empty key")
-	wantBadRow(t, r, fmt.Sprintf("account,tier,sha256\nacme,pro,%x", descriptors.DigestOf("listed-key")), ImportOptions{}, "2 key: the rule file has it")
+		wantBadRow(t, r, "account,tier,key\n$A,pro,$A", accounts.ImportOptions{}, "2 key: it is also the account's id")
+		wantBadRow(t, r, "account,tier\n#REF!,pro", accounts.ImportOptions{}, "2 account: it is the error")
+		wantBadRow(t, r, fmt.Sprintf("account,tier,sha256\nacme,pro,%x", descriptors.DigestOf("NULL")), accounts.ImportOptions{}, "2 sha256: it is the hash of an empty key")
+		wantBadRow(t, r, fmt.Sprintf("account,tier,sha256\nacme,pro,%x", descriptors.DigestOf("listed-key")), accounts.ImportOptions{}, "2 key: the rule file has it")
 
-	r.mustImport(fmt.Sprintf("account,tier,key,sha256\nacme,pro,,%x\nacme,,hush_live_123456,", descriptors.DigestOf("short")), ImportOptions{})
-	r.expect(map[string]string{"short": "acme/7", "hush_live_123456": "acme/7"})
+		r.mustImport(fmt.Sprintf("account,tier,key,sha256\nacme,pro,,%x\nacme,,hush_live_123456,", descriptors.DigestOf("short")), accounts.ImportOptions{})
+		r.expect(map[string]string{"short": "acme/7", "hush_live_123456": "acme/7"})
+	})
 }
 
 func TestAColumnThatEndsAKeyIsHonoured(t *testing.T) {
-	for _, c := range []struct{ header, dead, live, status string }{
-		{"Enabled", "FALSE", "TRUE", "expired"},
-		{"is_active", "f", "t", "expired"},
-		{"Disabled", "1", "0", "expired"},
-		{"Expiration Date", "2020-01-31", "2099-01-31", "expired"},
-		{"validUntil", "1580428800", "never", "expired"},
-		{"Status", "Inactive", "Active", "expired"},
-		{"Status", "canceled", "trialing", "expired"},
-		{"Status", "REVOKED", "", "revoked"},
-		{"revoked_at", "2020-01-31 10:00:00+00", `\N`, "revoked"},
-		{"revoked_at", "2020-01-31", "0001-01-01T00:00:00Z", "revoked"},
-	} {
-		file := fmt.Sprintf("account,tier,key,%s\nacme,pro,$A,%s\nacme,pro,$B,%s\n", c.header, c.dead, c.live)
-		check := func(r *replica) {
-			r.expect(map[string]string{keyA: "unknown_key", keyB: "acme/7"})
-			if key, _ := r.Key("api", idOf(keyA)); key.Status != c.status {
-				t.Errorf("%+v: got %+v", c, key)
+	t.Parallel()
+	onEachEngine(t, func(t *testing.T, e engine) {
+		for _, c := range []struct{ header, dead, live, status string }{
+			{"Enabled", "FALSE", "TRUE", "expired"},
+			{"is_active", "f", "t", "expired"},
+			{"Disabled", "1", "0", "expired"},
+			{"Expiration Date", "2020-01-31", "2099-01-31", "expired"},
+			{"validUntil", "1580428800", "never", "expired"},
+			{"Status", "Inactive", "Active", "expired"},
+			{"Status", "canceled", "trialing", "expired"},
+			{"Status", "REVOKED", "", "revoked"},
+			{"revoked_at", "2020-01-31 10:00:00+00", `\N`, "revoked"},
+			{"revoked_at", "2020-01-31", "0001-01-01T00:00:00Z", "revoked"},
+		} {
+			file := fmt.Sprintf("account,tier,key,%s\nacme,pro,$A,%s\nacme,pro,$B,%s\n", c.header, c.dead, c.live)
+			check := func(r *replica) {
+				r.expect(map[string]string{keyA: "unknown_key", keyB: "acme/7"})
+				if key, _ := r.Key("api", idOf(keyA)); key.Status != c.status {
+					t.Errorf("%+v: got %+v", c, key)
+				}
+				if again := r.mustImport(file, accounts.ImportOptions{}); again.KeysUpdated+again.AccountsUpdated != 0 {
+					t.Errorf("%+v: importing again gave %+v", c, again)
+				}
 			}
-			if again := r.mustImport(file, ImportOptions{}); again.KeysUpdated+again.AccountsUpdated != 0 {
-				t.Errorf("%+v: importing again gave %+v", c, again)
+			fresh := start(t, e.newDatabase(t))
+			if got := fresh.mustImport(file, accounts.ImportOptions{}); got.KeysInactive != 1 {
+				t.Errorf("%+v: got %+v", c, got)
 			}
-		}
-		fresh := start(t, newFile(t))
-		if got := fresh.mustImport(file, ImportOptions{}); got.KeysInactive != 1 {
-			t.Errorf("%+v: got %+v", c, got)
-		}
-		check(fresh)
+			check(fresh)
 
-		existing := start(t, newFile(t))
-		existing.mustImport("account,tier,key\nacme,pro,$A", ImportOptions{})
-		wantBadRow(t, existing, file, ImportOptions{}, "2 ")
-		existing.mustImport(file, ImportOptions{Update: true})
-		check(existing)
-	}
+			existing := start(t, e.newDatabase(t))
+			existing.mustImport("account,tier,key\nacme,pro,$A", accounts.ImportOptions{})
+			wantBadRow(t, existing, file, accounts.ImportOptions{}, "2 ")
+			existing.mustImport(file, accounts.ImportOptions{Update: true})
+			check(existing)
+		}
+	})
 }
 
 func TestAColumnThatEndsAnAccountSuspendsIt(t *testing.T) {
-	for _, file := range []string{
-		"account,tier,key,Status\nacme,pro,$A,canceled",
-		"account,tier,key,Status\nacme,pro,,Unpaid\nacme,,$A,",
-		"account,tier,key,Status,suspended\nacme,pro,$A,cancelled,false",
-		"account,tier,key,Status\nacme,pro,$A,active\nacme,pro,$B,banned",
-		"account,tier,key,suspended_at\nacme,pro,$A,2020-01-31",
-		"account,tier,Enabled\nacme,pro,no",
-	} {
-		r := start(t, newFile(t))
-		got := r.mustImport(file, ImportOptions{})
-		if account := r.mustAccount("acme"); !account.Suspended || account.Tier != "pro" || got.AccountsSuspended != 1 {
-			t.Errorf("%q: got %+v and %+v", file, got, account)
+	t.Parallel()
+	onEachEngine(t, func(t *testing.T, e engine) {
+		for _, file := range []string{
+			"account,tier,key,Status\nacme,pro,$A,canceled",
+			"account,tier,key,Status\nacme,pro,,Unpaid\nacme,,$A,",
+			"account,tier,key,Status,suspended\nacme,pro,$A,cancelled,false",
+			"account,tier,key,Status\nacme,pro,$A,active\nacme,pro,$B,banned",
+			"account,tier,key,suspended_at\nacme,pro,$A,2020-01-31",
+			"account,tier,Enabled\nacme,pro,no",
+		} {
+			r := start(t, e.newDatabase(t))
+			got := r.mustImport(file, accounts.ImportOptions{})
+			if account := r.mustAccount("acme"); !account.Suspended || account.Tier != "pro" || got.AccountsSuspended != 1 {
+				t.Errorf("%q: got %+v and %+v", file, got, account)
+			}
 		}
-	}
+	})
 }
 
 func TestAColumnThatMayEndAKeyStopsTheImportByName(t *testing.T) {
-	for _, c := range []struct{ header, harmless, doubtful string }{
-		{"deletedAt", "NULL", "2020-01-31"},
-		{"Is Blocked", "false", "true"},
-		{"Key Expiration", "never", "2099-01-31"},
-		{"End Date", "", "2020-01-31"},
-		{"Delinquent", "false", "true"},
-		{"API Access Enabled", "yes", "no"},
-		{"Account Status", "active", "on hold"},
-		{"State", "CA", "Revoked"},
-	} {
-		r := start(t, newFile(t))
-		harmless := fmt.Sprintf("account,tier,key,%s\nacme,pro,$A,%s\n", c.header, c.harmless)
-		doubtful := harmless + "b,pro,$B," + c.doubtful + "\nc,pro,$C," + c.doubtful
-		wantBadRow(t, r, doubtful, ImportOptions{}, "3 "+c.header+": it may say")
-		r.mustImport(harmless, ImportOptions{})
-		r.mustImport(doubtful, ImportOptions{Columns: []string{c.header + "=ignore"}})
-		r.expect(map[string]string{keyB: "b/7"})
-	}
+	t.Parallel()
+	onEachEngine(t, func(t *testing.T, e engine) {
+		for _, c := range []struct{ header, harmless, doubtful string }{
+			{"deletedAt", "NULL", "2020-01-31"},
+			{"Is Blocked", "false", "true"},
+			{"Key Expiration", "never", "2099-01-31"},
+			{"End Date", "", "2020-01-31"},
+			{"Delinquent", "false", "true"},
+			{"API Access Enabled", "yes", "no"},
+			{"Account Status", "active", "on hold"},
+			{"State", "CA", "Revoked"},
+		} {
+			r := start(t, e.newDatabase(t))
+			harmless := fmt.Sprintf("account,tier,key,%s\nacme,pro,$A,%s\n", c.header, c.harmless)
+			doubtful := harmless + "b,pro,$B," + c.doubtful + "\nc,pro,$C," + c.doubtful
+			wantBadRow(t, r, doubtful, accounts.ImportOptions{}, "3 "+c.header+": it may say")
+			r.mustImport(harmless, accounts.ImportOptions{})
+			r.mustImport(doubtful, accounts.ImportOptions{Columns: []string{c.header + "=ignore"}})
+			r.expect(map[string]string{keyB: "b/7"})
+		}
+	})
 }
 
 func TestARowOfUnclearStatusIsNamed(t *testing.T) {
-	r := start(t, newFile(t))
-	for file, want := range map[string]string{
-		"account,tier,key,status\nacme,pro,$A,$B":                       "2 status: it must be a word",
-		"account,tier,key,status\nacme,pro,$A,0":                        "2 status: it must be a word",
-		"account,tier,key,status\nacme,pro,$A,past_due":                 "2 status: say whether past_due",
-		"account,tier,key,enabled\nacme,pro,$A,maybe":                   "2 enabled: it must be true or false",
-		"account,tier,key,revoked\nacme,pro,$A,2099-01-31":              "2 revoked: it must be true, false or a time that has passed",
-		"account,tier,key,revoked\nacme,pro,NULL,true":                  "2 revoked: the row has no key",
-		"account,tier,key,enabled\nacme,pro,,false\nacme,pro,$A,true":   "2 key: the row is disabled and has no key",
-		"account,tier,key,enabled\nacme,pro,$A,false\nacme,pro,$A,true": "3 key: it is on line 2 too",
-		"account,tier,key,expires_at,Expiration\na,pro,$A,,2020-01-31":  "2 Expiration: it may say",
-		"account,tier,key,\nacme,pro,$A,revoked":                        "2 column 4: it may say",
-		"account,tier,key,$B\nacme,pro,$A,revoked":                      "2 column 4: it may say",
-	} {
-		wantBadRow(t, r, file, ImportOptions{}, want)
-	}
+	t.Parallel()
+	onEachEngine(t, func(t *testing.T, e engine) {
+		r := start(t, e.newDatabase(t))
+		for file, want := range map[string]string{
+			"account,tier,key,status\nacme,pro,$A,$B":                       "2 status: it must be a word",
+			"account,tier,key,status\nacme,pro,$A,0":                        "2 status: it must be a word",
+			"account,tier,key,status\nacme,pro,$A,past_due":                 "2 status: say whether past_due",
+			"account,tier,key,enabled\nacme,pro,$A,maybe":                   "2 enabled: it must be true or false",
+			"account,tier,key,revoked\nacme,pro,$A,2099-01-31":              "2 revoked: it must be true, false or a time that has passed",
+			"account,tier,key,revoked\nacme,pro,NULL,true":                  "2 revoked: the row has no key",
+			"account,tier,key,enabled\nacme,pro,,false\nacme,pro,$A,true":   "2 key: the row is disabled and has no key",
+			"account,tier,key,enabled\nacme,pro,$A,false\nacme,pro,$A,true": "3 key: it is on line 2 too",
+			"account,tier,key,expires_at,Expiration\na,pro,$A,,2020-01-31":  "2 Expiration: it may say",
+			"account,tier,key,\nacme,pro,$A,revoked":                        "2 column 4: it may say",
+			"account,tier,key,$B\nacme,pro,$A,revoked":                      "2 column 4: it may say",
+		} {
+			wantBadRow(t, r, file, accounts.ImportOptions{}, want)
+		}
+	})
 }
 
 func TestHarmlessColumnsAreListedAndTheOthersRead(t *testing.T) {
-	r := start(t, newFile(t))
-	got := r.mustImport("Amount,User,accountId,Tier,billingDay,suspended,Card Exp Year,Count\n9,ann,a,pro,15,t,2020,1\n9,bob,b,pro,3,f,2031,2", ImportOptions{})
-	if want := []string{"Amount", "User", "Card Exp Year", "Count"}; !slices.Equal(got.IgnoredColumns, want) {
-		t.Errorf("got %v, want %v", got.IgnoredColumns, want)
-	}
-	if a, b := r.mustAccount("a"), r.mustAccount("b"); a.BillingDay != 15 || !a.Suspended || b.BillingDay != 3 || b.Suspended {
-		t.Errorf("got %+v and %+v", a, b)
-	}
+	t.Parallel()
+	onEachEngine(t, func(t *testing.T, e engine) {
+		r := start(t, e.newDatabase(t))
+		got := r.mustImport("Amount,User,accountId,Tier,billingDay,suspended,Card Exp Year,Count\n9,ann,a,pro,15,t,2020,1\n9,bob,b,pro,3,f,2031,2", accounts.ImportOptions{})
+		if want := []string{"Amount", "User", "Card Exp Year", "Count"}; !slices.Equal(got.IgnoredColumns, want) {
+			t.Errorf("got %v, want %v", got.IgnoredColumns, want)
+		}
+		if a, b := r.mustAccount("a"), r.mustAccount("b"); a.BillingDay != 15 || !a.Suspended || b.BillingDay != 3 || b.Suspended {
+			t.Errorf("got %+v and %+v", a, b)
+		}
+	})
 }
 
 func TestAKeyFileOfAWSNeedsNoEditing(t *testing.T) {
-	r := start(t, newFile(t))
-	const file = "Name,key,description,usageplanIds,Enabled\n" +
-		"acme,$A,\"Production, EU\",a1b2c3,TRUE\nglobex,$B,,'a1b2c3,d4e5f6',\ninitech,$C,Left,,FALSE\n"
-	r.mustImport(file, ImportOptions{
-		Columns: []string{"name=account", "UsagePlanIds=tier"}, Values: []string{"a1b2c3=pro", "a1b2c3,d4e5f6=gold"}, DefaultTier: "free",
+	t.Parallel()
+	onEachEngine(t, func(t *testing.T, e engine) {
+		r := start(t, e.newDatabase(t))
+		const file = "Name,key,description,usageplanIds,Enabled\n" +
+			"acme,$A,\"Production, EU\",a1b2c3,TRUE\nglobex,$B,,'a1b2c3,d4e5f6',\ninitech,$C,Left,,FALSE\n"
+		r.mustImport(file, accounts.ImportOptions{
+			Columns: []string{"name=account", "UsagePlanIds=tier"}, Values: []string{"a1b2c3=pro", "a1b2c3,d4e5f6=gold"}, DefaultTier: "free",
+		})
+		r.expect(map[string]string{keyA: "acme/7", keyB: "globex/9", keyC: "unknown_key"})
+		if got := r.mustAccount("initech"); got.Tier != "free" || got.Suspended {
+			t.Errorf("got %+v", got)
+		}
 	})
-	r.expect(map[string]string{keyA: "acme/7", keyB: "globex/9", keyC: "unknown_key"})
-	if got := r.mustAccount("initech"); got.Tier != "free" || got.Suspended {
-		t.Errorf("got %+v", got)
-	}
 }
 
 func TestAnExportOfStripeNeedsNoEditing(t *testing.T) {
-	r := start(t, newFile(t))
-	const file = `id,Customer ID,Plan,Amount,Status,Current Period End (UTC),Trial End (UTC),Canceled At (UTC),Cancel At Period End,api_key (metadata)
+	t.Parallel()
+	onEachEngine(t, func(t *testing.T, e engine) {
+		r := start(t, e.newDatabase(t))
+		const file = `id,Customer ID,Plan,Amount,Status,Current Period End (UTC),Trial End (UTC),Canceled At (UTC),Cancel At Period End,api_key (metadata)
 sub_1,cus_back,price_big,99.00,canceled,2020-02-01 10:00,,2020-01-20 09:00,true,$A
 sub_2,cus_back,price_small,9.00,active,2099-02-01 10:00,2020-03-01 10:00,,false,$A
 sub_3,cus_gone,price_big,99.00,canceled,2020-02-01 10:00,,2020-01-20 09:00,false,$B
 sub_4,cus_late,price_big,99.00,past_due,2099-02-01 10:00,,,false,$C
 `
-	r.mustImport(file, ImportOptions{
-		Columns: []string{"Customer ID=account", "Plan=tier", "api_key (metadata)=key"},
-		Values:  []string{"price_small=free", "price_big=pro", "past_due=active"},
+		r.mustImport(file, accounts.ImportOptions{
+			Columns: []string{"Customer ID=account", "Plan=tier", "api_key (metadata)=key"},
+			Values:  []string{"price_small=free", "price_big=pro", "past_due=active"},
+		})
+		r.expect(map[string]string{keyA: "cus_back/4", keyB: "suspended", keyC: "cus_late/7"})
 	})
-	r.expect(map[string]string{keyA: "cus_back/4", keyB: "suspended", keyC: "cus_late/7"})
 }
 
 func TestAMappedHeaderWinsOverOneOfOurName(t *testing.T) {
-	r := start(t, newFile(t))
-	got := r.mustImport("Account,Org,tier,key\n17,acme,pro,$A", ImportOptions{Columns: []string{"Org=account"}})
-	r.expect(map[string]string{keyA: "acme/7"})
-	if !slices.Equal(got.IgnoredColumns, []string{"Account"}) {
-		t.Errorf("got %+v", got)
-	}
+	t.Parallel()
+	onEachEngine(t, func(t *testing.T, e engine) {
+		r := start(t, e.newDatabase(t))
+		got := r.mustImport("Account,Org,tier,key\n17,acme,pro,$A", accounts.ImportOptions{Columns: []string{"Org=account"}})
+		r.expect(map[string]string{keyA: "acme/7"})
+		if !slices.Equal(got.IgnoredColumns, []string{"Account"}) {
+			t.Errorf("got %+v", got)
+		}
+	})
 }
 
 func TestBadImportOptionsAreRefused(t *testing.T) {
-	r := start(t, newFile(t))
-	for want, options := range map[string]ImportOptions{
-		"column: it must have the form":                                    {Columns: []string{keyA}},
-		`column: what follows = is not a column of ours; did you mean "ti`: {Columns: []string{"Plan=teir"}},
-		"column: the header has no column for the mapping to key":          {Columns: []string{keyA + "=key"}},
-		"column: the same name is mapped twice":                            {Columns: []string{"Plan=tier", "plan=key"}},
-		"tier: the header has this column twice":                           {Columns: []string{"Plan=tier", "Level=tier"}},
-		"value: it must have the form":                                     {Values: []string{"a="}},
-		"default_tier: the rules have none":                                {DefaultTier: keyA},
-		"date_order: it must be dmy or mdy":                                {DateOrder: "ymd"},
-	} {
-		_, err := r.tryImport("account,tier,Plan,Level\nacme,pro,a,b", options)
-		wantRefusal(t, err, Invalid, want)
-	}
+	t.Parallel()
+	onEachEngine(t, func(t *testing.T, e engine) {
+		r := start(t, e.newDatabase(t))
+		for want, options := range map[string]accounts.ImportOptions{
+			"column: it must have the form":                                    {Columns: []string{keyA}},
+			`column: what follows = is not a column of ours; did you mean "ti`: {Columns: []string{"Plan=teir"}},
+			"column: the header has no column for the mapping to key":          {Columns: []string{keyA + "=key"}},
+			"column: the same name is mapped twice":                            {Columns: []string{"Plan=tier", "plan=key"}},
+			"tier: the header has this column twice":                           {Columns: []string{"Plan=tier", "Level=tier"}},
+			"value: it must have the form":                                     {Values: []string{"a="}},
+			"default_tier: the rules have none":                                {DefaultTier: keyA},
+			"date_order: it must be dmy or mdy":                                {DateOrder: "ymd"},
+		} {
+			_, err := r.tryImport("account,tier,Plan,Level\nacme,pro,a,b", options)
+			wantRefusal(t, err, accounts.Invalid, want)
+		}
+	})
 }
 
 func TestAnImportReadsOtherTimesAndLineEnds(t *testing.T) {
-	for _, end := range []string{"\r", "\r\n", "\n"} {
-		r := start(t, newFile(t))
-		file := strings.Join([]string{
-			"Customers", "account,tier,tier_until,next_tier,key,expires_at",
-			"acme,pro,30 Jun 2099,free,$A,4086460800", "acme,pro,6/30/2099,free,$B,2099-06-30 09:00:00 +0900", "",
-		}, end)
-		wantBadRow(t, r, file+"acme,,,,$C,1/2/2099", ImportOptions{}, "5 expires_at: it must be a date whose day and month")
-		r.mustImport(file, ImportOptions{})
-		a, _ := r.Key("api", idOf(keyA))
-		b, _ := r.Key("api", idOf(keyB))
-		if until := r.mustAccount("acme").TierUntil; until.Unix() != 4086460800 || !a.ExpiresAt.Equal(until) || !b.ExpiresAt.Equal(until) {
-			t.Errorf("%q: got %v, %+v and %+v", end, until, a, b)
+	t.Parallel()
+	onEachEngine(t, func(t *testing.T, e engine) {
+		for _, end := range []string{"\r", "\r\n", "\n"} {
+			r := start(t, e.newDatabase(t))
+			file := strings.Join([]string{
+				"Customers", "account,tier,tier_until,next_tier,key,expires_at",
+				"acme,pro,30 Jun 2099,free,$A,4086460800", "acme,pro,6/30/2099,free,$B,2099-06-30 09:00:00 +0900", "",
+			}, end)
+			wantBadRow(t, r, file+"acme,,,,$C,1/2/2099", accounts.ImportOptions{}, "5 expires_at: it must be a date whose day and month")
+			r.mustImport(file, accounts.ImportOptions{})
+			a, _ := r.Key("api", idOf(keyA))
+			b, _ := r.Key("api", idOf(keyB))
+			if until := r.mustAccount("acme").TierUntil; until.Unix() != 4086460800 || !a.ExpiresAt.Equal(until) || !b.ExpiresAt.Equal(until) {
+				t.Errorf("%q: got %v, %+v and %+v", end, until, a, b)
+			}
 		}
-	}
+	})
 }
 
 func TestAZoneInAHeaderIsNotTakenForUTC(t *testing.T) {
-	r := start(t, newFile(t))
-	for _, name := range []string{"Ends (PST)", "Ends (America/Los_Angeles)", "Ends (UTC+9)"} {
-		options := ImportOptions{Columns: []string{name + "=expires_at"}}
-		wantBadRow(t, r, "account,tier,key,"+name+"\nacme,pro,$A,2099-06-30 12:00", options, "2 expires_at: the header names a time zone")
-	}
-	r.mustImport("account,tier,key,Expires (UTC)\nacme,pro,$A,2099-06-30 00:00", ImportOptions{})
-	if key, _ := r.Key("api", idOf(keyA)); key.ExpiresAt.Unix() != 4086460800 {
-		t.Errorf("got %+v", key)
-	}
+	t.Parallel()
+	onEachEngine(t, func(t *testing.T, e engine) {
+		r := start(t, e.newDatabase(t))
+		for _, name := range []string{"Ends (PST)", "Ends (America/Los_Angeles)", "Ends (UTC+9)"} {
+			options := accounts.ImportOptions{Columns: []string{name + "=expires_at"}}
+			wantBadRow(t, r, "account,tier,key,"+name+"\nacme,pro,$A,2099-06-30 12:00", options, "2 expires_at: the header names a time zone")
+		}
+		r.mustImport("account,tier,key,Expires (UTC)\nacme,pro,$A,2099-06-30 00:00", accounts.ImportOptions{})
+		if key, _ := r.Key("api", idOf(keyA)); key.ExpiresAt.Unix() != 4086460800 {
+			t.Errorf("got %+v", key)
+		}
+	})
 }
 
 func TestAnUpdateKeepsWhatTheFileDoesNotSpeakOf(t *testing.T) {
-	r := start(t, newFile(t))
-	r.put("acme", `{"tier": "pro", "tier_until": "2099-01-31", "next_tier": "free", "billing_day": 15, "suspended": true,
+	t.Parallel()
+	onEachEngine(t, func(t *testing.T, e engine) {
+		r := start(t, e.newDatabase(t))
+		r.put("acme", `{"tier": "pro", "tier_until": "2099-01-31", "next_tier": "free", "billing_day": 15, "suspended": true,
 		"limits": {"name": "daily", "requests_per_unit": 8, "unit": "day"}}`)
-	r.mustImport("account,key,expires_at\nacme,$A,2099-06-30", ImportOptions{})
-	before := contents(r.state)
-	update := ImportOptions{Update: true, DefaultTier: "gold"}
-	for _, file := range []string{
-		"account,tier\nacme,pro",
-		"account,key\nacme,$A",
-		"account,tier,next_tier\nacme,PRO,free",
-		"account,tier,tier_until,next_tier,billing_day,suspended,key,expires_at\nacme,pro,,NULL,,,$A,",
-		"account,tier,status,enabled\nacme,pro,active,true",
-	} {
-		r.mustImport(file, update)
-		if !slices.Equal(contents(r.state), before) {
-			t.Fatalf("%q changed the account to %+v", file, r.mustAccount("acme"))
+		r.mustImport("account,key,expires_at\nacme,$A,2099-06-30", accounts.ImportOptions{})
+		before := r.contents()
+		update := accounts.ImportOptions{Update: true, DefaultTier: "gold"}
+		for _, file := range []string{
+			"account,tier\nacme,pro",
+			"account,key\nacme,$A",
+			"account,tier,next_tier\nacme,PRO,free",
+			"account,tier,tier_until,next_tier,billing_day,suspended,key,expires_at\nacme,pro,,NULL,,,$A,",
+			"account,tier,status,enabled\nacme,pro,active,true",
+		} {
+			r.mustImport(file, update)
+			if !slices.Equal(r.contents(), before) {
+				t.Fatalf("%q changed the account to %+v", file, r.mustAccount("acme"))
+			}
 		}
-	}
 
-	result := r.mustImport("account,tier\nacme,gold", update)
-	if got := r.mustAccount("acme"); got.Tier != "gold" || got.NextTier != "free" || got.TierUntil.Year() != 2099 || result.PlannedMovesKept != 1 {
-		t.Errorf("got %+v and %+v", got, result)
-	}
-	r.mustImport("account,tier_until,key,expires_at\nacme,never,$A,never", update)
-	key, _ := r.Key("api", idOf(keyA))
-	if got := r.mustAccount("acme"); got.NextTier != "" || !got.TierUntil.IsZero() || !key.ExpiresAt.IsZero() {
-		t.Errorf("got %+v and %+v", got, key)
-	}
+		result := r.mustImport("account,tier\nacme,gold", update)
+		if got := r.mustAccount("acme"); got.Tier != "gold" || got.NextTier != "free" || got.TierUntil.Year() != 2099 || result.PlannedMovesKept != 1 {
+			t.Errorf("got %+v and %+v", got, result)
+		}
+		r.mustImport("account,tier_until,key,expires_at\nacme,never,$A,never", update)
+		key, _ := r.Key("api", idOf(keyA))
+		if got := r.mustAccount("acme"); got.NextTier != "" || !got.TierUntil.IsZero() || !key.ExpiresAt.IsZero() {
+			t.Errorf("got %+v and %+v", got, key)
+		}
+	})
 }
 
 func TestADryRunListsEachChange(t *testing.T) {
-	r := start(t, newFile(t))
-	r.mustImport("account,tier,key\nacme,free,$A\nsame,free,$C", ImportOptions{})
-	before := contents(r.state)
-	const file = "account,tier,billing_day,key,revoked\nacme,pro,15,$A,true\nsame,free,,$C,\nnew,gold,,$B,"
-	got := r.mustImport(file, ImportOptions{Update: true, DryRun: true}).Changes
-	want := []ImportChange{
-		{2, "account.update", "acme", "", []FieldChange{{"tier", "free", "pro"}, {"billing_day", "1", "15"}}},
-		{2, "key.update", "acme", idOf(keyA), []FieldChange{{"status", "active", "revoked"}}},
-		{4, "account.create", "new", "", []FieldChange{{"tier", "", "gold"}}},
-		{4, "key.create", "new", idOf(keyB), []FieldChange{{"status", "", "active"}}},
-	}
-	if string(asJSON(got)) != string(asJSON(want)) || !slices.Equal(contents(r.state), before) {
-		t.Errorf("got %+v, want %+v and no change", got, want)
-	}
+	t.Parallel()
+	onEachEngine(t, func(t *testing.T, e engine) {
+		r := start(t, e.newDatabase(t))
+		r.mustImport("account,tier,key\nacme,free,$A\nsame,free,$C", accounts.ImportOptions{})
+		before := r.contents()
+		const file = "account,tier,billing_day,key,revoked\nacme,pro,15,$A,true\nsame,free,,$C,\nnew,gold,,$B,"
+		got := r.mustImport(file, accounts.ImportOptions{Update: true, DryRun: true}).Changes
+		want := []accounts.ImportChange{
+			{2, "account.update", "acme", "", []accounts.FieldChange{{"tier", "free", "pro"}, {"billing_day", "1", "15"}}},
+			{2, "key.update", "acme", idOf(keyA), []accounts.FieldChange{{"status", "active", "revoked"}}},
+			{4, "account.create", "new", "", []accounts.FieldChange{{"tier", "", "gold"}}},
+			{4, "key.create", "new", idOf(keyB), []accounts.FieldChange{{"status", "", "active"}}},
+		}
+		if string(asJSON(got)) != string(asJSON(want)) || !slices.Equal(r.contents(), before) {
+			t.Errorf("got %+v, want %+v and no change", got, want)
+		}
+	})
 }
 
 func TestADryRunListsAnUpdateAfterAnyNumberOfCreations(t *testing.T) {
-	r := start(t, newFile(t))
-	r.put("acme", `{"tier": "free"}`)
-	got := r.mustImport(rig.NumberedAccounts("pro", MaxListedCreations)+"acme,pro,", ImportOptions{Update: true, DryRun: true})
-	last := got.Changes[len(got.Changes)-1]
-	if len(got.Changes) != MaxListedCreations+1 || got.UnlistedChanges != MaxListedCreations || last.Account != "acme" {
-		t.Errorf("got %d changes and %d unlisted, ending in %+v", len(got.Changes), got.UnlistedChanges, last)
-	}
+	t.Parallel()
+	onEachEngine(t, func(t *testing.T, e engine) {
+		r := start(t, e.newDatabase(t))
+		r.put("acme", `{"tier": "free"}`)
+		got := r.mustImport(rig.NumberedAccounts("pro", accounts.MaxListedCreations)+"acme,pro,", accounts.ImportOptions{Update: true, DryRun: true})
+		last := got.Changes[len(got.Changes)-1]
+		if len(got.Changes) != accounts.MaxListedCreations+1 || got.UnlistedChanges != accounts.MaxListedCreations || last.Account != "acme" {
+			t.Errorf("got %d changes and %d unlisted, ending in %+v", len(got.Changes), got.UnlistedChanges, last)
+		}
+	})
 }
