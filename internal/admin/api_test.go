@@ -21,8 +21,8 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/activerules"
 	"github.com/tollgate-rls/tollgate/internal/activity"
+	"github.com/tollgate-rls/tollgate/internal/database"
 	"github.com/tollgate-rls/tollgate/internal/engine"
-	"github.com/tollgate-rls/tollgate/internal/journal"
 	"github.com/tollgate-rls/tollgate/internal/metrics"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
@@ -66,11 +66,17 @@ type api struct {
 func newAPI(t *testing.T) *api {
 	inForce := activerules.New(slog.New(slog.DiscardHandler))
 	rig.Must(t, inForce.Load(ruleyaml.Parse(ruleyaml.Source{Name: "rules.yaml", Text: []byte(testRules)})))
+	db, err := database.Open(database.Options{URL: "sqlite:" + filepath.Join(t.TempDir(), "tollgate.db")})
+	rig.Must(t, err)
+	t.Cleanup(func() { _ = db.Close() })
+	_, err = db.Migrate(t.Context())
+	rig.Must(t, err)
 	registry := accounts.New(accounts.Options{
-		Journal: journal.File{Path: filepath.Join(t.TempDir(), "accounts.db")}, Rules: inForce.Rules,
+		Database: db, Rules: inForce.Rules,
 		Usage: ratelimit.NewMemory(ratelimit.MemoryOptions{}), Log: slog.New(slog.DiscardHandler),
 	})
 	rig.Must(t, registry.Sync(t.Context()))
+	registry.Serve()
 	var following sync.WaitGroup
 	following.Go(func() { registry.Run(t.Context()) })
 	t.Cleanup(following.Wait)
@@ -216,7 +222,7 @@ func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
 				descriptors.DigestOf("hush-csv-0123456789").ID() + `","fields":[{"field":"expires_at","after":"2999-02-01T00:00:00Z"}]}`,
 		},
 		step{"DELETE ~/accounts/acme", "", 200, `"id":"acme"`},
-		step{"GET /audit", "", 200, `"total":17`},
+		step{"GET /audit", "", 200, `"total":18`},
 		step{"GET /audit?domain=api&subject=acme&search=revoke", "", 200, `"total":1`},
 		step{"GET ~/rules?limit=3", "", 200, `"match":"value","limits":[]}],"total":5,"next":"3"`},
 		step{"GET ~/rules?after=3", "", 200, `"match":"wildcard","action":"deny","limits":[]}],"total":5}`},

@@ -498,6 +498,7 @@ components:
         suspended: {type: boolean}
         created_at: {type: string, format: date-time}
         updated_at: {type: string, format: date-time}
+        etag: {type: string}
     AccountChange:
       type: object
       additionalProperties: false
@@ -629,6 +630,7 @@ components:
         limits: {type: array, items: {$ref: '#/components/schemas/Limit'}}
         file: {type: array, items: {$ref: '#/components/schemas/Limit'}}
         override: {type: array, items: {$ref: '#/components/schemas/Limit'}}
+        etag: {type: string}
         overridden_at: {type: string, format: date-time}
         missing: {type: boolean, description: 'The rules of this replica lack the tier.'}
         accounts: {type: integer, description: 'Those that are on it or will move to it.'}
@@ -739,6 +741,7 @@ components:
         shadow_mode: {type: boolean}
         accounts_current: {type: boolean, description: 'Whether the accounts are loaded and their changes arrive.'}
         may_write: {type: boolean, description: "Whether the caller's token is the admin token."}
+        database: {type: object}
         store:
           type: object
           additionalProperties: false
