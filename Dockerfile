@@ -19,7 +19,7 @@ ENV TOLLGATE_DEFAULT_GRPC_ADDR=:8081
 ENV TOLLGATE_DEFAULT_HTTP_ADDR=:8080
 # This listener stays off until TOLLGATE_ADMIN_TOKEN is set.
 ENV TOLLGATE_DEFAULT_ADMIN_ADDR=:8090
-# Without Redis the accounts are kept here, from the first one on.
+# With neither Redis nor a database URL, the accounts are in a SQLite file here.
 ENV TOLLGATE_DEFAULT_STATE_DIR=/var/lib/tollgate
 RUN mkdir -m 700 /var/lib/tollgate && chown 65534:65534 /var/lib/tollgate
 VOLUME /var/lib/tollgate

@@ -28,7 +28,7 @@ test-browser:
 
 # The other servers that Tollgate supports. make test has tried the proxies.
 test-versions:
-	@$(INSTALL) envoy-1.36 redis-server redis-8 valkey-server
+	@$(INSTALL) envoy-1.36 redis-server postgres redis-8 valkey-server
 	REDIS_SERVER=redis-8 go test -count=1 -skip 'Endpoints/proxy' ./pkg/ratelimit/redisstore
 	REDIS_SERVER=valkey-server go test -count=1 -skip 'Endpoints/proxy' ./pkg/ratelimit/redisstore
 	ENVOY=envoy-1.36 go test -count=1 -run 'EveryEndpoint/Envoy' ./test/faults

@@ -1,6 +1,7 @@
 # The demo: Envoy on http://127.0.0.1:10000, in front of a backend, asking two
-# Tollgate replicas that share a Redis. The dashboard is on port 8090, Grafana on
-# 3000 and Prometheus on 9090. `make demo` runs all but those last two without Docker.
+# Tollgate replicas that share a Redis for usage and a PostgreSQL for accounts.
+# The dashboard is on port 8090, Grafana on 3000 and Prometheus on 9090. `make demo`
+# needs no Docker: it leaves out those last two, and has a SQLite file for PostgreSQL.
 name: tollgate
 
 services:
@@ -15,17 +16,36 @@ services:
       interval: 2s
       retries: 15
 
+  postgres:
+    image: postgres:17.6-alpine3.22
+    environment:
+      POSTGRES_USER: tollgate
+      POSTGRES_DB: tollgate
+      # Read only while the volume is empty. Set your own before the first start of anything real.
+      POSTGRES_PASSWORD: &database-password ${POSTGRES_PASSWORD:-tollgate-demo-password}
+    expose: ["5432"]
+    volumes: ["postgres-data:/var/lib/postgresql/data"]
+    healthcheck:
+      # Over TCP, because the server that sets up a new volume answers on the socket too early.
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, tollgate, --dbname, tollgate]
+      interval: 2s
+      retries: 30
+
   tollgate-1: &tollgate
     build: .
     read_only: true
     environment:
       TOLLGATE_REDIS_URL: redis://redis:6379
+      TOLLGATE_DATABASE_URL: postgres://tollgate@postgres:5432/tollgate?sslmode=disable
+      # Apart from the URL, where some characters would need escaping.
+      PGPASSWORD: *database-password
       # The fallback is as public as the demo keys. Set your own for anything real.
       TOLLGATE_ADMIN_TOKEN: ${TOLLGATE_ADMIN_TOKEN:-tollgate-demo-token}
     ports: ["127.0.0.1:8090:8090"]
     volumes: ["./config/rules:/etc/tollgate/rules:ro"]
     depends_on:
       redis: {condition: service_healthy}
+      postgres: {condition: service_healthy}
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8080/readyz"]
       interval: 2s
@@ -109,3 +129,4 @@ services:
 
 volumes:
   redis-data:
+  postgres-data:

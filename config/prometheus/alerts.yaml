@@ -35,6 +35,23 @@ groups:
           summary: Redis evicts keys
           description: A client whose usage is evicted gets its allowance again. Give Redis more memory, and set maxmemory-policy to noeviction.
 
+      - alert: TollgateDatabaseDown
+        expr: tollgate_database_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Tollgate cannot reach its database
+          description: "{{ $labels.instance }} keeps any accounts that it has loaded, but cannot add or revoke a key. A replica that starts now is not ready."
+
+      # An outage of the database has the alert above.
+      - alert: TollgateAccountsNotCurrent
+        expr: tollgate_accounts_current == 0 unless tollgate_database_up == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Tollgate's accounts are not loaded, or are out of date
+          description: "{{ $labels.instance }} may refuse a good key or admit a revoked one. Its log names the cause."
+
       - alert: TollgateReloadFailed
         expr: tollgate_rules_stale == 1
         for: 2m

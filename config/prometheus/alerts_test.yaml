@@ -66,6 +66,43 @@ tests:
               summary: Redis evicts keys
               description: A client whose usage is evicted gets its allowance again. Give Redis more memory, and set maxmemory-policy to noeviction.
 
+  - name: the database is down for longer than a blip
+    interval: 1m
+    input_series:
+      - {series: 'tollgate_database_up{instance="down"}', values: 1 1 0 0 0}
+      - {series: 'tollgate_database_up{instance="blip"}', values: 1 1 0 1 0}
+    alert_rule_test:
+      - alertname: TollgateDatabaseDown
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {instance: down, severity: critical}
+            exp_annotations:
+              summary: Tollgate cannot reach its database
+              description: down keeps any accounts that it has loaded, but cannot add or revoke a key. A replica that starts now is not ready.
+
+  - name: accounts stay unloaded, with or without a database, unlike at a start or in the database's outage
+    interval: 1m
+    input_series:
+      - {series: 'tollgate_accounts_current{instance="stuck"}', values: 0x4}
+      - {series: 'tollgate_database_up{instance="stuck"}', values: 1x4}
+      - {series: 'tollgate_accounts_current{instance="no-database"}', values: 0x4}
+      - {series: 'tollgate_accounts_current{instance="starting"}', values: _ _ _ 0 0}
+      - {series: 'tollgate_database_up{instance="starting"}', values: _ _ _ 1 1}
+      - {series: 'tollgate_accounts_current{instance="outage"}', values: 0x4}
+      - {series: 'tollgate_database_up{instance="outage"}', values: 0x4}
+    alert_rule_test:
+      - alertname: TollgateAccountsNotCurrent
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {instance: stuck, severity: critical}
+            exp_annotations:
+              summary: Tollgate's accounts are not loaded, or are out of date
+              description: stuck may refuse a good key or admit a revoked one. Its log names the cause.
+          - exp_labels: {instance: no-database, severity: critical}
+            exp_annotations:
+              summary: Tollgate's accounts are not loaded, or are out of date
+              description: no-database may refuse a good key or admit a revoked one. Its log names the cause.
+
   - name: bad rules stay unmended
     interval: 1m
     input_series:

@@ -1,5 +1,5 @@
 // Command demo runs docker-compose.yml as local processes, and shows each tier
-// reaching its limit.
+// reaching its limit. A SQLite file takes the place of PostgreSQL.
 package main
 
 import (

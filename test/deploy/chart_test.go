@@ -80,9 +80,11 @@ func selects(selector, labels map[string]string) bool {
 
 func TestEnvoyBeforeTheChartsPods(t *testing.T) {
 	t.Parallel()
+	databaseURL, password := withoutPassword(t, rig.SharedPostgres(t).NewDatabase(t))
 	r := render(t, "tollgate", "tollgate", patient+"admin: {tokenSecret: admin}\nistio: {gateway: {enabled: true}}\n"+
+		"database: {passwordSecret: database, url: '"+databaseURL+"'}\n"+
 		"redis: {passwordSecret: redis, url: "+rig.StartRedis(t, "--requirepass", "hunter2").URL()+"}")
-	secrets := objects{"redis": {"password": "hunter2"}, "admin": {"token": "a-token-of-some-length"}}
+	secrets := objects{"redis": {"password": "hunter2"}, "database": {"password": password}, "admin": {"token": "a-token-of-some-length"}}
 	first, second := r.start(t, secrets), r.start(t, secrets)
 	first.AdminAddr, first.AdminToken, second.GRPCAddr = r.behind(first, "8090"), secrets["admin"]["token"], r.behind(second, "8081")
 	first.Admin("PUT", "/domains/api/accounts/acme", `{"tier": "free"}`)
@@ -95,7 +97,7 @@ func TestEnvoyBeforeTheChartsPods(t *testing.T) {
 	})
 	rig.Eventually(t, "the key meets its limit", func() bool { return proxy.Get("/", "x-api-key", made.Key).Status == 429 })
 	expectStatuses(t, proxy, []string{"x-api-key", "demo-pro"}, 401)
-	if log := first.Log(); strings.Contains(log, `"WARN"`) || strings.Contains(log, `"ERROR"`) {
+	if log := first.Log(); strings.Contains(log, `"WARN"`) || strings.Contains(log, `"ERROR"`) || strings.Contains(log, password) {
 		t.Errorf("the log is:\n%s", log)
 	}
 }
@@ -150,6 +152,7 @@ func TestEverySecretReachesItsSetting(t *testing.T) {
 	rig.Watch(t, master, "requirepass second\nsentinel auth-pass main first\n", secured(sentinel)...)
 	r := render(t, "tollgate", "tollgate", patient+`
 redis: {mode: sentinel, urlSecret: redis, passwordSecret: redis, sentinelPasswordSecret: sentinel, caSecret: tls, clientCertSecret: tls}
+database: {urlSecret: database}
 grpc: {tlsSecret: tls, clientCASecret: tls}
 admin: {tokenSecret: admin, readTokenSecret: reader}
 rulesConfigMap: own
@@ -164,7 +167,8 @@ affinity: {nodeAffinity: {}}
 priorityClassName: high`)
 	p := r.start(t, objects{
 		"redis": {"url": "rediss://" + sentinel + "?master_name=main", "password": "first"}, "sentinel": {"password": "second"},
-		"tls": ca.TLSSecret(), "admin": {"token": "writes"}, "reader": {"token": "reads"}, "own": {"api.yaml": slowRules},
+		"database": {"url": rig.SharedPostgres(t).NewDatabase(t)},
+		"tls":      ca.TLSSecret(), "admin": {"token": "writes"}, "reader": {"token": "reads"}, "own": {"api.yaml": slowRules},
 	})
 	dial := func(own *rig.Certificate) *rig.Caller {
 		return rig.Dial(t, p.GRPCAddr, grpc.WithTransportCredentials(credentials.NewTLS(ca.Config(own))))
@@ -201,7 +205,7 @@ func TestWrongValuesSayWhatToSet(t *testing.T) {
 	t.Parallel()
 	for set, want := range map[string]string{
 		"image.repository=":                       "set image.repository",
-		"redis.url=":                              "each replica would have limits and accounts of its own",
+		"redis.url=":                              "each replica would have limits of its own",
 		"redis.urlSecret=s":                       "not both",
 		"redis.url=redis://:hunter2@r":            "use redis.passwordSecret",
 		"redis.url=redis://r?password=hunter2":    "use redis.passwordSecret",

@@ -30,6 +30,8 @@ type release struct {
 	monitor    *monitoringv1.ServiceMonitor
 	alerts     *monitoringv1.PrometheusRule
 	filters    []*envoyFilter
+	// claims maps the names of the namespace's PersistentVolumeClaims to folders. A test sets it.
+	claims map[string]string
 }
 
 func output(cmd *exec.Cmd) (string, error) {
@@ -101,8 +103,15 @@ type pod struct {
 	ports map[string]string
 }
 
-// start does a kubelet's part, and waits for the probes. It changes nothing but paths and ports.
+// start starts a pod, and waits for its probes.
 func (r *release) start(t *testing.T, existing objects) *pod {
+	p := r.prepare(t, existing)
+	p.Start()
+	return p
+}
+
+// prepare does a kubelet's part. It changes nothing but paths and ports.
+func (r *release) prepare(t *testing.T, existing objects) *pod {
 	existing = maps.Clone(existing)
 	if r.rules != nil {
 		existing[r.rules.Name] = r.rules.Data
@@ -114,9 +123,7 @@ func (r *release) start(t *testing.T, existing objects) *pod {
 		moves = append(moves, fmt.Sprintf("=:%d", port.ContainerPort), "="+p.ports[port.Name])
 	}
 	for _, mount := range container.VolumeMounts {
-		folder := t.TempDir()
-		rig.MountVolume(t, folder, r.volume(t, mount.Name, existing))
-		moves = append(moves, "="+mount.MountPath, "="+folder)
+		moves = append(moves, mount.MountPath, r.mount(t, mount.Name, existing))
 	}
 	args, local := slices.Clone(container.Args), strings.NewReplacer(moves...)
 	for i := range args {
@@ -131,7 +138,7 @@ func (r *release) start(t *testing.T, existing objects) *pod {
 		if from := variable.ValueFrom; from != nil {
 			variable.Value = existing.value(t, from.SecretKeyRef.Name, from.SecretKeyRef.Key)
 		}
-		env = append(env, variable.Name+"="+variable.Value)
+		env = append(env, variable.Name+"="+local.Replace(variable.Value))
 	}
 	probesPass := func() bool {
 		return !slices.ContainsFunc([]*corev1.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe}, func(probe *corev1.Probe) bool {
@@ -141,21 +148,30 @@ func (r *release) start(t *testing.T, existing objects) *pod {
 	}
 	p.Tollgate = &rig.Tollgate{Process: rig.NewProcess(t, path, probesPass, args...), GRPCAddr: p.ports["grpc"], HTTPAddr: p.ports["http"], AdminAddr: p.ports["admin"]}
 	p.Env = env
-	p.Start()
 	return p
 }
 
-func (r *release) volume(t *testing.T, name string, existing objects) map[string]string {
+// mount returns a folder with what a volume of the pod holds.
+func (r *release) mount(t *testing.T, name string, existing objects) string {
 	volumes := r.deployment.Spec.Template.Spec.Volumes
 	volume := volumes[slices.IndexFunc(volumes, func(v corev1.Volume) bool { return v.Name == name })]
+	if claim := volume.PersistentVolumeClaim; claim != nil {
+		if r.claims[claim.ClaimName] == "" {
+			t.Fatalf("the pod needs the claim %s", claim.ClaimName)
+		}
+		return r.claims[claim.ClaimName]
+	}
+	folder := t.TempDir()
 	if volume.ConfigMap != nil {
-		return existing[volume.ConfigMap.Name]
+		rig.MountVolume(t, folder, existing[volume.ConfigMap.Name])
+		return folder
 	}
 	files := map[string]string{}
 	for _, item := range volume.Secret.Items {
 		files[item.Path] = existing.value(t, volume.Secret.SecretName, item.Key)
 	}
-	return files
+	rig.MountVolume(t, folder, files)
+	return folder
 }
 
 // behind returns where a port of the Service, given by name or number, leads in a pod.

@@ -9,11 +9,39 @@ import (
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
-// This is what make demo runs. It comes up only if the compose file, the
-// Dockerfile and the Envoy configs agree on every name, port, path and variable.
+// It comes up only if the compose file, the Dockerfile and the Envoy configs
+// agree on every name, port, path and variable.
 func TestEnvoyInTheComposeTopology(t *testing.T) {
 	t.Parallel()
-	compose := rig.StartCompose(t, false)
+	t.Run("as written", func(t *testing.T) {
+		t.Parallel()
+		compose := rig.StartComposeWithPostgres(t)
+		expectTrafficOnBothReplicas(t, compose)
+		expectOneDatabase(t, compose, "postgres")
+	})
+	t.Run("as make demo runs it", func(t *testing.T) {
+		t.Parallel()
+		compose := rig.StartCompose(t, false)
+		expectTrafficOnBothReplicas(t, compose)
+		expectOneDatabase(t, compose, "sqlite")
+	})
+}
+
+func expectOneDatabase(t *testing.T, compose *rig.Compose, kind string) {
+	_, token := compose.Dashboard()
+	admin := func(replica, method, path, body string) rig.Response {
+		return rig.Fetch(t, method, "http://"+compose.Addrs[replica+":8090"]+"/api/v1"+path, body, "Authorization", "Bearer "+token)
+	}
+	if status := admin("tollgate-1", "GET", "/status", ""); !strings.Contains(status.Body, `"kind":"`+kind+`"`) {
+		t.Errorf("want %s, and the status is %+v", kind, status)
+	}
+	admin("tollgate-1", "PUT", "/domains/api/accounts/acme", `{"tier": "free"}`)
+	rig.Eventually(t, "one replica's account is on the other", func() bool {
+		return admin("tollgate-2", "GET", "/domains/api/accounts/acme", "").Status == 200
+	})
+}
+
+func expectTrafficOnBothReplicas(t *testing.T, compose *rig.Compose) {
 	response := compose.Envoy.Get("/", "x-api-key", "demo-free")
 	if response.Header.Get("x-ratelimit-remaining") != "19" || !strings.Contains(response.Body, `"account":"demo-hobbyist"`) {
 		t.Errorf("got %+v", response)
@@ -34,7 +62,8 @@ func TestEnvoyInTheComposeTopology(t *testing.T) {
 }
 
 func TestImagesArePinnedAndPortsStayOnLoopback(t *testing.T) {
-	pinned := regexp.MustCompile(`:v?\d+\.\d+\.\d+`)
+	// PostgreSQL's versions have two parts.
+	pinned := regexp.MustCompile(`:v?\d+\.\d+\.\d+|^postgres:\d+\.\d+`)
 	envoy := regexp.MustCompile(`envoy\) from_pypi (\S+)`).FindStringSubmatch(rig.Read(t, rig.Root("scripts", "install-tool")))[1]
 	for name, service := range rig.ReadCompose(t) {
 		listens := len(service.Ports)+len(service.Expose) > 0
@@ -50,6 +79,10 @@ func TestImagesArePinnedAndPortsStayOnLoopback(t *testing.T) {
 		}
 		if strings.HasPrefix(service.Image, "envoyproxy/") && !strings.HasSuffix(service.Image, ":v"+envoy) {
 			t.Errorf("%s runs %s, but the tests run Envoy %s", name, service.Image, envoy)
+		}
+		isStore := name == "redis" || name == "postgres"
+		if isStore && (len(service.Ports) > 0 || len(service.Volumes) == 0) {
+			t.Errorf("%s is published, or has no volume", name)
 		}
 		for _, port := range service.Ports {
 			if !strings.HasPrefix(port, "127.0.0.1:") {

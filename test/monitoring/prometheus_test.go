@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"net/url"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -52,7 +53,8 @@ func TestEveryAlertIsTestedAndDocumented(t *testing.T) {
 func TestMetricsAreWellNamedAndDocumented(t *testing.T) {
 	t.Parallel()
 	rules := rig.Write(t, "rules.yaml", "domain: d\ndescriptors: [{key: path, detailed_metric: true, rate_limit: {capacity: 1, refill_rate: 1}}]")
-	replica := rig.StartTollgate(t, "--rules", rules, "--redis-url", rig.StartRedis(t).URL())
+	database := "sqlite:" + filepath.Join(t.TempDir(), "tollgate.db")
+	replica := rig.StartTollgate(t, "--rules", rules, "--redis-url", rig.StartRedis(t).URL(), "--database-url", database)
 	rig.Dial(t, replica.GRPCAddr).Ask("d", "path=/")
 	scraped := replica.Get("/metrics").Body
 	promtool(t, scraped, "check", "metrics")

@@ -2,6 +2,7 @@ package rig
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"net"
 	"os"
@@ -62,11 +63,30 @@ type Compose struct {
 	t        T
 	services map[string]Service
 	started  map[string]bool
+	// sqliteURL, if set, is the replicas' database in place of the postgres service.
+	sqliteURL string
 }
 
-// StartCompose starts the envoy service and all that it depends on. With
+// StartCompose starts the envoy service and all that it depends on, as make demo does:
+// the replicas share a SQLite file, so that PostgreSQL need not be installed. With
 // publish, published ports are the file's; otherwise they are free ones too.
 func StartCompose(t T, publish bool) *Compose {
+	t.Helper()
+	c := newCompose(t, publish)
+	c.sqliteURL = "sqlite:" + filepath.Join(t.TempDir(), "tollgate.db")
+	c.Start("envoy")
+	return c
+}
+
+// StartComposeWithPostgres is [StartCompose] with the file's own database, on free ports.
+func StartComposeWithPostgres(t T) *Compose {
+	t.Helper()
+	c := newCompose(t, false)
+	c.Start("envoy")
+	return c
+}
+
+func newCompose(t T, publish bool) *Compose {
 	t.Helper()
 	c := &Compose{Addrs: map[string]string{}, t: t, services: ReadCompose(t), started: map[string]bool{}}
 	for name, service := range c.services {
@@ -81,7 +101,6 @@ func StartCompose(t T, publish bool) *Compose {
 			}
 		}
 	}
-	c.Start("envoy")
 	return c
 }
 
@@ -107,6 +126,10 @@ func (c *Compose) Start(name string) {
 		c.startTollgate(name, service)
 	case strings.HasPrefix(service.Image, "prom/prometheus:"):
 		c.startPrometheus(name, service)
+	case strings.HasPrefix(service.Image, "postgres:"):
+		if c.sqliteURL == "" {
+			c.startPostgres(name, service)
+		}
 	case len(service.Command) < 2:
 		c.t.Fatalf("the rig cannot run the service %s", name)
 	case service.Command[0] == "sh":
@@ -135,7 +158,21 @@ func (c *Compose) Start(name string) {
 func (c *Compose) startTollgate(name string, service Service) {
 	process := NewProcess(c.t, Binary(c.t), c.healthCheck(name), service.Command...)
 	process.Env = append(c.environment(name), "TOLLGATE_STATE_DIR="+c.t.TempDir())
+	if c.sqliteURL != "" {
+		process.Env = append(process.Env, "TOLLGATE_DATABASE_URL="+c.sqliteURL)
+	}
 	process.Start()
+}
+
+// startPostgres makes the user and the database that the official image makes of its variables.
+func (c *Compose) startPostgres(name string, service Service) {
+	server := StartPostgres(c.t)
+	c.Addrs[name+":5432"] = server.Addr
+	user := service.Environment["POSTGRES_USER"]
+	password := strings.ReplaceAll(Interpolate(service.Environment["POSTGRES_PASSWORD"]), "'", "''")
+	Must(c.t, server.execAsAdmin("DROP ROLE "+postgresUser))
+	Must(c.t, server.execAsAdmin(fmt.Sprintf("CREATE ROLE %s SUPERUSER LOGIN PASSWORD '%s'", user, password)))
+	Must(c.t, server.execAsAdmin(fmt.Sprintf("CREATE DATABASE %s OWNER %s", service.Environment["POSTGRES_DB"], user)))
 }
 
 // startPrometheus gives it copies of its files, with the targets on loopback.
@@ -189,7 +226,7 @@ func Interpolate(text string) string {
 	})
 }
 
-var hostAndPort = regexp.MustCompile(`(^|//)[\w.-]*:\d+\b`)
+var hostAndPort = regexp.MustCompile(`(^|//|@)[\w.-]*:\d+\b`)
 
 // localize turns a path or an address, as a service sees it, into one on this machine.
 func (c *Compose) localize(name, text string) string {
@@ -199,14 +236,14 @@ func (c *Compose) localize(name, text string) string {
 		}
 	}
 	return hostAndPort.ReplaceAllStringFunc(text, func(found string) string {
-		at := strings.TrimPrefix(found, "//")
-		scheme := strings.TrimSuffix(found, at)
+		at := strings.TrimLeft(found, "/@")
+		prefix := strings.TrimSuffix(found, at)
 		if strings.HasPrefix(at, ":") || strings.HasPrefix(at, "127.0.0.1:") {
 			at = name + ":" + Port(at)
 		}
 		if c.Addrs[at] == "" {
 			c.t.Fatalf("%s uses %s, which no service exposes", name, at)
 		}
-		return scheme + c.Addrs[at]
+		return prefix + c.Addrs[at]
 	})
 }

@@ -26,6 +26,23 @@ redis:
   # Keys: tls.crt and tls.key. For a Redis that demands a client certificate.
   clientCertSecret: ""
 
+# Where accounts and keys are kept. Without one, the only accounts are those in the rules.
+database:
+  # postgres://USER@HOST:5432/DATABASE, with no password in it. One replica may
+  # have sqlite:/var/lib/tollgate/tollgate.db instead, with volumeClaim.
+  url: ""
+  # Key: url. In place of the above, for PostgreSQL only. It may hold the password.
+  urlSecret: ""
+  # Key: password.
+  passwordSecret: ""
+  # Key: ca.crt. The authority that signed PostgreSQL's certificate. With it,
+  # sslmode is verify-full unless the URL has its own.
+  caSecret: ""
+  # Keys: tls.crt and tls.key. For a PostgreSQL that demands a client certificate.
+  clientCertSecret: ""
+  # For SQLite: a PersistentVolumeClaim of your own, which is mounted at /var/lib/tollgate.
+  volumeClaim: ""
+
 # The text of a rule file, as from --set-file rules=FILE. Several go in as YAML documents.
 rules: |
   domain: api
@@ -47,7 +64,7 @@ rules: |
 rulesConfigMap: ""
 
 admin:
-  # Key: token. Without one, the admin API and the dashboard are off.
+  # Key: token. Without one, the admin API and the dashboard are off. It needs a database.
   tokenSecret: ""
   # Key: token. This one may only read.
   readTokenSecret: ""
@@ -114,6 +131,8 @@ istio:
     # How many proxies every caller comes through. At 0, the calling pod is the client.
     trustedHops: 0
 
+# Every pod holds all accounts in memory, beside any usage that it counts without
+# Redis. docs/performance.md has the sizes.
 resources:
   requests: {cpu: 250m, memory: 128Mi}
   limits: {memory: 512Mi}

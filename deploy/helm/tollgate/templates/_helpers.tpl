@@ -20,7 +20,7 @@ labels:
   {{- include "tollgate.labels" . | nindent 2 }}
 {{- end }}
 
-{{/* The Secrets that are mounted, by folder, with the flag for each of their keys. */}}
+{{/* The Secrets that are mounted, by folder, with the flag or the variable for each of their keys. */}}
 {{- define "tollgate.mountedSecrets" -}}
 {{- with .Values.redis.passwordSecret }}
 redis-password: {secret: {{ quote . }}, flags: {password: redis-password-file}}
@@ -33,6 +33,15 @@ redis-ca: {secret: {{ quote . }}, flags: {ca.crt: redis-tls-ca}}
 {{- end }}
 {{- with .Values.redis.clientCertSecret }}
 redis-cert: {secret: {{ quote . }}, flags: {tls.crt: redis-tls-cert, tls.key: redis-tls-key}}
+{{- end }}
+{{- with .Values.database.passwordSecret }}
+database-password: {secret: {{ quote . }}, flags: {password: database-password-file}}
+{{- end }}
+{{- with .Values.database.caSecret }}
+database-ca: {secret: {{ quote . }}, variables: {ca.crt: PGSSLROOTCERT}}
+{{- end }}
+{{- with .Values.database.clientCertSecret }}
+database-cert: {secret: {{ quote . }}, variables: {tls.crt: PGSSLCERT, tls.key: PGSSLKEY}}
 {{- end }}
 {{- with .Values.grpc.tlsSecret }}
 grpc-cert: {secret: {{ quote . }}, flags: {tls.crt: grpc-tls-cert, tls.key: grpc-tls-key}}

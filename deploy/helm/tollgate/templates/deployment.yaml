@@ -5,9 +5,15 @@ metadata:
   {{- include "tollgate.metadata" . | nindent 2 }}
 spec:
   replicas: {{ .Values.replicas }}
-  # A pod that cannot start, as on broken rules, then replaces no good one.
   strategy:
+    {{- if .Values.database.volumeClaim }}
+    # The next pod may be on another node, and SQLite's locks hold on one machine only.
+    type: Recreate
+    {{- else }}
+    # A pod that cannot start, as on broken rules, then replaces no good one.
+    type: RollingUpdate
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+    {{- end }}
   selector:
     matchLabels:
       {{- include "tollgate.selector" . | nindent 6 }}
@@ -25,6 +31,9 @@ spec:
         runAsNonRoot: true
         runAsUser: 65534
         runAsGroup: 65534
+        {{- if .Values.database.volumeClaim }}
+        fsGroup: 65534
+        {{- end }}
         seccompProfile: {type: RuntimeDefault}
       {{- with .Values.image.pullSecrets }}
       imagePullSecrets:
@@ -50,6 +59,9 @@ spec:
             {{- with .Values.redis.url }}
             - {{ printf "--redis-url=%s" . | quote }}
             {{- end }}
+            {{- with .Values.database.url }}
+            - {{ printf "--database-url=%s" . | quote }}
+            {{- end }}
             {{- range $folder, $mounted := $secrets }}
             {{- range $key, $flag := $mounted.flags }}
             - --{{ $flag }}=/etc/tollgate/{{ $folder }}/{{ $key }}
@@ -64,6 +76,20 @@ spec:
             - name: TOLLGATE_REDIS_URL
               valueFrom:
                 secretKeyRef: {name: {{ quote . }}, key: url}
+            {{- end }}
+            {{- with .Values.database.urlSecret }}
+            - name: TOLLGATE_DATABASE_URL
+              valueFrom:
+                secretKeyRef: {name: {{ quote . }}, key: url}
+            {{- end }}
+            {{- if .Values.database.caSecret }}
+            # The driver's default checks no certificate, even when it is given an authority.
+            - {name: PGSSLMODE, value: verify-full}
+            {{- end }}
+            {{- range $folder, $mounted := $secrets }}
+            {{- range $key, $variable := $mounted.variables }}
+            - {name: {{ $variable }}, value: /etc/tollgate/{{ $folder }}/{{ $key }}}
+            {{- end }}
             {{- end }}
             {{- with .Values.admin.tokenSecret }}
             - name: TOLLGATE_ADMIN_TOKEN
@@ -83,7 +109,7 @@ spec:
             - {name: http, containerPort: 8080}
             - {name: admin, containerPort: 8090}
             - {name: metrics, containerPort: 9090}
-          # Once ready, a pod fails neither probe for want of Redis: it limits on its own.
+          # Once ready, a pod fails neither probe for want of Redis or the database.
           startupProbe:
             httpGet: {path: /healthcheck, port: http}
             periodSeconds: 1
@@ -103,18 +129,25 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: rules, mountPath: /etc/tollgate/rules, readOnly: true}
+            {{- if .Values.database.volumeClaim }}
+            - {name: database, mountPath: /var/lib/tollgate}
+            {{- end }}
             {{- range $folder, $_ := $secrets }}
             - {name: {{ $folder }}, mountPath: /etc/tollgate/{{ $folder }}, readOnly: true}
             {{- end }}
       volumes:
         - name: rules
           configMap: {name: {{ .Values.rulesConfigMap | default (include "tollgate.name" .) | quote }}}
+        {{- with .Values.database.volumeClaim }}
+        - name: database
+          persistentVolumeClaim: {claimName: {{ quote . }}}
+        {{- end }}
         {{- range $folder, $mounted := $secrets }}
         - name: {{ $folder }}
           secret:
             secretName: {{ quote $mounted.secret }}
             items:
-              {{- range $key, $_ := $mounted.flags }}
+              {{- range $key, $_ := $mounted.flags | default $mounted.variables }}
               - {key: {{ $key }}, path: {{ $key }}}
               {{- end }}
         {{- end }}
