@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime/debug"
 	"strings"
+	"syscall"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -36,7 +37,9 @@ func (j fileJournal) howToRemove() string { return "move that file away" }
 func (fileJournal) reserve(context.Context) error { return nil }
 
 func (j fileJournal) readHead(context.Context) (text string, err error) {
-	if info, err := os.Stat(j.path); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
+	info, err := os.Stat(j.path)
+	missing := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+	if missing || err == nil && info.Size() == 0 {
 		return "", nil
 	}
 	err = j.inBucket(false, func(bucket *bbolt.Bucket) error {
