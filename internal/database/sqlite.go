@@ -42,6 +42,7 @@ func openSQLite(path string) (*sql.DB, dialect, error) {
 			"journal_mode(WAL)",            // readers do not wait for a writer
 			"synchronous(FULL)",            // a commit outlives a power cut
 			"journal_size_limit(16777216)", // the log shrinks again after a large import
+			"temp_store(MEMORY)",           // a read-only root has no folder for temporary files
 		},
 	}
 	source := url.URL{Scheme: "file", Path: path, RawQuery: settings.Encode()}

@@ -1,13 +1,15 @@
 package deploy
 
 import (
+	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"time"
+
+	"github.com/fsnotify/fsnotify"
 
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -33,25 +35,28 @@ func startImage(t *testing.T, volume string, env ...string) *rig.Tollgate {
 func TestTheImageWritesOnlyToItsVolume(t *testing.T) {
 	t.Parallel()
 	volume, elsewhere := t.TempDir(), t.TempDir()
-	longAgo := time.Unix(1e9, 0)
-	rig.Must(t, os.Chtimes(elsewhere, longAgo, longAgo))
+	watcher, err := fsnotify.NewWatcher()
+	rig.Must(t, err)
+	defer func() { _ = watcher.Close() }()
+	rig.Must(t, watcher.Add(elsewhere))
 	replica := startImage(t, volume, "HOME="+elsewhere, "TMPDIR="+elsewhere, "SQLITE_TMPDIR="+elsewhere)
 
 	var file strings.Builder
 	file.WriteString("account,tier,key\n")
-	for i := range 3000 {
-		fmt.Fprintf(&file, "customer-%d,free,a-key-of-some-length-%[1]d\n", i)
+	for range 3000 {
+		fmt.Fprintf(&file, "%s,free,%s\n", rand.Text(), rand.Text())
 	}
 	if got := replica.Admin("POST", "/domains/api/import", file.String()); got.Status != 200 {
 		t.Fatalf("the import gets %+v", got)
 	}
 
-	_, err := os.Stat(filepath.Join(volume, "tollgate.db"))
+	_, err = os.Stat(filepath.Join(volume, "tollgate.db"))
 	rig.Must(t, err)
-	folder, err := os.Stat(elsewhere)
-	rig.Must(t, err)
-	if !folder.ModTime().Equal(longAgo) {
-		t.Error("a file was made outside the volume")
+	// Events come in order, so the first is for this file unless the replica has written one.
+	marker := filepath.Join(elsewhere, "marker")
+	rig.Must(t, os.WriteFile(marker, nil, 0o600))
+	if first := <-watcher.Events; first.Name != marker {
+		t.Errorf("the replica wrote outside the volume: %v", first)
 	}
 }
 
