@@ -45,7 +45,7 @@ type Engine struct {
 // Envoy lets a request through when a call fails.
 func (e *Engine) Decide(ctx context.Context, request *descriptors.Request, d *Decision) error {
 	start := time.Now()
-	*d = Decision{Plan: d.Plan, Summary: Summary{Time: e.Clock.Now(), Shadow: e.Shadow}}
+	*d = Decision{Plan: d.Plan, Summary: Summary{Time: e.timeOfDay(start), Shadow: e.Shadow}}
 
 	e.Rules().Plan(request, e.Live, &d.Plan)
 	if err := e.spend(ctx, d); err != nil {
@@ -72,6 +72,15 @@ func (e *Engine) Decide(ctx context.Context, request *descriptors.Request, d *De
 		return ctx.Err()
 	}
 	return nil
+}
+
+// timeOfDay returns the time by the engine's clock, given the machine's. Without
+// a clock the two are the same, which saves each request a second reading.
+func (e *Engine) timeOfDay(machineTime time.Time) time.Time {
+	if e.Clock == nil {
+		return machineTime
+	}
+	return e.Clock.Now()
 }
 
 // spend sends the plan's charges to the store, and puts the outcome in d. It
