@@ -2,6 +2,11 @@
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 INSTALL := scripts/install-tool
 
+# Most tests wait for servers, so more run at once than a small machine has cores. make lint does the vetting.
+GO_TEST := go test -count=1 -vet=off -parallel 4
+# Otherwise each program that has the race detector sleeps for a second as it ends.
+export GORACE ?= atexit_sleep_ms=0
+
 .PHONY: build demo test test-browser test-versions test-redis-6 test-upgrade lint bench fuzz
 
 # Without cgo, as in the image.
@@ -14,36 +19,40 @@ demo:
 	@go build -o bin/demo ./test/demo
 	@bin/demo
 
-# One package at a time, because each starts servers of its own.
+# The fault tests run by themselves, because a busy machine looks like a fault to them.
+# The last two runs are of what needs a build without the race detector.
 test:
 	@$(INSTALL) envoy redis-server postgres pgbouncer nutcracker curl prometheus promtool helm
-	go test -race -count=1 -p 1 ./...
-	CGO_ENABLED=0 go test -race=false -count=1 ./internal/tuning
-	GOFLAGS= CGO_ENABLED=0 go test -count=1 -run TwentyThousand ./test/faults
+	@scripts/compile -race ./...
+	$(GO_TEST) -race $$(go list ./... | grep -v /test/faults)
+	$(GO_TEST) -race ./test/faults
+	@CGO_ENABLED=0 scripts/compile -race=false ./internal/tuning ./test/faults ./cmd/tollgate
+	CGO_ENABLED=0 $(GO_TEST) -race=false ./internal/tuning
+	CGO_ENABLED=0 $(GO_TEST) -race=false -run TwentyThousand ./test/faults
 
 # The dashboard, in headless Chromium. SCREENSHOTS may name a folder for a picture of each page.
 test-browser:
 	@$(INSTALL) envoy redis-server curl chromedriver
-	go test -race -count=1 -tags browser ./test/browser
+	$(GO_TEST) -race -parallel 2 -tags browser ./test/browser
 
 # The other servers that Tollgate supports. make test has tried the proxies.
 test-versions:
 	@$(INSTALL) envoy-1.36 redis-server redis-8 valkey-server
-	REDIS_SERVER=redis-8 go test -count=1 -skip 'Endpoints/proxy' ./pkg/ratelimit/redisstore
-	REDIS_SERVER=valkey-server go test -count=1 -skip 'Endpoints/proxy' ./pkg/ratelimit/redisstore
-	ENVOY=envoy-1.36 go test -count=1 -run 'EveryEndpoint/Envoy' ./test/faults
-	ENVOY=envoy-1.36 go test -count=1 -run Envoy ./test/...
+	REDIS_SERVER=redis-8 $(GO_TEST) -skip 'Endpoints/proxy' ./pkg/ratelimit/redisstore
+	REDIS_SERVER=valkey-server $(GO_TEST) -skip 'Endpoints/proxy' ./pkg/ratelimit/redisstore
+	ENVOY=envoy-1.36 $(GO_TEST) -run 'EveryEndpoint/Envoy' ./test/faults
+	ENVOY=envoy-1.36 $(GO_TEST) -run Envoy ./test/...
 
 # The oldest Redis that Tollgate supports. It can be fetched only on Debian.
 test-redis-6:
 	@$(INSTALL) redis-6
-	REDIS_SERVER=redis-6 go test -count=1 -skip 'Endpoints/proxy' ./pkg/ratelimit/redisstore
-	REDIS_SERVER=redis-6 go test -count=1 -run 'EveryEndpoint/(plain|cluster)' ./test/faults
+	REDIS_SERVER=redis-6 $(GO_TEST) -skip 'Endpoints/proxy' ./pkg/ratelimit/redisstore
+	REDIS_SERVER=redis-6 $(GO_TEST) -run 'EveryEndpoint/(plain|cluster)' ./test/faults
 
 # A rolling upgrade from the last release of format 1, which is built from the git history.
 test-upgrade:
 	@$(INSTALL) redis-server
-	go test -race -count=1 -tags upgrade ./test/upgrade
+	$(GO_TEST) -race -tags upgrade ./test/upgrade
 
 lint:
 	@$(INSTALL) golangci-lint docker-compose actionlint
