@@ -81,7 +81,7 @@ func (v view) findAccount(id string) (Account, error) {
 
 // Account returns a live account, or one from the rules.
 func (r *Registry) Account(domain, id string) (Account, error) {
-	return read(r, domain, func(v view) (Account, error) { return v.findAccount(cleanName(id)) })
+	return read(r, domain, func(v view) (Account, error) { return v.findAccount(CleanName(id)) })
 }
 
 // Accounts lists accounts by id, on any tier if tier is "". A search for a key's
@@ -125,8 +125,8 @@ func (v view) eachAccount(visit func(id, tier, next string)) {
 // PutAccount creates or changes an account. One from the rules becomes live,
 // and from then on governs the keys that the rules give it.
 func (r *Registry) PutAccount(ctx context.Context, domain, id string, given AccountChange, ifMatch IfMatch) (Account, error) {
-	id = cleanName(id)
-	if err := checkName("account", id); err != nil {
+	id = CleanName(id)
+	if err := CheckName("account", id); err != nil {
 		return Account{}, err
 	}
 	return update(ctx, r, domain, func(e *edit) (Account, error) {
@@ -162,7 +162,7 @@ func (e *edit) putAccount(old AccountRecord, next Contract) AccountRecord {
 
 // DeleteAccount removes a live account and revokes its live keys. It returns what it was.
 func (r *Registry) DeleteAccount(ctx context.Context, domain, id string, ifMatch IfMatch) (Account, error) {
-	id = cleanName(id)
+	id = CleanName(id)
 	return update(ctx, r, domain, func(e *edit) (Account, error) {
 		account, missing := e.findAccount(id)
 		if err := cmp.Or(missing, ifMatch.check(account.ETag)); err != nil {

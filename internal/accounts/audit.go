@@ -107,7 +107,7 @@ func (r *Registry) Audit(ctx context.Context, domain, subject string, q Query) (
 		}
 	}
 	require("domain = $%d", domain)
-	require("subject = $%d", storableSubject(cleanName(subject)))
+	require("subject = $%d", storableSubject(CleanName(subject)))
 	if q.Search != "" {
 		require(`search LIKE $%d ESCAPE '\'`, "%"+likeEscaper.Replace(q.Search)+"%")
 	}

@@ -83,7 +83,7 @@ func (v view) editTiers(next *Contract, given AccountChange) (err error) {
 }
 
 func (v view) tierName(field, name string) (string, error) {
-	if tier := v.rules.Tier(cleanName(name)); tier != nil {
+	if tier := v.rules.Tier(CleanName(name)); tier != nil {
 		return tier.Name, nil
 	}
 	return "", unknown(Invalid, field, name, v.rules.TierNames())

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/transfer"
 	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -66,7 +67,7 @@ func TestImportsAndRestoresMoveTheBillingDayAsAChangeDoes(t *testing.T) {
 		r := start(t, e.newDatabase(t).on(now))
 		r.put("acme", `{"tier": "gold", "billing_day": 20}`)
 		first := r.export()
-		_, err := r.tryImport("account,tier,billing_day\nacme,gold,11", accounts.ImportOptions{Update: true})
+		_, err := r.tryImport("account,tier,billing_day\nacme,gold,11", transfer.ImportOptions{Update: true})
 		rig.Must(t, err)
 		r.expectFormerPeriodEnd("acme", "2000-01-20")
 

@@ -124,7 +124,7 @@ func (r *replica) putRange(cidr, action string) {
 
 func (r *replica) importCSV(text string) accounts.ImportResult {
 	r.t.Helper()
-	result, err := r.Import(r.t.Context(), "api", strings.NewReader(text), accounts.ImportOptions{})
+	result, err := transfer.Import(r.t.Context(), r.Registry, "api", strings.NewReader(text), transfer.ImportOptions{})
 	rig.Must(r.t, err)
 	return result
 }

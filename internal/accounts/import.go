@@ -3,31 +3,20 @@ package accounts
 import (
 	"cmp"
 	"context"
-	"io"
 	"slices"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 
-// An import past these bounds is refused.
-const (
-	MaxImportRows = 2_000_000
-	// MaxBadRows is how many bad rows are named before an import gives up.
-	MaxBadRows = 10_000
-)
-
-// ImportOptions say how an import reads its file, and what it may do.
+// ImportOptions say what an import may do.
 type ImportOptions struct {
 	// Update lets rows change accounts and keys that exist. Otherwise such a row
 	// is bad, so that an old file cannot undo what has happened since.
 	Update bool
 	// DryRun checks the file and lists its changes, but makes none.
 	DryRun bool
-	// Columns map the file's headers to ours, or to "ignore", each as THEIRS=OURS.
-	Columns []string
-	// Values map the file's tiers and statuses to ours, each as THEIRS=OURS.
-	Values []string
 	// DefaultTier is for a new account whose rows name no tier.
 	DefaultTier string
-	DateOrder   DateOrder
 }
 
 // ImportResult tells what an import did.
@@ -49,8 +38,12 @@ type ImportResult struct {
 	UnlistedChanges int            `json:"unlisted_changes,omitempty"`
 }
 
-// Import adds the accounts and keys of a CSV file: all of them, or none.
-func (r *Registry) Import(ctx context.Context, domain string, from io.Reader, options ImportOptions) (ImportResult, error) {
+// ImportReader reads a file for a domain, given the domain's rules and the time.
+type ImportReader func(rules *descriptors.Domain, now Seconds) (*ImportFile, error)
+
+// Import adds the accounts and keys of a file: all of them, or none. It reads the
+// file only once the domain and the options have been checked.
+func (r *Registry) Import(ctx context.Context, domain string, readFile ImportReader, options ImportOptions) (ImportResult, error) {
 	if !options.DryRun {
 		if err := r.needDatabase(); err != nil {
 			return ImportResult{}, err
@@ -60,11 +53,12 @@ func (r *Registry) Import(ctx context.Context, domain string, from io.Reader, op
 	if err != nil {
 		return ImportResult{}, err
 	}
-	reader, err := v.openImport(from, options)
-	if err != nil {
-		return ImportResult{}, err
+	if options.DefaultTier != "" {
+		if _, err := v.tierName("default_tier", options.DefaultTier); err != nil {
+			return ImportResult{}, err
+		}
 	}
-	file, err := readImport(reader)
+	file, err := readFile(v.rules, v.now)
 	if err != nil {
 		return ImportResult{}, err
 	}
@@ -75,7 +69,7 @@ func (r *Registry) Import(ctx context.Context, domain string, from io.Reader, op
 		if err != nil {
 			return err
 		}
-		run := importRun{edit: e, options: options, result: ImportResult{Rows: file.rows, IgnoredColumns: reader.ignored}}
+		run := importRun{edit: e, options: options, result: ImportResult{Rows: file.Rows, IgnoredColumns: file.IgnoredColumns}}
 		err = run.apply(file)
 		result = run.result
 		return err
@@ -89,29 +83,7 @@ func (r *Registry) Import(ctx context.Context, domain string, from io.Reader, op
 	return result, err
 }
 
-// openImport checks the options and reads the file's header.
-func (v view) openImport(from io.Reader, options ImportOptions) (*rowReader, error) {
-	mapped, columnErr := parseColumnMap(options.Columns)
-	values, valueErr := parseMappings("value", options.Values)
-	if err := cmp.Or(columnErr, valueErr); err != nil {
-		return nil, err
-	}
-	if !slices.Contains([]DateOrder{"", DayFirst, MonthFirst}, options.DateOrder) {
-		return nil, refuse(Invalid, "date_order", "it must be dmy or mdy")
-	}
-	if options.DefaultTier != "" {
-		if _, err := v.tierName("default_tier", options.DefaultTier); err != nil {
-			return nil, err
-		}
-	}
-	sheet, err := openSheet(from, mapped)
-	if err != nil {
-		return nil, err
-	}
-	return newRowReader(sheet, v.rules, values, options.DateOrder, v.now), nil
-}
-
-// importRun holds a file against the records as they are now.
+// importRun compares a file with the records as they are now.
 type importRun struct {
 	*edit
 	options ImportOptions
@@ -119,13 +91,13 @@ type importRun struct {
 	listed  changeList
 }
 
-func (r *importRun) apply(file *importFile) error {
-	bad := slices.Clone(file.bad)
-	for i := range file.accounts {
-		bad.add(file.accounts[i].line, r.importAccount(&file.accounts[i]))
+func (r *importRun) apply(file *ImportFile) error {
+	bad := slices.Clone(file.Bad)
+	for i := range file.Accounts {
+		bad.Add(file.Accounts[i].Line, r.importAccount(&file.Accounts[i]))
 	}
-	for i := range file.keys {
-		bad.add(file.keys[i].line, r.importKey(&file.keys[i]))
+	for i := range file.Keys {
+		bad.Add(file.Keys[i].Line, r.importKey(&file.Keys[i]))
 	}
 	switch {
 	case len(bad) > 0:
@@ -142,29 +114,29 @@ func (r *importRun) apply(file *importFile) error {
 
 // asChange returns the change that sets these fields on an account and leaves
 // the rest of its contract as it is.
-func (f accountFields) asChange(current Contract) AccountChange {
+func (f ImportedFields) asChange(current Contract) AccountChange {
 	change := AccountChange{
-		Tier:      Optional[string]{f.tier != "", f.tier},
-		NextTier:  Optional[string]{f.nextTier != "", f.nextTier},
-		Suspended: f.suspended,
+		Tier:      Optional[string]{f.Tier != "", f.Tier},
+		NextTier:  Optional[string]{f.NextTier != "", f.NextTier},
+		Suspended: f.Suspended,
 	}
 	// A tier without a tier_until would call off a planned move.
-	until := cmp.Or(f.until, Set(current.Until))
+	until := cmp.Or(f.Until, Set(current.Until))
 	change.TierUntil = Set(timeText(until.Value))
-	if f.billingDay != 0 {
-		change.BillingDay = Set(&f.billingDay)
+	if f.BillingDay != 0 {
+		change.BillingDay = Set(&f.BillingDay)
 	}
 	return change
 }
 
-func (r *importRun) importAccount(row *importedAccount) error {
+func (r *importRun) importAccount(row *ImportedAccount) error {
 	r.change.step()
-	old := r.account(row.id)
+	old := r.account(row.ID)
 	current := old.at(r.now)
-	listedTier := r.rules.AccountTier(row.id)
-	fields := row.fields
+	listedTier := r.rules.AccountTier(row.ID)
+	fields := row.Fields
 	if current.Tier == "" && listedTier == nil {
-		fields.tier = cmp.Or(fields.tier, r.options.DefaultTier)
+		fields.Tier = cmp.Or(fields.Tier, r.options.DefaultTier)
 	}
 	next, err := r.edited(old, fields.asChange(current))
 	if next.Tier == current.Tier {
@@ -186,7 +158,7 @@ func (r *importRun) importAccount(row *importedAccount) error {
 	if next.Suspended {
 		r.result.AccountsSuspended++
 	}
-	if next.Tier != current.Tier && next.Until != 0 && !fields.until.Given {
+	if next.Tier != current.Tier && next.Until != 0 && !fields.Until.Given {
 		r.result.PlannedMovesKept++
 	}
 	if r.options.DryRun {
@@ -199,31 +171,31 @@ func (r *importRun) importAccount(row *importedAccount) error {
 
 // appliedTo returns a key as the file wants it. A disabled key is made to expire
 // and is not revoked, so that it can be enabled again.
-func (k *importedKey) appliedTo(old KeyRecord, now Seconds) KeyRecord {
+func (k *ImportedKey) appliedTo(old KeyRecord, now Seconds) KeyRecord {
 	next := old
-	if k.expires.Given {
-		next.Expires = k.expires.Value
+	if k.Expires.Given {
+		next.Expires = k.Expires.Value
 	}
 	switch {
-	case k.revoked:
+	case k.Revoked:
 		next.Revoked = now
-	case k.disabled && old.Expires.Passed(now):
+	case k.Disabled && old.Expires.Passed(now):
 		next.Expires = old.Expires
-	case k.disabled && !next.Expires.Passed(now):
+	case k.Disabled && !next.Expires.Passed(now):
 		next.Expires = now
 	}
 	return next
 }
 
-func (r *importRun) importKey(row *importedKey) error {
+func (r *importRun) importKey(row *ImportedKey) error {
 	r.change.step()
-	old, known := r.key(row.digest)
-	isNew := !known || old.Account != row.account
+	old, known := r.key(row.Digest)
+	isNew := !known || old.Account != row.Account
 	if isNew {
-		if err := r.checkFree("key", row.digest); err != nil {
+		if err := r.checkFree("key", row.Digest); err != nil {
 			return err
 		}
-		old = KeyRecord{Digest: row.digest, Account: row.account, Created: r.now}
+		old = KeyRecord{Digest: row.Digest, Account: row.Account, Created: r.now}
 	}
 	next := row.appliedTo(old, r.now)
 	switch {
@@ -231,7 +203,7 @@ func (r *importRun) importKey(row *importedKey) error {
 		r.result.KeysCreated++
 	case old.Revoked != 0 || next == old:
 		return nil
-	case !r.options.Update && (row.disabled || row.revoked):
+	case !r.options.Update && (row.Disabled || row.Revoked):
 		return refuse(Conflict, "key", "it exists, and the row ends it; import with update to do that")
 	case !r.options.Update:
 		return refuse(Conflict, "expires_at", "the key exists with another expiry; import with update to change it")

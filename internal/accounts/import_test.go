@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/transfer"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
@@ -67,7 +68,7 @@ func TestAnImportNamesEachBadRowAndAppliesNothing(t *testing.T) {
 				want = append(want, fmt.Sprint(i+3, row.field))
 			}
 		}
-		_, err := r.tryImport(strings.Join(lines, "\n"), accounts.ImportOptions{})
+		_, err := r.tryImport(strings.Join(lines, "\n"), transfer.ImportOptions{})
 		rowsNamed := wantRefusal(t, err, accounts.Invalid, "body: nothing was imported")
 		for _, row := range rowsNamed {
 			got = append(got, fmt.Sprint(row.Line, row.Field))
@@ -91,7 +92,7 @@ func TestABadHeaderIsRefused(t *testing.T) {
 			"account,tier,key,expire_at\n":  `body: column 4 of the header is unknown; did you mean "expires_at"?`,
 			"account,tier,key,API key\nx\n": "key: the header has this column twice",
 		} {
-			_, err := r.tryImport(text, accounts.ImportOptions{})
+			_, err := r.tryImport(text, transfer.ImportOptions{})
 			wantRefusal(t, err, accounts.Invalid, want)
 		}
 	})
@@ -101,10 +102,10 @@ func TestImportingTwiceDoesNoHarm(t *testing.T) {
 	t.Parallel()
 	onEachEngine(t, func(t *testing.T, e engine) {
 		r := start(t, e.newDatabase(t))
-		again := func(options accounts.ImportOptions) (accounts.ImportResult, error) {
+		again := func(options transfer.ImportOptions) (accounts.ImportResult, error) {
 			return r.tryImport(cleanCSV, options)
 		}
-		if result, err := again(accounts.ImportOptions{DryRun: true}); err != nil || result.KeysCreated != 3 || len(r.contents()) != 0 {
+		if result, err := again(transfer.ImportOptions{DryRun: true}); err != nil || result.KeysCreated != 3 || len(r.contents()) != 0 {
 			t.Fatalf("a dry run gave %+v, %v and stored %d records", result, err, len(r.contents()))
 		}
 		r.importCSV(cleanCSV)
@@ -114,10 +115,10 @@ func TestImportingTwiceDoesNoHarm(t *testing.T) {
 			t.Error("the second import changed something")
 		}
 		r.put("007", `{"tier": "pro"}`)
-		_, err := again(accounts.ImportOptions{})
+		_, err := again(transfer.ImportOptions{})
 		wantRefusal(t, err, accounts.Invalid, "body: nothing was imported")
 		r.expect(map[string]string{"key-of-the-test-3": "007/7"})
-		_, err = again(accounts.ImportOptions{Update: true})
+		_, err = again(transfer.ImportOptions{Update: true})
 		rig.Must(t, err)
 		r.expect(map[string]string{"key-of-the-test-1": "unknown_key", "key-of-the-test-3": "007/4"})
 	})

@@ -35,12 +35,12 @@ type changeList struct {
 	creations int
 }
 
-func (l *changeList) addAccount(row *importedAccount, before, after Contract) {
+func (l *changeList) addAccount(row *ImportedAccount, before, after Contract) {
 	action := "account.update"
 	if before.Tier == "" {
 		action = "account.create"
 	}
-	l.add(before.Tier == "", ImportChange{Line: row.line, Action: action, Account: row.id, Fields: []FieldChange{
+	l.add(before.Tier == "", ImportChange{Line: row.Line, Action: action, Account: row.ID, Fields: []FieldChange{
 		{"tier", before.Tier, after.Tier},
 		{"tier_until", timeText(before.Until), timeText(after.Until)},
 		{"next_tier", before.NextTier, after.NextTier},
@@ -50,12 +50,12 @@ func (l *changeList) addAccount(row *importedAccount, before, after Contract) {
 	}})
 }
 
-func (l *changeList) addKey(row *importedKey, before, after KeyRecord, now Seconds) {
+func (l *changeList) addKey(row *ImportedKey, before, after KeyRecord, now Seconds) {
 	action, status := "key.create", ""
 	if before.Stamp != 0 {
 		action, status = "key.update", before.describe(now).Status
 	}
-	l.add(before.Stamp == 0, ImportChange{Line: row.line, Action: action, Account: row.account, KeyID: row.digest.id(), Fields: []FieldChange{
+	l.add(before.Stamp == 0, ImportChange{Line: row.Line, Action: action, Account: row.Account, KeyID: row.Digest.id(), Fields: []FieldChange{
 		{"status", status, after.describe(now).Status},
 		{"expires_at", timeText(before.Expires), timeText(after.Expires)},
 	}})

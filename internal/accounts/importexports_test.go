@@ -8,6 +8,7 @@ import (
 	"testing/iotest"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/transfer"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -19,17 +20,17 @@ const (
 )
 
 // tryImport puts the three keys in place of $A, $B and $C, and checks that no answer repeats one.
-func (r *replica) tryImport(text string, options accounts.ImportOptions) (accounts.ImportResult, error) {
+func (r *replica) tryImport(text string, options transfer.ImportOptions) (accounts.ImportResult, error) {
 	r.t.Helper()
 	text = strings.NewReplacer("$A", keyA, "$B", keyB, "$C", keyC).Replace(text)
-	result, err := r.Import(r.t.Context(), "api", iotest.OneByteReader(strings.NewReader(text)), options)
+	result, err := transfer.Import(r.t.Context(), r.Registry, "api", iotest.OneByteReader(strings.NewReader(text)), options)
 	if answer := string(asJSON(result)) + string(asJSON(err)); strings.Contains(answer, "hush") {
 		r.t.Errorf("the answer repeats a key: %s", answer)
 	}
 	return result, err
 }
 
-func (r *replica) mustImport(text string, options accounts.ImportOptions) accounts.ImportResult {
+func (r *replica) mustImport(text string, options transfer.ImportOptions) accounts.ImportResult {
 	r.t.Helper()
 	result, err := r.tryImport(text, options)
 	if err != nil {
@@ -39,7 +40,7 @@ func (r *replica) mustImport(text string, options accounts.ImportOptions) accoun
 }
 
 // wantBadRow checks that a file is refused for one row, as "LINE FIELD: MESSAGE" starts, and changes nothing.
-func wantBadRow(t *testing.T, r *replica, text string, options accounts.ImportOptions, want string) {
+func wantBadRow(t *testing.T, r *replica, text string, options transfer.ImportOptions, want string) {
 	t.Helper()
 	before := r.contents()
 	_, err := r.tryImport(text, options)
@@ -68,12 +69,12 @@ func TestAMarkerForNoValueIsAnEmptyCell(t *testing.T) {
 		r := start(t, e.newDatabase(t))
 		for i, marker := range []string{"NULL", "null", `\N`, "-", "—", "N/A", "#N/A", "None", "nan", "<nil>", "undefined"} {
 			row := fmt.Sprintf("a%d,pro", i) + strings.Repeat(","+marker, 8)
-			got := r.mustImport("account,tier,key,sha256,expires_at,tier_until,next_tier,billing_day,suspended,status\n"+row, accounts.ImportOptions{})
+			got := r.mustImport("account,tier,key,sha256,expires_at,tier_until,next_tier,billing_day,suspended,status\n"+row, transfer.ImportOptions{})
 			if got.AccountsCreated != 1 || got.KeysCreated != 0 {
 				t.Errorf("%s: got %+v", marker, got)
 			}
 			r.expect(map[string]string{marker: "unknown_key"})
-			wantBadRow(t, r, "account,tier,key\n"+marker+",pro,$A", accounts.ImportOptions{}, "2 account: it is empty")
+			wantBadRow(t, r, "account,tier,key\n"+marker+",pro,$A", transfer.ImportOptions{}, "2 account: it is empty")
 		}
 	})
 }
@@ -83,7 +84,7 @@ func TestATierMayBeNamedLikeAMarker(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, e engine) {
 		r := start(t, e.newDatabase(t))
 		r.rules = loadRules(t, strings.Replace(testRules, "gold:", "none:", 1))
-		r.mustImport("account,tier,key\nacme,None,$A", accounts.ImportOptions{})
+		r.mustImport("account,tier,key\nacme,None,$A", transfer.ImportOptions{})
 		r.expect(map[string]string{keyA: "acme/9"})
 	})
 }
@@ -102,15 +103,15 @@ func TestAKeyThatCannotBeTrustedIsRefusedByRow(t *testing.T) {
 			"it is a salted hash":  {"$2b$12$hushhushhushhushhushhush"},
 		} {
 			for _, key := range keys {
-				wantBadRow(t, r, "account,tier,key\ngood,pro,$A\nacme,pro,"+key, accounts.ImportOptions{}, "3 key: "+want)
+				wantBadRow(t, r, "account,tier,key\ngood,pro,$A\nacme,pro,"+key, transfer.ImportOptions{}, "3 key: "+want)
 			}
 		}
-		wantBadRow(t, r, "account,tier,key\n$A,pro,$A", accounts.ImportOptions{}, "2 key: it is also the account's id")
-		wantBadRow(t, r, "account,tier\n#REF!,pro", accounts.ImportOptions{}, "2 account: it is the error")
-		wantBadRow(t, r, fmt.Sprintf("account,tier,sha256\nacme,pro,%x", descriptors.DigestOf("NULL")), accounts.ImportOptions{}, "2 sha256: it is the hash of an empty key")
-		wantBadRow(t, r, fmt.Sprintf("account,tier,sha256\nacme,pro,%x", descriptors.DigestOf("listed-key")), accounts.ImportOptions{}, "2 key: the rule file has it")
+		wantBadRow(t, r, "account,tier,key\n$A,pro,$A", transfer.ImportOptions{}, "2 key: it is also the account's id")
+		wantBadRow(t, r, "account,tier\n#REF!,pro", transfer.ImportOptions{}, "2 account: it is the error")
+		wantBadRow(t, r, fmt.Sprintf("account,tier,sha256\nacme,pro,%x", descriptors.DigestOf("NULL")), transfer.ImportOptions{}, "2 sha256: it is the hash of an empty key")
+		wantBadRow(t, r, fmt.Sprintf("account,tier,sha256\nacme,pro,%x", descriptors.DigestOf("listed-key")), transfer.ImportOptions{}, "2 key: the rule file has it")
 
-		r.mustImport(fmt.Sprintf("account,tier,key,sha256\nacme,pro,,%x\nacme,,hush_live_123456,", descriptors.DigestOf("short")), accounts.ImportOptions{})
+		r.mustImport(fmt.Sprintf("account,tier,key,sha256\nacme,pro,,%x\nacme,,hush_live_123456,", descriptors.DigestOf("short")), transfer.ImportOptions{})
 		r.expect(map[string]string{"short": "acme/7", "hush_live_123456": "acme/7"})
 	})
 }
@@ -136,20 +137,20 @@ func TestAColumnThatEndsAKeyIsHonoured(t *testing.T) {
 				if key, _ := r.Key("api", idOf(keyA)); key.Status != c.status {
 					t.Errorf("%+v: got %+v", c, key)
 				}
-				if again := r.mustImport(file, accounts.ImportOptions{}); again.KeysUpdated+again.AccountsUpdated != 0 {
+				if again := r.mustImport(file, transfer.ImportOptions{}); again.KeysUpdated+again.AccountsUpdated != 0 {
 					t.Errorf("%+v: importing again gave %+v", c, again)
 				}
 			}
 			fresh := start(t, e.newDatabase(t))
-			if got := fresh.mustImport(file, accounts.ImportOptions{}); got.KeysInactive != 1 {
+			if got := fresh.mustImport(file, transfer.ImportOptions{}); got.KeysInactive != 1 {
 				t.Errorf("%+v: got %+v", c, got)
 			}
 			check(fresh)
 
 			existing := start(t, e.newDatabase(t))
-			existing.mustImport("account,tier,key\nacme,pro,$A", accounts.ImportOptions{})
-			wantBadRow(t, existing, file, accounts.ImportOptions{}, "2 ")
-			existing.mustImport(file, accounts.ImportOptions{Update: true})
+			existing.mustImport("account,tier,key\nacme,pro,$A", transfer.ImportOptions{})
+			wantBadRow(t, existing, file, transfer.ImportOptions{}, "2 ")
+			existing.mustImport(file, transfer.ImportOptions{Update: true})
 			check(existing)
 		}
 	})
@@ -167,7 +168,7 @@ func TestAColumnThatEndsAnAccountSuspendsIt(t *testing.T) {
 			"account,tier,Enabled\nacme,pro,no",
 		} {
 			r := start(t, e.newDatabase(t))
-			got := r.mustImport(file, accounts.ImportOptions{})
+			got := r.mustImport(file, transfer.ImportOptions{})
 			if account := r.mustAccount("acme"); !account.Suspended || account.Tier != "pro" || got.AccountsSuspended != 1 {
 				t.Errorf("%q: got %+v and %+v", file, got, account)
 			}
@@ -191,9 +192,9 @@ func TestAColumnThatMayEndAKeyStopsTheImportByName(t *testing.T) {
 			r := start(t, e.newDatabase(t))
 			harmless := fmt.Sprintf("account,tier,key,%s\nacme,pro,$A,%s\n", c.header, c.harmless)
 			doubtful := harmless + "b,pro,$B," + c.doubtful + "\nc,pro,$C," + c.doubtful
-			wantBadRow(t, r, doubtful, accounts.ImportOptions{}, "3 "+c.header+": it may say")
-			r.mustImport(harmless, accounts.ImportOptions{})
-			r.mustImport(doubtful, accounts.ImportOptions{Columns: []string{c.header + "=ignore"}})
+			wantBadRow(t, r, doubtful, transfer.ImportOptions{}, "3 "+c.header+": it may say")
+			r.mustImport(harmless, transfer.ImportOptions{})
+			r.mustImport(doubtful, transfer.ImportOptions{Columns: []string{c.header + "=ignore"}})
 			r.expect(map[string]string{keyB: "b/7"})
 		}
 	})
@@ -216,7 +217,7 @@ func TestARowOfUnclearStatusIsNamed(t *testing.T) {
 			"account,tier,key,\nacme,pro,$A,revoked":                        "2 column 4: it may say",
 			"account,tier,key,$B\nacme,pro,$A,revoked":                      "2 column 4: it may say",
 		} {
-			wantBadRow(t, r, file, accounts.ImportOptions{}, want)
+			wantBadRow(t, r, file, transfer.ImportOptions{}, want)
 		}
 	})
 }
@@ -225,7 +226,7 @@ func TestHarmlessColumnsAreListedAndTheOthersRead(t *testing.T) {
 	t.Parallel()
 	onEachEngine(t, func(t *testing.T, e engine) {
 		r := start(t, e.newDatabase(t))
-		got := r.mustImport("Amount,User,accountId,Tier,billingDay,suspended,Card Exp Year,Count\n9,ann,a,pro,15,t,2020,1\n9,bob,b,pro,3,f,2031,2", accounts.ImportOptions{})
+		got := r.mustImport("Amount,User,accountId,Tier,billingDay,suspended,Card Exp Year,Count\n9,ann,a,pro,15,t,2020,1\n9,bob,b,pro,3,f,2031,2", transfer.ImportOptions{})
 		if want := []string{"Amount", "User", "Card Exp Year", "Count"}; !slices.Equal(got.IgnoredColumns, want) {
 			t.Errorf("got %v, want %v", got.IgnoredColumns, want)
 		}
@@ -241,7 +242,7 @@ func TestAKeyFileOfAWSNeedsNoEditing(t *testing.T) {
 		r := start(t, e.newDatabase(t))
 		const file = "Name,key,description,usageplanIds,Enabled\n" +
 			"acme,$A,\"Production, EU\",a1b2c3,TRUE\nglobex,$B,,'a1b2c3,d4e5f6',\ninitech,$C,Left,,FALSE\n"
-		r.mustImport(file, accounts.ImportOptions{
+		r.mustImport(file, transfer.ImportOptions{
 			Columns: []string{"name=account", "UsagePlanIds=tier"}, Values: []string{"a1b2c3=pro", "a1b2c3,d4e5f6=gold"}, DefaultTier: "free",
 		})
 		r.expect(map[string]string{keyA: "acme/7", keyB: "globex/9", keyC: "unknown_key"})
@@ -261,7 +262,7 @@ sub_2,cus_back,price_small,9.00,active,2099-02-01 10:00,2020-03-01 10:00,,false,
 sub_3,cus_gone,price_big,99.00,canceled,2020-02-01 10:00,,2020-01-20 09:00,false,$B
 sub_4,cus_late,price_big,99.00,past_due,2099-02-01 10:00,,,false,$C
 `
-		r.mustImport(file, accounts.ImportOptions{
+		r.mustImport(file, transfer.ImportOptions{
 			Columns: []string{"Customer ID=account", "Plan=tier", "api_key (metadata)=key"},
 			Values:  []string{"price_small=free", "price_big=pro", "past_due=active"},
 		})
@@ -273,7 +274,7 @@ func TestAMappedHeaderWinsOverOneOfOurName(t *testing.T) {
 	t.Parallel()
 	onEachEngine(t, func(t *testing.T, e engine) {
 		r := start(t, e.newDatabase(t))
-		got := r.mustImport("Account,Org,tier,key\n17,acme,pro,$A", accounts.ImportOptions{Columns: []string{"Org=account"}})
+		got := r.mustImport("Account,Org,tier,key\n17,acme,pro,$A", transfer.ImportOptions{Columns: []string{"Org=account"}})
 		r.expect(map[string]string{keyA: "acme/7"})
 		if !slices.Equal(got.IgnoredColumns, []string{"Account"}) {
 			t.Errorf("got %+v", got)
@@ -285,7 +286,7 @@ func TestBadImportOptionsAreRefused(t *testing.T) {
 	t.Parallel()
 	onEachEngine(t, func(t *testing.T, e engine) {
 		r := start(t, e.newDatabase(t))
-		for want, options := range map[string]accounts.ImportOptions{
+		for want, options := range map[string]transfer.ImportOptions{
 			"column: it must have the form":                                    {Columns: []string{keyA}},
 			`column: what follows = is not a column of ours; did you mean "ti`: {Columns: []string{"Plan=teir"}},
 			"column: the header has no column for the mapping to key":          {Columns: []string{keyA + "=key"}},
@@ -310,8 +311,8 @@ func TestAnImportReadsOtherTimesAndLineEnds(t *testing.T) {
 				"Customers", "account,tier,tier_until,next_tier,key,expires_at",
 				"acme,pro,30 Jun 2099,free,$A,4086460800", "acme,pro,6/30/2099,free,$B,2099-06-30 09:00:00 +0900", "",
 			}, end)
-			wantBadRow(t, r, file+"acme,,,,$C,1/2/2099", accounts.ImportOptions{}, "5 expires_at: it must be a date whose day and month")
-			r.mustImport(file, accounts.ImportOptions{})
+			wantBadRow(t, r, file+"acme,,,,$C,1/2/2099", transfer.ImportOptions{}, "5 expires_at: it must be a date whose day and month")
+			r.mustImport(file, transfer.ImportOptions{})
 			a, _ := r.Key("api", idOf(keyA))
 			b, _ := r.Key("api", idOf(keyB))
 			if until := r.mustAccount("acme").TierUntil; until.Unix() != 4086460800 || !a.ExpiresAt.Equal(until) || !b.ExpiresAt.Equal(until) {
@@ -326,10 +327,10 @@ func TestAZoneInAHeaderIsNotTakenForUTC(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, e engine) {
 		r := start(t, e.newDatabase(t))
 		for _, name := range []string{"Ends (PST)", "Ends (America/Los_Angeles)", "Ends (UTC+9)"} {
-			options := accounts.ImportOptions{Columns: []string{name + "=expires_at"}}
+			options := transfer.ImportOptions{Columns: []string{name + "=expires_at"}}
 			wantBadRow(t, r, "account,tier,key,"+name+"\nacme,pro,$A,2099-06-30 12:00", options, "2 expires_at: the header names a time zone")
 		}
-		r.mustImport("account,tier,key,Expires (UTC)\nacme,pro,$A,2099-06-30 00:00", accounts.ImportOptions{})
+		r.mustImport("account,tier,key,Expires (UTC)\nacme,pro,$A,2099-06-30 00:00", transfer.ImportOptions{})
 		if key, _ := r.Key("api", idOf(keyA)); key.ExpiresAt.Unix() != 4086460800 {
 			t.Errorf("got %+v", key)
 		}
@@ -342,9 +343,9 @@ func TestAnUpdateKeepsWhatTheFileDoesNotSpeakOf(t *testing.T) {
 		r := start(t, e.newDatabase(t))
 		r.put("acme", `{"tier": "pro", "tier_until": "2099-01-31", "next_tier": "free", "billing_day": 15, "suspended": true,
 		"limits": {"name": "daily", "requests_per_unit": 8, "unit": "day"}}`)
-		r.mustImport("account,key,expires_at\nacme,$A,2099-06-30", accounts.ImportOptions{})
+		r.mustImport("account,key,expires_at\nacme,$A,2099-06-30", transfer.ImportOptions{})
 		before := r.contents()
-		update := accounts.ImportOptions{Update: true, DefaultTier: "gold"}
+		update := transfer.ImportOptions{Update: true, DefaultTier: "gold"}
 		for _, file := range []string{
 			"account,tier\nacme,pro",
 			"account,key\nacme,$A",
@@ -374,10 +375,10 @@ func TestADryRunListsEachChange(t *testing.T) {
 	t.Parallel()
 	onEachEngine(t, func(t *testing.T, e engine) {
 		r := start(t, e.newDatabase(t))
-		r.mustImport("account,tier,key\nacme,free,$A\nsame,free,$C", accounts.ImportOptions{})
+		r.mustImport("account,tier,key\nacme,free,$A\nsame,free,$C", transfer.ImportOptions{})
 		before := r.contents()
 		const file = "account,tier,billing_day,key,revoked\nacme,pro,15,$A,true\nsame,free,,$C,\nnew,gold,,$B,"
-		got := r.mustImport(file, accounts.ImportOptions{Update: true, DryRun: true}).Changes
+		got := r.mustImport(file, transfer.ImportOptions{Update: true, DryRun: true}).Changes
 		want := []accounts.ImportChange{
 			{2, "account.update", "acme", "", []accounts.FieldChange{{"tier", "free", "pro"}, {"billing_day", "1", "15"}}},
 			{2, "key.update", "acme", idOf(keyA), []accounts.FieldChange{{"status", "active", "revoked"}}},
@@ -395,7 +396,7 @@ func TestADryRunListsAnUpdateAfterAnyNumberOfCreations(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, e engine) {
 		r := start(t, e.newDatabase(t))
 		r.put("acme", `{"tier": "free"}`)
-		got := r.mustImport(rig.NumberedAccounts("pro", accounts.MaxListedCreations)+"acme,pro,", accounts.ImportOptions{Update: true, DryRun: true})
+		got := r.mustImport(rig.NumberedAccounts("pro", accounts.MaxListedCreations)+"acme,pro,", transfer.ImportOptions{Update: true, DryRun: true})
 		last := got.Changes[len(got.Changes)-1]
 		if len(got.Changes) != accounts.MaxListedCreations+1 || got.UnlistedChanges != accounts.MaxListedCreations || last.Account != "acme" {
 			t.Errorf("got %d changes and %d unlisted, ending in %+v", len(got.Changes), got.UnlistedChanges, last)

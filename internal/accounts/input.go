@@ -32,10 +32,11 @@ func (o *Optional[T]) UnmarshalJSON(text []byte) error {
 	return json.Unmarshal(text, &o.Value)
 }
 
-// cleanName spells a name as the rule loader does.
-func cleanName(name string) string { return norm.NFC.String(strings.TrimSpace(name)) }
+// CleanName spells a name as the rule loader does.
+func CleanName(name string) string { return norm.NFC.String(strings.TrimSpace(name)) }
 
-func checkName(field, name string) error {
+// CheckName refuses a name that cannot be stored or be part of a path. The error names the field.
+func CheckName(field, name string) error {
 	switch {
 	case name == "" || name == "." || name == ".." || name == "/":
 		return refuse(Invalid, field, `it cannot be empty, ".", ".." or "/"`)

@@ -70,7 +70,8 @@ func (k KeyRecord) describe(now Seconds) Key {
 	return key
 }
 
-func digestOfKey(key string) (Digest, error) {
+// DigestOfKey returns the hash of a key that was issued elsewhere, unless the key is unfit for use.
+func DigestOfKey(key string) (Digest, error) {
 	key = strings.TrimSpace(key)
 	bare := key
 	if scheme, rest, found := strings.Cut(key, " "); found && strings.EqualFold(scheme, "bearer") {
@@ -101,7 +102,8 @@ func checkKey(key string) error {
 	return nil
 }
 
-func parseDigest(text string) (sum Digest, err error) {
+// ParseDigest reads a key's SHA-256 in hex. It refuses the hash of an empty key.
+func ParseDigest(text string) (sum Digest, err error) {
 	if err := sum.UnmarshalText([]byte(strings.TrimSpace(text))); err != nil {
 		return sum, refuse(Invalid, "sha256", err.Error())
 	}
@@ -113,16 +115,16 @@ func parseDigest(text string) (sum Digest, err error) {
 
 // AddKey gives a live account a key.
 func (r *Registry) AddKey(ctx context.Context, domain, account string, given NewKey) (IssuedKey, error) {
-	record, field, secret := KeyRecord{Account: cleanName(account)}, "key", ""
+	record, field, secret := KeyRecord{Account: CleanName(account)}, "key", ""
 	var err error
 	switch {
 	case given.Key != nil && given.SHA256 != nil:
 		err = refuse(Invalid, "sha256", "give the key or its SHA-256, not both")
 	case given.SHA256 != nil:
 		field = "sha256"
-		record.Digest, err = parseDigest(*given.SHA256)
+		record.Digest, err = ParseDigest(*given.SHA256)
 	case given.Key != nil:
-		record.Digest, err = digestOfKey(*given.Key)
+		record.Digest, err = DigestOfKey(*given.Key)
 	default:
 		secret = "tg_" + rand.Text()
 		record.Digest = Digest(descriptors.DigestOf(secret))
@@ -202,7 +204,7 @@ func (r *Registry) Key(domain, id string) (Key, error) {
 
 // Keys lists an account's keys by id, revoked ones included.
 func (r *Registry) Keys(domain, account string, q Query) (Page[Key], error) {
-	account = cleanName(account)
+	account = CleanName(account)
 	return read(r, domain, func(v view) (Page[Key], error) {
 		records := map[string]KeyRecord{}
 		for sum, holder := range v.rules.Keys() {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/transfer"
 	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -95,7 +96,7 @@ func TestAnImportEndsOwnLimitsOnlyIfItChangesTheTier(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, e engine) {
 		r := withOwnLimits(t, e.newDatabase(t))
 		for _, step := range []struct{ tier, want string }{{"pro", hugeSize}, {"free", "4"}} {
-			_, err := r.tryImport("account,tier\nacme,"+step.tier, accounts.ImportOptions{Update: true})
+			_, err := r.tryImport("account,tier\nacme,"+step.tier, transfer.ImportOptions{Update: true})
 			rig.Must(t, err)
 			r.expectAcme(step.want)
 		}

@@ -40,7 +40,7 @@ type pager struct {
 
 // normalized returns the query with its search in lower case and its page size set.
 func (q Query) normalized() Query {
-	q.Search = strings.ToLower(cleanName(q.Search))
+	q.Search = strings.ToLower(CleanName(q.Search))
 	q.Limit = cmp.Or(q.Limit, DefaultPageSize)
 	return q
 }

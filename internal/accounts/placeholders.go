@@ -15,7 +15,8 @@ var emptyMarkers = []string{
 	"0000-00-00", "0000-00-00 00:00:00", "0001-01-01T00:00:00Z", "0001-01-01T00:00:00", "0001-01-01 00:00:00",
 }
 
-func isEmptyMarker(cell string) bool {
+// IsEmptyMarker reports whether a text stands for no value, as NULL does.
+func IsEmptyMarker(cell string) bool {
 	return slices.ContainsFunc(emptyMarkers, func(marker string) bool {
 		return len(marker) == len(cell) && strings.EqualFold(marker, cell)
 	})
@@ -49,9 +50,3 @@ func isMasked(key string) bool {
 
 // passwordHash matches the start of a hash by bcrypt, Argon2 and their like.
 var passwordHash = regexp.MustCompile(`^(\$(2[abxy]|argon2\w+|scrypt|pbkdf2[\w-]*)\$|pbkdf2_\w+\$)`)
-
-// rounded is what a spreadsheet makes of a long number.
-var rounded = regexp.MustCompile(`^\d([.,]\d+)?E\+\d+$|^\d\.\d+e\+\d+$`)
-
-// formulaErrors are what a spreadsheet shows where a formula failed.
-var formulaErrors = []string{"#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#ERROR!"}

@@ -68,7 +68,7 @@ func (r *Registry) Ranges(domain string, q Query) (Page[Range], error) {
 
 // PutRange adds or replaces a range.
 func (r *Registry) PutRange(ctx context.Context, domain, cidr string, given RangeChange) (_ Range, err error) {
-	record := RangeRecord{Action: descriptors.Action(strings.ToLower(given.Action)), Note: cleanName(given.Note)}
+	record := RangeRecord{Action: descriptors.Action(strings.ToLower(given.Action)), Note: CleanName(given.Note)}
 	if record.CIDR, err = parseRange(cidr); err != nil {
 		return Range{}, err
 	}
@@ -79,7 +79,7 @@ func (r *Registry) PutRange(ctx context.Context, domain, cidr string, given Rang
 	case record.Action != descriptors.Allow && record.Action != descriptors.Deny:
 		return Range{}, refuse(Invalid, "action", "it must be allow or deny")
 	case !descriptors.ValidName(record.Note):
-		return Range{}, checkName("note", record.Note)
+		return Range{}, CheckName("note", record.Note)
 	}
 	return update(ctx, r, domain, func(e *edit) (Range, error) {
 		if record.Expires.Passed(e.now) {

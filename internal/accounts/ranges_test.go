@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/transfer"
 	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -31,7 +32,7 @@ func TestExpiredRangesAndKeysStopCounting(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, e engine) {
 		now := clock.NewManual(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
 		r := start(t, e.newDatabase(t).on(now))
-		r.mustImport("account,tier,key,expires_at\nacme,pro,$A,2030-03-01\nacme,pro,$B,2030-03-02", accounts.ImportOptions{})
+		r.mustImport("account,tier,key,expires_at\nacme,pro,$A,2030-03-01\nacme,pro,$B,2030-03-02", transfer.ImportOptions{})
 		for cidr, change := range map[string]accounts.RangeChange{
 			"0.0.0.0/0":     {Action: "deny", ExpiresAt: "2030-01-02"},
 			"10.0.0.0/8":    {Action: "deny", ExpiresAt: "2030-03-02"},

@@ -80,7 +80,7 @@ func checkEach[R any, ID comparable](kind string, records []R, check func(R) (id
 	return nil
 }
 
-func isName(text string) bool { return checkName("", text) == nil && text == cleanName(text) }
+func isName(text string) bool { return CheckName("", text) == nil && text == CleanName(text) }
 
 // fitsMemory reports whether a time of creation or revocation fits the 32 bits that it has in the copy.
 func (s Seconds) fitsMemory() bool { return s >= 0 && s <= math.MaxUint32 }

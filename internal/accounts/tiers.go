@@ -102,7 +102,7 @@ func (r *Registry) Tiers(domain string) (Page[Tier], error) {
 // Tier returns one tier.
 func (r *Registry) Tier(domain, name string) (Tier, error) {
 	return read(r, domain, func(v view) (Tier, error) {
-		id := descriptors.TierID(cleanName(name))
+		id := descriptors.TierID(CleanName(name))
 		if v.inForce(id) == nil {
 			return Tier{}, unknown(NotFound, "tier", name, v.rules.TierNames())
 		}
@@ -121,7 +121,7 @@ func (r *Registry) OverrideTier(ctx context.Context, domain, name string, given 
 		return Tier{}, err
 	}
 	return update(ctx, r, domain, func(e *edit) (Tier, error) {
-		file := e.rules.Tier(cleanName(name))
+		file := e.rules.Tier(CleanName(name))
 		if file == nil {
 			return Tier{}, unknown(NotFound, "tier", name, e.rules.TierNames())
 		}
@@ -138,7 +138,7 @@ func (r *Registry) OverrideTier(ctx context.Context, domain, name string, given 
 // RevertTier removes a tier's override, if it has one.
 func (r *Registry) RevertTier(ctx context.Context, domain, name string, ifMatch IfMatch) (Tier, error) {
 	return update(ctx, r, domain, func(e *edit) (Tier, error) {
-		current := e.inForce(descriptors.TierID(cleanName(name)))
+		current := e.inForce(descriptors.TierID(CleanName(name)))
 		if current == nil {
 			return Tier{}, unknown(NotFound, "tier", name, e.rules.TierNames())
 		}

@@ -36,19 +36,20 @@ var (
 	errHeaderZone    = errors.New("the header names a time zone other than UTC; export in UTC, or give each time an offset such as +09:00")
 )
 
-// timeFormat is what is known of a time besides its text.
-type timeFormat struct {
-	order DateOrder
-	// needsZone is set where a time without a zone is known not to be in UTC.
-	needsZone bool
+// TimeFormat is what is known of a time besides its text.
+type TimeFormat struct {
+	Order DateOrder
+	// NeedsZone is set where a time without a zone is known not to be in UTC.
+	NeedsZone bool
 }
 
 // parseTime reads a date or a time. With no zone it is UTC, and "" is no time.
 func parseTime(field, text string) (Seconds, error) {
-	return timeFormat{}.parse(field, text)
+	return TimeFormat{}.Parse(field, text)
 }
 
-func (f timeFormat) parse(field, text string) (Seconds, error) {
+// Parse reads a date or a time, where "" is no time. The error names the field.
+func (f TimeFormat) Parse(field, text string) (Seconds, error) {
 	text = strings.Join(strings.Fields(text), " ")
 	if text == "" {
 		return 0, nil
@@ -72,7 +73,7 @@ var wholeLayout = regexp.MustCompile(`^(2006|Jan|0[1-5]|15|[1-5]|\.0+|PM|pm|[-/.
 
 // read leaves the date and the clock to dateparse. It settles the zone and the
 // order of day and month first, because there dateparse guesses in silence.
-func (f timeFormat) read(text string) (time.Time, error) {
+func (f TimeFormat) read(text string) (time.Time, error) {
 	if len(text) > maxTimeBytes {
 		return time.Time{}, errNotATime
 	}
@@ -88,7 +89,7 @@ func (f timeFormat) read(text string) (time.Time, error) {
 		return dateparse.ParseIn(found[1], time.UTC)
 	}
 	local, zoneText := cutZone(text)
-	local, err = f.order.clarify(local)
+	local, err = f.Order.clarify(local)
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -96,7 +97,7 @@ func (f timeFormat) read(text string) (time.Time, error) {
 	if err != nil || !isWholeDate(layout) {
 		return time.Time{}, errNotATime
 	}
-	if zoneText == "" && f.needsZone {
+	if zoneText == "" && f.NeedsZone {
 		return time.Time{}, errHeaderZone
 	}
 	zone, err := parseZone(zoneText)

@@ -44,7 +44,7 @@ func TestEachLayoutIsReadAtEveryHourAndInEveryMonth(t *testing.T) {
 	} {
 		for i := range 400 {
 			want := time.Date(2031, 1, 1+i, i%24, i%60, 0, 0, zones[i%len(zones)])
-			got, err := timeFormat{order: MonthFirst}.parse("at", want.Format(layout))
+			got, err := TimeFormat{Order: MonthFirst}.Parse("at", want.Format(layout))
 			if err != nil || !got.Time().Equal(want) {
 				t.Errorf("%s: got %s and %v", want.Format(layout), timeText(got), err)
 				break
@@ -86,7 +86,7 @@ func TestADateOrderSettlesDayAndMonth(t *testing.T) {
 		{DayFirst, "2099-01-02", "2099-01-02T00:00:00Z"},
 		{DayFirst, "6/30/2099", ""},
 	} {
-		got, err := timeFormat{order: c.order}.parse("at", c.text)
+		got, err := TimeFormat{Order: c.order}.Parse("at", c.text)
 		if timeText(got) != c.want || (err != nil) != (c.want == "") {
 			t.Errorf("%+v: got %s and %v", c, timeText(got), err)
 		}

@@ -60,7 +60,7 @@ func (r *Registry) clientLimits(client Client) (limits []explain.ClientLimit, us
 			m, limits = explain.DescriptorLimits(v.rules, client.Entries, r)
 			return Usage{Outcome: m.Outcome, Rule: m.Label(), Account: m.Account, Tier: m.Tier}, nil
 		}
-		account, err := v.findAccount(cleanName(client.Account))
+		account, err := v.findAccount(CleanName(client.Account))
 		limits = explain.AccountLimits(v.rules, account.ID, r)
 		return Usage{Account: account.ID, Tier: account.Tier}, err
 	})

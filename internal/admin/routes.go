@@ -244,7 +244,7 @@ func (s *Server) importFile(r *http.Request) (accounts.ImportResult, error) {
 		return accounts.ImportResult{}, err
 	}
 	query := r.URL.Query()
-	return s.registry.Import(r.Context(), r.PathValue("domain"), body, accounts.ImportOptions{
+	return transfer.Import(r.Context(), s.registry, r.PathValue("domain"), body, transfer.ImportOptions{
 		Update: update, DryRun: dryRun, Columns: query["column"], Values: query["value"],
 		DefaultTier: query.Get("default_tier"), DateOrder: accounts.DateOrder(query.Get("date_order")),
 	})

@@ -14,11 +14,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/transfer"
 	"github.com/tollgate-rls/tollgate/internal/admin"
 )
 
 func (r *remote) importFile() *cobra.Command {
-	var options accounts.ImportOptions
+	var options transfer.ImportOptions
 	cmd := r.command("import FILE", "Import accounts and keys from a CSV file: all of them, or none", func(args []string) error {
 		path := args[0]
 		result, err := upload(r, path, func(body io.Reader) (accounts.ImportResult, error) {
@@ -44,7 +45,7 @@ func (r *remote) importFile() *cobra.Command {
 }
 
 // importQuery leaves out the options that are not set, which an older replica would refuse.
-func importQuery(options accounts.ImportOptions) url.Values {
+func importQuery(options transfer.ImportOptions) url.Values {
 	query := url.Values{
 		"update":  {strconv.FormatBool(options.Update)},
 		"dry_run": {strconv.FormatBool(options.DryRun)},

@@ -56,7 +56,7 @@ func Restore(ctx context.Context, registry *accounts.Registry, from io.Reader, o
 }
 
 func badBackup(format string, args ...any) error {
-	return &accounts.Error{Kind: accounts.Invalid, Field: "body", Message: fmt.Sprintf(format, args...)}
+	return invalid("body", fmt.Sprintf(format, args...))
 }
 
 func readBackup(from io.Reader) (*accounts.Snapshot, error) {

@@ -1,15 +1,16 @@
-package accounts
+package transfer
 
 import (
 	"regexp"
 	"strings"
 
+	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/pkg/plaintext"
 )
 
-// rowStatus is what a row of an import says of whether its key or account works.
+// rowStatus says whether the key or account of a row works.
 type rowStatus struct {
-	// active is set if the row says that it does.
+	// active is set if the row says that it works.
 	active bool
 	// disabled and revoked are about the row's key. Without a key, disabled is about its account.
 	disabled, revoked bool
@@ -18,7 +19,8 @@ type rowStatus struct {
 	suspended bool
 }
 
-func (s rowStatus) dead() bool { return s.disabled || s.revoked || s.ended || s.suspended }
+// inactive reports whether the row says that its key or account does not work.
+func (s rowStatus) inactive() bool { return s.disabled || s.revoked || s.ended || s.suspended }
 
 // statusWords has the values of a status column, as [foldName] spells them.
 var statusWords = func() map[string]rowStatus {
@@ -42,24 +44,25 @@ func parseFlag(cell string) (value, ok bool) {
 	return plaintext.ParseBool(strings.TrimSuffix(cell, ".0"))
 }
 
+// parseStatus reads a cell of the status column. An empty one says nothing.
 func parseStatus(cell string) (rowStatus, error) {
 	status, known := statusWords[foldName(cell)]
 	switch {
 	case known || cell == "":
 		return status, nil
 	case foldName(cell) == "pastdue":
-		return status, refuse(Invalid, "status", "say whether past_due is served: add --value past_due=active or --value past_due=suspended")
+		return status, invalid("status", "say whether past_due is served: add --value past_due=active or --value past_due=suspended")
 	}
-	return status, refuse(Invalid, "status",
+	return status, invalid("status",
 		"it must be a word such as active, disabled, revoked, canceled or suspended; map others with --value THEIRS=OURS")
 }
 
 // unknownColumn is a column that an import does not read. Its cells are still
-// looked at, since passing over one that ends a key would bring the key back.
+// looked at, since ignoring one that disables a key would make the key work again.
 type unknownColumn struct {
-	place int
-	// endsIfSet is for a header such as Deleted At, and endsIfFalse for one such as API Enabled.
-	endsIfSet, endsIfFalse bool
+	index int
+	// inactiveIfSet is for a header such as Deleted At, and inactiveIfFalse for one such as API Enabled.
+	inactiveIfSet, inactiveIfFalse bool
 	// isStatus is for a header such as Account Status.
 	isStatus bool
 	// reported is set once a row has been refused for this column.
@@ -68,10 +71,10 @@ type unknownColumn struct {
 
 // These match a header whose words are in lower case, with spaces between.
 var (
-	endingHeader = regexp.MustCompile(`\b(disab|revo[kc]|delet|remov|cancel|suspen|deactiv|inactiv|terminat|archiv|expir|delinq|churn|compromis)` +
+	inactiveHeader = regexp.MustCompile(`\b(disab|revo[kc]|delet|remov|cancel|suspen|deactiv|inactiv|terminat|archiv|expir|delinq|churn|compromis)` +
 		`|\b(blocked|banned|locked|closed|paused|frozen|ended|ends?|exp|until|ttl|valid (to|thru|through)|not after)\b`)
-	workingHeader = regexp.MustCompile(`\b(enabled?|active|activated|valid|live|approved|allowed)\b`)
-	statusHeader  = regexp.MustCompile(`\bstatus\b`)
+	activeHeader = regexp.MustCompile(`\b(enabled?|active|activated|valid|live|approved|allowed)\b`)
+	statusHeader = regexp.MustCompile(`\bstatus\b`)
 	// billingHeader is about a card or a billing period, whose end is not the key's.
 	billingHeader = regexp.MustCompile(`\bcard\b|^(current period|period|trial) end`)
 
@@ -79,34 +82,35 @@ var (
 	notLetters = regexp.MustCompile(`[^a-z]+`)
 )
 
-func newUnknownColumn(place int, name string) unknownColumn {
+// newUnknownColumn guesses from the words of a header what its cells may say.
+func newUnknownColumn(index int, name string) unknownColumn {
 	words := strings.ToLower(camelCase.ReplaceAllString(name, "$1 $2"))
 	words = strings.TrimSpace(notLetters.ReplaceAllString(words, " "))
 	if billingHeader.MatchString(words) {
-		return unknownColumn{place: place}
+		return unknownColumn{index: index}
 	}
 	return unknownColumn{
-		place:       place,
-		endsIfSet:   endingHeader.MatchString(words),
-		endsIfFalse: workingHeader.MatchString(words),
-		isStatus:    statusHeader.MatchString(words),
+		index:           index,
+		inactiveIfSet:   inactiveHeader.MatchString(words),
+		inactiveIfFalse: activeHeader.MatchString(words),
+		isStatus:        statusHeader.MatchString(words),
 	}
 }
 
-// mayEnd reports whether a cell of the column may say that a key or account does not work.
-func (c unknownColumn) mayEnd(cell string) bool {
-	if cell == "" || isEmptyMarker(cell) || isNever(cell) {
+// maySayInactive reports whether a cell of the column may say that a key or account does not work.
+func (c unknownColumn) maySayInactive(cell string) bool {
+	if cell == "" || accounts.IsEmptyMarker(cell) || isNever(cell) {
 		return false
 	}
 	status := statusWords[foldName(cell)]
 	flag, isFlag := parseFlag(cell)
 	isFalse := isFlag && !flag
 	switch {
-	case status.dead():
+	case status.inactive():
 		return true
-	case c.endsIfSet:
+	case c.inactiveIfSet:
 		return !isFalse
-	case c.endsIfFalse:
+	case c.inactiveIfFalse:
 		return isFalse
 	}
 	return c.isStatus && !status.active

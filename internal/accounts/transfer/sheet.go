@@ -1,4 +1,4 @@
-package accounts
+package transfer
 
 import (
 	"bufio"
@@ -9,11 +9,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/pkg/plaintext"
 )
 
-// headerReach is how far into a file its header may be, below a title or notes.
-const headerReach = 16 << 10
+// maxHeaderOffset is how many bytes into a file its header may be, below a title or notes.
+const maxHeaderOffset = 16 << 10
 
 // sheet reads a CSV file by column names, as spreadsheets save one.
 type sheet struct {
@@ -27,13 +28,13 @@ type sheet struct {
 	line  int
 }
 
-// lineFeeds turns a CR or a CRLF into an LF. encoding/csv ends no line at a bare CR.
-type lineFeeds struct {
+// newlineReader turns a CR or a CRLF into an LF. encoding/csv ends no line at a bare CR.
+type newlineReader struct {
 	from    io.Reader
 	afterCR bool
 }
 
-func (l *lineFeeds) Read(buffer []byte) (int, error) {
+func (l *newlineReader) Read(buffer []byte) (int, error) {
 	count, err := l.from.Read(buffer)
 	kept := buffer[:0]
 	for _, c := range buffer[:count] {
@@ -50,15 +51,17 @@ func (l *lineFeeds) Read(buffer []byte) (int, error) {
 
 func newCSVReader(from io.Reader, separator rune) *csv.Reader {
 	reader := csv.NewReader(from)
-	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = separator, -1, separator != '\t'
+	reader.Comma = separator
+	reader.FieldsPerRecord = -1 // rows may differ in length
+	reader.TrimLeadingSpace = separator != '\t'
 	return reader
 }
 
 // openSheet finds the header: the first line that names the account column and
 // another of ours. That also tells which separator the file has.
 func openSheet(from io.Reader, mapped columnMap) (*sheet, error) {
-	text := bufio.NewReaderSize(&lineFeeds{from: plaintext.NewReader(from)}, headerReach)
-	start, err := text.Peek(headerReach)
+	text := bufio.NewReaderSize(&newlineReader{from: plaintext.NewReader(from)}, maxHeaderOffset)
+	start, err := text.Peek(maxHeaderOffset)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
@@ -80,19 +83,20 @@ func openSheet(from io.Reader, mapped columnMap) (*sheet, error) {
 		}
 		skipped, offset = skipped+1, offset+len(line)
 	}
-	return nil, refuse(Invalid, "body", "it needs a header row such as account,tier,key; "+
+	return nil, invalid("body", "it needs a header row such as account,tier,key; "+
 		"map other headers with --column THEIRS=OURS, where ours are "+strings.Join(columns, ", "))
 }
 
-// next moves to the next row that has something in it. An [Error] is that row's
-// alone; any other ends the file.
+// next moves to the next row that is not empty. An [accounts.Error] is a fault of
+// that row, and reading can go on. Any other error ends the file.
 func (s *sheet) next() (err error) {
 	for {
 		s.cells, err = s.reader.Read()
 		if syntax, ok := errors.AsType[*csv.ParseError](err); ok {
 			s.line = s.skipped + syntax.StartLine
-			return refuse(Invalid, "", syntax.Err.Error())
-		} else if err != nil {
+			return invalid("", syntax.Err.Error())
+		}
+		if err != nil {
 			return err
 		}
 		s.line, _ = s.reader.FieldPos(0)
@@ -101,10 +105,12 @@ func (s *sheet) next() (err error) {
 			s.cells = joinSingleQuoted(s.cells, s.reader.Comma)
 		}
 		filled := func(cell string) bool { return strings.TrimSpace(cell) != "" }
+		extraCells := s.cells[min(len(s.cells), len(s.names)):]
+		repeatsHeader := slices.Equal(s.cells, s.names)
 		switch {
-		case slices.ContainsFunc(s.cells[min(len(s.cells), len(s.names)):], filled):
-			return refuse(Invalid, "", "it has more cells than the header; put quotes around a value that holds the separator")
-		case slices.ContainsFunc(s.cells, filled) && !slices.Equal(s.cells, s.names):
+		case slices.ContainsFunc(extraCells, filled):
+			return invalid("", "it has more cells than the header; put quotes around a value that holds the separator")
+		case slices.ContainsFunc(s.cells, filled) && !repeatsHeader:
 			return nil
 		}
 	}
@@ -122,26 +128,26 @@ func joinSingleQuoted(cells []string, separator rune) []string {
 	return slices.Replace(cells, first, last+1, strings.Trim(list, "'"))
 }
 
-func (s *sheet) cellAt(place int) string {
-	if place >= len(s.cells) {
+func (s *sheet) cellAt(index int) string {
+	if index >= len(s.cells) {
 		return ""
 	}
-	return strings.TrimSpace(s.cells[place])
+	return strings.TrimSpace(s.cells[index])
 }
 
-// written returns a cell as the file has it. It is a copy, so that keeping it
-// does not keep the row's key.
-func (s *sheet) written(column string) string {
+// rawCell returns a cell as the file has it. It is a copy, because the cells
+// of a row share one string, and keeping one would keep the row's key in memory.
+func (s *sheet) rawCell(column string) string {
 	if !s.has(column) {
 		return ""
 	}
-	return strings.Clone(s.cellAt(s.at[column]))
+	return strings.Clone(s.cellAt(s.indexOf[column]))
 }
 
-// cell is like written, but returns "" for a marker such as NULL.
+// cell is like rawCell, but returns "" for a marker such as NULL.
 func (s *sheet) cell(column string) string {
-	cell := s.written(column)
-	if isEmptyMarker(cell) {
+	cell := s.rawCell(column)
+	if accounts.IsEmptyMarker(cell) {
 		return ""
 	}
 	return cell
