@@ -3,8 +3,10 @@ package accounts_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
@@ -55,6 +57,52 @@ func TestADamagedBackupRestoresNothing(t *testing.T) {
 		}
 		if len(r.contents()) != 0 {
 			t.Errorf("%d records were restored", len(r.contents()))
+		}
+	})
+}
+
+func TestARangeThatAnOldBackupEndsIsEndedOnEveryReplica(t *testing.T) {
+	t.Parallel()
+	onEachEngine(t, func(t *testing.T, e engine) {
+		now := clock.NewManual(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
+		r := start(t, e.newDatabase(t).on(now))
+		_, err := r.PutRange(t.Context(), "api", "10.0.0.0/8", accounts.RangeChange{Action: "allow", ExpiresAt: "2030-01-02"})
+		rig.Must(t, err)
+		backup := r.export()
+		now.Advance(60 * 24 * time.Hour)
+		r.putRange("10.0.0.0/8", "allow")
+		follower := r.another()
+		for _, want := range []int{1, 0} {
+			result, err := r.tryRestore(backup, true)
+			if err != nil || result.Restored != want {
+				t.Errorf("got %+v, %v; want %d restored", result, err, want)
+			}
+			follower.sync().expect(map[string]string{"10.0.0.1": "/100"})
+			follower.expectCopyOfTables()
+		}
+	})
+}
+
+func TestABackupFromAClockThatRanFastLeavesNothingLasting(t *testing.T) {
+	t.Parallel()
+	onEachEngine(t, func(t *testing.T, e engine) {
+		now := clock.NewManual(time.Date(2031, 1, 1, 0, 0, 0, 0, time.UTC))
+		fast := start(t, e.newDatabase(t).on(now))
+		fast.put("acme", `{"tier": "gold"}`)
+		fast.put("acme", `{"billing_day": 5}`)
+		backup := fast.export()
+
+		now.Set(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
+		r := start(t, e.newDatabase(t).on(now))
+		_, err := r.tryRestore(backup, false)
+		rig.Must(t, err)
+		r.expectFormerPeriodEnd("acme", "")
+		r.put("acme", `{"suspended": true}`)
+		for _, again := range []string{backup, r.export()} {
+			result, err := r.tryRestore(again, false)
+			if err != nil || result.Restored != 0 {
+				t.Errorf("got %+v, %v; want nothing restored", result, err)
+			}
 		}
 	})
 }

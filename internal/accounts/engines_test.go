@@ -23,11 +23,11 @@ func (s store) on(now *clock.Manual) store {
 }
 
 // engine makes empty databases of one kind, and returns their URLs.
-type engine func(*testing.T) string
+type engine func(rig.T) string
 
-func sqlite(t *testing.T) string { return "sqlite:" + filepath.Join(t.TempDir(), "tollgate.db") }
+func sqlite(t rig.T) string { return "sqlite:" + filepath.Join(t.TempDir(), "tollgate.db") }
 
-func postgres(t *testing.T) string { return rig.SharedPostgres(t).NewDatabase(t) }
+func postgres(t rig.T) string { return rig.SharedPostgres(t).NewDatabase(t) }
 
 func (e engine) newDatabase(t *testing.T) store { return store{url: e(t)} }
 
@@ -101,4 +101,12 @@ func spell[R any](domain string, records []R) (lines []string) {
 		lines = append(lines, domain+string(asJSON(record)))
 	}
 	return lines
+}
+
+// exec runs statements on the database, without the registry.
+func (r *replica) exec(statements ...string) {
+	r.t.Helper()
+	for _, statement := range statements {
+		rig.Must(r.t, r.db.Exec(r.t.Context(), statement))
+	}
 }

@@ -177,3 +177,34 @@ func wantRefusal(t *testing.T, err error, kind accounts.Kind, start string) []ac
 	}
 	return refusal.Rows
 }
+
+// inBackground starts a call, and returns a channel that gets its error.
+func inBackground(call func() error) <-chan error {
+	done := make(chan error, 1)
+	go func() { done <- call() }()
+	return done
+}
+
+// startImport imports a file in the background. Its rows may change what exists.
+func (r *replica) startImport(text string) <-chan error {
+	return inBackground(func() error {
+		_, err := transfer.Import(r.t.Context(), r.Registry, "api", strings.NewReader(text), transfer.ImportOptions{Update: true})
+		return err
+	})
+}
+
+// startPut changes an account in the background.
+func (r *replica) startPut(id, change string) <-chan error {
+	return inBackground(func() error {
+		_, err := r.tryPut(id, change)
+		return err
+	})
+}
+
+// trail returns the newest audit entries of a subject, or of all for "".
+func (r *replica) trail(subject string) accounts.Page[accounts.Event] {
+	r.t.Helper()
+	page, err := r.Audit(r.t.Context(), "", subject, accounts.Query{})
+	rig.Must(r.t, err)
+	return page
+}
