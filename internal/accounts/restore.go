@@ -223,7 +223,13 @@ func (r restoreRun) restoreKey(record KeyRecord) {
 
 func (r restoreRun) restoreRange(record RangeRecord) {
 	old := r.ranges[record.CIDR]
-	if old.Stamp == 0 && record.forgottenAt(r.now) {
+	switch {
+	case record.holds(r.now):
+	case old.holds(r.now):
+		// It is stored as removed now. The row of a range that ended long ago
+		// would be deleted before the other replicas had read it.
+		record = RangeRecord{CIDR: record.CIDR, Stamp: record.Stamp, Expires: r.now}
+	case old.Stamp != 0 || record.forgottenAt(r.now):
 		return
 	}
 	record.Stamp = r.stampFor(record.Stamp, old.Stamp, record.describe() != old.describe())
