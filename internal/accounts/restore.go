@@ -167,14 +167,16 @@ type restoreRun struct {
 // clockSlack is how far ahead of the database a backup's stamp may be and still be believed.
 const clockSlack = Stamp(time.Minute / time.Microsecond)
 
+// believable reports whether a backup's stamp can be right. One from a clock
+// that ran fast says nothing of which version is newer.
+func (r restoreRun) believable(backup Stamp) bool { return backup <= r.stamp+clockSlack }
+
 // stampFor returns the stamp under which a backup's record replaces the stored
 // one, or 0 if the stored one stays.
 func (r restoreRun) stampFor(backup, stored Stamp, differs bool) Stamp {
 	r.change.step()
-	// A stamp from a clock that ran fast says nothing of which version is newer.
-	believable := backup <= r.stamp+clockSlack
 	switch {
-	case believable && (stored == 0 || differs && backup > stored):
+	case r.believable(backup) && (stored == 0 || differs && backup > stored):
 		r.change.replacedStamps += stored
 		return backup
 	case stored == 0 || differs && r.overwrite:
@@ -197,7 +199,9 @@ func (r restoreRun) restoreTier(record TierRecord) {
 func (r restoreRun) restoreAccount(record AccountRecord) {
 	old := r.account(record.ID)
 	// Going back to an older version may move the billing day, as any other change may.
-	if record.Stamp <= old.Stamp && record.Tier != "" && old.Tier != "" {
+	goesBack := record.Stamp <= old.Stamp && old.Tier != ""
+	// A period's end from a clock that ran fast would keep a quota from resetting.
+	if record.Tier != "" && (goesBack || !r.believable(record.Stamp)) {
 		record.FormerPeriodEnd = old.formerPeriodEndAfter(record.BillingDay, r.now)
 	}
 	differs := !record.sameSettings(old.Contract)
