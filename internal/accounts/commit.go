@@ -167,6 +167,9 @@ func (r *Registry) writeThenLock(ctx context.Context, began head, plan planFunc)
 		if err != nil {
 			return err
 		}
+		if err := database.CheckSchema(h.schema); err != nil {
+			return err
+		}
 		if h.latest != began.latest {
 			again, err := r.workOut(c.id, c.stamp, plan)
 			if err != nil || !again.sameAs(c) {
