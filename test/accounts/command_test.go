@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -66,8 +67,9 @@ func TestOffLoopbackTheAdminPortNeedsAToken(t *testing.T) {
 	g.Env = append(g.Env, "TOLLGATE_ADMIN_TOKEN=", "TOLLGATE_ADMIN_ADDR=:"+rig.Port(g.AdminAddr))
 	g.Start()
 	g.WaitUntilReady()
-	if files, _ := os.ReadDir(g.StateDir); rig.Accepts(g.AdminAddr)() || len(files) > 0 {
-		t.Errorf("the port is open, or there are files: %v", files)
+	_, err := os.Stat(filepath.Join(g.StateDir, "admin-token"))
+	if rig.Accepts(g.AdminAddr)() || err == nil {
+		t.Error("the port is open, or a token was generated")
 	}
 }
 
@@ -80,9 +82,34 @@ func TestTwoReplicasShareADataFile(t *testing.T) {
 }
 
 func TestADamagedDataFileStopsTheStart(t *testing.T) {
-	g := rig.NewTollgate(t)
-	rig.Must(t, os.WriteFile(filepath.Join(g.StateDir, "accounts.db"), []byte("not a data file"), 0o600))
-	if _, stderr, err := try(t, g, ""); err == nil || !strings.Contains(stderr, "cannot read the accounts in "+g.StateDir) {
-		t.Errorf("got %v and %q", err, stderr)
+	for name, want := range map[string]string{"accounts.db": "cannot read the accounts in", "tollgate.db": "file is not a database"} {
+		g := rig.NewTollgate(t)
+		path := filepath.Join(g.StateDir, name)
+		rig.Must(t, os.WriteFile(path, []byte("not a data file"), 0o600))
+		g.ExpectNoStart(want, path)
 	}
+}
+
+func TestWithNoFlagsTheAccountsAreInAPrivateFile(t *testing.T) {
+	home := t.TempDir()
+	g := rig.NewTollgate(t)
+	g.Env = slices.DeleteFunc(g.Env, func(variable string) bool { return strings.HasPrefix(variable, "TOLLGATE_STATE_DIR=") })
+	g.Env = append(g.Env, "HOME="+home, "XDG_STATE_HOME=")
+	g.Start()
+	g.WaitUntilReady()
+	k := newKey(t, g, "acme", "pro")
+	wantDatabase(t, g, databaseStatus{Kind: "sqlite", Healthy: true})
+
+	for _, name := range []string{"tollgate.db", "tollgate.db-wal"} {
+		info, err := os.Stat(filepath.Join(home, ".local", "state", "tollgate", name))
+		rig.Must(t, err)
+		if info.Mode().Perm() != 0o600 {
+			t.Errorf("%s has mode %v", name, info.Mode())
+		}
+	}
+	if code := g.Stop(); code != 0 {
+		t.Errorf("it ended with %d:\n%s", code, g.Log())
+	}
+	g.Start()
+	wantStanding(t, g, k, "pro")
 }

@@ -12,7 +12,8 @@ import (
 func TestEnvoyFollowsAnAccountAcrossTwoReplicas(t *testing.T) {
 	avoidMidnight()
 	redis := rig.StartRedis(t, "--appendonly", "yes", "--appendfsync", "always")
-	args := []string{rules(t), "--redis-url", redis.URL(), "--log-level", "debug", "--store-timeout", "900ms"}
+	database := rig.SQLiteURL(t)
+	args := []string{rules(t), "--redis-url", redis.URL(), "--database-url", database, "--log-level", "debug", "--store-timeout", "900ms"}
 	a, b := rig.StartTollgate(t, args...), rig.StartTollgate(t, args...)
 	backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("seen", r.Header.Get("x-tollgate-account")+"/"+r.Header.Get("x-tollgate-tier"))
@@ -63,11 +64,14 @@ func TestEnvoyFollowsAnAccountAcrossTwoReplicas(t *testing.T) {
 	admin(t, b, "PUT", "/accounts/acme", `{"suspended": true}`)
 	expect(second, 403)
 
-	kept := rig.Read(t, redis.Dir()+"/appendonlydir/appendonly.aof.1.incr.aof")
-	wantText(t, kept, "key.revoke")
+	file := strings.TrimPrefix(database, "sqlite:")
+	kept := rig.Read(t, file) + rig.Read(t, file+"-wal") + rig.Read(t, redis.Dir()+"/appendonlydir/appendonly.aof.1.incr.aof")
+	if !strings.Contains(kept, "key.revoke") || !strings.Contains(kept, "tg1:") {
+		t.Error("the files that were read lack the accounts or the usage")
+	}
 	for _, k := range []key{first, second} {
 		if strings.Contains(kept+a.Log()+b.Log()+a.Admin("GET", "/export", "").Body, k.Key) {
-			t.Error("a key is in Redis, a log or the export")
+			t.Error("a key is in the database, Redis, a log or the export")
 		}
 	}
 }

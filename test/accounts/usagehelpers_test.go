@@ -29,7 +29,7 @@ func startReplica(t *testing.T, store, ruleText string, args ...string) *replica
 	args = append(args, "--rules", rig.Write(t, "api.yaml", ruleText))
 	if store == "redis" {
 		r.redis = rig.StartRedis(t)
-		args = append(args, "--redis-url", r.redis.URL(), "--store-timeout", "30s")
+		args = append(args, "--redis-url", r.redis.URL(), "--database-url", rig.SQLiteURL(t), "--store-timeout", "30s")
 	}
 	r.Tollgate = rig.StartTollgate(t, args...)
 	r.caller = rig.Dial(t, r.GRPCAddr)

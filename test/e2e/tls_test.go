@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"crypto/tls"
-	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -95,24 +94,16 @@ func TestRedisWithTLSAndTheDocumentedACL(t *testing.T) {
 				rig.Eventually(t, "the cluster is up", func() bool { return strings.Contains(redis.Do("CLUSTER", "INFO"), "state:ok") })
 			}
 
-			g := rig.StartTollgate(t, append(flags, "--redis-url", url)...)
+			g := rig.StartTollgate(t, append(flags, "--redis-url", url, "--database-url", rig.SQLiteURL(t))...)
 			response := rig.Dial(t, g.GRPCAddr).Ask("api", "api_key=demo-free", "caller=anonymous,remote_address=::1")
 			if rig.Degraded(response) || response.Statuses[0].LimitRemaining != 19 {
 				t.Errorf("got %v\n%s", response, g.Log())
 			}
-			// A small change is appended, and a large one replaces the journal.
-			sheet := []byte("account,tier\n")
-			for i := range 1500 {
-				sheet = fmt.Appendf(sheet, "customer-%d,free\n", i)
+			if change := g.Admin("PUT", "/domains/api/accounts/acme", `{"tier": "pro"}`); change.Status != 200 {
+				t.Errorf("got %+v", change)
 			}
-			for _, change := range []rig.Response{
-				g.Admin("PUT", "/domains/api/accounts/acme", `{"tier": "pro"}`), g.Admin("POST", "/domains/api/import", string(sheet)),
-				g.Admin("PUT", "/domains/api/accounts/acme", `{"tier": "free"}`),
-			} {
-				if change.Status != 200 {
-					t.Errorf("got %+v", change)
-				}
-			}
+			// A replica with accounts reserves the key in which an earlier release kept them.
+			rig.Eventually(t, "the key is reserved", func() bool { return strings.Contains(redis.Do("INFO", "commandstats"), "cmdstat_rpush") })
 			rig.StartTollgate(t, g.Args...)
 			if denied := redis.Do("ACL", "LOG"); denied != "[]" {
 				t.Errorf("the ACL lacks something: %s", denied)

@@ -148,6 +148,13 @@ func NewProcess(t T, path string, ready func() bool, args ...string) *Process {
 // Start runs the program and waits until it is up.
 func (p *Process) Start() {
 	p.t.Helper()
+	p.Launch()
+	p.waitUntilUp()
+}
+
+// Launch runs the program and does not wait.
+func (p *Process) Launch() {
+	p.t.Helper()
 	log, err := os.OpenFile(filepath.Join(p.dir, "log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	Must(p.t, err)
 	cmd, exited := exec.Command(p.path, p.Args...), make(chan struct{})
@@ -160,12 +167,23 @@ func (p *Process) Start() {
 		_, _ = cmd.Wait(), log.Close()
 		close(exited)
 	}()
+}
+
+func (p *Process) waitUntilUp() {
+	p.t.Helper()
 	Eventually(p.t, filepath.Base(p.path)+" is up", func() bool {
 		if !p.running() {
 			p.t.Fatalf("%s ended at once:\n%s", p.path, p.Log())
 		}
 		return p.ready()
 	})
+}
+
+// WaitForExit waits until the program ends by itself, and returns its exit code.
+func (p *Process) WaitForExit() int {
+	p.t.Helper()
+	Eventually(p.t, filepath.Base(p.path)+" has ended", func() bool { return !p.running() })
+	return p.cmd.ProcessState.ExitCode()
 }
 
 // processAttributes makes a process run as that user, in the watchdog's care.

@@ -2,6 +2,7 @@ package rig
 
 import (
 	"crypto/rand"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,10 +38,47 @@ func StartTollgate(t T, args ...string) *Tollgate {
 	return g
 }
 
+// StartTogether starts several replicas at the same moment, and waits until all are ready.
+func StartTogether(t T, count int, args ...string) []*Tollgate {
+	t.Helper()
+	replicas := make([]*Tollgate, count)
+	for i := range replicas {
+		replicas[i] = NewTollgate(t, args...)
+	}
+	for _, g := range replicas {
+		g.Launch()
+	}
+	for _, g := range replicas {
+		g.WaitUntilReady()
+	}
+	return replicas
+}
+
+// SQLiteURL returns the --database-url of a new file, which replicas may share.
+func SQLiteURL(t T) string { return "sqlite:" + filepath.Join(t.TempDir(), "shared.db") }
+
+// ExpectNoStart runs a replica that must fail by itself, and say all of wants.
+func (g *Tollgate) ExpectNoStart(wants ...string) {
+	g.t.Helper()
+	g.Launch()
+	code := g.WaitForExit()
+	for _, want := range wants {
+		if code == 0 || !strings.Contains(g.Log(), want) {
+			g.t.Fatalf("want a failure with %q, got exit code %d and:\n%s", want, code, g.Log())
+		}
+	}
+}
+
 // WaitUntilReady waits for /readyz.
 func (g *Tollgate) WaitUntilReady() {
 	g.t.Helper()
-	Eventually(g.t, "tollgate is ready", func() bool { return g.Get("/readyz").Status == 200 })
+	Eventually(g.t, "tollgate is ready", func() bool {
+		if !g.running() {
+			g.t.Fatalf("tollgate ended before it was ready:\n%s", g.Log())
+		}
+		response, err := Try("GET", "http://"+g.HTTPAddr+"/readyz", "")
+		return err == nil && response.Status == 200
+	})
 }
 
 // Get fetches a path from the HTTP listener.
@@ -52,7 +90,14 @@ func (g *Tollgate) Get(path string) Response {
 // Admin calls the admin API, at a path below /api/v1.
 func (g *Tollgate) Admin(method, path, body string) Response {
 	g.t.Helper()
-	return Fetch(g.t, method, "http://"+g.AdminAddr+"/api/v1"+path, body, "Authorization", "Bearer "+g.AdminToken)
+	response, err := g.TryAdmin(method, path, body)
+	Must(g.t, err)
+	return response
+}
+
+// TryAdmin is [Tollgate.Admin] for a replica that may be down.
+func (g *Tollgate) TryAdmin(method, path, body string) (Response, error) {
+	return Try(method, "http://"+g.AdminAddr+"/api/v1"+path, body, "Authorization", "Bearer "+g.AdminToken)
 }
 
 // Metric is [Metric] for this replica.

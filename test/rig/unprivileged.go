@@ -78,3 +78,14 @@ func (u *unprivileged) newProcess(path string, ready func() bool, args ...string
 	p.credential = u.credential
 	return p
 }
+
+// DropPrivileges makes the program run as a user other than root, in a folder
+// of that user's own. It runs a copy, since the checkout may be closed to that user.
+func (p *Process) DropPrivileges() {
+	p.t.Helper()
+	u := newUnprivileged(p.t)
+	copied := filepath.Join(u.dir, filepath.Base(p.path))
+	runIn(p.t, u.dir, "cp", p.path, copied)
+	u.own(copied)
+	p.path, p.dir, p.credential = copied, u.dir, u.credential
+}

@@ -19,12 +19,14 @@ import (
 // patient keeps a busy test machine from looking like an outage.
 const patient = " TOLLGATE_STORE_TIMEOUT=30s"
 
-// newRatelimit prepares the image's /bin/ratelimit, on free loopback ports.
+// newRatelimit prepares the image's /bin/ratelimit, on free loopback ports and with a state folder of its own.
 func newRatelimit(t *testing.T, variables string) *rig.Tollgate {
 	path, env := rig.ImageCommand(t, "/bin/ratelimit")
 	g := &rig.Tollgate{GRPCAddr: rig.FreeAddr(t), HTTPAddr: rig.FreeAddr(t)}
 	g.Process = rig.NewProcess(t, path, rig.Accepts(g.HTTPAddr))
 	loopback := []string{"HOST=127.0.0.1", "GRPC_HOST=127.0.0.1", "PORT=" + rig.Port(g.HTTPAddr), "GRPC_PORT=" + rig.Port(g.GRPCAddr)}
+	g.StateDir = t.TempDir()
+	env = append(env, "TOLLGATE_DEFAULT_STATE_DIR="+g.StateDir)
 	g.Env = slices.Concat(env, strings.Fields(variables), loopback)
 	return g
 }

@@ -1,4 +1,4 @@
-// Package upgrade tests that the usage which Redis holds in format 1 carries over.
+// Package upgrade tests that the usage and the accounts of format 1 carry over.
 //
 // The tests without a build tag read testdata/format1.jsonl, which the last
 // release of format 1 made under testdata/rules.yaml. Those with the tag

@@ -9,7 +9,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
-	"github.com/tollgate-rls/tollgate/internal/journal"
+	"github.com/tollgate-rls/tollgate/internal/accounts/transfer"
+	"github.com/tollgate-rls/tollgate/internal/database"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
@@ -32,11 +33,18 @@ func newReplica(t *testing.T, client redis.UniversalClient, prefix string, now t
 		Prefix: prefix, Format1: true, Timeout: time.Minute, Clock: func() time.Time { return now },
 	})
 	t.Cleanup(store.Close)
-	registry := accounts.New(accounts.Options{
-		Journal: journal.NewRedis(client, prefix), Rules: func() *descriptors.Rules { return rules },
-		Usage: store, Log: slog.New(slog.DiscardHandler),
-	})
-	rig.Must(t, registry.Sync(t.Context()))
+
+	db, err := database.Open(database.Options{URL: rig.SQLiteURL(t)})
+	rig.Must(t, err)
+	t.Cleanup(func() { _ = db.Close() })
+	databaseID, err := db.Migrate(t.Context())
+	rig.Must(t, err)
+
+	log := slog.New(slog.DiscardHandler)
+	registry := accounts.New(accounts.Options{Database: db, Rules: func() *descriptors.Rules { return rules }, Usage: store, Log: log})
+	takeover := transfer.Takeover{Journal: transfer.RedisJournal(client, prefix), Registry: registry, DatabaseID: databaseID, Log: log}
+	rig.Must(t, takeover.Check(t.Context()))
+	registry.Serve()
 	return &replica{rules: rules, store: store, registry: registry}
 }
 

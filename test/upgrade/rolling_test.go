@@ -85,7 +85,7 @@ func startRollingUpgrade(t *testing.T, tier string) (old, upgraded *rig.Tollgate
 	if got := countAdmitted(t, usedBefore, descriptor, old); got != usedBefore {
 		t.Fatalf("the old replica admitted %d of its first %d", got, usedBefore)
 	}
-	return old, rig.StartTollgate(t, args...), descriptor
+	return old, rig.StartTollgate(t, append(args, "--database-url", rig.SQLiteURL(t))...), descriptor
 }
 
 // countAdmitted makes a number of calls, several at a time, to the replicas in turn.
