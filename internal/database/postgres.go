@@ -71,6 +71,10 @@ func parsePostgresURL(url string) (*pgx.ConnConfig, error) {
 	if err != nil || !hasSlashes {
 		return nil, errors.New("it must look like postgres://USER@HOST:5432/DATABASE?sslmode=verify-full; check its port, its parameters and any % in it")
 	}
+	// The names are printed, and a parameter without its ? would be a part of one.
+	if strings.Contains(config.Database+config.Host, "password=") {
+		return nil, errors.New("its parameters must follow a ?, as in postgres://USER@HOST/DATABASE?sslmode=verify-full")
+	}
 	return config, nil
 }
 
@@ -140,6 +144,9 @@ func (postgres) isMisconfigured(err error) bool {
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return true
 	}
+	if isRefusedByPgBouncer(err) {
+		return true
+	}
 	const badLogin, noSuchDatabase, noSuchSchema, notAllowedOrInvalid = "28", "3D", "3F", "42"
 	for _, class := range []string{badLogin, noSuchDatabase, noSuchSchema, notAllowedOrInvalid} {
 		if strings.HasPrefix(sqlState(err), class) {
@@ -147,4 +154,13 @@ func (postgres) isMisconfigured(err error) bool {
 		}
 	}
 	return false
+}
+
+// isRefusedByPgBouncer goes by the message, because PgBouncer has one code for
+// all its errors, including those of an outage.
+func isRefusedByPgBouncer(err error) bool {
+	const protocolViolation = "08P01"
+	refusals := []string{"authentication failed", "no such database", "does not exist"}
+	says := func(refusal string) bool { return strings.Contains(err.Error(), refusal) }
+	return sqlState(err) == protocolViolation && slices.ContainsFunc(refusals, says)
 }
