@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,8 +19,21 @@ func NewCommand() *cobra.Command {
 	root := newServeCommand()
 	root.Use, root.Short = "tollgate", "Tollgate is a rate limit service for Envoy. With no command, it serves."
 	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(hidePasswords)
 	root.AddCommand(newServeCommand(), newCheckCommand(), newExplainCommand(), newAccountsCommand(), newKeysCommand(), newVersionCommand())
 	return root
+}
+
+// urlAfterScheme matches the part of a URL that may hold a password.
+var urlAfterScheme = regexp.MustCompile(`://[^\s"]*`)
+
+// hidePasswords cuts the URLs in an error of the flag parser, which quotes an
+// argument that it cannot read, such as -database-url=… with one dash.
+func hidePasswords(_ *cobra.Command, err error) error {
+	if !urlAfterScheme.MatchString(err.Error()) {
+		return err
+	}
+	return errors.New(urlAfterScheme.ReplaceAllString(err.Error(), "://…"))
 }
 
 // noArguments refuses any argument, as cobra.NoArgs does, but never prints one
