@@ -20,30 +20,29 @@ const (
 
 // Account is a customer.
 type Account struct {
-	ID     string `json:"id"`
-	Source Source `json:"source"`
-	// Tier is the one that it is on now.
-	Tier       string          `json:"tier"`
+	ID         string          `json:"id"`
+	Source     Source          `json:"source" enum:"live,rules"`
+	Tier       string          `json:"tier" doc:"The tier that it is on now."`
 	TierUntil  time.Time       `json:"tier_until,omitzero"`
 	NextTier   string          `json:"next_tier,omitempty"`
-	Limits     json.RawMessage `json:"limits,omitempty"`
-	BillingDay uint8           `json:"billing_day"`
+	Limits     json.RawMessage `json:"limits,omitempty" schema:"LimitList"`
+	BillingDay uint8           `json:"billing_day" minimum:"1" maximum:"31"`
 	Suspended  bool            `json:"suspended"`
 	CreatedAt  time.Time       `json:"created_at,omitzero"`
 	UpdatedAt  time.Time       `json:"updated_at,omitzero"`
 	// ETag changes whenever the account does. See [IfMatch].
-	ETag string `json:"etag,omitempty"`
+	ETag string `json:"etag,omitempty" doc:"Send it as If-Match, so that a change is refused if another came first."`
 }
 
 // AccountChange sets the fields that are given. A Tier without a TierUntil
 // also calls off a planned change of tier, as when a trial is paid for.
 // A move to another tier ends the account's own limits, unless Limits gives them again.
 type AccountChange struct {
-	Tier       Optional[string]          `json:"tier,omitzero"`
-	TierUntil  Optional[string]          `json:"tier_until,omitzero"`
+	Tier       Optional[string]          `json:"tier,omitzero" nullable:"false" doc:"Needed for a new account. Without tier_until, it calls off a planned change."`
+	TierUntil  Optional[string]          `json:"tier_until,omitzero" schema:"When"`
 	NextTier   Optional[string]          `json:"next_tier,omitzero"`
-	Limits     Optional[json.RawMessage] `json:"limits,omitzero"`
-	BillingDay Optional[*int]            `json:"billing_day,omitzero"`
+	Limits     Optional[json.RawMessage] `json:"limits,omitzero" schema:"Limits"`
+	BillingDay Optional[*int]            `json:"billing_day,omitzero" minimum:"1" maximum:"31"`
 	Suspended  Optional[bool]            `json:"suspended,omitzero"`
 }
 

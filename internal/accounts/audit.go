@@ -16,14 +16,13 @@ import (
 // Event is one entry of the audit trail.
 type Event struct {
 	// ID sorts by time.
-	ID     string    `json:"id"`
-	At     time.Time `json:"at"`
-	Action string    `json:"action"`
-	Domain string    `json:"domain,omitempty"`
-	// Subject is the account, tier, range or rule that was changed.
-	Subject string          `json:"subject,omitempty"`
-	Before  json.RawMessage `json:"before,omitempty"`
-	After   json.RawMessage `json:"after,omitempty"`
+	ID      string          `json:"id"`
+	At      time.Time       `json:"at"`
+	Action  string          `json:"action" enum:"account.create,account.update,account.delete,key.create,key.update,key.revoke,tier.override,tier.revert,range.put,range.delete,usage.set,import,restore,upgrade"`
+	Domain  string          `json:"domain,omitempty"`
+	Subject string          `json:"subject,omitempty" doc:"The account, tier, range or rule that was changed."`
+	Before  json.RawMessage `json:"before,omitempty" doc:"The thing as it was."`
+	After   json.RawMessage `json:"after,omitempty" doc:"The thing as it became. An account that an import or a restore created also has keys, the ids of its keys."`
 }
 
 var auditTable = database.Table{

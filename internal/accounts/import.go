@@ -21,21 +21,17 @@ type ImportOptions struct {
 
 // ImportResult tells what an import did.
 type ImportResult struct {
-	Rows            int `json:"rows"`
-	AccountsCreated int `json:"accounts_created"`
-	AccountsUpdated int `json:"accounts_updated"`
-	KeysCreated     int `json:"keys_created"`
-	KeysUpdated     int `json:"keys_updated"`
-	// AccountsSuspended and KeysInactive count those of the above that do not work afterwards.
-	AccountsSuspended int `json:"accounts_suspended,omitempty"`
-	KeysInactive      int `json:"keys_inactive,omitempty"`
-	// PlannedMovesKept counts the accounts that changed tier and still have a move
-	// planned which the file does not speak of.
-	PlannedMovesKept int      `json:"planned_moves_kept,omitempty"`
-	IgnoredColumns   []string `json:"ignored_columns,omitempty"`
-	// Changes are set by a dry run. UnlistedChanges counts those past [MaxListedCreations].
-	Changes         []ImportChange `json:"changes,omitempty"`
-	UnlistedChanges int            `json:"unlisted_changes,omitempty"`
+	Rows              int            `json:"rows"`
+	AccountsCreated   int            `json:"accounts_created"`
+	AccountsUpdated   int            `json:"accounts_updated"`
+	KeysCreated       int            `json:"keys_created"`
+	KeysUpdated       int            `json:"keys_updated"`
+	AccountsSuspended int            `json:"accounts_suspended,omitempty" doc:"Of the accounts created or updated, those that are suspended."`
+	KeysInactive      int            `json:"keys_inactive,omitempty" doc:"Of the keys created or updated, those that are expired or revoked."`
+	PlannedMovesKept  int            `json:"planned_moves_kept,omitempty" doc:"Accounts that changed tier and keep a planned change which the file does not speak of."`
+	IgnoredColumns    []string       `json:"ignored_columns,omitempty"`
+	Changes           []ImportChange `json:"changes,omitempty" doc:"Only in a dry run: every update, and the first 10,000 creations."`
+	UnlistedChanges   int            `json:"unlisted_changes,omitempty" doc:"The creations that changes leaves out."`
 }
 
 // ImportReader reads a file for a domain, given the domain's rules and the time.

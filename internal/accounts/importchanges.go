@@ -12,9 +12,8 @@ const MaxListedCreations = 10_000
 
 // ImportChange is what an import would do to one account or key.
 type ImportChange struct {
-	Line int `json:"line"`
-	// Action is account.create, account.update, key.create or key.update.
-	Action  string `json:"action"`
+	Line    int    `json:"line"`
+	Action  string `json:"action" enum:"account.create,account.update,key.create,key.update"`
 	Account string `json:"account"`
 	// KeyID is set if the change is to a key.
 	KeyID  string        `json:"key_id,omitempty"`
@@ -24,8 +23,8 @@ type ImportChange struct {
 // FieldChange is one field before and after a change. "" is no value.
 type FieldChange struct {
 	Field  string `json:"field"`
-	Before string `json:"before,omitempty"`
-	After  string `json:"after,omitempty"`
+	Before string `json:"before,omitempty" doc:"Left out if there was no value."`
+	After  string `json:"after,omitempty" doc:"Left out if there will be no value."`
 }
 
 // changeList collects the changes of a dry run.

@@ -14,12 +14,10 @@ import (
 
 // Key is an API key, without the key itself.
 type Key struct {
-	// ID is the first 16 hex digits of its SHA-256.
-	ID      string `json:"id"`
-	Account string `json:"account"`
-	Source  Source `json:"source"`
-	// Status is active, expired or revoked.
-	Status    string    `json:"status"`
+	ID        string    `json:"id" doc:"The first 16 hex digits of the key's SHA-256."`
+	Account   string    `json:"account"`
+	Source    Source    `json:"source" enum:"live,rules"`
+	Status    string    `json:"status" enum:"active,expired,revoked"`
 	CreatedAt time.Time `json:"created_at,omitzero"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	RevokedAt time.Time `json:"revoked_at,omitzero"`
@@ -28,19 +26,19 @@ type Key struct {
 // IssuedKey is a new key. Secret is set if it was generated, and is kept nowhere.
 type IssuedKey struct {
 	Key
-	Secret string `json:"key,omitempty"`
+	Secret string `json:"key,omitempty" doc:"The key itself, only when it was just generated."`
 }
 
 // NewKey asks for a key to be generated, or else gives one or its SHA-256.
 type NewKey struct {
-	Key       *string `json:"key,omitempty"`
-	SHA256    *string `json:"sha256,omitempty"`
-	ExpiresAt string  `json:"expires_at,omitempty"`
+	Key       *string `json:"key,omitempty" doc:"A key that was issued elsewhere, of at least 16 characters and not masked."`
+	SHA256    *string `json:"sha256,omitempty" doc:"The hash of such a key, in its place."`
+	ExpiresAt string  `json:"expires_at,omitempty" schema:"When"`
 }
 
 // KeyChange moves a key's expiry, or clears it.
 type KeyChange struct {
-	ExpiresAt Optional[string] `json:"expires_at,omitzero"`
+	ExpiresAt Optional[string] `json:"expires_at,omitzero" schema:"When" required:"true"`
 }
 
 // The bounds of a key that was issued elsewhere.

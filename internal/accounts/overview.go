@@ -9,11 +9,10 @@ import (
 
 // Domain sums up a domain.
 type Domain struct {
-	Name     string   `json:"name"`
-	Tiers    []string `json:"tiers"`
-	Accounts int      `json:"accounts"`
-	// TakesKeys is set if some rule has tier_from: api_keys. Otherwise accounts do nothing.
-	TakesKeys bool `json:"takes_keys"`
+	Name      string   `json:"name"`
+	Tiers     []string `json:"tiers"`
+	Accounts  int      `json:"accounts"`
+	TakesKeys bool     `json:"takes_keys" doc:"Whether any rule looks up API keys. If none does, accounts do nothing."`
 }
 
 // Domains lists the domains that have rules or accounts.

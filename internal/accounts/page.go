@@ -24,11 +24,9 @@ type Query struct {
 
 // Page is part of a list.
 type Page[T any] struct {
-	Items []T `json:"items"`
-	// Total counts the matches on all pages.
-	Total int `json:"total"`
-	// Next is set if there is another page.
-	Next string `json:"next,omitempty"`
+	Items []T    `json:"items"`
+	Total int    `json:"total" doc:"Matches on all pages."`
+	Next  string `json:"next,omitempty" doc:"Set if there is another page. Pass it as after to get that."`
 }
 
 // pager picks a page from ids that come in any order, without sorting them all.

@@ -14,16 +14,16 @@ import (
 // Range is a live allow or deny range.
 type Range struct {
 	CIDR      netip.Prefix       `json:"cidr"`
-	Action    descriptors.Action `json:"action"`
+	Action    descriptors.Action `json:"action" enum:"allow,deny"`
 	ExpiresAt time.Time          `json:"expires_at,omitzero"`
 	Note      string             `json:"note,omitempty"`
 }
 
 // RangeChange is all that a range is to be.
 type RangeChange struct {
-	Action    string `json:"action"`
-	ExpiresAt string `json:"expires_at,omitempty"`
-	Note      string `json:"note,omitempty"`
+	Action    string `json:"action" enum:"allow,deny"`
+	ExpiresAt string `json:"expires_at,omitempty" schema:"When"`
+	Note      string `json:"note,omitempty" maxLength:"256"`
 }
 
 const (

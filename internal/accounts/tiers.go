@@ -13,25 +13,22 @@ import (
 
 // Tier is a tier as the rules have it, beside any override.
 type Tier struct {
-	Name string `json:"name"`
-	// Limits are those in force.
-	Limits []spec.Limit `json:"limits"`
+	Name   string       `json:"name"`
+	Limits []spec.Limit `json:"limits" doc:"The limits in force."`
 	File   []spec.Limit `json:"file,omitempty"`
 	// Override is the same as Limits if the tier has an override.
 	Override     []spec.Limit `json:"override,omitempty"`
 	OverriddenAt time.Time    `json:"overridden_at,omitzero"`
-	// Missing is set if the rules no longer have the tier.
-	Missing bool `json:"missing"`
-	// Accounts counts those that are on it or will move to it.
-	Accounts int `json:"accounts"`
+	Missing      bool         `json:"missing" doc:"The rules of this replica lack the tier."`
+	Accounts     int          `json:"accounts" doc:"Those that are on it or will move to it."`
 	// ETag changes whenever the limits in force or the override do. See [IfMatch].
-	ETag string `json:"etag"`
+	ETag string `json:"etag" doc:"Send it as If-Match, so that a change is refused if another came first."`
 }
 
 // TierOverride is all the limits that a tier is to have now. What they share
 // with the rule file goes on following it.
 type TierOverride struct {
-	Limits json.RawMessage `json:"limits"`
+	Limits json.RawMessage `json:"limits" schema:"Limits"`
 }
 
 // inForce returns a tier as requests meet it, or nil.

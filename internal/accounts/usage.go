@@ -23,7 +23,7 @@ type Client struct {
 // Usage is how much of its limits a client has used.
 type Usage struct {
 	// Outcome and Rule say what a descriptor reached.
-	Outcome descriptors.Outcome `json:"outcome,omitempty"`
+	Outcome descriptors.Outcome `json:"outcome,omitempty" doc:"What a descriptor reached."`
 	Rule    string              `json:"rule,omitempty"`
 	Account string              `json:"account,omitempty"`
 	Tier    string              `json:"tier,omitempty"`
@@ -32,22 +32,21 @@ type Usage struct {
 
 // LimitUsage is the level of one limit.
 type LimitUsage struct {
-	Name        string `json:"name"`
-	Scope       string `json:"scope,omitempty"`
-	Description string `json:"description"`
-	Unlimited   bool   `json:"unlimited,omitempty"`
-	Shadow      bool   `json:"shadow,omitempty"`
-	Size        uint64 `json:"size"`
-	Used        uint64 `json:"used"`
-	Remaining   uint64 `json:"remaining"`
-	// ResetAt is when the whole limit is available again.
-	ResetAt time.Time `json:"reset_at,omitzero"`
+	Name        string    `json:"name"`
+	Scope       string    `json:"scope,omitempty"`
+	Description string    `json:"description"`
+	Unlimited   bool      `json:"unlimited,omitempty"`
+	Shadow      bool      `json:"shadow,omitempty"`
+	Size        uint64    `json:"size" doc:"Up to 10^15 for a window, and 4294967295 for a bucket."`
+	Used        uint64    `json:"used"`
+	Remaining   uint64    `json:"remaining"`
+	ResetAt     time.Time `json:"reset_at,omitzero" doc:"When the whole limit is available again."`
 }
 
 // UsageChange sets what is used of the limits with a name, or of all. Zero resets.
 type UsageChange struct {
-	Limit string  `json:"limit,omitempty"`
-	Used  *uint64 `json:"used"`
+	Limit string  `json:"limit,omitempty" doc:"The name of the limit. Without it, 0 resets all."`
+	Used  *uint64 `json:"used" nullable:"false" maximum:"1000000000000000"`
 }
 
 func (r *Registry) clientLimits(client Client) (limits []explain.ClientLimit, usage Usage, err error) {

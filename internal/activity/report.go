@@ -17,25 +17,20 @@ const (
 
 // Report is what one replica did lately.
 type Report struct {
-	// Since is where the counts start: up to ten seconds before the span asked
-	// for, or at the replica's start.
-	Since    time.Time        `json:"since"`
+	Since    time.Time        `json:"since" doc:"Where the counts start: up to ten seconds before the span asked for, or when the replica started."`
 	Requests metrics.Requests `json:"requests"`
-	// Rates are oldest first.
-	Rates    []Rate           `json:"rates"`
-	Accounts []RefusedAccount `json:"accounts"`
-	Rules    []RefusingRule   `json:"rules"`
-	// Inexact is set if there were too many accounts or rules to count each, so
-	// that their counts may be too low.
-	Inexact bool `json:"inexact"`
+	Rates    []Rate           `json:"rates" doc:"Requests a second, oldest first."`
+	Accounts []RefusedAccount `json:"accounts" maxItems:"10"`
+	Rules    []RefusingRule   `json:"rules" maxItems:"10"`
+	Inexact  bool             `json:"inexact" doc:"Set if over 128 accounts or rules had refusals in ten seconds. Their counts may then be too low."`
 }
 
 // Rate is requests a second, over the few seconds or the step that ended At.
 type Rate struct {
-	At          time.Time `json:"at"`
+	At          time.Time `json:"at" doc:"The end of its step."`
 	Allowed     float64   `json:"allowed"`
 	Refused     float64   `json:"refused"`
-	WouldRefuse float64   `json:"would_refuse"`
+	WouldRefuse float64   `json:"would_refuse" doc:"Let by only because of shadow mode, or a rule in it."`
 }
 
 // RefusedAccount counts an account's refused requests.

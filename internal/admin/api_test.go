@@ -1,179 +1,16 @@
 package admin
 
 import (
-	"context"
 	"fmt"
-	"io"
-	"log/slog"
 	"net/http"
-	"net/http/httptest"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
-	"github.com/getkin/kin-openapi/openapi3"
-	"github.com/getkin/kin-openapi/openapi3filter"
-	"github.com/getkin/kin-openapi/routers"
-
-	"github.com/tollgate-rls/tollgate/internal/accounts"
-	"github.com/tollgate-rls/tollgate/internal/activerules"
-	"github.com/tollgate-rls/tollgate/internal/activity"
-	"github.com/tollgate-rls/tollgate/internal/database"
-	"github.com/tollgate-rls/tollgate/internal/engine"
-	"github.com/tollgate-rls/tollgate/internal/metrics"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
-	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
-	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
-	"github.com/tollgate-rls/tollgate/test/rig"
 )
-
-const testRules = `
-domain: api
-tiers:
-  free: [{name: daily, requests_per_unit: 4, unit: day}, {name: rate, capacity: 9, leak_rate: 1/day, max_delay: 1s}]
-  pro: {name: daily, requests_per_unit: 7, unit: day}
-api_keys: [{key: hush-listed-0123456789, account: listed, tier: free}]
-descriptors:
-  - {key: api_key, tier_from: api_keys}
-  - {key: session, rate_limit: {requests_per_unit: 100, unit: year}}
-  - key: partner
-    value: hush-partner
-    descriptors:
-      - {key: route, value: /export, value_to_metric: true, rate_limit: {name: exports, capacity: 1, refill_rate: 1}}
-      - {key: route, value: hush-*, action: deny}
-`
-
-var testTokens = Tokens{Admin: "admin-token", Read: "read-token"}
-
-func init() {
-	for _, kind := range []string{"text/csv", "application/x-ndjson"} {
-		openapi3filter.RegisterBodyDecoder(kind, openapi3filter.PlainBodyDecoder)
-	}
-}
-
-// api holds each call, and its answer, to the OpenAPI file.
-type api struct {
-	t      *testing.T
-	server *Server
-	spec   *openapi3.T
-	// succeeded has the operations that were seen to succeed.
-	succeeded map[string]bool
-}
-
-func newAPI(t *testing.T) *api {
-	inForce := activerules.New(slog.New(slog.DiscardHandler))
-	rig.Must(t, inForce.Load(ruleyaml.Parse(ruleyaml.Source{Name: "rules.yaml", Text: []byte(testRules)})))
-	db, err := database.Open(database.Options{URL: "sqlite:" + filepath.Join(t.TempDir(), "tollgate.db")})
-	rig.Must(t, err)
-	t.Cleanup(func() { _ = db.Close() })
-	_, err = db.Migrate(t.Context())
-	rig.Must(t, err)
-	registry := accounts.New(accounts.Options{
-		Database: db, Rules: inForce.Rules,
-		Usage: ratelimit.NewMemory(ratelimit.MemoryOptions{}), Log: slog.New(slog.DiscardHandler),
-	})
-	rig.Must(t, registry.Sync(t.Context()))
-	registry.Serve()
-	var following sync.WaitGroup
-	following.Go(func() { registry.Run(t.Context()) })
-	t.Cleanup(following.Wait)
-
-	spec, err := openapi3.NewLoader().LoadFromData(openAPI)
-	rig.Must(t, err)
-	rig.Must(t, spec.Validate(t.Context()))
-	return &api{t: t, server: NewServer(registry, replica(inForce), testTokens), spec: spec, succeeded: map[string]bool{}}
-}
-
-// replica has refused one request, a second ago.
-func replica(inForce *activerules.Holder) Replica {
-	counts := metrics.New(inForce)
-	recorder := activity.New(counts, nil)
-	plan := descriptors.Plan{Domain: inForce.Rules().Domain("api"), Matches: []descriptors.Match{{Outcome: descriptors.Suspended, Account: "listed", Tier: "free"}}}
-	refusal := engine.Decision{Plan: plan, Summary: engine.Summary{Account: "listed", Tier: "free", Reason: engine.Reason(descriptors.Suspended)}}
-	counts.Observe(context.Background(), refusal.Event())
-	recorder.Observe(context.Background(), refusal.Event())
-	recorder.Tick()
-	return Replica{Activity: recorder, Status: func() Status {
-		return Status{Store: StoreStatus{Kind: "redis", OnFailure: "local", Error: "refused"}, Rules: RulesStatus{LoadedAt: time.Now(), Error: "typo"}}
-	}}
-}
-
-func specPath(pattern string) string {
-	return strings.NewReplacer(Prefix, "", "...", "").Replace(pattern)
-}
-
-// call takes a line such as "GET ~/tiers", where ~ is the domain's path.
-func (a *api) call(token, line, body string) (status int, answer string) {
-	a.t.Helper()
-	method, path, _ := strings.Cut(strings.Replace(line, "~", "/domains/api", 1), " ")
-	request := httptest.NewRequest(method, Prefix+path, strings.NewReader(body))
-	request.Header.Set("Authorization", "Bearer "+token)
-	recorder := httptest.NewRecorder()
-	a.server.ServeHTTP(recorder, request)
-	answer = recorder.Body.String()
-	if strings.Contains(answer, "hush") {
-		a.t.Errorf("%s: the answer repeats a secret: %s", line, answer)
-	}
-	if request.Pattern == "" {
-		return recorder.Code, answer
-	}
-
-	_, template, _ := strings.Cut(specPath(request.Pattern), " ")
-	route := &routers.Route{Spec: a.spec, Path: template, PathItem: a.spec.Paths.Value(template), Method: method}
-	route.Operation = route.PathItem.GetOperation(method)
-	input := &openapi3filter.RequestValidationInput{
-		Request: request, Route: route, PathParams: map[string]string{},
-		Options: &openapi3filter.Options{AuthenticationFunc: openapi3filter.NoopAuthenticationFunc},
-	}
-	if recorder.Code/100 == 2 {
-		a.succeeded[specPath(request.Pattern)] = true
-		a.checkRequest(line, body, input)
-	}
-	output := &openapi3filter.ResponseValidationInput{RequestValidationInput: input, Status: recorder.Code, Header: recorder.Header()}
-	if err := openapi3filter.ValidateResponse(a.t.Context(), output.SetBodyBytes([]byte(answer))); err != nil {
-		a.t.Errorf("%s: the answer breaks the OpenAPI file: %v", line, err)
-	}
-	return recorder.Code, answer
-}
-
-func (a *api) checkRequest(line, body string, input *openapi3filter.RequestValidationInput) {
-	request, operation := input.Request, input.Route.Operation
-	for _, parameter := range input.Route.PathItem.Parameters {
-		input.PathParams[parameter.Value.Name] = request.PathValue(parameter.Value.Name)
-	}
-	for name := range request.URL.Query() {
-		if operation.Parameters.GetByInAndName("query", name) == nil {
-			a.t.Errorf("%s: the OpenAPI file lacks the parameter %s", line, name)
-		}
-	}
-	if request.Body = http.NoBody; body != "" && operation.RequestBody != nil {
-		request.Body = io.NopCloser(strings.NewReader(strings.TrimPrefix(body, "\uFEFF")))
-		for kind := range operation.RequestBody.Value.Content {
-			request.Header.Set("Content-Type", kind)
-		}
-	}
-	if err := openapi3filter.ValidateRequest(a.t.Context(), input); err != nil {
-		a.t.Errorf("%s: the call breaks the OpenAPI file: %v", line, err)
-	}
-}
-
-type step struct {
-	line, body string
-	status     int
-	want       string
-}
-
-func (a *api) play(steps ...step) {
-	a.t.Helper()
-	for _, s := range steps {
-		if status, answer := a.call(testTokens.Admin, s.line, s.body); status != s.status || !strings.Contains(answer, s.want) {
-			a.t.Errorf("%s %.80s: got %d %s, want %d and %s", s.line, s.body, status, answer, s.status, s.want)
-		}
-	}
-}
 
 var (
 	ownKey    = "~/keys/" + descriptors.DigestOf("hush-own-0123456789").ID()
@@ -210,6 +47,7 @@ func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
 		step{"GET " + ownKey, "", 200, `"revoked_at"`},
 		step{"PUT ~/tiers/pro/override", `{"limits": {"capacity": 5, "refill_rate": "6/minute"}}`, 200, `"override":[{"capacity":5,"refill_rate":0.1}]`},
 		step{"GET ~/tiers", "", 200, `"file":[{"name":"daily","requests_per_unit":7,"unit":"day"}],"override"`},
+		step{"GET ~/tiers/Pro", "", 200, `"name":"pro","limits":[{"capacity":5`},
 		step{"DELETE ~/tiers/pro/override", "", 200, `"limits":[{"name":"daily"`},
 		step{"PUT ~/ranges/10.0.0.0/8", `{"action": "deny", "expires_at": "2999-01-01", "note": "scanner"}`, 200, `"cidr":"10.0.0.0/8"`},
 		step{"GET ~/ranges?search=10.1.2.3", "", 200, `"note":"scanner"`},
@@ -237,20 +75,10 @@ func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
 	a.play(step{"POST /restore?overwrite=true", backup, 200, `"restored":0`})
 	a.play(step{"POST /restore?overwrite=true", "\uFEFF" + backup, 200, `"restored":0`})
 
-	var documented, served []string
-	for path, item := range a.spec.Paths.Map() {
-		for method := range item.Operations() {
-			if documented = append(documented, method+" "+path); !a.succeeded[method+" "+path] {
-				t.Errorf("no call of %s %s succeeded", method, path)
-			}
+	for _, d := range declarations {
+		if !a.succeeded[specPath(d.Route)] {
+			t.Errorf("no call of %s succeeded", d.Route)
 		}
-	}
-	for _, pattern := range a.server.patterns {
-		served = append(served, specPath(pattern))
-	}
-	slices.Sort(documented)
-	if slices.Sort(served); !slices.Equal(served, documented) {
-		t.Errorf("served %v, documented %v", served, documented)
 	}
 }
 
@@ -303,6 +131,11 @@ func TestBadInputNamesItsField(t *testing.T) {
 		step{"PUT ~/ranges/10.0.0.1/8", `{"action": "deny"}`, 400, "write 10.0.0.0/8"},
 		step{"PUT ~/ranges/10.0.0.1", `{"action": "block"}`, 400, `"field":"action"`},
 		step{"GET ~/accounts?limit=1001", "", 400, `"field":"limit"`},
+		step{"GET ~/accounts?limit=hush", "", 400, "limit: it must be from 1 to 1000"},
+		step{"GET ~/accounts?hush=1", "", 400, "query: it has an unknown parameter"},
+		step{"GET ~/tiers/hush", "", 404, `"field":"tier"`},
+		step{"POST ~/import?dry_run=", "account,tier\na,pro\n", 400, "dry_run: it must be true or false"},
+		step{"POST ~/import?date_order=hush", "account,tier\na,pro\n", 400, `"field":"date_order"`},
 		step{"GET ~/rules?after=-1", "", 400, `"field":"after"`},
 		step{"GET /domains/apj/rules", "", 404, `did you mean \"api\"?`},
 		step{"GET /activity?seconds=3601", "", 400, "seconds: it must be from 10 to 3600"},
@@ -317,8 +150,11 @@ func TestBadInputNamesItsField(t *testing.T) {
 func TestEveryRouteNeedsItsToken(t *testing.T) {
 	a := newAPI(t)
 	reads := []string{"POST /domains/{domain}/usage", "POST /domains/{domain}/explain"}
-	for _, pattern := range append(a.server.patterns, "GET /nowhere") {
-		line := specPath(pattern)
+	lines := []string{"GET /nowhere"}
+	for _, d := range declarations {
+		lines = append(lines, specPath(d.Route))
+	}
+	for _, line := range lines {
 		for _, token := range []string{"", "admin-toke", "admin-token2"} {
 			if status, _ := a.call(token, line, ""); status != http.StatusUnauthorized {
 				t.Errorf("%s with the token %q: status %d", line, token, status)

@@ -8,69 +8,120 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
+	"sync/atomic"
 	"time"
 )
 
-// Client calls the API.
+// Client is the address of an API, and the token to call it with.
 type Client struct {
 	// URL is the listener's, such as http://127.0.0.1:8090.
 	URL, Token string
 }
 
-// Call is one call. Its Path follows [Prefix], and is escaped already.
-type Call struct {
-	Method, Path string
-	Query        url.Values
-	Body         io.Reader
-}
-
-// JSONBody returns a body for one of the API's types.
-func JSONBody[T any](value T) io.Reader {
-	text, _ := json.Marshal(value) // they always marshal
-	return bytes.NewReader(text)
-}
+// replyTime is how long a client waits for a reply to begin, once all of the request is sent.
+const replyTime = 5 * time.Minute
 
 var httpClient = func() *http.Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.ResponseHeaderTimeout = 5 * time.Minute
-	// The API never redirects, and a body may hold a key.
+	transport.ResponseHeaderTimeout = replyTime
+	// Redirects are not followed: the API makes none, and a body may hold a key.
 	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 }()
 
-// Open returns the body of a call that succeeds. A refusal is a [*Problem].
-func (c Client) Open(ctx context.Context, call Call) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, call.Method, c.URL+Prefix+call.Path+"?"+call.Query.Encode(), call.Body)
+// Call makes the operation's call. A refusal is a [*Problem]. If a change was
+// sent and no whole reply came back, the error says that it may have been applied.
+func (o Operation[Params, Body, Reply]) Call(ctx context.Context, client Client, params Params, body Body) (reply Reply, err error) {
+	request, err := o.newRequest(ctx, client, params, body)
+	if err != nil {
+		return reply, err
+	}
+	changes := o.writes() && !request.URL.Query().Has("dry_run")
+	response, err := send(request, changes)
+	if err != nil {
+		return reply, err
+	}
+	if download, isFile := any(&reply).(*Download); isFile {
+		*download = downloadOf(response.Body)
+		return reply, nil
+	}
+
+	defer func() { _ = response.Body.Close() }()
+	err = json.NewDecoder(response.Body).Decode(&reply)
+	switch {
+	case err == nil:
+		return reply, nil
+	case changes:
+		return reply, fmt.Errorf("cannot read the answer; %s (%w)", mayHaveBeenApplied, err)
+	}
+	return reply, fmt.Errorf("cannot read the answer; is that Tollgate's admin port? (%w)", err)
+}
+
+func (o Operation[Params, Body, Reply]) newRequest(ctx context.Context, client Client, params Params, body Body) (*http.Request, error) {
+	method, route := o.methodAndPath()
+	path, query, header := encodeParams(route, params)
+	header.Set("Authorization", "Bearer "+client.Token)
+
+	var content io.Reader
+	switch body := any(body).(type) {
+	case None:
+	case io.Reader:
+		content = body
+		header.Set("Content-Type", o.MediaType)
+	default:
+		text, err := json.Marshal(body)
+		if err != nil {
+			return nil, err
+		}
+		content = bytes.NewReader(text)
+		header.Set("Content-Type", "application/json")
+	}
+
+	request, err := http.NewRequestWithContext(ctx, method, client.URL+Prefix+path+"?"+query.Encode(), content)
 	if err != nil {
 		return nil, errors.New("the admin address is not a host and port, or a URL")
 	}
-	request.Header.Set("Authorization", "Bearer "+c.Token)
-	response, err := httpClient.Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return nil, fmt.Errorf("no answer from Tollgate at %s; is it running, and is --admin-addr right? (%w)", request.URL.Host, failure.Err)
-	} else if err != nil {
-		return nil, err
-	}
-	if response.StatusCode/100 == 2 {
-		return response.Body, nil
-	}
-	defer func() { _ = response.Body.Close() }()
-	var problem Problem
-	if err := json.NewDecoder(response.Body).Decode(&problem); err != nil || problem.Detail == "" {
-		return nil, fmt.Errorf("%s answered with status %d; is that Tollgate's admin port?", request.URL.Host, response.StatusCode)
-	}
-	return nil, &problem
+	request.Header = header
+	return request, nil
 }
 
-// Ask makes a call and decodes its answer.
-func Ask[T any](ctx context.Context, c Client, call Call) (answer T, err error) {
-	body, err := c.Open(ctx, call)
-	if err != nil {
-		return answer, err
+// send returns the response to a request that succeeds. changes says whether the request may change something.
+func send(request *http.Request, changes bool) (*http.Response, error) {
+	var connected atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+	response, err := httpClient.Do(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
+	host := request.URL.Host
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		err = failure.Err // without the URL, which may have a searched key in it
 	}
-	defer func() { _ = body.Close() }()
-	if err := json.NewDecoder(body).Decode(&answer); err != nil {
-		return answer, fmt.Errorf("cannot read the answer; is that Tollgate's admin port? (%w)", err)
+	switch {
+	case err != nil && changes && connected.Load():
+		return nil, fmt.Errorf("no answer from Tollgate at %s; %s (%w)", host, mayHaveBeenApplied, err)
+	case err != nil:
+		return nil, fmt.Errorf("no answer from Tollgate at %s; is it running, and is --admin-addr right? (%w)", host, err)
+	case response.StatusCode/100 == 2:
+		return response, nil
 	}
-	return answer, nil
+
+	defer func() { _ = response.Body.Close() }()
+	var problem Problem
+	err = json.NewDecoder(response.Body).Decode(&problem)
+	switch {
+	case err == nil && problem.Detail != "":
+		return nil, &problem
+	case changes && response.StatusCode >= http.StatusInternalServerError: // as from a proxy that gave up waiting
+		return nil, fmt.Errorf("%s answered with status %d; %s", host, response.StatusCode, mayHaveBeenApplied)
+	}
+	return nil, fmt.Errorf("%s answered with status %d; is that Tollgate's admin port?", host, response.StatusCode)
+}
+
+func downloadOf(body io.ReadCloser) Download {
+	return func(to io.Writer) error {
+		defer func() { _ = body.Close() }()
+		if _, err := io.Copy(to, body); err != nil {
+			return fmt.Errorf("the download was cut short: %w", err)
+		}
+		return nil
+	}
 }

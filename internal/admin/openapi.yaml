@@ -1,794 +1,2029 @@
-openapi: 3.0.3
-info:
-  title: Tollgate admin API
-  version: '1'
-  description: >-
-    Accounts, API keys, tier overrides, address ranges and usage. A change holds on the answering replica
-    before it replies. Status 503 means that the store did not confirm it. The read-only token may make every
-    GET but the export, and the two POSTs that only read. A JSON body may have 64 KiB, and a file 1 GiB.
-servers:
-  - url: /api/v1
-security:
-  - token: []
-
-paths:
-  /domains:
-    get:
-      operationId: listDomains
-      summary: List the domains
-      responses:
-        '200': {$ref: '#/components/responses/Domains'}
-        default: {$ref: '#/components/responses/Problem'}
-
-  /domains/{domain}/accounts:
-    parameters: [{$ref: '#/components/parameters/domain'}]
-    get:
-      operationId: listAccounts
-      summary: List accounts by id
-      description: The search matches part of an account's id, or the whole id of one of its keys.
-      parameters:
-        - $ref: '#/components/parameters/search'
-        - $ref: '#/components/parameters/after'
-        - $ref: '#/components/parameters/limit'
-        - {name: tier, in: query, description: Only the accounts on this tier., schema: {type: string}}
-      responses:
-        '200': {$ref: '#/components/responses/Accounts'}
-        default: {$ref: '#/components/responses/Problem'}
-
-  /domains/{domain}/accounts/{account}:
-    parameters: [{$ref: '#/components/parameters/domain'}, {$ref: '#/components/parameters/account'}]
-    get:
-      operationId: getAccount
-      summary: Read an account
-      responses:
-        '200': {$ref: '#/components/responses/Account'}
-        default: {$ref: '#/components/responses/Problem'}
-    put:
-      operationId: putAccount
-      summary: Create or change an account
-      description: >-
-        A field that is left out stays as it is, and null clears it. The exceptions come with a tier: it calls off a
-        planned change unless tier_until is given too, and an account's own limits end with the tier that they were
-        set on, at once or by next_tier, unless the same call gives them again.
-      requestBody:
-        content: {application/json: {schema: {$ref: '#/components/schemas/AccountChange'}}}
-      responses:
-        '200': {$ref: '#/components/responses/Account'}
-        default: {$ref: '#/components/responses/Problem'}
-    delete:
-      operationId: deleteAccount
-      summary: Delete an account and revoke its live keys
-      responses:
-        '200': {$ref: '#/components/responses/Account'}
-        default: {$ref: '#/components/responses/Problem'}
-
-  /domains/{domain}/accounts/{account}/keys:
-    parameters: [{$ref: '#/components/parameters/domain'}, {$ref: '#/components/parameters/account'}]
-    get:
-      operationId: listKeys
-      summary: List an account's keys
-      parameters:
-        - $ref: '#/components/parameters/search'
-        - $ref: '#/components/parameters/after'
-        - $ref: '#/components/parameters/limit'
-      responses:
-        '200': {$ref: '#/components/responses/Keys'}
-        default: {$ref: '#/components/responses/Problem'}
-    post:
-      operationId: addKey
-      summary: Generate a key, or import one
-      description: Only this answer holds a generated key.
-      requestBody:
-        content: {application/json: {schema: {$ref: '#/components/schemas/NewKey'}}}
-      responses:
-        '201': {$ref: '#/components/responses/Key'}
-        default: {$ref: '#/components/responses/Problem'}
-
-  /domains/{domain}/keys/{id}:
-    parameters: [{$ref: '#/components/parameters/domain'}, {$ref: '#/components/parameters/id'}]
-    get:
-      operationId: getKey
-      summary: Find a key by its id
-      responses:
-        '200': {$ref: '#/components/responses/Key'}
-        default: {$ref: '#/components/responses/Problem'}
-    patch:
-      operationId: changeKey
-      summary: Set when a key expires
-      requestBody:
-        content: {application/json: {schema: {$ref: '#/components/schemas/KeyChange'}}}
-      responses:
-        '200': {$ref: '#/components/responses/Key'}
-        default: {$ref: '#/components/responses/Problem'}
-    delete:
-      operationId: revokeKey
-      summary: Revoke a key for good
-      responses:
-        '200': {$ref: '#/components/responses/Key'}
-        default: {$ref: '#/components/responses/Problem'}
-
-  /domains/{domain}/accounts/{account}/usage:
-    parameters: [{$ref: '#/components/parameters/domain'}, {$ref: '#/components/parameters/account'}]
-    get:
-      operationId: getAccountUsage
-      summary: Read an account's usage
-      responses:
-        '200': {$ref: '#/components/responses/Usage'}
-        default: {$ref: '#/components/responses/Problem'}
-    put:
-      operationId: setAccountUsage
-      summary: Set or reset an account's usage
-      requestBody:
-        content: {application/json: {schema: {$ref: '#/components/schemas/UsageChange'}}}
-      responses:
-        '200': {$ref: '#/components/responses/Usage'}
-        default: {$ref: '#/components/responses/Problem'}
-
-  /domains/{domain}/usage:
-    parameters: [{$ref: '#/components/parameters/domain'}]
-    post:
-      operationId: getDescriptorUsage
-      summary: Read a descriptor's usage
-      requestBody:
-        content: {application/json: {schema: {$ref: '#/components/schemas/Descriptor'}}}
-      responses:
-        '200': {$ref: '#/components/responses/Usage'}
-        default: {$ref: '#/components/responses/Problem'}
-    put:
-      operationId: setDescriptorUsage
-      summary: Set or reset a descriptor's usage
-      requestBody:
-        content: {application/json: {schema: {$ref: '#/components/schemas/DescriptorUsageChange'}}}
-      responses:
-        '200': {$ref: '#/components/responses/Usage'}
-        default: {$ref: '#/components/responses/Problem'}
-
-  /domains/{domain}/rules:
-    parameters: [{$ref: '#/components/parameters/domain'}]
-    get:
-      operationId: listRules
-      summary: List the rules in the order written, parents first
-      description: The search matches a rule's key, label, position and limit names, and keeps the rules above and below it.
-      parameters:
-        - $ref: '#/components/parameters/search'
-        - $ref: '#/components/parameters/after'
-        - $ref: '#/components/parameters/limit'
-      responses:
-        '200': {$ref: '#/components/responses/Rules'}
-        default: {$ref: '#/components/responses/Problem'}
-
-  /domains/{domain}/explain:
-    parameters: [{$ref: '#/components/parameters/domain'}]
-    post:
-      operationId: explain
-      summary: Show what a request's descriptors reach, live data included
-      requestBody:
-        content: {application/json: {schema: {$ref: '#/components/schemas/Question'}}}
-      responses:
-        '200': {$ref: '#/components/responses/Explanations'}
-        default: {$ref: '#/components/responses/Problem'}
-
-  /domains/{domain}/tiers:
-    parameters: [{$ref: '#/components/parameters/domain'}]
-    get:
-      operationId: listTiers
-      summary: List the tiers, as in the rules and as overridden
-      responses:
-        '200': {$ref: '#/components/responses/Tiers'}
-        default: {$ref: '#/components/responses/Problem'}
-
-  /domains/{domain}/tiers/{tier}/override:
-    parameters: [{$ref: '#/components/parameters/domain'}, {$ref: '#/components/parameters/tier'}]
-    put:
-      operationId: overrideTier
-      summary: Override a tier's limits
-      description: Give all of the tier's limits. The override keeps only what differs from the rule file, so the rest follows the file.
-      requestBody:
-        content: {application/json: {schema: {$ref: '#/components/schemas/TierOverride'}}}
-      responses:
-        '200': {$ref: '#/components/responses/Tier'}
-        default: {$ref: '#/components/responses/Problem'}
-    delete:
-      operationId: revertTier
-      summary: Go back to the rule file
-      responses:
-        '200': {$ref: '#/components/responses/Tier'}
-        default: {$ref: '#/components/responses/Problem'}
-
-  /domains/{domain}/ranges:
-    parameters: [{$ref: '#/components/parameters/domain'}]
-    get:
-      operationId: listRanges
-      summary: List the live ranges
-      description: The search matches part of a range or a note, or an address within a range.
-      parameters:
-        - $ref: '#/components/parameters/search'
-        - $ref: '#/components/parameters/after'
-        - $ref: '#/components/parameters/limit'
-      responses:
-        '200': {$ref: '#/components/responses/Ranges'}
-        default: {$ref: '#/components/responses/Problem'}
-
-  /domains/{domain}/ranges/{cidr}:
-    parameters: [{$ref: '#/components/parameters/domain'}, {$ref: '#/components/parameters/cidr'}]
-    put:
-      operationId: putRange
-      summary: Allow or deny a range
-      requestBody:
-        content: {application/json: {schema: {$ref: '#/components/schemas/RangeChange'}}}
-      responses:
-        '200': {$ref: '#/components/responses/Range'}
-        default: {$ref: '#/components/responses/Problem'}
-    delete:
-      operationId: deleteRange
-      summary: Remove a range
-      responses:
-        '200': {$ref: '#/components/responses/Range'}
-        default: {$ref: '#/components/responses/Problem'}
-
-  /audit:
-    get:
-      operationId: listEvents
-      summary: List the latest 10,000 changes, newest first
-      parameters:
-        - $ref: '#/components/parameters/search'
-        - $ref: '#/components/parameters/after'
-        - $ref: '#/components/parameters/limit'
-        - {name: domain, in: query, description: Only changes in this domain., schema: {type: string}}
-        - {name: subject, in: query, description: 'Only changes to this account, tier, range or rule.', schema: {type: string}}
-      responses:
-        '200': {$ref: '#/components/responses/Events'}
-        default: {$ref: '#/components/responses/Problem'}
-
-  /domains/{domain}/import:
-    parameters: [{$ref: '#/components/parameters/domain'}]
-    post:
-      operationId: import
-      summary: Import accounts and keys from CSV, all or none
-      description: What the file does not speak of stays as it is, a planned change of tier included.
-      parameters:
-        - {name: update, in: query, description: Let rows change what exists., schema: {type: boolean}}
-        - {name: dry_run, in: query, description: Check the file and list its changes without making them., schema: {type: boolean}}
-        - name: column
-          in: query
-          description: THEIRS=OURS reads a header of the file as one of our columns. THEIRS=ignore passes over it.
-          schema: {type: array, items: {type: string}}
-        - name: value
-          in: query
-          description: THEIRS=OURS reads a tier or a status of the file as one of ours.
-          schema: {type: array, items: {type: string}}
-        - {name: default_tier, in: query, description: The tier of a new account whose rows name none., schema: {type: string}}
-        - {name: date_order, in: query, description: How to read a date such as 01/02/2030., schema: {type: string, enum: [dmy, mdy]}}
-      requestBody:
-        required: true
-        content: {text/csv: {schema: {type: string}}}
-      responses:
-        '200': {$ref: '#/components/responses/ImportResult'}
-        default: {$ref: '#/components/responses/Problem'}
-
-  /export:
-    get:
-      operationId: export
-      summary: Back up everything but usage
-      responses:
-        '200': {description: The backup., content: {application/x-ndjson: {schema: {type: string}}}}
-        default: {$ref: '#/components/responses/Problem'}
-
-  /restore:
-    post:
-      operationId: restore
-      summary: Merge a backup in, all or none
-      parameters:
-        - {name: overwrite, in: query, description: 'Put back what has changed since. What was added or revoked since stays.', schema: {type: boolean}}
-      requestBody:
-        required: true
-        content: {application/x-ndjson: {schema: {type: string}}}
-      responses:
-        '200': {$ref: '#/components/responses/RestoreResult'}
-        default: {$ref: '#/components/responses/Problem'}
-
-  /status:
-    get:
-      operationId: getStatus
-      summary: Read how the answering replica, its store and its rules are doing
-      responses:
-        '200': {description: The status., content: {application/json: {schema: {$ref: '#/components/schemas/Status'}}}}
-        default: {$ref: '#/components/responses/Problem'}
-
-  /activity:
-    get:
-      operationId: getActivity
-      summary: Read what the answering replica allowed and refused lately
-      parameters:
-        - {name: seconds, in: query, description: How far back to look., schema: {type: integer, minimum: 10, maximum: 3600, default: 300}}
-      responses:
-        '200': {description: The activity., content: {application/json: {schema: {$ref: '#/components/schemas/Activity'}}}}
-        default: {$ref: '#/components/responses/Problem'}
-
-  /openapi.yaml:
-    get:
-      operationId: getOpenAPI
-      summary: Read this file
-      responses:
-        '200': {description: This file., content: {application/yaml: {schema: {type: object}}}}
-        default: {$ref: '#/components/responses/Problem'}
-
+# Written by go generate ./internal/admin. Do not edit.
 components:
-  securitySchemes:
-    token: {type: http, scheme: bearer}
-
-  parameters:
-    domain: {name: domain, in: path, required: true, schema: {type: string}}
-    account: {name: account, in: path, required: true, schema: {type: string, maxLength: 256}}
-    id: {name: id, in: path, required: true, description: The first 16 hex digits of the key's SHA-256., schema: {type: string}}
-    tier: {name: tier, in: path, required: true, schema: {type: string}}
-    cidr: {name: cidr, in: path, required: true, description: An address or a range., schema: {type: string}}
-    search: {name: search, in: query, description: Text to find in any letter case., schema: {type: string}}
-    after: {name: after, in: query, description: The next of the page before., schema: {type: string}}
-    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
-
   responses:
     Problem:
+      content:
+        application/problem+json:
+          schema:
+            $ref: "#/components/schemas/Problem"
       description: Why the call failed.
-      content: {application/problem+json: {schema: {$ref: '#/components/schemas/Problem'}}}
-    Account:
-      description: The account.
-      content: {application/json: {schema: {$ref: '#/components/schemas/Account'}}}
-    Key:
-      description: The key.
-      content: {application/json: {schema: {$ref: '#/components/schemas/Key'}}}
-    Usage:
-      description: The usage.
-      content: {application/json: {schema: {$ref: '#/components/schemas/Usage'}}}
-    Tier:
-      description: The tier.
-      content: {application/json: {schema: {$ref: '#/components/schemas/Tier'}}}
-    Range:
-      description: The range.
-      content: {application/json: {schema: {$ref: '#/components/schemas/Range'}}}
-    ImportResult:
-      description: What was imported.
-      content: {application/json: {schema: {$ref: '#/components/schemas/ImportResult'}}}
-    RestoreResult:
-      description: What was restored.
-      content: {application/json: {schema: {$ref: '#/components/schemas/RestoreResult'}}}
-    Domains:
-      description: A page of domains.
-      content:
-        application/json:
-          schema:
-            allOf:
-              - $ref: '#/components/schemas/Page'
-              - properties: {items: {type: array, items: {$ref: '#/components/schemas/Domain'}}}
-    Accounts:
-      description: A page of accounts.
-      content:
-        application/json:
-          schema:
-            allOf:
-              - $ref: '#/components/schemas/Page'
-              - properties: {items: {type: array, items: {$ref: '#/components/schemas/Account'}}}
-    Keys:
-      description: A page of keys.
-      content:
-        application/json:
-          schema:
-            allOf:
-              - $ref: '#/components/schemas/Page'
-              - properties: {items: {type: array, items: {$ref: '#/components/schemas/Key'}}}
-    Tiers:
-      description: A page of tiers.
-      content:
-        application/json:
-          schema:
-            allOf:
-              - $ref: '#/components/schemas/Page'
-              - properties: {items: {type: array, items: {$ref: '#/components/schemas/Tier'}}}
-    Ranges:
-      description: A page of ranges.
-      content:
-        application/json:
-          schema:
-            allOf:
-              - $ref: '#/components/schemas/Page'
-              - properties: {items: {type: array, items: {$ref: '#/components/schemas/Range'}}}
-    Events:
-      description: A page of events.
-      content:
-        application/json:
-          schema:
-            allOf:
-              - $ref: '#/components/schemas/Page'
-              - properties: {items: {type: array, items: {$ref: '#/components/schemas/Event'}}}
-    Rules:
-      description: A page of rules.
-      content:
-        application/json:
-          schema:
-            allOf:
-              - $ref: '#/components/schemas/Page'
-              - properties: {items: {type: array, items: {$ref: '#/components/schemas/Rule'}}}
-    Explanations:
-      description: A page of explanations.
-      content:
-        application/json:
-          schema:
-            allOf:
-              - $ref: '#/components/schemas/Page'
-              - properties: {items: {type: array, items: {$ref: '#/components/schemas/Explanation'}}}
-
   schemas:
-    When:
-      type: string
-      nullable: true
-      description: >-
-        A date such as 2030-01-31, which is its first second in UTC, or a time such as 2030-01-31T12:00:00Z.
-        Unix times and other common forms are read too, unless day and month could be confused.
+    Account:
+      additionalProperties: false
+      properties:
+        billing_day:
+          format: int32
+          maximum: 31
+          minimum: 1
+          type: integer
+        created_at:
+          format: date-time
+          type: string
+        etag:
+          description: Send it as If-Match, so that a change is refused if another came first.
+          type: string
+        id:
+          type: string
+        limits:
+          $ref: "#/components/schemas/LimitList"
+        next_tier:
+          type: string
+        source:
+          enum:
+            - live
+            - rules
+          type: string
+        suspended:
+          type: boolean
+        tier:
+          description: The tier that it is on now.
+          type: string
+        tier_until:
+          format: date-time
+          type: string
+        updated_at:
+          format: date-time
+          type: string
+      required:
+        - id
+        - source
+        - tier
+        - billing_day
+        - suspended
+      type: object
+    AccountChange:
+      additionalProperties: false
+      properties:
+        billing_day:
+          format: int64
+          maximum: 31
+          minimum: 1
+          nullable: true
+          type: integer
+        limits:
+          $ref: "#/components/schemas/Limits"
+        next_tier:
+          nullable: true
+          type: string
+        suspended:
+          nullable: true
+          type: boolean
+        tier:
+          description: Needed for a new account. Without tier_until, it calls off a planned change.
+          type: string
+        tier_until:
+          $ref: "#/components/schemas/When"
+      type: object
+    Activity:
+      additionalProperties: false
+      properties:
+        accounts:
+          items:
+            $ref: "#/components/schemas/RefusedAccount"
+          maxItems: 10
+          type: array
+        inexact:
+          description: Set if over 128 accounts or rules had refusals in ten seconds. Their counts may then be too low.
+          type: boolean
+        rates:
+          description: Requests a second, oldest first.
+          items:
+            $ref: "#/components/schemas/RequestRate"
+          type: array
+        requests:
+          $ref: "#/components/schemas/Requests"
+        rules:
+          items:
+            $ref: "#/components/schemas/RefusingRule"
+          maxItems: 10
+          type: array
+        since:
+          description: "Where the counts start: up to ten seconds before the span asked for, or when the replica started."
+          format: date-time
+          type: string
+      required:
+        - since
+        - requests
+        - rates
+        - accounts
+        - rules
+        - inexact
+      type: object
+    BadRow:
+      additionalProperties: false
+      properties:
+        field:
+          type: string
+        line:
+          format: int64
+          type: integer
+        message:
+          type: string
+      required:
+        - line
+        - message
+      type: object
+    DatabaseStatus:
+      additionalProperties: false
+      properties:
+        error:
+          type: string
+        healthy:
+          type: boolean
+        kind:
+          description: With none, the only accounts are those in the rules.
+          enum:
+            - sqlite
+            - postgres
+            - none
+          type: string
+      required:
+        - kind
+        - healthy
+      type: object
+    Descriptor:
+      additionalProperties: false
+      properties:
+        entries:
+          items:
+            $ref: "#/components/schemas/Entry"
+          type: array
+      required:
+        - entries
+      type: object
+    DescriptorUsageChange:
+      additionalProperties: false
+      properties:
+        entries:
+          items:
+            $ref: "#/components/schemas/Entry"
+          type: array
+        limit:
+          description: The name of the limit. Without it, 0 resets all.
+          type: string
+        used:
+          format: int64
+          maximum: 1000000000000000
+          minimum: 0
+          type: integer
+      required:
+        - entries
+        - used
+      type: object
+    Domain:
+      additionalProperties: false
+      properties:
+        accounts:
+          format: int64
+          type: integer
+        name:
+          type: string
+        takes_keys:
+          description: Whether any rule looks up API keys. If none does, accounts do nothing.
+          type: boolean
+        tiers:
+          items:
+            type: string
+          type: array
+      required:
+        - name
+        - tiers
+        - accounts
+        - takes_keys
+      type: object
+    Entry:
+      additionalProperties: false
+      properties:
+        key:
+          type: string
+        value:
+          type: string
+      required:
+        - key
+      type: object
+    Event:
+      additionalProperties: false
+      properties:
+        action:
+          enum:
+            - account.create
+            - account.update
+            - account.delete
+            - key.create
+            - key.update
+            - key.revoke
+            - tier.override
+            - tier.revert
+            - range.put
+            - range.delete
+            - usage.set
+            - import
+            - restore
+            - upgrade
+          type: string
+        after:
+          description: The thing as it became. An account that an import or a restore created also has keys, the ids of its keys.
+        at:
+          format: date-time
+          type: string
+        before:
+          description: The thing as it was.
+        domain:
+          type: string
+        id:
+          type: string
+        subject:
+          description: The account, tier, range or rule that was changed.
+          type: string
+      required:
+        - id
+        - at
+        - action
+      type: object
+    ExplainedLimit:
+      additionalProperties: false
+      properties:
+        description:
+          type: string
+        name:
+          type: string
+        replaced:
+          type: boolean
+      required:
+        - name
+        - description
+      type: object
+    ExplainedStep:
+      additionalProperties: false
+      properties:
+        by:
+          type: string
+        key:
+          type: string
+        position:
+          type: string
+      required:
+        - key
+        - by
+        - position
+      type: object
+    Explanation:
+      additionalProperties: false
+      properties:
+        account:
+          type: string
+        limits:
+          items:
+            $ref: "#/components/schemas/ExplainedLimit"
+          type: array
+        outcome:
+          type: string
+        rule:
+          type: string
+        steps:
+          items:
+            $ref: "#/components/schemas/ExplainedStep"
+          type: array
+        tier:
+          type: string
+        why:
+          type: string
+      required:
+        - outcome
+        - why
+        - steps
+        - limits
+      type: object
+    FieldChange:
+      additionalProperties: false
+      properties:
+        after:
+          description: Left out if there will be no value.
+          type: string
+        before:
+          description: Left out if there was no value.
+          type: string
+        field:
+          type: string
+      required:
+        - field
+      type: object
+    ImportChange:
+      additionalProperties: false
+      properties:
+        account:
+          type: string
+        action:
+          enum:
+            - account.create
+            - account.update
+            - key.create
+            - key.update
+          type: string
+        fields:
+          items:
+            $ref: "#/components/schemas/FieldChange"
+          type: array
+        key_id:
+          type: string
+        line:
+          format: int64
+          type: integer
+      required:
+        - line
+        - action
+        - account
+      type: object
+    ImportResult:
+      additionalProperties: false
+      properties:
+        accounts_created:
+          format: int64
+          type: integer
+        accounts_suspended:
+          description: Of the accounts created or updated, those that are suspended.
+          format: int64
+          type: integer
+        accounts_updated:
+          format: int64
+          type: integer
+        changes:
+          description: "Only in a dry run: every update, and the first 10,000 creations."
+          items:
+            $ref: "#/components/schemas/ImportChange"
+          type: array
+        ignored_columns:
+          items:
+            type: string
+          type: array
+        keys_created:
+          format: int64
+          type: integer
+        keys_inactive:
+          description: Of the keys created or updated, those that are expired or revoked.
+          format: int64
+          type: integer
+        keys_updated:
+          format: int64
+          type: integer
+        planned_moves_kept:
+          description: Accounts that changed tier and keep a planned change which the file does not speak of.
+          format: int64
+          type: integer
+        rows:
+          format: int64
+          type: integer
+        unlisted_changes:
+          description: The creations that changes leaves out.
+          format: int64
+          type: integer
+      required:
+        - rows
+        - accounts_created
+        - accounts_updated
+        - keys_created
+        - keys_updated
+      type: object
+    IssuedKey:
+      additionalProperties: false
+      properties:
+        account:
+          type: string
+        created_at:
+          format: date-time
+          type: string
+        expires_at:
+          format: date-time
+          type: string
+        id:
+          description: The first 16 hex digits of the key's SHA-256.
+          type: string
+        key:
+          description: The key itself, only when it was just generated.
+          type: string
+        revoked_at:
+          format: date-time
+          type: string
+        source:
+          enum:
+            - live
+            - rules
+          type: string
+        status:
+          enum:
+            - active
+            - expired
+            - revoked
+          type: string
+      required:
+        - id
+        - account
+        - source
+        - status
+      type: object
+    Key:
+      additionalProperties: false
+      properties:
+        account:
+          type: string
+        created_at:
+          format: date-time
+          type: string
+        expires_at:
+          format: date-time
+          type: string
+        id:
+          description: The first 16 hex digits of the key's SHA-256.
+          type: string
+        revoked_at:
+          format: date-time
+          type: string
+        source:
+          enum:
+            - live
+            - rules
+          type: string
+        status:
+          enum:
+            - active
+            - expired
+            - revoked
+          type: string
+      required:
+        - id
+        - account
+        - source
+        - status
+      type: object
+    KeyChange:
+      additionalProperties: false
+      properties:
+        expires_at:
+          $ref: "#/components/schemas/When"
+      required:
+        - expires_at
+      type: object
+    Limit:
+      additionalProperties: false
+      properties:
+        algorithm:
+          type: string
+        capacity:
+          format: int64
+          maximum: 4294967295
+          minimum: 0
+          type: integer
+        leak_rate:
+          $ref: "#/components/schemas/Rate"
+        max_delay:
+          type: string
+        name:
+          type: string
+        overdraft:
+          type: boolean
+        refill_rate:
+          $ref: "#/components/schemas/Rate"
+        replaces:
+          items:
+            oneOf:
+              - type: string
+              - type: object
+          type: array
+        requests_per_unit:
+          format: int64
+          maximum: 1000000000000000
+          minimum: 0
+          type: integer
+        scope:
+          type: string
+        unit:
+          type: string
+        unit_multiplier:
+          format: int32
+          minimum: 0
+          type: integer
+        unlimited:
+          type: boolean
+      type: object
+    LimitList:
+      items:
+        $ref: "#/components/schemas/Limit"
+      type: array
+    LimitUsage:
+      additionalProperties: false
+      properties:
+        description:
+          type: string
+        name:
+          type: string
+        remaining:
+          format: int64
+          minimum: 0
+          type: integer
+        reset_at:
+          description: When the whole limit is available again.
+          format: date-time
+          type: string
+        scope:
+          type: string
+        shadow:
+          type: boolean
+        size:
+          description: Up to 10^15 for a window, and 4294967295 for a bucket.
+          format: int64
+          minimum: 0
+          type: integer
+        unlimited:
+          type: boolean
+        used:
+          format: int64
+          minimum: 0
+          type: integer
+      required:
+        - name
+        - description
+        - size
+        - used
+        - remaining
+      type: object
     Limits:
       description: One limit or a list of them, as in a tier of a rule file.
       nullable: true
-      oneOf: [{$ref: '#/components/schemas/Limit'}, {type: array, items: {$ref: '#/components/schemas/Limit'}}]
+      oneOf:
+        - $ref: "#/components/schemas/Limit"
+        - $ref: "#/components/schemas/LimitList"
+    NewKey:
+      additionalProperties: false
+      properties:
+        expires_at:
+          $ref: "#/components/schemas/When"
+        key:
+          description: A key that was issued elsewhere, of at least 16 characters and not masked.
+          type: string
+        sha256:
+          description: The hash of such a key, in its place.
+          type: string
+      type: object
+    PageAccount:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: "#/components/schemas/Account"
+          type: array
+        next:
+          description: Set if there is another page. Pass it as after to get that.
+          type: string
+        total:
+          description: Matches on all pages.
+          format: int64
+          type: integer
+      required:
+        - items
+        - total
+      type: object
+    PageDomain:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: "#/components/schemas/Domain"
+          type: array
+        next:
+          description: Set if there is another page. Pass it as after to get that.
+          type: string
+        total:
+          description: Matches on all pages.
+          format: int64
+          type: integer
+      required:
+        - items
+        - total
+      type: object
+    PageEvent:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: "#/components/schemas/Event"
+          type: array
+        next:
+          description: Set if there is another page. Pass it as after to get that.
+          type: string
+        total:
+          description: Matches on all pages.
+          format: int64
+          type: integer
+      required:
+        - items
+        - total
+      type: object
+    PageExplanation:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: "#/components/schemas/Explanation"
+          type: array
+        next:
+          description: Set if there is another page. Pass it as after to get that.
+          type: string
+        total:
+          description: Matches on all pages.
+          format: int64
+          type: integer
+      required:
+        - items
+        - total
+      type: object
+    PageKey:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: "#/components/schemas/Key"
+          type: array
+        next:
+          description: Set if there is another page. Pass it as after to get that.
+          type: string
+        total:
+          description: Matches on all pages.
+          format: int64
+          type: integer
+      required:
+        - items
+        - total
+      type: object
+    PageRange:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: "#/components/schemas/Range"
+          type: array
+        next:
+          description: Set if there is another page. Pass it as after to get that.
+          type: string
+        total:
+          description: Matches on all pages.
+          format: int64
+          type: integer
+      required:
+        - items
+        - total
+      type: object
+    PageRule:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: "#/components/schemas/Rule"
+          type: array
+        next:
+          description: Set if there is another page. Pass it as after to get that.
+          type: string
+        total:
+          description: Matches on all pages.
+          format: int64
+          type: integer
+      required:
+        - items
+        - total
+      type: object
+    PageTier:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: "#/components/schemas/Tier"
+          type: array
+        next:
+          description: Set if there is another page. Pass it as after to get that.
+          type: string
+        total:
+          description: Matches on all pages.
+          format: int64
+          type: integer
+      required:
+        - items
+        - total
+      type: object
+    Problem:
+      additionalProperties: false
+      properties:
+        detail:
+          description: What is wrong. It starts with the field, if that is set.
+          type: string
+        field:
+          description: The field, column or parameter at fault.
+          type: string
+        rows:
+          items:
+            $ref: "#/components/schemas/BadRow"
+          type: array
+        status:
+          format: int64
+          type: integer
+        title:
+          type: string
+      required:
+        - title
+        - status
+        - detail
+      type: object
+    Question:
+      additionalProperties: false
+      properties:
+        descriptors:
+          items:
+            $ref: "#/components/schemas/Descriptor"
+          type: array
+      required:
+        - descriptors
+      type: object
+    Range:
+      additionalProperties: false
+      properties:
+        action:
+          enum:
+            - allow
+            - deny
+          type: string
+        cidr:
+          type: string
+        expires_at:
+          format: date-time
+          type: string
+        note:
+          type: string
+      required:
+        - cidr
+        - action
+      type: object
+    RangeChange:
+      additionalProperties: false
+      properties:
+        action:
+          enum:
+            - allow
+            - deny
+          type: string
+        expires_at:
+          $ref: "#/components/schemas/When"
+        note:
+          maxLength: 256
+          type: string
+      required:
+        - action
+      type: object
     Rate:
       description: A number a second, or text such as 6/minute. An answer has the number.
-      oneOf: [{type: number}, {type: string}]
-    Limit:
-      type: object
+      oneOf:
+        - type: number
+        - type: string
+    RefusedAccount:
       additionalProperties: false
       properties:
-        name: {type: string}
-        scope: {type: string}
-        unlimited: {type: boolean}
-        capacity: {type: integer, format: int64, maximum: 4294967295}
-        refill_rate: {$ref: '#/components/schemas/Rate'}
-        leak_rate: {$ref: '#/components/schemas/Rate'}
-        max_delay: {type: string}
-        algorithm: {type: string}
-        requests_per_unit: {type: integer, format: int64, maximum: 1000000000000000}
-        unit: {type: string}
-        unit_multiplier: {type: integer}
-        overdraft: {type: boolean}
-        replaces: {type: array, items: {oneOf: [{type: string}, {type: object}]}}
-    Page:
-      type: object
-      additionalProperties: false
-      required: [items, total]
-      properties:
-        items: {type: array, items: {}}
-        total: {type: integer, description: 'Matches on all pages.'}
-        next: {type: string, description: 'Pass it as after for the next page.'}
-    Problem:
-      type: object
-      additionalProperties: false
-      required: [title, status, detail]
-      properties:
-        title: {type: string}
-        status: {type: integer}
-        detail: {type: string}
-        field: {type: string, description: 'The field, column or parameter at fault.'}
-        rows: {type: array, items: {$ref: '#/components/schemas/BadRow'}}
-    BadRow:
-      type: object
-      additionalProperties: false
-      required: [line, message]
-      properties:
-        line: {type: integer}
-        field: {type: string}
-        message: {type: string}
-    Domain:
-      type: object
-      additionalProperties: false
-      required: [name, tiers, accounts, takes_keys]
-      properties:
-        name: {type: string}
-        tiers: {type: array, items: {type: string}}
-        accounts: {type: integer}
-        takes_keys: {type: boolean, description: 'Whether any rule looks up API keys.'}
-    Account:
-      type: object
-      additionalProperties: false
-      required: [id, source, tier, billing_day, suspended]
-      properties:
-        id: {type: string}
-        source: {type: string, enum: [live, rules]}
-        tier: {type: string, description: 'The tier that it is on now.'}
-        tier_until: {type: string, format: date-time}
-        next_tier: {type: string}
-        limits: {type: array, items: {$ref: '#/components/schemas/Limit'}}
-        billing_day: {type: integer}
-        suspended: {type: boolean}
-        created_at: {type: string, format: date-time}
-        updated_at: {type: string, format: date-time}
-        etag: {type: string}
-    AccountChange:
-      type: object
-      additionalProperties: false
-      properties:
-        tier: {type: string, description: 'Needed for a new account. Without tier_until, it calls off a planned change.'}
-        tier_until: {$ref: '#/components/schemas/When'}
-        next_tier: {type: string, nullable: true}
-        limits: {$ref: '#/components/schemas/Limits'}
-        billing_day: {type: integer, minimum: 1, maximum: 31, nullable: true}
-        suspended: {type: boolean, nullable: true}
-    Key:
-      type: object
-      additionalProperties: false
-      required: [id, account, source, status]
-      properties:
-        id: {type: string}
-        key: {type: string, description: 'The key itself, only when it was just generated.'}
-        account: {type: string}
-        source: {type: string, enum: [live, rules]}
-        status: {type: string, enum: [active, expired, revoked]}
-        created_at: {type: string, format: date-time}
-        expires_at: {type: string, format: date-time}
-        revoked_at: {type: string, format: date-time}
-    NewKey:
-      type: object
-      additionalProperties: false
-      properties:
-        key: {type: string, description: 'A key that was issued elsewhere, of at least 16 characters and not masked.'}
-        sha256: {type: string, description: 'The hash of such a key, in its place.'}
-        expires_at: {$ref: '#/components/schemas/When'}
-    KeyChange:
-      type: object
-      additionalProperties: false
-      required: [expires_at]
-      properties:
-        expires_at: {$ref: '#/components/schemas/When'}
-    Usage:
-      type: object
-      additionalProperties: false
-      required: [limits]
-      properties:
-        outcome: {type: string, description: 'What a descriptor reached.'}
-        rule: {type: string}
-        account: {type: string}
-        tier: {type: string}
-        limits: {type: array, items: {$ref: '#/components/schemas/LimitUsage'}}
-    LimitUsage:
-      type: object
-      additionalProperties: false
-      required: [name, description, size, used, remaining]
-      properties:
-        name: {type: string}
-        scope: {type: string}
-        description: {type: string}
-        unlimited: {type: boolean}
-        shadow: {type: boolean}
-        size: {type: integer, format: int64, description: 'Up to 10^15 for a window, and 4294967295 for a bucket.'}
-        used: {type: integer, format: int64}
-        remaining: {type: integer, format: int64}
-        reset_at: {type: string, format: date-time}
-    UsageChange:
-      type: object
-      additionalProperties: false
-      required: [used]
-      properties:
-        limit: {type: string, description: 'The name of the limit. Without it, 0 resets all.'}
-        used: {type: integer, format: int64, minimum: 0, maximum: 1000000000000000}
-    DescriptorUsageChange:
-      type: object
-      additionalProperties: false
-      required: [entries, used]
-      properties:
-        entries: {type: array, items: {$ref: '#/components/schemas/Entry'}}
-        limit: {type: string, description: 'The name of the limit. Without it, 0 resets all.'}
-        used: {type: integer, format: int64, minimum: 0, maximum: 1000000000000000}
-    Entry:
-      type: object
-      additionalProperties: false
-      required: [key]
-      properties:
-        key: {type: string}
-        value: {type: string}
-    Descriptor:
-      type: object
-      additionalProperties: false
-      required: [entries]
-      properties:
-        entries: {type: array, items: {$ref: '#/components/schemas/Entry'}}
-    Question:
-      type: object
-      additionalProperties: false
-      required: [descriptors]
-      properties:
-        descriptors: {type: array, items: {$ref: '#/components/schemas/Descriptor'}}
-    Explanation:
-      type: object
-      additionalProperties: false
-      required: [outcome, why, steps, limits]
-      properties:
-        outcome: {type: string}
-        why: {type: string}
-        steps: {type: array, items: {$ref: '#/components/schemas/ExplainedStep'}}
-        rule: {type: string}
-        account: {type: string}
-        tier: {type: string}
-        limits: {type: array, items: {$ref: '#/components/schemas/ExplainedLimit'}}
-    ExplainedStep:
-      type: object
-      additionalProperties: false
-      required: [key, by, position]
-      properties:
-        key: {type: string}
-        by: {type: string}
-        position: {type: string}
-    ExplainedLimit:
-      type: object
-      additionalProperties: false
-      required: [name, description]
-      properties:
-        name: {type: string}
-        description: {type: string}
-        replaced: {type: boolean}
-    Tier:
-      type: object
-      additionalProperties: false
-      required: [name, limits, missing, accounts]
-      properties:
-        name: {type: string}
-        limits: {type: array, items: {$ref: '#/components/schemas/Limit'}}
-        file: {type: array, items: {$ref: '#/components/schemas/Limit'}}
-        override: {type: array, items: {$ref: '#/components/schemas/Limit'}}
-        etag: {type: string}
-        overridden_at: {type: string, format: date-time}
-        missing: {type: boolean, description: 'The rules of this replica lack the tier.'}
-        accounts: {type: integer, description: 'Those that are on it or will move to it.'}
-    TierOverride:
-      type: object
-      additionalProperties: false
-      required: [limits]
-      properties:
-        limits: {$ref: '#/components/schemas/Limits'}
-    Range:
-      type: object
-      additionalProperties: false
-      required: [cidr, action]
-      properties:
-        cidr: {type: string}
-        action: {type: string, enum: [allow, deny]}
-        expires_at: {type: string, format: date-time}
-        note: {type: string}
-    RangeChange:
-      type: object
-      additionalProperties: false
-      required: [action]
-      properties:
-        action: {type: string, enum: [allow, deny]}
-        expires_at: {$ref: '#/components/schemas/When'}
-        note: {type: string, maxLength: 256}
-    Event:
-      type: object
-      additionalProperties: false
-      required: [id, at, action]
-      properties:
-        id: {type: string}
-        at: {type: string, format: date-time}
-        action:
+        account:
           type: string
-          enum: [account.create, account.update, account.delete, key.create, key.update, key.revoke,
-            tier.override, tier.revert, range.put, range.delete, usage.set, import, restore]
-        domain: {type: string}
-        subject: {type: string}
-        before: {description: The thing as it was.}
-        after: {description: The thing as it became.}
-    ImportResult:
+        count:
+          format: int64
+          minimum: 0
+          type: integer
+        domain:
+          type: string
+        result:
+          description: over_limit, or another reason for refusing.
+          type: string
+        rule:
+          type: string
+        shadow:
+          description: Set if the requests went ahead all the same.
+          type: boolean
+        tier:
+          type: string
+      required:
+        - count
+        - account
+        - domain
+        - rule
+        - result
       type: object
+    RefusingRule:
       additionalProperties: false
-      required: [rows, accounts_created, accounts_updated, keys_created, keys_updated]
       properties:
-        rows: {type: integer}
-        accounts_created: {type: integer}
-        accounts_updated: {type: integer}
-        keys_created: {type: integer}
-        keys_updated: {type: integer}
-        accounts_suspended: {type: integer, description: 'Of the accounts created or updated, those that are suspended.'}
-        keys_inactive: {type: integer, description: 'Of the keys created or updated, those that are expired or revoked.'}
-        planned_moves_kept: {type: integer, description: 'Accounts that changed tier and keep a planned change which the file does not speak of.'}
-        ignored_columns: {type: array, items: {type: string}}
-        changes: {type: array, description: 'Only in a dry run: every update, and the first 10,000 creations.', items: {$ref: '#/components/schemas/ImportChange'}}
-        unlisted_changes: {type: integer, description: 'The creations that changes leaves out.'}
-    ImportChange:
+        count:
+          format: int64
+          minimum: 0
+          type: integer
+        domain:
+          type: string
+        result:
+          description: over_limit, or another reason for refusing.
+          type: string
+        rule:
+          type: string
+        shadow:
+          description: Set if the requests went ahead all the same.
+          type: boolean
+        tier:
+          type: string
+      required:
+        - count
+        - domain
+        - rule
+        - result
       type: object
+    RequestRate:
       additionalProperties: false
-      required: [line, action, account]
       properties:
-        line: {type: integer}
-        action: {type: string, enum: [account.create, account.update, key.create, key.update]}
-        account: {type: string}
-        key_id: {type: string}
-        fields: {type: array, items: {$ref: '#/components/schemas/FieldChange'}}
-    FieldChange:
+        allowed:
+          format: double
+          type: number
+        at:
+          description: The end of its step.
+          format: date-time
+          type: string
+        refused:
+          format: double
+          type: number
+        would_refuse:
+          description: Let by only because of shadow mode, or a rule in it.
+          format: double
+          type: number
+      required:
+        - at
+        - allowed
+        - refused
+        - would_refuse
       type: object
-      additionalProperties: false
-      required: [field]
-      properties:
-        field: {type: string}
-        before: {type: string, description: 'Left out if there was no value.'}
-        after: {type: string, description: 'Left out if there will be no value.'}
-    RestoreResult:
-      type: object
-      additionalProperties: false
-      required: [records, restored]
-      properties:
-        records: {type: integer}
-        restored: {type: integer}
-    Rule:
-      type: object
-      additionalProperties: false
-      required: [depth, label, position, key, match, limits]
-      properties:
-        depth: {type: integer, description: '0 at the top. A rule belongs to the nearest shallower one before it.'}
-        label: {type: string, description: 'What replies, logs and metrics call it.'}
-        position: {type: string}
-        key: {type: string}
-        match: {type: string, enum: [any, value, wildcard, ranges]}
-        value: {type: string, description: 'Only if the rule shows it in metrics, since it may be a secret.'}
-        ranges: {type: integer}
-        action: {type: string, enum: [allow, deny]}
-        tier_from: {type: string, enum: [api_keys, descriptor]}
-        default_tier: {type: string}
-        scope: {type: string}
-        shadow: {type: boolean}
-        limits: {type: array, items: {$ref: '#/components/schemas/ExplainedLimit'}}
-    Status:
-      type: object
-      additionalProperties: false
-      required: [replica, started_at, shadow_mode, store, rules, accounts_current, may_write]
-      properties:
-        replica: {type: string, description: Its host name.}
-        started_at: {type: string, format: date-time}
-        shadow_mode: {type: boolean}
-        accounts_current: {type: boolean, description: 'Whether the accounts are loaded and their changes arrive.'}
-        may_write: {type: boolean, description: "Whether the caller's token is the admin token."}
-        database: {type: object}
-        store:
-          type: object
-          additionalProperties: false
-          required: [kind, healthy, on_failure, replicas]
-          properties:
-            kind: {type: string, enum: [memory, redis]}
-            healthy: {type: boolean}
-            error: {type: string}
-            on_failure: {type: string, enum: [local, allow, deny]}
-            replicas: {type: integer, description: 'How many were last seen to share the store.'}
-        rules:
-          type: object
-          additionalProperties: false
-          required: [version]
-          properties:
-            version: {type: string}
-            loaded_at: {type: string, format: date-time}
-            error: {type: string, description: 'Why the latest rules were refused, if they were.'}
-    Activity:
-      type: object
-      additionalProperties: false
-      required: [since, requests, rates, accounts, rules, inexact]
-      properties:
-        since: {type: string, format: date-time, description: 'Up to ten seconds before the span asked for, or when the replica started.'}
-        requests: {$ref: '#/components/schemas/Requests'}
-        rates: {type: array, description: 'Requests a second, oldest first.', items: {$ref: '#/components/schemas/Requests'}}
-        accounts: {type: array, maxItems: 10, items: {$ref: '#/components/schemas/Refusals'}}
-        rules: {type: array, maxItems: 10, items: {$ref: '#/components/schemas/Refusals'}}
-        inexact: {type: boolean, description: 'Set if over 128 accounts or rules had refusals in ten seconds. Their counts may then be too low.'}
     Requests:
-      type: object
       additionalProperties: false
-      required: [allowed, refused, would_refuse]
       properties:
-        at: {type: string, format: date-time, description: 'For a rate, the end of its step.'}
-        allowed: {type: number}
-        refused: {type: number}
-        would_refuse: {type: number, description: 'Let by only because of shadow mode, or a rule in it.'}
-    Refusals:
+        allowed:
+          format: int64
+          minimum: 0
+          type: integer
+        refused:
+          format: int64
+          minimum: 0
+          type: integer
+        would_refuse:
+          description: Let by only because of shadow mode, or a rule in it.
+          format: int64
+          minimum: 0
+          type: integer
+      required:
+        - allowed
+        - refused
+        - would_refuse
       type: object
+    RestoreResult:
       additionalProperties: false
-      required: [domain, rule, result, count]
       properties:
-        account: {type: string}
-        domain: {type: string}
-        rule: {type: string}
-        tier: {type: string}
-        result: {type: string, description: 'over_limit, or another reason for refusing.'}
-        shadow: {type: boolean, description: 'Set if the requests went ahead all the same.'}
-        count: {type: integer}
+        records:
+          format: int64
+          type: integer
+        restored:
+          format: int64
+          type: integer
+      required:
+        - records
+        - restored
+      type: object
+    Rule:
+      additionalProperties: false
+      properties:
+        action:
+          enum:
+            - allow
+            - deny
+          type: string
+        default_tier:
+          type: string
+        depth:
+          description: 0 at the top. A rule belongs to the nearest shallower one before it.
+          format: int64
+          type: integer
+        key:
+          type: string
+        label:
+          description: What replies, logs and metrics call it.
+          type: string
+        limits:
+          items:
+            $ref: "#/components/schemas/ExplainedLimit"
+          type: array
+        match:
+          enum:
+            - any
+            - value
+            - wildcard
+            - ranges
+          type: string
+        position:
+          type: string
+        ranges:
+          format: int64
+          type: integer
+        scope:
+          type: string
+        shadow:
+          type: boolean
+        tier_from:
+          enum:
+            - api_keys
+            - descriptor
+          type: string
+        value:
+          description: Only if the rule shows it in metrics, since it may be a secret.
+          type: string
+      required:
+        - depth
+        - label
+        - position
+        - key
+        - match
+        - limits
+      type: object
+    RulesStatus:
+      additionalProperties: false
+      properties:
+        error:
+          description: Why the latest rules were refused, if they were.
+          type: string
+        loaded_at:
+          format: date-time
+          type: string
+        version:
+          type: string
+      required:
+        - version
+      type: object
+    Status:
+      additionalProperties: false
+      properties:
+        accounts_current:
+          description: Whether the accounts are loaded and their changes arrive.
+          type: boolean
+        database:
+          $ref: "#/components/schemas/DatabaseStatus"
+        may_write:
+          description: Whether the caller's token is the admin token.
+          type: boolean
+        replica:
+          description: Its host name.
+          type: string
+        rules:
+          $ref: "#/components/schemas/RulesStatus"
+        shadow_mode:
+          type: boolean
+        started_at:
+          format: date-time
+          type: string
+        store:
+          $ref: "#/components/schemas/StoreStatus"
+      required:
+        - replica
+        - started_at
+        - shadow_mode
+        - store
+        - database
+        - rules
+        - accounts_current
+        - may_write
+      type: object
+    StoreStatus:
+      additionalProperties: false
+      properties:
+        error:
+          type: string
+        healthy:
+          type: boolean
+        kind:
+          enum:
+            - memory
+            - redis
+          type: string
+        on_failure:
+          description: How requests are decided without Redis.
+          enum:
+            - local
+            - allow
+            - deny
+          type: string
+        replicas:
+          description: How many were last seen to share the store.
+          format: int64
+          type: integer
+      required:
+        - kind
+        - healthy
+        - on_failure
+        - replicas
+      type: object
+    Tier:
+      additionalProperties: false
+      properties:
+        accounts:
+          description: Those that are on it or will move to it.
+          format: int64
+          type: integer
+        etag:
+          description: Send it as If-Match, so that a change is refused if another came first.
+          type: string
+        file:
+          items:
+            $ref: "#/components/schemas/Limit"
+          type: array
+        limits:
+          description: The limits in force.
+          items:
+            $ref: "#/components/schemas/Limit"
+          type: array
+        missing:
+          description: The rules of this replica lack the tier.
+          type: boolean
+        name:
+          type: string
+        overridden_at:
+          format: date-time
+          type: string
+        override:
+          items:
+            $ref: "#/components/schemas/Limit"
+          type: array
+      required:
+        - name
+        - limits
+        - missing
+        - accounts
+        - etag
+      type: object
+    TierOverride:
+      additionalProperties: false
+      properties:
+        limits:
+          $ref: "#/components/schemas/Limits"
+      required:
+        - limits
+      type: object
+    Usage:
+      additionalProperties: false
+      properties:
+        account:
+          type: string
+        limits:
+          items:
+            $ref: "#/components/schemas/LimitUsage"
+          type: array
+        outcome:
+          description: What a descriptor reached.
+          type: string
+        rule:
+          type: string
+        tier:
+          type: string
+      required:
+        - limits
+      type: object
+    UsageChange:
+      additionalProperties: false
+      properties:
+        limit:
+          description: The name of the limit. Without it, 0 resets all.
+          type: string
+        used:
+          format: int64
+          maximum: 1000000000000000
+          minimum: 0
+          type: integer
+      required:
+        - used
+      type: object
+    When:
+      description: A date such as 2030-01-31, which is its first second in UTC, or a time such as 2030-01-31T12:00:00Z. Unix times and other common forms are read too, unless day and month could be confused.
+      nullable: true
+      type: string
+  securitySchemes:
+    token:
+      scheme: bearer
+      type: http
+info:
+  description: Accounts, API keys, tier overrides, address ranges and usage. A change holds on the answering replica before it replies. Status 503 means that the database or Redis did not confirm it, and the detail says whether it may have been applied. A replica with no database answers 409 to what needs one. The read-only token may make every GET but the export, and the two POSTs that only read. A JSON body may have 64 KiB, an import 1 GiB and a restore 8 GiB.
+  title: Tollgate admin API
+  version: "1"
+openapi: 3.0.3
+paths:
+  /activity:
+    get:
+      operationId: getActivity
+      parameters:
+        - description: How far back to look.
+          in: query
+          name: seconds
+          schema:
+            default: 300
+            format: int64
+            maximum: 3600
+            minimum: 10
+            type: integer
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Activity"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Read what the answering replica allowed and refused lately
+      x-token: read-only or admin
+  /audit:
+    get:
+      operationId: listEvents
+      parameters:
+        - description: Only changes in this domain.
+          in: query
+          name: domain
+          schema:
+            type: string
+        - description: Only changes to this account, tier, range or rule.
+          in: query
+          name: subject
+          schema:
+            type: string
+        - description: Text to find in any letter case.
+          in: query
+          name: search
+          schema:
+            type: string
+        - description: The next of the page before.
+          in: query
+          name: after
+          schema:
+            type: string
+        - in: query
+          name: limit
+          schema:
+            default: 100
+            format: int64
+            maximum: 1000
+            minimum: 1
+            type: integer
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/PageEvent"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: List the changes, newest first
+      x-token: read-only or admin
+  /domains:
+    get:
+      operationId: listDomains
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/PageDomain"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: List the domains
+      x-token: read-only or admin
+  /domains/{domain}/accounts:
+    get:
+      description: The search matches part of an account's id, or the whole id of one of its keys.
+      operationId: listAccounts
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - description: Only the accounts on this tier.
+          in: query
+          name: tier
+          schema:
+            type: string
+        - description: Text to find in any letter case.
+          in: query
+          name: search
+          schema:
+            type: string
+        - description: The next of the page before.
+          in: query
+          name: after
+          schema:
+            type: string
+        - in: query
+          name: limit
+          schema:
+            default: 100
+            format: int64
+            maximum: 1000
+            minimum: 1
+            type: integer
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/PageAccount"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: List accounts by id
+      x-token: read-only or admin
+  /domains/{domain}/accounts/{account}:
+    delete:
+      operationId: deleteAccount
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - in: path
+          name: account
+          required: true
+          schema:
+            maxLength: 256
+            type: string
+        - description: The etag that was read, several with commas between, or * for any. If none is current, nothing is changed and the status is 412.
+          in: header
+          name: If-Match
+          schema:
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Account"
+          description: OK
+          headers:
+            ETag:
+              description: The same as the etag field.
+              schema:
+                type: string
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Delete an account and revoke its live keys
+      x-token: admin
+    get:
+      operationId: getAccount
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - in: path
+          name: account
+          required: true
+          schema:
+            maxLength: 256
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Account"
+          description: OK
+          headers:
+            ETag:
+              description: The same as the etag field.
+              schema:
+                type: string
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Read an account
+      x-token: read-only or admin
+    put:
+      description: "A field that is left out stays as it is, and null clears it. The exceptions come with a tier: it calls off a planned change unless tier_until is given too, and an account's own limits end with the tier that they were set on, at once or by next_tier, unless the same call gives them again. With If-Match it never creates an account."
+      operationId: putAccount
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - in: path
+          name: account
+          required: true
+          schema:
+            maxLength: 256
+            type: string
+        - description: The etag that was read, several with commas between, or * for any. If none is current, nothing is changed and the status is 412.
+          in: header
+          name: If-Match
+          schema:
+            type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/AccountChange"
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Account"
+          description: OK
+          headers:
+            ETag:
+              description: The same as the etag field.
+              schema:
+                type: string
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Create or change an account
+      x-token: admin
+  /domains/{domain}/accounts/{account}/keys:
+    get:
+      operationId: listKeys
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - in: path
+          name: account
+          required: true
+          schema:
+            maxLength: 256
+            type: string
+        - description: Text to find in any letter case.
+          in: query
+          name: search
+          schema:
+            type: string
+        - description: The next of the page before.
+          in: query
+          name: after
+          schema:
+            type: string
+        - in: query
+          name: limit
+          schema:
+            default: 100
+            format: int64
+            maximum: 1000
+            minimum: 1
+            type: integer
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/PageKey"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: List an account's keys
+      x-token: read-only or admin
+    post:
+      description: Only this answer holds a generated key.
+      operationId: addKey
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - in: path
+          name: account
+          required: true
+          schema:
+            maxLength: 256
+            type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/NewKey"
+      responses:
+        "201":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/IssuedKey"
+          description: Created
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Generate a key, or import one
+      x-token: admin
+  /domains/{domain}/accounts/{account}/usage:
+    get:
+      operationId: getAccountUsage
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - in: path
+          name: account
+          required: true
+          schema:
+            maxLength: 256
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Usage"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Read an account's usage
+      x-token: read-only or admin
+    put:
+      operationId: setAccountUsage
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - in: path
+          name: account
+          required: true
+          schema:
+            maxLength: 256
+            type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/UsageChange"
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Usage"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Set or reset an account's usage
+      x-token: admin
+  /domains/{domain}/explain:
+    post:
+      operationId: explain
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Question"
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/PageExplanation"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Show what a request's descriptors reach, live data included
+      x-token: read-only or admin
+  /domains/{domain}/import:
+    post:
+      description: What the file does not speak of stays as it is, a planned change of tier included.
+      operationId: import
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - description: Let rows change what exists.
+          in: query
+          name: update
+          schema:
+            type: boolean
+        - description: Check the file and list its changes without making them.
+          in: query
+          name: dry_run
+          schema:
+            type: boolean
+        - description: THEIRS=OURS reads a header of the file as one of our columns. THEIRS=ignore passes over it.
+          in: query
+          name: column
+          schema:
+            items:
+              type: string
+            type: array
+        - description: THEIRS=OURS reads a tier or a status of the file as one of ours.
+          in: query
+          name: value
+          schema:
+            items:
+              type: string
+            type: array
+        - description: The tier of a new account whose rows name none.
+          in: query
+          name: default_tier
+          schema:
+            type: string
+        - description: How to read a date such as 01/02/2030.
+          in: query
+          name: date_order
+          schema:
+            enum:
+              - dmy
+              - mdy
+            type: string
+      requestBody:
+        content:
+          text/csv:
+            schema:
+              type: string
+        required: true
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/ImportResult"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Import accounts and keys from CSV, all or none
+      x-token: admin
+  /domains/{domain}/keys/{id}:
+    delete:
+      operationId: revokeKey
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - description: The first 16 hex digits of the key's SHA-256.
+          in: path
+          name: id
+          required: true
+          schema:
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Key"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Revoke a key for good
+      x-token: admin
+    get:
+      operationId: getKey
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - description: The first 16 hex digits of the key's SHA-256.
+          in: path
+          name: id
+          required: true
+          schema:
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Key"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Find a key by its id
+      x-token: read-only or admin
+    patch:
+      operationId: changeKey
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - description: The first 16 hex digits of the key's SHA-256.
+          in: path
+          name: id
+          required: true
+          schema:
+            type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/KeyChange"
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Key"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Set when a key expires
+      x-token: admin
+  /domains/{domain}/ranges:
+    get:
+      description: The search matches part of a range or a note, or an address within a range.
+      operationId: listRanges
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - description: Text to find in any letter case.
+          in: query
+          name: search
+          schema:
+            type: string
+        - description: The next of the page before.
+          in: query
+          name: after
+          schema:
+            type: string
+        - in: query
+          name: limit
+          schema:
+            default: 100
+            format: int64
+            maximum: 1000
+            minimum: 1
+            type: integer
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/PageRange"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: List the live ranges
+      x-token: read-only or admin
+  /domains/{domain}/ranges/{cidr}:
+    delete:
+      operationId: deleteRange
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - description: An address or a range.
+          in: path
+          name: cidr
+          required: true
+          schema:
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Range"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Remove a range
+      x-token: admin
+    put:
+      operationId: putRange
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - description: An address or a range.
+          in: path
+          name: cidr
+          required: true
+          schema:
+            type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/RangeChange"
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Range"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Allow or deny a range
+      x-token: admin
+  /domains/{domain}/rules:
+    get:
+      description: The search matches a rule's key, label, position and limit names, and keeps the rules above and below it.
+      operationId: listRules
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - description: Text to find in any letter case.
+          in: query
+          name: search
+          schema:
+            type: string
+        - description: The next of the page before.
+          in: query
+          name: after
+          schema:
+            type: string
+        - in: query
+          name: limit
+          schema:
+            default: 100
+            format: int64
+            maximum: 1000
+            minimum: 1
+            type: integer
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/PageRule"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: List the rules in the order written, parents first
+      x-token: read-only or admin
+  /domains/{domain}/tiers:
+    get:
+      operationId: listTiers
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/PageTier"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: List the tiers, as in the rules and as overridden
+      x-token: read-only or admin
+  /domains/{domain}/tiers/{tier}:
+    get:
+      description: Its etag is the one to send as If-Match when changing its override.
+      operationId: getTier
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - in: path
+          name: tier
+          required: true
+          schema:
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Tier"
+          description: OK
+          headers:
+            ETag:
+              description: The same as the etag field.
+              schema:
+                type: string
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Read a tier
+      x-token: read-only or admin
+  /domains/{domain}/tiers/{tier}/override:
+    delete:
+      operationId: revertTier
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - in: path
+          name: tier
+          required: true
+          schema:
+            type: string
+        - description: The etag that was read, several with commas between, or * for any. If none is current, nothing is changed and the status is 412.
+          in: header
+          name: If-Match
+          schema:
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Tier"
+          description: OK
+          headers:
+            ETag:
+              description: The same as the etag field.
+              schema:
+                type: string
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Go back to the rule file
+      x-token: admin
+    put:
+      description: Give all of the tier's limits. The override keeps only what differs from the rule file, so the rest follows the file.
+      operationId: overrideTier
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - in: path
+          name: tier
+          required: true
+          schema:
+            type: string
+        - description: The etag that was read, several with commas between, or * for any. If none is current, nothing is changed and the status is 412.
+          in: header
+          name: If-Match
+          schema:
+            type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/TierOverride"
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Tier"
+          description: OK
+          headers:
+            ETag:
+              description: The same as the etag field.
+              schema:
+                type: string
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Override a tier's limits
+      x-token: admin
+  /domains/{domain}/usage:
+    post:
+      description: It is a POST because a descriptor may hold a key, which must stay out of the URL.
+      operationId: getDescriptorUsage
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/Descriptor"
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Usage"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Read a descriptor's usage
+      x-token: read-only or admin
+    put:
+      operationId: setDescriptorUsage
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/DescriptorUsageChange"
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Usage"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Set or reset a descriptor's usage
+      x-token: admin
+  /export:
+    get:
+      description: If it fails after the first bytes were sent, the connection is broken off.
+      operationId: export
+      responses:
+        "200":
+          content:
+            application/x-ndjson: {}
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Back up everything but usage
+      x-token: admin
+  /openapi.yaml:
+    get:
+      operationId: getOpenAPI
+      responses:
+        "200":
+          content:
+            application/yaml: {}
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Read this file
+      x-token: read-only or admin
+  /restore:
+    post:
+      operationId: restore
+      parameters:
+        - description: Put back what has changed since. What was added or revoked since stays.
+          in: query
+          name: overwrite
+          schema:
+            type: boolean
+      requestBody:
+        content:
+          application/x-ndjson:
+            schema:
+              type: string
+        required: true
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/RestoreResult"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Merge a backup in, all or none
+      x-token: admin
+  /status:
+    get:
+      operationId: getStatus
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Status"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Read how the answering replica, its store, its database and its rules are doing
+      x-token: read-only or admin
+security:
+  - token: []
+servers:
+  - url: /api/v1

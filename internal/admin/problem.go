@@ -3,51 +3,77 @@ package admin
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/pkg/suggest"
 )
 
 // Problem is the body of a failed call (RFC 9457).
 type Problem struct {
-	Title  string `json:"title"`
-	Status int    `json:"status"`
-	// Detail starts with Field, if that is set.
-	Detail string            `json:"detail"`
-	Field  string            `json:"field,omitempty"`
+	Title  string            `json:"title"`
+	Status int               `json:"status"`
+	Detail string            `json:"detail" doc:"What is wrong. It starts with the field, if that is set."`
+	Field  string            `json:"field,omitempty" doc:"The field, column or parameter at fault."`
 	Rows   []accounts.BadRow `json:"rows,omitempty"`
 }
 
 func (p *Problem) Error() string { return p.Detail }
 
+// mayHaveBeenApplied is what a caller is told of a change whose outcome is not known.
+const mayHaveBeenApplied = "the change may have been applied, so look before you send it again"
+
+// invalid returns the error for a field or parameter that the caller got wrong.
 func invalid(field, message string) error {
 	return &accounts.Error{Kind: accounts.Invalid, Field: field, Message: message}
 }
 
-var statuses = map[accounts.Kind]int{
-	accounts.Invalid: http.StatusBadRequest, accounts.NotFound: http.StatusNotFound,
-	accounts.Conflict: http.StatusConflict, accounts.Stale: http.StatusPreconditionFailed, accounts.Unavailable: http.StatusServiceUnavailable,
+// unknownName returns the error for an unknown field or parameter. It repeats
+// the name only if that is nearly a real one, and so no secret.
+func unknownName(place, kind, name string, choices []string) error {
+	if suggest.Closest(name, choices) != "" {
+		return invalid(name, "there is no such "+kind+suggest.Hint(name, choices))
+	}
+	return invalid(place, "it has an unknown "+kind+suggest.Hint(name, choices))
 }
 
+var statusOfKind = map[accounts.Kind]int{
+	accounts.Invalid:     http.StatusBadRequest,
+	accounts.NotFound:    http.StatusNotFound,
+	accounts.Conflict:    http.StatusConflict,
+	accounts.Stale:       http.StatusPreconditionFailed,
+	accounts.Unavailable: http.StatusServiceUnavailable,
+}
+
+// problemOf returns what to tell a caller of an error, or nil if the error was not written for callers.
 func problemOf(err error) *Problem {
-	if large, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		size := fmt.Sprintf("%d KiB", large.Limit>>10)
-		if large.Limit >= 1<<20 {
-			size = fmt.Sprintf("%d MiB", large.Limit>>20)
-		}
-		return &Problem{Status: http.StatusRequestEntityTooLarge, Field: "body", Detail: "body: it is larger than " + size}
+	if problem, ok := errors.AsType[*Problem](err); ok {
+		return problem
 	}
-	if refusal, ok := errors.AsType[*accounts.Error](err); ok {
-		return &Problem{Status: statuses[refusal.Kind], Field: refusal.Field, Detail: refusal.Error(), Rows: refusal.Rows}
+	refusal, ok := errors.AsType[*accounts.Error](err)
+	if !ok || statusOfKind[refusal.Kind] == 0 {
+		return nil
 	}
-	// The registry's only other errors are those of the reader that it was given.
-	return &Problem{Status: http.StatusBadRequest, Field: "body", Detail: "body: it could not be read: " + err.Error()}
+	return &Problem{Status: statusOfKind[refusal.Kind], Field: refusal.Field, Detail: refusal.Error(), Rows: refusal.Rows}
 }
 
-func writeProblem(w http.ResponseWriter, p *Problem) {
-	p.Title = http.StatusText(p.Status)
+// fail answers a call with its error. An unexpected error goes only to the log,
+// because nothing is known of what its text holds.
+func (s *Server) fail(w http.ResponseWriter, spec Spec, err error) {
+	problem := problemOf(err)
+	if problem == nil {
+		s.replica.Log.Error("a call to the admin API failed unexpectedly", "route", spec.Route, "cause", err)
+		problem = &Problem{Status: http.StatusInternalServerError, Detail: "the call failed unexpectedly, and the replica's log says why"}
+		if spec.writes() {
+			problem.Detail += "; " + mayHaveBeenApplied
+		}
+	}
+	writeProblem(w, *problem)
+}
+
+func writeProblem(w http.ResponseWriter, problem Problem) {
+	problem.Title = http.StatusText(problem.Status)
 	w.Header().Set("Content-Type", "application/problem+json")
-	w.WriteHeader(p.Status)
-	_ = json.NewEncoder(w).Encode(p)
+	w.WriteHeader(problem.Status)
+	_ = json.NewEncoder(w).Encode(problem) // it fails only if the caller has left
 }

@@ -1,98 +1,64 @@
-// Package admin is the HTTP API that changes a running Tollgate, and its client.
 package admin
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
+	"log/slog"
 	"net/http"
+	"net/http/pprof"
 	"strings"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/activity"
 )
 
-// Role is what a caller may do. Each includes those before it.
-type Role int
-
-// The roles.
-const (
-	Anyone Role = iota
-	Reader
-	Admin
-)
-
-// Tokens are the bearer tokens. One that is "" admits nobody.
-type Tokens struct{ Admin, Read string }
-
-// Role returns what a token may do. It takes the same time for any guess.
-func (t Tokens) Role(token string) Role {
-	given := sha256.Sum256([]byte(token))
-	is := func(known string) bool {
-		sum := sha256.Sum256([]byte(known))
-		return subtle.ConstantTimeCompare(given[:], sum[:]) == 1 && known != ""
-	}
-	switch admin, reader := is(t.Admin), is(t.Read); {
-	case admin:
-		return Admin
-	case reader:
-		return Reader
-	}
-	return Anyone
+// Replica is the process that a server runs in.
+type Replica struct {
+	Status   func() Status
+	Activity *activity.Recorder
+	// Log gets the errors that a caller is not shown.
+	Log *slog.Logger
 }
 
 // Server is the admin listener's handler.
 type Server struct {
 	tokens   Tokens
 	registry *accounts.Registry
+	replica  Replica
 	mux      *http.ServeMux
-	patterns []string
 }
 
-// NewServer returns a server with the API's routes.
+// NewServer returns a server with a route for each of the API's operations.
 func NewServer(registry *accounts.Registry, replica Replica, tokens Tokens) *Server {
-	s := &Server{tokens: tokens, registry: registry, mux: http.NewServeMux()}
-	s.addRoutes()
-	s.addReplicaRoutes(replica)
+	s := &Server{tokens: tokens, registry: registry, replica: replica, mux: http.NewServeMux()}
+	for _, d := range declarations {
+		method, path := d.methodAndPath()
+		s.Handle(method+" "+Prefix+path, d.Role, d.handler(s))
+	}
 	return s
 }
 
 // Handle adds a route for callers with at least a role.
 func (s *Server) Handle(pattern string, least Role, handler http.Handler) {
-	s.patterns = append(s.patterns, pattern)
-	s.mux.Handle(pattern, s.require(least, handler))
+	s.mux.Handle(pattern, s.requireRole(least, handler))
 }
 
-func (s *Server) roleOf(r *http.Request) Role {
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return s.tokens.Role(strings.TrimSpace(token))
+// HandleProfiles adds Go's profiler. The command line is left out, since it may hold secrets.
+func (s *Server) HandleProfiles() {
+	for path, handler := range map[string]http.HandlerFunc{"": pprof.Index, "profile": pprof.Profile, "trace": pprof.Trace} {
+		s.Handle("GET /debug/pprof/"+path, Admin, handler)
 	}
-	return Anyone
-}
-
-func (s *Server) require(least Role, handler http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch role := s.roleOf(r); {
-		case role >= least:
-			handler.ServeHTTP(w, r)
-		case role == Anyone:
-			w.Header().Set("WWW-Authenticate", `Bearer realm="tollgate"`)
-			writeProblem(w, &Problem{Status: http.StatusUnauthorized, Detail: "send the admin token as Authorization: Bearer TOKEN"})
-		default:
-			writeProblem(w, &Problem{Status: http.StatusForbidden, Detail: "this needs the admin token, not the read-only one"})
-		}
-	})
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	if _, pattern := s.mux.Handler(r); pattern == "" {
-		s.require(Reader, http.HandlerFunc(s.noRoute)).ServeHTTP(w, r)
+		s.requireRole(Reader, http.HandlerFunc(s.noRoute)).ServeHTTP(w, r)
 		return
 	}
 	s.mux.ServeHTTP(w, r)
 }
 
-// noRoute answers as the mux would, but with a problem for a body.
+// noRoute answers 404 or 405 as the mux would, but with a problem for a body.
 func (s *Server) noRoute(w http.ResponseWriter, r *http.Request) {
 	var allowed []string
 	for _, method := range []string{http.MethodGet, http.MethodPut, http.MethodPost, http.MethodPatch, http.MethodDelete} {
@@ -103,9 +69,9 @@ func (s *Server) noRoute(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	if len(allowed) == 0 {
-		writeProblem(w, &Problem{Status: http.StatusNotFound, Detail: "there is no such path; " + Prefix + "/openapi.yaml lists them"})
+		writeProblem(w, Problem{Status: http.StatusNotFound, Detail: "there is no such path; " + Prefix + "/openapi.yaml lists them"})
 		return
 	}
 	w.Header().Set("Allow", strings.Join(allowed, ", "))
-	writeProblem(w, &Problem{Status: http.StatusMethodNotAllowed, Detail: "this path takes " + strings.Join(allowed, ", ")})
+	writeProblem(w, Problem{Status: http.StatusMethodNotAllowed, Detail: "this path takes " + strings.Join(allowed, ", ")})
 }

@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 
@@ -44,19 +42,15 @@ func accountRows(all ...accounts.Account) table {
 	return rows
 }
 
-// callAccount makes a call on one account, and prints the account.
-func (r *remote) callAccount(id string, call admin.Call) error {
-	call.Path = pathOf("accounts", id)
-	account, err := askDomain[accounts.Account](r, call)
-	return show(r, account, err, func(a accounts.Account) table { return accountRows(a) })
-}
+func accountRow(account accounts.Account) table { return accountRows(account) }
 
 func (r *remote) listAccounts() *cobra.Command {
 	var tier string
 	var most int
 	cmd := r.command("list [SEARCH]", "List accounts, or those whose id contains SEARCH", func(args []string) error {
-		page, err := askAll(most, url.Values{"search": args, "tier": {tier}}, func(query url.Values) (accounts.Page[accounts.Account], error) {
-			return askDomain[accounts.Page[accounts.Account]](r, admin.Call{Method: http.MethodGet, Path: "/accounts", Query: query})
+		page, err := askAll(most, func(query admin.PageQuery) (accounts.Page[accounts.Account], error) {
+			query.Search = strings.Join(args, "")
+			return askDomain(r, admin.ListAccounts, admin.AccountsQuery{Tier: tier, PageQuery: query}, admin.None{})
 		})
 		return showPage(r, page, err, accountRows)
 	})
@@ -67,7 +61,8 @@ func (r *remote) listAccounts() *cobra.Command {
 
 func (r *remote) showAccount() *cobra.Command {
 	return r.command("show ACCOUNT", "Show an account", func(args []string) error {
-		return r.callAccount(args[0], admin.Call{Method: http.MethodGet})
+		account, err := askDomain(r, admin.GetAccount, admin.AccountPath{Account: args[0]}, admin.None{})
+		return show(r, account, err, accountRow)
 	})
 }
 
@@ -90,7 +85,8 @@ func (r *remote) setAccount() *cobra.Command {
 			}
 			edit.Limits.Value, _ = json.Marshal(descriptors.Specs(parsed)) // specs always marshal
 		}
-		return r.callAccount(args[0], admin.Call{Method: http.MethodPut, Body: admin.JSONBody(edit)})
+		account, err := askDomain(r, admin.PutAccount, admin.AccountIfMatch{AccountPath: admin.AccountPath{Account: args[0]}}, edit)
+		return show(r, account, err, accountRow)
 	})
 	cmd.Aliases = []string{"create"}
 	cmd.Example = "  tollgate accounts set acme --tier pro --billing-day 15\n" +
@@ -113,7 +109,7 @@ func (r *remote) deleteAccount() *cobra.Command {
 		if !sure {
 			return errors.New("this revokes the account's keys for good; add --yes, or suspend it with set --suspended")
 		}
-		account, err := askDomain[accounts.Account](r, admin.Call{Method: http.MethodDelete, Path: pathOf("accounts", args[0])})
+		account, err := askDomain(r, admin.DeleteAccount, admin.AccountIfMatch{AccountPath: admin.AccountPath{Account: args[0]}}, admin.None{})
 		return show(r, account, err, func(a accounts.Account) table { return table{{"Deleted " + a.ID + "."}} })
 	})
 	cmd.Flags().BoolVar(&sure, "yes", false, "really do it")
@@ -134,7 +130,7 @@ func usageRows(usage accounts.Usage) table {
 
 func (r *remote) usage() *cobra.Command {
 	return r.command("usage ACCOUNT", "Show how much of its limits an account has used", func(args []string) error {
-		usage, err := askDomain[accounts.Usage](r, admin.Call{Method: http.MethodGet, Path: pathOf("accounts", args[0], "usage")})
+		usage, err := askDomain(r, admin.GetAccountUsage, admin.AccountPath{Account: args[0]}, admin.None{})
 		return show(r, usage, err, usageRows)
 	})
 }
@@ -143,9 +139,7 @@ func (r *remote) resetUsage() *cobra.Command {
 	var edit accounts.UsageChange
 	cmd := r.command("reset ACCOUNT [LIMIT]", "Reset an account's usage of one limit or of all, or set it", func(args []string) error {
 		edit.Limit = strings.Join(args[1:], "")
-		usage, err := askDomain[accounts.Usage](r, admin.Call{
-			Method: http.MethodPut, Path: pathOf("accounts", args[0], "usage"), Body: admin.JSONBody(edit),
-		})
+		usage, err := askDomain(r, admin.SetAccountUsage, admin.AccountPath{Account: args[0]}, edit)
 		return show(r, usage, err, usageRows)
 	})
 	edit.Used = cmd.Flags().Uint64("used", 0, "the `count` to set it to")
@@ -155,8 +149,8 @@ func (r *remote) resetUsage() *cobra.Command {
 func (r *remote) audit() *cobra.Command {
 	var most int
 	cmd := r.command("audit [ACCOUNT]", "List the latest changes; --json has each one's before and after", func(args []string) error {
-		page, err := askAll(most, url.Values{"subject": args, "domain": {r.domain}}, func(query url.Values) (accounts.Page[accounts.Event], error) {
-			return ask[accounts.Page[accounts.Event]](r, admin.Call{Method: http.MethodGet, Path: "/audit", Query: query})
+		page, err := askAll(most, func(query admin.PageQuery) (accounts.Page[accounts.Event], error) {
+			return ask(r, admin.ListEvents, admin.EventsQuery{Domain: r.domain, Subject: strings.Join(args, ""), PageQuery: query}, admin.None{})
 		})
 		return showPage(r, page, err, func(events ...accounts.Event) table {
 			rows := table{{"WHEN", "WHAT", "DOMAIN", "SUBJECT"}}

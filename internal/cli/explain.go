@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"regexp"
 	"strings"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/admin"
 	"github.com/tollgate-rls/tollgate/internal/explain"
 	"github.com/tollgate-rls/tollgate/internal/server"
@@ -88,9 +86,7 @@ func (r *remote) explain(cmd *cobra.Command, request *descriptors.Request) ([]ex
 			question.Descriptors[i].Entries = append(question.Descriptors[i].Entries, admin.Entry(entry))
 		}
 	}
-	page, err := askDomain[accounts.Page[explain.Explanation]](r, admin.Call{
-		Method: http.MethodPost, Path: "/explain", Body: admin.JSONBody(question),
-	})
+	page, err := askDomain(r, admin.Explain, admin.DomainPath{}, question)
 	return page.Items, err
 }
 

@@ -6,24 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
-	"net/url"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
-	"github.com/tollgate-rls/tollgate/internal/accounts/transfer"
 	"github.com/tollgate-rls/tollgate/internal/admin"
 )
 
 func (r *remote) importFile() *cobra.Command {
-	var options transfer.ImportOptions
+	var options admin.ImportQuery
 	cmd := r.command("import FILE", "Import accounts and keys from a CSV file: all of them, or none", func(args []string) error {
 		path := args[0]
-		result, err := upload(r, path, func(body io.Reader) (accounts.ImportResult, error) {
-			return askDomain[accounts.ImportResult](r, admin.Call{Method: http.MethodPost, Path: "/import", Query: importQuery(options), Body: body})
+		result, err := upload(r, path, admin.Import.MaxBytes, func(body io.Reader) (accounts.ImportResult, error) {
+			return askDomain(r, admin.Import, options, body)
 		})
 		if problem, ok := errors.AsType[*admin.Problem](err); ok && problem.Field == "body" {
 			return r.reportBadRows(path, problem)
@@ -40,25 +36,8 @@ func (r *remote) importFile() *cobra.Command {
 	flags.StringArrayVar(&options.Columns, "column", nil, "read a header as one of ours, or as ignore: `THEIRS=OURS`; may be repeated")
 	flags.StringArrayVar(&options.Values, "value", nil, "read a tier or a status as one of ours: `THEIRS=OURS`; may be repeated")
 	flags.StringVar(&options.DefaultTier, "default-tier", "", "the `tier` of a new account whose rows name none")
-	flags.StringVar((*string)(&options.DateOrder), "date-order", "", "how to read a date such as 01/02/2030: `dmy|mdy`")
+	flags.StringVar(&options.DateOrder, "date-order", "", "how to read a date such as 01/02/2030: `dmy|mdy`")
 	return cmd
-}
-
-// importQuery leaves out the options that are not set, which an older replica would refuse.
-func importQuery(options transfer.ImportOptions) url.Values {
-	query := url.Values{
-		"update":  {strconv.FormatBool(options.Update)},
-		"dry_run": {strconv.FormatBool(options.DryRun)},
-		"column":  options.Columns,
-		"value":   options.Values,
-	}
-	if options.DefaultTier != "" {
-		query.Set("default_tier", options.DefaultTier)
-	}
-	if options.DateOrder != "" {
-		query.Set("date_order", string(options.DateOrder))
-	}
-	return query
 }
 
 // importReport returns the lines that tell what an import changed.

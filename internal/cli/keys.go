@@ -4,8 +4,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"io"
-	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,13 +19,13 @@ func newKeysCommand() *cobra.Command {
 	return r.group("keys", "Manage the API keys of a running Tollgate",
 		r.listKeys(), r.createKey(),
 		r.command("show ID", "Show a key; with - for ID, the key itself is read from standard input", func(args []string) error {
-			return r.callKey(args[0], admin.Call{Method: http.MethodGet})
+			return callKey(r, admin.GetKey, args[0], admin.None{})
 		}),
 		r.command("expire ID WHEN", "Set when a key expires: a date, a time, a span such as 24h, or never", func(args []string) error {
-			return r.callKey(args[0], admin.Call{Method: http.MethodPatch, Body: admin.JSONBody(accounts.KeyChange{ExpiresAt: accounts.Set(expiryText(args[1]))})})
+			return callKey(r, admin.ChangeKey, args[0], accounts.KeyChange{ExpiresAt: accounts.Set(expiryText(args[1]))})
 		}),
 		r.command("revoke ID", "Revoke a key for good; with - for ID, the key itself is read from standard input", func(args []string) error {
-			return r.callKey(args[0], admin.Call{Method: http.MethodDelete})
+			return callKey(r, admin.RevokeKey, args[0], admin.None{})
 		}))
 }
 
@@ -48,7 +46,7 @@ func (r *remote) readKey() (string, error) {
 
 // callKey makes a call on one key, and prints the key. For the id "-" it reads
 // the key itself from standard input.
-func (r *remote) callKey(id string, call admin.Call) error {
+func callKey[Body any](r *remote, operation admin.Operation[admin.KeyPath, Body, accounts.Key], id string, body Body) error {
 	if id == "-" {
 		secret, err := r.readKey()
 		if err != nil {
@@ -60,15 +58,14 @@ func (r *remote) callKey(id string, call admin.Call) error {
 	if _, err := hex.DecodeString(id); err != nil || len(id) != len(descriptors.Digest{}.ID()) {
 		return errors.New("a key's id is 16 hex digits, as tollgate keys list shows; to give the key itself, write - and pipe it in")
 	}
-	call.Path = pathOf("keys", id)
-	key, err := askDomain[accounts.Key](r, call)
+	key, err := askDomain(r, operation, admin.KeyPath{ID: id}, body)
 	return show(r, key, err, func(k accounts.Key) table { return keyRows(k) })
 }
 
 func (r *remote) listKeys() *cobra.Command {
 	return r.command("list ACCOUNT", "List an account's keys", func(args []string) error {
-		page, err := askAll(0, url.Values{}, func(query url.Values) (accounts.Page[accounts.Key], error) {
-			return askDomain[accounts.Page[accounts.Key]](r, admin.Call{Method: http.MethodGet, Path: pathOf("accounts", args[0], "keys"), Query: query})
+		page, err := askAll(0, func(query admin.PageQuery) (accounts.Page[accounts.Key], error) {
+			return askDomain(r, admin.ListKeys, admin.KeysQuery{AccountPath: admin.AccountPath{Account: args[0]}, PageQuery: query}, admin.None{})
 		})
 		return showPage(r, page, err, keyRows)
 	})
@@ -86,9 +83,7 @@ func (r *remote) createKey() *cobra.Command {
 			}
 			given.Key = &secret
 		}
-		key, err := askDomain[accounts.IssuedKey](r, admin.Call{
-			Method: http.MethodPost, Path: pathOf("accounts", args[0], "keys"), Body: admin.JSONBody(given),
-		})
+		key, err := askDomain(r, admin.AddKey, admin.AccountPath{Account: args[0]}, given)
 		return show(r, key, err, func(k accounts.IssuedKey) table {
 			if k.Secret == "" {
 				return keyRows(k.Key)

@@ -1,12 +1,10 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
-	"net/http"
-	"net/url"
 	"os"
-	"strconv"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -14,11 +12,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/transfer"
 	"github.com/tollgate-rls/tollgate/internal/admin"
 )
 
 // upload sends a file, or standard input for "-", with a progress bar on a terminal.
-func upload[T any](r *remote, path string, send func(io.Reader) (T, error)) (none T, err error) {
+func upload[T any](r *remote, path string, maxBytes int64, send func(io.Reader) (T, error)) (none T, err error) {
 	from, size := r.cmd.InOrStdin(), int64(-1)
 	if path != "-" {
 		file, err := os.Open(path)
@@ -32,8 +31,8 @@ func upload[T any](r *remote, path string, send func(io.Reader) (T, error)) (non
 			return none, err
 		case info.IsDir():
 			return none, fmt.Errorf("%s is a folder", path)
-		case info.Size() > admin.MaxFileBytes:
-			return none, fmt.Errorf("%s is larger than %d MiB", path, admin.MaxFileBytes>>20)
+		case info.Size() > maxBytes:
+			return none, fmt.Errorf("%s is larger than %s", path, admin.SizeText(maxBytes))
 		case info.Size() > 0:
 			size = info.Size()
 		}
@@ -51,14 +50,8 @@ func upload[T any](r *remote, path string, send func(io.Reader) (T, error)) (non
 
 func (r *remote) export() *cobra.Command {
 	return r.command("export [FILE]", "Back up all domains' accounts, key hashes, overrides, ranges and audit trail", func(args []string) error {
-		backup, err := r.client.Open(r.cmd.Context(), admin.Call{Method: http.MethodGet, Path: "/export"})
-		if err != nil {
-			return withTokenAdvice(err)
-		}
-		defer func() { _ = backup.Close() }()
 		if len(args) == 0 || args[0] == "-" {
-			_, err = io.Copy(r.cmd.OutOrStdout(), backup)
-			return err
+			return r.downloadBackup(r.cmd.OutOrStdout())
 		}
 		if info, err := os.Lstat(args[0]); err == nil && !info.Mode().IsRegular() {
 			return fmt.Errorf("%s is not a plain file; leave it out, and redirect the output", args[0])
@@ -69,19 +62,34 @@ func (r *remote) export() *cobra.Command {
 			return err
 		}
 		defer func() { _ = file.Cleanup() }()
-		if _, err := io.Copy(file, backup); err != nil {
+		if err := r.downloadBackup(file); err != nil {
 			return err
 		}
 		return file.CloseAtomicallyReplace()
 	})
 }
 
+func (r *remote) downloadBackup(to io.Writer) error {
+	download, err := ask(r, admin.Export, admin.None{}, admin.None{})
+	if err != nil {
+		return err
+	}
+	var end transfer.EndWatcher
+	if err := download(io.MultiWriter(to, &end)); err != nil {
+		return err
+	}
+	// A proxy that speaks HTTP/1.0 to the replica passes a broken connection on as a whole reply.
+	if !end.Ended() {
+		return errors.New("the download was cut short: the backup lacks its last line")
+	}
+	return nil
+}
+
 func (r *remote) restore() *cobra.Command {
 	var overwrite bool
 	cmd := r.command("restore FILE", "Merge a backup in; changes made since it stay", func(args []string) error {
-		result, err := upload(r, args[0], func(body io.Reader) (accounts.RestoreResult, error) {
-			query := url.Values{"overwrite": {strconv.FormatBool(overwrite)}}
-			return ask[accounts.RestoreResult](r, admin.Call{Method: http.MethodPost, Path: "/restore", Query: query, Body: body})
+		result, err := upload(r, args[0], admin.Restore.MaxBytes, func(body io.Reader) (accounts.RestoreResult, error) {
+			return ask(r, admin.Restore, admin.RestoreQuery{Overwrite: overwrite}, body)
 		})
 		return show(r, result, err, func(result accounts.RestoreResult) table {
 			return table{{fmt.Sprintf("Restored %d of %s; any others were there already, or have changed since.", result.Restored, plural(result.Records, "record"))}}

@@ -26,6 +26,13 @@ var contentSecurityPolicy = strings.Join([]string{
 	"require-trusted-types-for 'script'", "trusted-types chart",
 }, "; ")
 
+// overviewQuery is the parameters of GET /overview.
+type overviewQuery struct {
+	admin.SpanQuery
+	// Width is the chart's, in pixels.
+	Width int `query:"width" minimum:"200" maximum:"4000" default:"800"`
+}
+
 // overview is the reply to GET /overview: a report, and its chart as SVG.
 type overview struct {
 	activity.Report
@@ -39,22 +46,12 @@ func Mount(server *admin.Server, recorder *activity.Recorder) {
 	for _, path := range []string{"/{$}", "/icon.svg", "/css/", "/js/"} {
 		server.Handle("GET "+path, admin.Anyone, files)
 	}
-	getOverview := func(r *http.Request) (overview, error) { return newOverview(r, recorder) }
-	server.Handle("GET /overview", admin.Reader, admin.JSON(getOverview, "seconds", "width"))
+	admin.HandleJSON(server, "/overview", func(query overviewQuery) (overview, error) { return newOverview(query, recorder) })
 }
 
-func newOverview(r *http.Request, recorder *activity.Recorder) (overview, error) {
-	const defaultWidth, minWidth, maxWidth = 800, 200, 4000
-	span, err := admin.Span(r)
-	if err != nil {
-		return overview{}, err
-	}
-	width, err := admin.Number(r, "width", defaultWidth, minWidth, maxWidth)
-	if err != nil {
-		return overview{}, err
-	}
-	report := recorder.Report(span)
-	chart, err := drawChart(report.Rates, span, width)
+func newOverview(query overviewQuery, recorder *activity.Recorder) (overview, error) {
+	report := recorder.Report(query.Span())
+	chart, err := drawChart(report.Rates, query.Span(), query.Width)
 	return overview{Report: report, Chart: chart}, err
 }
 

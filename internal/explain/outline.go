@@ -8,19 +8,16 @@ import (
 
 // Rule describes one rule in an outline.
 type Rule struct {
-	// Depth is 0 at the top. A rule belongs to the nearest shallower one before it.
-	Depth    int    `json:"depth"`
-	Label    string `json:"label"`
+	Depth    int    `json:"depth" doc:"0 at the top. A rule belongs to the nearest shallower one before it."`
+	Label    string `json:"label" doc:"What replies, logs and metrics call it."`
 	Position string `json:"position"`
 	Key      string `json:"key"`
-	// Match is any, value, wildcard or ranges.
-	Match string `json:"match"`
-	// Value may be a secret, so it is given only where the rule shows it in metrics anyway.
-	Value  string `json:"value,omitempty"`
-	Ranges int    `json:"ranges,omitempty"`
+	Match    string `json:"match" enum:"any,value,wildcard,ranges"`
+	Value    string `json:"value,omitempty" doc:"Only if the rule shows it in metrics, since it may be a secret."`
+	Ranges   int    `json:"ranges,omitempty"`
 
-	Action      descriptors.Action     `json:"action,omitempty"`
-	TierFrom    descriptors.TierSource `json:"tier_from,omitempty"`
+	Action      descriptors.Action     `json:"action,omitempty" enum:"allow,deny"`
+	TierFrom    descriptors.TierSource `json:"tier_from,omitempty" enum:"api_keys,descriptor"`
 	DefaultTier string                 `json:"default_tier,omitempty"`
 	Scope       string                 `json:"scope,omitempty"`
 	Shadow      bool                   `json:"shadow,omitempty"`

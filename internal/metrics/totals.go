@@ -2,10 +2,9 @@ package metrics
 
 // Requests counts requests by what became of them.
 type Requests struct {
-	Allowed uint64 `json:"allowed"`
-	Refused uint64 `json:"refused"`
-	// WouldRefuse went ahead only because of shadow mode, or a rule in it.
-	WouldRefuse uint64 `json:"would_refuse"`
+	Allowed     uint64 `json:"allowed"`
+	Refused     uint64 `json:"refused"`
+	WouldRefuse uint64 `json:"would_refuse" doc:"Let by only because of shadow mode, or a rule in it."`
 }
 
 // Requests returns the counts since the start, in all domains.
@@ -25,10 +24,8 @@ type Cause struct {
 	Domain string `json:"domain"`
 	Rule   string `json:"rule"`
 	Tier   string `json:"tier,omitempty"`
-	// Result is over_limit, or another reason for refusing.
-	Result string `json:"result"`
-	// Shadow is set if the request went ahead all the same.
-	Shadow bool `json:"shadow,omitempty"`
+	Result string `json:"result" doc:"over_limit, or another reason for refusing."`
+	Shadow bool   `json:"shadow,omitempty" doc:"Set if the requests went ahead all the same."`
 }
 
 // Refusals returns how often each limit or rule has refused a request since the start.

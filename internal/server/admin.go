@@ -62,7 +62,7 @@ func openAdminPort(given AdminSettings, origins settings.Origins, stateDir State
 func (p *adminPort) serve(
 	registry *accounts.Registry, recorder *activity.Recorder, status func() admin.Status, tasks *tasks, log *slog.Logger,
 ) (stop func()) {
-	api := admin.NewServer(registry, admin.Replica{Activity: recorder, Status: status}, p.tokens)
+	api := admin.NewServer(registry, admin.Replica{Activity: recorder, Status: status, Log: log}, p.tokens)
 	api.HandleProfiles()
 	dashboard.Mount(api, recorder)
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 )
@@ -42,6 +43,22 @@ func Export(ctx context.Context, registry *accounts.Registry, to io.Writer) erro
 	}
 	return errors.Join(encoder.Encode(backupLine{Total: &total}), buffer.Flush())
 }
+
+// backupEnd matches the end of a backup's last line, and of no other.
+var backupEnd = regexp.MustCompile(`[{,]"records":\d+}\n$`)
+
+// EndWatcher is a writer that tells whether a backup was written to its end.
+type EndWatcher struct{ tail []byte }
+
+func (w *EndWatcher) Write(data []byte) (int, error) {
+	const tailBytes = 64
+	w.tail = append(w.tail, data...)
+	w.tail = w.tail[max(0, len(w.tail)-tailBytes):]
+	return len(data), nil
+}
+
+// Ended reports whether the last thing written was a backup's last line.
+func (w *EndWatcher) Ended() bool { return backupEnd.Match(w.tail) }
 
 // Restore reads a backup and adds it to the database, as [accounts.Registry.Restore] does.
 func Restore(ctx context.Context, registry *accounts.Registry, from io.Reader, overwrite bool) (accounts.RestoreResult, error) {

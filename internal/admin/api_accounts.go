@@ -1,0 +1,80 @@
+package admin
+
+import "github.com/tollgate-rls/tollgate/internal/accounts"
+
+// AccountPath names an account.
+type AccountPath struct {
+	DomainPath
+	Account string `path:"account" maxLength:"256"`
+}
+
+// AccountIfMatch names an account to change.
+type AccountIfMatch struct {
+	AccountPath
+	Precondition
+}
+
+// AccountsQuery asks for a page of accounts.
+type AccountsQuery struct {
+	DomainPath
+	Tier string `query:"tier" doc:"Only the accounts on this tier."`
+	PageQuery
+}
+
+// EventsQuery asks for a page of the audit trail.
+type EventsQuery struct {
+	Domain  string `query:"domain" doc:"Only changes in this domain."`
+	Subject string `query:"subject" doc:"Only changes to this account, tier, range or rule."`
+	PageQuery
+}
+
+// The operations on domains, accounts and the audit trail.
+var (
+	ListDomains = declare(Spec{
+		ID: "listDomains", Route: "GET /domains", Role: Reader,
+		Summary: "List the domains",
+	}, func(r request, _, _ None) (accounts.Page[accounts.Domain], error) {
+		return r.registry.Domains()
+	})
+
+	ListAccounts = declare(Spec{
+		ID: "listAccounts", Route: "GET /domains/{domain}/accounts", Role: Reader,
+		Summary:     "List accounts by id",
+		Description: "The search matches part of an account's id, or the whole id of one of its keys.",
+	}, func(r request, p AccountsQuery, _ None) (accounts.Page[accounts.Account], error) {
+		return r.registry.Accounts(p.Domain, p.Tier, p.query())
+	})
+
+	GetAccount = declare(Spec{
+		ID: "getAccount", Route: "GET /domains/{domain}/accounts/{account}", Role: Reader,
+		Summary: "Read an account",
+	}, func(r request, p AccountPath, _ None) (accounts.Account, error) {
+		return r.registry.Account(p.Domain, p.Account)
+	})
+
+	PutAccount = declare(Spec{
+		ID: "putAccount", Route: "PUT /domains/{domain}/accounts/{account}", Role: Admin,
+		Summary: "Create or change an account",
+		Description: "A field that is left out stays as it is, and null clears it. The exceptions come with a tier: it calls off a " +
+			"planned change unless tier_until is given too, and an account's own limits end with the tier that they were " +
+			"set on, at once or by next_tier, unless the same call gives them again. With If-Match it never creates an account.",
+	}, func(r request, p AccountIfMatch, change accounts.AccountChange) (accounts.Account, error) {
+		return r.registry.PutAccount(r.ctx, p.Domain, p.Account, change, p.IfMatch)
+	})
+
+	DeleteAccount = declare(Spec{
+		ID: "deleteAccount", Route: "DELETE /domains/{domain}/accounts/{account}", Role: Admin,
+		Summary: "Delete an account and revoke its live keys",
+	}, func(r request, p AccountIfMatch, _ None) (accounts.Account, error) {
+		deleted, err := r.registry.DeleteAccount(r.ctx, p.Domain, p.Account, p.IfMatch)
+		deleted.ETag = "" // no tag is current any more
+		return deleted, err
+	})
+
+	ListEvents = declare(Spec{
+		ID: "listEvents", Route: "GET /audit", Role: Reader,
+		Summary: "List the changes, newest first",
+	}, func(r request, p EventsQuery, _ None) (accounts.Page[accounts.Event], error) {
+		return r.registry.Audit(r.ctx, p.Domain, p.Subject, p.query())
+	})
+)

@@ -1,0 +1,58 @@
+package admin
+
+import (
+	"net/http"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+)
+
+// KeyPath names a key.
+type KeyPath struct {
+	DomainPath
+	ID string `path:"id" doc:"The first 16 hex digits of the key's SHA-256."`
+}
+
+// KeysQuery asks for a page of an account's keys.
+type KeysQuery struct {
+	AccountPath
+	PageQuery
+}
+
+// The operations on API keys.
+var (
+	ListKeys = declare(Spec{
+		ID: "listKeys", Route: "GET /domains/{domain}/accounts/{account}/keys", Role: Reader,
+		Summary: "List an account's keys",
+	}, func(r request, p KeysQuery, _ None) (accounts.Page[accounts.Key], error) {
+		return r.registry.Keys(p.Domain, p.Account, p.query())
+	})
+
+	AddKey = declare(Spec{
+		ID: "addKey", Route: "POST /domains/{domain}/accounts/{account}/keys", Role: Admin, Status: http.StatusCreated,
+		Summary:     "Generate a key, or import one",
+		Description: "Only this answer holds a generated key.",
+	}, func(r request, p AccountPath, key accounts.NewKey) (accounts.IssuedKey, error) {
+		return r.registry.AddKey(r.ctx, p.Domain, p.Account, key)
+	})
+
+	GetKey = declare(Spec{
+		ID: "getKey", Route: "GET /domains/{domain}/keys/{id}", Role: Reader,
+		Summary: "Find a key by its id",
+	}, func(r request, p KeyPath, _ None) (accounts.Key, error) {
+		return r.registry.Key(p.Domain, p.ID)
+	})
+
+	ChangeKey = declare(Spec{
+		ID: "changeKey", Route: "PATCH /domains/{domain}/keys/{id}", Role: Admin,
+		Summary: "Set when a key expires",
+	}, func(r request, p KeyPath, change accounts.KeyChange) (accounts.Key, error) {
+		return r.registry.ChangeKey(r.ctx, p.Domain, p.ID, change)
+	})
+
+	RevokeKey = declare(Spec{
+		ID: "revokeKey", Route: "DELETE /domains/{domain}/keys/{id}", Role: Admin,
+		Summary: "Revoke a key for good",
+	}, func(r request, p KeyPath, _ None) (accounts.Key, error) {
+		return r.registry.RevokeKey(r.ctx, p.Domain, p.ID)
+	})
+)

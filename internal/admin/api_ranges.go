@@ -1,0 +1,34 @@
+package admin
+
+import "github.com/tollgate-rls/tollgate/internal/accounts"
+
+// RangePath names an address range. Its slash need not be escaped.
+type RangePath struct {
+	DomainPath
+	CIDR string `path:"cidr" doc:"An address or a range."`
+}
+
+// The operations on address ranges.
+var (
+	ListRanges = declare(Spec{
+		ID: "listRanges", Route: "GET /domains/{domain}/ranges", Role: Reader,
+		Summary:     "List the live ranges",
+		Description: "The search matches part of a range or a note, or an address within a range.",
+	}, func(r request, p DomainQuery, _ None) (accounts.Page[accounts.Range], error) {
+		return r.registry.Ranges(p.Domain, p.query())
+	})
+
+	PutRange = declare(Spec{
+		ID: "putRange", Route: "PUT /domains/{domain}/ranges/{cidr...}", Role: Admin,
+		Summary: "Allow or deny a range",
+	}, func(r request, p RangePath, change accounts.RangeChange) (accounts.Range, error) {
+		return r.registry.PutRange(r.ctx, p.Domain, p.CIDR, change)
+	})
+
+	DeleteRange = declare(Spec{
+		ID: "deleteRange", Route: "DELETE /domains/{domain}/ranges/{cidr...}", Role: Admin,
+		Summary: "Remove a range",
+	}, func(r request, p RangePath, _ None) (accounts.Range, error) {
+		return r.registry.DeleteRange(r.ctx, p.Domain, p.CIDR)
+	})
+)

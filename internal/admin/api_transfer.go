@@ -1,0 +1,57 @@
+package admin
+
+import (
+	"io"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/transfer"
+	"github.com/tollgate-rls/tollgate/pkg/plaintext"
+)
+
+const backupMediaType = "application/x-ndjson"
+
+// ImportQuery says how to read a file of accounts.
+type ImportQuery struct {
+	DomainPath
+	Update      bool     `query:"update" doc:"Let rows change what exists."`
+	DryRun      bool     `query:"dry_run" doc:"Check the file and list its changes without making them."`
+	Columns     []string `query:"column" doc:"THEIRS=OURS reads a header of the file as one of our columns. THEIRS=ignore passes over it."`
+	Values      []string `query:"value" doc:"THEIRS=OURS reads a tier or a status of the file as one of ours."`
+	DefaultTier string   `query:"default_tier" doc:"The tier of a new account whose rows name none."`
+	DateOrder   string   `query:"date_order" enum:"dmy,mdy" doc:"How to read a date such as 01/02/2030."`
+}
+
+// RestoreQuery says how to merge a backup in.
+type RestoreQuery struct {
+	Overwrite bool `query:"overwrite" doc:"Put back what has changed since. What was added or revoked since stays."`
+}
+
+// The operations that take or return a file.
+var (
+	Import = declare(Spec{
+		ID: "import", Route: "POST /domains/{domain}/import", Role: Admin, MediaType: "text/csv", MaxBytes: 1 << 30,
+		Summary:     "Import accounts and keys from CSV, all or none",
+		Description: "What the file does not speak of stays as it is, a planned change of tier included.",
+	}, func(r request, p ImportQuery, file io.Reader) (accounts.ImportResult, error) {
+		return transfer.Import(r.ctx, r.registry, p.Domain, file, transfer.ImportOptions{
+			Update: p.Update, DryRun: p.DryRun, Columns: p.Columns, Values: p.Values,
+			DefaultTier: p.DefaultTier, DateOrder: accounts.DateOrder(p.DateOrder),
+		})
+	})
+
+	Export = declare(Spec{
+		ID: "export", Route: "GET /export", Role: Admin, MediaType: backupMediaType,
+		Summary:     "Back up everything but usage",
+		Description: "If it fails after the first bytes were sent, the connection is broken off.",
+	}, func(r request, _, _ None) (Download, error) {
+		return func(to io.Writer) error { return transfer.Export(r.ctx, r.registry, to) }, nil
+	})
+
+	// Restore takes a larger file than Import, because a backup has the whole audit trail.
+	Restore = declare(Spec{
+		ID: "restore", Route: "POST /restore", Role: Admin, MediaType: backupMediaType, MaxBytes: 8 << 30,
+		Summary: "Merge a backup in, all or none",
+	}, func(r request, p RestoreQuery, backup io.Reader) (accounts.RestoreResult, error) {
+		return transfer.Restore(r.ctx, r.registry, plaintext.NewReader(backup), p.Overwrite)
+	})
+)

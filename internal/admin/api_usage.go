@@ -1,0 +1,49 @@
+package admin
+
+import "github.com/tollgate-rls/tollgate/internal/accounts"
+
+// DescriptorUsageChange sets the usage of the limits that a descriptor reaches.
+type DescriptorUsageChange struct {
+	Descriptor
+	accounts.UsageChange
+}
+
+// The operations on usage.
+var (
+	GetAccountUsage = declare(Spec{
+		ID: "getAccountUsage", Route: "GET /domains/{domain}/accounts/{account}/usage", Role: Reader,
+		Summary: "Read an account's usage",
+	}, func(r request, p AccountPath, _ None) (accounts.Usage, error) {
+		return r.registry.Usage(r.ctx, accounts.Client{Domain: p.Domain, Account: p.Account})
+	})
+
+	SetAccountUsage = declare(Spec{
+		ID: "setAccountUsage", Route: "PUT /domains/{domain}/accounts/{account}/usage", Role: Admin,
+		Summary: "Set or reset an account's usage",
+	}, func(r request, p AccountPath, change accounts.UsageChange) (accounts.Usage, error) {
+		return r.registry.SetUsage(r.ctx, accounts.Client{Domain: p.Domain, Account: p.Account}, change)
+	})
+
+	GetDescriptorUsage = declare(Spec{
+		ID: "getDescriptorUsage", Route: "POST /domains/{domain}/usage", Role: Reader,
+		Summary:     "Read a descriptor's usage",
+		Description: "It is a POST because a descriptor may hold a key, which must stay out of the URL.",
+	}, func(r request, p DomainPath, descriptor Descriptor) (accounts.Usage, error) {
+		entries, err := descriptor.checkedEntries()
+		if err != nil {
+			return accounts.Usage{}, err
+		}
+		return r.registry.Usage(r.ctx, accounts.Client{Domain: p.Domain, Entries: entries})
+	})
+
+	SetDescriptorUsage = declare(Spec{
+		ID: "setDescriptorUsage", Route: "PUT /domains/{domain}/usage", Role: Admin,
+		Summary: "Set or reset a descriptor's usage",
+	}, func(r request, p DomainPath, change DescriptorUsageChange) (accounts.Usage, error) {
+		entries, err := change.checkedEntries()
+		if err != nil {
+			return accounts.Usage{}, err
+		}
+		return r.registry.SetUsage(r.ctx, accounts.Client{Domain: p.Domain, Entries: entries}, change.UsageChange)
+	})
+)

@@ -1,0 +1,26 @@
+// Package admin is the HTTP API that changes a running Tollgate, and its client.
+//
+// # Adding an operation
+//
+// An operation is one declaration, in one of the api_*.go files:
+//
+//	var GetTier = declare(Spec{
+//		ID: "getTier", Route: "GET /domains/{domain}/tiers/{tier}", Role: Reader,
+//		Summary: "Read a tier",
+//	}, func(r request, p TierPath, _ None) (accounts.Tier, error) {
+//		return r.registry.Tier(p.Domain, p.Tier)
+//	})
+//
+// The function's types are the operation's parameters, body and reply. From the
+// declaration follow the server's route and its check of the role, the client's
+//
+//	tier, err := admin.GetTier.Call(ctx, client, admin.TierPath{...}, admin.None{})
+//
+// and the operation's part of openapi.yaml, which go generate writes with Huma.
+// Descriptions, enums and bounds come from struct tags, spelt as Huma reads them.
+//
+// Huma does not read requests. Its errors quote the value at fault, and any value
+// may be an API key that was put in the wrong place.
+package admin
+
+//go:generate go test -run TestTheOpenAPIFileIsCurrent . -update
