@@ -10,6 +10,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -34,7 +35,8 @@ const hostile = "<img src=x onerror=alert(1)>"
 func TestAnOperatorHelpsALimitedCustomer(t *testing.T) {
 	t.Parallel()
 	redis := rig.StartRedis(t)
-	replica := rig.StartTollgate(t, "--rules", rig.Write(t, "api.yaml", rules), "--redis-url", redis.URL(), "--store-timeout", "30s")
+	replica := rig.StartTollgate(t, "--rules", rig.Write(t, "api.yaml", rules), "--redis-url", redis.URL(), "--store-timeout", "30s",
+		"--database-url", "sqlite:"+filepath.Join(t.TempDir(), "tollgate.db"))
 	envoy := rig.StartGateway(t, rig.Edit(t, rig.Bootstrap(t), "timeout: 1s\n                      failure", "timeout: 30s\n                      failure"),
 		rig.StartBackend(t, nil).Addr, replica)
 	var key string
@@ -58,6 +60,7 @@ func TestAnOperatorHelpsALimitedCustomer(t *testing.T) {
 	o.See(text("not this Tollgate's token"))
 	o.signIn(replica.AdminToken)
 	o.See(text("Redis is up"))
+	o.See(text("SQLite is up"))
 	o.See(text("These figures are this replica's"))
 
 	o.goTo("Accounts")
@@ -222,7 +225,8 @@ descriptors: [{key: user, shadow_mode: true, rate_limit: {name: trial, requests_
 func TestAReaderSeesTrouble(t *testing.T) {
 	t.Parallel()
 	redis, file := rig.StartRedis(t), rig.Write(t, "api.yaml", rules)
-	replica := rig.StartTollgate(t, "--rules", file, "--redis-url", redis.URL(), "--admin-read-token", "a-token-that-only-reads")
+	replica := rig.StartTollgate(t, "--rules", file, "--redis-url", redis.URL(), "--admin-read-token", "a-token-that-only-reads",
+		"--database-url", "sqlite:"+filepath.Join(t.TempDir(), "tollgate.db"))
 	o := visit(t, "http://"+replica.AdminAddr+"/")
 	o.signIn("a-token-that-only-reads")
 	o.goTo("Tiers")
@@ -290,7 +294,7 @@ descriptors:
 	original := inForce()
 	replica.Admin("PUT", "/domains/api/tiers/pro/override", `{"limits": `+theirs.Replace(original)+`}`)
 	o.Click(button("Save"))
-	o.See(text("changed elsewhere"))
+	o.See(text(staleWords))
 	o.photograph("tier-conflict")
 	o.Press(rig.Escape)
 	o.See(`//*[@class="in-file"][contains(., "leaks 7 per hour (may overdraw)")][contains(., "50 per 6 hours, sliding")]`)

@@ -20,18 +20,34 @@ export class Problem extends Error {
   }
 }
 
-export async function call(method, url, { body, token = session.token() } = {}) {
-  const headers = { Authorization: `Bearer ${token}` };
+/** Reports whether a call failed because what it was to change is no longer as it was read. */
+export const isStale = (problem) => problem.status === 412;
+
+const staleDetail = "this was changed or deleted elsewhere after the page was loaded, so your change was not made. Cancel to see it as it is now";
+const unconfirmedDetail = "no whole answer came from Tollgate. The change may have been applied, so reload the page and look before you try again";
+
+/**
+ * Makes a call, and returns its answer or throws a Problem. With ifMatch, a change is made only if
+ * that etag is still current. changes says whether the call may change something.
+ */
+export async function call(method, url, { body, ifMatch, changes = method !== "GET", token = session.token() } = {}) {
+  const headers = { Authorization: `Bearer ${token}`, ...(ifMatch && { "If-Match": ifMatch }) };
   let response;
   try {
     response = await fetch(url, { method, headers, body: body && JSON.stringify(body), signal: AbortSignal.timeout(timeout) });
   } catch {
-    throw new Problem({ detail: "Tollgate does not answer. Check that it is running" });
+    // A browser does not tell whether the request was sent.
+    throw new Problem({ detail: changes ? unconfirmedDetail : "Tollgate does not answer. Check that it is running" });
   }
-  if (response.status === 401 && token === session.token()) session.end("The token is no longer accepted. Sign in again.");
+  const { ok, status } = response;
+  if (status === 401 && token === session.token()) session.end("The token is no longer accepted. Sign in again.");
   const answer = await response.json().catch(() => null);
-  if (response.ok && answer) return answer;
-  throw new Problem(answer?.detail ? answer : { detail: `the answer, with status ${response.status}, is not Tollgate's`, status: response.status });
+  if (ok && answer) return answer;
+  if (isStale(response)) throw new Problem({ detail: staleDetail, status });
+  if (answer?.detail) throw new Problem(answer);
+  // The answer was cut, or is that of a proxy which gave up waiting.
+  if (changes && (ok || status >= 500)) throw new Problem({ detail: unconfirmedDetail, status });
+  throw new Problem({ detail: `the answer, with status ${status}, is not Tollgate's`, status });
 }
 
 /** Drops the parameters that have no value. */
@@ -55,9 +71,11 @@ export function api(...parts) {
     find: async () => call("GET", url()).catch((problem) => {
       if (problem.status !== 404) throw problem;
     }),
-    put: async (body) => call("PUT", url(), { body }),
+    put: async (body, ifMatch) => call("PUT", url(), { body, ifMatch }),
     post: async (body) => call("POST", url(), { body }),
-    delete: async () => call("DELETE", url()),
+    /** A POST that only reads. */
+    ask: async (body) => call("POST", url(), { body, changes: false }),
+    delete: async (ifMatch) => call("DELETE", url(), { ifMatch }),
   };
 }
 

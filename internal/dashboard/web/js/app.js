@@ -10,17 +10,18 @@ import { ranges } from "./pages/ranges.js";
 import { rules } from "./pages/rules.js";
 import { brand, signIn } from "./pages/sign-in.js";
 import { tiers } from "./pages/tiers.js";
-import { badge, button, empty, failure, field, pageHead, select } from "./widgets.js";
+import { badge, button, empty, failure, field, notice, pageHead, select } from "./widgets.js";
 
 // A page with a section is listed under that one, and not by itself.
+// One that needs a database says so when the replica has none.
 const pages = new Map(Object.entries({
   overview: { title: "Overview", draw: overview, anyDomain: true },
-  accounts: { title: "Accounts", draw: accounts },
-  account: { title: "Account", draw: account, section: "accounts" },
-  tiers: { title: "Tiers", draw: tiers },
-  ranges: { title: "Allow & deny", draw: ranges },
+  accounts: { title: "Accounts", draw: accounts, needsDatabase: true },
+  account: { title: "Account", draw: account, section: "accounts", needsDatabase: true },
+  tiers: { title: "Tiers", draw: tiers, needsDatabase: true },
+  ranges: { title: "Allow & deny", draw: ranges, needsDatabase: true },
   rules: { title: "Rules", draw: rules },
-  audit: { title: "Audit trail", draw: audit, anyDomain: true },
+  audit: { title: "Audit trail", draw: audit, anyDomain: true, needsDatabase: true },
 }));
 
 const root = document.getElementById("app");
@@ -68,6 +69,10 @@ const noDomain = ({ section, domains }) => domains.length > 0
   ? empty("No such domain", "The rules in force do not have it.", h("a", { href: link(section) }, "Show another domain"))
   : empty("No rules yet", "This replica has not loaded any domain.");
 
+const noDatabase = () => notice("warn", "This replica has no database",
+  h("p", "Accounts, keys and tiers are those of the rule files, and only usage can be changed here. To change the rest, start Tollgate with ",
+    h("code", "--database-url"), "."));
+
 async function show() {
   const signal = leave();
   if (!session.token()) return showSignIn();
@@ -80,15 +85,19 @@ async function show() {
 
   let content;
   try {
-    // The overview must open even when the store is down and the domains cannot be listed.
+    // The overview must open even when the accounts are not loaded and the domains cannot be listed.
     const [status, domains] = await Promise.all([api("status").get(), page.anyDomain ? { items: [] } : api("domains").get()]);
     place.domains = domains.items.map((domain) => domain.name);
     place.domain ??= (domains.items.find((domain) => domain.takes_keys) ?? domains.items[0])?.name;
     place.readOnly = !status.may_write;
     const domain = domains.items.find(({ name }) => name === place.domain);
+    // Usage is in the store, and all else that can be changed is in the database.
+    const hasDatabase = status.database.kind !== "none";
+    const rights = { mayWrite: status.may_write && hasDatabase, mayResetUsage: status.may_write };
     content = domain || page.anyDomain
-      ? await page.draw({ parameters, signal, status, domain, resource: api("domains", place.domain), mayWrite: status.may_write, reload: show })
+      ? await page.draw({ parameters, signal, status, domain, resource: api("domains", place.domain), ...rights, reload: show })
       : [pageHead(page.title), h(".card", noDomain(place))];
+    if (page.needsDatabase && !hasDatabase) content.push(noDatabase());
   } catch (problem) {
     content = [pageHead(page.title), h(".card", failure(problem, show))];
   }

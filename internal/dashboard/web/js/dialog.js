@@ -1,3 +1,4 @@
+import { isStale } from "./api.js";
 import { fill, h } from "./dom.js";
 import { button, notice } from "./widgets.js";
 
@@ -20,9 +21,9 @@ export function onSubmit(form, errors, submit) {
       await submit(Object.fromEntries(new FormData(form)));
     } catch (problem) {
       fill(errors, notice("bad", problem.message));
-      const culprit = form.elements.namedItem(problem.field ?? "");
-      culprit?.setAttribute("aria-invalid", "true");
-      culprit?.focus();
+      const atFault = form.elements.namedItem(problem.field ?? "");
+      atFault?.setAttribute("aria-invalid", "true");
+      atFault?.focus();
     }
     submitter.ariaBusy = null;
   });
@@ -32,8 +33,9 @@ export function onSubmit(form, errors, submit) {
 /**
  * Asks before doing something. submit gets the values of the fields in body, and the dialog stays
  * open if it fails. A dangerous one starts on Cancel, so that a stray Enter does no harm.
+ * If submit is refused as stale, onStale runs once the dialog is closed.
  */
-export function ask({ title, body, action, submit, danger = false, cancel = "Cancel" }) {
+export function ask({ title, body, action, submit, onStale, danger = false, cancel = "Cancel" }) {
   const errors = h(".stack");
   const dismiss = cancel && button(cancel, () => dialog.close());
   if (danger) dismiss.autofocus = true;
@@ -41,14 +43,20 @@ export function ask({ title, body, action, submit, danger = false, cancel = "Can
     h(".row.actions", dismiss, h(`button.primary.${danger ? "danger" : ""}`, { type: "submit" }, action)));
   const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, form);
   onSubmit(form, errors, async (values) => {
-    await submit?.(values);
+    try {
+      await submit?.(values);
+    } catch (problem) {
+      if (isStale(problem)) dialog.addEventListener("close", onStale);
+      throw problem;
+    }
     dialog.close();
   });
   document.body.append(dialog);
   dialog.showModal();
 }
 
-export const confirmDanger = (title, text, action, submit) => ask({ title, body: h("p.muted", text), action, submit, danger: true });
+export const confirmDanger = (title, text, action, submit, onStale) =>
+  ask({ title, body: h("p.muted", text), action, submit, onStale, danger: true });
 
 export function closeDialogs() {
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();

@@ -9,7 +9,7 @@ import { keysCard } from "./keys.js";
 
 function actions({ domain, reload }, account, target) {
   const save = async (change, done) => {
-    await target.put(change);
+    await target.put(change, account.etag);
     toast(done);
     reload();
   };
@@ -18,21 +18,21 @@ function actions({ domain, reload }, account, target) {
   const planned = account.next_tier ? ` The planned move to ${account.next_tier} is called off.` : "";
 
   const changeTier = () => ask({
-    title: `Change the tier of ${account.id}`, action: "Change tier",
+    title: `Change the tier of ${account.id}`, action: "Change tier", onStale: reload,
     body: field("Tier", select({ name: "tier" }, domain.tiers, account.tier), `It applies at once, and usage carries over.${own}${planned}${takeOver}`),
     submit: ({ tier }) => save({ tier }, `${account.id} is now on ${tier}`),
   });
   const suspend = () => confirmDanger(`Suspend ${account.id}?`, `All its requests are refused until you resume it.${takeOver}`, "Suspend",
-    () => save({ suspended: true }, `Suspended ${account.id}`));
+    () => save({ suspended: true }, `Suspended ${account.id}`), reload);
   const resume = () => ask({
-    title: `Resume ${account.id}?`, body: h("p.muted", "Its keys work again at once."), action: "Resume",
+    title: `Resume ${account.id}?`, body: h("p.muted", "Its keys work again at once."), action: "Resume", onStale: reload,
     submit: () => save({ suspended: false }, `Resumed ${account.id}`),
   });
   const remove = () => confirmDanger(`Delete ${account.id}?`, "The keys issued to it are revoked for good. This cannot be undone.", "Delete account", async () => {
-    await target.delete();
+    await target.delete(account.etag);
     toast(`Deleted ${account.id}`);
     location.assign(link("accounts", { domain: domain.name }));
-  });
+  }, reload);
 
   return [
     button("Change tier", changeTier, "primary"),
@@ -41,7 +41,7 @@ function actions({ domain, reload }, account, target) {
   ];
 }
 
-function limitsCard({ signal, mayWrite }, account, usage, changed) {
+function limitsCard({ signal, mayResetUsage }, account, usage, changed) {
   const gauges = h(".body.stack");
   async function measure() {
     try {
@@ -58,7 +58,7 @@ function limitsCard({ signal, mayWrite }, account, usage, changed) {
     changed();
   });
   poll(signal, 1000, measure);
-  return card("Limits", mayWrite && button("Reset usage", reset, "slim"), gauges);
+  return card("Limits", mayResetUsage && button("Reset usage", reset, "slim"), gauges);
 }
 
 export async function account(page) {
@@ -68,7 +68,7 @@ export async function account(page) {
   const account = await target.find();
   if (!account) return [back, pageHead("Account"), h(".card", empty("No such account", "It may have been deleted."))];
 
-  const history = eventList({ domain: domain.name, subject: account.id }, 5);
+  const history = eventList(page.status, { domain: domain.name, subject: account.id }, 5);
   const endsOwnLimits = account.limits && account.next_tier !== account.tier;
   const facts = h("span.row", badge(account.tier, "accent"), accountBadges(account),
     account.next_tier && h("span", `Moves to ${account.next_tier} on `, moment(account.tier_until), endsOwnLimits && ", which ends its own limits"),

@@ -8,7 +8,7 @@ const titles = {
   "key.create": "Key issued", "key.update": "Key changed", "key.revoke": "Key revoked",
   "tier.override": "Tier edited", "tier.revert": "Tier reverted",
   "range.put": "Range set", "range.delete": "Range removed",
-  "usage.set": "Usage set", import: "Import", restore: "Restore",
+  "usage.set": "Usage set", import: "Import", restore: "Restore", upgrade: "Taken over from an earlier version",
 };
 
 // The event's own columns say these, or they change with everything.
@@ -16,6 +16,7 @@ const unremarkable = new Set(["id", "account", "cidr", "source", "status", "crea
 
 function text(name, value) {
   if (name === "limits") return value.map(limitText).join("; ");
+  if (Array.isArray(value)) return value.join(", ");
   if (name === "expires_at" || name === "tier_until") return localTime(value);
   return value === true ? "yes" : String(value);
 }
@@ -42,8 +43,11 @@ function subject({ action, domain, subject }) {
   return page ? h("a", { href: link(page, { domain, id: page === "account" && subject }) }, subject) : subject;
 }
 
-/** The changes that match a filter, newest first. */
-export function eventList(filter, size) {
+/** The changes that match a filter, newest first. A replica with no database has none to list. */
+export function eventList({ database }, filter, size) {
+  if (database.kind === "none") {
+    return { element: empty("There is no audit trail", "It is kept in the database, and this replica has none."), restart() {} };
+  }
   return pagedList({
     size,
     load: (paging) => api("audit").get({ ...filter, ...paging }),
@@ -59,12 +63,12 @@ export function eventList(filter, size) {
   });
 }
 
-export function audit() {
+export function audit({ status }) {
   const filter = {};
-  const list = eventList(filter, 25);
+  const list = eventList(status, filter, 25);
   return [
     pageHead("Audit trail", "Changes to accounts, keys, tiers, ranges and usage, through any replica."),
-    h(".row.filters", searchBox("Search by subject or action", "", (search) => {
+    status.database.kind !== "none" && h(".row.filters", searchBox("Search by subject or action", "", (search) => {
       filter.search = search;
       list.restart();
     })),

@@ -9,7 +9,7 @@ const tone = (outcome) => (refusals.has(outcome) ? "bad" : outcome === "limited"
 const headline = (outcome) => (outcome === "limited" ? "Has limits" : words(outcome).replace(/^./, (first) => first.toUpperCase()));
 
 /** A form that takes one descriptor. A value may be a key, so it goes in no address and is not kept. */
-export function explainCard({ domain, resource, mayWrite }, keys) {
+export function explainCard({ domain, resource, mayResetUsage }, keys) {
   const [rows, errors, answer] = [h(".stack"), h(".stack"), h(".stack", { "aria-live": "polite" })];
 
   function addRow() {
@@ -25,9 +25,9 @@ export function explainCard({ domain, resource, mayWrite }, keys) {
   }
 
   async function explain(entries) {
-    const { items: [found] } = await resource.at("explain").post({ descriptors: [{ entries }] });
+    const { items: [found] } = await resource.at("explain").ask({ descriptors: [{ entries }] });
     // The rules can be explained even when the store cannot be read.
-    const usage = found.outcome === "limited" && await resource.at("usage").post({ entries }).catch(() => null);
+    const usage = found.outcome === "limited" && await resource.at("usage").ask({ entries }).catch(() => null);
     const reset = () => confirmDanger("Reset this client's usage?", "Every limit shown is full again.", "Reset usage", async () => {
       await resource.at("usage").put({ entries, used: 0 });
       toast("Usage reset");
@@ -40,7 +40,7 @@ export function explainCard({ domain, resource, mayWrite }, keys) {
         found.account && h("a", { href: link("account", { domain: domain.name, id: found.account }) }, found.account),
         found.tier && badge(found.tier, "accent")),
       usage ? usage.limits.map((level) => gauge(level)) : found.limits.map((limit) => h("p", badge(limit.name, "accent"), ` ${limit.description}`)),
-      mayWrite && usage && usage.limits.some((level) => level.used > 0) && h("", button("Reset usage", reset, "slim")));
+      mayResetUsage && usage && usage.limits.some((level) => level.used > 0) && h("", button("Reset usage", reset, "slim")));
   }
 
   addRow();

@@ -12,23 +12,31 @@ const withoutRedis = {
   deny: "Requests that have a limit are refused.",
 };
 
-function notices({ store, rules, shadow_mode, accounts_current }) {
+const databaseNames = { sqlite: "SQLite", postgres: "PostgreSQL" };
+
+function notices({ store, database, rules, shadow_mode, accounts_current }) {
+  const databaseIsDown = database.kind !== "none" && !database.healthy;
   return [
     !store.healthy && notice("bad", "Redis does not answer", h("p", withoutRedis[store.on_failure]), store.error && h("pre", store.error)),
+    databaseIsDown && notice("bad", "The database does not answer",
+      h("p", "Keys that this replica has loaded go on working. Changes fail until it is back."), database.error && h("pre", database.error)),
     rules.error && notice("bad", "The latest rules were refused",
       h("p", rules.loaded_at ? `Version ${rules.version} stays in force.` : "No rules are in force yet."), h("pre", rules.error)),
-    store.healthy && !accounts_current && notice("warn", "Accounts may be out of date", "Their changes are not reaching this replica."),
+    !databaseIsDown && !accounts_current && notice("warn", "Accounts are not loaded yet", "This replica admits no key until they are."),
     shadow_mode && notice("warn", "Shadow mode is on", "Everything is counted, and nothing is refused."),
   ];
 }
 
-function tiles({ store, rules, replica, started_at }) {
+function tiles({ store, database, rules, replica, started_at }) {
   const tile = (name, value, note) => h(".card.tile", h("span.muted.small", name), h("strong", value), h("span.muted.small", note));
   const dot = (good) => h(`span.dot.${good ? "good" : "bad"}`);
   return [
     store.kind === "redis"
       ? tile("Store", [dot(store.healthy), store.healthy ? "Redis is up" : "Redis is down"], `Used by ${plural(store.replicas, "replica")}`)
       : tile("Store", [dot(true), "In memory"], "Usage is this replica's alone"),
+    database.kind === "none"
+      ? tile("Database", "None", "Accounts come from the rule files")
+      : tile("Database", [dot(database.healthy), `${databaseNames[database.kind]} is ${database.healthy ? "up" : "down"}`], "Accounts, keys and the audit trail"),
     tile("Rules", [dot(!rules.error && rules.loaded_at), h("code", rules.version || "none")], rules.loaded_at ? `Loaded ${distance(rules.loaded_at)}` : "Not loaded yet"),
     tile("Replica", replica || "Unnamed", `Started ${distance(started_at)}`),
   ];
@@ -59,7 +67,7 @@ function mostRefused(items, columns, none) {
 const tier = (item) => item.tier && badge(item.tier);
 
 // An account on a tier may be refused by a limit that is not the tier's, such as one on its address.
-function culpritLink(item, causes) {
+function causeLink(item, causes) {
   const named = causes.filter(({ domain, rule, result }) => domain === item.domain && rule === item.rule && result === item.result);
   const cause = named.find(({ tier }) => tier === item.tier) ?? named.find(({ tier }) => !tier);
   return cause ? ruleLink(cause) : item.rule;
@@ -68,7 +76,7 @@ function culpritLink(item, causes) {
 const accountList = (report) => mostRefused(report.accounts, [
   ["Account", (item) => h("a", { href: link("account", { domain: item.domain, id: item.account }) }, item.account)],
   ["Tier", tier, "wide-only"],
-  ["By", (item) => (item.result === "over_limit" ? [culpritLink(item, report.rules), " ", item.shadow && badge("shadow", "warn")] : reason(item))],
+  ["By", (item) => (item.result === "over_limit" ? [causeLink(item, report.rules), " ", item.shadow && badge("shadow", "warn")] : reason(item))],
 ], empty("No account was refused", "Accounts that reach a limit appear here."));
 
 const ruleList = (report) =>

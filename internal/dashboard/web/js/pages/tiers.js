@@ -1,4 +1,4 @@
-import { link, Problem } from "../api.js";
+import { link } from "../api.js";
 import { ask, confirmDanger, toast } from "../dialog.js";
 import { fill, h } from "../dom.js";
 import { distance, limitExtras, limitName, limitParts, limitText, plural, rateKey, roundRate, unitSeconds } from "../format.js";
@@ -58,26 +58,20 @@ function tierCard({ domain, resource, mayWrite }, tier, reload) {
   function edit() {
     const editors = tier.limits.map(limitEditor);
     ask({
-      title: `Edit tier ${tier.name}`, action: "Save",
+      title: `Edit tier ${tier.name}`, action: "Save", onStale: reload,
       body: [editors.map(({ element }) => element), h("p.muted.small", `${reach}. What differs from the rule file holds until you revert it, and the rest follows the file.`)],
       async submit() {
-        // Saving sends every limit, so it would undo what changed since the page was drawn.
-        const current = (await resource.at("tiers").get()).items.find(({ name }) => name === tier.name);
-        if (JSON.stringify(current?.limits) !== JSON.stringify(tier.limits)) {
-          await reload();
-          throw new Problem({ detail: "this tier was changed elsewhere, so nothing was saved. Cancel, and edit it as it is now" });
-        }
-        await override.put({ limits: editors.map(({ read }) => read()) });
+        await override.put({ limits: editors.map(({ read }) => read()) }, tier.etag);
         toast(`Saved tier ${tier.name}`);
         await reload();
       },
     });
   }
   const revert = () => confirmDanger(`Revert tier ${tier.name}?`, `The edit is dropped. ${reach}.`, "Revert", async () => {
-    await override.delete();
+    await override.delete(tier.etag);
     toast(`Reverted tier ${tier.name}`);
     await reload();
-  });
+  }, reload);
 
   return card(tier.name, h(".row", tier.missing && badge("not in the rules", "bad"), tier.override && badge("edited", "warn")),
     h(".body.stack", tier.limits.map(showLimit), tier.override && tier.file && fileVersion(tier)),
