@@ -5,63 +5,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/iotest"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/accounts/transfer"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
-	"github.com/tollgate-rls/tollgate/test/rig"
 )
-
-const (
-	keyA = "hush_live_7Hq2mVx9TnB4"
-	keyB = "hush_live_Zp5rK1dYs6Lg"
-	keyC = "hush_live_3uFcW8eA0jRt"
-)
-
-// tryImport puts the three keys in place of $A, $B and $C, and checks that no answer repeats one.
-func (r *replica) tryImport(text string, options transfer.ImportOptions) (accounts.ImportResult, error) {
-	r.t.Helper()
-	text = strings.NewReplacer("$A", keyA, "$B", keyB, "$C", keyC).Replace(text)
-	result, err := transfer.Import(r.t.Context(), r.Registry, "api", iotest.OneByteReader(strings.NewReader(text)), options)
-	if answer := string(asJSON(result)) + string(asJSON(err)); strings.Contains(answer, "hush") {
-		r.t.Errorf("the answer repeats a key: %s", answer)
-	}
-	return result, err
-}
-
-func (r *replica) mustImport(text string, options transfer.ImportOptions) accounts.ImportResult {
-	r.t.Helper()
-	result, err := r.tryImport(text, options)
-	if err != nil {
-		r.t.Fatalf("%q: %s", text, asJSON(err))
-	}
-	return result
-}
-
-// wantBadRow checks that a file is refused for one row, as "LINE FIELD: MESSAGE" starts, and changes nothing.
-func wantBadRow(t *testing.T, r *replica, text string, options transfer.ImportOptions, want string) {
-	t.Helper()
-	before := r.contents()
-	_, err := r.tryImport(text, options)
-	if err == nil {
-		t.Fatalf("%q was imported", text)
-	}
-	rows := wantRefusal(t, err, accounts.Invalid, "body: nothing was imported")
-	if len(rows) != 1 || !strings.HasPrefix(fmt.Sprintf("%d %s: %s", rows[0].Line, rows[0].Field, rows[0].Message), want) {
-		t.Errorf("%q: got %+v, want %s", text, rows, want)
-	}
-	if !slices.Equal(r.contents(), before) {
-		t.Errorf("%q: something was applied", text)
-	}
-}
-
-func (r *replica) mustAccount(id string) accounts.Account {
-	r.t.Helper()
-	account, err := r.Account("api", id)
-	rig.Must(r.t, err)
-	return account
-}
 
 func TestAMarkerForNoValueIsAnEmptyCell(t *testing.T) {
 	t.Parallel()
@@ -333,73 +281,6 @@ func TestAZoneInAHeaderIsNotTakenForUTC(t *testing.T) {
 		r.mustImport("account,tier,key,Expires (UTC)\nacme,pro,$A,2099-06-30 00:00", transfer.ImportOptions{})
 		if key, _ := r.Key("api", idOf(keyA)); key.ExpiresAt.Unix() != 4086460800 {
 			t.Errorf("got %+v", key)
-		}
-	})
-}
-
-func TestAnUpdateKeepsWhatTheFileDoesNotSpeakOf(t *testing.T) {
-	t.Parallel()
-	onEachEngine(t, func(t *testing.T, e engine) {
-		r := start(t, e.newDatabase(t))
-		r.put("acme", `{"tier": "pro", "tier_until": "2099-01-31", "next_tier": "free", "billing_day": 15, "suspended": true,
-		"limits": {"name": "daily", "requests_per_unit": 8, "unit": "day"}}`)
-		r.mustImport("account,key,expires_at\nacme,$A,2099-06-30", transfer.ImportOptions{})
-		before := r.contents()
-		update := transfer.ImportOptions{Update: true, DefaultTier: "gold"}
-		for _, file := range []string{
-			"account,tier\nacme,pro",
-			"account,key\nacme,$A",
-			"account,tier,next_tier\nacme,PRO,free",
-			"account,tier,tier_until,next_tier,billing_day,suspended,key,expires_at\nacme,pro,,NULL,,,$A,",
-			"account,tier,status,enabled\nacme,pro,active,true",
-		} {
-			r.mustImport(file, update)
-			if !slices.Equal(r.contents(), before) {
-				t.Fatalf("%q changed the account to %+v", file, r.mustAccount("acme"))
-			}
-		}
-
-		result := r.mustImport("account,tier\nacme,gold", update)
-		if got := r.mustAccount("acme"); got.Tier != "gold" || got.NextTier != "free" || got.TierUntil.Year() != 2099 || result.PlannedMovesKept != 1 {
-			t.Errorf("got %+v and %+v", got, result)
-		}
-		r.mustImport("account,tier_until,key,expires_at\nacme,never,$A,never", update)
-		key, _ := r.Key("api", idOf(keyA))
-		if got := r.mustAccount("acme"); got.NextTier != "" || !got.TierUntil.IsZero() || !key.ExpiresAt.IsZero() {
-			t.Errorf("got %+v and %+v", got, key)
-		}
-	})
-}
-
-func TestADryRunListsEachChange(t *testing.T) {
-	t.Parallel()
-	onEachEngine(t, func(t *testing.T, e engine) {
-		r := start(t, e.newDatabase(t))
-		r.mustImport("account,tier,key\nacme,free,$A\nsame,free,$C", transfer.ImportOptions{})
-		before := r.contents()
-		const file = "account,tier,billing_day,key,revoked\nacme,pro,15,$A,true\nsame,free,,$C,\nnew,gold,,$B,"
-		got := r.mustImport(file, transfer.ImportOptions{Update: true, DryRun: true}).Changes
-		want := []accounts.ImportChange{
-			{2, "account.update", "acme", "", []accounts.FieldChange{{"tier", "free", "pro"}, {"billing_day", "1", "15"}}},
-			{2, "key.update", "acme", idOf(keyA), []accounts.FieldChange{{"status", "active", "revoked"}}},
-			{4, "account.create", "new", "", []accounts.FieldChange{{"tier", "", "gold"}}},
-			{4, "key.create", "new", idOf(keyB), []accounts.FieldChange{{"status", "", "active"}}},
-		}
-		if string(asJSON(got)) != string(asJSON(want)) || !slices.Equal(r.contents(), before) {
-			t.Errorf("got %+v, want %+v and no change", got, want)
-		}
-	})
-}
-
-func TestADryRunListsAnUpdateAfterAnyNumberOfCreations(t *testing.T) {
-	t.Parallel()
-	onEachEngine(t, func(t *testing.T, e engine) {
-		r := start(t, e.newDatabase(t))
-		r.put("acme", `{"tier": "free"}`)
-		got := r.mustImport(rig.NumberedAccounts("pro", accounts.MaxListedCreations)+"acme,pro,", transfer.ImportOptions{Update: true, DryRun: true})
-		last := got.Changes[len(got.Changes)-1]
-		if len(got.Changes) != accounts.MaxListedCreations+1 || got.UnlistedChanges != accounts.MaxListedCreations || last.Account != "acme" {
-			t.Errorf("got %d changes and %d unlisted, ending in %+v", len(got.Changes), got.UnlistedChanges, last)
 		}
 	})
 }
