@@ -446,6 +446,8 @@ components:
         requests_per_unit: {type: integer, format: int64, maximum: 1000000000000000}
         unit: {type: string}
         unit_multiplier: {type: integer}
+        concurrent: {type: integer, format: int64, maximum: 1000000000}
+        lease: {type: string}
         overdraft: {type: boolean}
         replaces: {type: array, items: {oneOf: [{type: string}, {type: object}]}}
     Page:

@@ -25,7 +25,12 @@ type Decision struct {
 	Results []ratelimit.Result
 	// Wait is, for a refusal, how long until the request would pass, or [ratelimit.Never].
 	Wait time.Duration
+	// Receipt is set if the request is admitted and may owe a report.
+	Receipt string
 	Summary
+
+	// recorded is Results or, if the store failed, what its fallback recorded instead.
+	recorded []ratelimit.Result
 }
 
 // Summary is what became of a request as a whole. A decision and its event have the same one.
@@ -42,7 +47,8 @@ type Summary struct {
 	Shadow bool
 	// Degraded is set if the decision was made without the shared store.
 	Degraded bool
-	// Cancelled is set if the caller left while its answer was held. Its charges were given back.
+	// Cancelled is set if the caller left while its answer was held, or before it got its
+	// receipt. Its charges were given back.
 	Cancelled bool
 	// Took is the time that deciding took, and Held the time for which the answer was then held.
 	Took, Held time.Duration

@@ -24,6 +24,14 @@
 //
 // The transport then writes its reply from the decision.
 //
+// # Receipts and reports
+//
+// If a charge holds a lease or a reserve, or may be refunded, the decision has a
+// Receipt. Envoy sends it back when the response has ended, in a call of its own. Decide
+// settles that report in two calls to the store: one claims it, so that it counts once,
+// and one changes the usage. Package receipt has a worked case. A report is no
+// request: it makes no [Event], but a [ReportEvent] for each [ReportObserver].
+//
 // # Decisions and events
 //
 // A decision belongs to the caller, who may pass it to Decide again so that its
@@ -33,6 +41,7 @@
 // # Where a change goes
 //
 // The engine does not know one kind of limit from another. A new kind needs its
-// arithmetic in package ratelimit and its rule keys in package descriptors. A
+// arithmetic in package ratelimit, its rule keys in package descriptors, and a place
+// in package receipt if a report can change it. A
 // new reader of decisions is an Observer, added in package server.
 package engine

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/tollgate-rls/tollgate/internal/receipt"
 	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
@@ -30,16 +31,20 @@ type Engine struct {
 	Log   *slog.Logger
 	// Observers are told of every decision, in order.
 	Observers []Observer
+	// ReportObservers are told of every report, in order. A report is no decision.
+	ReportObservers []ReportObserver
 	// AllowWithoutStore admits a request that the store fails to decide, rather than refusing it.
 	AllowWithoutStore bool
 	// Shadow is global shadow mode: usage is counted as usual, but nothing is refused or held.
 	Shadow bool
 
 	warnings warningThrottle
+	receipts receipt.Issuer
 }
 
-// Decide decides a request, and returns when the answer may be sent. It
-// overwrites d, and reuses the memory of the decision that d held before.
+// Decide settles the reports of a call, decides the request that its other descriptors
+// make, and returns when the answer may be sent. It overwrites d,
+// and reuses the memory of the decision that d held before.
 //
 // It fails only if ctx ends. Any other trouble becomes a decision, because
 // Envoy lets a request through when a call fails.
@@ -48,6 +53,12 @@ func (e *Engine) Decide(ctx context.Context, request *descriptors.Request, d *De
 	*d = Decision{Plan: d.Plan, Summary: Summary{Time: e.timeOfDay(start), Shadow: e.Shadow}}
 
 	e.Rules().Plan(request, e.Live, &d.Plan)
+	if d.Reports > 0 {
+		e.settleReports(ctx, request, d)
+	}
+	if d.OnlyReports() {
+		return nil
+	}
 	if err := e.spend(ctx, d); err != nil {
 		return err
 	}
@@ -59,6 +70,11 @@ func (e *Engine) Decide(ctx context.Context, request *descriptors.Request, d *De
 	if delay := d.delay(); delay > 0 {
 		e.hold(ctx, d, delay)
 		d.Held = time.Since(start) - d.Took
+	}
+
+	if d.NeedsReceipt {
+		e.cancelIfLeft(ctx, d)
+		e.issueReceipt(d)
 	}
 
 	event := d.Event()
@@ -94,14 +110,14 @@ func (e *Engine) spend(ctx context.Context, d *Decision) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		d.Degraded = true
+		d.Degraded, d.recorded = true, ratelimit.Recorded(err)
 		if !e.AllowWithoutStore && couldRefuse(d.Charges) {
 			d.Reason, d.Wait = Unavailable, outageWait
 		}
 		return nil
 	}
 
-	d.Results = results
+	d.Results, d.recorded = results, results
 	d.Degraded = results[0].Degraded
 	d.Wait = ratelimit.RetryAfter(d.Charges, results)
 	if d.Wait > 0 {
@@ -127,6 +143,16 @@ func (e *Engine) hold(ctx context.Context, d *Decision, delay time.Duration) {
 	select {
 	case <-time.After(delay):
 	case <-ctx.Done():
+		d.Cancelled = true
+		e.giveBack(context.WithoutCancel(ctx), d)
+	}
+}
+
+// cancelIfLeft cancels an admitted request whose caller has left. That caller would
+// never get the receipt, so nothing would free the request's leases.
+func (e *Engine) cancelIfLeft(ctx context.Context, d *Decision) {
+	isAdmitted := d.Reason == "" && !d.Cancelled && d.Results != nil
+	if isAdmitted && ctx.Err() != nil {
 		d.Cancelled = true
 		e.giveBack(context.WithoutCancel(ctx), d)
 	}

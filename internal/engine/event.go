@@ -11,8 +11,11 @@ type Event struct {
 	Summary
 	// Domain is "" if the request names a domain that no rules have.
 	Domain string
-	// Descriptors is how many the request has.
+	// Descriptors is how many the request has, without those that are reports.
 	Descriptors int
+	// ExpiredLeases is how many leases this request found to have ended with no report.
+	// Each is in one event only, of a request or a report, on one replica.
+	ExpiredLeases uint64
 
 	matches shortList[Match]
 	checks  shortList[Check]
@@ -55,18 +58,25 @@ type Check struct {
 // Event returns the event that tells of the decision.
 func (d *Decision) Event() (event Event) {
 	event.Summary = d.Summary
-	event.Descriptors = d.Descriptors
+	event.Descriptors = d.Descriptors - d.Reports
+	if d.NeedsReceipt {
+		event.ExpiredLeases = countExpired(d.Results)
+	}
 	if d.Domain != nil {
 		event.Domain = d.Domain.Name
 	}
 
 	refusedForStore := d.Reason == Unavailable && d.Refusal == ""
-	matches := event.matches.resize(len(d.Matches))
+	matches := event.matches.resize(len(d.Matches) - d.Reports)[:0]
 	checkCount := 0
 	for i := range d.Matches {
 		match := &d.Matches[i]
+		if match.Outcome == descriptors.Report {
+			continue
+		}
 		enforcesLimits := match.Outcome == descriptors.Limited && !match.Shadow()
-		matches[i] = Match{Rule: match.Label(), Tier: match.Tier, Outcome: match.Outcome, StoreFailed: refusedForStore && enforcesLimits}
+		matches = matches[:len(matches)+1]
+		matches[len(matches)-1] = Match{Rule: match.Label(), Tier: match.Tier, Outcome: match.Outcome, StoreFailed: refusedForStore && enforcesLimits}
 		checkCount += match.To - match.From
 	}
 	if d.Results != nil {

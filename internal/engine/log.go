@@ -26,6 +26,14 @@ func (e *Engine) logDecision(ctx context.Context, domain string, event *Event) {
 		"reason", event.Reason, "limit", event.RefusedBy, "degraded", event.Degraded, "cancelled", event.Cancelled, "took", event.Took)
 }
 
+// logReport writes a report to the debug log. It leaves out the receipt, with which anyone could settle the request.
+func (e *Engine) logReport(ctx context.Context, domain string, event *ReportEvent) {
+	if e.Log.Enabled(ctx, slog.LevelDebug) {
+		e.Log.Debug("reported", "domain", clip(domain), "result", event.Result, "status", event.Status,
+			"settlements", event.Settlements, "degraded", event.Degraded)
+	}
+}
+
 // warnOfUnmatched warns of descriptors that reached no rule, which is usually a
 // mistake in Envoy's config or in the rules. It reads the request, because it
 // names the domain and the keys that the rules lack.

@@ -59,10 +59,12 @@ func Request(rules *descriptors.Rules, request *descriptors.Request, live descri
 			e.Why = whyUnknownDomain(rules, request.Domain)
 		case descriptors.TooLarge:
 			e.Why = whyTooLarge
+		case descriptors.Report:
+			e.Why = whyReport
 		default:
 			path := plan.Domain.Path(entries, m)
 			e.Steps = stepsOf(path, entries)
-			e.Why = why(plan, m, path, entries)
+			e.Why = why(plan, m, path, entries) + howCharged(m)
 		}
 		explanations[i] = e
 	}

@@ -70,6 +70,8 @@ type decisions struct {
 	details  countsByLabels[detailLabels, atomic.Uint64]
 	degraded prometheus.Counter
 	duration prometheus.Histogram
+	// expiredLeases is shared with the reports, since either can find a lease expired.
+	expiredLeases *prometheus.CounterVec
 	// shadow is set once global shadow mode has let through a request that would be refused.
 	shadow atomic.Bool
 }
@@ -132,6 +134,9 @@ func (d *decisions) Observe(_ context.Context, event engine.Event) {
 
 	domain.requests[requestResult(&event.Summary, overShadowRule)].Add(1)
 	d.duration.Observe(event.Took.Seconds())
+	if event.ExpiredLeases > 0 {
+		d.expiredLeases.WithLabelValues(event.Domain).Add(float64(event.ExpiredLeases))
+	}
 	if event.Degraded {
 		d.degraded.Inc()
 	}

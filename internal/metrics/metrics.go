@@ -24,6 +24,7 @@ type Metrics struct {
 	registry *prometheus.Registry
 	factory  promauto.Factory
 	decisions
+	reports    reports
 	roundTrips prometheus.Histogram
 	batchSizes prometheus.Histogram
 	redisFails prometheus.Counter
@@ -38,6 +39,9 @@ func New(inForce *activerules.Holder) *Metrics {
 	m := &Metrics{registry: registry, factory: factory}
 	ours.MustRegister(collector{&m.decisions, inForce.Rules}, rulesVersion{inForce})
 	m.watchRules(inForce)
+	m.reports = newReports(inForce.Rules)
+	ours.MustRegister(&m.reports)
+	m.expiredLeases = m.reports.expiredLeases
 	m.degraded = factory.NewCounter(prometheus.CounterOpts{Name: "degraded_requests_total", Help: "Requests decided without Redis."})
 	m.duration = factory.NewHistogram(prometheus.HistogramOpts{
 		Name: "request_duration_seconds", Help: "Time taken to decide, without any hold for a turn.", Buckets: latencyBuckets,

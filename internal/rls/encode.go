@@ -86,11 +86,11 @@ func (e *encoder) status(s *status) {
 // atMost32Bits returns the most that one of Envoy's 32-bit fields can show of a figure.
 func atMost32Bits(figure uint64) uint64 { return min(figure, math.MaxUint32) }
 
-// unitShown returns a limit's unit in Envoy's enum. It is UNKNOWN for a bucket,
-// which has no window, and for a window of several units, which Envoy before
+// unitShown returns a limit's unit in Envoy's enum. It is UNKNOWN for a limit
+// that has no window, and for a window of several units, which Envoy before
 // 1.40 would present to clients as one.
 func unitShown(l *ratelimit.Limit) uint64 {
-	if l.IsBucket() || l.Window.Count != 1 {
+	if !l.IsWindow() || l.Window.Count != 1 {
 		return 0
 	}
 	return uint64(slices.Index(units[:], l.Window.Unit))

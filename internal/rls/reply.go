@@ -60,7 +60,7 @@ func encodeRefusal(e *encoder, d *engine.Decision) {
 func encodeMetadata(e *encoder, d *engine.Decision, ruleMetadata *structpb.Struct) {
 	hasCustomer := d.Account != "" || d.Tier != ""
 	hasTrouble := d.Reason != "" || d.Degraded
-	if !hasCustomer && !hasTrouble && ruleMetadata == nil {
+	if !hasCustomer && !hasTrouble && ruleMetadata == nil && d.Receipt == "" {
 		return
 	}
 	e.message(responseMetadata, func() {
@@ -73,6 +73,7 @@ func encodeMetadata(e *encoder, d *engine.Decision, ruleMetadata *structpb.Struc
 		}
 		e.textMember("account", d.Account)
 		e.textMember("tier", d.Tier)
+		e.textMember("receipt", d.Receipt)
 		e.flagMember("degraded", d.Degraded)
 		e.structMember("metadata", ruleMetadata)
 	})

@@ -62,7 +62,7 @@ func (s *Service) answer(ctx context.Context, x *exchange) error {
 	if err := s.Engine.Decide(ctx, &x.request, &x.decision); err != nil {
 		return err
 	}
-	x.reply = appendReply(make([]byte, 0, usualReplyBytes), &x.decision, s.LimitHeaders)
+	x.reply = appendReply(make([]byte, 0, usualReplyBytes+2*len(x.decision.Receipt)), &x.decision, s.LimitHeaders)
 	return nil
 }
 

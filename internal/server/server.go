@@ -89,6 +89,7 @@ func Run(ctx context.Context, options Options) error {
 		Clock:             options.Clock,
 		Log:               log,
 		Observers:         observers,
+		ReportObservers:   []engine.ReportObserver{counts.ObserveReport},
 		AllowWithoutStore: given.Store.OnFailure == "allow",
 		Shadow:            given.Shadow,
 	}

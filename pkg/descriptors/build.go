@@ -55,6 +55,8 @@ type domainBuilder struct {
 	defaultTier *reference
 	tierRules   []tierRule
 	apiKeys     []apiKey
+	// scopes holds the items of "scopes", by [ScopeID].
+	scopes map[string]scopeItem
 }
 
 // tierRule is a rule with a tier_from, and the default_tier that it names, if any.
@@ -74,6 +76,7 @@ type apiKey struct {
 func newDomainBuilder(c *checker, name string) *domainBuilder {
 	return &domainBuilder{
 		limitBuilder: newLimitBuilder(c),
+		scopes:       map[string]scopeItem{},
 		domain: &Domain{
 			Name:          name,
 			tiers:         map[string]*Tier{},
@@ -86,6 +89,9 @@ func newDomainBuilder(c *checker, name string) *domainBuilder {
 }
 
 func (b *domainBuilder) add(s *spec.Domain) {
+	for i := range s.Scopes {
+		b.addScope(&s.Scopes[i])
+	}
 	for i := range s.Tiers {
 		b.addTier(&s.Tiers[i])
 	}

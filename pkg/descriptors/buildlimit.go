@@ -96,6 +96,8 @@ func (b *limitBuilder) limit(s *spec.Limit, list listKind) *Limit {
 		b.buildBucket(s, l)
 	case spec.Window:
 		b.buildWindow(s, l)
+	case spec.Concurrent:
+		b.buildConcurrent(s, l)
 	}
 
 	l.overdraftGiven = s.Overdraft != nil
@@ -180,7 +182,7 @@ func (b *limitBuilder) checkUnlimited(s *spec.Limit, l *Limit) {
 			b.Failf(s.Origin.Key(key).At, "an unlimited limit cannot have a %s; remove one or the other", key)
 		}
 	}
-	for _, key := range spec.BucketKeys {
+	for _, key := range slices.Concat(spec.BucketKeys, spec.ConcurrentKeys) {
 		forbid(key, s.Has(key))
 	}
 	// xDS gives every limit a unit, which for an unlimited one is "unknown".

@@ -15,6 +15,7 @@ func (b *domainBuilder) link() {
 	b.linkAPIKeys()
 	firstUse := b.linkTierRules()
 	b.checkTierScopes(firstUse)
+	b.linkScopes()
 	b.checkReplacedNames()
 
 	if d := b.domain; len(b.tierRules) > 0 {

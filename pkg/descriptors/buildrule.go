@@ -53,6 +53,9 @@ func (a ancestry) label() string {
 func (b *domainBuilder) addRule(s *spec.Rule, level *Level, above ancestry) {
 	rule := b.newRule(s)
 	b.checkMatching(s, rule)
+	if rule.Key == ReceiptKey {
+		b.Warnf(rule.Position, "a descriptor with the key %s is a report, which no rule matches; remove this rule", ReceiptKey)
+	}
 	b.checkAction(s, rule)
 	b.checkTierKeys(s, rule, above)
 	if rule.TierFrom != "" {

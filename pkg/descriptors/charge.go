@@ -44,7 +44,7 @@ func (p *Plan) charge(request *Request, isReport bool) {
 		count += len(p.Matches[i].Limits)
 	}
 	if count > ratelimit.MaxCharges {
-		p.refuseAsTooLarge()
+		p.refuseAsTooLarge(request)
 		return
 	}
 	// With room for all, no append moves the charges that shareCount looks back at.
@@ -64,6 +64,9 @@ func (p *Plan) chargeMatch(i int, request *Request, replaced *NameSet, isReport 
 	m := &p.Matches[i]
 	descriptor := &request.Descriptors[m.Descriptor]
 	whyNone := Replaced
+	charging := m.Charging()
+	// A descriptor that brings a cost needs no report. A cost of 0 only says that it is not known yet.
+	m.CostIsReported = charging.Reported && descriptor.Cost == 0 && !descriptor.Refund
 	m.From = len(p.Charges)
 	for _, l := range m.Limits {
 		if l.Unlimited {
@@ -71,6 +74,10 @@ func (p *Plan) chargeMatch(i int, request *Request, replaced *NameSet, isReport 
 			continue
 		}
 		if replaced.Has(l.Name) {
+			continue
+		}
+		if descriptor.Refund && l.Algorithm == ratelimit.Concurrent {
+			whyNone = NoLimit // only its receipt frees a lease
 			continue
 		}
 		earlier := p.Charges[m.From:]
@@ -82,6 +89,19 @@ func (p *Plan) chargeMatch(i int, request *Request, replaced *NameSet, isReport 
 		if descriptor.HasCost {
 			charge.Cost = descriptor.Cost
 			charge.Overdraft = l.overdraftFor(isReport)
+		}
+		switch {
+		case l.Algorithm == ratelimit.Concurrent:
+			// A request holds one lease whatever it costs, unless it only reads the usage.
+			if charge.Cost > 0 || m.CostIsReported {
+				charge.Cost, charge.Overdraft = 1, ratelimit.NoOverdraft
+				p.NeedsReceipt = true
+			}
+		case m.CostIsReported:
+			charge.Cost, charge.Reserve, charge.Overdraft = charging.Reserve, true, ratelimit.NoOverdraft
+			p.NeedsReceipt = true
+		case len(charging.RefundOn) > 0 && IsQuota(l.Limit):
+			p.NeedsReceipt = true
 		}
 		if descriptor.Refund {
 			charge.Op = ratelimit.Refund
@@ -132,7 +152,7 @@ func shareCount(earlier []ratelimit.Charge, window *ratelimit.Charge) {
 // addresses could drain a window that others share.
 func (p *Plan) chargeIncurred(mr matcher, request *Request) {
 	mr.alreadyIncurred = true
-	report := Plan{Matches: make([]Match, len(request.Descriptors))}
+	report := Plan{Matches: make([]Match, len(request.Descriptors)), Reports: p.Reports}
 	report.match(&mr, request)
 	hasAccount := slices.ContainsFunc(report.Matches, func(m Match) bool { return m.Account != "" })
 	report.charge(request, hasAccount)

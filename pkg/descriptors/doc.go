@@ -47,6 +47,10 @@
 // another limit replaces it. The charge's key names the usage: its owner is a
 // hash of the domain and the entries, or of the account for a tier's limits.
 //
+// A concurrent limit is charged 1 whatever the cost, and a scope whose cost is reported
+// is charged its reserve; see [Charging]. The plan then says that it needs a receipt. A
+// descriptor that brings one back is a [Report], and reaches no rule.
+//
 // # Adding a kind of limit
 //
 // The arithmetic belongs in package ratelimit. Then, in this order:
@@ -57,6 +61,6 @@
 //  2. Check. Add the kind's case to limitBuilder.limit in buildlimit.go, and its
 //     inverse to Limit.spec in limit.go. If its numbers can be overridden one by
 //     one, see mergeAllowance in overridemerge.go.
-//  3. Charge. Name its usage in grouped in group.go. [Match.Charge] in charge.go
+//  3. Charge. Name its usage in usageKind in group.go. [Match.Charge] in charge.go
 //     then makes its charges, and is the place to fill in anything that they need.
 package descriptors

@@ -18,7 +18,7 @@ func format1Kind(l *Limit) string {
 	case ratelimit.LeakyBucket:
 		return "l"
 	}
-	return windowKind(l)
+	return usageKind(l)
 }
 
 // nameAsInFormat1 gives l the first name of its kind and scope that none of the others has.

@@ -34,6 +34,17 @@ func windowKind(l *Limit) string {
 	return letter + strconv.FormatInt(int64(l.Window.Length()/time.Second), 10)
 }
 
+// usageKind names the usage that all limits of a kind share, within one scope.
+func usageKind(l *Limit) string {
+	switch {
+	case l.IsBucket():
+		return "b"
+	case l.Algorithm == ratelimit.Concurrent:
+		return "c"
+	}
+	return windowKind(l)
+}
+
 // withScope returns a usage's name with the limit's scope, if it has one.
 func withScope(name string, l *Limit) string {
 	if l.Scope == "" {
@@ -43,7 +54,8 @@ func withScope(name string, l *Limit) string {
 }
 
 // grouped returns copies of a list's limits that know where their usage is kept.
-// The buckets of a scope share one key, and so do its windows of one kind.
+// The buckets of a scope share one key, and so do its windows of one kind, and its
+// concurrent limits.
 func grouped(limits []*Limit) []*Limit {
 	limits = slices.Clone(limits)
 	groups := map[string]*ratelimit.Group{}
@@ -53,11 +65,7 @@ func grouped(limits []*Limit) []*Limit {
 		}
 		l := new(*original)
 		limits[i] = l
-		kind := "b"
-		if !l.IsBucket() {
-			kind = windowKind(l)
-		}
-		l.usageName = withScope(kind, l)
+		l.usageName = withScope(usageKind(l), l)
 		if groups[l.usageName] == nil {
 			groups[l.usageName] = &ratelimit.Group{}
 		}
@@ -65,7 +73,7 @@ func grouped(limits []*Limit) []*Limit {
 		if l.IsBucket() {
 			l.place = l.group.AddBucket(l.Name, &l.Limit)
 		}
-		if l.format1Name != l.usageName {
+		if l.countsCosts() && l.format1Name != l.usageName {
 			l.group.Format1Names = append(l.group.Format1Names, l.format1Name)
 		}
 	}

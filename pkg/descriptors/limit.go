@@ -1,7 +1,9 @@
 package descriptors
 
 import (
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/internal/document"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
@@ -28,7 +30,18 @@ func (l *Limit) String() string {
 	if l.Unlimited {
 		return "unlimited"
 	}
+	if l.Algorithm == ratelimit.Concurrent {
+		return fmt.Sprintf("%d at once, each for up to %s", l.Size, shortDuration(l.Lease))
+	}
 	return l.Limit.String()
+}
+
+// countsCosts reports whether the limit is a bucket or a window.
+func (l *Limit) countsCosts() bool { return !l.Unlimited && l.Algorithm != ratelimit.Concurrent }
+
+// IsQuota reports whether a tier's limit is a quota: a fixed window of a day or more.
+func IsQuota(l ratelimit.Limit) bool {
+	return l.Algorithm == ratelimit.FixedWindow && l.Window.Length() >= 24*time.Hour
 }
 
 // ParseLimits reads the JSON of one limit or a list of them, for a tier or an
@@ -74,6 +87,11 @@ func (l *Limit) spec() spec.Limit {
 		s.Capacity, s.RefillRate = new(l.Size), l.PerSecond
 	case l.Algorithm == ratelimit.LeakyBucket:
 		s.Capacity, s.LeakRate = new(l.Size), l.PerSecond
+	case l.Algorithm == ratelimit.Concurrent:
+		s.Concurrent = new(l.Size)
+		if l.Lease != DefaultLease {
+			s.Lease = shortDuration(l.Lease)
+		}
 	default:
 		s.RequestsPerUnit, s.Unit = new(l.Size), l.Window.Unit.String()
 	}

@@ -21,6 +21,8 @@ const (
 	Replaced Outcome = "replaced"
 	// Exempt descriptors have their limits lifted by an allow rule.
 	Exempt Outcome = "exempt"
+	// Report descriptors have a receipt. They tell of an earlier request, and reach no rule.
+	Report Outcome = "report"
 )
 
 // Outcomes that refuse the request before any limit is asked.
@@ -61,6 +63,8 @@ type Match struct {
 	// From and To bound the descriptor's charges, which are Plan.Charges[From:To].
 	From, To int
 
+	// CostIsReported is set if the charges are reserves, and the cost comes with the request's report.
+	CostIsReported bool
 	// Overridden is set if the descriptor brought its own limit.
 	Overridden bool
 	// OnDefaultTier is set for a client that has a tier only by default_tier.
@@ -69,7 +73,7 @@ type Match struct {
 	KeyWithdrawn bool
 
 	// owner is whose usage the limits count.
-	owner owner
+	owner Owner
 	// digest is that of the descriptor's API key, if a rule looked one up.
 	digest Digest
 	// billingDay is the day on which the account's monthly windows begin. It is 0 with no account.
@@ -94,6 +98,20 @@ func (m *Match) Label() string {
 		return m.Rule.Label
 	}
 	return ""
+}
+
+// Owner returns whose usage the match's limits count.
+func (m *Match) Owner() Owner { return m.owner }
+
+// plainCharging is the zero Charging, for matches that are not a tier's. It never changes.
+var plainCharging Charging
+
+// Charging returns how the match's limits are charged. The caller must not change it.
+func (m *Match) Charging() *Charging {
+	if m.Rule == nil || m.Overridden {
+		return &plainCharging
+	}
+	return &m.Rule.Charging
 }
 
 // Shadow reports whether the match's limits are counted but never refuse.

@@ -130,6 +130,9 @@ func mergeFields(base, edited, file *Limit) Limit {
 	if sameOverdraft(edited, base) && !sameOverdraft(file, base) {
 		merged.Overdraft, merged.overdraftGiven = file.Overdraft, file.overdraftGiven
 	}
+	if merged.Algorithm == ratelimit.Concurrent {
+		merged.Overdraft, merged.overdraftGiven = ratelimit.NoOverdraft, false
+	}
 	if sameReplaces(edited, base) && !sameReplaces(file, base) {
 		merged.Replaces = file.Replaces
 	}
@@ -151,6 +154,7 @@ func mergeAllowance(base, edited, file *Limit) (merged ratelimit.Limit, unlimite
 	merged.Algorithm = mergeField(base.Algorithm, edited.Algorithm, file.Algorithm)
 	merged.PerSecond = mergeField(base.PerSecond, edited.PerSecond, file.PerSecond)
 	merged.MaxDelay = mergeField(base.MaxDelay, edited.MaxDelay, file.MaxDelay)
+	merged.Lease = mergeField(base.Lease, edited.Lease, file.Lease)
 	// A count goes with its period, or 200 a day could become 200 a month.
 	if edited.Size == base.Size && edited.Window == base.Window {
 		merged.Size, merged.Window = file.Size, file.Window

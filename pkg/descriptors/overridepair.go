@@ -60,12 +60,12 @@ func sameScopeAndKind(a, b *Limit) bool {
 	return a.Scope == b.Scope && sameFamily(a, b) && a.Algorithm == b.Algorithm && a.Window == b.Window
 }
 
-// sameFamily reports whether both limits are buckets, both windows, or both unlimited.
+// sameFamily reports whether both limits are buckets, windows, concurrent limits or unlimited.
 func sameFamily(a, b *Limit) bool {
 	if a.Unlimited || b.Unlimited {
 		return a.Unlimited == b.Unlimited
 	}
-	return a.IsBucket() == b.IsBucket()
+	return a.IsBucket() == b.IsBucket() && a.IsWindow() == b.IsWindow()
 }
 
 // sameAllowance reports whether two limits allow the same, by the same algorithm.

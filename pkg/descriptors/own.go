@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/pkg/suggest"
 )
 
@@ -91,7 +92,7 @@ func (o *OwnLimits) merge(tier *Tier) *Tier {
 		if own.Replaces == nil {
 			own.Replaces = base.Replaces
 		}
-		if !own.overdraftGiven {
+		if !own.overdraftGiven && own.Algorithm != ratelimit.Concurrent {
 			own.Overdraft = base.Overdraft
 		}
 		if needsOwnFormat1Name(&own, base) {

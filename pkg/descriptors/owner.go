@@ -4,15 +4,17 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
 // A charge's key is "{owner}name". The owner says whose usage it is, and is the
 // hash tag that keeps one descriptor's limits in one Redis Cluster slot. The
 // name says which of the owner's usages; see [storage]. Both are a stored format.
 
-// owner is the start of a hash of an identity. It is long enough that nobody can find
+// Owner is the start of a hash of an identity. It is long enough that nobody can find
 // values with another's hash, and short enough that a key fits Redis's 32-byte allocation.
-type owner [15]byte
+type Owner [15]byte
 
 // identity is what an owner is hashed from. Each piece is tagged and
 // length-prefixed, so no two clients can spell the same one.
@@ -35,9 +37,9 @@ func (id identity) with(tag byte, text string) identity {
 	return append(binary.AppendUvarint(append(id, tag), uint64(len(text))), text...)
 }
 
-func (id identity) owner() owner {
+func (id identity) owner() Owner {
 	sum := sha256.Sum256(id)
-	return owner(sum[:len(owner{})])
+	return Owner(sum[:len(Owner{})])
 }
 
 // withHolder adds whoever holds the match's API key.
@@ -49,7 +51,7 @@ func (id identity) withHolder(m *Match) identity {
 }
 
 // ownerOf returns whose usage a descriptor spends, given the rules that it passed.
-func (d *Domain) ownerOf(entries []Entry, path []Step, m *Match) owner {
+func (d *Domain) ownerOf(entries []Entry, path []Step, m *Match) Owner {
 	id := make(identity, 0, 256).with(domainTag, d.Name)
 	if m.Rule != nil && m.Rule.TierFrom == FromAPIKeys {
 		// A tier's usage is the account's, whichever of its keys came, and in whichever entry.
@@ -97,11 +99,19 @@ func (s Step) countedValue(e Entry) string {
 }
 
 // key returns the key of the owner's usage of a limit. Shadow rules count apart from enforced ones.
-func (o *owner) key(l *Limit, shadow bool) string {
+func (o *Owner) key(l *Limit, shadow bool) string {
 	key := append(make([]byte, 0, 64), '{')
 	key = append(base64.RawURLEncoding.AppendEncode(key, o[:]), '}')
 	if shadow {
 		key = append(key, '~')
 	}
 	return string(append(key, l.usageName...))
+}
+
+// Key returns the key that a charge has for the owner's usage of a limit in a scope.
+// It needs no rules, so it finds the usage whatever has become of them.
+func (o *Owner) Key(limit ratelimit.Limit, scope string, shadow bool) string {
+	l := Limit{Limit: limit, Scope: scope}
+	l.usageName = withScope(usageKind(&l), &l)
+	return o.key(&l, shadow)
 }

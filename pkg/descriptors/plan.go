@@ -15,6 +15,10 @@ type Plan struct {
 	Matches []Match
 	// Descriptors is how many the request has.
 	Descriptors int
+	// Reports is how many of those have a receipt. They get no charges.
+	Reports int
+	// NeedsReceipt is set if a charge holds a lease or a reserve, or may be refunded.
+	NeedsReceipt bool
 	// Refusal, if set, refuses the request whatever a store says. Any charges
 	// are then costs that were already incurred, and belong to no match.
 	Refusal Outcome
@@ -34,12 +38,17 @@ func (r *Rules) Plan(request *Request, live Live, reuse *Plan) *Plan {
 		plan = &Plan{}
 	}
 	plan.reset(r.domains[request.Domain], len(request.Descriptors))
+	plan.Reports = request.countReports()
+	if plan.OnlyReports() {
+		plan.setAllOutcomes(request, Report)
+		return plan
+	}
 	if request.tooLarge() {
-		plan.refuseAsTooLarge()
+		plan.refuseAsTooLarge(request)
 		return plan
 	}
 	if plan.Domain == nil {
-		plan.setAllOutcomes(UnknownDomain)
+		plan.setAllOutcomes(request, UnknownDomain)
 		return plan
 	}
 
@@ -53,6 +62,9 @@ func (r *Rules) Plan(request *Request, live Live, reuse *Plan) *Plan {
 	}
 	return plan
 }
+
+// OnlyReports reports whether all descriptors have a receipt, so that there is no request to decide.
+func (p *Plan) OnlyReports() bool { return p.Reports > 0 && p.Reports == p.Descriptors }
 
 // LimitName is what replies, logs and metrics call the limit of charge i, which is one of m's.
 func (p *Plan) LimitName(m *Match, i int) string { return cmp.Or(p.Limits[i].Name, m.Label()) }
@@ -74,6 +86,10 @@ func (p *Plan) match(mr *matcher, request *Request) {
 	widest := exemptNothing
 	for i := range request.Descriptors {
 		m, descriptor := &p.Matches[i], &request.Descriptors[i]
+		if p.Reports > 0 && descriptor.IsReport() {
+			m.Outcome, m.Descriptor = Report, i
+			continue
+		}
 		shadow := mr.match(descriptor, m)
 		if !mr.alreadyIncurred {
 			mr.applyLiveRanges(descriptor.Entries, m)
@@ -102,16 +118,19 @@ func (p *Plan) match(mr *matcher, request *Request) {
 	}
 }
 
-func (p *Plan) refuseAsTooLarge() {
+func (p *Plan) refuseAsTooLarge(request *Request) {
 	p.Refusal = TooLarge
 	p.Charges, p.Limits = nil, nil
-	p.setAllOutcomes(TooLarge)
+	p.setAllOutcomes(request, TooLarge)
 }
 
-// setAllOutcomes leaves each descriptor with one match, which has only an outcome.
-func (p *Plan) setAllOutcomes(outcome Outcome) {
+// setAllOutcomes leaves each descriptor with one match, which has only an outcome. A report's is always Report.
+func (p *Plan) setAllOutcomes(request *Request, outcome Outcome) {
 	p.Matches = p.Matches[:p.Descriptors]
 	for i := range p.Matches {
 		p.Matches[i] = Match{Outcome: outcome, Descriptor: i}
+		if request.Descriptors[i].IsReport() {
+			p.Matches[i].Outcome = Report
+		}
 	}
 }

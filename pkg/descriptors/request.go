@@ -36,16 +36,39 @@ type Descriptor struct {
 // Entry is a key and a value, such as remote_address and 192.0.2.1.
 type Entry struct{ Key, Value string }
 
+// ReceiptKey is the key of the entry that makes a descriptor a report. Its value is a receipt.
+const ReceiptKey = "tollgate_receipt"
+
+// IsReport reports whether the descriptor has a receipt.
+func (d *Descriptor) IsReport() bool {
+	for i := range d.Entries {
+		if d.Entries[i].Key == ReceiptKey {
+			return true
+		}
+	}
+	return false
+}
+
+// countReports returns how many of the descriptors have a receipt.
+func (r *Request) countReports() (count int) {
+	for i := range r.Descriptors {
+		if r.Descriptors[i].IsReport() {
+			count++
+		}
+	}
+	return count
+}
+
 // Override is a fixed window that the caller brings along.
 type Override struct {
 	Size   uint32
 	Window ratelimit.Window
 }
 
-// reportsCosts reports whether every descriptor has a cost of its own, as in the
-// call that Envoy makes when a response has ended.
+// reportsCosts reports whether every descriptor has a cost of its own or a receipt, as
+// in the call that Envoy makes when a response has ended.
 func (r *Request) reportsCosts() bool {
-	return !slices.ContainsFunc(r.Descriptors, func(d Descriptor) bool { return !d.HasCost })
+	return !slices.ContainsFunc(r.Descriptors, func(d Descriptor) bool { return !d.HasCost && !d.IsReport() })
 }
 
 func (r *Request) tooLarge() bool {

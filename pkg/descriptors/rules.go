@@ -128,6 +128,8 @@ type Rule struct {
 	DefaultTier *Tier
 	// Scope says which of the tier's limits apply.
 	Scope string
+	// Charging is what "scopes" says of that scope. It is zero for a rule with no TierFrom.
+	Charging Charging
 
 	// Shadow is set if the limits are counted but never refuse.
 	Shadow bool

@@ -30,6 +30,7 @@ func TestSchemaHasTheKeysThatLoad(t *testing.T) {
 	for in, described := range map[*document.Section]object{
 		document.InDomain: schema.object, document.InRule: schema.Definitions["rule"],
 		document.InTierLimit: schema.Definitions["limit"], document.InAPIKey: schema.Definitions["apiKey"],
+		document.InScope: schema.Definitions["scope"],
 	} {
 		if got, want := slices.Sorted(maps.Keys(described.Properties)), slices.Sorted(slices.Values(in.Keys)); !slices.Equal(got, want) {
 			t.Errorf("%s has %v in the schema, and %v in the loader", in.Name, got, want)
@@ -62,9 +63,18 @@ func TestSchemaAgreesWithTheLoader(t *testing.T) {
 		key: a, rate_limit: {capacity: 1, refill_rate: 1, scope: x}
 		key: a, rate_limit: {capacity: 1, refill_rate: 1, max_delay: 5}
 		key: a, rate_limit: {requests_per_unit: 1, unit: fortnight}
+		key: a, rate_limit: {concurrent: 5}
+		key: a, rate_limit: {concurrent: 5, lease: 1m30s}
+		key: a, rate_limit: {concurrent: 5, lease: 90}
+		key: a, rate_limit: {concurrent: 5, capacity: 1, refill_rate: 1}
+		key: a, rate_limit: {concurrent: 5, overdraft: true}
+		key: a, rate_limit: {lease: 5m, requests_per_unit: 1, unit: day}
 		key: a, action: block
 		key: a, scope: x`) {
 		texts = append(texts, domain(strings.TrimSpace(rule)))
+	}
+	for _, scope := range []string{"cost: reported, reserve: 5, refund_on: [429, 5xx]", "refund_on: 5xx", "reserve: 5", "cost: later", "refund_on: [6xx]"} {
+		texts = append(texts, "domain: d\nscopes: {a: {"+scope+"}}")
 	}
 	for _, text := range texts {
 		var decoded any

@@ -76,9 +76,7 @@ func (e *backlogEntry) costOf(c *Charge) *backlogCost {
 		return nil
 	}
 	at := slices.IndexFunc(e.costs, func(cost backlogCost) bool {
-		other := &cost.charge
-		samePlace := other.Group == c.Group && other.Place == c.Place
-		return !c.Limit.IsBucket() || samePlace && other.Limit == c.Limit
+		return !c.Limit.IsBucket() || model.SameTerms(&cost.charge, c)
 	})
 	if at < 0 {
 		return nil
@@ -142,7 +140,7 @@ func (e *backlogEntry) mergeUnsent(cost *backlogCost) {
 
 // settle records what the shared store did with a cost that was in flight.
 func (b *backlog) settle(c *Charge, outcome *Result) {
-	notApplied := !outcome.Charged && !outcome.Unknown
+	notApplied := wasNotApplied(outcome)
 	cost := b.byKey[c.Key].costOf(c)
 	if cost == nil {
 		if notApplied {
@@ -225,7 +223,7 @@ func (e *backlogEntry) trim(cost *backlogCost, now Time) (most uint64) {
 	used := step.ToCostRoundedUp(l, e.localLevel(&cost.charge, now))
 	replicas := uint64(e.fewestReplicas)
 	most = (used + replicas - 1) / replicas
-	if l.IsBucket() && cost.charge.Overdraft == NoOverdraft {
+	if l.IsBucket() && cost.charge.Overdraft == NoOverdraft && !cost.charge.Reserve {
 		most = min(most, l.Size) // a flood that AllowAll let in leaves the bucket empty, not in debt
 	}
 	cost.unsent = min(cost.unsent, most)

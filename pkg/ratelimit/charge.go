@@ -28,7 +28,11 @@ const (
 	// Undo takes back an earlier Spend, less what the limit has given back since. If
 	// 4 were spent from an unused bucket and 3 have drained, it gives back 1. Once
 	// the window has ended, it gives back nothing. charge.Undo(result) makes one.
+	// For a concurrent limit, it gives back the leases that the Spend took.
 	Undo = model.Undo
+	// Restore adds leases that were taken without this store, as of the result in
+	// Undoes. A [Fallback] uses it after an outage.
+	Restore = model.Restore
 )
 
 // Overdraft says whether a cost is recorded although its request is refused.
@@ -50,6 +54,18 @@ const (
 // one algorithm and length. Its buckets keep their usage when the list is renamed,
 // reordered or added to. Fill it with its AddBucket method before its first use.
 type Group = model.Group
+
+// BucketTerms are the identity, size and rate of one bucket of a [Group].
+type BucketTerms = model.BucketTerms
+
+// Rate is how fast the bucket of some [BucketTerms] drains.
+type Rate = model.Rate
+
+// GroupOf rebuilds a group from what its Buckets method returned, perhaps in another process.
+func GroupOf(buckets []BucketTerms) *Group { return model.GroupOf(buckets) }
+
+// Amount is the unit of a [Result]'s Level.
+type Amount = model.Amount
 
 // MaxGroupSize is the most limits to put in a [Group].
 const MaxGroupSize = 64

@@ -1,7 +1,7 @@
 // Package ratelimit limits how much each client may use, in one process or across many.
 //
-// Make a [Limit] with [NewTokenBucket], [NewLeakyBucket], [NewFixedWindow] or
-// [NewSlidingWindow]. Keep usage in a [Store]: [NewMemory] for one process, or
+// Make a [Limit] with [NewTokenBucket], [NewLeakyBucket], [NewFixedWindow],
+// [NewSlidingWindow] or [NewConcurrent]. Keep usage in a [Store]: [NewMemory] for one process, or
 // package redisstore for several. Then call [Allow] for each request:
 //
 //	limit, err := ratelimit.NewTokenBucket(20, 5) // bursts of 20, and 5 a second
@@ -49,6 +49,10 @@
 // A call that timed out may still reach Redis. Its cost is therefore charged again
 // only once its [Unanswered] error has told that Redis did not charge it.
 //
+// Leases, undos and marks wait for Redis too, each summed by the slot, the period or the
+// mark that it belongs to; see corrections.go. A replica counts every lease that it takes
+// or gives back once for each replica, whichever replica took it.
+//
 // # Adding a kind of limit
 //
 // The arithmetic exists twice: in Go, and in the Lua that Redis runs. Work in this order:
@@ -56,13 +60,14 @@
 //  1. internal/model: add the Algorithm, with the next number, and its fields to
 //     limit.go, and its bounds to validate.go. Add its constructor to limit.go here.
 //  2. storetest: write what it must do as stories in algorithms.go.
-//  3. internal/step: give its usage a file beside bucket.go and count.go, a stored
-//     layout in usage.go, and a case wherever state.go asks IsBucket. amount.go and
+//  3. internal/step: give its usage a file beside leases.go, with its stored
+//     layout, and a case in each switch of state.go. amount.go and
 //     ceiling.go say in what unit it counts and when it is full. [Memory] and
 //     [Refusals] now pass the stories.
-//  4. backlog.go here: say in trim how much of an old cost still counts.
+//  4. backlog.go here: say in trim how much of an old cost still counts, or
+//     keep its costs as corrections, in corrections.go.
 //  5. redisstore: send its fields in pack.go, keep it off the fast path in
-//     fastpath.go, and repeat step 3 in a file beside lua/count.lua. lua/spend.lua
+//     fastpath.go, and repeat step 3 in a file beside lua/leases.lua. lua/spend.lua
 //     calls that file, and script.go lists it.
 //  6. storetest: let Dice.Limit make it. The test that compares the Lua with the
 //     Go, byte for byte, then covers it.

@@ -3,6 +3,8 @@ package ratelimit
 import (
 	"cmp"
 	"context"
+	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -58,9 +60,10 @@ type Fallback struct {
 	// It was measured at skewMeasuredAt, on the store's clock.
 	skew, skewMeasuredAt atomic.Int64
 
-	// mu guards the backlog. While that is empty, no call takes it.
-	mu      sync.Mutex
-	backlog backlog
+	// mu guards the backlog and its corrections. While there is none, no call takes it.
+	mu          sync.Mutex
+	backlog     backlog
+	corrections corrections
 }
 
 // NewFallback wraps shared.
@@ -73,10 +76,11 @@ func NewFallback(shared Store, options FallbackOptions) *Fallback {
 	}
 	maxKeys := cmp.Or(options.MaxKeys, DefaultMaxKeys)
 	return &Fallback{
-		shared:  shared,
-		options: options,
-		cache:   newUsageCache(maxKeys),
-		backlog: backlog{byKey: map[string]*backlogEntry{}, maxKeys: min(maxKeys, maxBacklog)},
+		shared:      shared,
+		options:     options,
+		cache:       newUsageCache(maxKeys),
+		backlog:     backlog{byKey: map[string]*backlogEntry{}, maxKeys: min(maxKeys, maxBacklog)},
+		corrections: corrections{byKey: map[string]*keyCorrections{}, most: maxBacklog},
 	}
 }
 
@@ -86,9 +90,10 @@ func (f *Fallback) Spend(ctx context.Context, charges []Charge) ([]Result, error
 	if err := validate(charges); err != nil {
 		return nil, err
 	}
-	undoesLocalSpend := len(charges) > 0 && charges[0].Op == Undo && charges[0].Undoes.Degraded
-	if undoesLocalSpend {
-		return f.undoLocally(charges), nil
+	for i := range charges {
+		if undoesLocalCost(&charges[i]) {
+			return f.spendWithLocalUndos(ctx, charges)
+		}
 	}
 	if results := f.refuseForBacklog(ctx, charges); results != nil {
 		return results, nil
@@ -99,6 +104,33 @@ func (f *Fallback) Spend(ctx context.Context, charges []Charge) ([]Result, error
 	}
 	f.Learn(charges, results)
 	f.overruleForBacklog(ctx, charges, results)
+	f.overruleForMarks(charges, results)
+	return results, nil
+}
+
+// undoesLocalCost reports whether a charge takes back a cost that may still be in the backlog.
+func undoesLocalCost(c *Charge) bool { return c.Op == Undo && c.Undoes.Degraded && isPlainCost(c) }
+
+// spendWithLocalUndos carries out the undos of local costs here, and the other charges as any request.
+func (f *Fallback) spendWithLocalUndos(ctx context.Context, charges []Charge) ([]Result, error) {
+	undos := slices.DeleteFunc(slices.Clone(charges), func(c Charge) bool { return !undoesLocalCost(&c) })
+	others := slices.DeleteFunc(slices.Clone(charges), func(c Charge) bool { return undoesLocalCost(&c) })
+	ofUndos := f.undoLocally(undos)
+	if len(others) == 0 {
+		return ofUndos, nil
+	}
+	ofOthers, err := f.Spend(ctx, others)
+	if err != nil {
+		return nil, err
+	}
+	results := make([]Result, len(charges))
+	for i := range charges {
+		from := &ofOthers
+		if undoesLocalCost(&charges[i]) {
+			from = &ofUndos
+		}
+		results[i], *from = (*from)[0], (*from)[1:]
+	}
 	return results, nil
 }
 
@@ -116,9 +148,27 @@ func (f *Fallback) spendAfterFailure(ctx context.Context, charges []Charge, err 
 		f.reconcile(charges, chargedLocally, outcome)
 	})
 	if mode != Share {
-		return nil, err
+		return nil, &recordedError{err, results}
 	}
 	return results, nil
+}
+
+// recordedError is the shared store's error, with what the fallback recorded in that store's place.
+type recordedError struct {
+	error
+	results []Result
+}
+
+func (e *recordedError) Unwrap() error { return e.error }
+
+// Recorded returns what a [Fallback] recorded for a call that it failed with err, as it
+// does in the modes [AllowAll] and [DenyAll]. A caller needs those results to undo the
+// charges later. For any other error it returns nil.
+func Recorded(err error) []Result {
+	if recorded, ok := errors.AsType[*recordedError](err); ok {
+		return recorded.results
+	}
+	return nil
 }
 
 // Strict returns a store that fails when the shared one does. The fallback still

@@ -36,6 +36,7 @@ func (f *Fallback) Run(ctx context.Context) {
 		f.Flush()
 	}
 	f.finalFlush()
+	f.flushCorrections(true)
 }
 
 // finalFlush flushes until the shared store has everything, or takes nothing.
@@ -74,12 +75,21 @@ func (f *Fallback) countOutstanding() (unsent, inFlight int) {
 // Backlog returns how many keys have a backlog, and how many charges never
 // reached the shared store because the backlog was full.
 func (f *Fallback) Backlog() (keys int, dropped uint64) {
-	return int(f.backlog.keys.Load()), f.backlog.dropped.Load()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	keys = len(f.backlog.byKey)
+	for key := range f.corrections.byKey {
+		if f.backlog.byKey[key] == nil {
+			keys++
+		}
+	}
+	return keys, f.backlog.dropped.Load()
 }
 
 // Flush charges the shared store what was admitted locally, some keys at a time. It
 // stops early if the store answers for none of those. It must not be called during Run.
 func (f *Fallback) Flush() {
+	defer f.flushCorrections(false) // last, because they may undo these costs
 	for left := int(f.backlog.keys.Load()); left > 0; left -= flushKeys {
 		requests := f.nextRequests(min(left, flushKeys))
 		answered := f.sendAll(requests)

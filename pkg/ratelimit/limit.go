@@ -8,8 +8,8 @@ import (
 
 // Limit is a size with a rate or a window. It is a plain value: the usage lives in a [Store].
 //
-// Its fields are Algorithm and Size, with PerSecond and MaxDelay for a bucket, or
-// Window for a window. The constructors check their input. A limit that is built
+// Its fields are Algorithm and Size, with PerSecond and MaxDelay for a bucket, Window
+// for a window, or Lease for the others. The constructors check their input. A limit that is built
 // or changed by hand can be checked with its Validate method, and every store
 // returns an error for one that is invalid.
 type Limit = model.Limit
@@ -40,6 +40,23 @@ func NewSlidingWindow(size uint64, count uint32, unit Unit) (Limit, error) {
 	return validated(Limit{Algorithm: SlidingWindow, Size: size, Window: Window{Unit: unit, Count: count}})
 }
 
+// NewConcurrent returns a limit of size requests at once. Each admitted cost holds
+// a lease until charge.Undo(result) gives it back, which must happen at most once.
+// A lease that is not given back ends after lease, or up to a hundredth of that later.
+func NewConcurrent(size uint64, lease time.Duration) (Limit, error) {
+	return validated(Limit{Algorithm: Concurrent, Size: size, Lease: lease})
+}
+
+// NewOnce returns a limit that admits a cost of 1 once for each Mark of a key. It tells
+// whether something has been done before, at one bit each. The marks of a key are kept
+// for keep after the last was spent.
+func NewOnce(keep time.Duration) (Limit, error) {
+	return validated(Limit{Algorithm: Once, Size: 1, Lease: keep})
+}
+
+// MarksPerKey is how many marks a limit from [NewOnce] keeps under one key.
+const MarksPerKey = model.MarksPerKey
+
 func validated(limit Limit) (Limit, error) {
 	if err := limit.Validate(); err != nil {
 		return Limit{}, err
@@ -57,6 +74,9 @@ const (
 	MaxBucketSize  = model.MaxBucketSize  // 2^32 - 1
 	MaxWindowSize  = model.MaxWindowSize  // 1e15
 	MaxWindowYears = model.MaxWindowYears // 10
+	MaxConcurrent  = model.MaxConcurrent  // 1e9
+	MinLease       = model.MinLease       // 100 ms
+	MaxLease       = model.MaxLease       // 7 days
 )
 
 // Algorithm is the way in which a limit gives back what was used.
@@ -68,6 +88,8 @@ const (
 	LeakyBucket   = model.LeakyBucket
 	FixedWindow   = model.FixedWindow
 	SlidingWindow = model.SlidingWindow
+	Concurrent    = model.Concurrent
+	Once          = model.Once
 )
 
 // Window is a period of Count times a Unit. Windows follow each other from the

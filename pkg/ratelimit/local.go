@@ -24,11 +24,17 @@ func (f *Fallback) evaluateLocally(ctx context.Context, charges []Charge) []Resu
 		}
 		return f.cache.get(&charges[i], now).usage
 	})
+	for i := range charges {
+		if c := &charges[i]; c.Limit.Algorithm == Concurrent {
+			states[i].Estimate(&c.Limit, f.corrections.leaseChanges(c.Key, replicas), now)
+		}
+	}
 	results := make([]Result, len(charges))
 	step.Step{Now: now, MaxHold: step.MaxHold(ctx), Weight: replicas}.Apply(charges, states, results)
 	for i := range results {
 		result := &results[i]
 		result.Degraded = true
+		result.Expired = 0 // the shared store will count them
 		if replicas > 1 && result.RetryAfter != Never {
 			result.RetryAfter = min(result.RetryAfter, maxLocalRetryAfter)
 		}
@@ -39,15 +45,26 @@ func (f *Fallback) evaluateLocally(ctx context.Context, charges []Charge) []Resu
 // saveLocally stores the usage that evaluateLocally has worked out. The caller holds f.mu.
 func (f *Fallback) saveLocally(charges []Charge, results []Result) {
 	for i := range charges {
-		if !results[i].Changed {
-			continue
-		}
-		if entry := f.backlog.byKey[charges[i].Key]; entry != nil {
-			entry.localUsage = results[i].Usage
-		} else {
-			f.cache.put(&charges[i], &results[i])
+		c, result := &charges[i], &results[i]
+		entry := f.backlog.byKey[c.Key]
+		switch {
+		case !result.Changed:
+		case c.Limit.Algorithm == Concurrent: // its changes are kept as corrections
+		case entry == nil:
+			f.cache.put(c, result)
+		case c.Op == Undo && !c.Undoes.Degraded:
+			// This replica may never have seen that cost, so it must not come off the backlog.
+			entry.expectUndo(new(stillCounted(*c, result.At)), result.At, f.options.Replicas())
+		default:
+			entry.localUsage = result.Usage
 		}
 	}
+}
+
+// stillCounted returns an undo with only as much of its cost as still counts at now.
+func stillCounted(undo Charge, now Time) Charge {
+	undo.Cost = step.ToCostRoundedUp(&undo.Limit, step.Step{Now: now}.StillCounted(&undo))
+	return undo
 }
 
 // spendLocally decides a request, and puts what it spends in the backlog.
@@ -57,8 +74,16 @@ func (f *Fallback) spendLocally(ctx context.Context, charges []Charge, mode Mode
 	results := f.evaluateLocally(ctx, chargesInMode(mode, charges))
 	for i := range charges {
 		c, result := &charges[i], &results[i]
-		if c.Op == Spend && result.Charged {
+		switch {
+		case c.Op != Spend || !result.Charged:
+		case isPlainCost(c):
 			f.backlog.add(c, f.cache.get(c, result.At), result.At, f.options.Replicas())
+		case c.Limit.Algorithm == Concurrent:
+			restore := *c
+			restore.Op, restore.Undoes = Restore, result
+			f.addCorrection(&restore)
+		default:
+			f.addCorrection(c)
 		}
 	}
 	f.saveLocally(charges, results)
@@ -66,7 +91,8 @@ func (f *Fallback) spendLocally(ctx context.Context, charges []Charge, mode Mode
 }
 
 // chargesInMode returns charges that spend what the mode admits: everything for
-// AllowAll, and nothing for DenyAll. A cost that was already incurred counts in every mode.
+// AllowAll, and nothing for DenyAll. A cost that was already incurred counts in every mode,
+// and so does a mark.
 func chargesInMode(mode Mode, charges []Charge) []Charge {
 	if mode == Share {
 		return charges
@@ -74,7 +100,7 @@ func chargesInMode(mode Mode, charges []Charge) []Charge {
 	charges = slices.Clone(charges)
 	for i := range charges {
 		c := &charges[i]
-		if c.Op != Spend || c.Overdraft == AlwaysOverdraw {
+		if c.Op != Spend || c.Overdraft == AlwaysOverdraw || c.Limit.Algorithm == Once {
 			continue
 		}
 		if mode == AllowAll {
@@ -104,6 +130,7 @@ func (f *Fallback) undoLocally(undos []Charge) []Result {
 	f.saveLocally(undos, results)
 	var alreadySent []Charge
 	for _, undo := range model.AppendCopies(nil, undos) {
+		undo = stillCounted(undo, results[0].At) // the backlog may have costs of a later period by now
 		undo.Cost -= f.backlog.giveBack(&undo)
 		if undo.Cost > 0 {
 			alreadySent = append(alreadySent, undo)
@@ -194,13 +221,16 @@ func (f *Fallback) reconcile(charges []Charge, chargedLocally []bool, outcome []
 	var undos []Charge
 	for i := range charges {
 		c, shared := &charges[i], &outcome[i]
-		notApplied := !shared.Charged && !shared.Unknown
 		switch {
-		case c.Op == Refund && notApplied:
+		case c.Op == Refund && wasNotApplied(shared):
 			f.backlog.giveBack(c)
-		case c.Op == Spend && chargedLocally[i]:
+		case c.Op == Undo && wasNotApplied(shared):
+			f.addCorrection(c)
+		case c.Limit.Algorithm == Once: // spending a mark twice does no harm
+		case c.Op == Spend && chargedLocally[i] && isPlainCost(c):
 			f.backlog.settle(c, shared)
 		case c.Op == Spend && shared.Charged:
+			// This includes a lease that was also taken locally. The caller knows only that one.
 			undos = append(undos, c.Undo(*shared))
 		}
 	}
@@ -209,7 +239,7 @@ func (f *Fallback) reconcile(charges []Charge, chargedLocally []bool, outcome []
 }
 
 // undoInShared gives back, in the background, what the shared store charged for
-// a request that was refused. If that fails it stays charged, which can only admit less.
+// a request that was refused. What that store does not get is sent again later.
 // It keeps undos. The caller holds f.mu.
 func (f *Fallback) undoInShared(undos []Charge) {
 	if len(undos) == 0 {
@@ -220,5 +250,19 @@ func (f *Fallback) undoInShared(undos []Charge) {
 			entry.expectUndo(&undos[i], f.now(), f.options.Replicas())
 		}
 	}
-	go func() { _, _ = f.Strict().Spend(context.Background(), undos) }()
+	go func() {
+		results, err := f.Strict().Spend(context.Background(), undos)
+		Outcome(undos, results, err, func(outcome []Result) { f.keepUnapplied(undos, outcome) })
+	}()
+}
+
+// keepUnapplied keeps the undos that the shared store did not apply.
+func (f *Fallback) keepUnapplied(undos []Charge, outcome []Result) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for i := range undos {
+		if wasNotApplied(&outcome[i]) {
+			f.addCorrection(&undos[i])
+		}
+	}
 }

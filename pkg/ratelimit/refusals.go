@@ -32,7 +32,8 @@ type RefusalsOptions struct {
 
 // Refusals is the refusal cache: a [Store] that keeps a flood of refused requests
 // away from a shared store. It remembers the usage behind a refusal, and answers
-// by itself a request that this usage is sure to refuse. It never admits one.
+// by itself a request that this usage is sure to refuse. It never admits one,
+// and never refuses one for want of a lease.
 // The package documentation has a worked case.
 type Refusals struct {
 	shared  Store
@@ -164,7 +165,9 @@ func (r *Refusals) refuseFromCache(ctx context.Context, charges []Charge, cached
 		if result.Changed {
 			return nil // a bucket has a new size or rate, which the shared store must learn
 		}
-		if !result.Fits() && r.mayHaveBeenUndone(&cached[i], now) {
+		// Any replica may have freed a lease since.
+		mayHaveRoom := charges[i].Limit.Algorithm == Concurrent || r.mayHaveBeenUndone(&cached[i], now)
+		if !result.Fits() && mayHaveRoom {
 			return nil
 		}
 		result.Remembered = true

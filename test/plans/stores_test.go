@@ -40,6 +40,10 @@ var stores = map[string]func(t *testing.T) storetest.NewStore{
 
 // onEveryStore runs a test for each store and seed, with a client that has used nothing.
 func onEveryStore(t *testing.T, seeds int, test func(c *client, seed int)) {
+	onStores(t, stores, seeds, test)
+}
+
+func onStores(t *testing.T, stores map[string]func(t *testing.T) storetest.NewStore, seeds int, test func(c *client, seed int)) {
 	for name, start := range stores {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

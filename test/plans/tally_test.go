@@ -25,6 +25,12 @@ const (
 	heldByLastCharge      kind = "a count held only by its last charge"
 	tierMove              kind = "a move to another tier"
 	ownLimit              kind = "an own limit"
+	noFreeLease           kind = "a request with no lease free"
+	reserveAboveRemaining kind = "a reserve above what remained"
+	secondReport          kind = "a report sent twice"
+	reportAfterLease      kind = "a report after its lease had ended"
+	refund                kind = "a cost given back"
+	refundToEarlierDay    kind = "a cost given back to an earlier day"
 )
 
 // tally counts the cases that a test's seeds reached. Without it, a change to

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/internal/document"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
 // domain reads one document.
@@ -17,6 +18,10 @@ func (r *reader) domain(root document.Node) spec.Domain {
 			domain.Name = r.Text(f)
 		case "descriptors":
 			domain.Rules = r.rules(f)
+		case "scopes":
+			for _, scope := range r.Map(f.Value, "scopes") {
+				domain.Scopes = append(domain.Scopes, r.scope(scope))
+			}
 		case "tiers":
 			for _, tier := range r.Map(f.Value, "tiers") {
 				domain.Tiers = append(domain.Tiers, r.tier(tier))
@@ -30,6 +35,22 @@ func (r *reader) domain(root document.Node) spec.Domain {
 		}
 	}
 	return domain
+}
+
+func (r *reader) scope(named document.Field) spec.Scope {
+	fields, origin := r.Section(named.Value, document.InScope)
+	scope := spec.Scope{Name: named.Name, Inherited: named.Inherited, NameAt: named.Key.Position(), Origin: origin}
+	for i, f := range fields {
+		switch f.Name {
+		case "cost":
+			scope.Cost = r.Text(f)
+		case "reserve":
+			scope.Reserve = r.Count(f, 0, ratelimit.MaxWindowSize)
+		case "refund_on":
+			scope.RefundOn, scope.Origin.Keys[i].Items = r.texts(f, "a status")
+		}
+	}
+	return scope
 }
 
 func (r *reader) tier(f document.Field) spec.Tier {
@@ -81,7 +102,7 @@ func (r *reader) rule(rule *spec.Rule, n document.Node) {
 		case "value":
 			rule.Value = r.Text(f)
 		case "cidr":
-			rule.CIDR, rule.Origin.Keys[i].Items = r.ranges(f)
+			rule.CIDR, rule.Origin.Keys[i].Items = r.texts(f, "a range")
 		case "ipv6_prefix":
 			rule.IPv6Prefix = uint8(r.Count(f, 1, spec.MaxIPv6Prefix))
 		case "action":
@@ -119,15 +140,15 @@ func (r *reader) rule(rule *spec.Rule, n document.Node) {
 	rule.BlankValue = rule.Value == "" && hasOwnKey(n, "value")
 }
 
-// ranges reads one address range or a list of them.
-func (r *reader) ranges(cidr document.Field) (ranges []string, positions []spec.Key) {
-	items := document.OneOrMany(cidr.Value)
-	ranges, positions = make([]string, len(items)), make([]spec.Key, len(items))
+// texts reads one text or a list of them. Messages call each one what.
+func (r *reader) texts(f document.Field, what string) (texts []string, positions []spec.Key) {
+	items := document.OneOrMany(f.Value)
+	texts, positions = make([]string, len(items)), make([]spec.Key, len(items))
 	for i, item := range items {
-		ranges[i] = r.Text(document.Field{Name: "a range", Value: item})
-		positions[i] = spec.Key{Name: cidr.Name, At: item.Position(), ValueAt: item.Position()}
+		texts[i] = r.Text(document.Field{Name: what, Value: item})
+		positions[i] = spec.Key{Name: f.Name, At: item.Position(), ValueAt: item.Position()}
 	}
-	return ranges, positions
+	return texts, positions
 }
 
 // hasOwnKey reports whether a map has a key that is not inherited, even one with no value.

@@ -25,6 +25,10 @@ type Limit struct {
 	Unit            string  `json:"unit,omitempty"`
 	UnitMultiplier  uint32  `json:"unit_multiplier,omitempty"`
 
+	// A limit on concurrent requests has their number, and may have a Lease such as "10m".
+	Concurrent *uint64 `json:"concurrent,omitempty"`
+	Lease      string  `json:"lease,omitempty"`
+
 	Overdraft *bool `json:"overdraft,omitempty"`
 	// Replaces names the limits that this one switches off. In an account's own
 	// limit, nil keeps the list of the tier's limit, and an empty list clears it.
@@ -36,10 +40,11 @@ type Limit struct {
 // Units are the names of a window's units, from the shortest to the longest.
 var Units = []string{"second", "minute", "hour", "day", "week", "month", "year"}
 
-// The keys that only a bucket has, and those that only a window has.
+// The keys that only a bucket has, only a window, and only a limit on concurrent requests.
 var (
-	BucketKeys = []string{"capacity", "refill_rate", "leak_rate", "max_delay"}
-	WindowKeys = []string{"requests_per_unit", "unit", "unit_multiplier"}
+	BucketKeys     = []string{"capacity", "refill_rate", "leak_rate", "max_delay"}
+	WindowKeys     = []string{"requests_per_unit", "unit", "unit_multiplier"}
+	ConcurrentKeys = []string{"concurrent", "lease"}
 )
 
 // Kind is the sort of limit that a spec describes.
@@ -50,6 +55,7 @@ const (
 	Unlimited Kind = iota
 	Bucket
 	Window
+	Concurrent
 )
 
 // Kind tells the limit's kind from the keys that it has.
@@ -57,14 +63,16 @@ func (l *Limit) Kind() Kind {
 	switch {
 	case l.Unlimited:
 		return Unlimited
+	case slices.ContainsFunc(ConcurrentKeys, l.Has):
+		return Concurrent
 	case slices.ContainsFunc(BucketKeys, l.Has):
 		return Bucket
 	}
 	return Window
 }
 
-// Has reports whether the limit has "algorithm", or one of [BucketKeys] or
-// [WindowKeys]. A key that the source wrote counts even if its value is empty.
+// Has reports whether the limit has "algorithm", or one of [BucketKeys], [WindowKeys]
+// or [ConcurrentKeys]. A key that the source wrote counts even if its value is empty.
 func (l *Limit) Has(key string) bool {
 	var isSet bool
 	switch key {
@@ -84,6 +92,10 @@ func (l *Limit) Has(key string) bool {
 		isSet = l.Unit != ""
 	case "unit_multiplier":
 		isSet = l.UnitMultiplier != 0
+	case "concurrent":
+		isSet = l.Concurrent != nil
+	case "lease":
+		isSet = l.Lease != ""
 	}
 	return isSet || l.Origin.Has(key)
 }

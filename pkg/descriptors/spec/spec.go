@@ -35,6 +35,7 @@ type Domain struct {
 	Name string
 	// Rules is the list "descriptors". An empty list that is not nil says that there are none on purpose.
 	Rules       []Rule
+	Scopes      []Scope
 	Tiers       []Tier
 	APIKeys     []APIKey
 	DefaultTier string
@@ -69,6 +70,23 @@ type Rule struct {
 
 // MaxIPv6Prefix is the largest [Rule.IPv6Prefix].
 const MaxIPv6Prefix = 128
+
+// Scope is one item of "scopes". It says how the requests of a scope are charged.
+type Scope struct {
+	// Name is "default" for the limits that name no scope.
+	Name string
+	// Cost is "reported" if a request's cost is known only once it has ended.
+	Cost    string
+	Reserve uint64
+	// RefundOn holds statuses such as "429", and classes such as "5xx".
+	RefundOn []string
+	// Inherited is as in [Tier].
+	Inherited bool
+
+	// NameAt is where the name is, if known.
+	NameAt Position
+	Origin Origin
+}
 
 // Tier is a named list of limits that accounts can be put on.
 type Tier struct {

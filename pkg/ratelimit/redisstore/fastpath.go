@@ -48,7 +48,7 @@ func (p *packer) addFastRecord(c *ratelimit.Charge, set *params) {
 		ok = false
 	case c.Limit.IsBucket():
 		ok = fillBucketRecord(record, c, set)
-	default:
+	case c.Limit.IsWindow():
 		ok = fillWindowRecord(record, set, p.now)
 	}
 	if !ok {

@@ -23,19 +23,22 @@ type params struct {
 	ceiling   model.Amount
 	spentAt   ratelimit.Time
 	pool      uint16
+	mark      uint16
 	place     uint8
 	op        ratelimit.Op
 	overdraft ratelimit.Overdraft
 	shadow    bool
+	// degraded is set for the undo of a cost that a fallback admitted.
+	degraded bool
 }
 
 func paramsOf(c *ratelimit.Charge, maxHold time.Duration) params {
 	p := params{
 		limit: c.Limit, group: c.Group, amount: step.AmountOf(c), ceiling: step.Ceiling(c, maxHold),
-		pool: c.Pool, place: c.Place, op: c.Op, overdraft: c.Overdraft, shadow: c.Shadow,
+		pool: c.Pool, mark: c.Mark, place: c.Place, op: c.Op, overdraft: c.Overdraft, shadow: c.Shadow,
 	}
-	if c.Op == ratelimit.Undo {
-		p.ceiling, p.spentAt = c.Undoes.Level, c.Undoes.At
+	if c.Op == ratelimit.Undo || c.Op == ratelimit.Restore {
+		p.ceiling, p.spentAt, p.degraded = c.Undoes.Level, c.Undoes.At, c.Undoes.Degraded
 	}
 	return p
 }
@@ -158,19 +161,30 @@ func (p *packer) addParams(c *ratelimit.Charge, maxHold time.Duration) uint16 {
 	number := uint16(len(p.paramsNumbers) + 1)
 	p.paramsNumbers[set] = number
 
-	var shadow byte
-	if set.shadow {
-		shadow = 1
-	}
 	l := &c.Limit
-	p.params = append(p.params, byte(set.op), byte(set.overdraft), shadow, set.place)
+	p.params = append(p.params, byte(set.op), byte(set.overdraft), flagByte(set.shadow), set.place)
 	p.params = appendNumbers(p.params, set.pool, p.addGroup(c))
 	p.params = appendDoubles(p.params, int64(set.amount), int64(set.ceiling), int64(step.EmptyAbove(l)), int64(set.spentAt))
-	if !l.IsBucket() {
+	switch l.Algorithm {
+	case ratelimit.FixedWindow, ratelimit.SlidingWindow:
 		p.params = appendWindow(p.params, l)
+	case ratelimit.Concurrent:
+		p.params = append(p.params, byte(l.Algorithm), flagByte(set.degraded))
+		p.params = appendDoubles(p.params, l.Lease.Microseconds(), int64(step.SlotWidth(l)), step.LeaseRetention.Microseconds())
+	case ratelimit.Once:
+		p.params = append(p.params, byte(l.Algorithm))
+		p.params = appendNumbers(p.params, set.mark)
+		p.params = appendDoubles(p.params, l.Lease.Microseconds())
 	}
 	p.addFastRecord(c, &set)
 	return number
+}
+
+func flagByte(flag bool) byte {
+	if flag {
+		return 1
+	}
+	return 0
 }
 
 func appendWindow(b []byte, l *ratelimit.Limit) []byte {
@@ -181,7 +195,7 @@ func appendWindow(b []byte, l *ratelimit.Limit) []byte {
 }
 
 // addGroup adds a charge's buckets unless the batch has them already, and returns
-// their number. That is 0 for a window.
+// their number. That is 0 for any other kind of limit.
 func (p *packer) addGroup(c *ratelimit.Charge) uint16 {
 	if !c.Limit.IsBucket() {
 		return 0

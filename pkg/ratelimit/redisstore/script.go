@@ -15,9 +15,9 @@ type script struct{ text, hash string }
 
 var (
 	// spendScript decides a batch.
-	spendScript = join("start", "fastpath", "common", "keys", "count", "rewrite", "buckets", "spend")
+	spendScript = join("start", "fastpath", "common", "keys", "count", "rewrite", "buckets", "leases", "marks", "spend")
 	// format1Script also reads the keys that only format 1 had.
-	format1Script = join("start", "common", "format1", "count", "rewrite", "buckets", "spend")
+	format1Script = join("start", "common", "format1", "count", "rewrite", "buckets", "leases", "marks", "spend")
 )
 
 // join makes one script of several files, since a script cannot load another.

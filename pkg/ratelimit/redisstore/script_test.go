@@ -68,9 +68,14 @@ func (k *randomKey) charge(dice storetest.Dice) ratelimit.Charge {
 	if c.Limit.IsBucket() {
 		c.Group, c.Place = k.group, uint8(place)
 	}
+	if c.Limit.Algorithm == ratelimit.Once {
+		c.Mark = uint16(dice.IntN(ratelimit.MarksPerKey) >> dice.IntN(12))
+	}
 	switch dice.IntN(24) {
 	case 0:
-		c.Op = ratelimit.Refund
+		if c.Limit.Algorithm != ratelimit.Concurrent {
+			c.Op = ratelimit.Refund
+		}
 	case 1:
 		c.Op = ratelimit.Set
 	case 2:
@@ -81,6 +86,8 @@ func (k *randomKey) charge(dice storetest.Dice) ratelimit.Charge {
 		c.Cost, c.Overdraft = 3*c.Cost, ratelimit.Overdraft(1+dice.IntN(2))
 	case 6:
 		c.Shadow = true
+	case 7, 8, 9:
+		c.Cost, c.Reserve = 2*c.Cost, true
 	}
 	return c
 }
@@ -96,7 +103,7 @@ func randomRequest(dice storetest.Dice, keys []*randomKey, undos []ratelimit.Cha
 			c.Op, c.Shadow, c.Pool = ratelimit.Spend, false, uint16([]int{0, 1, 1, 2}[n])
 		}
 		charges = append(charges, c)
-		if !c.Limit.IsBucket() && c.Op == ratelimit.Spend && dice.IntN(4) == 0 {
+		if c.Limit.Algorithm != ratelimit.Once && !c.Limit.IsBucket() && c.Op == ratelimit.Spend && dice.IntN(4) == 0 {
 			c.Limit.Size, c.AlreadyCounted = c.Limit.Size/2, true
 			charges = append(charges, c)
 		}
@@ -119,6 +126,9 @@ func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 		keys := make([]*randomKey, 3)
 		for i := range keys {
 			keys[i] = &randomKey{name: fmt.Sprint(seed, i), limits: []ratelimit.Limit{dice.Limit()}, names: []string{""}}
+		}
+		if seed%4 == 1 {
+			keys[0].limits[0], keys[1].limits[0] = dice.LeaseLimit(), dice.LeaseLimit()
 		}
 		var undos []ratelimit.Charge
 		for range 40 {
@@ -148,11 +158,14 @@ func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 					got.Changed = got.Changed || latest[charge.Key].Changed
 					latest[charge.Key] = got
 					if got.Charged && charge.Op == ratelimit.Spend {
-						undos = append(undos, charge.Undo(got))
+						undos = append(undos, randomUndo(dice, charge, got))
 					}
 					seen[kindOf(&charge, &got, len(calls))]++
 					// Redis, on its own clock, keeps a drained usage that memory has let expire.
 					got.Changed, got.Usage, got.Expiry = want.Changed, want.Usage, want.Expiry
+					if want.Expired == 0 {
+						got.Expired = 0
+					}
 					if got != want {
 						t.Fatalf("seed %d, charge %+v:\n redis %+v\nmemory %+v", seed, charge, got, want)
 					}
@@ -164,15 +177,32 @@ func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 		}
 		store.Close()
 	}
-	for _, kind := range []string{"undo", "rewritten", "refused", "in a batch", "alone", "no fast path", "fast path, joint", "fast path, independent"} {
+	for _, kind := range []string{"concurrent", "once", "reserve", "undo", "rewritten", "refused", "in a batch", "alone", "no fast path", "fast path, joint", "fast path, independent"} {
 		if seen[kind] < 100 {
 			t.Errorf("only %d cases were of the kind %q", seen[kind], kind)
 		}
 	}
 }
 
+// randomUndo takes back all or part of a cost. A lease may instead be one from an outage, which is restored or given back.
+func randomUndo(dice storetest.Dice, c ratelimit.Charge, spent ratelimit.Result) ratelimit.Charge {
+	undo := c.Undo(spent)
+	if c.Reserve {
+		undo.Cost /= 2
+	}
+	if c.Limit.Algorithm == ratelimit.Concurrent && dice.IntN(3) == 0 {
+		undo.Undoes.Degraded = true
+		undo.Op = []ratelimit.Op{ratelimit.Undo, ratelimit.Restore}[dice.IntN(2)]
+	}
+	return undo
+}
+
 func kindOf(c *ratelimit.Charge, result *ratelimit.Result, calls int) string {
 	switch {
+	case c.Limit.Lease > 0:
+		return c.Limit.Algorithm.String()
+	case c.Reserve:
+		return "reserve"
 	case c.Op == ratelimit.Undo:
 		return "undo"
 	case result.Changed && !result.Charged && c.Limit.IsBucket():

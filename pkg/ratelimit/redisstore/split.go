@@ -179,6 +179,7 @@ func (s *Store) undoUnowed(ctx context.Context, charges []ratelimit.Charge, resu
 		for n, undone := range p.results {
 			result := &results[p.requestIndex(n)]
 			undone.RetryAfter, undone.WasEmpty, undone.Charged = result.RetryAfter, result.WasEmpty, false
+			undone.Expired += result.Expired
 			*result = undone
 		}
 	}

@@ -21,6 +21,7 @@ func invalidCharges() map[string]ratelimit.Charge {
 		"an unknown unit":        sliding(1, ratelimit.Year+1),
 		"too long a window":      fixed(1, math.MaxUint32, ratelimit.Week),
 		"too large a window":     fixed(ratelimit.MaxWindowSize+1, 1, ratelimit.Day),
+		"a lease of no time":     concurrent(1, 0),
 		"a start day of 32":      monthly(1, 32),
 	}
 	charges := map[string]ratelimit.Charge{}
@@ -33,7 +34,9 @@ func invalidCharges() map[string]ratelimit.Charge {
 	withInvalidBucket.AddBucket("valid", &bucket)
 	withInvalidBucket.AddBucket("invalid", &noRate)
 	for name, c := range map[string]ratelimit.Charge{
-		"an unknown operation":           {Op: ratelimit.Undo + 1},
+		"an unknown operation":           {Op: ratelimit.Restore + 1},
+		"a restore of no lease":          {Op: ratelimit.Restore, Undoes: &ratelimit.Result{}},
+		"too high a mark":                {Mark: ratelimit.MarksPerKey},
 		"an undo of nothing":             {Op: ratelimit.Undo},
 		"an unknown overdraft":           {Overdraft: ratelimit.OverdrawUnlessBlocked + 1},
 		"a place with no group":          {Place: 1},

@@ -21,7 +21,7 @@ func NewDice(seed uint64) Dice { return Dice{Rand: rand.New(rand.NewPCG(seed, 0)
 // between is as likely to fall in any order of magnitude as in another.
 func (d Dice) between(low, high float64) float64 { return low * math.Pow(high/low, d.Float64()) }
 
-// Limit returns a limit of any algorithm, at 1 a day to 1,000,000 a second.
+// Limit returns a bucket or a window of any algorithm, at 1 a day to 1,000,000 a second.
 func (d Dice) Limit() ratelimit.Limit {
 	l := ratelimit.Limit{Algorithm: ratelimit.Algorithm(d.IntN(4))}
 	if !l.IsBucket() {
@@ -33,8 +33,20 @@ func (d Dice) Limit() ratelimit.Limit {
 	return d.Resize(l)
 }
 
+// LeaseLimit returns a concurrent limit or, less often, a limit of marks.
+func (d Dice) LeaseLimit() ratelimit.Limit {
+	algorithms := []ratelimit.Algorithm{ratelimit.Concurrent, ratelimit.Concurrent, ratelimit.Once}
+	return d.Resize(ratelimit.Limit{Algorithm: algorithms[d.IntN(len(algorithms))], Size: 1, Lease: time.Minute})
+}
+
 // Resize returns l as another tier might have it, with the same key.
 func (d Dice) Resize(l ratelimit.Limit) ratelimit.Limit {
+	switch l.Algorithm {
+	case ratelimit.Concurrent:
+		return concurrent(uint64(d.between(1, 300)), time.Duration(d.between(1e9, 1e12)))
+	case ratelimit.Once:
+		return l
+	}
 	largest := float64(ratelimit.MaxWindowSize)
 	if l.IsBucket() {
 		largest = ratelimit.MaxBucketSize
@@ -55,7 +67,7 @@ func (d Dice) Cost(l ratelimit.Limit) uint64 { return 1 + d.Uint64N((l.Size+1)/2
 
 // Pause returns a time in which l gives back none, some or all of itself.
 func (d Dice) Pause(l ratelimit.Limit) time.Duration {
-	whole := l.Window.Length().Seconds()
+	whole := max(l.Window.Length(), l.Lease).Seconds()
 	if l.IsBucket() {
 		whole = float64(l.Size) / l.PerSecond
 	}

@@ -29,6 +29,7 @@ export const rateKey = (limit) => ("leak_rate" in limit ? "leak_rate" : "refill_
 /** A limit's headline figure, and the words that follow it. */
 export function limitParts(limit) {
   if (limit.unlimited) return ["Unlimited", ""];
+  if ("concurrent" in limit) return [count(limit.concurrent), `open at once${limit.lease ? `, each for up to ${limit.lease}` : ""}`];
   if ("capacity" in limit) {
     const { amount, unit } = roundRate(limit[rateKey(limit)]);
     const wait = limit.max_delay ? `, waits up to ${limit.max_delay}` : "";

@@ -38,6 +38,10 @@ func (r *Reader) limit(l *spec.Limit, n Node, in *Section) {
 			l.MaxDelay = r.Text(f)
 		case "requests_per_unit":
 			l.RequestsPerUnit = new(r.Count(f, 0, ratelimit.MaxWindowSize))
+		case "concurrent":
+			l.Concurrent = new(r.Count(f, 0, ratelimit.MaxConcurrent))
+		case "lease":
+			l.Lease = r.Text(f)
 		case "overdraft":
 			l.Overdraft = new(r.Bool(f))
 		case "replaces":

@@ -17,7 +17,7 @@ type Section struct {
 var (
 	InDomain = &Section{
 		Name: "a rule file", where: `at the top of the file, beside "domain"`, imported: true,
-		Keys: []string{"domain", "descriptors", "tiers", "api_keys", "default_tier", "name"},
+		Keys: []string{"domain", "descriptors", "scopes", "tiers", "api_keys", "default_tier", "name"},
 	}
 	InRule = &Section{
 		Name: "a rule", where: `in a rule, beside "key"`, imported: true,
@@ -30,11 +30,12 @@ var (
 		Name: "a limit", where: `under "rate_limit"`, imported: true,
 		Keys: []string{
 			"capacity", "refill_rate", "leak_rate", "max_delay", "requests_per_unit", "unit", "unit_multiplier",
-			"algorithm", "unlimited", "overdraft", "name", "replaces",
+			"concurrent", "lease", "algorithm", "unlimited", "overdraft", "name", "replaces",
 		},
 	}
 	InTierLimit = &Section{Name: "a tier's limit", Keys: append([]string{"scope"}, InRuleLimit.Keys...)}
 	InAPIKey    = &Section{Name: "an API key", where: `under "api_keys"`, Keys: []string{"key", "sha256", "account", "tier"}}
+	InScope     = &Section{Name: "a scope", where: `under a scope's name in "scopes"`, Keys: []string{"cost", "reserve", "refund_on"}}
 	inReplaces  = &Section{Name: "an item of replaces", Keys: []string{"name"}, imported: true}
 )
 
@@ -52,7 +53,7 @@ func (s *Section) tolerates(key string) bool { return s.imported && isImported(k
 
 // whereKeyBelongs describes the section that has a key, or returns "" if none does.
 func whereKeyBelongs(key string) string {
-	for _, section := range []*Section{InRule, InRuleLimit, InDomain, InAPIKey} {
+	for _, section := range []*Section{InRule, InRuleLimit, InDomain, InAPIKey, InScope} {
 		if slices.Contains(section.Keys, key) {
 			return section.where
 		}

@@ -9,6 +9,7 @@ const (
 	Refund
 	Set
 	Undo
+	Restore
 )
 
 // Overdraft says whether a cost is recorded although its request is refused.
@@ -31,6 +32,11 @@ type Charge struct {
 	// among them. A limit that has its key to itself needs neither.
 	Group *Group
 	Place uint8
+	// Mark says which of a Once limit's marks the charge is for. It is below MarksPerKey.
+	Mark uint16
+	// Reserve says that the cost stands in for one that is not known yet. The charge
+	// fits while anything remains, and then takes its cost in full.
+	Reserve bool
 
 	Cost      uint64
 	Op        Op
@@ -48,7 +54,7 @@ type Charge struct {
 	// several alternatives. The request needs only one pool to have room, and
 	// spends from all that do. Only a Spend without Shadow may be in a pool.
 	Pool uint16
-	// Undoes is the result of the Spend that an Undo takes back.
+	// Undoes is the result of the Spend that an Undo takes back, or that a Restore repeats.
 	Undoes *Result
 }
 

@@ -3,6 +3,7 @@ package model
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 )
@@ -61,4 +62,30 @@ func BucketsOf(c *Charge, buffer *[1]BucketTerms) []BucketTerms {
 	}
 	buffer[0] = termsOf("", &c.Limit)
 	return buffer[:]
+}
+
+// Buckets returns the terms of the group's buckets, in order. The caller must not change them.
+func (g *Group) Buckets() []BucketTerms { return g.buckets }
+
+// GroupOf returns the group whose [Group.Buckets] are the given ones, and keeps the slice.
+func GroupOf(buckets []BucketTerms) *Group {
+	g := &Group{buckets: buckets}
+	for _, terms := range buckets {
+		if g.err == nil {
+			g.err = new(terms.Limit()).validate()
+		}
+	}
+	return g
+}
+
+// Limit returns a token bucket with the size and the rate of the terms.
+func (t BucketTerms) Limit() Limit {
+	perSecond := math.Float64frombits(math.Float64bits(float64(t.Rate)) - 1) // the inverse of RateOf
+	return Limit{Algorithm: TokenBucket, Size: uint64(t.Size), PerSecond: perSecond}
+}
+
+// SameTerms reports whether two bucket charges are for one place in equal groups.
+func SameTerms(a, b *Charge) bool {
+	var bufferA, bufferB [1]BucketTerms
+	return a.Place == b.Place && slices.Equal(BucketsOf(a, &bufferA), BucketsOf(b, &bufferB))
 }

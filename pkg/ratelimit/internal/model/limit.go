@@ -15,9 +15,11 @@ const (
 	LeakyBucket
 	FixedWindow
 	SlidingWindow
+	Concurrent
+	Once
 )
 
-var algorithmNames = [...]string{"token_bucket", "leaky_bucket", "fixed_window", "sliding_window"}
+var algorithmNames = [...]string{"token_bucket", "leaky_bucket", "fixed_window", "sliding_window", "concurrent", "once"}
 
 // String returns the algorithm's name, such as "token_bucket".
 func (a Algorithm) String() string {
@@ -30,7 +32,8 @@ func (a Algorithm) String() string {
 // Limit is a size with a rate or a window. It is a plain value: the usage lives in a store.
 type Limit struct {
 	Algorithm Algorithm
-	// Size is a bucket's capacity, or how much a window admits. Zero admits nothing.
+	// Size is a bucket's capacity, how much a window admits, or how many leases
+	// may be open. Zero admits nothing.
 	Size uint64
 	// PerSecond is how fast a bucket refills or leaks.
 	PerSecond float64
@@ -40,6 +43,9 @@ type Limit struct {
 	MaxDelay time.Duration
 	// Window is the period that a window counts over.
 	Window Window
+	// Lease is how long a Concurrent limit holds a lease that is not given back, and
+	// how long a Once limit keeps its marks.
+	Lease time.Duration
 }
 
 // IsBucket reports whether the limit is a token bucket or a leaky bucket.
@@ -47,6 +53,9 @@ func (l Limit) IsBucket() bool { return IsBucket(&l) }
 
 // IsBucket is [Limit.IsBucket] for the stores' hot paths, where the copy that the method makes is measurable.
 func IsBucket(l *Limit) bool { return l.Algorithm <= LeakyBucket }
+
+// IsWindow reports whether the limit is a fixed window or a sliding window.
+func (l Limit) IsWindow() bool { return l.Algorithm == FixedWindow || l.Algorithm == SlidingWindow }
 
 // Charge returns a charge that spends cost from the usage stored under key.
 func (l Limit) Charge(key string, cost uint64) Charge {
@@ -60,6 +69,10 @@ func (l Limit) String() string {
 		return fmt.Sprintf("%d per %s", l.Size, l.Window)
 	case SlidingWindow:
 		return fmt.Sprintf("%d per %s, sliding", l.Size, l.Window)
+	case Concurrent:
+		return fmt.Sprintf("%d at once, each for up to %v", l.Size, l.Lease)
+	case Once:
+		return fmt.Sprintf("each mark once in %v", l.Lease)
 	}
 	format := "token bucket of %d, refilled at %s/s"
 	if l.Algorithm == LeakyBucket {

@@ -25,6 +25,9 @@ type Result struct {
 	Remaining uint64
 	// At is the time of the result, on the store's clock.
 	At Time
+	// Expired is how many leases the charge removed because their time was up. Each
+	// is counted in one result only.
+	Expired uint32
 	// Charged reports whether the charge's cost was applied.
 	Charged bool
 	// Degraded reports that a fallback decided without the shared store.

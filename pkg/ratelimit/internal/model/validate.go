@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"time"
 )
 
 // The bounds within which the arithmetic is exact.
@@ -12,7 +13,13 @@ const (
 	MaxPerSecond  = 1e9
 	MaxBucketSize = math.MaxUint32
 	MaxWindowSize = 1e15
+	MaxConcurrent = 1e9
+	MinLease      = 100 * time.Millisecond
+	MaxLease      = 7 * day
 )
+
+// MarksPerKey is how many marks a Once limit keeps under one key.
+const MarksPerKey = 4096
 
 const (
 	// maxStoredBuckets is the most buckets under one key: a usage has one byte for their number.
@@ -40,6 +47,8 @@ func (l *Limit) validate() error {
 		return l.validateBucket()
 	case FixedWindow, SlidingWindow:
 		return l.validateWindow()
+	case Concurrent, Once:
+		return l.validateLease()
 	}
 	return fmt.Errorf("%v is not an algorithm", l.Algorithm)
 }
@@ -74,6 +83,20 @@ func (l *Limit) validateWindow() error {
 	return nil
 }
 
+func (l *Limit) validateLease() error {
+	switch {
+	case l.Lease < MinLease || l.Lease > MaxLease:
+		return fmt.Errorf("a lease must be from %v to %v, not %v", MinLease, MaxLease, l.Lease)
+	case l.Size > MaxConcurrent:
+		return fmt.Errorf("at most %d leases can be open, not %d", uint64(MaxConcurrent), l.Size)
+	case l.Algorithm == Once && l.Size != 1:
+		return fmt.Errorf("a mark's size must be 1, not %d", l.Size)
+	case l.MaxDelay != 0:
+		return errors.New("only a bucket can delay a request")
+	}
+	return nil
+}
+
 // ValidateCharges returns an error for the first charge that a store could not
 // work on. The error names the charge by its index, since a key may be secret.
 func ValidateCharges(charges []Charge) error {
@@ -87,10 +110,16 @@ func ValidateCharges(charges []Charge) error {
 
 func (c *Charge) validate() error {
 	switch {
-	case c.Op > Undo:
+	case c.Op > Restore:
 		return fmt.Errorf("%d is not an operation", c.Op)
 	case c.Op == Undo && c.Undoes == nil:
 		return errors.New("an Undo needs the result that it takes back; make it with Charge.Undo")
+	case c.Op == Restore && (c.Undoes == nil || c.Limit.Algorithm != Concurrent):
+		return errors.New("a Restore needs a lease, and the result of taking it")
+	case c.Op == Refund && c.Limit.Algorithm == Concurrent:
+		return errors.New("a lease is given back with Charge.Undo, which says which lease it is")
+	case c.Mark >= MarksPerKey:
+		return fmt.Errorf("a mark must be below %d, not %d", MarksPerKey, c.Mark)
 	case c.Overdraft > OverdrawUnlessBlocked:
 		return fmt.Errorf("%d is not a kind of overdraft", c.Overdraft)
 	}

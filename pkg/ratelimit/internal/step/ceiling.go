@@ -17,7 +17,19 @@ func Ceiling(c *model.Charge, maxHold time.Duration) model.Amount {
 	if c.Cost == 0 {
 		return EmptyAbove(&c.Limit)
 	}
-	return ceiling(&c.Limit, AmountOf(c), maxHold)
+	if c.Reserve && c.AlreadyCounted {
+		// The level includes this very reserve, which must not refuse its own request.
+		return EmptyAbove(&c.Limit) + ToAmount(&c.Limit, c.Cost)
+	}
+	return ceiling(&c.Limit, neededToFit(c), maxHold)
+}
+
+// neededToFit returns how much must remain for a charge to fit: its cost, or 1 for a reserve.
+func neededToFit(c *model.Charge) model.Amount {
+	if c.Reserve {
+		return unitCost(&c.Limit)
+	}
+	return AmountOf(c)
 }
 
 // EmptyAbove returns the level above which less than a cost of 1 remains.

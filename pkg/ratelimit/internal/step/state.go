@@ -1,6 +1,7 @@
 package step
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/model"
@@ -12,10 +13,12 @@ type State struct {
 	// Usage is the stored form, as the latest step left it.
 	Usage model.Usage
 
-	// decoded is set once Usage has been read: into count for a window, and
-	// otherwise into buckets, whose levels are those at drainedAt.
+	// decoded is set once Usage has been read: into the one of count, leases,
+	// marks and buckets that suits the limit. The buckets' levels are those at drainedAt.
 	decoded   bool
 	count     count
+	leases    *leases
+	marks     *marks
 	buckets   []bucket
 	drainedAt model.Time
 
@@ -88,10 +91,30 @@ func (s *State) decode(l *model.Limit) {
 	}
 	s.decoded = true
 	s.requested = s.firstRequested[:]
-	if model.IsBucket(l) {
+	switch {
+	case model.IsBucket(l):
 		s.buckets, s.drainedAt = decodeBuckets(s.firstBucket[:0], s.Usage)
-	} else {
+	case l.Algorithm == model.Concurrent:
+		s.leases = decodeLeases(s.Usage)
+	case l.Algorithm == model.Once:
+		s.marks = decodeMarks(s.Usage)
+	default:
 		s.count = decodeCount(s.Usage)
+	}
+}
+
+// Estimate makes the state of a concurrent limit that of a replica without the shared store.
+// It adds the leases of changes, by the end of their slots. A lease that is given back then
+// frees a place even if the state never had it, since another replica may have taken it.
+// The usage of such a state must not be stored.
+func (s *State) Estimate(l *model.Limit, changes iter.Seq2[model.Time, model.Amount], now model.Time) {
+	s.decode(l)
+	if s.leases.isEstimate {
+		return // for an earlier charge with the same key
+	}
+	s.leases.isEstimate = true
+	for end, amount := range changes {
+		s.leases.add(end, amount, now)
 	}
 }
 
@@ -141,9 +164,14 @@ func (s *State) preparedFor(c *model.Charge, now model.Time) *State {
 // Level returns how much of the charge's limit is in use at now.
 func (s *State) Level(c *model.Charge, now model.Time) model.Amount {
 	l := &c.Limit
-	if model.IsBucket(l) {
+	switch {
+	case model.IsBucket(l):
 		b := &s.buckets[c.Place]
 		return max(0, b.level-drained(b.Rate, now-s.drainedAt))
+	case s.leases != nil:
+		return s.leases.open(now)
+	case s.marks != nil:
+		return s.marks.level(c.Mark, now)
 	}
 	return s.count.advance(l, now).level(l, now)
 }
@@ -151,28 +179,39 @@ func (s *State) Level(c *model.Charge, now model.Time) model.Amount {
 // Add spends an amount or, if it is negative, gives it back.
 func (s *State) Add(c *model.Charge, amount model.Amount, now model.Time) {
 	s.changed = true
-	if model.IsBucket(&c.Limit) {
+	switch {
+	case model.IsBucket(&c.Limit):
 		s.drain(now)
 		b := &s.buckets[c.Place]
 		b.level = clamp(b.level + amount)
-		return
+	case s.leases != nil:
+		s.leases.change(c, amount, now)
+	case s.marks != nil:
+		s.marks.set(c, s.marks.level(c.Mark, now)+amount > 0, now)
+	default:
+		s.count = s.count.advance(&c.Limit, now)
+		s.count.used = clamp(s.count.used + amount)
+		s.forgetUnusedCount()
 	}
-	s.count = s.count.advance(&c.Limit, now)
-	s.count.used = clamp(s.count.used + amount)
-	s.forgetUnusedCount()
 }
 
 // set replaces all that the charge's limit has used.
 func (s *State) set(c *model.Charge, amount model.Amount, now model.Time) {
 	s.changed = true
-	if model.IsBucket(&c.Limit) {
+	switch {
+	case model.IsBucket(&c.Limit):
 		s.drain(now)
 		b := &s.buckets[c.Place]
 		*b = bucket{BucketTerms: b.BucketTerms, level: amount}
-		return
+	case s.leases != nil:
+		s.leases.slots = nil
+		s.leases.change(c, amount, now)
+	case s.marks != nil:
+		s.marks.set(c, amount > 0, now)
+	default:
+		s.count = count{used: amount, until: s.count.advance(&c.Limit, now).until}
+		s.forgetUnusedCount()
 	}
-	s.count = count{used: amount, until: s.count.advance(&c.Limit, now).until}
-	s.forgetUnusedCount()
 }
 
 // forgetUnusedCount drops the time of a count of nothing, as storing it would.
@@ -185,15 +224,23 @@ func (s *State) forgetUnusedCount() {
 // fallsTo returns when the level reaches target. At now it must be above target.
 func (s *State) fallsTo(target model.Amount, c *model.Charge, now model.Time) model.Time {
 	l := &c.Limit
-	if model.IsBucket(l) {
+	switch {
+	case model.IsBucket(l):
 		b := &s.buckets[c.Place]
 		return s.drainedAt + timeToDrain(b.Rate, b.level-target)
+	case s.leases != nil:
+		return s.leases.lastEnd() // at the latest
+	case s.marks != nil:
+		return s.marks.until
 	}
 	return s.count.advance(l, now).fallsTo(target, l)
 }
 
 // addRequested adds a charge to what its request wants of the limit, and returns the sum before it.
 func (s *State) addRequested(c *model.Charge) (earlier model.Amount) {
+	if s.marks != nil {
+		return s.marks.addRequested(c)
+	}
 	for len(s.requested) <= int(c.Place) {
 		s.requested = append(s.requested, 0)
 	}
@@ -204,9 +251,14 @@ func (s *State) addRequested(c *model.Charge) (earlier model.Amount) {
 
 // Encode brings Usage up to date.
 func (s *State) Encode(l *model.Limit) {
-	if model.IsBucket(l) {
+	switch {
+	case model.IsBucket(l):
 		s.Usage = encodeBuckets(s.buckets, s.drainedAt)
-	} else {
+	case s.leases != nil:
+		s.Usage = encodeLeases(s.leases)
+	case s.marks != nil:
+		s.Usage = encodeMarks(s.marks)
+	default:
 		s.Usage = encodeCount(s.count)
 	}
 	s.changed = false
@@ -214,7 +266,12 @@ func (s *State) Encode(l *model.Limit) {
 
 // expiry returns a time after which the usage equals an unused one.
 func (s *State) expiry(l *model.Limit) model.Time {
-	if !model.IsBucket(l) {
+	switch {
+	case s.leases != nil:
+		return s.leases.lastEnd() + Micros(LeaseRetention)
+	case s.marks != nil:
+		return s.marks.until
+	case !model.IsBucket(l):
 		return s.count.until + Micros(Retention(l))
 	}
 	var longest model.Time

@@ -1,6 +1,7 @@
 package step
 
 import (
+	"math"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/model"
@@ -55,6 +56,9 @@ func (s Step) Apply(charges []model.Charge, states []*State, results []model.Res
 func clearRequested(states []*State) {
 	for _, state := range states {
 		clear(state.requested)
+		if state.marks != nil {
+			state.marks.requested = state.marks.requested[:0]
+		}
 	}
 }
 
@@ -82,30 +86,35 @@ func delay(c *model.Charge, level model.Amount) time.Duration {
 	l := &c.Limit
 	mustDrain := level // a leaky bucket lets out all that came before
 	if l.Algorithm != model.LeakyBucket {
-		mustDrain = level + AmountOf(c) - capacity(l) // the tokens that are missing
+		mustDrain = level + neededToFit(c) - capacity(l) // the tokens that are missing
 	}
 	return Duration(timeToDrain(model.RateOf(l), mustDrain))
 }
 
-// adjust carries out a Set, a Refund or an Undo.
+// adjust carries out any operation but Spend.
 func (s Step) adjust(c *model.Charge, state *State) {
 	switch c.Op {
 	case model.Set:
 		state.set(c, AmountOf(c), s.Now)
 	case model.Refund:
 		state.Add(c, -s.weighted(c), s.Now)
+	case model.Restore:
+		state.Add(c, AmountOf(c), s.Now)
 	default:
-		state.Add(c, -s.stillCounted(c), s.Now)
+		state.Add(c, -s.StillCounted(c), s.Now)
 	}
 }
 
-// stillCounted returns how much of the cost that c undoes has not been given
+// StillCounted returns how much of the cost that c undoes has not been given
 // back already, by draining or by the end of its window.
-func (s Step) stillCounted(c *model.Charge) model.Amount {
+func (s Step) StillCounted(c *model.Charge) model.Amount {
 	l, spent := &c.Limit, c.Undoes
 	if model.IsBucket(l) {
 		left := spent.Level - drained(model.RateOf(l), s.Now-spent.At)
 		return min(max(left, 0), s.weighted(c))
+	}
+	if !l.IsWindow() {
+		return s.weighted(c) // a lease's slot shows whether it has ended
 	}
 	start, _ := WindowAt(l.Window, s.Now)
 	if spent.At < start {
@@ -132,6 +141,11 @@ func (s Step) describe(c *model.Charge, state *State, result *model.Result) {
 	result.At = s.Now
 	result.Expiry = max(s.Now, state.expiry(l))
 
+	if leases := state.leases; leases != nil {
+		result.Expired = uint32(min(leases.expired, math.MaxUint32))
+		leases.expired = 0
+	}
+
 	prepared := state.preparedFor(c, s.Now)
 	level := prepared.Level(c, s.Now)
 	result.Level = level
@@ -157,5 +171,8 @@ func (s Step) describe(c *model.Charge, state *State, result *model.Result) {
 	} else {
 		// A later charge of the request, such as a refund, has made room.
 		result.RetryAfter = time.Microsecond
+	}
+	if state.leases != nil {
+		result.RetryAfter = leaseRetryAfter
 	}
 }

@@ -1,7 +1,7 @@
 -- Deciding the batch, as in step.go and request.go. In this file p is a charge's params.
 
-local SLIDING_WINDOW = 3
-local SPEND, REFUND, SET = 0, 1, 2
+local SLIDING_WINDOW, CONCURRENT = 3, 4
+local SPEND, REFUND, SET, RESTORE = 0, 1, 2, 4
 local ALWAYS_OVERDRAW, OVERDRAW_UNLESS_BLOCKED = 1, 2
 
 local group_count, params_count
@@ -15,8 +15,9 @@ for i = 1, group_count do
 end
 
 -- Params are all of a charge but its key. Most charges of a batch share theirs.
--- For a bucket, index is where its level is in a usage. For a window, group is false.
-local all_params = {}
+-- For a bucket, index is where its level is in a usage. For any other, group is false.
+-- For leases and marks, kind holds the functions of their file.
+local all_params, leases, marks = {}, nil, nil
 for i = 1, params_count do
   local op, overdraft, shadow, place, pool, group, amount, ceiling, empty_above, spent_at
   op, overdraft, shadow, place, pool, group, amount, ceiling, empty_above, spent_at, position =
@@ -25,9 +26,16 @@ for i = 1, params_count do
     op = op, overdraft = overdraft, shadow = shadow == 1, pool = pool, group = groups[group] or false, index = place + 2,
     amount = amount, ceiling = ceiling, empty_above = empty_above, spent_at = spent_at,
   }
-  if group == 0 then
-    local algorithm, months, length, origin, former_end
-    algorithm, months, length, origin, p.retention, former_end, position = read('>BHdddd', batch, position)
+  local algorithm = group == 0 and string.byte(batch, position)
+  if algorithm == CONCURRENT then
+    leases = leases or make_leases()
+    p.kind, position = leases, leases.read_params(p, position + 1)
+  elseif algorithm and algorithm > CONCURRENT then
+    marks = marks or make_marks()
+    p.kind, position = marks, marks.read_params(p, position + 1)
+  elseif algorithm then
+    local months, length, origin, former_end
+    months, length, origin, p.retention, former_end, position = read('>Hdddd', batch, position + 1)
     p.previous_start, p.start, p.finish = window_at(months, length, origin)
     p.sliding, p.fresh_until = algorithm == SLIDING_WINDOW, now < former_end and former_end or p.finish
   end
@@ -55,21 +63,22 @@ local function prepare(key_number, p)
     usages[key_number], rewritten = decode_buckets(value, group)
     changed[key_number] = changed[key_number] or rewritten
   else
-    usages[key_number] = decode_count(found[key_number])
+    usages[key_number] = (p.kind and p.kind.decode or decode_count)(found[key_number])
   end
   prepared_for[key_number] = p
   return usages[key_number]
 end
 
 local function level_of(usage, p)
-  return p.group and usage[p.index] or count_level(usage, p)
+  return p.group and usage[p.index] or (p.kind and p.kind.level or count_level)(usage, p)
 end
 
 -- Adds amount to a prepared usage or, if replace is set, puts it in its place.
 local function change(key_number, usage, p, amount, replace)
   prepared_for[key_number], changed[key_number] = p, true
   if not p.group then
-    change_count(usage, p, amount, replace)
+    local change_usage = p.kind and p.kind.change or change_count
+    change_usage(usage, p, amount, replace)
   elseif replace then
     usage[p.index] = amount
     if usage.all then usage.all[p.index - 1].excess = 0 end
@@ -84,13 +93,15 @@ local function still_counted(p)
   if p.group then
     return min(drain(p.ceiling, p.group[p.index], now - p.spent_at), p.amount)
   end
-  return p.spent_at >= p.start and p.amount or 0
+  return (p.kind or p.spent_at >= p.start) and p.amount or 0
 end
 
--- Carries out a set, a refund or an undo.
+-- Carries out any operation but a spend.
 local function adjust(key_number, p)
   if p.op == SET then
     change(key_number, prepare(key_number, p), p, p.amount, true)
+  elseif p.op == RESTORE then
+    change(key_number, prepare(key_number, p), p, p.amount)
   else
     change(key_number, prepare(key_number, p), p, p.op == REFUND and -p.amount or -still_counted(p))
   end
@@ -173,7 +184,8 @@ end
 for key_number = 1, key_count do
   if changed[key_number] then
     local p = prepared_for[key_number]
-    local value, expiry = (p.group and encode_buckets or encode_count)(usages[key_number], p.group or p)
+    local encode = p.group and encode_buckets or p.kind and p.kind.encode or encode_count
+    local value, expiry = encode(usages[key_number], p.group or p)
     -- Two milliseconds more cover the rounding of both clocks.
     save_value(key_number, value, format('%d', floor((expiry - redis_time) / 1000) + 2))
   end

@@ -7,12 +7,18 @@ import { badge, button, card, empty, field, pageHead, select } from "../widgets.
 const windowUnits = [...Object.keys(unitSeconds), "week", "month", "year"];
 const largestBucket = 2 ** 32 - 1;
 const largestWindow = 1e15;
+const mostConcurrent = 1e9;
 const wholeNumber = (name, value, max) => h("input", { type: "number", name, value, required: true, min: 0, max, step: 1 });
 
 /** The fields of one limit. read returns it as edited, with all else as it was. */
 function limitEditor(limit, i) {
   const group = (...fields) => h("fieldset", limitName(limit) && h("legend", limitName(limit)), h(".fields", fields));
   if (limit.unlimited) return { element: group(h("span.muted", "Unlimited. Only the rule file or the API can change that.")), read: () => limit };
+
+  if ("concurrent" in limit) {
+    const concurrent = wholeNumber(`concurrent-${i}`, limit.concurrent, mostConcurrent);
+    return { element: group(field("Open at once", concurrent)), read: () => ({ ...limit, concurrent: concurrent.valueAsNumber }) };
+  }
 
   if ("capacity" in limit) {
     const rate = roundRate(limit[rateKey(limit)]);

@@ -1,0 +1,135 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/internal/receipt"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// ReportResult is what became of a report.
+type ReportResult string
+
+// The results. With any but Settled, the report changed nothing.
+const (
+	Settled ReportResult = "settled"
+	// Duplicate is for a report that has been settled before, by any replica.
+	Duplicate ReportResult = "duplicate"
+	// Damaged is for a text that is not a receipt.
+	Damaged ReportResult = "damaged"
+	// WrongDomain is for a receipt that was issued in another domain than the call's.
+	WrongDomain ReportResult = "wrong_domain"
+	// TooOld is for a receipt older than [receipt.MaxAge].
+	TooOld ReportResult = "too_old"
+	// Incomplete is for a report that has neither a status nor a cost that its receipt waits for.
+	Incomplete ReportResult = "incomplete"
+)
+
+// ReportResults lists them all.
+var ReportResults = []ReportResult{Settled, Duplicate, Damaged, WrongDomain, TooOld, Incomplete}
+
+// ReportEvent tells of one report. Like an [Event], it is a value that its reader may keep.
+type ReportEvent struct {
+	// Time is when the report arrived, by the engine's clock.
+	Time time.Time
+	// Domain is "" if the call names a domain that no rules have.
+	Domain string
+	Result ReportResult
+
+	// The other fields are set only if the report was Settled.
+
+	// AdmittedAt is the Time of the request's own event.
+	AdmittedAt time.Time
+	// Status is the response's, or 0 if there was none or the report does not tell it.
+	Status uint16
+	// Settlements has an item for each scope whose cost is reported, or was refunded.
+	// The reader must not change them.
+	Settlements []receipt.Settlement
+	// ExpiredLeases is as in [Event].
+	ExpiredLeases uint64
+	// Degraded is set if the report was settled without the shared store.
+	Degraded bool
+}
+
+// ReportObserver is told of each report before its call is answered, so it must not block.
+type ReportObserver func(ctx context.Context, event ReportEvent)
+
+// issueReceipt gives an admitted request its receipt, if a report could change what it was charged.
+func (e *Engine) issueReceipt(d *Decision) {
+	if d.Reason == "" && !d.Cancelled && d.recorded != nil {
+		d.Receipt = e.receipts.Issue(&d.Plan, d.recorded, d.Time)
+	}
+}
+
+// settleReports settles each report of a call. Their requests have ended, so it goes on if the caller leaves.
+func (e *Engine) settleReports(ctx context.Context, request *descriptors.Request, d *Decision) {
+	ctx = context.WithoutCancel(ctx)
+	reports := receipt.Reports(request)
+	for i := range reports {
+		event := ReportEvent{Time: d.Time}
+		if d.Domain != nil {
+			event.Domain = d.Domain.Name
+		}
+		event.Result = e.settle(ctx, request.Domain, &reports[i], &event)
+		for _, observe := range e.ReportObservers {
+			observe(ctx, event)
+		}
+		e.logReport(ctx, request.Domain, &event)
+	}
+}
+
+// settle carries out one report, and tells event what it did.
+func (e *Engine) settle(ctx context.Context, domain string, report *receipt.Report, event *ReportEvent) ReportResult {
+	r, err := receipt.Parse(report.Receipt)
+	switch {
+	case err != nil:
+		return Damaged
+	case !r.IsOf(domain):
+		return WrongDomain
+	case event.Time.Sub(r.AdmittedAt) > receipt.MaxAge:
+		return TooOld
+	}
+
+	claims := r.Claims(report)
+	if len(claims.Charges) == 0 {
+		return Incomplete
+	}
+	marks := e.record(ctx, claims.Charges)
+	held := make([]bool, len(claims.Charges))
+	for i := range held {
+		// If no store can tell, the report counts: Envoy sends each only once.
+		held[i] = marks == nil || marks[i].Charged
+	}
+	if !slices.Contains(held, true) {
+		return Duplicate
+	}
+
+	charges, settlements := r.Settle(report, claims, held)
+	event.AdmittedAt, event.Status, event.Settlements = r.AdmittedAt, report.Status, settlements
+	event.Degraded = marks == nil || marks[0].Degraded
+	if len(charges) > 0 {
+		results := e.record(ctx, charges)
+		event.ExpiredLeases = countExpired(results)
+		event.Degraded = event.Degraded || results == nil || results[0].Degraded
+	}
+	return Settled
+}
+
+// record spends charges that cannot be refused. It returns nil if the store failed, and no fallback kept them.
+func (e *Engine) record(ctx context.Context, charges []ratelimit.Charge) []ratelimit.Result {
+	results, err := e.Store.Spend(ctx, charges)
+	if err != nil {
+		return ratelimit.Recorded(err)
+	}
+	return results
+}
+
+func countExpired(results []ratelimit.Result) (expired uint64) {
+	for i := range results {
+		expired += uint64(results[i].Expired)
+	}
+	return expired
+}

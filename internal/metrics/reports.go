@@ -1,0 +1,101 @@
+package metrics
+
+import (
+	"context"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/tollgate-rls/tollgate/internal/engine"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+)
+
+// otherScopes is the label of the scopes that the rules no longer have.
+const otherScopes = "other"
+
+// reports counts the engine's report events, which are in none of the series of requests.
+type reports struct {
+	rules                         func() *descriptors.Rules
+	results, costs, kept, refunds *prometheus.CounterVec
+	expiredLeases                 *prometheus.CounterVec
+}
+
+func newReports(rules func() *descriptors.Rules) reports {
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, append([]string{"domain"}, labels...))
+	}
+	return reports{
+		rules:         rules,
+		results:       counter("reports_total", "Reports of requests that have ended, by what became of them.", "result"),
+		costs:         counter("reported_cost_total", "The cost of requests in scopes with cost: reported, refunded or not.", "scope"),
+		kept:          counter("reserves_kept_total", "Requests that ended with no cost, and kept their reserve.", "scope"),
+		refunds:       counter("refunds_total", "Requests whose quotas were given back for their status.", "scope"),
+		expiredLeases: counter("leases_expired_total", "Leases that ended with no report."),
+	}
+}
+
+func (r *reports) byScope() []*prometheus.CounterVec {
+	return []*prometheus.CounterVec{r.costs, r.kept, r.refunds}
+}
+
+func (r *reports) all() []*prometheus.CounterVec {
+	return append(r.byScope(), r.results, r.expiredLeases)
+}
+
+// Describe implements [prometheus.Collector].
+func (r *reports) Describe(to chan<- *prometheus.Desc) {
+	for _, counters := range r.all() {
+		counters.Describe(to)
+	}
+}
+
+// Collect implements [prometheus.Collector]. It first starts the series of the rules in
+// force at 0, so that the first of anything shows as an increase.
+func (r *reports) Collect(to chan<- prometheus.Metric) {
+	rules := r.rules()
+	for _, domain := range rules.DomainNames() {
+		r.expiredLeases.WithLabelValues(domain)
+		for _, result := range engine.ReportResults {
+			r.results.WithLabelValues(domain, string(result))
+		}
+		for _, counters := range r.byScope() {
+			counters.WithLabelValues(domain, descriptors.DefaultScope)
+			for _, scope := range rules.Domain(domain).Scopes {
+				counters.WithLabelValues(domain, descriptors.ScopeID(scope))
+			}
+		}
+	}
+	for _, counters := range r.all() {
+		counters.Collect(to)
+	}
+}
+
+// ObserveReport is the [engine.ReportObserver] that counts a report.
+func (m *Metrics) ObserveReport(_ context.Context, event engine.ReportEvent) {
+	r := &m.reports
+	r.results.WithLabelValues(event.Domain, string(event.Result)).Inc()
+	if event.ExpiredLeases > 0 {
+		r.expiredLeases.WithLabelValues(event.Domain).Add(float64(event.ExpiredLeases))
+	}
+	for _, settled := range event.Settlements {
+		scope := r.scopeLabel(event.Domain, settled.Scope)
+		if settled.Reported {
+			r.costs.WithLabelValues(event.Domain, scope).Add(float64(settled.Cost))
+		}
+		if settled.KeptReserve {
+			r.kept.WithLabelValues(event.Domain, scope).Inc()
+		}
+		if settled.Refunded {
+			r.refunds.WithLabelValues(event.Domain, scope).Inc()
+		}
+	}
+}
+
+// scopeLabel returns the label of a receipt's scope. Only the rules can add a value.
+func (r *reports) scopeLabel(domainName, scope string) string {
+	domain := r.rules().Domain(domainName)
+	if domain == nil || !slices.Contains(domain.Scopes, scope) {
+		return otherScopes
+	}
+	return descriptors.ScopeID(scope)
+}

@@ -1,0 +1,126 @@
+package receipt
+
+import (
+	"hash/crc32"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// MaxAge is how long after its admission a request can be reported.
+const MaxAge = descriptors.LongestLease
+
+// Receipt is what an admitted request was charged, as far as its report may change that.
+type Receipt struct {
+	// AdmittedAt is when the request arrived, by the clock of the replica that admitted it.
+	AdmittedAt time.Time
+
+	// run identifies the process that issued the receipt. number is the first of the
+	// run's numbers that the receipt has: one for the request's end, and one for each part.
+	run, number uint64
+	// domain is a hash of the domain's name.
+	domain uint32
+	parts  []part
+}
+
+// part is the charges of one match.
+type part struct {
+	// account is "" for a client that has none, and scope for limits that name none.
+	account, scope string
+	owner          descriptors.Owner
+	// shadow and protected are as in [ratelimit.Charge].
+	shadow, protected bool
+	// reported is set if cost is a reserve.
+	reported bool
+	cost     uint64
+	refundOn descriptors.Statuses
+	// buckets is the group of the part's buckets, or nil if it has none.
+	buckets *ratelimit.Group
+	items   []item
+}
+
+// item is one charge of a part, with as much of its result as an undo needs.
+type item struct {
+	limit ratelimit.Limit
+	place uint8
+	// charged is set if the cost was taken, at the time at on the store's clock.
+	charged, degraded bool
+	at                ratelimit.Time
+	// level is a bucket's, after the cost.
+	level ratelimit.Amount
+}
+
+func hashOfDomain(name string) uint32 { return crc32.ChecksumIEEE([]byte(name)) }
+
+// IsOf reports whether the receipt was issued in a domain.
+func (r *Receipt) IsOf(domain string) bool { return r.domain == hashOfDomain(domain) }
+
+// Issuer numbers the receipts of one process. Its zero value is ready, and safe for concurrent use.
+type Issuer struct {
+	start sync.Once
+	run   uint64
+	used  atomic.Uint64
+}
+
+// Issue returns the text of an admitted request's receipt, or "" if no report could change anything.
+// There is a result for each of the plan's charges.
+func (i *Issuer) Issue(plan *descriptors.Plan, results []ratelimit.Result, admittedAt time.Time) string {
+	r := Receipt{AdmittedAt: admittedAt, domain: hashOfDomain(plan.Domain.Name), parts: make([]part, 0, 2)}
+	for n := range plan.Matches {
+		if p := partOf(plan, &plan.Matches[n], results); len(p.items) > 0 {
+			r.parts = append(r.parts, p)
+		}
+	}
+	if len(r.parts) == 0 {
+		return ""
+	}
+	i.start.Do(func() { i.run = rand.Uint64() })
+	numbers := uint64(1 + len(r.parts))
+	r.run, r.number = i.run, i.used.Add(numbers)-numbers
+	return r.String()
+}
+
+// partOf returns those charges of a match that a report may change.
+func partOf(plan *descriptors.Plan, m *descriptors.Match, results []ratelimit.Result) part {
+	p := part{account: m.Account, owner: m.Owner(), reported: m.CostIsReported, refundOn: m.Charging().RefundOn}
+	if m.Quota() && !poolWasUsed(results[m.From:m.To]) {
+		return p
+	}
+	for n := m.From; n < m.To; n++ {
+		c, result := &plan.Charges[n], &results[n]
+		isLease := c.Limit.Algorithm == ratelimit.Concurrent
+		isRefundable := len(p.refundOn) > 0 && descriptors.IsQuota(c.Limit)
+		mayChange := c.Reserve || result.Charged && (isLease || isRefundable)
+		if !mayChange || c.Op != ratelimit.Spend || c.AlreadyCounted {
+			continue
+		}
+		p.scope, p.shadow, p.protected = plan.Limits[n].Scope, c.Shadow, c.Protected
+		if !isLease {
+			p.cost = c.Cost
+		}
+		if c.Limit.IsBucket() {
+			p.buckets = c.Group
+		}
+		p.items = append(p.items, item{
+			limit: c.Limit, place: c.Place,
+			charged: result.Charged, degraded: result.Degraded, at: result.At, level: result.Level,
+		})
+	}
+	return p
+}
+
+// poolWasUsed reports whether an admitted request spent from one of its quota pools, given that pool's results.
+func poolWasUsed(results []ratelimit.Result) bool {
+	allFit := true
+	for i := range results {
+		if results[i].Charged {
+			return true
+		}
+		allFit = allFit && results[i].Fits()
+	}
+	return allFit
+}

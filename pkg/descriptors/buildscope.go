@@ -1,0 +1,91 @@
+package descriptors
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+	"github.com/tollgate-rls/tollgate/pkg/suggest"
+)
+
+// scopeItem is a checked item of "scopes" that has yet to be given to its rules.
+type scopeItem struct {
+	spec     *spec.Scope
+	charging Charging
+}
+
+func (b *domainBuilder) addScope(s *spec.Scope) {
+	name := b.name(s.Name, spec.Key{Name: "a scope's name", ValueAt: s.NameAt})
+	if other, found := b.scopes[ScopeID(name)]; found {
+		if !s.Inherited {
+			b.Failf(s.NameAt, "scope %q is also at %s; keep one", name, other.spec.NameAt)
+		}
+		return
+	}
+	if name == "" {
+		b.Failf(s.NameAt, "a scope needs a name; that of the limits with no scope is %q", DefaultScope)
+	}
+
+	charging := Charging{Reported: given(s.Cost, &s.Origin, "cost"), Reserve: s.Reserve}
+	if charging.Reported {
+		b.choice(s.Cost, s.Origin.Key("cost"), "reported")
+	}
+	reserve := s.Origin.Key("reserve")
+	b.checkCount(s.Reserve, reserve, 0, ratelimit.MaxWindowSize)
+	hasReserve := s.Reserve > 0 || s.Origin.Has("reserve")
+	if hasReserve && !charging.Reported && !s.Origin.Incomplete {
+		b.Failf(reserve.At, "reserve has no effect without cost: reported; add that, or remove reserve")
+	}
+	for i, text := range s.RefundOn {
+		status := parseStatusOrClass(asWord(text))
+		if status == 0 {
+			b.Failf(s.Origin.Key("refund_on").Item(i).ValueAt, "refund_on takes statuses such as 429 and classes such as 5xx, not %q", text)
+		}
+		charging.RefundOn = append(charging.RefundOn, status)
+	}
+	slices.Sort(charging.RefundOn)
+	charging.RefundOn = slices.Compact(charging.RefundOn)
+	b.scopes[ScopeID(name)] = scopeItem{spec: s, charging: charging}
+}
+
+// linkScopes gives each rule with a tier_from the charging of its scope, and warns of what can have no effect.
+func (b *domainBuilder) linkScopes() {
+	limitsByScope := map[string][]*Limit{}
+	for _, pending := range b.tierRules {
+		pending.rule.Charging = b.scopes[ScopeID(pending.rule.Scope)].charging
+	}
+	for _, scope := range b.domain.Scopes {
+		limits := limitsByScope[ScopeID(scope)]
+		for _, tier := range b.domain.Tiers {
+			limits = append(limits, tier.In(scope)...)
+		}
+		limitsByScope[ScopeID(scope)] = limits
+	}
+	for id, item := range b.scopes {
+		limits, isUsed := limitsByScope[id]
+		if !isUsed {
+			hint := suggest.Hint(id, slices.Sorted(maps.Keys(limitsByScope)))
+			b.Warnf(item.spec.NameAt, "no rule with a tier_from uses scope %q, so this has no effect%s", id, hint)
+			continue
+		}
+		b.checkScopeHasEffect(id, &item, limits)
+	}
+}
+
+// checkScopeHasEffect warns of each key of a scope that none of its limits, in any tier, responds to.
+func (b *domainBuilder) checkScopeHasEffect(id string, item *scopeItem, limits []*Limit) {
+	origin := &item.spec.Origin
+	if item.charging.Reserve > 0 && !slices.ContainsFunc(limits, (*Limit).countsCosts) {
+		b.Warnf(origin.Key("reserve").At, "reserve has no effect: no tier has a bucket or a window in scope %q", id)
+	}
+	refundsSomething := len(item.charging.RefundOn) > 0
+	hasQuota := slices.ContainsFunc(limits, func(l *Limit) bool { return !l.Unlimited && IsQuota(l.Limit) })
+	switch {
+	case !refundsSomething && origin.Has("refund_on"):
+		b.Warnf(origin.Key("refund_on").At, "refund_on has no effect: it lists no status")
+	case refundsSomething && !hasQuota:
+		b.Warnf(origin.Key("refund_on").At,
+			"refund_on has no effect: it gives back only fixed windows of a day or more, and no tier has one in scope %q", id)
+	}
+}
