@@ -473,8 +473,14 @@ components:
           maximum: 4294967295
           minimum: 0
           type: integer
+        concurrent:
+          format: int64
+          minimum: 0
+          type: integer
         leak_rate:
           $ref: "#/components/schemas/Rate"
+        lease:
+          type: string
         max_delay:
           type: string
         name:
