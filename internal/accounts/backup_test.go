@@ -33,6 +33,30 @@ func TestARestoreUndoesLaterChangesOnlyIfAskedAndNeverARevocation(t *testing.T) 
 	})
 }
 
+func TestADeletionInABackupSparesANewerAccountAndEndsAnOlderOnesKeys(t *testing.T) {
+	t.Parallel()
+	onEachEngine(t, func(t *testing.T, e engine) {
+		older, r := start(t, e.newDatabase(t)), start(t, e.newDatabase(t))
+		older.put("acme", `{"tier": "free"}`)
+		older.addKey("acme", "not-in-the-backup")
+		r.put("acme", `{"tier": "free"}`)
+		_, err := r.DeleteAccount(t.Context(), "api", "acme", "")
+		rig.Must(t, err)
+		backup := r.export()
+
+		r.put("acme", `{"tier": "pro"}`)
+		r.addKey("acme", "newer")
+		_, err = r.tryRestore(backup, true)
+		rig.Must(t, err)
+		r.expect(map[string]string{"newer": "acme/7"})
+
+		_, err = older.tryRestore(backup, false)
+		rig.Must(t, err)
+		older.put("acme", `{"tier": "free"}`)
+		older.expect(map[string]string{"not-in-the-backup": "unknown_key"})
+	})
+}
+
 func TestADamagedBackupRestoresNothing(t *testing.T) {
 	t.Parallel()
 	onEachEngine(t, func(t *testing.T, e engine) {

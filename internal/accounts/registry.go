@@ -37,12 +37,14 @@ type Registry struct {
 	serving atomic.Bool
 	// refresh asks Run for a poll at once, and takes a channel to close after it.
 	refresh chan chan struct{}
+	// exporting has an item while an export runs.
+	exporting chan struct{}
 }
 
 // New returns a registry that has loaded nothing. Call [Registry.Sync] until it
 // succeeds, then [Registry.Serve], and then [Registry.Run].
 func New(options Options) *Registry {
-	r := &Registry{options: options, refresh: make(chan chan struct{})}
+	r := &Registry{options: options, refresh: make(chan chan struct{}), exporting: make(chan struct{}, 1)}
 	r.feed.init(options.Database, options.Clock, options.Log)
 	return r
 }

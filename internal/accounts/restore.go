@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -23,6 +24,13 @@ type RestoreResult struct {
 func (r *Registry) Export(ctx context.Context, eachPart func(*Records, []Event) error) error {
 	if err := r.needDatabase(); err != nil {
 		return err
+	}
+	// An export keeps a connection for as long as its reader takes, and the feed needs the others.
+	select {
+	case r.exporting <- struct{}{}:
+		defer func() { <-r.exporting }()
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 	db := r.options.Database
 	err := db.Read(ctx, func(s *database.Session) error {
@@ -145,6 +153,7 @@ func (c *change) restore(snapshot *Snapshot, overwrite bool) {
 		for _, record := range records.Keys {
 			run.restoreKey(record)
 		}
+		run.revokeKeysOfDeleted()
 		for _, record := range records.Ranges {
 			run.restoreRange(record)
 		}
@@ -205,6 +214,8 @@ func (r restoreRun) restoreAccount(record AccountRecord) {
 		record.FormerPeriodEnd = old.formerPeriodEndAfter(record.BillingDay, r.now)
 	}
 	differs := !record.sameSettings(old.Contract)
+	// An account that was made again after the backup is an addition, so it stays.
+	r.overwrite = r.overwrite && record.Tier != ""
 	record.Stamp = r.stampFor(record.Stamp, old.Stamp, differs && readable(old.Limits))
 	if record.Stamp != 0 {
 		r.out.Accounts = append(r.out.Accounts, record)
@@ -222,6 +233,27 @@ func (r restoreRun) restoreKey(record KeyRecord) {
 	record.Stamp = r.stampFor(record.Stamp, old.Stamp, differs)
 	if record.Stamp != 0 {
 		r.out.Keys = append(r.out.Keys, record)
+	}
+}
+
+// revokeKeysOfDeleted revokes the keys of the accounts that the backup deletes,
+// also those that it does not have. They would work again if the account were made anew.
+func (r restoreRun) revokeKeysOfDeleted() {
+	revoked := map[Digest]KeyRecord{}
+	for _, account := range r.out.Accounts {
+		if account.Tier != "" {
+			continue
+		}
+		for key := range r.keysOf(account.ID) {
+			if key.Revoked == 0 {
+				key.Stamp, key.Revoked = r.stamp, r.now
+				revoked[key.Digest] = key
+			}
+		}
+	}
+	if len(revoked) > 0 {
+		r.out.Keys = slices.DeleteFunc(r.out.Keys, func(k KeyRecord) bool { return revoked[k.Digest].Revoked != 0 })
+		r.out.Keys = slices.AppendSeq(r.out.Keys, maps.Values(revoked))
 	}
 }
 
