@@ -64,9 +64,16 @@ func (e *Engine) issueReceipt(d *Decision) {
 	}
 }
 
-// settleReports settles each report of a call. Their requests have ended, so it goes on if the caller leaves.
+// settleReports settles each report of a call. Their requests have ended, so it goes on if
+// the caller leaves. It keeps the deadline, by which a slow store leaves the rest to its fallback.
 func (e *Engine) settleReports(ctx context.Context, request *descriptors.Request, d *Decision) {
+	deadline, hasDeadline := ctx.Deadline()
 	ctx = context.WithoutCancel(ctx)
+	if hasDeadline {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, deadline)
+		defer cancel()
+	}
 	reports := receipt.Reports(request)
 	for i := range reports {
 		event := ReportEvent{Time: d.Time}

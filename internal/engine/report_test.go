@@ -294,3 +294,20 @@ func TestParallelRequestsOvershootByWhatTheirReservesAllow(t *testing.T) {
 		f.expectUsed(onlyTokens, size+overshoot)
 	}
 }
+
+func TestAResetFreesLeasesAndTheirReportsFreeNoOthers(t *testing.T) {
+	const onlyCalls = "api api_key=sk_secret"
+	f := newFleet(t, ratelimit.Share)
+	f.clock.Advance(time.Second) // all that follows is within one slot
+	before := f.admit(onlyCalls)
+	f.clock.Advance(time.Second)
+	reset := f.rules.Plan(request(onlyCalls), nil, nil).Charges[1]
+	reset.Op, reset.Cost = ratelimit.Set, 0
+	_, err := f.shared.Spend(t.Context(), []ratelimit.Charge{reset})
+	rig.Must(t, err)
+	f.expectUsed(onlyCalls, 1, 0, 1)
+
+	f.admit(onlyCalls)
+	f.report(f.reporter, reportOf(before, "200"), engine.Settled)
+	f.expectUsed(onlyCalls, 2, 1, 2)
+}

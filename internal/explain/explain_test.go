@@ -54,3 +54,20 @@ func TestExplainSaysWhereMatchingStops(t *testing.T) {
 		t.Errorf("an unknown domain: %s", got)
 	}
 }
+
+func TestExplainTellsOfReservesRefundsAndReports(t *testing.T) {
+	const scopes = "scopes: {export: {cost: reported, reserve: 2, refund_on: [429, 5xx]}}"
+	rules, err := ruleyaml.Load(ruleyaml.Source{Name: "rules.yaml", Text: []byte(ruleText + scopes)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for descriptor, want := range map[string]string{
+		"route=export,api_key=f1":       "it holds a reserve of 2. Its quotas are given back on the status 5xx, 429.",
+		"api_key=f1":                    "These limits apply.",
+		"tollgate_receipt=x,status=200": "It needs no rule, and is never refused.",
+	} {
+		if got := explain.Request(rules, request(descriptor), nil)[0].Why; !strings.HasSuffix(got, want) {
+			t.Errorf("%s: %s", descriptor, got)
+		}
+	}
+}

@@ -8,12 +8,13 @@ import (
 func TestAReceiptGoesOutInTheMetadataAndComesBackInADescriptor(t *testing.T) {
 	f := newFixture(t, "domain: d\ndescriptors: [{key: user, rate_limit: {name: streams, concurrent: 1}}]")
 	receipt := f.ask(request("user=ann")).DynamicMetadata.GetFields()["receipt"].GetStringValue()
+	body := base64.StdEncoding.EncodeToString(f.ask(request("user=ann")).RawBody)
 	f.expect(request("user=ann"), `{
 		'overallCode': 'OVER_LIMIT',
 		'statuses': [{'code': 'OVER_LIMIT', 'currentLimit': {'name': 'streams', 'requestsPerUnit': 1}, 'durationUntilReset': '1s'}],
 		'responseHeadersToAdd': [{'key': 'retry-after', 'value': '1'}, {'key': 'content-type', 'value': 'application/problem+json'}],
 		'dynamicMetadata': {'reason': 'over_limit', 'limit': 'streams'},
-		'rawBody': '`+base64.StdEncoding.EncodeToString(f.ask(request("user=ann")).RawBody)+`'}`, "")
+		'rawBody': '`+body+`'}`, "")
 
 	report := request("tollgate_receipt="+receipt+",status=200", "tollgate_receipt=damaged,status=200")
 	f.expect(report, `{'overallCode': 'OK', 'statuses': [{'code': 'OK'}, {'code': 'OK'}]}`, "")
