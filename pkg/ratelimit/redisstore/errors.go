@@ -32,7 +32,10 @@ var notRunReplies = []string{
 // neverRan reports whether an error is sure to have left usage as it was. After
 // any other, such as a lost connection, the script may have run.
 func neverRan(err error) bool {
-	unsent := []error{ErrUnavailable, ErrOverloaded, errAbandoned, errMustSplit, redis.ErrNoScript, redis.ErrPoolTimeout}
+	unsent := []error{
+		ErrUnavailable, ErrOverloaded, errAbandoned, errMustSplit,
+		redis.ErrNoScript, redis.ErrPoolTimeout, redis.ErrClusterTopologyUnhealthy,
+	}
 	isUnsent := slices.ContainsFunc(unsent, func(known error) bool { return errors.Is(err, known) })
 	if isUnsent || isSlotMoving(err) {
 		return true
