@@ -58,16 +58,19 @@ func (a AccountRecord) describe(now Seconds) Account {
 	}
 }
 
+// tagged returns the account with its ETag, given the stamp of its record.
 func (a Account) tagged(stamp Stamp) Account {
 	a.ETag = entityTag(stamp, asJSON(a))
 	return a
 }
 
+// forAudit returns the account as an audit entry shows it.
 func (a Account) forAudit() json.RawMessage {
 	a.ETag = ""
 	return asJSON(a)
 }
 
+// findAccount returns the live account with an id, or else the one in the rules.
 func (v view) findAccount(id string) (Account, error) {
 	if record := v.account(id); record.Tier != "" {
 		return record.describe(v.now).tagged(record.Stamp), nil
@@ -89,8 +92,10 @@ func (r *Registry) Accounts(domain, tier string, q Query) (Page[Account], error)
 	return read(r, domain, func(v view) (Page[Account], error) {
 		p, tier := newPager(q), descriptors.TierID(tier)
 		key, _ := v.findKey(p.Search)
-		v.eachAccount(func(id, on, _ string) {
-			if (tier == "" || on == tier) && (p.finds(id) || id == key.Account) {
+		v.eachAccount(func(id, accountTier, _ string) {
+			isOnTier := tier == "" || accountTier == tier
+			matchesSearch := p.finds(id) || id == key.Account
+			if isOnTier && matchesSearch {
 				p.offer(id)
 			}
 		})
@@ -104,8 +109,9 @@ func (r *Registry) Accounts(domain, tier string, q Query) (Page[Account], error)
 // eachAccount visits all accounts with the ids of their tier and any next one.
 func (v view) eachAccount(visit func(id, tier, next string)) {
 	for r := range v.accounts.all() {
-		switch t := r.value.terms.Load(); {
-		case t == nil:
+		t := r.value.terms.Load()
+		switch {
+		case t == nil: // deleted, or only in the rules
 		case t.afterMove == nil:
 			visit(r.key, t.current.Tier, "")
 		case t.contract.Until.Passed(v.now):
@@ -129,17 +135,18 @@ func (r *Registry) PutAccount(ctx context.Context, domain, id string, given Acco
 		return Account{}, err
 	}
 	return update(ctx, r, domain, func(e *edit) (Account, error) {
-		before, missing := e.findAccount(id)
+		before, findErr := e.findAccount(id)
+		isNew := findErr != nil
 		if err := ifMatch.check(before.ETag); err != nil {
 			return before, err
 		}
 		old := e.account(id)
-		next, err := e.edited(old, given)
+		next, err := e.editedContract(old, given)
 		if err != nil || next == old.at(e.now) {
 			return before, err
 		}
 		after := e.putAccount(old, next).describe(e.now).tagged(e.stamp)
-		if missing != nil {
+		if isNew {
 			e.audit("account.create", id, nil, after.forAudit())
 		} else {
 			e.audit("account.update", id, before.forAudit(), after.forAudit())
@@ -148,13 +155,14 @@ func (r *Registry) PutAccount(ctx context.Context, domain, id string, given Acco
 	})
 }
 
+// putAccount adds an account with a new contract to the change, and returns its record.
 func (e *edit) putAccount(old AccountRecord, next Contract) AccountRecord {
 	record := AccountRecord{ID: old.ID, Stamp: e.stamp, Created: old.Created, Contract: next}
 	if old.Tier == "" {
 		record.Created = e.now
 	}
-	e.remember(next.Tier)
-	e.remember(next.NextTier)
+	e.storeTierCopy(next.Tier)
+	e.storeTierCopy(next.NextTier)
 	e.out.Accounts = append(e.out.Accounts, record)
 	return record
 }
@@ -163,8 +171,8 @@ func (e *edit) putAccount(old AccountRecord, next Contract) AccountRecord {
 func (r *Registry) DeleteAccount(ctx context.Context, domain, id string, ifMatch IfMatch) (Account, error) {
 	id = CleanName(id)
 	return update(ctx, r, domain, func(e *edit) (Account, error) {
-		account, missing := e.findAccount(id)
-		if err := cmp.Or(missing, ifMatch.check(account.ETag)); err != nil {
+		account, findErr := e.findAccount(id)
+		if err := cmp.Or(findErr, ifMatch.check(account.ETag)); err != nil {
 			return account, err
 		}
 		if e.rules.AccountTier(id) != nil { // or the file would put it back, unsuspended

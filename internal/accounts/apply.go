@@ -36,15 +36,20 @@ func (d *domain) applyAccount(record *AccountRecord) {
 	row.value.terms.Store(d.termsOf(record.Contract))
 }
 
+// reportUnreadable logs stored limits that this build does not fully understand.
 func (d *domain) reportUnreadable(limits, kind, name string) {
 	if !readable(limits) {
 		d.log.Error("stored limits have a setting that this build does not know, and apply without it; upgrade this replica", kind, name)
 	}
 }
 
-// termsOf returns nil for the contract of a deleted account.
+// termsOf returns a contract's terms, or nil for that of a deleted account. Equal
+// contracts share one value if they have no planned move and no limits of their own.
 func (d *domain) termsOf(c Contract) *terms {
-	if shared := d.sharedTerms[c]; shared != nil || c.Tier == "" {
+	if c.Tier == "" {
+		return nil
+	}
+	if shared := d.sharedTerms[c]; shared != nil {
 		return shared
 	}
 	t := &terms{contract: c, current: requestTerms(c)}
@@ -57,6 +62,7 @@ func (d *domain) termsOf(c Contract) *terms {
 	return t
 }
 
+// requestTerms returns a contract in the form that requests use, without its planned move.
 func requestTerms(c Contract) descriptors.Terms {
 	t := descriptors.Terms{
 		Tier: descriptors.TierID(c.Tier), Suspended: c.Suspended,
@@ -68,6 +74,7 @@ func requestTerms(c Contract) descriptors.Terms {
 	return t
 }
 
+// applyKey stores a key, and links it into its account's list of keys.
 func (d *domain) applyKey(record *KeyRecord) {
 	row, number := d.keys.ensure(record.Digest)
 	k := &row.value
@@ -80,7 +87,7 @@ func (d *domain) applyKey(record *KeyRecord) {
 	if formerHolder == holderNumber {
 		return
 	}
-	// A restore can move a key to another account.
+	// A restore can move a key to another account, so take it out of the former one's list.
 	if formerHolder != 0 {
 		link := &d.accounts.at(formerHolder).value.firstKey
 		for *link != number {
@@ -92,6 +99,7 @@ func (d *domain) applyKey(record *KeyRecord) {
 	k.account.Store(holderNumber)
 }
 
+// applyRange stores a range, and puts it in the table of its action, if it has one.
 func (d *domain) applyRange(record RangeRecord) {
 	cidr := record.CIDR
 	d.ranges[cidr] = record

@@ -13,7 +13,7 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/database"
 )
 
-// Event is one entry of the audit trail.
+// Event is one entry of the audit trail. It has nothing to do with the events of package engine.
 type Event struct {
 	// ID sorts by time.
 	ID      string          `json:"id"`
@@ -44,6 +44,7 @@ func storableSubject(subject string) string {
 	return storable(subject[:min(len(subject), maxSubjectBytes)])
 }
 
+// writeEvents adds entries to the audit trail. One whose id is there already is skipped.
 func writeEvents(ctx context.Context, tx *database.Tx, events iter.Seq[Event]) error {
 	rows := tx.Upsert(auditTable)
 	for e := range events {
@@ -57,6 +58,7 @@ func writeEvents(ctx context.Context, tx *database.Tx, events iter.Seq[Event]) e
 	return rows.Flush(ctx)
 }
 
+// scanEvent reads a row of selectEvents.
 func scanEvent(row *sql.Rows) (e Event, err error) {
 	var at int64
 	var before, after string
@@ -79,8 +81,11 @@ func (c *change) auditEntries() iter.Seq[Event] {
 			count++
 			return yield(e)
 		}
-		if c.itemized && !c.itemize(add) {
-			return
+		if c.itemized {
+			wantsMore := c.itemize(add)
+			if !wantsMore {
+				return
+			}
 		}
 		for _, e := range c.events {
 			if !add(e) {
@@ -99,6 +104,7 @@ func (r *Registry) Audit(ctx context.Context, domain, subject string, q Query) (
 	}
 	q = q.normalized()
 	where, args := " WHERE TRUE", []any{}
+	// require adds a condition on a value to the query, unless the value is "".
 	require := func(condition, value string) {
 		if value != "" {
 			args = append(args, storable(value))
@@ -113,7 +119,7 @@ func (r *Registry) Audit(ctx context.Context, domain, subject string, q Query) (
 
 	db, page := r.options.Database, Page[Event]{Items: []Event{}}
 	if err := db.Scan(ctx, "SELECT count(*) FROM tollgate_audit"+where, args, &page.Total); err != nil {
-		return page, unreadable(db, err)
+		return page, readFailed(db, err)
 	}
 	require("id < $%d", q.After)
 	// One more than a page tells whether another follows.
@@ -124,7 +130,7 @@ func (r *Registry) Audit(ctx context.Context, domain, subject string, q Query) (
 		return err
 	})
 	if err != nil {
-		return page, unreadable(db, err)
+		return page, readFailed(db, err)
 	}
 	if len(page.Items) > q.Limit {
 		page.Items = page.Items[:q.Limit]
@@ -148,7 +154,7 @@ func (r *Registry) unknownEvents(ctx context.Context, events []Event) (unknown [
 			return err
 		})
 		if err != nil {
-			return nil, unreadable(db, err)
+			return nil, readFailed(db, err)
 		}
 		for _, e := range some {
 			if !known[e.ID] {

@@ -14,16 +14,20 @@ import (
 
 // change is all that one transaction writes.
 type change struct {
-	id    int64
+	// id is random. Each row that the change writes carries it.
+	id int64
+	// stamp is the time of the change.
 	stamp Stamp
-	// after is the change that it follows. It is set once the writers' lock is held.
+	// after is the position of the change that it follows. It is set once the writers' lock is held.
 	after position
 	// state and rules are what it was worked out from.
 	state *state
 	rules *descriptors.Rules
 
+	// records has an item for each domain that the change touches.
 	records []*Records
-	events  []Event
+	// events are its audit entries, which get their ids as they are written.
+	events []Event
 	// itemized asks for an audit entry for each record besides the events. They
 	// are made as they are written, since a million would not fit in memory.
 	itemized bool
@@ -33,22 +37,25 @@ type change struct {
 	// replacedStamps is the sum of the stamps of the records that a large change
 	// replaces. It differs if another change has written one of them.
 	replacedStamps Stamp
-	// steps counts the records that a large change has looked at.
-	steps int
+	// recordsSeen counts the records that a large change has looked at.
+	recordsSeen int
 }
 
 // newChangeID returns an id that is not 0, which stands for no change.
 func newChangeID() int64 { return 1 + rand.Int64N(1<<62) }
 
-// stampAfter returns the database's time. Its clock may be too coarse to tell two
-// changes apart, so a change goes just after one that is up to a second ahead.
+// stampAfter returns the stamp for the next change, which is the database's time.
+// That clock may be too coarse to tell two changes apart. So if the latest change has
+// the same time, or one less than a second ahead, the stamp is a microsecond after it.
 func stampAfter(h head) Stamp {
-	if ahead := h.latestAt - h.now; ahead >= 0 && ahead < Stamp(time.Second.Microseconds()) {
+	ahead := h.latestAt - h.now
+	if ahead >= 0 && ahead < Stamp(time.Second.Microseconds()) {
 		return h.latestAt + 1
 	}
 	return h.now
 }
 
+// position returns the place that the change has in the history once it is committed.
 func (c *change) position() position { return position{c.after.version + 1, c.id} }
 
 func (c *change) now() Seconds { return SecondsOf(c.stamp.Time()) }
@@ -64,11 +71,11 @@ func (c *change) isEmpty() bool {
 	return c.countRecords() == 0 && len(c.events) == 0 && len(c.history) == 0
 }
 
-// step lets the feed write the copy now and then while a large change is worked
-// out, so that a revocation made elsewhere does not wait for it.
-func (c *change) step() {
-	c.steps++
-	if c.steps%recordsPerPart == 0 {
+// shareLock is called for each record while a large change is worked out. Now and then
+// it lets go of the copy's read lock, so that the feed can apply a revocation made elsewhere.
+func (c *change) shareLock() {
+	c.recordsSeen++
+	if c.recordsSeen%recordsPerPart == 0 {
 		c.state.mu.RUnlock()
 		c.state.mu.RLock()
 	}
@@ -80,13 +87,14 @@ func (c *change) sameAs(other *change) bool {
 		return a.Domain == b.Domain && slices.Equal(a.Tiers, b.Tiers) && slices.Equal(a.Accounts, b.Accounts) &&
 			slices.Equal(a.Keys, b.Keys) && slices.Equal(a.Ranges, b.Ranges)
 	}
-	return c.state == other.state && c.replacedStamps == other.replacedStamps && slices.EqualFunc(c.records, other.records, sameRecords)
+	replacesTheSame := c.state == other.state && c.replacedStamps == other.replacedStamps
+	return replacesTheSame && slices.EqualFunc(c.records, other.records, sameRecords)
 }
 
 // eventID returns the id of the change's nth audit entry. Ids sort by time, and then by n.
 func (c *change) eventID(n int) string {
 	const randomBits = 1<<31 - 1
-	return fmt.Sprintf("%014x%08x", int64(c.stamp), c.id&randomBits+int64(n))
+	return fmt.Sprintf("%014x%08x", int64(c.stamp), (c.id&randomBits)+int64(n))
 }
 
 // writeRows writes all but the row that gives the change its version.
@@ -98,8 +106,10 @@ func (c *change) writeRows(ctx context.Context, tx *database.Tx) error {
 			}
 		}
 	}
-	if slices.ContainsFunc(c.records, func(r *Records) bool { return len(r.Ranges) > 0 }) {
-		err := tx.Exec(ctx, "DELETE FROM tollgate_ranges WHERE expires_at > 0 AND expires_at <= $1", int64(c.now()-rangeMemory))
+	writesRanges := slices.ContainsFunc(c.records, func(r *Records) bool { return len(r.Ranges) > 0 })
+	if writesRanges {
+		// Ranges that ended long ago are cleared out on the way.
+		err := tx.Exec(ctx, "DELETE FROM tollgate_ranges WHERE expires_at > 0 AND expires_at <= $1", int64(c.now()-rangeRetention))
 		if err != nil {
 			return err
 		}
@@ -118,9 +128,10 @@ type edit struct {
 	view
 	change *change
 	stamp  Stamp
-	out    *Records
-	// remembered are the tiers whose stored copy has been checked.
-	remembered []*descriptors.Tier
+	// out collects the records to write.
+	out *Records
+	// copiedTiers are the tiers whose stored copy has been checked.
+	copiedTiers []*descriptors.Tier
 }
 
 // edit begins the change's part in a domain. The error says that neither the rules nor the records know it.
@@ -131,6 +142,7 @@ func (c *change) edit(name string) (*edit, error) {
 	return e, err
 }
 
+// audit adds an audit entry to the change.
 func (e *edit) audit(action, subject string, before, after json.RawMessage) {
 	e.change.events = append(e.change.events, Event{Action: action, Domain: e.name, Subject: subject, Before: before, After: after})
 }

@@ -16,19 +16,19 @@ const busyWait = 3 * time.Minute
 // errOvertaken means that another change has made a large one out of date.
 var errOvertaken = errors.New("another change wrote the same records")
 
-// planFunc works out a change from the copy in memory, or refuses it. It may be
+// buildFunc works out a change from the copy in memory, or refuses it. It may be
 // run several times, and must give the same change for the same copy.
-type planFunc func(*change) error
+type buildFunc func(*change) error
 
-// update commits a change to one domain, and returns what plan made of it.
-func update[T any](ctx context.Context, r *Registry, name string, plan func(*edit) (T, error)) (result T, err error) {
+// update commits a change to one domain, and returns what build made of it.
+func update[T any](ctx context.Context, r *Registry, name string, build func(*edit) (T, error)) (result T, err error) {
 	if err := r.needDatabase(); err != nil {
 		return result, err
 	}
 	err = r.commit(ctx, func(c *change) error {
 		e, err := c.edit(name)
 		if err == nil {
-			result, err = plan(e)
+			result, err = build(e)
 		}
 		return err
 	})
@@ -36,31 +36,32 @@ func update[T any](ctx context.Context, r *Registry, name string, plan func(*edi
 }
 
 // commit makes a change of a few records. It is in the copy when commit returns.
-func (r *Registry) commit(ctx context.Context, plan planFunc) error {
-	return r.untilSettled(ctx, func(ctx context.Context, _ head) (*change, error) {
-		return r.lockThenWrite(ctx, r.options.Database.Write, plan)
+func (r *Registry) commit(ctx context.Context, build buildFunc) error {
+	return r.commitWithRetries(ctx, func(ctx context.Context, _ head) (*change, error) {
+		return r.lockThenWrite(ctx, r.options.Database.Write, build)
 	})
 }
 
 // commitLarge is commit for a change that may have millions of records. It holds
 // up other changes only if one of them has written the same records first.
-func (r *Registry) commitLarge(ctx context.Context, plan planFunc) error {
+func (r *Registry) commitLarge(ctx context.Context, build buildFunc) error {
 	overtaken := false
-	return r.untilSettled(ctx, func(ctx context.Context, h head) (*change, error) {
+	return r.commitWithRetries(ctx, func(ctx context.Context, h head) (*change, error) {
 		if !overtaken {
-			c, err := r.writeThenLock(ctx, h, plan)
+			c, err := r.writeThenLock(ctx, h, build)
 			if !errors.Is(err, errOvertaken) {
 				return c, err
 			}
 			overtaken = true
 		}
-		return r.lockThenWrite(ctx, r.options.Database.WriteLarge, plan)
+		return r.lockThenWrite(ctx, r.options.Database.WriteLarge, build)
 	})
 }
 
-// untilSettled repeats an attempt while other writers are in its way, and turns
-// a failure of the database into an error that says what became of the change.
-func (r *Registry) untilSettled(caller context.Context, attempt func(context.Context, head) (*change, error)) error {
+// commitWithRetries repeats an attempt while other writers are in its way, and puts the
+// committed change into the copy. It turns a failure of the database into an error
+// that says what became of the change.
+func (r *Registry) commitWithRetries(caller context.Context, attempt func(context.Context, head) (*change, error)) error {
 	// An attempt that has begun is seen through, even if the caller hangs up.
 	ctx := context.WithoutCancel(caller)
 	giveUpAt := time.Now().Add(busyWait)
@@ -90,12 +91,13 @@ func (r *Registry) untilSettled(caller context.Context, attempt func(context.Con
 	}
 }
 
-// findOutcome asks whether a change was committed, when the reply to its commit was lost.
+// findOutcome asks whether a change was committed, when the reply to its commit
+// was lost. It returns nil if it was.
 func (r *Registry) findOutcome(ctx context.Context, c *change, cause error) error {
 	db := r.options.Database
 	var matches int
 	err := db.Write(ctx, func(tx *database.Tx) error {
-		// The change held this lock to its end, so once we have it, its fate is settled.
+		// The change held this lock to its end, so once we have it, it has committed or never will.
 		if err := tx.LockWriters(ctx); err != nil {
 			return err
 		}
@@ -110,18 +112,19 @@ func (r *Registry) findOutcome(ctx context.Context, c *change, cause error) erro
 	return maybeMade(db.String(), cause)
 }
 
-// workOut runs plan on the copy.
-func (r *Registry) workOut(id int64, stamp Stamp, plan planFunc) (*change, error) {
+// workOut returns the change that build makes from the copy. It writes nothing.
+func (r *Registry) workOut(id int64, stamp Stamp, build buildFunc) (*change, error) {
 	c := &change{id: id, stamp: stamp, state: r.state(), rules: r.options.Rules()}
 	c.state.mu.RLock()
 	defer c.state.mu.RUnlock()
-	return c, plan(c)
+	return c, build(c)
 }
 
+// transaction runs a function in a write transaction, as [database.DB.Write] does.
 type transaction func(context.Context, func(*database.Tx) error) error
 
 // lockThenWrite works a change out and writes it, all under the writers' lock.
-func (r *Registry) lockThenWrite(ctx context.Context, transact transaction, plan planFunc) (c *change, err error) {
+func (r *Registry) lockThenWrite(ctx context.Context, transact transaction, build buildFunc) (c *change, err error) {
 	err = transact(ctx, func(tx *database.Tx) error {
 		if err := tx.LockWriters(ctx); err != nil {
 			return err
@@ -133,7 +136,7 @@ func (r *Registry) lockThenWrite(ctx context.Context, transact transaction, plan
 		if err := database.CheckSchema(h.schema); err != nil {
 			return err
 		}
-		c, err = r.workOut(newChangeID(), stampAfter(h), plan)
+		c, err = r.workOut(newChangeID(), stampAfter(h), build)
 		if err != nil || c.isEmpty() {
 			return err
 		}
@@ -145,13 +148,14 @@ func (r *Registry) lockThenWrite(ctx context.Context, transact transaction, plan
 	return c, err
 }
 
-// writeThenLock writes a change that was worked out at the head began, and takes the
-// writers' lock only to commit. It fails with errOvertaken if the change no longer fits.
-func (r *Registry) writeThenLock(ctx context.Context, began head, plan planFunc) (*change, error) {
+// writeThenLock works a change out and writes its rows, and takes the writers' lock only
+// to commit. began is the database's head beforehand. If other changes have come since,
+// it works this one out again, and fails with errOvertaken unless the result is the same.
+func (r *Registry) writeThenLock(ctx context.Context, began head, build buildFunc) (*change, error) {
 	if err := database.CheckSchema(began.schema); err != nil {
 		return nil, err
 	}
-	c, err := r.workOut(newChangeID(), stampAfter(began), plan)
+	c, err := r.workOut(newChangeID(), stampAfter(began), build)
 	if err != nil || c.isEmpty() {
 		return c, err
 	}
@@ -171,7 +175,7 @@ func (r *Registry) writeThenLock(ctx context.Context, began head, plan planFunc)
 			return err
 		}
 		if h.latest != began.latest {
-			again, err := r.workOut(c.id, c.stamp, plan)
+			again, err := r.workOut(c.id, c.stamp, build)
 			if err != nil || !again.sameAs(c) {
 				return errOvertaken
 			}

@@ -7,11 +7,12 @@ import (
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 
-// edited returns an account's contract after a change, or what is wrong with the change.
-func (v view) edited(old AccountRecord, given AccountChange) (next Contract, err error) {
+// editedContract returns an account's contract after a change, or what is wrong with the change.
+func (v view) editedContract(old AccountRecord, given AccountChange) (next Contract, err error) {
 	before := old.at(v.now)
-	if tier := v.rules.AccountTier(old.ID); before.Tier == "" && tier != nil {
-		before.Tier = tier.Name
+	tierInRules := v.rules.AccountTier(old.ID)
+	if before.Tier == "" && tierInRules != nil {
+		before.Tier = tierInRules.Name
 	}
 	next = before
 	if err := v.editTiers(&next, given); err != nil {
@@ -52,14 +53,17 @@ func storedBillingDay(day *int) (uint8, error) {
 	return uint8(*day), nil
 }
 
+// editTiers sets a contract's tier and its planned move from a change, and checks them.
 func (v view) editTiers(next *Contract, given AccountChange) (err error) {
 	if given.Tier.Given {
-		if next.Tier, err = v.tierName("tier", given.Tier.Value); err != nil {
+		next.Tier, err = v.tierName("tier", given.Tier.Value)
+		if err != nil {
 			return err
 		}
 	}
 	if given.Tier.Given || given.TierUntil.Given {
-		if next.Until, err = parseTime("tier_until", given.TierUntil.Value); err != nil {
+		next.Until, err = parseTime("tier_until", given.TierUntil.Value)
+		if err != nil {
 			return err
 		}
 	}
@@ -67,7 +71,8 @@ func (v view) editTiers(next *Contract, given AccountChange) (err error) {
 		next.NextTier = ""
 	}
 	if given.NextTier.Value != "" {
-		if next.NextTier, err = v.tierName("next_tier", given.NextTier.Value); err != nil {
+		next.NextTier, err = v.tierName("next_tier", given.NextTier.Value)
+		if err != nil {
 			return err
 		}
 	}
@@ -82,11 +87,12 @@ func (v view) editTiers(next *Contract, given AccountChange) (err error) {
 	return nil
 }
 
+// tierName returns a tier's name as the rules spell it. The error names the field.
 func (v view) tierName(field, name string) (string, error) {
 	if tier := v.rules.Tier(CleanName(name)); tier != nil {
 		return tier.Name, nil
 	}
-	return "", unknown(Invalid, field, name, v.rules.TierNames())
+	return "", unknownName(Invalid, field, name, v.rules.TierNames())
 }
 
 // checkedLimits returns the stored form of an account's own limits on a tier.
@@ -102,7 +108,7 @@ func (v view) checkedLimits(raw json.RawMessage, tierName string, before Contrac
 	}
 	tier := v.inForce(descriptors.TierID(tierName))
 	if tier == nil {
-		return "", unknown(Invalid, "tier", tierName, v.rules.TierNames())
+		return "", unknownName(Invalid, "tier", tierName, v.rules.TierNames())
 	}
 	if err := descriptors.NewOwnLimits(limits).Check(tier); err != nil {
 		return "", refuse(Invalid, "limits", err.Error())

@@ -4,11 +4,18 @@
 // The database is the only authority. Each replica keeps a copy of everything
 // but the audit trail in memory, and requests read only that copy.
 //
+// A [Registry] has a feed, which writes the copy. The copy is a state (state.go), with
+// one domain (domain.go) for each name. A view is one domain beside its rules, for
+// reading, and an edit is a view that also collects the records of a change.
+//
+// An account, a key or a range is "live" if it is stored here, and not only in a rule file.
+//
 // # A change
 //
 // A change is one transaction (commit.go). It takes the writers' lock, brings
 // the copy up to date, and works out its records from the copy. Then it writes
 // them, their audit entries, and a row in tollgate_changes with the next version.
+// After the commit it goes into this replica's copy at once. The feed brings it to the others.
 //
 // # The feed
 //

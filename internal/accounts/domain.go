@@ -38,6 +38,7 @@ func newDomain(clock clock.Clock, log *slog.Logger) *domain {
 	return d
 }
 
+// account is an account in memory. Its id is the key of its row.
 type account struct {
 	// terms is nil if the account is deleted, or is only in the rule file.
 	terms   atomic.Pointer[terms]
@@ -55,6 +56,7 @@ type terms struct {
 	afterMove *descriptors.Terms
 }
 
+// key is an API key in memory. Its digest is the key of its row, and its times are [Seconds].
 type key struct {
 	stamp   Stamp
 	expires atomic.Int64
@@ -72,6 +74,7 @@ type tierKey struct {
 	override bool
 }
 
+// tier is a tier's record in memory, with its limits parsed.
 type tier struct {
 	record TierRecord
 	// parsed is the record's limits. It is nil for an override that was reverted.
@@ -93,7 +96,8 @@ func tierOf(record TierRecord) tier {
 	return t
 }
 
-// passed reads the clock only if there is a time to compare, which most requests do not have.
+// passed reports whether there is a time and it has come. Most requests have none,
+// and so do not read the clock.
 func (d *domain) passed(at Seconds) bool { return at != 0 && at.Passed(SecondsOf(d.clock.Now())) }
 
 // termsNow returns the terms that an account is on, or nil.
@@ -132,12 +136,15 @@ func (d *domain) Terms(id string) *descriptors.Terms {
 
 // Override implements [descriptors.LiveDomain].
 func (d *domain) Override(id string) *descriptors.TierOverride {
-	return d.tier(tierKey{id, true}).override
+	return d.tier(tierKey{id: id, override: true}).override
 }
 
 // LastKnown implements [descriptors.LiveDomain].
-func (d *domain) LastKnown(id string) *descriptors.Tier { return d.tier(tierKey{id, false}).parsed }
+func (d *domain) LastKnown(id string) *descriptors.Tier {
+	return d.tier(tierKey{id: id, override: false}).parsed
+}
 
+// tier returns a stored tier, or the zero tier if there is none.
 func (d *domain) tier(key tierKey) tier {
 	if t := (*d.tiers.Load())[key]; t != nil {
 		return *t
@@ -156,11 +163,15 @@ func (d *domain) Action(client netip.Prefix) descriptors.Action {
 	return ""
 }
 
+// covers reports whether a client is within one of the ranges that has not expired.
 func (d *domain) covers(ranges *bart.Table[Seconds], client netip.Prefix) bool {
 	for client.IsValid() {
 		found, expires, ok := ranges.LookupPrefixLPM(client)
-		if !ok || !d.passed(expires) {
-			return ok
+		if !ok {
+			return false
+		}
+		if !d.passed(expires) {
+			return true
 		}
 		// An expired range may lie within one that holds.
 		client = netip.PrefixFrom(client.Addr(), found.Bits()-1)
@@ -182,6 +193,7 @@ func (d *domain) account(id string) AccountRecord {
 	return record
 }
 
+// keyOf returns the record of a key's row.
 func (d *domain) keyOf(r *row[Digest, key]) KeyRecord {
 	k := &r.value
 	return KeyRecord{
@@ -190,6 +202,7 @@ func (d *domain) keyOf(r *row[Digest, key]) KeyRecord {
 	}
 }
 
+// key returns a live key's record, and whether there is one.
 func (d *domain) key(sum Digest) (KeyRecord, bool) {
 	if r, _ := d.keys.find(sum); r != nil {
 		return d.keyOf(r), true
@@ -197,6 +210,7 @@ func (d *domain) key(sum Digest) (KeyRecord, bool) {
 	return KeyRecord{}, false
 }
 
+// keysOf yields an account's live keys, revoked ones included.
 func (d *domain) keysOf(id string) iter.Seq[KeyRecord] {
 	return func(yield func(KeyRecord) bool) {
 		holder, _ := d.accounts.find(id)

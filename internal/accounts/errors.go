@@ -48,11 +48,13 @@ func (e *Error) Error() string {
 
 var errNotLoaded = &Error{Kind: Unavailable, Message: "this replica has not loaded the accounts yet; check that it can reach its database and Redis"}
 
+// refuse returns an [Error].
 func refuse(kind Kind, field, message string) error {
 	return &Error{Kind: kind, Field: field, Message: message}
 }
 
-func unknown(kind Kind, field, name string, choices []string) error {
+// unknownName is the error for a name that is not among the choices. It suggests the nearest.
+func unknownName(kind Kind, field, name string, choices []string) error {
 	return refuse(kind, field, "the rules have none of that name"+suggest.Hint(name, choices))
 }
 
@@ -66,6 +68,7 @@ func maybeMade(store string, cause error) error {
 	return refuse(Unavailable, "", fmt.Sprintf("the change may have been applied; look, or send it again if that is safe: %s: %v", store, cause))
 }
 
-func unreadable(db *database.DB, cause error) error {
+// readFailed is the error for a query that the database did not answer.
+func readFailed(db *database.DB, cause error) error {
 	return refuse(Unavailable, "", fmt.Sprintf("cannot read %s: %v", db, cause))
 }

@@ -31,10 +31,12 @@ type position struct {
 // head is what one small query tells of the database.
 type head struct {
 	databaseID string
-	schema     int
+	// schema is the version of its schema.
+	schema int
 	// now is the database's time, and latestAt that of its latest change.
 	now, latestAt Stamp
-	latest        position
+	// latest is the position of its latest change.
+	latest position
 	// hasOurs is set if the copy's position is part of the database's history.
 	hasOurs bool
 }
@@ -54,11 +56,13 @@ type feed struct {
 
 	// state is replaced when the whole database is read.
 	state atomic.Pointer[state]
+	// begun counts the readings that sync has begun, and last is the latest that has ended.
 	begun atomic.Int64
 	last  atomic.Pointer[syncOutcome]
 
 	// mu is held to write the copy, and for the fields below.
 	mu sync.Mutex
+	// at is the position of the latest change in the copy.
 	at position
 	// databaseID is that of the database that was loaded, or "" before the first load.
 	databaseID string
@@ -122,8 +126,10 @@ func (f *feed) applyOwn(c *change) {
 	f.at = c.position()
 }
 
+// isAt reports whether the copy is loaded, and has every change up to a head.
 func (f *feed) isAt(h head) bool { return f.databaseID != "" && h.latest == f.at }
 
+// readHead asks the database for its head. It fails if that is not the database that was loaded.
 func (f *feed) readHead(ctx context.Context, s *database.Session) (h head, err error) {
 	ofLatest := func(column string) string {
 		return "coalesce((SELECT " + column + " FROM tollgate_changes ORDER BY version DESC LIMIT 1), 0)"
@@ -136,7 +142,8 @@ func (f *feed) readHead(ctx context.Context, s *database.Session) (h head, err e
 	err = s.Scan(ctx, query, []any{f.at.version},
 		&h.databaseID, &h.schema, &h.now, &h.latestAt, &h.latest.version, &h.latest.changeID, &idAtOurVersion)
 	h.hasOurs = idAtOurVersion == f.at.changeID
-	if err == nil && f.databaseID != "" && h.databaseID != f.databaseID {
+	isOtherDatabase := f.databaseID != "" && h.databaseID != f.databaseID
+	if err == nil && isOtherDatabase {
 		err = errOtherDatabase
 	}
 	return h, err
@@ -148,7 +155,7 @@ func (f *feed) catchUp(ctx context.Context, s *database.Session) (head, error) {
 	switch {
 	case err != nil || f.isAt(h):
 		return h, err
-	case f.databaseID == "":
+	case f.databaseID == "": // the first load
 		err = f.readAll(ctx, s)
 	case !h.hasOurs:
 		f.log.Error("the database has lost changes that it had confirmed, as after a restore; this replica now follows what it holds",
@@ -197,6 +204,7 @@ func (f *feed) readChanges(ctx context.Context, s *database.Session) error {
 	return nil
 }
 
+// applyTo returns a function for readRecords that puts each part into a copy.
 func applyTo(s *state) func(*Records) error {
 	return func(records *Records) error {
 		s.apply(records)

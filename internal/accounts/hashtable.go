@@ -12,6 +12,7 @@ import (
 type hashTable[K comparable, R any] struct {
 	// slots hold row numbers, which start at 1, and are at most half full.
 	slots atomic.Pointer[[]atomic.Uint32]
+	// pages hold the rows, in the order in which they were added.
 	pages atomic.Pointer[[]*[pageRows]row[K, R]]
 	// count is the writer's. Others need its lock to read it.
 	count uint32
@@ -26,6 +27,7 @@ const pageRows = 1024
 
 var hashSeed = maphash.MakeSeed()
 
+// at returns the row with a number.
 func (t *hashTable[K, R]) at(number uint32) *row[K, R] {
 	return &(*t.pages.Load())[(number-1)/pageRows][(number-1)%pageRows]
 }
@@ -63,6 +65,7 @@ func (t *hashTable[K, R]) ensure(key K) (*row[K, R], uint32) {
 	t.count++
 	t.at(t.count).key = key
 
+	// Only the new row needs a slot, unless the slots must double. Then every row does.
 	slots, from := t.slots.Load(), t.count
 	if slots == nil {
 		slots = new(make([]atomic.Uint32, 2*pageRows))
@@ -81,10 +84,13 @@ func (t *hashTable[K, R]) ensure(key K) (*row[K, R], uint32) {
 	return t.at(t.count), t.count
 }
 
+// all yields every row. The caller needs the writer's lock.
 func (t *hashTable[K, R]) all() iter.Seq[*row[K, R]] {
 	return func(yield func(*row[K, R]) bool) {
-		for number := uint32(1); number <= t.count && yield(t.at(number)); {
-			number++
+		for number := uint32(1); number <= t.count; number++ {
+			if !yield(t.at(number)) {
+				return
+			}
 		}
 	}
 }

@@ -45,6 +45,7 @@ func (r *Registry) Import(ctx context.Context, domain string, readFile ImportRea
 			return ImportResult{}, err
 		}
 	}
+	// Only the rules and the time of this view are used, and those need no lock.
 	v, err := read(r, domain, func(v view) (view, error) { return v, nil })
 	if err != nil {
 		return ImportResult{}, err
@@ -60,7 +61,7 @@ func (r *Registry) Import(ctx context.Context, domain string, readFile ImportRea
 	}
 
 	var result ImportResult
-	plan := func(c *change) error {
+	build := func(c *change) error {
 		e, err := c.edit(domain)
 		if err != nil {
 			return err
@@ -72,9 +73,9 @@ func (r *Registry) Import(ctx context.Context, domain string, readFile ImportRea
 	}
 	if options.DryRun {
 		r.Refresh(ctx)
-		_, err = r.workOut(0, Stamp(r.options.Clock.Now().UnixMicro()), plan)
+		_, err = r.workOut(0, Stamp(r.options.Clock.Now().UnixMicro()), build)
 	} else {
-		err = r.commitLarge(ctx, plan)
+		err = r.commitLarge(ctx, build)
 	}
 	return result, err
 }
@@ -87,6 +88,7 @@ type importRun struct {
 	listed  changeList
 }
 
+// apply adds a file's accounts and keys to the change, or returns all its bad rows.
 func (r *importRun) apply(file *ImportFile) error {
 	bad := slices.Clone(file.Bad)
 	for i := range file.Accounts {
@@ -125,8 +127,9 @@ func (f ImportedFields) asChange(current Contract) AccountChange {
 	return change
 }
 
+// importAccount adds an account to the change, unless it is already as the file wants it.
 func (r *importRun) importAccount(row *ImportedAccount) error {
-	r.change.step()
+	r.change.shareLock()
 	old := r.account(row.ID)
 	current := old.at(r.now)
 	listedTier := r.rules.AccountTier(row.ID)
@@ -134,7 +137,7 @@ func (r *importRun) importAccount(row *ImportedAccount) error {
 	if current.Tier == "" && listedTier == nil {
 		fields.Tier = cmp.Or(fields.Tier, r.options.DefaultTier)
 	}
-	next, err := r.edited(old, fields.asChange(current))
+	next, err := r.editedContract(old, fields.asChange(current))
 	if next.Tier == current.Tier {
 		// The row may have reached this tier by way of another, with a tier_until that has passed.
 		next.Limits = current.Limits
@@ -154,7 +157,8 @@ func (r *importRun) importAccount(row *ImportedAccount) error {
 	if next.Suspended {
 		r.result.AccountsSuspended++
 	}
-	if next.Tier != current.Tier && next.Until != 0 && !fields.Until.Given {
+	keepsPlannedMove := next.Until != 0 && !fields.Until.Given
+	if next.Tier != current.Tier && keepsPlannedMove {
 		r.result.PlannedMovesKept++
 	}
 	if r.options.DryRun {
@@ -183,8 +187,9 @@ func (k *ImportedKey) appliedTo(old KeyRecord, now Seconds) KeyRecord {
 	return next
 }
 
+// importKey adds a key to the change, unless it is revoked or already as the file wants it.
 func (r *importRun) importKey(row *ImportedKey) error {
-	r.change.step()
+	r.change.shareLock()
 	old, known := r.key(row.Digest)
 	isNew := !known || old.Account != row.Account
 	if isNew {

@@ -61,6 +61,7 @@ func (b *BadRows) Add(line int, err error) {
 	}
 }
 
+// err returns the refusal of an import, with its bad rows in the order of the file.
 func (b BadRows) err() error {
 	slices.SortStableFunc(b, func(x, y BadRow) int { return cmp.Compare(x.Line, y.Line) })
 	message := "nothing was imported, because of bad rows"

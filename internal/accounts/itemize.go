@@ -31,6 +31,8 @@ func (c *change) itemize(yield func(Event) bool) bool {
 	return true
 }
 
+// itemizer makes the audit entries for one domain's records. Its methods return
+// the zero Event for a record that needs no entry.
 type itemizer struct {
 	view
 	state *state
@@ -45,7 +47,10 @@ func itemizeEach[R any](items itemizer, records []R, entry func(R) Event) bool {
 		e := entry(record)
 		items.state.mu.RUnlock()
 		e.Domain = items.name
-		if e.Action != "" && !items.yield(e) {
+		if e.Action == "" {
+			continue
+		}
+		if !items.yield(e) {
 			return false
 		}
 	}
@@ -56,7 +61,11 @@ func itemizeEach[R any](items itemizer, records []R, entry func(R) Event) bool {
 func (i itemizer) keysOfNewAccounts(records *Records) map[string][]*KeyRecord {
 	keys := map[string][]*KeyRecord{}
 	for _, a := range records.Accounts {
-		if a.Tier != "" && i.Terms(a.ID) == nil && i.rules.AccountTier(a.ID) == nil {
+		if a.Tier == "" {
+			continue // a deletion
+		}
+		exists := i.Terms(a.ID) != nil || i.rules.AccountTier(a.ID) != nil
+		if !exists {
 			keys[a.ID] = nil
 		}
 	}
@@ -103,8 +112,9 @@ func (i itemizer) keyEntry(record KeyRecord, keysOfNew map[string][]*KeyRecord) 
 
 func (i itemizer) tierEntry(record TierRecord) Event {
 	id := descriptors.TierID(record.Name)
-	old := i.tier(tierKey{id, true})
-	if !record.Override || record.Limits == "" && old.override == nil {
+	old := i.tier(tierKey{id: id, override: true})
+	revertsNothing := record.Limits == "" && old.override == nil
+	if !record.Override || revertsNothing {
 		return Event{}
 	}
 	e := Event{Action: "tier.override", Subject: record.Name}

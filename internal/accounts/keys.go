@@ -140,7 +140,8 @@ func (r *Registry) AddKey(ctx context.Context, domain, account string, given New
 		if err := e.checkFree(field, record.Digest); err != nil {
 			return IssuedKey{}, err
 		}
-		switch holder, err := e.findAccount(record.Account); {
+		holder, err := e.findAccount(record.Account)
+		switch {
 		case err != nil:
 			return IssuedKey{}, err
 		case holder.Source == FromRules:
@@ -153,8 +154,10 @@ func (r *Registry) AddKey(ctx context.Context, domain, account string, given New
 	})
 }
 
+// checkFree refuses a key that is stored already, or is in the rule file. The error names the field.
 func (v view) checkFree(field string, sum Digest) error {
-	switch old, taken := v.key(sum); {
+	old, taken := v.key(sum)
+	switch {
 	case taken && old.Revoked != 0:
 		return refuse(Conflict, field, "it was revoked, and a revoked key cannot be used again")
 	case taken:
@@ -166,7 +169,8 @@ func (v view) checkFree(field string, sum Digest) error {
 	return nil
 }
 
-// findKey scans all keys, which takes milliseconds for a million and saves an index.
+// findKey returns the key with an id, live or from the rules. It scans all keys,
+// which takes milliseconds for a million and saves an index.
 func (v view) findKey(id string) (found KeyRecord, err error) {
 	start, err := hex.DecodeString(id)
 	if err != nil || len(id) != len(Digest{}.id()) {
@@ -175,12 +179,14 @@ func (v view) findKey(id string) (found KeyRecord, err error) {
 	matches := 0
 	for r := range v.keys.all() {
 		if bytes.HasPrefix(r.key[:], start) {
-			found, matches = v.keyOf(r), matches+1
+			found = v.keyOf(r)
+			matches++
 		}
 	}
 	for sum, account := range v.rules.Keys() {
 		if bytes.HasPrefix(sum[:], start) && Digest(sum) != found.Digest {
-			found, matches = KeyRecord{Digest: Digest(sum), Account: account}, matches+1
+			found = KeyRecord{Digest: Digest(sum), Account: account}
+			matches++
 		}
 	}
 	switch matches {
@@ -262,6 +268,7 @@ func (r *Registry) RevokeKey(ctx context.Context, domain, id string) (Key, error
 	})
 }
 
+// putKey adds a new version of a key to the change, with its audit entry.
 func (e *edit) putKey(action string, old, next KeyRecord) Key {
 	next.Stamp = e.stamp
 	e.out.Keys = append(e.out.Keys, next)

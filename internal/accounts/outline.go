@@ -12,7 +12,7 @@ func (r *Registry) Outline(domain string, q Query) (Page[explain.Rule], error) {
 	rules := r.options.Rules()
 	d := rules.Domain(domain)
 	if d == nil {
-		return Page[explain.Rule]{}, unknown(NotFound, "domain", domain, rules.DomainNames())
+		return Page[explain.Rule]{}, unknownName(NotFound, "domain", domain, rules.DomainNames())
 	}
 	p := newPager(q)
 	found := branches(explain.Outline(d), func(rule explain.Rule) bool {
@@ -20,7 +20,8 @@ func (r *Registry) Outline(domain string, q Query) (Page[explain.Rule], error) {
 			slices.ContainsFunc(rule.Limits, func(l explain.Limit) bool { return p.finds(l.Name) })
 	})
 	from, err := strconv.Atoi(p.After)
-	if p.After != "" && err != nil || from < 0 {
+	isNotANumber := p.After != "" && err != nil
+	if isNotANumber || from < 0 {
 		return Page[explain.Rule]{}, refuse(Invalid, "after", "it must be the next of the page before")
 	}
 	from = min(from, len(found))
@@ -39,10 +40,13 @@ func branches(outline []explain.Rule, wanted func(explain.Rule) bool) []explain.
 	for i := 0; i < len(outline); i++ {
 		rule := outline[i]
 		unlisted = slices.DeleteFunc(unlisted, func(above explain.Rule) bool { return above.Depth >= rule.Depth })
-		if unlisted = append(unlisted, rule); !wanted(rule) {
+		unlisted = append(unlisted, rule)
+		if !wanted(rule) {
 			continue
 		}
-		kept, unlisted = append(kept, unlisted...), nil
+		kept = append(kept, unlisted...)
+		unlisted = nil
+		// The rules below it come next in the outline.
 		for ; i+1 < len(outline) && outline[i+1].Depth > rule.Depth; i++ {
 			kept = append(kept, outline[i+1])
 		}

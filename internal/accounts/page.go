@@ -45,11 +45,13 @@ func (q Query) normalized() Query {
 
 func newPager(q Query) *pager { return &pager{Query: q.normalized()} }
 
+// finds reports whether a text matches the search.
 func (p *pager) finds(text string) bool {
 	return p.Search == "" || strings.Contains(strings.ToLower(text), p.Search)
 }
 
-// offer keeps one more than a page, to know whether another follows.
+// offer counts an id, and keeps it if it may be on the page. The pager keeps one
+// more than a page, to know whether another follows.
 func (p *pager) offer(id string) {
 	p.total++
 	pastThePage := len(p.ids) > p.Limit && id > p.ids[p.Limit]
@@ -61,6 +63,7 @@ func (p *pager) offer(id string) {
 	p.ids = p.ids[:min(len(p.ids), p.Limit+1)]
 }
 
+// pageOf returns the page of the ids that were offered, with item called for each.
 func pageOf[T any](p *pager, item func(id string) T) Page[T] {
 	page := Page[T]{Items: []T{}, Total: p.total}
 	for _, id := range p.ids[:min(len(p.ids), p.Limit)] {

@@ -42,6 +42,7 @@ var masks = []string{
 // placeholder matches a whole cell such as <your key>, ${API_KEY}, sk_live_* or a UUID of zeros.
 var placeholder = regexp.MustCompile(`^(?:<.*>|\[.*\]|\$\{.*\}|\{\{.*\}\}|[\w-]*\*+[\w-]{0,4}|[0-]+)$`)
 
+// isMasked reports whether a text hides part of a key, or only stands in for one.
 func isMasked(key string) bool {
 	key = strings.ToLower(key)
 	holds := func(mask string) bool { return strings.Contains(key, mask) }

@@ -28,14 +28,16 @@ type RangeChange struct {
 
 const (
 	day = Seconds(24 * 60 * 60)
-	// rangeMemory is how long a range that has ended keeps its row, so that
+	// rangeRetention is how long a range that has ended keeps its row, so that
 	// a backup from before its end does not bring it back.
-	rangeMemory = 30 * day
+	rangeRetention = 30 * day
 )
 
+// holds reports whether the range is in force: neither removed nor expired.
 func (r RangeRecord) holds(now Seconds) bool { return r.Action != "" && !r.Expires.Passed(now) }
 
-func (r RangeRecord) forgottenAt(now Seconds) bool { return r.Expires.Passed(now - rangeMemory) }
+// forgottenAt reports whether the range ended more than rangeRetention ago.
+func (r RangeRecord) forgottenAt(now Seconds) bool { return r.Expires.Passed(now - rangeRetention) }
 
 func (r RangeRecord) describe() Range { return Range{r.CIDR, r.Action, r.Expires.Time(), r.Note} }
 
@@ -57,8 +59,11 @@ func (r *Registry) Ranges(domain string, q Query) (Page[Range], error) {
 		asWritten, _ := descriptors.ParseRange(p.Search)
 		asClient := descriptors.ParseClient(p.Search)
 		for cidr, record := range v.ranges {
+			if !record.holds(v.now) {
+				continue
+			}
 			around := cidr.Overlaps(asWritten) || cidr.Overlaps(asClient)
-			if record.holds(v.now) && (around || p.finds(cidr.String()) || p.finds(record.Note)) {
+			if around || p.finds(cidr.String()) || p.finds(record.Note) {
 				p.offer(cidr.String())
 			}
 		}
@@ -69,7 +74,8 @@ func (r *Registry) Ranges(domain string, q Query) (Page[Range], error) {
 // PutRange adds or replaces a range.
 func (r *Registry) PutRange(ctx context.Context, domain, cidr string, given RangeChange) (_ Range, err error) {
 	record := RangeRecord{Action: descriptors.Action(strings.ToLower(given.Action)), Note: CleanName(given.Note)}
-	if record.CIDR, err = parseRange(cidr); err != nil {
+	record.CIDR, err = parseRange(cidr)
+	if err != nil {
 		return Range{}, err
 	}
 	record.Expires, err = parseTime("expires_at", given.ExpiresAt)

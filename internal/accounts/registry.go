@@ -92,7 +92,7 @@ func (r *Registry) Run(ctx context.Context) {
 	if r.options.Database == nil {
 		return
 	}
-	// The tiers are looked after apart, since that may wait for other writers.
+	// watchTiers has its own goroutine, since it may wait for other writers.
 	tiersDone := make(chan struct{})
 	go func() {
 		defer close(tiersDone)
@@ -102,9 +102,11 @@ func (r *Registry) Run(ctx context.Context) {
 	<-tiersDone
 }
 
+// poll syncs at each tick, and when Refresh asks. It logs when the database goes and comes back.
 func (r *Registry) poll(ctx context.Context) {
 	failing := false
-	for ticks := time.Tick(pollInterval); ; {
+	ticks := time.Tick(pollInterval)
+	for {
 		var waiter chan struct{}
 		select {
 		case <-ctx.Done():
@@ -128,7 +130,8 @@ func (r *Registry) poll(ctx context.Context) {
 	}
 }
 
-// Refresh brings in the changes made through other replicas, if that is quick.
+// Refresh brings in the changes made through other replicas. It waits for them no
+// longer than pollInterval.
 func (r *Registry) Refresh(ctx context.Context) {
 	if r.options.Database == nil || !r.Following() {
 		return

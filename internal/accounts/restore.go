@@ -44,8 +44,9 @@ func (r *Registry) Export(ctx context.Context, eachPart func(*Records, []Event) 
 			if err != nil || len(events) < recordsPerPart {
 				return err
 			}
-			defer func() { events = events[:0] }()
-			return eachPart(&Records{}, events)
+			err = eachPart(&Records{}, events)
+			events = events[:0]
+			return err
 		})
 		if err != nil || len(events) == 0 {
 			return err
@@ -53,7 +54,7 @@ func (r *Registry) Export(ctx context.Context, eachPart func(*Records, []Event) 
 		return eachPart(&Records{}, events)
 	})
 	if err != nil {
-		return unreadable(db, err)
+		return readFailed(db, err)
 	}
 	return nil
 }
@@ -104,7 +105,7 @@ var errImportedAlready = errors.New("another replica has imported the journal")
 // ImportJournal is [Registry.Restore] for a journal of format 1, before the
 // registry serves. Of replicas that call it together, only one imports.
 func (r *Registry) ImportJournal(ctx context.Context, journal *Snapshot, seal string) error {
-	err := r.untilSettled(ctx, func(ctx context.Context, _ head) (*change, error) {
+	err := r.commitWithRetries(ctx, func(ctx context.Context, _ head) (*change, error) {
 		transact := func(ctx context.Context, write func(*database.Tx) error) error {
 			return r.options.Database.WriteLarge(ctx, func(tx *database.Tx) error { return claimSeal(ctx, tx, seal, write) })
 		}
@@ -167,7 +168,8 @@ func (r *Records) sort() {
 	slices.SortFunc(r.Keys, func(a, b KeyRecord) int { return bytes.Compare(a.Digest[:], b.Digest[:]) })
 }
 
-// restoreRun holds one domain of a snapshot against the records as they are now.
+// restoreRun compares one domain of a snapshot with the records as they are now. Its
+// methods take it by value, so one that sets overwrite does so for its own record only.
 type restoreRun struct {
 	*edit
 	overwrite bool
@@ -183,12 +185,15 @@ func (r restoreRun) believable(backup Stamp) bool { return backup <= r.stamp+clo
 // stampFor returns the stamp under which a backup's record replaces the stored
 // one, or 0 if the stored one stays.
 func (r restoreRun) stampFor(backup, stored Stamp, differs bool) Stamp {
-	r.change.step()
+	r.change.shareLock()
+	isMissing := stored == 0
+	backupIsNewer := differs && backup > stored
+	isOverwritten := differs && r.overwrite
 	switch {
-	case r.believable(backup) && (stored == 0 || differs && backup > stored):
+	case r.believable(backup) && (isMissing || backupIsNewer):
 		r.change.replacedStamps += stored
 		return backup
-	case stored == 0 || differs && r.overwrite:
+	case isMissing || isOverwritten:
 		r.change.replacedStamps += stored
 		return r.stamp
 	}
@@ -222,13 +227,15 @@ func (r restoreRun) restoreAccount(record AccountRecord) {
 	}
 }
 
-// restoreKey puts a revocation above any other version, on either side and however old.
+// restoreKey adds a backup's key to the change if it is to replace the stored one.
+// A revocation always wins, whether it is stored or in the backup, and however old it is.
 func (r restoreRun) restoreKey(record KeyRecord) {
 	old, _ := r.key(record.Digest)
 	if old.Revoked != 0 {
 		return
 	}
-	differs := record.Expires != old.Expires || record.Revoked != 0 || record.Account != old.Account && record.Stamp > old.Stamp
+	movedLater := record.Account != old.Account && record.Stamp > old.Stamp
+	differs := record.Expires != old.Expires || record.Revoked != 0 || movedLater
 	r.overwrite = r.overwrite || record.Revoked != 0
 	record.Stamp = r.stampFor(record.Stamp, old.Stamp, differs)
 	if record.Stamp != 0 {
@@ -260,13 +267,13 @@ func (r restoreRun) revokeKeysOfDeleted() {
 func (r restoreRun) restoreRange(record RangeRecord) {
 	old := r.ranges[record.CIDR]
 	switch {
-	case record.holds(r.now):
+	case record.holds(r.now): // it is restored as it is
 	case old.holds(r.now):
 		// It is stored as removed now. The row of a range that ended long ago
 		// would be deleted before the other replicas had read it.
 		record = RangeRecord{CIDR: record.CIDR, Stamp: record.Stamp, Expires: r.now}
 	case old.Stamp != 0 || record.forgottenAt(r.now):
-		return
+		return // it has ended, and that is either known or too long ago to matter
 	}
 	record.Stamp = r.stampFor(record.Stamp, old.Stamp, record.describe() != old.describe())
 	if record.Stamp != 0 {

@@ -68,6 +68,7 @@ func (s *Snapshot) Check() error {
 
 var eventIDText = regexp.MustCompile(`^[0-9a-f]{22}$`)
 
+// checkEach refuses the first record that is not valid, or whose id came before.
 func checkEach[R any, ID comparable](kind string, records []R, check func(R) (id ID, valid bool)) error {
 	seen := make(map[ID]bool, len(records))
 	for i, record := range records {
@@ -80,6 +81,7 @@ func checkEach[R any, ID comparable](kind string, records []R, check func(R) (id
 	return nil
 }
 
+// isName reports whether a text is a name as it would be stored.
 func isName(text string) bool { return CheckName("", text) == nil && text == CleanName(text) }
 
 // fitsMemory reports whether a time of creation or revocation fits the 32 bits that it has in the copy.

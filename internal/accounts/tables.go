@@ -123,8 +123,8 @@ func (c digestColumn) Scan(value any) error {
 // recordsPerPart bounds the records that are handled at once, in memory and in a line of a backup.
 const recordsPerPart = 1000
 
-// readRecords passes each the records that match a WHERE clause, or all for "".
-// They come in parts, which each must not keep.
+// readRecords reads the records that match a WHERE clause, or all for "". It passes
+// them in parts to the function each, which must not keep them.
 func readRecords(ctx context.Context, s *database.Session, where string, each func(*Records) error) error {
 	for _, table := range recordTables {
 		if err := table.read(ctx, s, where, each); err != nil {
@@ -141,8 +141,9 @@ func (t recordTable[R]) read(ctx context.Context, s *database.Session, where str
 		if len(*list) == 0 {
 			return nil
 		}
-		defer func() { *list = (*list)[:0] }()
-		return each(&part)
+		err := each(&part)
+		*list = (*list)[:0]
+		return err
 	}
 
 	var domain string

@@ -87,7 +87,7 @@ func (r *Registry) Tiers(domain string) (Page[Tier], error) {
 		counts, tiers := v.countByTier(), []Tier{}
 		for _, name := range append(v.rules.TierNames(), v.missingTiers()...) {
 			id := descriptors.TierID(name)
-			t := v.describeTier(id, v.tier(tierKey{id, true}), counts[id])
+			t := v.describeTier(id, v.tier(tierKey{id: id, override: true}), counts[id])
 			if !t.Missing || t.Accounts > 0 || t.Override != nil {
 				tiers = append(tiers, t)
 			}
@@ -101,9 +101,9 @@ func (r *Registry) Tier(domain, name string) (Tier, error) {
 	return read(r, domain, func(v view) (Tier, error) {
 		id := descriptors.TierID(CleanName(name))
 		if v.inForce(id) == nil {
-			return Tier{}, unknown(NotFound, "tier", name, v.rules.TierNames())
+			return Tier{}, unknownName(NotFound, "tier", name, v.rules.TierNames())
 		}
-		return v.describeTier(id, v.tier(tierKey{id, true}), v.countByTier()[id]), nil
+		return v.describeTier(id, v.tier(tierKey{id: id, override: true}), v.countByTier()[id]), nil
 	})
 }
 
@@ -120,13 +120,13 @@ func (r *Registry) OverrideTier(ctx context.Context, domain, name string, given 
 	return update(ctx, r, domain, func(e *edit) (Tier, error) {
 		file := e.rules.Tier(CleanName(name))
 		if file == nil {
-			return Tier{}, unknown(NotFound, "tier", name, e.rules.TierNames())
+			return Tier{}, unknownName(NotFound, "tier", name, e.rules.TierNames())
 		}
 		next := descriptors.NewTier(file.Name, limits)
 		if err := e.rules.CheckScopes(next); err != nil {
 			return Tier{}, refuse(Invalid, "limits", err.Error())
 		}
-		e.remember(file.Name)
+		e.storeTierCopy(file.Name)
 		record := TierRecord{Name: file.Name, Limits: limitsText(limits), Base: limitsText(file.Limits)}
 		return e.setOverride("tier.override", record, ifMatch)
 	})
@@ -137,7 +137,7 @@ func (r *Registry) RevertTier(ctx context.Context, domain, name string, ifMatch 
 	return update(ctx, r, domain, func(e *edit) (Tier, error) {
 		current := e.inForce(descriptors.TierID(CleanName(name)))
 		if current == nil {
-			return Tier{}, unknown(NotFound, "tier", name, e.rules.TierNames())
+			return Tier{}, unknownName(NotFound, "tier", name, e.rules.TierNames())
 		}
 		return e.setOverride("tier.revert", TierRecord{Name: current.Name}, ifMatch)
 	})
@@ -147,7 +147,7 @@ func (r *Registry) RevertTier(ctx context.Context, domain, name string, ifMatch 
 func (e *edit) setOverride(action string, record TierRecord, ifMatch IfMatch) (Tier, error) {
 	record.Stamp, record.Override = e.stamp, true
 	id := descriptors.TierID(record.Name)
-	old := e.tier(tierKey{id, true})
+	old := e.tier(tierKey{id: id, override: true})
 	before := e.describeTier(id, old, e.countByTier()[id])
 	if err := cmp.Or(ifMatch.check(before.ETag), keepUnreadable(old.record.Limits, record.Limits)); err != nil {
 		return before, err

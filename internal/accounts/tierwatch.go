@@ -39,16 +39,17 @@ func (r *Registry) Vet(next *descriptors.Rules) error {
 	return nil
 }
 
-// remember stores a copy of a tier, for replicas whose rules lack it.
-func (e *edit) remember(name string) {
+// storeTierCopy adds a tier of the rule file to the change, unless its stored copy
+// is current. The copy is for replicas whose rules lack the tier.
+func (e *edit) storeTierCopy(name string) {
 	if name == "" {
 		return
 	}
 	file := e.rules.Tier(name)
-	if file == nil || slices.Contains(e.remembered, file) {
+	if file == nil || slices.Contains(e.copiedTiers, file) {
 		return
 	}
-	e.remembered = append(e.remembered, file)
+	e.copiedTiers = append(e.copiedTiers, file)
 	record := TierRecord{Name: file.Name, Stamp: e.stamp, Limits: limitsText(file.Limits)}
 	stored := e.tier(record.key()).record.Limits
 	if record.Limits != stored && readable(stored) {
@@ -79,9 +80,11 @@ type tierWatch struct {
 	reported map[string][]string
 }
 
+// watchTiers runs [tierWatch.check] at each tick while the database answers, until ctx ends.
 func (r *Registry) watchTiers(ctx context.Context) {
 	var watch tierWatch
-	for ticks := time.Tick(pollInterval); ; {
+	ticks := time.Tick(pollInterval)
+	for {
 		select {
 		case <-ctx.Done():
 			return
@@ -109,12 +112,13 @@ func (w *tierWatch) check(ctx context.Context, r *Registry) {
 			_, _ = update(ctx, r, name, func(e *edit) (struct{}, error) {
 				e.out.Tiers = e.newlyBasedOverrides()
 				for key := range *e.tiers.Load() {
-					e.remember(key.id)
+					e.storeTierCopy(key.id)
 				}
 				return struct{}{}, nil
 			})
 		}
-		if missing := v.missingTiers(); !slices.Equal(missing, w.reported[name]) {
+		missing := v.missingTiers()
+		if !slices.Equal(missing, w.reported[name]) {
 			w.reported[name] = missing
 			r.reportMissingTiers(name)
 		}

@@ -49,6 +49,7 @@ type UsageChange struct {
 	Used  *uint64 `json:"used" nullable:"false" maximum:"1000000000000000"`
 }
 
+// clientLimits returns a client's limits, and a Usage that has all but its Limits filled in.
 func (r *Registry) clientLimits(client Client) (limits []explain.ClientLimit, usage Usage, err error) {
 	if len(client.Entries) > descriptors.MaxEntries {
 		return nil, usage, refuse(Invalid, "entries", fmt.Sprintf("a descriptor has at most %d", descriptors.MaxEntries))
@@ -72,7 +73,8 @@ func (r *Registry) Usage(ctx context.Context, client Client) (Usage, error) {
 	if err != nil {
 		return usage, err
 	}
-	if usage.Limits, err = r.measure(ctx, limits); err != nil {
+	usage.Limits, err = r.measure(ctx, limits)
+	if err != nil {
 		return usage, refuse(Unavailable, "", "usage cannot be read: "+err.Error())
 	}
 	return usage, nil
@@ -96,8 +98,10 @@ func (r *Registry) measure(ctx context.Context, limits []explain.ClientLimit) ([
 		*level = LimitUsage{Name: limit.Name, Scope: l.Scope, Description: l.String(), Unlimited: l.Unlimited, Shadow: limit.Charge.Shadow}
 		if !l.Unlimited {
 			result := results[0]
-			level.Size, level.Used, level.Remaining, results = l.Size, result.Used, result.Remaining, results[1:]
-			level.ResetAt = Seconds(math.Ceil(float64(int64(result.At)+result.ResetAfter.Microseconds()) / 1e6)).Time()
+			results = results[1:]
+			level.Size, level.Used, level.Remaining = l.Size, result.Used, result.Remaining
+			resetAtMicros := int64(result.At) + result.ResetAfter.Microseconds()
+			level.ResetAt = Seconds(math.Ceil(float64(resetAtMicros) / 1e6)).Time()
 		}
 	}
 	return levels, nil
@@ -125,7 +129,8 @@ func (r *Registry) SetUsage(ctx context.Context, client Client, given UsageChang
 	}
 	after := before
 	ctx = context.WithoutCancel(ctx)
-	if before.Limits, err = r.measure(ctx, limits); err == nil {
+	before.Limits, err = r.measure(ctx, limits)
+	if err == nil {
 		after.Limits, err = r.measure(ctx, set)
 	}
 	if err != nil {

@@ -20,7 +20,7 @@ func newView(rules *descriptors.Rules, s *state, name string, now Seconds) (view
 	}
 	v.rules = &descriptors.Domain{Name: name}
 	if v.domain == emptyDomain {
-		return v, unknown(NotFound, "domain", name, rules.DomainNames())
+		return v, unknownName(NotFound, "domain", name, rules.DomainNames())
 	}
 	return v, nil
 }

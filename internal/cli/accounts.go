@@ -18,10 +18,12 @@ import (
 func newAccountsCommand() *cobra.Command {
 	r := &remote{}
 	return r.group("accounts", "Manage the accounts of a running Tollgate",
-		r.listAccounts(), r.showAccount(), r.setAccount(), r.deleteAccount(), r.usage(), r.resetUsage(), r.audit(),
-		r.importFile(), r.export(), r.restore())
+		r.listAccountsCommand(), r.showAccountCommand(), r.setAccountCommand(), r.deleteAccountCommand(),
+		r.usageCommand(), r.resetUsageCommand(), r.auditCommand(),
+		r.importCommand(), r.exportCommand(), r.restoreCommand())
 }
 
+// accountRows returns the table that shows accounts.
 func accountRows(all ...accounts.Account) table {
 	rows := table{{"ACCOUNT", "TIER", "THEN", "BILLING DAY", "STATUS", "SOURCE", "OWN LIMITS"}}
 	for _, a := range all {
@@ -35,7 +37,7 @@ func accountRows(all ...accounts.Account) table {
 		var own []string
 		limits, _ := descriptors.ParseLimits(a.Limits) // none, if it has none
 		for _, l := range limits {
-			own = append(own, strings.TrimPrefix(l.Name+": "+l.String(), ": "))
+			own = append(own, labelled(l.Name, l.String()))
 		}
 		rows = append(rows, []string{a.ID, a.Tier, then, strconv.Itoa(int(a.BillingDay)), status, string(a.Source), strings.Join(own, "; ")})
 	}
@@ -44,12 +46,12 @@ func accountRows(all ...accounts.Account) table {
 
 func accountRow(account accounts.Account) table { return accountRows(account) }
 
-func (r *remote) listAccounts() *cobra.Command {
+func (r *remote) listAccountsCommand() *cobra.Command {
 	var tier string
 	var most int
 	cmd := r.command("list [SEARCH]", "List accounts, or those whose id contains SEARCH", func(args []string) error {
 		page, err := askAll(most, func(query admin.PageQuery) (accounts.Page[accounts.Account], error) {
-			query.Search = strings.Join(args, "")
+			query.Search = optionalArg(args, 0)
 			return askDomain(r, admin.ListAccounts, admin.AccountsQuery{Tier: tier, PageQuery: query}, admin.None{})
 		})
 		return showPage(r, page, err, accountRows)
@@ -59,14 +61,14 @@ func (r *remote) listAccounts() *cobra.Command {
 	return cmd
 }
 
-func (r *remote) showAccount() *cobra.Command {
+func (r *remote) showAccountCommand() *cobra.Command {
 	return r.command("show ACCOUNT", "Show an account", func(args []string) error {
 		account, err := askDomain(r, admin.GetAccount, admin.AccountPath{Account: args[0]}, admin.None{})
 		return show(r, account, err, accountRow)
 	})
 }
 
-func (r *remote) setAccount() *cobra.Command {
+func (r *remote) setAccountCommand() *cobra.Command {
 	var edit accounts.AccountChange
 	var limits string
 	cmd := r.command("set ACCOUNT", "Create an account, or change what is named", func(args []string) error {
@@ -103,7 +105,7 @@ func (r *remote) setAccount() *cobra.Command {
 	return cmd
 }
 
-func (r *remote) deleteAccount() *cobra.Command {
+func (r *remote) deleteAccountCommand() *cobra.Command {
 	var sure bool
 	cmd := r.command("delete ACCOUNT", "Delete an account, and revoke its keys for good", func(args []string) error {
 		if !sure {
@@ -116,6 +118,7 @@ func (r *remote) deleteAccount() *cobra.Command {
 	return cmd
 }
 
+// usageRows returns the table that shows a usage, with a row for each limit.
 func usageRows(usage accounts.Usage) table {
 	rows := table{{"LIMIT", "USED", "REMAINING", "RESETS", "ALLOWS"}}
 	for _, l := range usage.Limits {
@@ -128,17 +131,17 @@ func usageRows(usage accounts.Usage) table {
 	return rows
 }
 
-func (r *remote) usage() *cobra.Command {
+func (r *remote) usageCommand() *cobra.Command {
 	return r.command("usage ACCOUNT", "Show how much of its limits an account has used", func(args []string) error {
 		usage, err := askDomain(r, admin.GetAccountUsage, admin.AccountPath{Account: args[0]}, admin.None{})
 		return show(r, usage, err, usageRows)
 	})
 }
 
-func (r *remote) resetUsage() *cobra.Command {
+func (r *remote) resetUsageCommand() *cobra.Command {
 	var edit accounts.UsageChange
 	cmd := r.command("reset ACCOUNT [LIMIT]", "Reset an account's usage of one limit or of all, or set it", func(args []string) error {
-		edit.Limit = strings.Join(args[1:], "")
+		edit.Limit = optionalArg(args, 1)
 		usage, err := askDomain(r, admin.SetAccountUsage, admin.AccountPath{Account: args[0]}, edit)
 		return show(r, usage, err, usageRows)
 	})
@@ -146,11 +149,11 @@ func (r *remote) resetUsage() *cobra.Command {
 	return cmd
 }
 
-func (r *remote) audit() *cobra.Command {
+func (r *remote) auditCommand() *cobra.Command {
 	var most int
 	cmd := r.command("audit [ACCOUNT]", "List the latest changes; --json has each one's before and after", func(args []string) error {
 		page, err := askAll(most, func(query admin.PageQuery) (accounts.Page[accounts.Event], error) {
-			return ask(r, admin.ListEvents, admin.EventsQuery{Domain: r.domain, Subject: strings.Join(args, ""), PageQuery: query}, admin.None{})
+			return ask(r, admin.ListEvents, admin.EventsQuery{Domain: r.domain, Subject: optionalArg(args, 0), PageQuery: query}, admin.None{})
 		})
 		return showPage(r, page, err, func(events ...accounts.Event) table {
 			rows := table{{"WHEN", "WHAT", "DOMAIN", "SUBJECT"}}

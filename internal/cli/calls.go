@@ -47,7 +47,7 @@ func askDomain[Params, Body, Reply any, P inDomain[Params]](
 	return ask(r, operation, params, body)
 }
 
-// onlyDomain is the domain of a command that names none.
+// onlyDomain returns the domain for a command that names none. There must be exactly one.
 func onlyDomain(names []string) (string, error) {
 	if len(names) != 1 {
 		return "", errors.New("name a --domain: one of " + strings.Join(names, ", "))

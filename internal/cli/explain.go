@@ -60,6 +60,7 @@ func newExplainCommand() *cobra.Command {
 	return cmd
 }
 
+// explainFromFiles explains a request by the rule files at path, or at the default path for "".
 func explainFromFiles(warnings io.Writer, path string, request *descriptors.Request) ([]explain.Explanation, error) {
 	path = cmp.Or(path, os.Getenv(settings.Variable("rules")), server.DefaultRules)
 	rules, err := loadRules(warnings, path)

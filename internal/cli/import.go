@@ -14,7 +14,7 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/admin"
 )
 
-func (r *remote) importFile() *cobra.Command {
+func (r *remote) importCommand() *cobra.Command {
 	var options admin.ImportQuery
 	cmd := r.command("import FILE", "Import accounts and keys from a CSV file: all of them, or none", func(args []string) error {
 		path := args[0]
@@ -92,7 +92,7 @@ func (r *remote) reportBadRows(path string, problem *admin.Problem) error {
 		_ = json.NewEncoder(r.cmd.OutOrStdout()).Encode(problem)
 	} else {
 		for _, row := range problem.Rows {
-			r.cmd.PrintErrf("%s:%d: %s\n", path, row.Line, printable(strings.TrimPrefix(row.Field+": "+row.Message, ": ")))
+			r.cmd.PrintErrf("%s:%d: %s\n", path, row.Line, printable(labelled(row.Field, row.Message)))
 		}
 	}
 	return fmt.Errorf("%s: %s", path, strings.TrimPrefix(problem.Detail, "body: "))

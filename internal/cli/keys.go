@@ -17,7 +17,7 @@ import (
 func newKeysCommand() *cobra.Command {
 	r := &remote{}
 	return r.group("keys", "Manage the API keys of a running Tollgate",
-		r.listKeys(), r.createKey(),
+		r.listKeysCommand(), r.createKeyCommand(),
 		r.command("show ID", "Show a key; with - for ID, the key itself is read from standard input", func(args []string) error {
 			return callKey(r, admin.GetKey, args[0], admin.None{})
 		}),
@@ -29,6 +29,7 @@ func newKeysCommand() *cobra.Command {
 		}))
 }
 
+// keyRows returns the table that shows keys.
 func keyRows(keys ...accounts.Key) table {
 	rows := table{{"ID", "ACCOUNT", "STATUS", "CREATED", "EXPIRES", "SOURCE"}}
 	for _, k := range keys {
@@ -55,14 +56,16 @@ func callKey[Body any](r *remote, operation admin.Operation[admin.KeyPath, Body,
 		id = descriptors.DigestOf(secret).ID()
 	}
 	// A key given here by mistake must not travel in a URL.
-	if _, err := hex.DecodeString(id); err != nil || len(id) != len(descriptors.Digest{}.ID()) {
+	_, hexErr := hex.DecodeString(id)
+	isKeyID := hexErr == nil && len(id) == len(descriptors.Digest{}.ID())
+	if !isKeyID {
 		return errors.New("a key's id is 16 hex digits, as tollgate keys list shows; to give the key itself, write - and pipe it in")
 	}
 	key, err := askDomain(r, operation, admin.KeyPath{ID: id}, body)
 	return show(r, key, err, func(k accounts.Key) table { return keyRows(k) })
 }
 
-func (r *remote) listKeys() *cobra.Command {
+func (r *remote) listKeysCommand() *cobra.Command {
 	return r.command("list ACCOUNT", "List an account's keys", func(args []string) error {
 		page, err := askAll(0, func(query admin.PageQuery) (accounts.Page[accounts.Key], error) {
 			return askDomain(r, admin.ListKeys, admin.KeysQuery{AccountPath: admin.AccountPath{Account: args[0]}, PageQuery: query}, admin.None{})
@@ -71,7 +74,7 @@ func (r *remote) listKeys() *cobra.Command {
 	})
 }
 
-func (r *remote) createKey() *cobra.Command {
+func (r *remote) createKeyCommand() *cobra.Command {
 	var expires string
 	var fromStdin bool
 	cmd := r.command("create ACCOUNT", "Generate a key and print it, once", func(args []string) error {

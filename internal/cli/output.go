@@ -60,6 +60,15 @@ func printable(text string) string {
 	return text
 }
 
+// labelled returns "label: text", or only the text if the label is "".
+func labelled(label, text string) string {
+	if label == "" {
+		return text
+	}
+	return label + ": " + text
+}
+
+// timeCell returns a time in RFC 3339 and UTC, or "" for the zero time.
 func timeCell(t time.Time) string {
 	if t.IsZero() {
 		return ""

@@ -69,6 +69,14 @@ func (r *remote) command(use, short string, run func(args []string) error) *cobr
 	}
 }
 
+// optionalArg returns the argument at an index, or "" if it was left out.
+func optionalArg(args []string, index int) string {
+	if index >= len(args) {
+		return ""
+	}
+	return args[index]
+}
+
 // connect finds the admin API and its token, from the same settings as the service reads.
 func (r *remote) connect(cmd *cobra.Command) error {
 	addr := cmp.Or(r.addr, os.Getenv(settings.Variable("admin-addr")))
@@ -122,6 +130,7 @@ func adminURL(addr string) string {
 	return addr
 }
 
+// isLocalURL reports whether a URL leads to this machine by loopback.
 func isLocalURL(text string) bool {
 	parsed, err := url.Parse(text)
 	return err == nil && server.IsLoopback(parsed.Host)

@@ -48,12 +48,13 @@ func upload[T any](r *remote, path string, maxBytes int64, send func(io.Reader) 
 	return send(from)
 }
 
-func (r *remote) export() *cobra.Command {
+func (r *remote) exportCommand() *cobra.Command {
 	return r.command("export [FILE]", "Back up all domains' accounts, key hashes, overrides, ranges and audit trail", func(args []string) error {
 		if len(args) == 0 || args[0] == "-" {
 			return r.downloadBackup(r.cmd.OutOrStdout())
 		}
-		if info, err := os.Lstat(args[0]); err == nil && !info.Mode().IsRegular() {
+		info, err := os.Lstat(args[0])
+		if err == nil && !info.Mode().IsRegular() {
 			return fmt.Errorf("%s is not a plain file; leave it out, and redirect the output", args[0])
 		}
 		// An export that fails halfway must not replace a good one.
@@ -69,6 +70,7 @@ func (r *remote) export() *cobra.Command {
 	})
 }
 
+// downloadBackup writes an export of the replica's database, and fails if it is cut short.
 func (r *remote) downloadBackup(to io.Writer) error {
 	download, err := ask(r, admin.Export, admin.None{}, admin.None{})
 	if err != nil {
@@ -85,7 +87,7 @@ func (r *remote) downloadBackup(to io.Writer) error {
 	return nil
 }
 
-func (r *remote) restore() *cobra.Command {
+func (r *remote) restoreCommand() *cobra.Command {
 	var overwrite bool
 	cmd := r.command("restore FILE", "Merge a backup in; changes made since it stay", func(args []string) error {
 		result, err := upload(r, args[0], admin.Restore.MaxBytes, func(body io.Reader) (accounts.RestoreResult, error) {

@@ -27,6 +27,7 @@ const (
 	// lockWait is how long one attempt waits for other writers.
 	lockWait = 2 * time.Second
 
+	// maxConnections is the size of the pool.
 	maxConnections = 6
 	// maxWriters leaves connections free for reading while writers wait.
 	maxWriters = 3
@@ -50,7 +51,9 @@ type Options struct {
 type dialect interface {
 	// name says which database this is. It has no password in it.
 	name() string
+	// engine is "sqlite" or "postgres".
 	engine() string
+	// gooseDialect names the engine to the migration library.
 	gooseDialect() goose.Dialect
 	// nowMicros is an expression for the database's time.
 	nowMicros() string
@@ -58,12 +61,15 @@ type dialect interface {
 	placeholder(n int) string
 	// rowsPerInsert is the most rows that one INSERT should have.
 	rowsPerInsert() int
-	// prepareWrite and lockWriters are statements, or "" where none is needed.
+	// prepareWrite is the statement that sets a write transaction's timeouts, or "".
 	prepareWrite(idle time.Duration) string
+	// lockWriters is the statement that takes the writers' lock, or "" if BEGIN has taken it.
 	lockWriters() string
 	// lockSchema keeps other replicas from migrating until unlock is called.
 	lockSchema(ctx context.Context, db *DB) (unlock func(), err error)
+	// isBusy reports whether an error comes from waiting for another writer.
 	isBusy(err error) bool
+	// isMisconfigured reports whether waiting cannot cure an error.
 	isMisconfigured(err error) bool
 }
 
@@ -78,10 +84,11 @@ type DB struct {
 // Open checks the options and returns a pool. It does not connect: call [DB.Migrate] next.
 func Open(options Options) (*DB, error) {
 	scheme, rest, _ := strings.Cut(options.URL, ":")
+	scheme = strings.ToLower(scheme)
 	var pool *sql.DB
 	var chosen dialect
 	var err error
-	switch scheme = strings.ToLower(scheme); scheme {
+	switch scheme {
 	case "sqlite":
 		pool, chosen, err = openSQLite(rest)
 	case "postgres", "postgresql":

@@ -31,6 +31,7 @@ type Upserter struct {
 // Upsert returns a writer of rows. No two rows may have the same key.
 func (tx *Tx) Upsert(table Table) *Upserter { return &Upserter{tx: tx, table: table} }
 
+// width returns the number of columns.
 func (u *Upserter) width() int { return len(u.table.Key) + len(u.table.Values) }
 
 // Add takes a row, with its values in the order of [Table.Columns].
@@ -60,6 +61,7 @@ func (u *Upserter) send(ctx context.Context, statement string) error {
 	return err
 }
 
+// statement returns the INSERT for a number of rows.
 func (u *Upserter) statement(rows int) string {
 	tuples := make([]string, rows)
 	for row := range tuples {

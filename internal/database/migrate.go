@@ -54,11 +54,13 @@ func (db *DB) Migrate(ctx context.Context) (id string, err error) {
 	return id, CheckSchema(version)
 }
 
+// identify returns the database's id and the version of its schema. It fails on a new database.
 func (db *DB) identify(ctx context.Context) (id string, version int, err error) {
 	err = db.Scan(ctx, "SELECT "+SelectID+", "+SelectSchema, nil, &id, &version)
 	return id, version, err
 }
 
+// applyMigrations runs the missing migrations under the schema lock, and gives a new database its id.
 func (db *DB) applyMigrations(ctx context.Context) error {
 	unlock, err := db.dialect.lockSchema(ctx, db)
 	if err != nil {
@@ -74,7 +76,7 @@ func (db *DB) applyMigrations(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, largeTimeout)
 	defer cancel()
 	if _, err := provider.Up(ctx); err != nil {
-		return db.explain(ctx, fmt.Errorf("cannot migrate: %w", err))
+		return db.classify(ctx, fmt.Errorf("cannot migrate: %w", err))
 	}
 	return db.Exec(ctx, "INSERT INTO tollgate_database (singleton, id) VALUES (TRUE, $1) ON CONFLICT DO NOTHING", rand.Text())
 }

@@ -32,6 +32,7 @@ const rowWait = 50 * time.Millisecond
 // postgres is the dialect of PostgreSQL.
 type postgres struct{ address string }
 
+// openPostgres returns a pool that has not connected yet. password may be nil.
 func openPostgres(url string, password func() string) (*sql.DB, dialect, error) {
 	config, err := parsePostgresURL(url)
 	if err != nil {
@@ -56,7 +57,8 @@ func openPostgres(url string, password func() string) (*sql.DB, dialect, error) 
 	return pool, postgres{address}, nil
 }
 
-// parsePostgresURL never passes the parser's message on, since that quotes the URL.
+// parsePostgresURL reads a URL. It never passes the parser's message on, since that
+// quotes the URL with its password.
 func parsePostgresURL(url string) (*pgx.ConnConfig, error) {
 	_, rest, hasSlashes := strings.Cut(url, "://")
 	// With a bare / or @ in the password, a part of it would be taken for the host, and be printed.
@@ -98,13 +100,15 @@ func (postgres) lockWriters() string {
 	return fmt.Sprintf("SELECT pg_advisory_xact_lock(%d); SET LOCAL lock_timeout = %d", int64(writersLock), rowWait.Milliseconds())
 }
 
-// lockSchema holds a transaction open, because a session's lock would be lost behind PgBouncer.
+// lockSchema takes an advisory lock, or fails with [ErrBusy]. The lock belongs to a
+// transaction that stays open, because a session's lock would be lost behind PgBouncer.
 func (p postgres) lockSchema(ctx context.Context, db *DB) (unlock func(), err error) {
-	ctx, timer, stop := db.watch(ctx)
+	ctx, timer, stop := db.withSilenceTimer(ctx)
 	tx, err := db.pool.BeginTx(ctx, nil)
 	if err != nil {
-		defer stop()
-		return nil, db.explain(ctx, err)
+		err = db.classify(ctx, err)
+		stop()
+		return nil, err
 	}
 	unlock = func() {
 		timer.Reset(Timeout)
@@ -121,12 +125,14 @@ func (p postgres) lockSchema(ctx context.Context, db *DB) (unlock func(), err er
 		err = ErrBusy
 	}
 	if err != nil {
-		defer unlock()
-		return nil, db.explain(ctx, err)
+		err = db.classify(ctx, err)
+		unlock()
+		return nil, err
 	}
 	return unlock, nil
 }
 
+// sqlState returns PostgreSQL's code for an error, or "" if it is not one of PostgreSQL's.
 func sqlState(err error) string {
 	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return failure.Code
@@ -156,8 +162,8 @@ func (postgres) isMisconfigured(err error) bool {
 	return false
 }
 
-// isRefusedByPgBouncer goes by the message, because PgBouncer has one code for
-// all its errors, including those of an outage.
+// isRefusedByPgBouncer reports whether PgBouncer refused the login or the database's name.
+// It goes by the message, because PgBouncer has one code for all errors, outages included.
 func isRefusedByPgBouncer(err error) bool {
 	const protocolViolation = "08P01"
 	refusals := []string{"authentication failed", "no such database", "does not exist"}

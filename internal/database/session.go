@@ -27,8 +27,9 @@ type Session struct {
 	timeout time.Duration
 }
 
-// watch returns a context that ends when a timer of the session's timeout does.
-func (s *Session) watch(ctx context.Context) (_ context.Context, timer *time.Timer, stop func()) {
+// withSilenceTimer returns a context that ends with errSilent after the session's
+// timeout. The caller may stop or reset the timer meanwhile, and must call stop.
+func (s *Session) withSilenceTimer(ctx context.Context) (_ context.Context, timer *time.Timer, stop func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	timer = time.AfterFunc(s.timeout, func() { cancel(errSilent) })
 	return ctx, timer, func() {
@@ -37,8 +38,9 @@ func (s *Session) watch(ctx context.Context) (_ context.Context, timer *time.Tim
 	}
 }
 
-// explain returns the cause of an error in this package's terms.
-func (s *Session) explain(ctx context.Context, err error) error {
+// classify turns an error into errSilent or [ErrBusy] if it is one of those, and
+// returns any other as it is.
+func (s *Session) classify(ctx context.Context, err error) error {
 	switch {
 	case err == nil:
 		return nil
@@ -52,20 +54,20 @@ func (s *Session) explain(ctx context.Context, err error) error {
 
 // Exec runs a statement.
 func (s *Session) Exec(ctx context.Context, statement string, args ...any) error {
-	ctx, _, stop := s.watch(ctx)
+	ctx, _, stop := s.withSilenceTimer(ctx)
 	defer stop()
 	_, err := s.conn.ExecContext(ctx, statement, args...)
-	return s.explain(ctx, err)
+	return s.classify(ctx, err)
 }
 
-// Query calls each for every row of a query's result. The time that each takes
-// does not count as the database's silence.
+// Query passes every row of a query's result to the function each. The time spent
+// there does not count as the database's silence.
 func (s *Session) Query(ctx context.Context, query string, args []any, each func(*sql.Rows) error) error {
-	ctx, timer, stop := s.watch(ctx)
+	ctx, timer, stop := s.withSilenceTimer(ctx)
 	defer stop()
 	rows, err := s.conn.QueryContext(ctx, query, args...)
 	if err != nil {
-		return s.explain(ctx, err)
+		return s.classify(ctx, err)
 	}
 	defer func() { _ = rows.Close() }()
 	for rows.Next() {
@@ -75,10 +77,11 @@ func (s *Session) Query(ctx context.Context, query string, args []any, each func
 		}
 		timer.Reset(s.timeout)
 	}
-	return s.explain(ctx, rows.Err())
+	return s.classify(ctx, rows.Err())
 }
 
-// Scan reads the one row of a query's result into the given pointers.
+// Scan reads the one row of a query's result into the given pointers. With no
+// row, it leaves them as they are and returns nil.
 func (s *Session) Scan(ctx context.Context, query string, args []any, into ...any) error {
 	return s.Query(ctx, query, args, func(row *sql.Rows) error { return row.Scan(into...) })
 }

@@ -21,6 +21,7 @@ import (
 // sqliteFile is the dialect of SQLite. Replicas on one machine may share the file.
 type sqliteFile struct{ path string }
 
+// openSQLite creates the file if there is none, and returns a pool for it.
 func openSQLite(path string) (*sql.DB, dialect, error) {
 	// sqlite:///var/lib/tollgate.db is a common way to write the path.
 	path = strings.TrimPrefix(path, "//")
@@ -76,6 +77,7 @@ func (sqliteFile) lockWriters() string               { return "" }
 // placeholder has no number, because SQLite searches a list for each numbered one.
 func (sqliteFile) placeholder(int) string { return "?" }
 
+// lockSchema locks a file beside the database, or fails with [ErrBusy].
 func (f sqliteFile) lockSchema(context.Context, *DB) (unlock func(), err error) {
 	lock := flock.New(f.path + ".lock")
 	locked, err := lock.TryLock()

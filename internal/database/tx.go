@@ -20,6 +20,7 @@ func (tx *Tx) LockWriters(ctx context.Context) error {
 	return tx.execIfAny(ctx, tx.dialect.lockWriters())
 }
 
+// execIfAny runs a statement, unless it is "".
 func (s *Session) execIfAny(ctx context.Context, statement string) error {
 	if statement == "" {
 		return nil
@@ -44,6 +45,7 @@ func (db *DB) WriteLarge(ctx context.Context, write func(*Tx) error) error {
 	return db.write(ctx, largeTimeout, write)
 }
 
+// write waits for one of this replica's maxWriters places, and then runs a write transaction.
 func (db *DB) write(ctx context.Context, timeout time.Duration, write func(*Tx) error) error {
 	select {
 	case db.writers <- struct{}{}:
@@ -61,13 +63,14 @@ func (db *DB) write(ctx context.Context, timeout time.Duration, write func(*Tx) 
 	})
 }
 
+// transaction calls run in a transaction. It commits unless run fails or the transaction only reads.
 func (db *DB) transaction(ctx context.Context, options *sql.TxOptions, timeout time.Duration, run func(*Session) error) error {
 	// This timer watches BEGIN, COMMIT and ROLLBACK. Statements have their own.
-	ctx, timer, stop := db.watch(ctx)
+	ctx, timer, stop := db.withSilenceTimer(ctx)
 	defer stop()
 	tx, err := db.pool.BeginTx(ctx, options)
 	if err != nil {
-		return db.explain(ctx, err)
+		return db.classify(ctx, err)
 	}
 	timer.Stop()
 
@@ -78,7 +81,7 @@ func (db *DB) transaction(ctx context.Context, options *sql.TxOptions, timeout t
 		return err
 	}
 	if err := tx.Commit(); err != nil {
-		return fmt.Errorf("%w: %w", ErrMaybeCommitted, db.explain(ctx, err))
+		return fmt.Errorf("%w: %w", ErrMaybeCommitted, db.classify(ctx, err))
 	}
 	return nil
 }

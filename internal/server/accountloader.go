@@ -32,15 +32,18 @@ type accountLoader struct {
 	// db is nil if the replica has no database.
 	db       *database.DB
 	registry *accounts.Registry
+	// takeover imports the accounts of format 1.
 	takeover transfer.Takeover
-	// claim is nil if the replica has no Redis.
+	// claim notes in Redis which database this replica uses. It is nil without Redis.
 	claim func(ctx context.Context, databaseID string) error
 	// blame makes an error a fault of the setting that chose the database.
 	blame func(error) error
 	log   *slog.Logger
 
 	// databaseOutcome is how the latest attempt to load from the database went.
-	databaseOutcome    atomic.Pointer[error]
+	databaseOutcome atomic.Pointer[error]
+	// onlyRedisIsMissing is set once the database is known to be absent or empty, so that
+	// the load waits only to learn whether Redis has a journal.
 	onlyRedisIsMissing atomic.Bool
 	// conflictSince is when another database's claim was first seen, while it lasts.
 	conflictSince time.Time
@@ -68,7 +71,8 @@ func (l *accountLoader) run(ctx context.Context, loaded chan<- struct{}) error {
 	return l.keepChecking(ctx, checked)
 }
 
-// load waits until the accounts may be served. checked says whether Redis has been checked too.
+// load waits until the accounts may be served. checked says whether
+// claimAndImport has passed too.
 func (l *accountLoader) load(ctx context.Context) (checked bool, _ error) {
 	everyMinute := rate.Sometimes{Interval: time.Minute}
 	for {
@@ -78,13 +82,13 @@ func (l *accountLoader) load(ctx context.Context) (checked bool, _ error) {
 			return false, l.blame(fmt.Errorf("%s: %w", l.db, err))
 		}
 		if err == nil {
-			err = l.check(ctx)
+			err = l.claimAndImport(ctx)
 			switch {
 			case err == nil:
 				return true, nil
 			case l.mustStop(err):
 				return false, l.blame(err)
-			case errors.Is(err, redisconn.ErrOtherDatabase):
+			case errors.Is(err, redisconn.ErrOtherDatabase): // wait, since the claim may lapse
 			case !l.registry.Empty():
 				// Any journal has been imported, so an outage of Redis need not hold the accounts back.
 				return false, nil
@@ -103,6 +107,7 @@ func (l *accountLoader) load(ctx context.Context) (checked bool, _ error) {
 	}
 }
 
+// readDatabase migrates the database, unless that is done, and brings the accounts up to date.
 func (l *accountLoader) readDatabase(ctx context.Context) (err error) {
 	if l.db == nil {
 		return nil
@@ -117,6 +122,7 @@ func (l *accountLoader) readDatabase(ctx context.Context) (err error) {
 	return l.registry.Sync(ctx)
 }
 
+// databaseErr returns why the accounts could not be loaded from the database, or nil.
 func (l *accountLoader) databaseErr() error {
 	if outcome := l.databaseOutcome.Load(); outcome != nil {
 		return *outcome
@@ -124,8 +130,8 @@ func (l *accountLoader) databaseErr() error {
 	return errNotReadYet
 }
 
-// check claims Redis for this database, and imports a journal of format 1 if there is one.
-func (l *accountLoader) check(ctx context.Context) error {
+// claimAndImport claims Redis for this database, and imports a journal of format 1 if there is one.
+func (l *accountLoader) claimAndImport(ctx context.Context) error {
 	if l.claim == nil {
 		return l.takeover.Check(ctx)
 	}
@@ -144,8 +150,8 @@ func (l *accountLoader) check(ctx context.Context) error {
 	return l.takeover.Check(ctx)
 }
 
-// mustStop reports whether waiting cannot cure an error of check. Another database's
-// claim is waited out once, since it may be that of replicas that have just stopped.
+// mustStop reports whether waiting cannot cure an error of claimAndImport. Another
+// database's claim is waited out once, since it may be that of replicas that have just stopped.
 func (l *accountLoader) mustStop(err error) bool {
 	if errors.Is(err, redisconn.ErrOtherDatabase) {
 		return time.Since(l.conflictSince) > redisconn.ClaimTime+retryInterval
@@ -154,16 +160,17 @@ func (l *accountLoader) mustStop(err error) bool {
 	return isObstacle
 }
 
-// keepChecking stops only a replica that has never passed the check. One that has
-// is the earlier of the two, and a stray replica must not be able to stop a fleet.
+// keepChecking repeats claimAndImport until ctx ends. It returns a lasting error only
+// if the replica has never passed that. One that has passed was there first, and only
+// logs the error: a stray replica must not be able to stop a fleet.
 func (l *accountLoader) keepChecking(ctx context.Context, passed bool) error {
 	everyMinute := rate.Sometimes{Interval: time.Minute}
 	for pause(ctx, checkInterval) {
-		err := l.check(ctx)
+		err := l.claimAndImport(ctx)
 		switch {
 		case err == nil:
 			passed = true
-		case !l.mustStop(err):
+		case !l.mustStop(err): // the next check may pass
 		case !passed:
 			return l.blame(err)
 		default:

@@ -58,15 +58,17 @@ func startAccounts(
 
 	loaded := make(chan struct{})
 	tasks.start(func(ctx context.Context) { tasks.fail(loader.run(ctx, loaded)) })
-	var patience <-chan time.Time
-	if store.redis != nil || chosen.setting == "database-url" {
-		patience = time.After(firstLoadTime)
+	// The default SQLite file is waited for however long it takes.
+	var timeout <-chan time.Time
+	mayBeRemote := store.redis != nil || chosen.setting == "database-url"
+	if mayBeRemote {
+		timeout = time.After(firstLoadTime)
 	}
 	select {
 	case err := <-tasks.failed:
 		return nil, err
 	case <-loaded:
-	case <-patience:
+	case <-timeout:
 	}
 	return running, nil
 }

@@ -100,6 +100,7 @@ func replicaStatus(
 	}
 }
 
+// errorText returns an error's message, or "" for nil.
 func errorText(err error) string {
 	if err == nil {
 		return ""

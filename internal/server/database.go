@@ -67,6 +67,7 @@ func chooseDatabase(given Settings, origins settings.Origins, now clock.Clock, l
 	return chosen, nil
 }
 
+// openNamedDatabase opens the database of --database-url, with its password file if there is one.
 func openNamedDatabase(given DatabaseSettings, origins settings.Origins, now clock.Clock, log *slog.Logger) (*database.DB, error) {
 	options := database.Options{URL: given.URL, Clock: now}
 	password, err := passwordfile.Open(given.PasswordFile, log)

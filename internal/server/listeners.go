@@ -179,6 +179,7 @@ func openPorts(given ListenerSettings, origins settings.Origins) (ports, error) 
 	return opened, nil
 }
 
+// grpcOptions returns the gRPC server's options: the age of connections, the wait for rules, and TLS.
 func grpcOptions(given ListenerSettings, rulesArrived func() bool, log *slog.Logger) ([]grpc.ServerOption, error) {
 	options := []grpc.ServerOption{grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: given.MaxConnectionAge})}
 	if !rulesArrived() {
@@ -205,6 +206,7 @@ func failWithoutRules(rulesArrived func() bool) tap.ServerInHandle {
 	}
 }
 
+// newHTTPServer returns a server with timeouts, so that a slow client cannot keep a connection for ever.
 func newHTTPServer(handler http.Handler) *http.Server {
 	return &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
 }

@@ -69,6 +69,7 @@ func startRules(
 	return ruleSource{}, nil
 }
 
+// startXDS starts the client of an xDS server, and waits up to firstRulesTime for its rules.
 func startXDS(
 	given xds.Settings, origins settings.Origins, inForce *activerules.Holder,
 	counts *metrics.Metrics, tasks *tasks, log *slog.Logger,

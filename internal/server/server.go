@@ -39,8 +39,11 @@ type Console struct {
 }
 
 // Run starts a replica and answers calls until ctx ends, a signal arrives or a
-// part fails. The parts then stop in reverse order: the public listeners,
-// the admin listener, and last the background tasks.
+// part fails.
+//
+// It starts the observers, the rules, the store, the accounts, the admin listener,
+// and last the public listeners. They stop in reverse order: the public listeners,
+// the admin listener, and last the background tasks of all the other parts.
 func Run(ctx context.Context, options Options) error {
 	given, origins, log := options.Settings, options.Origins, options.Log
 
@@ -59,7 +62,7 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	if tracer != nil {
-		// It dates its span back from the present, so nothing may run before it.
+		// The tracer dates its span back from the present, so it must be the first observer.
 		observers = append([]engine.Observer{tracer.Observe}, observers...)
 	}
 

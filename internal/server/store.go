@@ -133,6 +133,7 @@ func startRedisStore(
 // failureModes are the values of --on-store-failure.
 var failureModes = map[string]ratelimit.Mode{"local": ratelimit.Share, "allow": ratelimit.AllowAll, "deny": ratelimit.DenyAll}
 
+// logHealthChanges returns a hook that logs when a Redis shard goes down or comes back.
 func logHealthChanges(mode string, log *slog.Logger) func(shard string, err error) {
 	return func(shard string, err error) {
 		if err != nil {
@@ -143,6 +144,7 @@ func logHealthChanges(mode string, log *slog.Logger) func(shard string, err erro
 	}
 }
 
+// logFailuresOnceAMinute returns a hook that logs why calls are decided without Redis.
 func logFailuresOnceAMinute(mode string, log *slog.Logger) func(cause error) {
 	onceAMinute := rate.Sometimes{Interval: time.Minute}
 	return func(cause error) {

@@ -131,7 +131,8 @@ func (t *Takeover) importSealed(ctx context.Context, h head, snapshot *accounts.
 		return t.Registry.Sync(ctx) // another replica may have imported it just now
 	}
 	if snapshot == nil {
-		if snapshot, err = readJournal(ctx, t.Journal, h.entries); err != nil {
+		snapshot, err = readJournal(ctx, t.Journal, h.entries)
+		if err != nil {
 			return err
 		}
 	}
