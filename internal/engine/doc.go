@@ -42,6 +42,8 @@
 //
 // The engine does not know one kind of limit from another. A new kind needs its
 // arithmetic in package ratelimit, its rule keys in package descriptors, and a place
-// in package receipt if a report can change it. A
-// new reader of decisions is an Observer, added in package server.
+// in package receipt if a report can change it: partOf chooses a receipt's charges,
+// text.go writes and reads them, and settle.go changes them.
+//
+// A new reader of decisions is an Observer, added in package server.
 package engine

@@ -58,9 +58,12 @@
 //  1. Spec. Give [spec.Limit] the new keys and a [spec.Kind]. Read them in
 //     internal/document (sections.go and limits.go), which serves both YAML and
 //     JSON, and list them in config/rules.schema.json.
-//  2. Check. Add the kind's case to limitBuilder.limit in buildlimit.go, and its
-//     inverse to Limit.spec in limit.go. If its numbers can be overridden one by
-//     one, see mergeAllowance in overridemerge.go.
+//  2. Check. Build it in a file beside buildconcurrent.go, and call that from
+//     limitBuilder.limit in buildlimit.go. In limit.go, add the inverse to Limit.spec,
+//     and see that String and countsCosts are right for it. If its numbers can be
+//     overridden one by one, see mergeAllowance in overridemerge.go.
 //  3. Charge. Name its usage in usageKind in group.go. [Match.Charge] in charge.go
 //     then makes its charges, and is the place to fill in anything that they need.
+//     If it is not charged the request's cost, or needs a receipt, give it a case
+//     further down in that file, beside that of Concurrent.
 package descriptors

@@ -28,7 +28,8 @@
 //
 // The cache never admits: other replicas may have taken the token. Their spending
 // cannot make a refusal wrong, but their refund or reset can. So nothing is
-// remembered for longer than [RefusalLife].
+// remembered for longer than [RefusalLife]. The cache never refuses for a concurrent
+// limit, because any replica may free a lease at any moment.
 //
 // # The outage fallback and its backlog
 //
@@ -58,14 +59,18 @@
 // The arithmetic exists twice: in Go, and in the Lua that Redis runs. Work in this order:
 //
 //  1. internal/model: add the Algorithm, with the next number, and its fields to
-//     limit.go, and its bounds to validate.go. Add its constructor to limit.go here.
-//  2. storetest: write what it must do as stories in algorithms.go.
+//     limit.go, and its bounds to validate.go. Add its name and its constructor to
+//     limit.go here.
+//  2. storetest: write what it must do as stories, in a file beside leases.go.
 //  3. internal/step: give its usage a file beside leases.go, with its stored
 //     layout, and a case in each switch of state.go. amount.go and
 //     ceiling.go say in what unit it counts and when it is full. [Memory] and
-//     [Refusals] now pass the stories.
-//  4. backlog.go here: say in trim how much of an old cost still counts, or
-//     keep its costs as corrections, in corrections.go.
+//     [Refusals] now pass the stories. If other replicas often free its usage,
+//     keep it out of the cache in refusals.go, as Concurrent is.
+//  4. The fallback, here: isPlainCost in corrections.go says how its costs wait for
+//     Redis. For a sum in the backlog, add it there, and say in trim (backlog.go)
+//     how much of an old cost still counts. For corrections, give it a case in
+//     targetOf, and follow Concurrent through corrections.go and local.go.
 //  5. redisstore: send its fields in pack.go, keep it off the fast path in
 //     fastpath.go, and repeat step 3 in a file beside lua/leases.lua. lua/spend.lua
 //     calls that file, and script.go lists it.
