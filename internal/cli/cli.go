@@ -5,11 +5,11 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/tollgate-rls/tollgate/pkg/suggest"
 )
@@ -24,16 +24,33 @@ func NewCommand() *cobra.Command {
 	return root
 }
 
-// urlAfterScheme matches the part of a URL that may hold a password.
-var urlAfterScheme = regexp.MustCompile(`://[^\s"]*`)
-
-// hidePasswords cuts the URLs in an error of the flag parser, which quotes an
-// argument that it cannot read, such as -database-url=… with one dash.
+// hidePasswords replaces an error of the flag parser that would quote a URL or a
+// flag's value, as for -database-url=… with one dash. Either may hold a password.
 func hidePasswords(_ *cobra.Command, err error) error {
-	if !urlAfterScheme.MatchString(err.Error()) {
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		if strings.Contains(invalid.GetValue(), "://") {
+			return fmt.Errorf("--%s does not take a URL; is its value missing?", invalid.GetFlag().Name)
+		}
 		return err
 	}
-	return errors.New(urlAfterScheme.ReplaceAllString(err.Error(), "://…"))
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		if letters := unknown.GetSpecifiedShortnames(); letters != "" {
+			return fmt.Errorf("unknown flag: -%s; a flag's name comes after two dashes", nameOnly(letters))
+		}
+		return fmt.Errorf("unknown flag: --%s", nameOnly(unknown.GetSpecifiedName()))
+	}
+	if malformed, ok := errors.AsType[*pflag.InvalidSyntaxError](err); ok {
+		return fmt.Errorf("bad flag syntax: %s", nameOnly(malformed.GetSpecifiedFlag()))
+	}
+	return err
+}
+
+// nameOnly returns an argument up to where a flag's name must end.
+func nameOnly(argument string) string {
+	if end := strings.IndexAny(argument, "=: "); end >= 0 {
+		return argument[:end]
+	}
+	return argument
 }
 
 // noArguments refuses any argument, as cobra.NoArgs does, but never prints one
