@@ -37,6 +37,7 @@ type LimitUsage struct {
 	Description string    `json:"description"`
 	Unlimited   bool      `json:"unlimited,omitempty"`
 	Shadow      bool      `json:"shadow,omitempty"`
+	Concurrent  bool      `json:"concurrent,omitempty" doc:"Set for a limit on concurrent requests. Its usage is how many are open."`
 	Size        uint64    `json:"size" doc:"Up to 10^15 for a window, and 4294967295 for a bucket."`
 	Used        uint64    `json:"used"`
 	Remaining   uint64    `json:"remaining"`
@@ -95,6 +96,7 @@ func (r *Registry) measure(ctx context.Context, limits []explain.ClientLimit) ([
 		l, level := limit.Limit, &levels[i]
 		*level = LimitUsage{Name: limit.Name, Scope: l.Scope, Description: l.String(), Unlimited: l.Unlimited, Shadow: limit.Charge.Shadow}
 		if !l.Unlimited {
+			level.Concurrent = l.Algorithm == ratelimit.Concurrent
 			result := results[0]
 			level.Size, level.Used, level.Remaining, results = l.Size, result.Used, result.Remaining, results[1:]
 			level.ResetAt = Seconds(math.Ceil(float64(int64(result.At)+result.ResetAfter.Microseconds()) / 1e6)).Time()

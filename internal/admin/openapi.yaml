@@ -473,8 +473,15 @@ components:
           maximum: 4294967295
           minimum: 0
           type: integer
+        concurrent:
+          format: int64
+          maximum: 1000000000
+          minimum: 0
+          type: integer
         leak_rate:
           $ref: "#/components/schemas/Rate"
+        lease:
+          type: string
         max_delay:
           type: string
         name:
@@ -512,6 +519,9 @@ components:
     LimitUsage:
       additionalProperties: false
       properties:
+        concurrent:
+          description: Set for a limit on concurrent requests. Its usage is how many are open.
+          type: boolean
         description:
           type: string
         name:

@@ -161,4 +161,5 @@ func addSharedSchemas(schemas huma.Registry) {
 	limit["replaces"] = listOf(&huma.Schema{OneOf: []*huma.Schema{{Type: huma.TypeString}, {Type: huma.TypeObject}}})
 	limit["capacity"].Maximum = new(float64(1<<32 - 1))
 	limit["requests_per_unit"].Maximum = new(1e15)
+	limit["concurrent"].Maximum = new(1e9)
 }

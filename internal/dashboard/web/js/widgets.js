@@ -76,6 +76,13 @@ export function pagedList({ load, draw, none, size = 25 }) {
 
 export const shareLeft = (level) => (level.unlimited ? Infinity : level.remaining / Math.max(level.size, 1));
 
+/** When a limit is full again. A concurrent one is as soon as its requests end, so it says how many are open. */
+function usageNote(level) {
+  if (level.concurrent) return `${count(level.used)} open now`;
+  const owed = level.used > level.size ? `${count(level.used - level.size)} overdrawn, ` : "";
+  return `${owed}full again ${distance(level.reset_at)}`;
+}
+
 /** How much is left of one limit. */
 export function gauge(level, { brief = false } = {}) {
   const title = [brief ? h("span.muted", level.name) : h("strong", level.name), level.scope && badge(level.scope), level.shadow && badge("shadow", "warn")];
@@ -85,12 +92,11 @@ export function gauge(level, { brief = false } = {}) {
   const amount = `${count(level.remaining)} of ${count(level.size)} left`;
   const bar = h("");
   bar.style.width = `${100 * share}%`;
-  const owed = level.used > level.size ? `${count(level.used - level.size)} overdrawn, ` : "";
   return h(`.gauge.${share === 0 ? "bad" : share < 0.2 ? "warn" : "good"}`,
     h(".spread", h(".row", title), h("span.amount", amount)),
     h(".track", {
       role: "meter", "aria-label": level.name, "aria-valuetext": amount,
       "aria-valuemin": 0, "aria-valuemax": level.size, "aria-valuenow": level.remaining,
     }, bar),
-    !brief && h(".spread.muted.small", h("span", level.description), level.used > 0 && h("span", `${owed}full again ${distance(level.reset_at)}`)));
+    !brief && h(".spread.muted.small", h("span", level.description), level.used > 0 && h("span", usageNote(level))));
 }

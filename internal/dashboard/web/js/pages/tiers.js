@@ -17,7 +17,11 @@ function limitEditor(limit, i) {
 
   if ("concurrent" in limit) {
     const concurrent = wholeNumber(`concurrent-${i}`, limit.concurrent, mostConcurrent);
-    return { element: group(field("Open at once", concurrent)), read: () => ({ ...limit, concurrent: concurrent.valueAsNumber }) };
+    const lease = h("input", { name: `lease-${i}`, value: limit.lease ?? "", placeholder: "5m", autocomplete: "off" });
+    return {
+      element: group(field("Open at once", concurrent), field("Lease", lease, "The longest that a request counts as open, such as 30s or 10m.")),
+      read: () => ({ ...limit, concurrent: concurrent.valueAsNumber, lease: lease.value.trim() || undefined }),
+    };
   }
 
   if ("capacity" in limit) {
