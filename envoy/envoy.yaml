@@ -23,7 +23,12 @@ static_resources:
                       domains: ["*"]
                       # The backend learns who calls from Tollgate alone. It gets no
                       # key, because a client could send two and be limited on the other.
-                      request_headers_to_remove: [x-api-key, x-tollgate-account, x-tollgate-tier]
+                      request_headers_to_remove:
+                        # With this, a client of Envoy 1.36 could cause a 504, and get a refund.
+                        - x-envoy-upstream-stream-duration-ms
+                        - x-api-key
+                        - x-tollgate-account
+                        - x-tollgate-tier
                       request_headers_to_add:
                         - header:
                             key: x-tollgate-account
@@ -33,9 +38,20 @@ static_resources:
                             value: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:tier)%"
                       routes:
                         - match: {prefix: /}
-                          route: {cluster: backend}
+                          # A response may stream for any time, but not fall silent for 5 minutes.
+                          route: {cluster: backend, timeout: 0s, idle_timeout: 300s}
 
                 http_filters:
+                  # This keeps the response's status and cost for the report.
+                  - name: tollgate.usage
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.filters.http.header_to_metadata.v3.Config
+                      response_rules:
+                        - header: ":status"
+                          on_header_present: {metadata_namespace: usage, key: status}
+                        - header: x-tokens-used
+                          on_header_present: {metadata_namespace: usage, key: tokens, type: NUMBER}
+                          remove: true # or the client gets it too
                   - name: envoy.filters.http.ratelimit
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimit
@@ -70,6 +86,23 @@ static_resources:
                                 expect_match: false
                                 headers: [{name: x-api-key, present_match: true}]
                             - remote_address: {}
+                        # The report, when the response has ended. With no receipt there is no second call.
+                        - apply_on_stream_done: true
+                          actions:
+                            - &receipt
+                              metadata:
+                                descriptor_key: tollgate_receipt
+                                metadata_key: {key: envoy.filters.http.ratelimit, path: [{key: receipt}]}
+                            - metadata:
+                                descriptor_key: status
+                                default_value: none
+                                metadata_key: {key: usage, path: [{key: status}]}
+                        # Its cost in the scope "tokens", if the response gave one.
+                        - apply_on_stream_done: true
+                          actions:
+                            - *receipt
+                            - generic_key: {descriptor_key: scope, descriptor_value: tokens}
+                          hits_addend: {format: "%DYNAMIC_METADATA(usage:tokens)%"}
                   - name: envoy.filters.http.router
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router

@@ -62,6 +62,28 @@ spec:
                   end
                 end
 
+    # This keeps the response's status and cost for the report.
+    - applyTo: HTTP_FILTER
+      match:
+        context: SIDECAR_INBOUND
+        listener:
+          filterChain:
+            filter:
+              name: envoy.filters.network.http_connection_manager
+              subFilter: {name: envoy.filters.http.router}
+      patch:
+        operation: INSERT_BEFORE
+        value:
+          name: tollgate.usage
+          typed_config:
+            "@type": type.googleapis.com/envoy.extensions.filters.http.header_to_metadata.v3.Config
+            response_rules:
+              - header: ":status"
+                on_header_present: {metadata_namespace: usage, key: status}
+              - header: x-tokens-used
+                on_header_present: {metadata_namespace: usage, key: tokens, type: NUMBER}
+                remove: true # or the client gets it too
+
     - applyTo: HTTP_FILTER
       match:
         context: SIDECAR_INBOUND
@@ -101,7 +123,7 @@ spec:
       patch:
         operation: MERGE
         value:
-          rate_limits:
+          rate_limits: &rate_limits
             # By key, when there is one.
             - actions:
                 - request_headers: {header_name: x-api-key, descriptor_key: api_key}
@@ -117,8 +139,36 @@ spec:
                     expect_match: false
                     headers: [{name: x-api-key, present_match: true}]
                 - request_headers: {header_name: x-tollgate-address, descriptor_key: remote_address}
+            # The report, when the response has ended. With no receipt there is no second call.
+            - apply_on_stream_done: true
+              actions:
+                - &receipt
+                  metadata:
+                    descriptor_key: tollgate_receipt
+                    metadata_key: {key: envoy.filters.http.ratelimit, path: [{key: receipt}]}
+                - metadata:
+                    descriptor_key: status
+                    default_value: none
+                    metadata_key: {key: usage, path: [{key: status}]}
+            # Its cost in the scope "tokens", if the response gave one.
+            - apply_on_stream_done: true
+              actions:
+                - *receipt
+                - generic_key: {descriptor_key: scope, descriptor_value: tokens}
+              hits_addend: {format: "%DYNAMIC_METADATA(usage:tokens)%"}
+          # Envoy reads a hits_addend only from this copy. An Envoy before 1.33 uses the list above.
+          typed_per_filter_config:
+            envoy.filters.http.ratelimit:
+              "@type": type.googleapis.com/envoy.extensions.filters.http.ratelimit.v3.RateLimitPerRoute
+              rate_limits: *rate_limits
           # The backend learns who calls from Tollgate alone.
-          request_headers_to_remove: [x-api-key, x-tollgate-account, x-tollgate-tier, x-tollgate-address]
+          request_headers_to_remove:
+            # With this, a client of Envoy 1.36 could cause a 504, and get a refund.
+            - x-envoy-upstream-stream-duration-ms
+            - x-api-key
+            - x-tollgate-account
+            - x-tollgate-tier
+            - x-tollgate-address
           request_headers_to_add:
             - header:
                 key: x-tollgate-account

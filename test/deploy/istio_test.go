@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
+	filterv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/ratelimit/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
@@ -125,6 +127,14 @@ func readAddressFromHeader(host *routev3.VirtualHost) {
 	}
 }
 
+// usageFilter returns the config of the filter that keeps a response's status and cost.
+func usageFilter(t *testing.T, manager *hcmv3.HttpConnectionManager) proto.Message {
+	at := slices.IndexFunc(manager.HttpFilters, func(filter *hcmv3.HttpFilter) bool { return filter.Name == "tollgate.usage" })
+	config, err := manager.HttpFilters[at].GetTypedConfig().UnmarshalNew()
+	rig.Must(t, err)
+	return config
+}
+
 func TestTheFiltersKeepUpWithTheBootstrap(t *testing.T) {
 	for kind := range contexts {
 		got, want := shipped(t, kind), bootstrapsManager(t)
@@ -136,7 +146,14 @@ func TestTheFiltersKeepUpWithTheBootstrap(t *testing.T) {
 		if kind == "sidecar" {
 			readAddressFromHeader(wantHost)
 		}
-		for _, pair := range [][2]proto.Message{{gotFilter, wantFilter}, {gotHost, wantHost}, {got.LocalReplyConfig, want.LocalReplyConfig}} {
+		gotCopy, wantCopy := &filterv3.RateLimitPerRoute{}, &filterv3.RateLimitPerRoute{RateLimits: wantHost.RateLimits}
+		rig.Must(t, gotHost.TypedPerFilterConfig["envoy.filters.http.ratelimit"].UnmarshalTo(gotCopy))
+		// The routes are Istio's own.
+		gotHost.TypedPerFilterConfig, gotHost.Routes = nil, wantHost.Routes
+		for _, pair := range [][2]proto.Message{
+			{gotFilter, wantFilter}, {gotHost, wantHost}, {gotCopy, wantCopy},
+			{usageFilter(t, got), usageFilter(t, want)}, {got.LocalReplyConfig, want.LocalReplyConfig},
+		} {
 			if !proto.Equal(pair[0], pair[1]) {
 				t.Errorf("%s.yaml has\n%v\nbut envoy.yaml has\n%v", kind, pair[0], pair[1])
 			}

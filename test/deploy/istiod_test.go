@@ -9,7 +9,8 @@ import (
 
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
-	_ "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/lua/v3" // for its @type
+	_ "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/header_to_metadata/v3" // for its @type
+	_ "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/lua/v3"                // for its @type
 	filterv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/ratelimit/v3"
 	_ "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/router/v3" // for its @type
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
@@ -58,7 +59,7 @@ stat_prefix: istio
 use_remote_address: %t
 route_config:
   virtual_hosts:
-    - {name: api, domains: ["*"], routes: [{match: {prefix: /}, route: {cluster: backend}}]}
+    - {name: api, domains: ["*"], routes: [{match: {prefix: /}, route: {cluster: backend, timeout: 0s}}]}
 http_filters:
   - name: envoy.filters.http.router
     typed_config: {"@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router}`

@@ -16,6 +16,20 @@ type Envoy struct {
 // Bootstrap returns the text of the shipped Envoy config.
 func Bootstrap(t T) string { return Read(t, Root("envoy", "envoy.yaml")) }
 
+// BootstrapWith is [Bootstrap] with the items of each block of YAML at the start of
+// the list that the block's first line names, such as "rate_limits:".
+func BootstrapWith(t T, blocks ...string) string {
+	t.Helper()
+	bootstrap := Bootstrap(t)
+	for _, block := range blocks {
+		list, items, _ := strings.Cut(block, "\n")
+		before, _, _ := strings.Cut(bootstrap, " "+list+"\n")
+		indent := before[strings.LastIndexByte(before, '\n'):] + " "
+		bootstrap = Edit(t, bootstrap, " "+list+"\n", " "+list+strings.ReplaceAll("\n"+items, "\n", indent)+"\n")
+	}
+	return bootstrap
+}
+
 // Edit replaces old, which must occur in text exactly once.
 func Edit(t T, text, old, replacement string) string {
 	t.Helper()

@@ -118,6 +118,11 @@ istio:
   domain: api
   clusterDomain: cluster.local
   failClosed: true
+  # The response header that gives a request's cost, and the scope with cost: reported
+  # that is charged. Clients do not get the header.
+  cost:
+    header: x-tokens-used
+    scope: tokens
   gateway:
     enabled: false
     namespace: istio-system
