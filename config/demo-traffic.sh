@@ -18,23 +18,32 @@ send() { # name, how many
   [ "$2" -gt 0 ] && curl -s --noproxy '*' --max-time 2 -H "x-api-key: sample-$1-key" "$API_URL/[1-$2]" >/dev/null
 }
 
+hold() { # name, how many at once
+  for _ in $(seq "$2"); do
+    curl -s --noproxy '*' --max-time 5 -H "x-api-key: sample-$1-key" "$API_URL/slow" >/dev/null &
+  done
+}
+
 customer shop pro
 customer mobile-app pro
 customer analytics basic
 customer crawler free
 customer blog free
+customer assistant streaming
 echo "sending sample traffic"
 
 second=0
 while [ $second -lt 3600 ]; do
   sleep 1 &
+  tick=$!
   wave=$((second % 40 - 20))
   send shop $((8 - wave * wave / 60))
   send mobile-app 4
   send analytics $((second % 45 < 16 ? 10 : 0))
   send crawler 2
   send blog $((second % 15 == 0))
+  hold assistant $((second % 10 == 0 ? 4 : 1))
   send nobody $((second % 4 == 0))
   second=$((second + 1))
-  wait
+  wait "$tick"
 done

@@ -1,4 +1,5 @@
 # The demo's stand-in for an API: it answers with whom Envoy says is calling.
+# At /slow it takes two seconds.
 static_resources:
   listeners:
     - name: backend
@@ -15,6 +16,12 @@ static_resources:
                     - name: backend
                       domains: ["*"]
                       routes:
+                        - match: {prefix: /slow}
+                          direct_response: {status: 200}
+                          typed_per_filter_config:
+                            delay:
+                              "@type": type.googleapis.com/envoy.extensions.filters.http.fault.v3.HTTPFault
+                              delay: {fixed_delay: 2s, percentage: {numerator: 100}}
                         - match: {prefix: /}
                           direct_response: {status: 200}
                 local_reply_config:
@@ -24,6 +31,10 @@ static_resources:
                       account: "%REQ(x-tollgate-account)%"
                       tier: "%REQ(x-tollgate-tier)%"
                 http_filters:
+                  - name: delay
+                    disabled: true # except on the route that configures it
+                    typed_config:
+                      "@type": type.googleapis.com/envoy.extensions.filters.http.fault.v3.HTTPFault
                   - name: envoy.filters.http.router
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router

@@ -21,11 +21,16 @@ tiers:
     capacity: 500
     refill_rate: 5
     replaces: [{name: per_address}]
+  streaming:
+    name: streams
+    concurrent: 3 # requests open at once
+    replaces: [{name: per_address}]
 
 api_keys:
   - {key: demo-free, account: demo-hobbyist, tier: free}
   - {key: demo-basic, account: demo-startup, tier: basic}
   - {key: demo-pro, account: demo-enterprise, tier: pro}
+  - {key: demo-streaming, account: demo-chatbot, tier: streaming}
 
 descriptors:
   # Sent when the request has an x-api-key header. An unknown key is refused.
