@@ -18,20 +18,8 @@ import (
 
 func recipe(t *testing.T, heading string) []string { return rig.Examples(t, "recipes.md", heading) }
 
-// extend adds each block to the list in the shipped bootstrap that its first line names.
-func extend(t *testing.T, blocks ...string) string {
-	bootstrap := rig.Bootstrap(t)
-	for _, block := range blocks {
-		list, items, _ := strings.Cut(block, "\n")
-		before, _, _ := strings.Cut(bootstrap, " "+list+"\n")
-		indent := before[strings.LastIndexByte(before, '\n'):] + " "
-		bootstrap = rig.Edit(t, bootstrap, " "+list+"\n", " "+list+strings.ReplaceAll("\n"+items, "\n", indent)+"\n")
-	}
-	return bootstrap
-}
-
 func startRecipe(t *testing.T, handler http.HandlerFunc, rules string, envoyBlocks ...string) *stack {
-	return startStack(t, extend(t, envoyBlocks...), handler, "--rules", rig.Write(t, "rules.yaml", rules))
+	return startStack(t, rig.BootstrapWith(t, envoyBlocks...), handler, "--rules", rig.Write(t, "rules.yaml", rules))
 }
 
 func TestEnvoyRecipeBearerKeys(t *testing.T) {
@@ -77,39 +65,6 @@ func TestEnvoyRecipeCostlyRoute(t *testing.T) {
 	}
 }
 
-func TestEnvoyRecipeModelTokens(t *testing.T) {
-	t.Parallel()
-	awayFromMidnight()
-	blocks := recipe(t, "Model tokens per minute")
-	for name, envoyBlocks := range map[string][]string{"header": blocks[1:3], "body": blocks[1:4]} {
-		t.Run(name, func(t *testing.T) {
-			s := startRecipe(t, func(w http.ResponseWriter, _ *http.Request) {
-				w.Header().Set("content-type", "application/json")
-				if name == "header" {
-					w.Header().Set("x-tokens-used", "900000")
-				}
-				_, _ = fmt.Fprint(w, `{"usage": {"total_tokens": 900000}}`)
-			}, blocks[0], envoyBlocks...)
-			if status := s.Get("/", "x-api-key", "demo-pro").Status; status != 200 {
-				t.Fatalf("the first request gets %d", status)
-			}
-			rig.Eventually(t, "the cost is reported", func() bool { return s.tollgate.Metric("tollgate_requests_total") == 2 })
-			if refusal := s.Get("/", "x-api-key", "demo-pro"); refusal.Status != 429 || !strings.Contains(refusal.Body, `"tokens"`) {
-				t.Errorf("in debt, the answer is %+v", refusal)
-			}
-			padding := strings.Repeat(" ", 9000)
-			for _, headers := range [][]string{{}, {"x-api-key", "Bearer" + padding + "demo-pro"}, {"x-api-key", "demo-pro", "x-api-key", "x" + padding + "x"}} {
-				if status := s.Get("/", headers...).Status; status != 401 {
-					t.Errorf("%.20q gets %d", headers, status)
-				}
-			}
-			if got := rig.Dial(t, s.tollgate.GRPCAddr).Ask("api", "api_key=demo-pro").Statuses[0].LimitRemaining; got != 998 {
-				t.Errorf("%d requests remain after one more, want 998", got)
-			}
-		})
-	}
-}
-
 func TestEnvoyRecipePerUser(t *testing.T) {
 	t.Parallel()
 	const secret = "a secret of thirty-two bytes ...."
@@ -143,7 +98,7 @@ func TestEnvoyRecipeEvenFlow(t *testing.T) {
 	t.Parallel()
 	blocks := recipe(t, "An even flow to the backend")
 	// A longer timeout leaves the turns their room on a busy machine.
-	bootstrap := rig.Edit(t, extend(t, blocks[1]), "   timeout: 1s\n                      failure", "   timeout: 30s\n                      failure")
+	bootstrap := rig.Edit(t, rig.BootstrapWith(t, blocks[1]), "   timeout: 1s\n                      failure", "   timeout: 30s\n                      failure")
 	s := startStack(t, bootstrap, nil, "--rules", rig.Write(t, "rules.yaml", blocks[0]))
 	start := time.Now()
 	var requests sync.WaitGroup

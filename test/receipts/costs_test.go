@@ -1,0 +1,208 @@
+package receipts
+
+import (
+	"compress/gzip"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/test/rig"
+)
+
+// answerAsAsked answers with the status and the cost header that the request's query has.
+func answerAsAsked(w http.ResponseWriter, r *http.Request) {
+	if cost := r.FormValue("cost"); cost != "" {
+		w.Header().Set("x-tokens-used", cost)
+	}
+	if status, err := strconv.Atoi(r.FormValue("status")); err == nil {
+		w.WriteHeader(status)
+	}
+}
+
+func TestEnvoyReportsACostFromAHeader(t *testing.T) {
+	t.Parallel()
+	f := startRecipe(t, headerRecipe, answerAsAsked)
+	var used uint64
+	for i, step := range []struct {
+		query   string
+		status  int
+		charged uint64
+	}{
+		{"cost=350", 200, 350},
+		{"cost=50000", 200, 50000},
+		{"cost=0", 200, 0},
+		{"", 200, reserve},
+		{"cost=many", 200, reserve},
+		{"cost=-5", 200, reserve},
+		{"status=400", 400, 0},
+		{"status=500&cost=70", 500, 70},
+	} {
+		response := f.expectStatus("/?"+step.query, step.status)
+		if cost := response.Header.Get("x-tokens-used"); cost != "" {
+			t.Errorf("the client got the cost header %q", cost)
+		}
+		f.waitForReports(i + 1)
+		used += step.charged
+		f.expectUsed("monthly", used)
+	}
+	if status := f.Get("/").Status; status != 403 {
+		t.Errorf("a request with no key gets %d", status)
+	}
+}
+
+func TestEnvoyTakesNoReportFromARequestsHeaders(t *testing.T) {
+	t.Parallel()
+	f := startRecipe(t, headerRecipe, func(http.ResponseWriter, *http.Request) {
+		time.Sleep(100 * time.Millisecond) // longer than the timeouts that the client asks for
+	})
+	headers := [][]string{
+		{"x-tokens-used", "0"},
+		{"status", "500"},
+		{"tollgate_receipt", "made-up", "receipt", "made-up", "scope", "tokens"},
+		// A 504 would give the reserve back.
+		{"x-envoy-upstream-rq-timeout-ms", "1"},
+		{"x-envoy-upstream-rq-per-try-timeout-ms", "1"},
+		{"x-envoy-upstream-stream-duration-ms", "1"},
+	}
+	for _, pairs := range headers {
+		f.expectStatus("/", 200, pairs...)
+	}
+	f.waitForReports(len(headers))
+	f.expectUsed("monthly", uint64(len(headers))*reserve)
+	if reports := f.metric("tollgate_reports_total"); reports != len(headers) {
+		t.Errorf("%d requests made %d reports", len(headers), reports)
+	}
+}
+
+// compressIfAsked returns a writer for a response's body, which the caller must close.
+// Go's client asks for gzip by itself.
+func compressIfAsked(w http.ResponseWriter, r *http.Request) (body io.Writer, closeBody func()) {
+	if !strings.Contains(r.Header.Get("accept-encoding"), "gzip") {
+		return w, func() {}
+	}
+	w.Header().Set("content-encoding", "gzip")
+	compressed := gzip.NewWriter(w)
+	return compressed, func() { _ = compressed.Close() }
+}
+
+func TestEnvoyReportsACostFromAJSONBody(t *testing.T) {
+	t.Parallel()
+	const answer = `{"text": "Hello", "usage": {"total_tokens": 350}}`
+	f := startRecipe(t, headerRecipe, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("content-type", r.FormValue("type"))
+		body, closeBody := compressIfAsked(w, r)
+		defer closeBody()
+		_, _ = io.WriteString(body, answer)
+		if r.URL.Path == "/large" {
+			_, _ = io.WriteString(body, strings.Repeat(" ", 2<<20))
+		}
+	}, recipe(t, jsonRecipe)...)
+	for _, contentType := range []string{"application/json", "application/json%3B+charset=utf-8", "text/plain"} {
+		if got := f.expectStatus("/?type="+contentType, 200).Body; got != answer {
+			t.Errorf("the client got %q", got)
+		}
+	}
+	f.expectStatus("/large?type=application/json", 500)
+	f.waitForReports(4)
+	f.expectUsed("monthly", 350+350+reserve+reserve)
+}
+
+// The figures are those of the table in the recipe.
+func TestEnvoyHoldsParallelRequestsToTheirReserves(t *testing.T) {
+	t.Parallel()
+	const requests, quota, remaining, wantAdmitted = 20, 5_000_000, 5000, 3
+	// The backend answers none until every request has either reached it or been refused.
+	var decided atomic.Int64
+	var answering sync.RWMutex
+	f := startRecipe(t, headerRecipe, func(w http.ResponseWriter, r *http.Request) {
+		decided.Add(1)
+		answering.RLock()
+		defer answering.RUnlock()
+		answerAsAsked(w, r)
+	})
+	for round, cost := range []uint64{1000, 2000, 8000} {
+		f.setUsed("monthly", quota-remaining)
+		decided.Store(0)
+		var admitted atomic.Int64
+		var clients sync.WaitGroup
+		func() {
+			answering.Lock()
+			defer answering.Unlock()
+			for range requests {
+				clients.Go(func() {
+					response, err := rig.Try("GET", fmt.Sprintf("http://%s/?cost=%d", f.Addr, cost), "", "x-api-key", key)
+					switch {
+					case err == nil && response.Status == 200:
+						admitted.Add(1)
+					case err == nil && response.Status == 429:
+						decided.Add(1)
+					default:
+						t.Errorf("got %+v, %v", response, err)
+					}
+				})
+			}
+			rig.Eventually(t, "every request is decided", func() bool { return decided.Load() == requests })
+		}()
+		clients.Wait()
+		if admitted.Load() != wantAdmitted {
+			t.Fatalf("at a cost of %d, %d were admitted, want %d", cost, admitted.Load(), wantAdmitted)
+		}
+		f.waitForReports((round + 1) * wantAdmitted)
+		f.expectUsed("monthly", quota-remaining+wantAdmitted*cost)
+	}
+	f.expectStatus("/", 429)
+}
+
+func TestEnvoyLimitsEachModel(t *testing.T) {
+	t.Parallel()
+	f := startRecipe(t, modelRecipe, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("x-tokens-used", "60000")
+		_, _ = io.WriteString(w, strings.Join(r.Header.Values("x-model"), ","))
+	})
+	served := 0
+	for _, step := range []struct {
+		contentType, body string
+		status            int
+		// model is the one that the backend is told.
+		model string
+	}{
+		{"application/json", `{"model": "large"}`, 200, "large"},
+		{"application/json; charset=utf-8", `{"prompt": "Hello", "model": "large"}`, 200, "large"},
+		{"application/json", `{"model": "large"}`, 429, ""},
+		{"application/json", `{"model": "small"}`, 200, "small"},
+		{"application/json", `{"model": "small", "Model": "large"}`, 200, "small"},
+		{"application/json", `{"model": "other"}`, 403, ""},
+		{"application/json", `{"model": ["large"]}`, 403, ""},
+		{"application/json", `{"model": ""}`, 403, ""},
+		{"application/json", `{"model": "large"`, 403, ""},
+		{"application/json", ``, 403, ""},
+		{"text/plain", `{"model": "large"}`, 403, ""},
+	} {
+		response := rig.Fetch(t, "POST", "http://"+f.Addr, step.body, "x-api-key", key, "content-type", step.contentType, "x-model", "large")
+		if response.Status != step.status || step.status == 200 && response.Body != step.model {
+			t.Fatalf("%+v gets %+v", step, response)
+		}
+		if step.status == 200 {
+			served++
+			f.waitForReports(served)
+		}
+	}
+	f.expectUsed("large", 120000)
+	f.expectUsed("small", 120000)
+}
+
+func TestEnvoyChargesARouteMoreThanOne(t *testing.T) {
+	t.Parallel()
+	f := startRecipe(t, costlyRecipe, nil)
+	f.expectStatus("/search?q=1", 200)
+	f.expectStatus("//SEARCH", 200)
+	f.expectStatus("/search", 429)
+	f.expectStatus("/other", 200)
+	f.expectUsed("credits", 21)
+}
