@@ -95,6 +95,15 @@ groups:
           summary: Tollgate decides slowly
           description: "One call in a hundred takes {{ $labels.instance }} over {{ $value | humanizeDuration }}. Envoy's default timeout is 20 ms."
 
+      # An Envoy that is killed loses its leases all at once, which is too brief for this.
+      - alert: TollgateLeasesExpiring
+        expr: sum by (job, domain) (rate(tollgate_leases_expired_total[10m])) > 0.01 * sum by (job, domain) (rate(tollgate_requests_total{result="allowed"}[10m]))
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Leases keep expiring with no report
+          description: "In domain {{ $labels.domain }}, Envoy sends no reports or requests outlast their lease, so limits on concurrent requests are wrong."
+
       # Envoy makes each of these two counters at its first use, a step that increase() misses.
       - alert: EnvoyFailingOpen
         expr: |

@@ -172,6 +172,24 @@ tests:
               summary: Tollgate decides slowly
               description: One call in a hundred takes slow over 19ms. Envoy's default timeout is 20 ms.
 
+  - name: Leases keep expiring, unlike those of one killed Envoy or of a few clients
+    interval: 1m
+    input_series:
+      - {series: 'tollgate_leases_expired_total{domain="unreported"}', values: 0+50x45}
+      - {series: 'tollgate_requests_total{domain="unreported", result="allowed"}', values: 0+1000x45}
+      - {series: 'tollgate_leases_expired_total{domain="killed"}', values: 0x34 5000x10}
+      - {series: 'tollgate_requests_total{domain="killed", result="allowed"}', values: 0+1000x45}
+      - {series: 'tollgate_leases_expired_total{domain="few"}', values: 0+1x45}
+      - {series: 'tollgate_requests_total{domain="few", result="allowed"}', values: 0+1000x45}
+    alert_rule_test:
+      - alertname: TollgateLeasesExpiring
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {domain: unreported, severity: warning}
+            exp_annotations:
+              summary: Leases keep expiring with no report
+              description: In domain unreported, Envoy sends no reports or requests outlast their lease, so limits on concurrent requests are wrong.
+
   - name: Envoy fails open for the first time, and later again
     interval: 1m
     input_series:
