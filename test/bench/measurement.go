@@ -10,7 +10,7 @@ type sample struct {
 	at                   time.Time
 	serviceCPU, redisCPU float64 // µs
 	memory, peakMemory   float64 // MiB
-	degraded             float64
+	degraded, reports    float64
 }
 
 func (s service) sample() sample {
@@ -18,8 +18,9 @@ func (s service) sample() sample {
 	for _, redis := range s.redis {
 		now.redisCPU += redis.CPUTime()
 	}
-	if s.degraded != nil {
-		now.degraded = s.degraded()
+	if s.metric != nil {
+		now.degraded = s.metric("tollgate_degraded_requests_total")
+		now.reports = s.metric("tollgate_reports_total", `result="settled"`)
 	}
 	return now
 }
@@ -31,6 +32,7 @@ type measurement struct {
 	peakMemory, memoryGrowth float64
 	failed, degraded         float64
 	redisKeys, bytesPerKey   float64
+	reportsPerSecond         float64
 }
 
 func compare(before, after sample, seen *tally) measurement {
@@ -42,6 +44,7 @@ func compare(before, after sample, seen *tally) measurement {
 		serviceCPU: (after.serviceCPU - before.serviceCPU) / calls, redisCPU: (after.redisCPU - before.redisCPU) / calls,
 		peakMemory: after.peakMemory, memoryGrowth: after.memory - before.memory,
 		failed: float64(seen.errors), degraded: after.degraded - before.degraded,
+		reportsPerSecond: (after.reports - before.reports) / after.at.Sub(before.at).Seconds(),
 	}
 }
 
@@ -57,6 +60,7 @@ func summarize(rounds []measurement) (m measurement) {
 		func(m *measurement) *float64 { return &m.memoryGrowth },
 		func(m *measurement) *float64 { return &m.redisKeys },
 		func(m *measurement) *float64 { return &m.bytesPerKey },
+		func(m *measurement) *float64 { return &m.reportsPerSecond },
 	} {
 		*figure(&m) = median(len(rounds), func(i int) float64 { return *figure(&rounds[i]) })
 	}

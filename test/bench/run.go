@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"syscall"
 	"time"
 
@@ -17,16 +16,20 @@ type run struct {
 	keys   int
 	call   func(time.Duration) tally
 	rounds []measurement
+	// control is the run of the workload's control on the same target, or nil.
+	control *run
 }
 
 // alternate starts all the targets and loads them in short turns, so that a
 // machine whose speed drifts treats them alike.
 func (w workload) alternate(t rig.T, targets []target) (runs []*run) {
 	for _, target := range targets {
-		runs = append(runs, w.start(t, target))
+		r := w.start(t, target)
+		runs = append(runs, r)
 		if w.control != nil {
-			target.name = fmt.Sprintf("%s, %d keys", target.name, w.control.keys)
-			runs = append(runs, workload{load: *w.control}.start(t, target))
+			target.name += ", " + w.control.name
+			r.control = w.control.start(t, target)
+			runs = append(runs, r.control)
 		}
 	}
 	for range w.rounds {
@@ -38,14 +41,17 @@ func (w workload) alternate(t rig.T, targets []target) (runs []*run) {
 }
 
 func (w workload) start(t rig.T, target target) *run {
-	r := &run{name: target.name, service: target.start(t), keys: w.keys}
-	if w.throughEnvoy {
-		backend := rig.StartEnvoy(t, rig.Read(t, rig.Root("envoy", "demo-backend.yaml")), nil)
-		envoy := rig.StartGateway(t, rig.Bootstrap(t), backend.Addr, &rig.Tollgate{GRPCAddr: r.addr})
+	r := &run{name: target.name, service: target.start(t, cmp.Or(w.rules, usualRules())), keys: w.keys}
+	if w.gateway != nil {
+		envoy := w.gateway(t, r.addr)
 		r.call = func(duration time.Duration) tally { return w.overHTTP(t, envoy.Addr, duration) }
 	} else {
 		bodies := w.bodies(t)
 		r.call = func(duration time.Duration) tally { return w.overGRPC(t, r.addr, bodies, duration) }
+	}
+	if w.busyHolder {
+		openLeases(t, r.addr, w.openLeases)
+		r.call = besideBusyHolder(t, r.addr, r.call)
 	}
 	r.call(cmp.Or(w.warmUp, 2*time.Second))
 	if w.hangRedis {

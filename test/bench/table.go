@@ -34,8 +34,11 @@ func (w workload) row(r *run, all []*run) string {
 	if m.redisKeys > 0 {
 		notes = append(notes, fmt.Sprintf("%.0f keys of %.0f bytes", m.redisKeys, m.bytesPerKey))
 	}
-	if w.control != nil && r == all[0] {
-		notes = append(notes, fmt.Sprintf("%.2f × the next row", r.ratio(all[1])))
+	if m.reportsPerSecond > 0 {
+		notes = append(notes, fmt.Sprintf("%.0f reports/s", m.reportsPerSecond))
+	}
+	if r.control != nil {
+		notes = append(notes, fmt.Sprintf("%.2f × the next row", r.ratio(r.control)))
 	}
 	return fmt.Sprintf("| %s | %s | %.0f | %s | %s | %.0f | %.0f | %.1f | %.2f | %.0f | %s |", w.name, r.name,
 		m.perSecond, against(peer), against(tunedPeer), m.p50, m.p99, m.serviceCPU, m.redisCPU, m.peakMemory, strings.Join(notes, ", "))

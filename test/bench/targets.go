@@ -2,12 +2,10 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"net"
 	"os"
 	"path/filepath"
 	"runtime/debug"
-	"strings"
 
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/grpc"
@@ -19,16 +17,17 @@ import (
 
 // target is a rate limit service to measure, started afresh for each workload.
 type target struct {
-	name  string
-	start func(t rig.T) service
+	name string
+	// start takes Tollgate's rules. The other services have their own.
+	start func(t rig.T, rules string) service
 }
 
 type service struct {
 	*rig.Process
 	addr  string
 	redis []*rig.Redis // none, one or a cluster's
-	// degraded counts the calls that were decided without Redis.
-	degraded func() float64
+	// metric is [rig.Tollgate.Metric], or nil for another service.
+	metric func(name string, labels ...string) float64
 }
 
 const (
@@ -46,58 +45,39 @@ const (
 // targets returns this Tollgate and the empty server, and those of the other two whose binary is named.
 func targets(peerPath, beforePath string) []target {
 	all := []target{
-		{tollgate, func(t rig.T) service { return startOnRedis(t, rig.Binary(t)) }},
-		{onCluster, func(t rig.T) service { return startOnCluster(t, rig.Binary(t)) }},
-		{inMemory, func(t rig.T) service { return startTollgate(t, rig.Binary(t), nil) }},
+		{tollgate, func(t rig.T, rules string) service { return startOnRedis(t, rig.Binary(t), rules) }},
+		{onCluster, func(t rig.T, rules string) service { return startOnCluster(t, rig.Binary(t), rules) }},
+		{inMemory, func(t rig.T, rules string) service { return startTollgate(t, rig.Binary(t), rules, nil) }},
 		{empty, startEmpty},
 	}
 	if beforePath != "" {
 		all = append(all,
-			target{before, func(t rig.T) service { return startOnRedis(t, beforePath) }},
-			target{beforeOnCluster, func(t rig.T) service { return startOnCluster(t, beforePath) }})
+			target{before, func(t rig.T, rules string) service { return startOnRedis(t, beforePath, rules) }},
+			target{beforeOnCluster, func(t rig.T, rules string) service { return startOnCluster(t, beforePath, rules) }})
 	}
 	if peerPath == "" {
 		return all
 	}
 	return append(all,
-		target{peer, func(t rig.T) service { return startPeer(t, peerPath) }},
-		target{tunedPeer, func(t rig.T) service {
+		target{peer, func(t rig.T, _ string) service { return startPeer(t, peerPath) }},
+		target{tunedPeer, func(t rig.T, _ string) service {
 			return startPeer(t, peerPath, "GOGC=1600", "REDIS_POOL_SIZE=2", "LOCAL_CACHE_SIZE_IN_BYTES=10485760")
 		}})
 }
 
-func startOnRedis(t rig.T, path string) service {
+func startOnRedis(t rig.T, path, rules string) service {
 	redis := rig.StartRedis(t)
-	return startTollgate(t, path, []*rig.Redis{redis}, "--redis-url", redis.URL())
+	return startTollgate(t, path, rules, []*rig.Redis{redis}, "--redis-url", redis.URL())
 }
 
-func startOnCluster(t rig.T, path string) service {
+func startOnCluster(t rig.T, path, rules string) service {
 	cluster := rig.StartCluster(t)
-	return startTollgate(t, path, cluster.Masters, "--redis-url", cluster.URL(), "--redis-mode", "cluster")
+	return startTollgate(t, path, rules, cluster.Masters, "--redis-url", cluster.URL(), "--redis-mode", "cluster")
 }
 
-// ruleText has limits that no run reaches, and one that a single call spends.
-func ruleText(roomy, tiny string) string {
-	return fmt.Sprintf(`domain: api
-descriptors:
-  - {key: api_key, rate_limit: %[1]s}
-  - {key: remote_address, rate_limit: %[1]s}
-  - {key: global, rate_limit: %[1]s}
-  - {key: spent, rate_limit: %[2]s}
-`, roomy, tiny)
-}
-
-// Tollgate gets token buckets, too slow to expire in a run, and the peer its windows.
-func startTollgate(t rig.T, path string, redis []*rig.Redis, args ...string) service {
-	const roomy = "{capacity: 1000000000, refill_rate: 1/hour}"
-	var rules strings.Builder
-	rules.WriteString(ruleText(roomy, "{capacity: 1, refill_rate: 1/day}"))
-	rules.WriteString("  - {key: customer, tier_from: api_keys}\ntiers: {pro: " + roomy + "}\napi_keys:\n")
-	for n := range usualKeys {
-		fmt.Fprintf(&rules, "  - {key: key%d, account: account%d, tier: pro}\n", n, n)
-	}
-	g := rig.StartBinary(t, path, append(args, "--rules", rig.Write(t, "rules.yaml", rules.String()))...)
-	return service{g.Process, g.GRPCAddr, redis, func() float64 { return g.Metric("tollgate_degraded_requests_total") }}
+func startTollgate(t rig.T, path, rules string, redis []*rig.Redis, args ...string) service {
+	g := rig.StartBinary(t, path, append(args, "--rules", rig.Write(t, "rules.yaml", rules))...)
+	return service{g.Process, g.GRPCAddr, redis, g.Metric}
 }
 
 func startPeer(t rig.T, path string, tuning ...string) service {
@@ -114,7 +94,7 @@ func startPeer(t rig.T, path string, tuning ...string) service {
 	return s
 }
 
-func startEmpty(t rig.T) service {
+func startEmpty(t rig.T, _ string) service {
 	self, err := os.Executable()
 	rig.Must(t, err)
 	s := service{addr: rig.FreeAddr(t)}

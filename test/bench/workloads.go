@@ -1,8 +1,16 @@
 package main
 
-import "time"
+import (
+	"fmt"
+	"time"
 
-const usualKeys = 10_000
+	"github.com/tollgate-rls/tollgate/test/rig"
+)
+
+const (
+	usualKeys  = 10_000
+	manyLeases = 100_000
+)
 
 // workload is a load, and what to do around it.
 type workload struct {
@@ -13,15 +21,21 @@ type workload struct {
 	// rounds, duration and warmUp, if set, replace the usual ones.
 	rounds           int
 	duration, warmUp time.Duration
-	// control, if set, is a second load to compare with, on a service of its own.
-	control *load
+	// control, if set, is a second workload to compare with, on a service of its own.
+	control *workload
+	// rules, if set, replace Tollgate's usual ones.
+	rules string
+	// gateway, if set, starts an Envoy for the load to go through.
+	gateway func(t rig.T, serviceAddr string) *rig.Envoy
+	// busyHolder adds a client that keeps taking and freeing a lease, beside openLeases that it never frees.
+	busyHolder bool
+	openLeases int
 	// refused is set if every measured call should be.
 	refused bool
 	// ofPeersRate, if the peer has run the first workload, sets perSecond to this
 	// share of what it managed.
-	ofPeersRate  float64
-	throughEnvoy bool
-	hangRedis    bool
+	ofPeersRate float64
+	hangRedis   bool
 }
 
 func busy(keys int, descriptors ...string) load {
@@ -45,8 +59,19 @@ func workloads() []workload {
 		{name: "serial", load: serial, only: append([]string{before}, onRedis...)},
 		{name: "half", load: paced, only: onRedis, ofPeersRate: 0.5},
 		{name: "rate", load: paced, only: onRedis, ofPeersRate: 1},
-		{name: "envoy", load: one, only: onRedis, throughEnvoy: true},
-		{name: "million", load: busy(1_000_000, "api_key=key{n}"), only: []string{tollgate}, warmUp: 90 * time.Second, control: &one},
+		{name: "envoy", load: one, only: onRedis, gateway: startShippedGateway},
+		{
+			name: "receipts", load: one, only: []string{tollgate}, gateway: startTokensGateway, rules: receiptRules("streaming"),
+			control: &workload{name: "no receipt", load: one, gateway: startTokensGateway, rules: receiptRules("plain")},
+		},
+		{
+			name: "leases", load: one, only: ours, rules: leaseRules(), busyHolder: true, openLeases: manyLeases,
+			control: &workload{name: "none open", load: one, rules: leaseRules(), busyHolder: true},
+		},
+		{
+			name: "million", load: busy(1_000_000, "api_key=key{n}"), only: []string{tollgate}, warmUp: 90 * time.Second,
+			control: &workload{name: fmt.Sprint(usualKeys, " keys"), load: one},
+		},
 		{name: "hang", load: impatient, only: []string{tollgate}, rounds: 1, duration: 30 * time.Second, hangRedis: true},
 	}
 }

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+)
+
+// roomyBucket is one that no run empties, and too slow to expire in a run.
+const roomyBucket = "{capacity: 1000000000, refill_rate: 1/hour}"
+
+// ruleText has limits that no run reaches, and one that a single call spends. It ends in its list of rules.
+func ruleText(roomy, tiny string) string {
+	return fmt.Sprintf(`domain: api
+descriptors:
+  - {key: api_key, rate_limit: %[1]s}
+  - {key: remote_address, rate_limit: %[1]s}
+  - {key: global, rate_limit: %[1]s}
+  - {key: spent, rate_limit: %[2]s}
+`, roomy, tiny)
+}
+
+// bucketRules is [ruleText] for Tollgate, which gets token buckets where the peer gets its windows.
+func bucketRules() string { return ruleText(roomyBucket, "{capacity: 1, refill_rate: 1/day}") }
+
+// apiKeys gives each of the usual keys an account on a tier.
+func apiKeys(tier string) string {
+	var text strings.Builder
+	text.WriteString("api_keys:\n")
+	for n := range usualKeys {
+		fmt.Fprintf(&text, "  - {key: key%d, account: account%d, tier: %s}\n", n, n, tier)
+	}
+	return text.String()
+}
+
+func usualRules() string {
+	return bucketRules() + "  - {key: customer, tier_from: api_keys}\ntiers: {pro: " + roomyBucket + "}\n" + apiKeys("pro")
+}
+
+// leaseRules has a concurrent limit with room for twice [manyLeases], none of which expires in a run.
+func leaseRules() string {
+	return bucketRules() + fmt.Sprintf("  - {key: holder, rate_limit: {concurrent: %d, lease: 24h}}\n", 2*manyLeases)
+}
+
+// receiptRules puts every key on a tier: "plain" has a bucket, and "streaming" also a lease and a reported cost.
+func receiptRules(tier string) string {
+	return fmt.Sprintf(`domain: api
+scopes: {tokens: {cost: reported, reserve: 2000}}
+tiers:
+  plain:
+    - %[1]s
+    - {scope: tokens, unlimited: true}
+  streaming:
+    - %[1]s
+    - {concurrent: 1000}
+    - {scope: tokens, requests_per_unit: 1000000000000, unit: month}
+descriptors:
+  - {key: api_key, tier_from: api_keys}
+  - {key: remote_address, rate_limit: %[1]s}
+  - {key: meter, value: tokens, descriptors: [{key: api_key, tier_from: api_keys, scope: tokens}]}
+`, roomyBucket) + apiKeys(tier)
+}
