@@ -77,6 +77,6 @@ func TestEnvoyTellsAGRPCClientOfARedisOutage(t *testing.T) {
 func TestEnvoyTellsAGRPCClientOfTooManyDescriptors(t *testing.T) {
 	t.Parallel()
 	g := rig.StartTollgate(t, "--rules", rig.Write(t, "rules.yaml", grpcRules))
-	bootstrap := extend(t, "rate_limits:\n"+strings.Repeat("  - actions: [{remote_address: {}}]\n", 300))
+	bootstrap := rig.BootstrapWith(t, "rate_limits:\n"+strings.Repeat("  - actions: [{remote_address: {}}]\n", 300))
 	expectCode(t, rig.Dial(t, startGRPCGateway(t, bootstrap, g).Addr), codes.ResourceExhausted, "too_large")
 }
