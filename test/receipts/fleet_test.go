@@ -108,7 +108,7 @@ func (f *fleet) expectStatus(path string, want int, headers ...string) rig.Respo
 
 // open makes a request with the key, and returns once the response has begun.
 func (f *fleet) open(ctx context.Context, path string) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, "GET", "http://"+f.Addr+path, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+f.Addr+path, nil)
 	if err != nil {
 		return nil, err
 	}
