@@ -475,6 +475,7 @@ components:
           type: integer
         concurrent:
           format: int64
+          maximum: 1000000000
           minimum: 0
           type: integer
         leak_rate:
@@ -518,6 +519,9 @@ components:
     LimitUsage:
       additionalProperties: false
       properties:
+        concurrent:
+          description: Set for a limit on concurrent requests. Its usage is how many are open.
+          type: boolean
         description:
           type: string
         name:
