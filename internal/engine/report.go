@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/receipt"
@@ -105,20 +104,15 @@ func (e *Engine) settle(ctx context.Context, domain string, report *receipt.Repo
 		return Incomplete
 	}
 	marks := e.record(ctx, claims.Charges)
-	held := make([]bool, len(claims.Charges))
-	for i := range held {
-		// If no store can tell, the report counts: Envoy sends each only once.
-		held[i] = marks == nil || marks[i].Charged
-	}
-	if !slices.Contains(held, true) {
+	outcome := r.Settle(report, claims, marks)
+	if !outcome.IsNew {
 		return Duplicate
 	}
 
-	charges, settlements := r.Settle(report, claims, held)
-	event.AdmittedAt, event.Status, event.Settlements = r.AdmittedAt, report.Status, settlements
+	event.AdmittedAt, event.Status, event.Settlements = r.AdmittedAt, report.Status, outcome.Settlements
 	event.Degraded = marks == nil || marks[0].Degraded
-	if len(charges) > 0 {
-		results := e.record(ctx, charges)
+	if len(outcome.Charges) > 0 {
+		results := e.record(ctx, outcome.Charges)
 		event.ExpiredLeases = countExpired(results)
 		event.Degraded = event.Degraded || results == nil || results[0].Degraded
 	}

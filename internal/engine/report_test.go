@@ -179,6 +179,45 @@ func TestTheStatusAndTheCostMayComeApart(t *testing.T) {
 	f.expectUsed(bothScopes, 2, 0, 2, 30)
 }
 
+// billed adds up the reported costs of all settlements, as a reader of the events does.
+func (f *fleet) billed() (sum uint64) {
+	for _, event := range f.reports {
+		for _, settled := range event.Settlements {
+			if settled.Reported {
+				sum += settled.Cost - settled.CountedBefore
+			}
+		}
+	}
+	return sum
+}
+
+func TestACostApartFromItsStatusIsBilledOnce(t *testing.T) {
+	for _, costComesFirst := range []bool{true, false} {
+		f := newFleet(t, ratelimit.Share)
+		text := f.admit(bothScopes)
+		calls := []*descriptors.Request{reportOf(text, "200"), reportOf(text, "", 500)}
+		if costComesFirst {
+			slices.Reverse(calls)
+		}
+		f.report(f.reporter, calls[0], engine.Settled)
+		f.report(f.admitter, calls[1], engine.Settled)
+		f.report(f.admitter, calls[0], engine.Duplicate)
+		f.report(f.reporter, calls[1], engine.Duplicate)
+		f.expectUsed(bothScopes, 1, 0, 1, 500)
+		if f.billed() != 500 {
+			t.Errorf("with the cost first %t, the events add up to %d, want 500", costComesFirst, f.billed())
+		}
+	}
+}
+
+func TestASecondStatusGivesNothingBack(t *testing.T) {
+	f := newFleet(t, ratelimit.Share)
+	text := f.admit(bothScopes)
+	f.report(f.reporter, reportOf(text, "200"), engine.Settled)
+	f.report(f.reporter, reportOf(text, "502"), engine.Duplicate)
+	f.expectUsed(bothScopes, 1, 0, 1, 300)
+}
+
 func TestABadReceiptChangesNothing(t *testing.T) {
 	f := newFleet(t, ratelimit.Share)
 	text := f.admit(bothScopes)

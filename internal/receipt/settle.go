@@ -2,57 +2,10 @@ package receipt
 
 import (
 	"net/http"
-	"strconv"
-	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
-
-// claimLimit keeps a receipt's marks for longer than the receipt is good, by a margin for replicas' clocks.
-var claimLimit = ratelimit.Limit{Algorithm: ratelimit.Once, Size: 1, Lease: MaxAge + time.Hour}
-
-// endClaim is the index of a receipt's first number. Part i has the index i + 1.
-const endClaim = 0
-
-// Claims are the things that a report would settle: the request's end, and the cost of each
-// part. Each may be settled only once.
-type Claims struct {
-	// Charges spend a mark for each. A claim holds if its charge is Charged.
-	Charges []ratelimit.Charge
-	// indexes says which of the receipt's numbers each charge is for.
-	indexes []int
-}
-
-// Claims returns what a report must claim before it changes any usage.
-func (r *Receipt) Claims(report *Report) (claims Claims) {
-	add := func(index int) {
-		number := r.number + uint64(index)
-		// The marks of a run are in order, so that thousands of receipts share a key.
-		key := "{" + strconv.FormatUint(r.run, 36) + "." + strconv.FormatUint(number/ratelimit.MarksPerKey, 36) + "}r"
-		// Shadow lets each mark be spent whatever becomes of the others.
-		mark := ratelimit.Charge{Key: key, Limit: claimLimit, Mark: uint16(number % ratelimit.MarksPerKey), Cost: 1, Shadow: true}
-		claims.Charges = append(claims.Charges, mark)
-		claims.indexes = append(claims.indexes, index)
-	}
-	if report.Ended {
-		add(endClaim)
-	}
-	for i := range r.parts {
-		if r.parts[i].replacesReserve(report) {
-			add(i + 1)
-		}
-	}
-	return claims
-}
-
-// replacesReserve reports whether the part has a reserve that the report does not simply leave
-// as it is. One that it leaves is not claimed, so a cost that comes in a later call still counts.
-func (p *part) replacesReserve(report *Report) bool {
-	_, hasCost := report.costIn(p.scope)
-	givesBack := report.Status >= http.StatusBadRequest || p.refundOn.Has(report.Status)
-	return p.reported && (hasCost || givesBack)
-}
 
 // Settlement is what a report made of one scope's cost. It shares no memory with the report.
 type Settlement struct {
@@ -60,6 +13,9 @@ type Settlement struct {
 	Account, Scope string
 	// Cost is what the request cost in the end.
 	Cost uint64
+	// CountedBefore is the Cost of an earlier settlement that this one replaces: a reserve that
+	// was kept because the status came before the cost. Whoever adds up costs takes it off.
+	CountedBefore uint64
 	// Reported is set if the scope has cost: reported. Otherwise Cost was known on admission.
 	Reported bool
 	// KeptReserve is set if the request ended with no cost, so that Cost is its reserve.
@@ -70,28 +26,41 @@ type Settlement struct {
 	Shadow bool
 }
 
-// Settle returns the charges that carry out a report, and what they do to each scope's cost.
-// held has an item for each of the claims, which says whether that one holds.
-func (r *Receipt) Settle(report *Report, claims Claims, held []bool) (charges []ratelimit.Charge, settled []Settlement) {
-	holds := make([]bool, 1+len(r.parts))
-	for i, index := range claims.indexes {
-		holds[index] = held[i]
-	}
+// Outcome is what a report comes to.
+type Outcome struct {
+	// IsNew is false if all that the report says has been settled before. The rest is then empty.
+	IsNew bool
+	// Charges carry out the report, and Settlements say what they do to each scope's cost.
+	Charges     []ratelimit.Charge
+	Settlements []Settlement
+}
+
+// Settle works out a report. marks has a result for each of the claims' charges, or is nil if no store could tell.
+func (r *Receipt) Settle(report *Report, claims Claims, marks []ratelimit.Result) (outcome Outcome) {
+	settledBefore := claims.settledBefore(1+len(r.parts), marks)
+	endedBefore := settledBefore[endClaim]
+	endsNow := report.Ended && !endedBefore
+	outcome.IsNew = endsNow
 	for i := range r.parts {
 		p := &r.parts[i]
-		if holds[endClaim] {
-			charges = p.appendReleases(charges)
+		if endsNow {
+			outcome.Charges = p.appendReleases(outcome.Charges)
 		}
-		isSettled := holds[endClaim]
-		if p.replacesReserve(report) {
-			isSettled = holds[i+1]
+		_, hasCost := report.costIn(p.scope)
+		bringsNews := endsNow || p.reported && hasCost
+		s := p.settlement(report)
+		changesCost := s.Reported || s.Refunded
+		if !bringsNews || !changesCost || settledBefore[i+1] {
+			continue
 		}
-		if s := p.settlement(report); isSettled && (s.Reported || s.Refunded) {
-			charges = p.appendCosts(charges, &s)
-			settled = append(settled, s)
+		if endedBefore {
+			s.CountedBefore = p.cost
 		}
+		outcome.IsNew = true
+		outcome.Charges = p.appendCosts(outcome.Charges, &s)
+		outcome.Settlements = append(outcome.Settlements, s)
 	}
-	return charges, settled
+	return outcome
 }
 
 func (p *part) settlement(report *Report) Settlement {
@@ -126,7 +95,7 @@ func (p *part) appendReleases(charges []ratelimit.Charge) []ratelimit.Charge {
 func (p *part) appendCosts(charges []ratelimit.Charge, s *Settlement) []ratelimit.Charge {
 	for i := range p.items {
 		it := &p.items[i]
-		var taken uint64
+		taken := s.CountedBefore // a kept reserve is charged even to a shadow limit that had no room for it
 		if it.charged {
 			taken = p.cost
 		}

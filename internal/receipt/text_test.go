@@ -74,7 +74,7 @@ func FuzzParse(f *testing.F) {
 		}
 		report := &Report{Ended: true, Status: status, costs: []scopeCost{{"tokens", cost}}}
 		claims := r.Claims(report)
-		charges, _ := r.Settle(report, claims, slices.Repeat([]bool{true}, len(claims.Charges)))
+		charges := r.Settle(report, claims, nil).Charges
 		store := ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: storetest.NewClock().Now})
 		storetest.Spend(t.Context(), t, store, slices.Concat(claims.Charges, charges)...)
 	})
