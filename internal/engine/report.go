@@ -58,7 +58,8 @@ type ReportObserver func(ctx context.Context, event ReportEvent)
 
 // issueReceipt gives an admitted request its receipt, if a report could change what it was charged.
 func (e *Engine) issueReceipt(d *Decision) {
-	if d.Reason == "" && !d.Cancelled && d.recorded != nil {
+	isRecorded := len(d.recorded) == len(d.Charges)
+	if d.Reason == "" && !d.Cancelled && isRecorded {
 		d.Receipt = e.receipts.Issue(&d.Plan, d.recorded, d.Time)
 	}
 }

@@ -29,7 +29,8 @@ tiers:
     - {name: streams, concurrent: 2, lease: 10m}
     - {name: calls, requests_per_unit: 100, unit: month}
     - {name: monthly, scope: tokens, requests_per_unit: 1000, unit: month}
-api_keys: [{key: sk_secret, account: acme, tier: team}]
+  metered: [{unlimited: true}, {scope: tokens, unlimited: true}]
+api_keys: [{key: sk_secret, account: acme, tier: team}, {key: sk_metered, account: globex, tier: metered}]
 descriptors:
   - {key: api_key, tier_from: api_keys}
   - {key: tokens, tier_from: api_keys, scope: tokens}
@@ -207,6 +208,23 @@ func TestACostApartFromItsStatusIsBilledOnce(t *testing.T) {
 		if f.billed() != 500 {
 			t.Errorf("with the cost first %t, the events add up to %d, want 500", costComesFirst, f.billed())
 		}
+	}
+}
+
+func TestTheCostOfAnUnlimitedAccountIsBilled(t *testing.T) {
+	const unlimited = "api api_key=sk_metered tokens=sk_metered"
+	f := newFleet(t, ratelimit.Share)
+	served := f.admit(unlimited)
+	f.report(f.reporter, reportOf(served, "200", 50_000), engine.Settled)
+	f.report(f.admitter, reportOf(served, "200", 50_000), engine.Duplicate)
+	f.report(f.reporter, reportOf(f.admit(unlimited), "none"), engine.Settled)
+
+	want := []receipt.Settlement{{Account: "globex", Scope: "tokens", Cost: 50_000, Reported: true}}
+	if got := f.reports[0].Settlements; !slices.Equal(got, want) || f.billed() != 50_300 {
+		t.Errorf("the first report settled %+v, and all add up to %d", got, f.billed())
+	}
+	if text := f.admit("api api_key=sk_metered"); text != "" {
+		t.Errorf("a request with no reported cost got the receipt %q", text)
 	}
 }
 

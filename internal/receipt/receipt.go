@@ -40,7 +40,8 @@ type part struct {
 	refundOn descriptors.Statuses
 	// buckets is the group of the part's buckets, or nil if it has none.
 	buckets *ratelimit.Group
-	items   []item
+	// items is empty if the part has a reported cost that no limit counts.
+	items []item
 }
 
 // item is one charge of a part, with as much of its result as an undo needs.
@@ -71,7 +72,12 @@ type Issuer struct {
 func (i *Issuer) Issue(plan *descriptors.Plan, results []ratelimit.Result, admittedAt time.Time) string {
 	r := Receipt{AdmittedAt: admittedAt, domain: hashOfDomain(plan.Domain.Name), parts: make([]part, 0, 2)}
 	for n := range plan.Matches {
-		if p := partOf(plan, &plan.Matches[n], results); len(p.items) > 0 {
+		m := &plan.Matches[n]
+		if m.Quota() && !poolWasUsed(results[m.From:m.To]) {
+			continue
+		}
+		p := partOf(plan, m, results)
+		if len(p.items) > 0 || m.OwesCost() {
 			r.parts = append(r.parts, p)
 		}
 	}
@@ -87,8 +93,8 @@ func (i *Issuer) Issue(plan *descriptors.Plan, results []ratelimit.Result, admit
 // partOf returns those charges of a match that a report may change.
 func partOf(plan *descriptors.Plan, m *descriptors.Match, results []ratelimit.Result) part {
 	p := part{account: m.Account, owner: m.Owner(), reported: m.CostIsReported, refundOn: m.Charging().RefundOn}
-	if m.Quota() && !poolWasUsed(results[m.From:m.To]) {
-		return p
+	if p.reported {
+		p.scope, p.shadow, p.cost = m.Rule.Scope, m.Shadow(), m.Charging().Reserve
 	}
 	for n := m.From; n < m.To; n++ {
 		c, result := &plan.Charges[n], &results[n]

@@ -129,7 +129,8 @@ func Parse(text string) (*Receipt, error) {
 		p := in.part(admittedAt)
 		r.parts = append(r.parts, p)
 		charges += len(p.items)
-		in.require(len(p.items) > 0 && charges <= ratelimit.MaxCharges && len(r.parts) < ratelimit.MaxCharges)
+		hasEffect := len(p.items) > 0 || p.reported
+		in.require(hasEffect && charges <= ratelimit.MaxCharges && len(r.parts) < ratelimit.MaxCharges)
 	}
 	if in.damaged || len(r.parts) == 0 {
 		return nil, ErrDamaged

@@ -67,6 +67,7 @@ func (p *Plan) chargeMatch(i int, request *Request, replaced *NameSet, isReport 
 	charging := m.Charging()
 	// A descriptor that brings a cost needs no report. A cost of 0 only says that it is not known yet.
 	m.CostIsReported = charging.Reported && descriptor.Cost == 0 && !descriptor.Refund
+	p.NeedsReceipt = p.NeedsReceipt || m.OwesCost()
 	m.From = len(p.Charges)
 	for _, l := range m.Limits {
 		if l.Unlimited {

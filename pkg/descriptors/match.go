@@ -103,6 +103,10 @@ func (m *Match) Label() string {
 // Owner returns whose usage the match's limits count.
 func (m *Match) Owner() Owner { return m.owner }
 
+// OwesCost reports whether the request's report will bring a cost of an account. That cost
+// is counted even if no limit takes it, as on a tier that is unlimited and pays for what it uses.
+func (m *Match) OwesCost() bool { return m.CostIsReported && m.Account != "" }
+
 // plainCharging is the zero Charging, for matches that are not a tier's. It never changes.
 var plainCharging Charging
 

@@ -17,7 +17,7 @@ type Plan struct {
 	Descriptors int
 	// Reports is how many of those have a receipt. They get no charges.
 	Reports int
-	// NeedsReceipt is set if a charge holds a lease or a reserve, or may be refunded.
+	// NeedsReceipt is set if a charge holds a lease or a reserve or may be refunded, or if a match owes a cost.
 	NeedsReceipt bool
 	// Refusal, if set, refuses the request whatever a store says. Any charges
 	// are then costs that were already incurred, and belong to no match.
