@@ -209,7 +209,7 @@ func (in *reader) part(admittedAt ratelimit.Time) (p part) {
 		in.require(terms.Limit().Validate() == nil)
 	}
 	if len(buckets) > 0 {
-		p.buckets = ratelimit.GroupOf(buckets)
+		p.buckets = ratelimit.FormerGroup(buckets)
 	}
 	p.items = make([]item, in.number(ratelimit.MaxGroupSize))
 	for i := range p.items {

@@ -61,8 +61,10 @@ type BucketTerms = model.BucketTerms
 // Rate is how fast the bucket of some [BucketTerms] drains.
 type Rate = model.Rate
 
-// GroupOf rebuilds a group from what its Buckets method returned, perhaps in another process.
-func GroupOf(buckets []BucketTerms) *Group { return model.GroupOf(buckets) }
+// FormerGroup rebuilds a group from what its Buckets method returned, perhaps in another process,
+// in order to correct an earlier cost. The buckets may have got other sizes and rates since,
+// so its charges leave those of a stored usage as they are.
+func FormerGroup(buckets []BucketTerms) *Group { return model.FormerGroup(buckets) }
 
 // Amount is the unit of a [Result]'s Level.
 type Amount = model.Amount

@@ -52,7 +52,7 @@ func paramsOf(c *ratelimit.Charge, maxHold time.Duration) params {
 //	                  the kind of fast path
 //	lua/fastpath.lua  its records, if there is a fast path
 //	lua/spend.lua     the number of groups, and of sets of params
-//	                  each group of buckets: its header
+//	                  each group of buckets: its header, and whether it is a former one
 //	                  each set of params
 //	                  each call: its number of charges, and for each the numbers of its key and its params
 //
@@ -60,7 +60,7 @@ func paramsOf(c *ratelimit.Charge, maxHold time.Duration) params {
 // batches for the sake of its maps and buffers.
 type packer struct {
 	keyNumbers    map[string]uint16
-	groupNumbers  map[string]uint16 // by header
+	groupNumbers  map[string]uint16 // by what is sent of them
 	paramsNumbers map[params]uint16
 	// tagIndexes is for [Store.batchesOf], which sorts calls by their hash tag.
 	tagIndexes map[string]int
@@ -200,13 +200,15 @@ func (p *packer) addGroup(c *ratelimit.Charge) uint16 {
 	if !c.Limit.IsBucket() {
 		return 0
 	}
-	header := step.AppendHeader(make([]byte, 0, 128), c)
-	number := p.groupNumbers[string(header)]
+	group := step.AppendHeader(make([]byte, 0, 128), c)
+	headerBytes := uint16(len(group))
+	group = append(group, flagByte(model.IsFormer(c.Group)))
+	number := p.groupNumbers[string(group)]
 	if number == 0 {
 		number = uint16(len(p.groupNumbers) + 1)
-		p.groupNumbers[string(header)] = number
-		p.groups = appendNumbers(p.groups, uint16(len(header)))
-		p.groups = append(p.groups, header...)
+		p.groupNumbers[string(group)] = number
+		p.groups = appendNumbers(p.groups, headerBytes)
+		p.groups = append(p.groups, group...)
 	}
 	return number
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/model"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/storetest"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -18,10 +19,17 @@ type randomKey struct {
 	limits []ratelimit.Limit
 	names  []string
 	group  *ratelimit.Group
+	// former is a charge of a bucket under earlier rules, if there is one.
+	former *ratelimit.Charge
+	// hadTwins is set once two buckets had one ID. No former charge is then made, since it could mean either.
+	hadTwins bool
 }
 
 // change resizes, renames, adds, removes or reorders the key's limits.
 func (k *randomKey) change(dice storetest.Dice, now time.Time) {
+	if k.group != nil && k.limits[0].IsBucket() {
+		k.former = &ratelimit.Charge{Key: k.name, Limit: k.limits[0], Group: ratelimit.FormerGroup(k.group.Buckets())}
+	}
 	i, j := dice.IntN(len(k.limits)), dice.IntN(len(k.limits))
 	name := []string{"", "a", "b", "c", "d"}[dice.IntN(5)]
 	switch dice.IntN(6) {
@@ -46,6 +54,11 @@ func (k *randomKey) change(dice storetest.Dice, now time.Time) {
 	k.group = &ratelimit.Group{}
 	for i := range k.limits {
 		k.group.AddBucket(k.names[i], &k.limits[i])
+	}
+	ids := map[uint32]bool{}
+	for _, terms := range k.group.Buckets() {
+		k.hadTwins = k.hadTwins || ids[terms.ID]
+		ids[terms.ID] = true
 	}
 }
 
@@ -95,6 +108,12 @@ func (k *randomKey) charge(dice storetest.Dice) ratelimit.Charge {
 func randomRequest(dice storetest.Dice, keys []*randomKey, undos []ratelimit.Charge) (charges []ratelimit.Charge) {
 	if len(undos) > 0 && dice.IntN(6) == 0 {
 		return slices.Clone(undos[max(0, len(undos)-1-dice.IntN(3)):])
+	}
+	k := keys[dice.IntN(len(keys))]
+	if k.former != nil && !k.hadTwins && dice.IntN(3) == 0 {
+		late := *k.former
+		late.Cost, late.Overdraft = dice.Cost(late.Limit), ratelimit.AlwaysOverdraw
+		return []ratelimit.Charge{late}
 	}
 	pools := dice.IntN(4) == 0
 	for n := range 1 + dice.IntN(4)*dice.IntN(2) {
@@ -177,7 +196,7 @@ func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 		}
 		store.Close()
 	}
-	for _, kind := range []string{"concurrent", "once", "reserve", "undo", "rewritten", "refused", "in a batch", "alone", "no fast path", "fast path, joint", "fast path, independent"} {
+	for _, kind := range []string{"concurrent", "once", "former", "reserve", "undo", "rewritten", "refused", "in a batch", "alone", "no fast path", "fast path, joint", "fast path, independent"} {
 		if seen[kind] < 100 {
 			t.Errorf("only %d cases were of the kind %q", seen[kind], kind)
 		}
@@ -201,6 +220,8 @@ func kindOf(c *ratelimit.Charge, result *ratelimit.Result, calls int) string {
 	switch {
 	case c.Limit.Lease > 0:
 		return c.Limit.Algorithm.String()
+	case model.IsFormer(c.Group):
+		return "former"
 	case c.Reserve:
 		return "reserve"
 	case c.Op == ratelimit.Undo:

@@ -99,6 +99,20 @@ var reserveTests = map[string]func(*client){
 		c.expect(0, []uint64{900, 0}, quota, smaller)
 		c.expect(day, []uint64{900, 0}, quota, smaller)
 	},
+	"a late cost does not bring back a bucket's former size and rate": func(c *client) {
+		inGroup := func(name string, limit ratelimit.Limit, cost uint64) ratelimit.Charge {
+			spend := charge("a", limit, cost)
+			spend.Group = &ratelimit.Group{}
+			spend.Place = spend.Group.AddBucket(name, &limit)
+			return spend
+		}
+		late := inGroup("fast", tokenBucket(1000, 1000), 10)
+		late.Group, late.Overdraft = ratelimit.FormerGroup(late.Group.Buckets()), ratelimit.AlwaysOverdraw
+		c.expect(0, []uint64{20}, inGroup("slow", tokenBucket(100, 1), 80))
+		c.take(late)
+		c.clock.Advance(sec)
+		c.expect(0, []uint64{11}, inGroup("slow", tokenBucket(100, 1), 0))
+	},
 	"part of a reserve is given back, but only to its own period": func(c *client) {
 		quota := reserve("a", fixed(1000, 1, ratelimit.Day), 100)
 		early, late := c.take(quota), c.take(quota)

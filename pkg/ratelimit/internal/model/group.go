@@ -15,6 +15,8 @@ import (
 // one value. So each keeps its usage when the list is renamed, reordered or added to.
 type Group struct {
 	buckets []BucketTerms
+	// isFormer is set for a group from [FormerGroup].
+	isFormer bool
 	// err is why one of the buckets is invalid, or nil.
 	err error
 	// Format1Names name the keys under which the previous storage format kept this
@@ -67,9 +69,13 @@ func BucketsOf(c *Charge, buffer *[1]BucketTerms) []BucketTerms {
 // Buckets returns the terms of the group's buckets, in order. The caller must not change them.
 func (g *Group) Buckets() []BucketTerms { return g.buckets }
 
-// GroupOf returns the group whose [Group.Buckets] are the given ones, and keeps the slice.
-func GroupOf(buckets []BucketTerms) *Group {
-	g := &Group{buckets: buckets}
+// IsFormer reports whether a group is from [FormerGroup]. It may be nil.
+func IsFormer(g *Group) bool { return g != nil && g.isFormer }
+
+// FormerGroup returns a group as it was for an earlier request, given its [Group.Buckets].
+// Its charges leave the stored terms, which may be newer, as they are. It keeps the slice.
+func FormerGroup(buckets []BucketTerms) *Group {
+	g := &Group{buckets: buckets, isFormer: true}
 	for _, terms := range buckets {
 		if g.err == nil {
 			g.err = new(terms.Limit()).validate()

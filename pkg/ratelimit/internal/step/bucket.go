@@ -88,7 +88,9 @@ func (b bucket) withTerms(terms model.BucketTerms) bucket {
 //
 // With stored [daily, hourly] and wanted [burst, daily], daily keeps its usage
 // and burst gets hourly's.
-func matchBuckets(stored []bucket, wanted []model.BucketTerms) []bucket {
+//
+// Each takes the wanted terms, unless keepTerms is set and it was stored.
+func matchBuckets(stored []bucket, wanted []model.BucketTerms, keepTerms bool) []bucket {
 	unmatched := slices.Clone(stored)
 	matched := make([]bucket, len(wanted))
 	var newPlaces []int // of the wanted buckets whose ID is not stored
@@ -107,10 +109,15 @@ func matchBuckets(stored []bucket, wanted []model.BucketTerms) []bucket {
 		}
 	}
 	for place, terms := range wanted {
-		matched[place] = matched[place].withTerms(terms)
+		wasStored := matched[place].Rate != 0
+		if !keepTerms || !wasStored {
+			matched[place] = matched[place].withTerms(terms)
+		}
 	}
 	return append(matched, slices.DeleteFunc(unmatched, bucket.unused)...)
 }
+
+func haveSameTerms(a, b bucket) bool { return a.BucketTerms == b.BucketTerms }
 
 // SameBucket reports whether two bucket charges of one key mean the same usage,
 // though they may come from different groups. It compares IDs if either bucket is

@@ -62,7 +62,7 @@ func StatesFor(charges []model.Charge, load func(first int) model.Usage) []*Stat
 // Prepare makes the state ready for a charge. Buckets that were written under
 // other terms drain at their old rates until now, and then take the charge's terms.
 // That is a change even if the request is refused, so that the wait which the
-// client is told stays true.
+// client is told stays true. The charge of a former group leaves their terms alone.
 func (s *State) Prepare(c *model.Charge, now model.Time) {
 	s.decode(&c.Limit)
 	if !model.IsBucket(&c.Limit) {
@@ -75,8 +75,9 @@ func (s *State) Prepare(c *model.Charge, now model.Time) {
 	}
 	s.drain(now)
 	if !allUnused(s.buckets) {
-		s.buckets = matchBuckets(s.buckets, wanted)
-		s.changed = true
+		matched := matchBuckets(s.buckets, wanted, model.IsFormer(c.Group))
+		s.changed = s.changed || !slices.EqualFunc(matched, s.buckets, haveSameTerms)
+		s.buckets = matched
 		return
 	}
 	s.buckets = s.buckets[:0]

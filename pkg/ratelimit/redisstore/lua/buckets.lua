@@ -4,10 +4,11 @@
 
 -- Returns the group that a header describes. It has each bucket's rate at the index where
 -- a usage has its level, from 2 to last. length and layout are those of its stored value.
-local function read_group(header)
+-- A former group leaves the stored terms as they are.
+local function read_group(header, former)
   local size = string.byte(header)
   local group = {
-    false, false, header = header, last = size + 1,
+    false, false, header = header, last = size + 1, former = former,
     length = #header + 7 * size + 7, layout = '>c' .. #header .. string.rep('I7', size + 1),
   }
   for i = 2, size + 1 do

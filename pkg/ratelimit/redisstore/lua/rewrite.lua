@@ -44,7 +44,11 @@ local function make_rewriter()
   end
 
   -- Gives an unused bucket the usage of one that had other terms, as withTerms does.
-  local function take_usage(b, old)
+  -- If keep_terms is set, it takes those terms too.
+  local function take_usage(b, old, keep_terms)
+    if keep_terms then
+      b.id, b.size, b.rate = old.id, old.size, old.rate
+    end
     local growth = (b.size - old.size) * MILLION
     local overflow = min(old.level, old.size * MILLION) - b.size * MILLION
     b.level, b.excess, b.excess_rate = old.level, old.excess, old.excess > 0 and old.excess_rate or 0
@@ -68,13 +72,13 @@ local function make_rewriter()
         i = i + 1
       end
       if unmatched[i] then
-        take_usage(b, table.remove(unmatched, i))
+        take_usage(b, table.remove(unmatched, i), group.former)
       else
         table.insert(new_buckets, b)
       end
     end
     for i = 1, min(#new_buckets, #unmatched) do
-      take_usage(new_buckets[i], table.remove(unmatched, 1))
+      take_usage(new_buckets[i], table.remove(unmatched, 1), group.former)
     end
     for _, b in ipairs(unmatched) do
       if not unused(b) then table.insert(buckets, b) end

@@ -9,9 +9,9 @@ group_count, params_count, position = read('>HH', batch, spend_position)
 
 local groups = {}
 for i = 1, group_count do
-  local header
-  header, position = read('>Hc0', batch, position)
-  groups[i] = read_group(header)
+  local header, former
+  header, former, position = read('>Hc0B', batch, position)
+  groups[i] = read_group(header, former == 1)
 end
 
 -- Params are all of a charge but its key. Most charges of a batch share theirs.
@@ -54,7 +54,8 @@ end
 -- Returns a key's usage, ready for a charge with the params p.
 local function prepare(key_number, p)
   local before, group = prepared_for[key_number], p.group
-  if before and before.group == group then
+  -- A former group is matched anew each time: once the usage is unused, its own terms apply.
+  if before and before.group == group and not (group and group.former) then
     return usages[key_number]
   end
   if group then
