@@ -100,6 +100,9 @@ func (e *Engine) settle(ctx context.Context, domain string, report *receipt.Repo
 		return TooOld
 	}
 
+	if live := e.liveIn(domain); live != nil {
+		r.FollowBillingDays(live, event.Time)
+	}
 	claims := r.Claims(report)
 	if len(claims.Charges) == 0 {
 		return Incomplete
@@ -118,6 +121,15 @@ func (e *Engine) settle(ctx context.Context, domain string, report *receipt.Repo
 		event.Degraded = event.Degraded || results == nil || results[0].Degraded
 	}
 	return Settled
+}
+
+// liveIn returns a domain's live data, or nil if it has none.
+func (e *Engine) liveIn(domain string) descriptors.LiveDomain {
+	if e.Live == nil {
+		return nil
+	}
+	live, _ := e.Live.In(domain)
+	return live
 }
 
 // record spends charges that cannot be refused. It returns nil if the store failed, and no fallback kept them.

@@ -368,3 +368,36 @@ func TestAResetFreesLeasesAndTheirReportsFreeNoOthers(t *testing.T) {
 	f.report(f.reporter, reportOf(before, "200"), engine.Settled)
 	f.expectUsed(onlyCalls, 2, 1, 2)
 }
+
+// movedAccount is live data in which acme's billing day has moved.
+type movedAccount struct {
+	descriptors.LiveDomain
+	terms descriptors.Terms
+}
+
+func (m *movedAccount) In(string) (descriptors.LiveDomain, bool) { return m, true }
+func (m *movedAccount) Terms(string) *descriptors.Terms          { return &m.terms }
+
+func TestAReportAfterTheBillingDayMovedGrantsNoFreshQuota(t *testing.T) {
+	const onlyTokens = "api tokens=sk_secret"
+	for _, cost := range []uint64{40, 400} {
+		f := newFleet(t, ratelimit.Share)
+		year, month, _ := f.clock.Now().UTC().Date()
+		periodEnd := time.Date(year, month+1, 1, 0, 0, 0, 0, time.UTC)
+		f.clock.Advance(periodEnd.Sub(f.clock.Now()) - time.Minute)
+		f.report(f.reporter, reportOf(f.admit(onlyTokens), "200", 500), engine.Settled)
+		open := f.admit(onlyTokens)
+
+		f.reporter.Live = &movedAccount{terms: descriptors.Terms{BillingDay: 11, FormerPeriodEnd: periodEnd}}
+		f.clock.Advance(2 * time.Minute)
+		f.report(f.reporter, reportOf(open, "200", cost), engine.Settled)
+
+		read := f.rules.Plan(request(onlyTokens), nil, nil).Charges
+		read[0].Cost, read[0].Limit.Window.StartDay = 0, 11
+		results, err := f.shared.Spend(t.Context(), read)
+		rig.Must(t, err)
+		if results[0].Used != 500+cost {
+			t.Errorf("after a cost of %d, %d is used, want %d", cost, results[0].Used, 500+cost)
+		}
+	}
+}
