@@ -43,8 +43,12 @@ func leaseRules() string {
 
 // receiptRules puts every key on a tier: "plain" has a bucket, and "streaming" also a lease and a reported cost.
 func receiptRules(tier string) string {
-	return fmt.Sprintf(`domain: api
-scopes: {tokens: {cost: reported, reserve: 2000}}
+	// An account gets a receipt wherever its cost is reported, even on a tier that is unlimited there.
+	scopes := ""
+	if tier == "streaming" {
+		scopes = "scopes: {tokens: {cost: reported, reserve: 2000}}\n"
+	}
+	return scopes + fmt.Sprintf(`domain: api
 tiers:
   plain:
     - %[1]s
