@@ -62,15 +62,16 @@ func flood(t *testing.T, fleet []*rig.Tollgate, inFlight int, descriptor string)
 		}
 		return keys
 	}
-	// No signal says that no more will be admitted, so a whole second without an admission stands for it.
-	for before := int64(-1); !over.Load(); time.Sleep(time.Second) {
-		now := admitted.Load()
-		onlyRefuses := now == before && refused.Load() > int64(inFlight)
-		if onlyRefuses && backlogKeys() == 0 {
+	// No signal says that no more will be admitted. A second stands for it in which
+	// there is no backlog, and calls are made, and all of them are refused.
+	for !over.Load() {
+		settled := backlogKeys() == 0
+		admittedBefore, refusedBefore := admitted.Load(), refused.Load()
+		time.Sleep(time.Second)
+		onlyRefused := admitted.Load() == admittedBefore && refused.Load() > refusedBefore
+		if settled && onlyRefused && backlogKeys() == 0 {
 			over.Store(true)
-			break
 		}
-		before = now
 	}
 	workers.Wait()
 	return admitted.Load()
