@@ -61,10 +61,15 @@ type dialect interface {
 	placeholder(n int) string
 	// rowsPerInsert is the most rows that one INSERT should have.
 	rowsPerInsert() int
+	// rowsToInsert returns the clause and the arguments that give an INSERT some
+	// rows. values has the rows one after another, each with width columns.
+	rowsToInsert(values []any, width int) (clause string, args []any)
 	// prepareWrite is the statement that sets a write transaction's timeouts, or "".
 	prepareWrite(idle time.Duration) string
 	// lockWriters is the statement that takes the writers' lock, or "" if BEGIN has taken it.
 	lockWriters() string
+	// afterLargeWrite is a statement that tidies up after a large transaction, or "".
+	afterLargeWrite() string
 	// lockSchema keeps other replicas from migrating until unlock is called.
 	lockSchema(ctx context.Context, db *DB) (unlock func(), err error)
 	// isBusy reports whether an error comes from waiting for another writer.

@@ -18,14 +18,15 @@ type Table struct {
 // Columns returns all the columns, the key's first, with commas between.
 func (t Table) Columns() string { return strings.Join(slices.Concat(t.Key, t.Values), ", ") }
 
-// Upserter writes many rows to one table, several to a statement.
+// Upserter writes many rows to one table, several to a statement. The next rows
+// are gathered while the database writes the last.
 type Upserter struct {
 	tx    *Tx
 	table Table
 	// pending has the values of the rows that are not sent yet.
 	pending []any
-	// fullStatement is the statement for the most rows, once it has been needed.
-	fullStatement string
+	// sent has the outcome of the statement that is under way, or is nil.
+	sent chan error
 }
 
 // Upsert returns a writer of rows. No two rows may have the same key.
@@ -34,39 +35,50 @@ func (tx *Tx) Upsert(table Table) *Upserter { return &Upserter{tx: tx, table: ta
 // width returns the number of columns.
 func (u *Upserter) width() int { return len(u.table.Key) + len(u.table.Values) }
 
-// Add takes a row, with its values in the order of [Table.Columns].
+// Add takes a row, with its values in the order of [Table.Columns]. Each is a
+// string, an int64, a bool or a []byte, and of the same type in every row.
 func (u *Upserter) Add(ctx context.Context, values ...any) error {
 	u.pending = append(u.pending, values...)
-	most := u.tx.dialect.rowsPerInsert()
-	if len(u.pending) < most*u.width() {
+	if len(u.pending) < u.tx.dialect.rowsPerInsert()*u.width() {
 		return nil
 	}
-	if u.fullStatement == "" {
-		u.fullStatement = u.statement(most)
-	}
-	return u.send(ctx, u.fullStatement)
+	return u.sendPending(ctx)
 }
 
-// Flush sends the rows that are left. Call it after the last.
+// Flush writes the rows that are left, and waits for all. Call it after the last.
 func (u *Upserter) Flush(ctx context.Context) error {
-	if len(u.pending) == 0 {
+	if err := u.sendPending(ctx); err != nil {
+		return err
+	}
+	return u.wait()
+}
+
+// sendPending waits for the statement before, and then starts the next.
+func (u *Upserter) sendPending(ctx context.Context) error {
+	if err := u.wait(); err != nil || len(u.pending) == 0 {
+		return err
+	}
+	values, sent := u.pending, make(chan error, 1)
+	u.pending, u.sent = make([]any, 0, len(values)), sent
+	go func() {
+		rows, args := u.tx.dialect.rowsToInsert(values, u.width())
+		sent <- u.tx.Exec(ctx, u.statement(rows), args...)
+	}()
+	return nil
+}
+
+// wait returns the outcome of the statement that is under way, if there is one.
+func (u *Upserter) wait() error {
+	sent := u.sent
+	if sent == nil {
 		return nil
 	}
-	return u.send(ctx, u.statement(len(u.pending)/u.width()))
+	u.sent = nil
+	return <-sent
 }
 
-func (u *Upserter) send(ctx context.Context, statement string) error {
-	err := u.tx.Exec(ctx, statement, u.pending...)
-	u.pending = u.pending[:0]
-	return err
-}
-
-// statement returns the INSERT for a number of rows.
-func (u *Upserter) statement(rows int) string {
-	tuples := make([]string, rows)
-	for row := range tuples {
-		tuples[row] = "(" + u.tx.Placeholders(row*u.width()+1, u.width()) + ")"
-	}
+// statement returns the INSERT for a clause that gives the rows.
+func (u *Upserter) statement(rows string) string {
 	onConflict := "NOTHING"
 	if !u.table.KeepOld {
 		assignments := make([]string, len(u.table.Values))
@@ -75,7 +87,7 @@ func (u *Upserter) statement(rows int) string {
 		}
 		onConflict = "UPDATE SET " + strings.Join(assignments, ", ")
 	}
-	return "INSERT INTO " + u.table.Name + " (" + u.table.Columns() + ") VALUES " + strings.Join(tuples, ", ") +
+	return "INSERT INTO " + u.table.Name + " (" + u.table.Columns() + ") " + rows +
 		" ON CONFLICT (" + strings.Join(u.table.Key, ", ") + ") DO " + onConflict
 }
 

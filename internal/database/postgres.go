@@ -84,7 +84,39 @@ func (p postgres) name() string              { return "PostgreSQL at " + p.addre
 func (postgres) engine() string              { return "postgres" }
 func (postgres) gooseDialect() goose.Dialect { return goose.DialectPostgres }
 func (postgres) placeholder(n int) string    { return "$" + strconv.Itoa(n) }
-func (postgres) rowsPerInsert() int          { return 500 }
+func (postgres) afterLargeWrite() string     { return "" }
+func (postgres) rowsPerInsert() int          { return 2000 }
+
+// rowsToInsert sends each column as one array. A parameter for each value would
+// take the server longer to parse than the rows take to write.
+func (postgres) rowsToInsert(values []any, width int) (clause string, args []any) {
+	arrays := make([]string, width)
+	args = make([]any, width)
+	for column := range width {
+		var sqlType string
+		switch values[column].(type) {
+		case int64:
+			sqlType, args[column] = "bigint", columnOf[int64](values, column, width)
+		case bool:
+			sqlType, args[column] = "boolean", columnOf[bool](values, column, width)
+		case []byte:
+			sqlType, args[column] = "bytea", columnOf[[]byte](values, column, width)
+		default:
+			sqlType, args[column] = "text", columnOf[string](values, column, width)
+		}
+		arrays[column] = fmt.Sprintf("$%d::%s[]", column+1, sqlType)
+	}
+	return "SELECT * FROM unnest(" + strings.Join(arrays, ", ") + ")", args
+}
+
+// columnOf returns one column of rows that follow one another in values.
+func columnOf[T string | int64 | bool | []byte](values []any, column, width int) []T {
+	list := make([]T, len(values)/width)
+	for row := range list {
+		list[row] = values[row*width+column].(T)
+	}
+	return list
+}
 
 func (postgres) nowMicros() string {
 	return "CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS BIGINT)"

@@ -78,6 +78,14 @@ func (sqliteFile) lockWriters() string               { return "" }
 func (sqliteFile) placeholder(int) string { return "?" }
 
 // lockSchema locks a file beside the database, or fails with [ErrBusy].
+// afterLargeWrite empties the log, which would otherwise delay the next change by a second.
+func (sqliteFile) afterLargeWrite() string { return "PRAGMA wal_checkpoint(TRUNCATE)" }
+
+func (sqliteFile) rowsToInsert(values []any, width int) (clause string, args []any) {
+	row := "(?" + strings.Repeat(",?", width-1) + ")"
+	return "VALUES " + row + strings.Repeat(","+row, len(values)/width-1), values
+}
+
 func (f sqliteFile) lockSchema(context.Context, *DB) (unlock func(), err error) {
 	lock := flock.New(f.path + ".lock")
 	locked, err := lock.TryLock()

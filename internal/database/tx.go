@@ -42,7 +42,11 @@ func (db *DB) Write(ctx context.Context, write func(*Tx) error) error {
 
 // WriteLarge is [DB.Write] with the longer timeouts that a million rows need.
 func (db *DB) WriteLarge(ctx context.Context, write func(*Tx) error) error {
-	return db.write(ctx, largeTimeout, write)
+	if err := db.write(ctx, largeTimeout, write); err != nil {
+		return err
+	}
+	_ = db.execIfAny(ctx, db.dialect.afterLargeWrite()) // otherwise a later write does the work
+	return nil
 }
 
 // write waits for one of this replica's maxWriters places, and then runs a write transaction.

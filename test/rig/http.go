@@ -14,7 +14,7 @@ type Response struct {
 	Body   string
 }
 
-var client = &http.Client{Timeout: time.Minute, Transport: &http.Transport{MaxIdleConnsPerHost: 1024}}
+var client = &http.Client{Timeout: 2 * time.Minute, Transport: &http.Transport{MaxIdleConnsPerHost: 1024}}
 
 // Try makes a request. Headers come as names and values in turn.
 func Try(method, url, body string, headers ...string) (Response, error) {
