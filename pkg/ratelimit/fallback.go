@@ -52,6 +52,9 @@ type FallbackOptions struct {
 // Results that it reaches locally are marked Degraded. [Fallback.Run] must be running
 // for costs to be charged later. The package documentation has a worked case.
 type Fallback struct {
+	// flushUnanswered is set if the latest flush got no answer. Only Flush uses it.
+	flushUnanswered bool
+
 	shared  Store
 	options FallbackOptions
 	cache   usageCache

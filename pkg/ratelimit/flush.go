@@ -16,6 +16,9 @@ const (
 	flushInterval = 50 * time.Millisecond
 	// flushKeys is how many keys are flushed at a time.
 	flushKeys = 2000
+	// probeKeys is how many a flush begins with after one that got no answer. Trying
+	// as many as usual would take much of a core for as long as an outage lasts.
+	probeKeys = 200
 	// agingInterval is how often delivered costs are aged. One stays in the local usage
 	// for one to two intervals: long enough for the other replicas to flush too, and
 	// for this one to see that.
@@ -90,10 +93,18 @@ func (f *Fallback) Backlog() (keys int, dropped uint64) {
 // stops early if the store answers for none of those. It must not be called during Run.
 func (f *Fallback) Flush() {
 	defer f.flushCorrections(false) // last, because they may undo these costs
-	for left := int(f.backlog.keys.Load()); left > 0; left -= flushKeys {
-		requests := f.nextRequests(min(left, flushKeys))
-		answered := f.sendAll(requests)
-		if len(requests) > 0 && !answered {
+	for left := int(f.backlog.keys.Load()); left > 0; {
+		keys := min(left, flushKeys)
+		if f.flushUnanswered {
+			keys = min(left, probeKeys)
+		}
+		left -= keys
+		requests := f.nextRequests(keys)
+		if len(requests) == 0 {
+			continue
+		}
+		f.flushUnanswered = !f.sendAll(requests)
+		if f.flushUnanswered {
 			return
 		}
 	}
