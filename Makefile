@@ -7,7 +7,7 @@ GO_TEST := go test -count=1 -vet=off -parallel 4
 # Otherwise each program that has the race detector sleeps for a second as it ends.
 export GORACE ?= atexit_sleep_ms=0
 
-.PHONY: build demo test test-browser test-versions test-redis-6 test-upgrade lint bench fuzz
+.PHONY: build demo test test-overload test-browser test-versions test-redis-6 test-upgrade lint bench fuzz
 
 # Without cgo, as in the image.
 build:
@@ -20,12 +20,16 @@ demo:
 	@bin/demo
 
 # The fault tests run by themselves, because a busy machine looks like a fault to them.
-# The last two runs are of what needs a build without the race detector.
 test:
 	@$(INSTALL) envoy redis-server postgres pgbouncer nutcracker curl prometheus promtool helm
 	@scripts/compile -race ./...
 	$(GO_TEST) -race $$(go list ./... | grep -v /test/faults)
 	$(GO_TEST) -race ./test/faults
+
+# What needs a build like the image's, with no cgo and no race detector: the runtime's
+# settings, and 20,000 calls in flight. CI leaves it out, because that is a second build of everything.
+test-overload:
+	@$(INSTALL) redis-server
 	@CGO_ENABLED=0 scripts/compile -race=false ./internal/tuning ./test/faults ./cmd/tollgate
 	CGO_ENABLED=0 $(GO_TEST) -race=false ./internal/tuning
 	CGO_ENABLED=0 $(GO_TEST) -race=false -run TwentyThousand ./test/faults

@@ -9,7 +9,7 @@ import (
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
-// With the race detector this would take minutes and gigabytes, so make test
+// With the race detector this would take minutes and gigabytes, so make test-overload
 // runs it apart. The short timeout has many of the calls decided without Redis.
 func TestTwentyThousandCallsInFlightGetTheQuota(t *testing.T) {
 	for _, c := range []struct {
