@@ -147,7 +147,7 @@ func (r *Registry) unknownEvents(ctx context.Context, events []Event) (unknown [
 		for i, e := range some {
 			ids[i] = e.ID
 		}
-		err := db.Query(ctx, "SELECT id FROM tollgate_audit WHERE id IN ("+db.Placeholders(1, len(ids))+")", ids, func(row *sql.Rows) error {
+		err := db.Query(ctx, "SELECT id FROM tollgate_audit WHERE id IN ("+db.Placeholders(len(ids))+")", ids, func(row *sql.Rows) error {
 			var id string
 			err := row.Scan(&id)
 			known[id] = true

@@ -90,13 +90,3 @@ func (u *Upserter) statement(rows string) string {
 	return "INSERT INTO " + u.table.Name + " (" + u.table.Columns() + ") " + rows +
 		" ON CONFLICT (" + strings.Join(u.table.Key, ", ") + ") DO " + onConflict
 }
-
-// Placeholders returns count parameters with commas between, the first of them
-// number first. All of a statement's parameters must come from it, in order.
-func (s *Session) Placeholders(first, count int) string {
-	list := make([]string, count)
-	for i := range list {
-		list[i] = s.dialect.placeholder(first + i)
-	}
-	return strings.Join(list, ", ")
-}

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/clock"
@@ -93,4 +94,13 @@ func (s *Session) NowMicros() string {
 		return fmt.Sprintf("CAST(%d AS BIGINT)", s.clock.Now().UnixMicro())
 	}
 	return s.dialect.nowMicros()
+}
+
+// Placeholders returns count parameters with commas between, for a statement that has no others.
+func (s *Session) Placeholders(count int) string {
+	list := make([]string, count)
+	for i := range list {
+		list[i] = s.dialect.placeholder(i + 1)
+	}
+	return strings.Join(list, ", ")
 }
