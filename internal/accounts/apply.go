@@ -87,8 +87,10 @@ func (d *domain) applyKey(record *KeyRecord) {
 	if formerHolder == holderNumber {
 		return
 	}
-	// A restore can move a key to another account, so take it out of the former one's list.
-	if formerHolder != 0 {
+	if formerHolder == 0 {
+		copy(k.idText[:], record.Digest.id())
+	} else {
+		// A restore can move a key to another account, so take it out of the former one's list.
 		link := &d.accounts.at(formerHolder).value.firstKey
 		for *link != number {
 			link = &d.keys.at(*link).value.next

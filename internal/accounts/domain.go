@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/netip"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/gaissmai/bart"
 
@@ -66,7 +67,16 @@ type key struct {
 	created uint32
 	// next is the row number of the account's next key, or 0.
 	next uint32
+	// idText is the key's id. It is written once, before account.
+	idText [idLength]byte
 }
+
+// idLength is the length of a key's id.
+const idLength = 16
+
+// id returns the key's id as a string that shares the row's memory, which is safe because
+// rows never move and idText never changes. So neither a request nor a key allocates for it.
+func (k *key) id() string { return unsafe.String(&k.idText[0], idLength) }
 
 // tierKey names a tier's override, or its copy from the rules.
 type tierKey struct {
@@ -113,17 +123,19 @@ func (d *domain) termsNow(a *account) *descriptors.Terms {
 }
 
 // Key implements [descriptors.LiveDomain].
-func (d *domain) Key(sum descriptors.Digest) (string, *descriptors.Terms) {
+func (d *domain) Key(sum descriptors.Digest) descriptors.Key {
 	row, _ := d.keys.find(Digest(sum))
 	if row == nil || row.value.account.Load() == 0 {
-		return "", nil
+		return descriptors.Key{}
 	}
 	k := &row.value
 	holder := d.accounts.at(k.account.Load())
-	if k.revoked.Load() != 0 || d.passed(Seconds(k.expires.Load())) {
-		return holder.key, nil
+	found := descriptors.Key{ID: k.id(), Account: holder.key}
+	withdrawn := k.revoked.Load() != 0 || d.passed(Seconds(k.expires.Load()))
+	if !withdrawn {
+		found.Terms = d.termsNow(&holder.value)
 	}
-	return holder.key, d.termsNow(&holder.value)
+	return found
 }
 
 // Terms implements [descriptors.LiveDomain].

@@ -173,7 +173,7 @@ func (v view) checkFree(field string, sum Digest) error {
 // which takes milliseconds for a million and saves an index.
 func (v view) findKey(id string) (found KeyRecord, err error) {
 	start, err := hex.DecodeString(id)
-	if err != nil || len(id) != len(Digest{}.id()) {
+	if err != nil || len(id) != idLength {
 		return found, errNoKey
 	}
 	matches := 0

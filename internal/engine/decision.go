@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
@@ -39,6 +40,9 @@ type Summary struct {
 	Time time.Time
 	// Account and Tier are the request's, or "" where it has none.
 	Account, Tier string
+	// KeyID is the id of the account's API key that the request came with. A key that is
+	// revoked or has expired has an id too, but the request then has no Account.
+	KeyID string
 	// Reason is "" if the request may go ahead.
 	Reason Reason
 	// RefusedBy names the limit or the rule that gave the Reason. It is "" if no one of them did.
@@ -92,19 +96,17 @@ func (d *Decision) findRefusingName() string {
 	return ""
 }
 
-// findAccountAndTier returns those of the first match that has an account.
-// Failing that, it returns the first tier alone.
-func (d *Decision) findAccountAndTier() (account, tier string) {
+// findClient returns the account, key and tier of the first match that has an account.
+// Failing that, it returns the first key and the first tier that any match has.
+func (d *Decision) findClient() (account, keyID, tier string) {
 	for i := range d.Matches {
 		match := &d.Matches[i]
 		if match.Account != "" {
-			return match.Account, match.Tier
+			return match.Account, match.KeyID, match.Tier
 		}
-		if tier == "" {
-			tier = match.Tier
-		}
+		keyID, tier = cmp.Or(keyID, match.KeyID), cmp.Or(tier, match.Tier)
 	}
-	return "", tier
+	return "", keyID, tier
 }
 
 // delay returns how long the answer must be held: the longest delay that any

@@ -64,7 +64,7 @@ func (e *Engine) Decide(ctx context.Context, request *descriptors.Request, d *De
 	}
 	d.applyRefusalOfRules()
 	d.RefusedBy = d.findRefusingName()
-	d.Account, d.Tier = d.findAccountAndTier()
+	d.Account, d.KeyID, d.Tier = d.findClient()
 	d.Took = time.Since(start)
 
 	if delay := d.delay(); delay > 0 {

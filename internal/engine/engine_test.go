@@ -83,7 +83,10 @@ func TestAnEventTellsOfItsDecision(t *testing.T) {
 	f.decide("shop api_key=sk_secret")
 	event := f.decide("shop api_key=sk_secret typo=1")
 
-	wantSummary := engine.Summary{Time: anHourToMidnight, Account: "acme", Tier: "free", Reason: engine.OverLimit, RefusedBy: "daily", Took: event.Took}
+	wantSummary := engine.Summary{
+		Time: anHourToMidnight, Account: "acme", KeyID: descriptors.DigestOf("sk_secret").ID(), Tier: "free",
+		Reason: engine.OverLimit, RefusedBy: "daily", Took: event.Took,
+	}
 	if event.Summary != wantSummary || event.Domain != "shop" || event.Descriptors != 2 || f.decision.Wait != time.Hour {
 		t.Errorf("got %+v and a wait of %v", event, f.decision.Wait)
 	}
@@ -131,7 +134,7 @@ func TestAnEventHoldsNoPartOfItsRequest(t *testing.T) {
 		"shop tier=free", "shop tier=sk_secret", "shop sk_secret=sk_secret", "sk_secret api_key=sk_secret",
 	} {
 		event := f.decide(text)
-		texts := []string{event.Domain, event.Account, event.Tier, event.RefusedBy}
+		texts := []string{event.Domain, event.Account, event.KeyID, event.Tier, event.RefusedBy}
 		for _, match := range event.Matches() {
 			texts = append(texts, match.Rule, match.Tier)
 		}

@@ -51,11 +51,13 @@ func (d *Domain) namedTier(entries []Entry) string {
 // admitKey returns the limits of whoever holds the match's key, or refuses it.
 // Live data comes first, so that no rule file revives a revoked key.
 func (mr *matcher) admitKey(m *Match) []*Limit {
-	account, terms := mr.live.Key(m.digest)
-	withdrawn := account != "" && terms == nil
-	if account == "" {
-		account = mr.keys[m.digest]
+	key := mr.live.Key(m.digest)
+	withdrawn := key.Account != "" && key.Terms == nil
+	if key.Account == "" {
+		key = mr.keys[m.digest]
 	}
+	m.KeyID = key.ID
+	account, terms := key.Account, key.Terms
 	if account != "" && terms == nil {
 		terms = mr.live.Terms(account)
 	}
@@ -156,7 +158,7 @@ func (mr *matcher) checkBypassedKey(entries []Entry, path []Step, m *Match) {
 	case alwaysRefused, mustBeKnown && holder.Outcome.Refuses():
 		*m = holder
 	case holder.Account != "":
-		m.Account, m.Tier = holder.Account, holder.Tier
+		m.Account, m.KeyID, m.Tier = holder.Account, holder.KeyID, holder.Tier
 	case mustBeKnown && holder.OnDefaultTier:
 		m.OnDefaultTier = true
 	}

@@ -80,7 +80,7 @@ func newDomainBuilder(c *checker, name string) *domainBuilder {
 		domain: &Domain{
 			Name:          name,
 			tiers:         map[string]*Tier{},
-			keys:          map[Digest]string{},
+			keys:          map[Digest]Key{},
 			accounts:      map[string]*Tier{},
 			keyEntries:    map[string]bool{},
 			secretEntries: map[string]bool{},

@@ -44,7 +44,7 @@ func (b *domainBuilder) linkAPIKeys() {
 				key.account, earlierTier.Name, accountAt[key.account])
 		}
 		keyAt[key.digest], accountAt[key.account] = key.at, key.at
-		d.keys[key.digest] = key.account
+		d.keys[key.digest] = Key{ID: key.digest.ID(), Account: key.account}
 		d.accounts[key.account] = tier
 	}
 }

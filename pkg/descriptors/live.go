@@ -17,9 +17,8 @@ type Live interface {
 // LiveDomain is one domain's live data, as it is at the time of the call. Expiries
 // and planned changes of tier are its concern. Tiers go by their [TierID].
 type LiveDomain interface {
-	// Key returns the account that a key was issued to, or "". A key that has
-	// an account but no terms is revoked or expired.
-	Key(Digest) (account string, terms *Terms)
+	// Key returns an API key, or the zero Key if the live data does not have it.
+	Key(Digest) Key
 	// Terms returns the terms that are in force for an account, or nil.
 	Terms(account string) *Terms
 	// Override returns a tier's override, or nil.
@@ -28,6 +27,16 @@ type LiveDomain interface {
 	LastKnown(tier string) *Tier
 	// Action returns what is done with a client's address, or "".
 	Action(client netip.Prefix) Action
+}
+
+// Key is what is known of an API key.
+type Key struct {
+	// ID is the [Digest.ID] of the key.
+	ID string
+	// Account is the account that the key was issued to.
+	Account string
+	// Terms are the account's. In live data, they are nil if the key is revoked or has expired.
+	Terms *Terms
 }
 
 // Terms are what an account may use. They do not change once in use.
@@ -49,7 +58,7 @@ type Terms struct {
 // noLiveData is the [LiveDomain] of a domain that has only its rules.
 type noLiveData struct{}
 
-func (noLiveData) Key(Digest) (string, *Terms)   { return "", nil }
+func (noLiveData) Key(Digest) Key                { return Key{} }
 func (noLiveData) Terms(string) *Terms           { return nil }
 func (noLiveData) Override(string) *TierOverride { return nil }
 func (noLiveData) LastKnown(string) *Tier        { return nil }

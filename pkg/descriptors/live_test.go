@@ -32,13 +32,13 @@ func (l *liveTable) Action(client netip.Prefix) descriptors.Action {
 	return l.actions[client.Addr().String()]
 }
 
-func (l *liveTable) Key(digest descriptors.Digest) (string, *descriptors.Terms) {
+func (l *liveTable) Key(digest descriptors.Digest) descriptors.Key {
 	for account, terms := range l.terms {
 		if descriptors.DigestOf(account) == digest {
-			return account, terms
+			return descriptors.Key{ID: digest.ID(), Account: account, Terms: terms}
 		}
 	}
-	return "", nil
+	return descriptors.Key{}
 }
 
 const liveRules = `

@@ -56,6 +56,9 @@ type Match struct {
 	Limits []*Limit
 	// Account and Tier are set where they are known.
 	Account, Tier string
+	// KeyID is the [Digest.ID] of the descriptor's API key, if the rules or the live data have
+	// that key. A key that is revoked or has expired has an id, but no Account.
+	KeyID string
 	// Detail holds the values that the rules ask to see in metrics.
 	Detail string
 	// Descriptor is the index in the request of the descriptor that was matched.

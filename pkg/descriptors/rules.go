@@ -55,8 +55,8 @@ type Domain struct {
 
 	// tiers holds the tiers by [TierID].
 	tiers map[string]*Tier
-	// keys holds the account of each API key that the rules list, and accounts the tier of each of those.
-	keys     map[Digest]string
+	// keys holds the API keys that the rules list, which have no Terms, and accounts the tier of their accounts.
+	keys     map[Digest]Key
 	accounts map[string]*Tier
 	// keyRules are the rules with tier_from: api_keys.
 	keyRules []*Rule
@@ -93,10 +93,18 @@ func (d *Domain) KeyCount() int { return len(d.keys) }
 func (d *Domain) TakesKeys() bool { return len(d.keyRules) > 0 }
 
 // Keys yields the API keys that the rules list, each with its account.
-func (d *Domain) Keys() iter.Seq2[Digest, string] { return maps.All(d.keys) }
+func (d *Domain) Keys() iter.Seq2[Digest, string] {
+	return func(yield func(Digest, string) bool) {
+		for digest, key := range d.keys {
+			if !yield(digest, key.Account) {
+				return
+			}
+		}
+	}
+}
 
 // Holder returns the account of a key that the rules list, or "".
-func (d *Domain) Holder(key Digest) string { return d.keys[key] }
+func (d *Domain) Holder(key Digest) string { return d.keys[key].Account }
 
 // Accounts yields the accounts that the rules list, each with its tier.
 func (d *Domain) Accounts() iter.Seq2[string, *Tier] { return maps.All(d.accounts) }

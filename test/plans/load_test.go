@@ -62,7 +62,9 @@ type oneAccount struct {
 }
 
 func (a oneAccount) In(string) (descriptors.LiveDomain, bool)            { return a, true }
-func (a oneAccount) Key(descriptors.Digest) (string, *descriptors.Terms) { return a.name, a.terms }
+func (a oneAccount) Key(descriptors.Digest) descriptors.Key {
+	return descriptors.Key{Account: a.name, Terms: a.terms}
+}
 func (a oneAccount) Terms(string) *descriptors.Terms                     { return a.terms }
 func (oneAccount) Override(string) *descriptors.TierOverride             { return nil }
 func (oneAccount) LastKnown(string) *descriptors.Tier                    { return nil }
