@@ -26,7 +26,8 @@ func serve(server *Server, request *http.Request) *httptest.ResponseRecorder {
 func TestAnUnexpectedErrorIsA500ThatRepeatsNothing(t *testing.T) {
 	var log bytes.Buffer
 	server := NewServer(nil, Replica{Log: slog.New(slog.NewTextHandler(&log, nil))}, testTokens)
-	HandleJSON(server, "/broken", func(None) (None, error) { return None{}, errors.New("hush went wrong") })
+	broken := func(request, None, None) (None, error) { return None{}, errors.New("hush went wrong") }
+	server.Handle("GET /broken", Reader, newHandler(server, Spec{Route: "GET /broken", SkipRefresh: true}, broken))
 	reply := serve(server, httptest.NewRequest(http.MethodGet, "/broken", nil))
 	if reply.Code != http.StatusInternalServerError || strings.Contains(reply.Body.String(), "hush") {
 		t.Errorf("got %d %s", reply.Code, reply.Body)

@@ -11,15 +11,6 @@ import (
 // uploadTime is how long the body of an import or a restore may take to arrive.
 const uploadTime = 30 * time.Minute
 
-// HandleJSON adds a GET for readers at a path outside the API and its OpenAPI
-// file. Params is as for an [Operation].
-func HandleJSON[Params, Reply any](s *Server, path string, answer func(Params) (Reply, error)) {
-	spec := Spec{Route: "GET " + path, Role: Reader, SkipRefresh: true}
-	s.Handle(spec.Route, spec.Role, newHandler(s, spec, func(_ request, params Params, _ None) (Reply, error) {
-		return answer(params)
-	}))
-}
-
 // newHandler returns the handler of an operation: it reads the request, calls answer, and writes the reply.
 func newHandler[Params, Body, Reply any](s *Server, spec Spec, answer answerFunc[Params, Body, Reply]) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/tollgate-rls/tollgate/internal/activity"
 	"github.com/tollgate-rls/tollgate/internal/admin"
 )
 
@@ -19,40 +18,20 @@ import (
 var embedded embed.FS
 
 // contentSecurityPolicy allows only our own files. Trusted Types make any attempt
-// to treat text as HTML an error, except in the code that parses the chart.
+// to treat text as HTML an error.
 var contentSecurityPolicy = strings.Join([]string{
 	"default-src 'none'", "script-src 'self'", "style-src 'self'", "img-src 'self'", "connect-src 'self'",
 	"base-uri 'none'", "form-action 'none'", "frame-ancestors 'none'",
-	"require-trusted-types-for 'script'", "trusted-types chart",
+	"require-trusted-types-for 'script'", "trusted-types 'none'",
 }, "; ")
 
-// overviewQuery is the parameters of GET /overview.
-type overviewQuery struct {
-	admin.SpanQuery
-	// Width is the chart's, in pixels.
-	Width int `query:"width" minimum:"200" maximum:"4000" default:"800"`
-}
-
-// overview is the reply to GET /overview: a report, and its chart as SVG.
-type overview struct {
-	activity.Report
-	Chart string `json:"chart"`
-}
-
 // Mount adds the dashboard to a server. Its files hold no data, so anyone may read them.
-func Mount(server *admin.Server, recorder *activity.Recorder) {
+func Mount(server *admin.Server) {
 	web, _ := fs.Sub(embedded, "web") // fails only for a malformed name
 	files := withSecurityHeaders(http.FileServerFS(web))
 	for _, path := range []string{"/{$}", "/icon.svg", "/css/", "/js/"} {
 		server.Handle("GET "+path, admin.Anyone, files)
 	}
-	admin.HandleJSON(server, "/overview", func(query overviewQuery) (overview, error) { return newOverview(query, recorder) })
-}
-
-func newOverview(query overviewQuery, recorder *activity.Recorder) (overview, error) {
-	report := recorder.Report(query.Span())
-	chart, err := drawChart(report.Rates, query.Span(), query.Width)
-	return overview{Report: report, Chart: chart}, err
 }
 
 func withSecurityHeaders(next http.Handler) http.Handler {

@@ -64,7 +64,7 @@ func (p *adminPort) serve(
 ) (stop func()) {
 	api := admin.NewServer(registry, admin.Replica{Activity: recorder, Status: status, Log: log}, p.tokens)
 	api.HandleProfiles()
-	dashboard.Mount(api, recorder)
+	dashboard.Mount(api)
 
 	server := newHTTPServer(api)
 	tasks.start(func(context.Context) {

@@ -16,7 +16,7 @@ import (
 var screenshots = os.Getenv("SCREENSHOTS")
 
 // chartsFit is true once each chart on the page was drawn for the width that it has.
-const chartsFit = `[...document.querySelectorAll(".chart > svg")].every((svg) => svg.viewBox.baseVal.width === svg.parentElement.clientWidth)`
+const chartsFit = `[...document.querySelectorAll(".chart svg")].every((svg) => svg.viewBox.baseVal.width === svg.parentElement.clientWidth)`
 
 // photograph checks that the page fits a desk and a phone. With $SCREENSHOTS
 // it keeps a picture of each, light and dark.
@@ -101,7 +101,7 @@ func TestEveryPageOfTheDemoFits(t *testing.T) {
 	o.photograph("audit")
 
 	o.goTo("Overview")
-	o.See(`//*[local-name()="path"][@class="plot stroke fill"]`)
+	o.See(`//*[local-name()="path"][@class="line allowed"]`)
 	o.See(link("api_key"))
 	o.photograph("overview")
 	o.Click(button("5 min"))

@@ -82,7 +82,7 @@ func TestAnOperatorHelpsALimitedCustomer(t *testing.T) {
 	o.Click(button("5 min"))
 	o.See(`//dd[@class="allowed"][.="3"]/../..//dd[@class="refused"][.="2"]`)
 	o.See(`//tr[td[1]="` + hostile + `"][td[last()]="2"]`)
-	o.See(`//*[local-name()="path"][contains(@class, "series refused")]`)
+	o.See(`//*[local-name()="path"][@class="line refused"]`)
 	staysText()
 	o.Click(link(hostile))
 	o.Click(button("Change tier"))

@@ -16,6 +16,7 @@ const (
 	Enter  = "\uE007"
 	Escape = "\uE00C"
 	Left   = "\uE012"
+	Home   = "\uE011"
 )
 
 // Browser is a headless Chromium, driven over WebDriver. Its methods find
@@ -142,6 +143,19 @@ func (b *Browser) Press(keys string) {
 	b.do("/actions", object{"actions": []object{{"type": "key", "id": "keyboard", "actions": actions}}})
 }
 
+// Tap touches the middle of an element with a finger, and lifts it.
+func (b *Browser) Tap(xpath string) {
+	b.t.Helper()
+	b.act(xpath, func(element string) error {
+		origin := object{"element-6066-11e4-a52e-4f735466cecf": strings.TrimPrefix(element, "/element/")}
+		_, err := try[json.RawMessage](b, "/actions", object{"actions": []object{{
+			"type": "pointer", "id": "finger", "parameters": object{"pointerType": "touch"},
+			"actions": []object{{"type": "pointerMove", "origin": origin, "x": 0, "y": 0}, {"type": "pointerDown", "button": 0}, {"type": "pointerUp", "button": 0}},
+		}}})
+		return err
+	})
+}
+
 // Emulate sets the size of the screen, and whether its user prefers "light" or "dark".
 func (b *Browser) Emulate(width, height int, scheme string) {
 	b.t.Helper()
@@ -165,7 +179,7 @@ func (b *Browser) Screenshot() []byte {
 func (b *Browser) Errors() (messages []string) {
 	b.t.Helper()
 	for _, entry := range command[[]struct{ Level, Source, Message string }](b, "/se/log", object{"type": "browser"}) {
-		called := strings.Contains(entry.Message, "/api/v1/") || strings.Contains(entry.Message, "/overview?")
+		called := strings.Contains(entry.Message, "/api/v1/")
 		if entry.Level == "SEVERE" && (entry.Source != "network" || !called) && !slices.Contains(messages, entry.Message) {
 			messages = append(messages, entry.Message)
 		}

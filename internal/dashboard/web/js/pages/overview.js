@@ -1,8 +1,14 @@
-import { api, call, link, query } from "../api.js";
+import { api, link } from "../api.js";
+import { timeChart } from "../chart/index.js";
 import { h, poll, refresh } from "../dom.js";
 import { count, distance, plural, words } from "../format.js";
 import { badge, button, card, empty, notice, pageHead, table } from "../widgets.js";
-import { liveChart, series } from "./chart.js";
+
+const series = [
+  { key: "allowed", name: "Allowed", tone: "allowed" },
+  { key: "refused", name: "Refused", tone: "refused" },
+  { key: "would_refuse", name: "Would be refused", tone: "would-refuse" },
+];
 
 const spans = [[60, "1 min"], [300, "5 min"], [900, "15 min"], [3600, "1 hour"]];
 
@@ -87,18 +93,19 @@ export function overview({ parameters, signal, status }) {
   let [seconds] = spans.find(([span]) => span === Number(parameters.seconds)) ?? spans[0];
   const [lead, alerts, state] = [h("span", scope(status)), h(".stack", notices(status)), h(".tiles", tiles(status))];
   const [totals, accounts, rules, caveat, picker] = [h("dl.totals"), h(""), h(""), h("p.muted.small"), h(".segments")];
-  const chart = liveChart();
+  const chart = timeChart({ label: "Requests a second", unit: "/s", legend: false });
 
   async function update() {
     const asked = seconds;
     try {
-      const [status, report] = await Promise.all([api("status").get(), call("GET", `overview${query({ seconds, width: chart.width() })}`)]);
+      const [status, report] = await Promise.all([api("status").get(), api("activity").get({ seconds })]);
       if (asked !== seconds) return;
       refresh(lead, scope(status));
       refresh(alerts, notices(status));
       refresh(state, tiles(status));
       refresh(totals, series.map(({ key, name, tone }) => h("", h("dt", h(`span.dot.${tone}`), name), h(`dd.${tone}`, count(report.requests[key])))));
-      chart.update(report, seconds);
+      const to = new Date(report.rates.at(-1)?.at ?? report.since);
+      chart.update({ series, from: to - seconds * 1000, to, points: report.rates.map((rate) => ({ at: rate.at, values: series.map(({ key }) => rate[key]) })) });
       refresh(accounts, accountList(report));
       refresh(rules, ruleList(report));
       refresh(caveat, report.inexact && "So many accounts or rules had refusals that the counts in these two lists may be too low.");
