@@ -96,3 +96,20 @@ CREATE INDEX tollgate_audit_subject ON tollgate_audit (subject);
 CREATE TABLE tollgate_imported_journals (
   seal TEXT PRIMARY KEY
 );
+
+-- The webhooks that have not been delivered. A delivered one is deleted.
+CREATE TABLE tollgate_outbox (
+  id                   TEXT PRIMARY KEY, -- sorts by time
+  type                 TEXT NOT NULL,
+  domain               TEXT NOT NULL,
+  account              TEXT NOT NULL,
+  body                 TEXT NOT NULL,
+  queued_at            BIGINT NOT NULL,  -- when it was added, or last retried by hand
+  due_at_micros        BIGINT NOT NULL,  -- of the next attempt; 0 once it has failed for good
+  claimed_until_micros BIGINT NOT NULL DEFAULT 0,
+  failing_since_micros BIGINT NOT NULL DEFAULT 0,
+  attempts             BIGINT NOT NULL DEFAULT 0,
+  last_attempt_at      BIGINT NOT NULL DEFAULT 0,
+  last_error           TEXT NOT NULL DEFAULT ''
+);
+CREATE INDEX tollgate_outbox_due ON tollgate_outbox (due_at_micros, id);
