@@ -84,6 +84,14 @@ func (e *backlogEntry) costOf(c *Charge) *backlogCost {
 	return &e.costs[at]
 }
 
+// owes reports whether a key has a cost that is unsent or in flight.
+func (b *backlog) owes(key string) bool {
+	entry := b.byKey[key]
+	return entry != nil && slices.ContainsFunc(entry.costs, func(cost backlogCost) bool {
+		return cost.unsent > 0 || cost.inFlight > 0
+	})
+}
+
 // hasRoomFor reports whether a charge's key may be added. Unprotected keys are
 // added only to the first half, so that a flood of them leaves room for customers.
 func (b *backlog) hasRoomFor(c *Charge) bool {
@@ -215,12 +223,19 @@ func (e *backlogEntry) localLevel(c *Charge, now Time) model.Amount {
 	return state.Level(c, now)
 }
 
+// localUsed is like localLevel, but leaves out what the charge's Carry adds.
+func (e *backlogEntry) localUsed(c *Charge, now Time) model.Amount {
+	state := step.State{Usage: e.localUsage}
+	state.Prepare(c, now)
+	return state.Used(c, now)
+}
+
 // trim forgets the costs that no longer count at now, because their bucket has
 // drained or their window has ended. It returns the most that can still count,
 // which is this replica's share of the local usage.
 func (e *backlogEntry) trim(cost *backlogCost, now Time) (most uint64) {
 	l := &cost.charge.Limit
-	used := step.ToCostRoundedUp(l, e.localLevel(&cost.charge, now))
+	used := step.ToCostRoundedUp(l, e.localUsed(&cost.charge, now))
 	replicas := uint64(e.fewestReplicas)
 	most = (used + replicas - 1) / replicas
 	if l.IsBucket() && cost.charge.Overdraft == NoOverdraft && !cost.charge.Reserve {

@@ -21,6 +21,9 @@ type corrections struct {
 	// count is the number of corrections under all keys, and most is its bound.
 	count atomic.Int64
 	most  int64
+	// undosInFlight counts, by key, the undos that were sent in the background and have no
+	// outcome yet. One becomes a correction if the shared store turns out not to have applied it.
+	undosInFlight map[string]int
 }
 
 // keyCorrections is the corrections of one key.
@@ -60,6 +63,23 @@ func targetOf(c *Charge) correctionTarget {
 	}
 	_, end := step.WindowAt(c.Limit.Window, c.Undoes.At)
 	return correctionTarget{end: end}
+}
+
+// owes reports whether a key has a correction that is unsent or in flight.
+func (cs *corrections) owes(key string) bool {
+	if cs.undosInFlight[key] > 0 {
+		return true
+	}
+	entry := cs.byKey[key]
+	if entry == nil {
+		return false
+	}
+	for _, sum := range entry.byTarget {
+		if sum.unsent != 0 || sum.inFlight != 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // hasRoomFor reports whether a charge may add a correction. Those of unprotected

@@ -83,7 +83,7 @@ func NewFallback(shared Store, options FallbackOptions) *Fallback {
 		options:     options,
 		cache:       newUsageCache(maxKeys),
 		backlog:     backlog{byKey: map[string]*backlogEntry{}, maxKeys: min(maxKeys, maxBacklog)},
-		corrections: corrections{byKey: map[string]*keyCorrections{}, most: maxBacklog},
+		corrections: corrections{byKey: map[string]*keyCorrections{}, most: maxBacklog, undosInFlight: map[string]int{}},
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/model"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/step"
 )
 
 // Limit is a size with a rate or a window. It is a plain value: the usage lives in a [Store].
@@ -96,6 +97,9 @@ const (
 // Unix epoch on, so all replicas agree on where one ends. A window of months may
 // have a StartDay other than the 1st.
 type Window = model.Window
+
+// WindowAt returns the bounds of the window that holds t: start <= t < end. The window must be valid.
+func WindowAt(w Window, t Time) (start, end Time) { return step.WindowAt(w, t) }
 
 // Unit is a calendar period, in UTC.
 type Unit = model.Unit

@@ -246,21 +246,28 @@ func (f *Fallback) undoInShared(undos []Charge) {
 		return
 	}
 	for i := range undos {
+		f.corrections.undosInFlight[undos[i].Key]++
 		if entry := f.backlog.byKey[undos[i].Key]; entry != nil {
 			entry.expectUndo(&undos[i], f.now(), f.options.Replicas())
 		}
 	}
 	go func() {
 		results, err := f.Strict().Spend(context.Background(), undos)
-		Outcome(undos, results, err, func(outcome []Result) { f.keepUnapplied(undos, outcome) })
+		Outcome(undos, results, err, func(outcome []Result) { f.settleUndos(undos, outcome) })
 	}()
 }
 
-// keepUnapplied keeps the undos that the shared store did not apply.
-func (f *Fallback) keepUnapplied(undos []Charge, outcome []Result) {
+// settleUndos ends the flight of undos, and keeps those that the shared store did not apply.
+func (f *Fallback) settleUndos(undos []Charge, outcome []Result) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	inFlight := f.corrections.undosInFlight
 	for i := range undos {
+		key := undos[i].Key
+		inFlight[key]--
+		if inFlight[key] == 0 {
+			delete(inFlight, key)
+		}
 		if wasNotApplied(&outcome[i]) {
 			f.addCorrection(&undos[i])
 		}

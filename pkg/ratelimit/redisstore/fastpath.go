@@ -9,8 +9,8 @@ import (
 
 // The script has a fast path, lua/fastpath.lua, which decides a batch from the number
 // of charges of each key. Most batches can take it. They must only spend, from fixed
-// windows and from buckets that have a key to themselves, and all charges of one key
-// must have the same params.
+// windows with no Carry and from buckets that have a key to themselves, and all charges
+// of one key must have the same params.
 
 // fastPath says whether a batch can take the fast path. The script knows these numbers.
 type fastPath byte
@@ -41,7 +41,7 @@ func (p *packer) addFastRecord(c *ratelimit.Charge, set *params) {
 	record := p.fastRecords[len(p.fastRecords)-1][:0]
 
 	spendsCost := set.op == ratelimit.Spend && set.amount != 0
-	hasOptions := set.pool != 0 || set.shadow || set.overdraft != ratelimit.NoOverdraft
+	hasOptions := set.pool != 0 || set.shadow || set.overdraft != ratelimit.NoOverdraft || set.carry != nil
 	var ok bool
 	switch {
 	case !spendsCost || hasOptions:
@@ -49,7 +49,7 @@ func (p *packer) addFastRecord(c *ratelimit.Charge, set *params) {
 	case c.Limit.IsBucket():
 		ok = fillBucketRecord(record, c, set)
 	case c.Limit.IsWindow():
-		ok = fillWindowRecord(record, set, p.now)
+		ok = fillWindowRecord(record, c, set, p.now)
 	}
 	if !ok {
 		p.fastPath = noFastPath
@@ -70,7 +70,7 @@ func fillBucketRecord(record []byte, c *ratelimit.Charge, set *params) bool {
 
 // fillWindowRecord writes into the memory of an empty record. It returns false if
 // the window slides, or its start day has just been moved.
-func fillWindowRecord(record []byte, set *params, now ratelimit.Time) bool {
+func fillWindowRecord(record []byte, c *ratelimit.Charge, set *params, now ratelimit.Time) bool {
 	l, w := &set.limit, set.limit.Window
 	origin, length := step.WindowOrigin(w).Microseconds(), w.Length().Microseconds()
 	validUntil := int64(math.MaxInt64)
@@ -84,7 +84,7 @@ func fillWindowRecord(record []byte, set *params, now ratelimit.Time) bool {
 		return false
 	}
 	record = append(record, make([]byte, oneBucketHeaderBytes+doubleBytes)...)
-	appendDoubles(record, int64(set.amount), int64(set.ceiling), origin, length, validUntil, step.Retention(l).Microseconds())
+	appendDoubles(record, int64(set.amount), int64(set.ceiling), origin, length, validUntil, step.Retention(c).Microseconds())
 	return true
 }
 

@@ -17,9 +17,11 @@ import (
 type params struct {
 	limit  ratelimit.Limit
 	group  *ratelimit.Group
+	carry  *ratelimit.Carry
 	amount model.Amount
 	// ceiling is the highest level at which the charge fits. For an undo it is the
-	// level that the undone cost left, and spentAt is the time of that cost.
+	// level that the undone cost left, and spentAt is the time of that cost, or of
+	// the result that a raise goes by.
 	ceiling   model.Amount
 	spentAt   ratelimit.Time
 	pool      uint16
@@ -34,10 +36,10 @@ type params struct {
 
 func paramsOf(c *ratelimit.Charge, maxHold time.Duration) params {
 	p := params{
-		limit: c.Limit, group: c.Group, amount: step.AmountOf(c), ceiling: step.Ceiling(c, maxHold),
+		limit: c.Limit, group: c.Group, carry: c.Carry, amount: step.AmountOf(c), ceiling: step.Ceiling(c, maxHold),
 		pool: c.Pool, mark: c.Mark, place: c.Place, op: c.Op, overdraft: c.Overdraft, shadow: c.Shadow,
 	}
-	if c.Op == ratelimit.Undo || c.Op == ratelimit.Restore {
+	if c.Op == ratelimit.Undo || c.Op == ratelimit.Restore || c.Op == ratelimit.Raise {
 		p.ceiling, p.spentAt, p.degraded = c.Undoes.Level, c.Undoes.At, c.Undoes.Degraded
 	}
 	return p
@@ -167,7 +169,7 @@ func (p *packer) addParams(c *ratelimit.Charge, maxHold time.Duration) uint16 {
 	p.params = appendDoubles(p.params, int64(set.amount), int64(set.ceiling), int64(step.EmptyAbove(l)), int64(set.spentAt))
 	switch l.Algorithm {
 	case ratelimit.FixedWindow, ratelimit.SlidingWindow:
-		p.params = appendWindow(p.params, l)
+		p.params = appendWindow(p.params, c)
 	case ratelimit.Concurrent:
 		p.params = append(p.params, byte(l.Algorithm), flagByte(set.degraded))
 		p.params = appendDoubles(p.params, l.Lease.Microseconds(), int64(step.SlotWidth(l)), step.LeaseRetention.Microseconds())
@@ -187,11 +189,18 @@ func flagByte(flag bool) byte {
 	return 0
 }
 
-func appendWindow(b []byte, l *ratelimit.Limit) []byte {
-	w := l.Window
+// appendWindow appends a charge's window, whether it has a Carry, and if so that too.
+func appendWindow(b []byte, c *ratelimit.Charge) []byte {
+	l, w, carry := &c.Limit, c.Limit.Window, c.Carry
 	b = append(b, byte(l.Algorithm))
 	b = appendNumbers(b, uint16(w.Months()))
-	return appendDoubles(b, w.Length().Microseconds(), step.WindowOrigin(w).Microseconds(), step.Retention(l).Microseconds(), int64(w.FormerEnd))
+	b = appendDoubles(b, w.Length().Microseconds(), step.WindowOrigin(w).Microseconds(), step.Retention(c).Microseconds(), int64(w.FormerEnd))
+	b = append(b, flagByte(carry != nil))
+	if carry == nil {
+		return b
+	}
+	least, above, most := step.ToAmount(l, carry.Least), step.ToAmount(l, carry.Above), step.ToAmount(l, carry.Most)
+	return appendDoubles(b, int64(carry.Since), int64(least), int64(above), int64(most))
 }
 
 // addGroup adds a charge's buckets unless the batch has them already, and returns

@@ -34,7 +34,7 @@ func invalidCharges() map[string]ratelimit.Charge {
 	withInvalidBucket.AddBucket("valid", &bucket)
 	withInvalidBucket.AddBucket("invalid", &noRate)
 	for name, c := range map[string]ratelimit.Charge{
-		"an unknown operation":           {Op: ratelimit.Restore + 1},
+		"an unknown operation":           {Op: ratelimit.Raise + 1},
 		"a restore of no lease":          {Op: ratelimit.Restore, Undoes: &ratelimit.Result{}},
 		"too high a mark":                {Mark: ratelimit.MarksPerKey},
 		"an undo of nothing":             {Op: ratelimit.Undo},

@@ -10,6 +10,7 @@ const (
 	Set
 	Undo
 	Restore
+	Raise
 )
 
 // Overdraft says whether a cost is recorded although its request is refused.
@@ -55,7 +56,23 @@ type Charge struct {
 	// spends from all that do. Only a Spend without Shadow may be in a pool.
 	Pool uint16
 	// Undoes is the result of the Spend that an Undo takes back, or that a Restore repeats.
+	// For a Raise it is any result from the window to raise.
 	Undoes *Result
+	// Carry, if not nil, lets a fixed window count part of what earlier windows used.
+	Carry *Carry
+}
+
+// Carry is how much of earlier windows' usage counts against a fixed window:
+//
+//	Least + min(max(previous - Above, 0), Most)
+//
+// where previous is what the window before used. It must not change once it is in use.
+type Carry struct {
+	// Since is the earliest start of a window to which anything is carried. Zero means none.
+	Since Time
+	// Least is carried whatever the window before used. What that window used
+	// beyond Above is carried too, up to Most.
+	Least, Above, Most uint64
 }
 
 // HasCost reports whether the charge has a cost of its own, which no earlier charge counts.
@@ -64,6 +81,14 @@ func (c *Charge) HasCost() bool { return c.Cost > 0 && !c.AlreadyCounted }
 // Undo returns the charge that takes c back, given the result of spending it.
 func (c Charge) Undo(spent Result) Charge {
 	c.Op, c.Undoes = Undo, &spent
+	return c
+}
+
+// Raise returns the charge that brings the usage of c's fixed window up to a cost
+// of to. It applies only to the window in which the store gave the result read.
+func (c Charge) Raise(to uint64, read Result) Charge {
+	c.Op, c.Cost, c.Undoes = Raise, to, &read
+	c.AlreadyCounted, c.Pool = false, 0
 	return c
 }
 

@@ -110,12 +110,16 @@ func ValidateCharges(charges []Charge) error {
 
 func (c *Charge) validate() error {
 	switch {
-	case c.Op > Restore:
+	case c.Op > Raise:
 		return fmt.Errorf("%d is not an operation", c.Op)
 	case c.Op == Undo && c.Undoes == nil:
 		return errors.New("an Undo needs the result that it takes back; make it with Charge.Undo")
 	case c.Op == Restore && (c.Undoes == nil || c.Limit.Algorithm != Concurrent):
 		return errors.New("a Restore needs a lease, and the result of taking it")
+	case c.Op == Raise && (c.Undoes == nil || c.Limit.Algorithm != FixedWindow):
+		return errors.New("a Raise needs a fixed window, and a result from it; make it with Charge.Raise")
+	case c.Carry != nil && c.Limit.Algorithm != FixedWindow:
+		return errors.New("only a fixed window can have a Carry")
 	case c.Op == Refund && c.Limit.Algorithm == Concurrent:
 		return errors.New("a lease is given back with Charge.Undo, which says which lease it is")
 	case c.Mark >= MarksPerKey:

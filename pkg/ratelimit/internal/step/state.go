@@ -174,7 +174,15 @@ func (s *State) Level(c *model.Charge, now model.Time) model.Amount {
 	case s.marks != nil:
 		return s.marks.level(c.Mark, now)
 	}
-	return s.count.advance(l, now).level(l, now)
+	return s.count.advance(c, now).level(c, now)
+}
+
+// Used is like Level, but leaves out what the charge's Carry adds.
+func (s *State) Used(c *model.Charge, now model.Time) model.Amount {
+	if c.Carry != nil {
+		return s.count.advance(c, now).used
+	}
+	return s.Level(c, now)
 }
 
 // Add spends an amount or, if it is negative, gives it back.
@@ -190,7 +198,7 @@ func (s *State) Add(c *model.Charge, amount model.Amount, now model.Time) {
 	case s.marks != nil:
 		s.marks.set(c, s.marks.level(c.Mark, now)+amount > 0, now)
 	default:
-		s.count = s.count.advance(&c.Limit, now)
+		s.count = s.count.advance(c, now)
 		s.count.used = clamp(s.count.used + amount)
 		s.forgetUnusedCount()
 	}
@@ -210,7 +218,11 @@ func (s *State) set(c *model.Charge, amount model.Amount, now model.Time) {
 	case s.marks != nil:
 		s.marks.set(c, amount > 0, now)
 	default:
-		s.count = count{used: amount, until: s.count.advance(&c.Limit, now).until}
+		s.count = s.count.advance(c, now)
+		s.count.used = amount
+		if c.Limit.Algorithm == model.SlidingWindow {
+			s.count.previous = 0
+		}
 		s.forgetUnusedCount()
 	}
 }
@@ -234,7 +246,7 @@ func (s *State) fallsTo(target model.Amount, c *model.Charge, now model.Time) mo
 	case s.marks != nil:
 		return s.marks.until
 	}
-	return s.count.advance(l, now).fallsTo(target, l)
+	return s.count.advance(c, now).fallsTo(target, l)
 }
 
 // addRequested adds a charge to what its request wants of the limit, and returns the sum before it.
@@ -266,14 +278,14 @@ func (s *State) Encode(l *model.Limit) {
 }
 
 // expiry returns a time after which the usage equals an unused one.
-func (s *State) expiry(l *model.Limit) model.Time {
+func (s *State) expiry(c *model.Charge) model.Time {
 	switch {
 	case s.leases != nil:
 		return s.leases.lastEnd() + Micros(LeaseRetention)
 	case s.marks != nil:
 		return s.marks.until
-	case !model.IsBucket(l):
-		return s.count.until + Micros(Retention(l))
+	case !model.IsBucket(&c.Limit):
+		return s.count.until + Micros(Retention(c))
 	}
 	var longest model.Time
 	for i := range s.buckets {

@@ -38,7 +38,9 @@ func (s Step) Apply(charges []model.Charge, states []*State, results []model.Res
 
 	// Encode each changed state. That clears its flag, which several results may need.
 	for i, state := range states {
-		results[i].Changed = state.changed
+		if charges[i].Op != model.Raise {
+			results[i].Changed = state.changed
+		}
 	}
 	for i, state := range states {
 		if state.changed {
@@ -66,6 +68,9 @@ func clearRequested(states []*State) {
 // RetryAfter that it returns is 0 or Never; describe works out the real wait.
 func (s Step) check(c *model.Charge, state *State) model.Result {
 	state.Prepare(c, s.Now)
+	if c.Op == model.Raise {
+		return model.Result{Charged: true, Changed: s.raise(c, state)}
+	}
 	if c.Op != model.Spend {
 		s.adjust(c, state)
 		return model.Result{Charged: true}
@@ -91,7 +96,23 @@ func delay(c *model.Charge, level model.Amount) time.Duration {
 	return Duration(timeToDrain(model.RateOf(l), mustDrain))
 }
 
-// adjust carries out any operation but Spend.
+// raise carries out a Raise, and reports whether it changed the count.
+func (s Step) raise(c *model.Charge, state *State) bool {
+	missing := AmountOf(c) - state.Used(c, s.Now)
+	if missing <= 0 || s.windowHasEnded(c) {
+		return false
+	}
+	state.Add(c, missing, s.Now)
+	return true
+}
+
+// windowHasEnded reports whether the window that held the result in c.Undoes is over.
+func (s Step) windowHasEnded(c *model.Charge) bool {
+	start, _ := WindowAt(c.Limit.Window, s.Now)
+	return c.Undoes.At < start
+}
+
+// adjust carries out any operation but Spend and Raise.
 func (s Step) adjust(c *model.Charge, state *State) {
 	switch c.Op {
 	case model.Set:
@@ -116,8 +137,7 @@ func (s Step) StillCounted(c *model.Charge) model.Amount {
 	if !l.IsWindow() {
 		return s.weighted(c) // a lease's slot shows whether it has ended
 	}
-	start, _ := WindowAt(l.Window, s.Now)
-	if spent.At < start {
+	if s.windowHasEnded(c) {
 		return 0
 	}
 	return s.weighted(c)
@@ -139,7 +159,7 @@ func (s Step) describe(c *model.Charge, state *State, result *model.Result) {
 	l := &c.Limit
 	result.Usage = state.Usage
 	result.At = s.Now
-	result.Expiry = max(s.Now, state.expiry(l))
+	result.Expiry = max(s.Now, state.expiry(c))
 
 	if leases := state.leases; leases != nil {
 		result.Expired = uint32(min(leases.expired, math.MaxUint32))
@@ -149,7 +169,10 @@ func (s Step) describe(c *model.Charge, state *State, result *model.Result) {
 	prepared := state.preparedFor(c, s.Now)
 	level := prepared.Level(c, s.Now)
 	result.Level = level
-	result.Used = ToCostRoundedUp(l, level)
+	if c.Carry != nil {
+		result.Level = prepared.Used(c, s.Now)
+	}
+	result.Used = ToCostRoundedUp(l, result.Level)
 	ceilingForOne := min(EmptyAbove(l), ceiling(l, unitCost(l), s.MaxHold))
 	if level <= ceilingForOne {
 		result.Remaining = ToCost(l, ceilingForOne-level) + 1

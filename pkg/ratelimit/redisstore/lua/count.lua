@@ -59,14 +59,17 @@ local function advance(count, p)
   if until_time > p.start then
     return count[1], count[2], until_time > now and until_time or now + 1
   end
-  local carries_over = p.sliding and until_time > p.previous_start
-  return 0, carries_over and count[1] or 0, p.fresh_until
+  local keeps_previous = (p.sliding or p.carry) and until_time > p.previous_start
+  return 0, keeps_previous and count[1] or 0, p.fresh_until
 end
 
--- Returns how much is in use: this window's count, and the fading share of the previous one.
+-- Returns how much is in use: this window's count, and what is carried or has yet to fade of the previous one.
 local function count_level(count, p)
   local used, previous, until_time = advance(count, p)
-  if previous == 0 then
+  local carry = p.carry
+  if carry and carry.applies then
+    return clamp(used + carry.least + min(max(previous - carry.above, 0), carry.most))
+  elseif previous == 0 or not p.sliding then
     return used
   end
   local share = until_time <= p.finish and (p.finish - now) / (p.finish - p.start) or 1
@@ -77,7 +80,7 @@ end
 local function change_count(count, p, amount, replace)
   local used, previous, until_time = advance(count, p)
   if replace then
-    used, previous = 0, 0
+    used, previous = 0, p.sliding and 0 or previous
   end
   used = clamp(used + amount)
   count[1], count[2], count[3] = used, previous, used + previous > 0 and until_time or 0

@@ -1,7 +1,7 @@
 -- Deciding the batch, as in step.go and request.go. In this file p is a charge's params.
 
 local SLIDING_WINDOW, CONCURRENT = 3, 4
-local SPEND, REFUND, SET, RESTORE = 0, 1, 2, 4
+local SPEND, REFUND, SET, RESTORE, RAISE = 0, 1, 2, 4, 5
 local ALWAYS_OVERDRAW, OVERDRAW_UNLESS_BLOCKED = 1, 2
 
 local group_count, params_count
@@ -34,10 +34,15 @@ for i = 1, params_count do
     marks = marks or make_marks()
     p.kind, position = marks, marks.read_params(p, position + 1)
   elseif algorithm then
-    local months, length, origin, former_end
-    months, length, origin, p.retention, former_end, position = read('>Hdddd', batch, position + 1)
+    local months, length, origin, former_end, has_carry
+    months, length, origin, p.retention, former_end, has_carry, position = read('>HddddB', batch, position + 1)
     p.previous_start, p.start, p.finish = window_at(months, length, origin)
     p.sliding, p.fresh_until = algorithm == SLIDING_WINDOW, now < former_end and former_end or p.finish
+    if has_carry == 1 then
+      local since, least, above, most
+      since, least, above, most, position = read('>dddd', batch, position)
+      p.carry = { applies = since > 0 and p.start >= since, least = least, above = above, most = most }
+    end
   end
   all_params[i] = p
 end
@@ -103,6 +108,10 @@ local function adjust(key_number, p)
     change(key_number, prepare(key_number, p), p, p.amount, true)
   elseif p.op == RESTORE then
     change(key_number, prepare(key_number, p), p, p.amount)
+  elseif p.op == RAISE then
+    local count = prepare(key_number, p)
+    local missing = p.amount - advance(count, p)
+    if missing > 0 and p.spent_at >= p.start then change(key_number, count, p, missing) end
   else
     change(key_number, prepare(key_number, p), p, p.op == REFUND and -p.amount or -still_counted(p))
   end
