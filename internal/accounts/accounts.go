@@ -20,16 +20,17 @@ const (
 
 // Account is a customer.
 type Account struct {
-	ID         string          `json:"id"`
-	Source     Source          `json:"source" enum:"live,rules"`
-	Tier       string          `json:"tier" doc:"The tier that it is on now."`
-	TierUntil  time.Time       `json:"tier_until,omitzero"`
-	NextTier   string          `json:"next_tier,omitempty"`
-	Limits     json.RawMessage `json:"limits,omitempty" schema:"LimitList"`
-	BillingDay uint8           `json:"billing_day" minimum:"1" maximum:"31"`
-	Suspended  bool            `json:"suspended"`
-	CreatedAt  time.Time       `json:"created_at,omitzero"`
-	UpdatedAt  time.Time       `json:"updated_at,omitzero"`
+	ID          string            `json:"id"`
+	Source      Source            `json:"source" enum:"live,rules"`
+	Tier        string            `json:"tier" doc:"The tier that it is on now."`
+	TierUntil   time.Time         `json:"tier_until,omitzero"`
+	NextTier    string            `json:"next_tier,omitempty"`
+	Limits      json.RawMessage   `json:"limits,omitempty" schema:"LimitList"`
+	OverageCaps map[string]uint64 `json:"overage_caps,omitempty" doc:"The most overage that it allows itself in a period, by the name of the limit."`
+	BillingDay  uint8             `json:"billing_day" minimum:"1" maximum:"31"`
+	Suspended   bool              `json:"suspended"`
+	CreatedAt   time.Time         `json:"created_at,omitzero"`
+	UpdatedAt   time.Time         `json:"updated_at,omitzero"`
 	// ETag changes whenever the account does. See [IfMatch].
 	ETag string `json:"etag,omitempty" doc:"Send it as If-Match, so that a change is refused if another came first."`
 }
@@ -38,12 +39,13 @@ type Account struct {
 // also calls off a planned change of tier, as when a trial is paid for.
 // A move to another tier ends the account's own limits, unless Limits gives them again.
 type AccountChange struct {
-	Tier       Optional[string]          `json:"tier,omitzero" nullable:"false" doc:"Needed for a new account. Without tier_until, it calls off a planned change."`
-	TierUntil  Optional[string]          `json:"tier_until,omitzero" schema:"When"`
-	NextTier   Optional[string]          `json:"next_tier,omitzero"`
-	Limits     Optional[json.RawMessage] `json:"limits,omitzero" schema:"Limits"`
-	BillingDay Optional[*int]            `json:"billing_day,omitzero" minimum:"1" maximum:"31"`
-	Suspended  Optional[bool]            `json:"suspended,omitzero"`
+	Tier        Optional[string]          `json:"tier,omitzero" nullable:"false" doc:"Needed for a new account. Without tier_until, it calls off a planned change."`
+	TierUntil   Optional[string]          `json:"tier_until,omitzero" schema:"When"`
+	NextTier    Optional[string]          `json:"next_tier,omitzero"`
+	Limits      Optional[json.RawMessage] `json:"limits,omitzero" schema:"Limits"`
+	OverageCaps Optional[OverageCaps]     `json:"overage_caps,omitzero" doc:"Replaces all caps. Each names a limit with max_overage, and is from 0 to that. They stay when the tier changes."`
+	BillingDay  Optional[*int]            `json:"billing_day,omitzero" minimum:"1" maximum:"31"`
+	Suspended   Optional[bool]            `json:"suspended,omitzero"`
 }
 
 var errNoAccount = refuse(NotFound, "account", "there is none with that id")
@@ -53,7 +55,8 @@ func (a AccountRecord) describe(now Seconds) Account {
 	c := a.at(now)
 	return Account{
 		ID: a.ID, Source: Live, Tier: c.Tier, TierUntil: c.Until.Time(), NextTier: c.NextTier,
-		Limits: json.RawMessage(c.Limits), BillingDay: max(1, c.BillingDay), Suspended: c.Suspended,
+		Limits: json.RawMessage(c.Limits), OverageCaps: storedOverageCaps(c.OverageCaps),
+		BillingDay: max(1, c.BillingDay), Suspended: c.Suspended,
 		CreatedAt: a.Created.Time(), UpdatedAt: a.Stamp.Time().Truncate(time.Second),
 	}
 }

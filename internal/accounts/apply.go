@@ -20,6 +20,9 @@ func (d *domain) apply(records *Records) {
 	for _, record := range records.Ranges {
 		d.applyRange(record)
 	}
+	for _, record := range records.Grants {
+		d.applyGrant(record)
+	}
 }
 
 func (d *domain) applyTier(record TierRecord) {
@@ -44,7 +47,7 @@ func (d *domain) reportUnreadable(limits, kind, name string) {
 }
 
 // termsOf returns a contract's terms, or nil for that of a deleted account. Equal
-// contracts share one value if they have no planned move and no limits of their own.
+// contracts share one value if they have no planned move, no limits of their own and no overage caps.
 func (d *domain) termsOf(c Contract) *terms {
 	if c.Tier == "" {
 		return nil
@@ -56,7 +59,7 @@ func (d *domain) termsOf(c Contract) *terms {
 	if c.Until != 0 {
 		t.afterMove = new(requestTerms(c.afterMove()))
 	}
-	if c.Until == 0 && c.Limits == "" {
+	if c.Until == 0 && c.Limits == "" && c.OverageCaps == "" {
 		d.sharedTerms[c] = t
 	}
 	return t
@@ -67,6 +70,7 @@ func requestTerms(c Contract) descriptors.Terms {
 	t := descriptors.Terms{
 		Tier: descriptors.TierID(c.Tier), Suspended: c.Suspended,
 		BillingDay: c.BillingDay, FormerPeriodEnd: c.FormerPeriodEnd.Time(),
+		OverageCaps: storedOverageCaps(c.OverageCaps),
 	}
 	if limits := storedLimits(c.Limits); limits != nil {
 		t.Own = descriptors.NewOwnLimits(limits)

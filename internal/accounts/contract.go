@@ -8,7 +8,16 @@ import (
 )
 
 // editedContract returns an account's contract after a change, or what is wrong with the change.
-func (v view) editedContract(old AccountRecord, given AccountChange) (next Contract, err error) {
+func (v view) editedContract(old AccountRecord, given AccountChange) (Contract, error) {
+	next, err := v.editedExceptCaps(old, given)
+	if err == nil && given.OverageCaps.Given {
+		next.OverageCaps, err = v.checkedOverageCaps(given.OverageCaps.Value, next)
+	}
+	return next, err
+}
+
+// editedExceptCaps applies all of a change but its overage caps, which are checked against the result.
+func (v view) editedExceptCaps(old AccountRecord, given AccountChange) (next Contract, err error) {
 	before := old.at(v.now)
 	tierInRules := v.rules.AccountTier(old.ID)
 	if before.Tier == "" && tierInRules != nil {

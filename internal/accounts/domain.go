@@ -25,7 +25,11 @@ type domain struct {
 	tiers atomic.Pointer[map[tierKey]*tier]
 	// deny and allow have each range's expiry. They are replaced on each change.
 	deny, allow atomic.Pointer[bart.Table[Seconds]]
+	// grantTotals has the sum of each account's grants in each scope.
+	grantTotals hashTable[accountScope, atomic.Int64]
 
+	// grants has each account's grants, sorted by id.
+	grants map[string][]GrantRecord
 	ranges map[netip.Prefix]RangeRecord
 	// sharedTerms has the terms of plain contracts, which many accounts have in common.
 	sharedTerms map[Contract]*terms
@@ -33,6 +37,7 @@ type domain struct {
 
 func newDomain(clock clock.Clock, log *slog.Logger) *domain {
 	d := &domain{clock: clock, log: log, ranges: map[netip.Prefix]RangeRecord{}, sharedTerms: map[Contract]*terms{}}
+	d.grants = map[string][]GrantRecord{}
 	d.tiers.Store(&map[tierKey]*tier{})
 	d.deny.Store(new(bart.Table[Seconds]))
 	d.allow.Store(new(bart.Table[Seconds]))

@@ -82,8 +82,8 @@ func (r *replica) addChanges() {
 	r.exec(`WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 9900)
 		INSERT INTO tollgate_changes (version, id, at_micros) SELECT n, n, n FROM numbers`,
 		`INSERT INTO tollgate_accounts (domain, id, tier, tier_until, next_tier, billing_day, former_period_end,
-			suspended, limits, created_at, updated_at_micros, change_id)
-		SELECT 'api', 'customer-' || id, 'pro', 0, '', 0, 0, FALSE, '', 1, id, id FROM tollgate_changes`)
+			suspended, limits, overage_caps, created_at, updated_at_micros, change_id)
+		SELECT 'api', 'customer-' || id, 'pro', 0, '', 0, 0, FALSE, '', '', 1, id, id FROM tollgate_changes`)
 }
 
 func TestAReplicaThatIsThousandsOfChangesBehindCatchesUp(t *testing.T) {

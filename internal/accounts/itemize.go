@@ -23,7 +23,8 @@ func (c *change) itemize(yield func(Event) bool) bool {
 		more := itemizeEach(items, records.Tiers, items.tierEntry) &&
 			itemizeEach(items, records.Accounts, func(a AccountRecord) Event { return items.accountEntry(a, keysOfNew[a.ID]) }) &&
 			itemizeEach(items, records.Keys, func(k KeyRecord) Event { return items.keyEntry(k, keysOfNew) }) &&
-			itemizeEach(items, records.Ranges, items.rangeEntry)
+			itemizeEach(items, records.Ranges, items.rangeEntry) &&
+			itemizeEach(items, records.Grants, GrantRecord.auditEntry)
 		if !more {
 			return false
 		}

@@ -48,10 +48,13 @@ type Records struct {
 	Accounts []AccountRecord `json:"accounts,omitempty"`
 	Keys     []KeyRecord     `json:"keys,omitempty"`
 	Ranges   []RangeRecord   `json:"ranges,omitempty"`
+	Grants   []GrantRecord   `json:"grants,omitempty"`
 }
 
 // Count returns how many records there are.
-func (r *Records) Count() int { return len(r.Tiers) + len(r.Accounts) + len(r.Keys) + len(r.Ranges) }
+func (r *Records) Count() int {
+	return len(r.Tiers) + len(r.Accounts) + len(r.Keys) + len(r.Ranges) + len(r.Grants)
+}
 
 // AccountRecord is an account. With no tier, it is one that was deleted.
 type AccountRecord struct {
@@ -72,6 +75,8 @@ type Contract struct {
 	Suspended  bool  `json:"suspended,omitempty"`
 	// Limits is the JSON of the account's own limits. They end with Tier.
 	Limits string `json:"limits,omitempty"`
+	// OverageCaps is the JSON of the account's [OverageCaps]. They stay when Tier changes.
+	OverageCaps string `json:"overage_caps,omitempty"`
 	// FormerPeriodEnd is the end of the period that was running when the billing day was changed.
 	FormerPeriodEnd Seconds `json:"former_period_end,omitempty"`
 }

@@ -158,6 +158,9 @@ func (c *change) restore(snapshot *Snapshot, overwrite bool) {
 		for _, record := range records.Ranges {
 			run.restoreRange(record)
 		}
+		for _, record := range records.Grants {
+			run.restoreGrant(record)
+		}
 		e.out.sort()
 	}
 }

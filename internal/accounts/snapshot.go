@@ -35,6 +35,7 @@ func (s *Snapshot) Add(records *Records, events []Event) {
 	all.Accounts = append(all.Accounts, records.Accounts...)
 	all.Keys = append(all.Keys, records.Keys...)
 	all.Ranges = append(all.Ranges, records.Ranges...)
+	all.Grants = append(all.Grants, records.Grants...)
 }
 
 // Count returns how many records and audit entries there are.
@@ -58,6 +59,7 @@ func (s *Snapshot) Check() error {
 			checkEach("account", r.Accounts, checkAccountRecord),
 			checkEach("key", r.Keys, checkKeyRecord),
 			checkEach("range", r.Ranges, checkRangeRecord),
+			checkEach("grant", r.Grants, checkGrantRecord),
 		)
 		if err != nil {
 			return err
@@ -102,7 +104,8 @@ func checkAccountRecord(a AccountRecord) (string, bool) {
 	timesFit := a.Stamp.valid() && a.Created.fitsMemory() && a.Until.valid() && periodFits
 	namesFit := isName(a.ID) && descriptors.ValidName(a.Tier) && descriptors.ValidName(a.NextTier)
 	moveIsWhole := (a.Until == 0) == (a.NextTier == "")
-	return a.ID, timesFit && namesFit && moveIsWhole && a.BillingDay <= 31 && readable(a.Limits)
+	limitsFit := readable(a.Limits) && validOverageCaps(a.OverageCaps)
+	return a.ID, timesFit && namesFit && moveIsWhole && a.BillingDay <= 31 && limitsFit
 }
 
 func checkKeyRecord(k KeyRecord) (Digest, bool) {

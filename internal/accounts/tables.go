@@ -39,20 +39,20 @@ var accountsTable = recordTable[AccountRecord]{
 		Name: "tollgate_accounts", Key: []string{"domain", "id"},
 		Values: []string{
 			"tier", "tier_until", "next_tier", "billing_day", "former_period_end",
-			"suspended", "limits", "created_at", "updated_at_micros", "change_id",
+			"suspended", "limits", "overage_caps", "created_at", "updated_at_micros", "change_id",
 		},
 	},
 	in: func(r *Records) *[]AccountRecord { return &r.Accounts },
 	values: func(a *AccountRecord) []any {
 		return []any{
 			a.ID, a.Tier, int64(a.Until), a.NextTier, int64(a.BillingDay), int64(a.FormerPeriodEnd),
-			a.Suspended, a.Limits, int64(a.Created), int64(a.Stamp),
+			a.Suspended, a.Limits, a.OverageCaps, int64(a.Created), int64(a.Stamp),
 		}
 	},
 	scanner: func(domain *string, a *AccountRecord) func(*sql.Rows) error {
 		var billingDay int64
 		scan := scanInto(domain, &a.ID, &a.Tier, (*int64)(&a.Until), &a.NextTier, &billingDay, (*int64)(&a.FormerPeriodEnd),
-			&a.Suspended, &a.Limits, (*int64)(&a.Created), (*int64)(&a.Stamp))
+			&a.Suspended, &a.Limits, &a.OverageCaps, (*int64)(&a.Created), (*int64)(&a.Stamp))
 		return func(row *sql.Rows) error {
 			err := scan(row)
 			a.BillingDay = uint8(billingDay)
@@ -102,7 +102,7 @@ var rangesTable = recordTable[RangeRecord]{
 var recordTables = []interface {
 	read(ctx context.Context, s *database.Session, where string, each func(*Records) error) error
 	write(ctx context.Context, tx *database.Tx, changeID int64, records *Records) error
-}{tiersTable, accountsTable, keysTable, rangesTable}
+}{tiersTable, accountsTable, keysTable, rangesTable, grantsTable}
 
 func scanInto(columns ...any) func(*sql.Rows) error {
 	return func(row *sql.Rows) error { return row.Scan(columns...) }

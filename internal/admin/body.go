@@ -121,6 +121,8 @@ var kindNames = map[reflect.Kind]string{
 	reflect.Slice:  "a list",
 	reflect.Struct: "an object",
 	reflect.Int:    "a whole number",
+	reflect.Int64:  "a whole number of at most 1000000000000000",
+	reflect.Map:    "an object",
 	reflect.Uint32: "a whole number from 0 to 4294967295",
 	reflect.Uint64: "a whole number from 0 to 1000000000000000",
 }

@@ -28,6 +28,13 @@ components:
           $ref: "#/components/schemas/LimitList"
         next_tier:
           type: string
+        overage_caps:
+          additionalProperties:
+            format: int64
+            minimum: 0
+            type: integer
+          description: The most overage that it allows itself in a period, by the name of the limit.
+          type: object
         source:
           enum:
             - live
@@ -65,6 +72,13 @@ components:
         next_tier:
           nullable: true
           type: string
+        overage_caps:
+          additionalProperties:
+            format: int64
+            minimum: 0
+            type: integer
+          description: Replaces all caps. Each names a limit with max_overage, and is from 0 to that. They stay when the tier changes.
+          type: object
         suspended:
           nullable: true
           type: boolean
@@ -216,6 +230,7 @@ components:
             - tier.revert
             - range.put
             - range.delete
+            - credit.grant
             - usage.set
             - import
             - restore
@@ -478,14 +493,28 @@ components:
           maximum: 1000000000
           minimum: 0
           type: integer
+        credit:
+          type: boolean
         leak_rate:
           $ref: "#/components/schemas/Rate"
         lease:
           type: string
         max_delay:
           type: string
+        max_overage:
+          format: int64
+          maximum: 1000000000000000
+          minimum: 0
+          type: integer
         name:
           type: string
+        notify_at:
+          items:
+            description: A whole percent of the quota's size from 1 to 1000, or text such as 80%. An answer has the number.
+            oneOf:
+              - type: integer
+              - type: string
+          type: array
         overdraft:
           type: boolean
         refill_rate:

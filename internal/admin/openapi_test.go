@@ -48,6 +48,7 @@ func describeAPI() *huma.OpenAPI {
 	schemas := huma.NewMapRegistry(schemaPrefix, schemaName)
 	schemas.RegisterTypeAlias(reflect.TypeFor[accounts.Optional[string]](), reflect.TypeFor[*string]())
 	schemas.RegisterTypeAlias(reflect.TypeFor[accounts.Optional[bool]](), reflect.TypeFor[*bool]())
+	schemas.RegisterTypeAlias(reflect.TypeFor[accounts.Optional[accounts.OverageCaps]](), reflect.TypeFor[map[string]uint64]())
 	schemas.RegisterTypeAlias(reflect.TypeFor[accounts.Optional[*int]](), reflect.TypeFor[*int]())
 	schemas.RegisterTypeAlias(reflect.TypeFor[accounts.Optional[json.RawMessage]](), reflect.TypeFor[json.RawMessage]())
 
@@ -161,5 +162,10 @@ func addSharedSchemas(schemas huma.Registry) {
 	limit["replaces"] = listOf(&huma.Schema{OneOf: []*huma.Schema{{Type: huma.TypeString}, {Type: huma.TypeObject}}})
 	limit["capacity"].Maximum = new(float64(1<<32 - 1))
 	limit["requests_per_unit"].Maximum = new(1e15)
+	limit["max_overage"].Maximum = new(1e15)
+	limit["notify_at"] = listOf(&huma.Schema{
+		Description: "A whole percent of the quota's size from 1 to 1000, or text such as 80%. An answer has the number.",
+		OneOf:       []*huma.Schema{{Type: huma.TypeInteger}, {Type: huma.TypeString}},
+	})
 	limit["concurrent"].Maximum = new(1e9)
 }

@@ -110,7 +110,7 @@ func (mr *matcher) putOnTier(m *Match, id string, own *OwnLimits, refusal Outcom
 		return nil
 	}
 	m.Tier = tier.Name
-	return own.over(tier).In(m.Rule.Scope)
+	return own.Over(tier).In(m.Rule.Scope)
 }
 
 // tierInForce returns the tier with its override, or else as the rules have it, or

@@ -125,6 +125,7 @@ func (b *domainBuilder) addTier(s *spec.Tier) {
 		b.Failf(s.NameAt, "a tier needs a name")
 	}
 	tier := NewTier(name, b.limits(s.Limits, s.LimitsAt, ofTier))
+	b.checkTierPaidQuotas(s.Limits, tier.Limits)
 	tier.Position = s.NameAt
 	b.domain.Tiers = append(b.domain.Tiers, tier)
 	b.domain.tiers[tier.id] = tier

@@ -75,6 +75,7 @@ func (b *limitBuilder) limits(specs []spec.Limit, at spec.Position, list listKin
 }
 
 func (b *limitBuilder) limit(s *spec.Limit, list listKind) *Limit {
+	before := len(b.Problems)
 	l := &Limit{
 		Name:      b.name(s.Name, s.Origin.Key("name")),
 		Scope:     fold(b.name(s.Scope, s.Origin.Key("scope"))),
@@ -88,6 +89,7 @@ func (b *limitBuilder) limit(s *spec.Limit, list listKind) *Limit {
 	}
 	b.setNumbers(s, l)
 	b.setReplaces(s, l)
+	b.setQuotaKeys(s, l)
 
 	switch s.Kind() {
 	case spec.Unlimited:
@@ -98,6 +100,9 @@ func (b *limitBuilder) limit(s *spec.Limit, list listKind) *Limit {
 		b.buildWindow(s, l)
 	case spec.Concurrent:
 		b.buildConcurrent(s, l)
+	}
+	if !b.Problems[before:].Failed() { // or it is not known whether this is a quota
+		b.checkQuotaKeys(s, l, list)
 	}
 
 	l.overdraftGiven = s.Overdraft != nil
@@ -255,6 +260,8 @@ func (b *limitBuilder) buildWindow(s *spec.Limit, l *Limit) {
 		b.Failf(at, "requests_per_unit needs a unit, such as minute")
 	case !s.Has("unit"):
 		b.Failf(at, "a limit needs capacity and refill_rate, or requests_per_unit and unit, or unlimited: true")
+	case !s.Has("requests_per_unit") && l.IsPaid():
+		b.Failf(at, "a quota needs requests_per_unit, which is what the plan includes; write requests_per_unit: 0 for a prepaid plan")
 	case !s.Has("requests_per_unit"):
 		b.Warnf(at, "with no requests_per_unit this limit refuses everything; write requests_per_unit: 0 if you mean that")
 	}

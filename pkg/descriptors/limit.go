@@ -21,9 +21,18 @@ type Limit struct {
 	// Replaces names the limits that this one switches off in the same request.
 	Replaces []string
 
+	// Credit lets a quota that is used up go on with the account's credit.
+	Credit bool
+	// MaxOverage is how much a quota admits in a period after its size and any credit.
+	MaxOverage uint64
+	// NotifyAt holds the percents of a quota's size at which to notify, in ascending order.
+	NotifyAt []uint16
+
 	storage
 	// overdraftGiven is set if Overdraft is the spec's, and not a default.
 	overdraftGiven bool
+	// creditGiven and maxOverageGiven are set if the spec has that key.
+	creditGiven, maxOverageGiven bool
 }
 
 func (l *Limit) String() string {
@@ -33,7 +42,7 @@ func (l *Limit) String() string {
 	if l.Algorithm == ratelimit.Concurrent {
 		return fmt.Sprintf("%d at once, each for up to %s", l.Size, shortDuration(l.Lease))
 	}
-	return l.Limit.String()
+	return l.Limit.String() + l.describeQuotaKeys()
 }
 
 // countsCosts reports whether the limit is a bucket or a window.
@@ -80,7 +89,7 @@ func Specs(limits []*Limit) []spec.Limit {
 
 // spec returns the limit with as few keys as describe it.
 func (l *Limit) spec() spec.Limit {
-	s := spec.Limit{Name: l.Name, Scope: l.Scope, Unlimited: l.Unlimited, Replaces: l.Replaces}
+	s := spec.Limit{Name: l.Name, Scope: l.Scope, Unlimited: l.Unlimited, Replaces: l.Replaces, NotifyAt: l.NotifyAt}
 	switch {
 	case l.Unlimited:
 	case l.Algorithm == ratelimit.TokenBucket:
@@ -106,6 +115,12 @@ func (l *Limit) spec() spec.Limit {
 	}
 	if l.overdraftGiven {
 		s.Overdraft = new(l.Overdraft == ratelimit.AlwaysOverdraw)
+	}
+	if l.Credit || l.creditGiven {
+		s.Credit = new(l.Credit)
+	}
+	if l.MaxOverage > 0 || l.maxOverageGiven {
+		s.MaxOverage = new(l.MaxOverage)
 	}
 	return s
 }

@@ -27,6 +27,8 @@ type LiveDomain interface {
 	LastKnown(tier string) *Tier
 	// Action returns what is done with a client's address, or "".
 	Action(client netip.Prefix) Action
+	// Granted returns the sum of an account's grants of credit in the scope with a [ScopeID].
+	Granted(account, scopeID string) uint64
 }
 
 // Key is what is known of an API key.
@@ -53,6 +55,9 @@ type Terms struct {
 	Suspended bool
 	// Own is the account's own limits, or nil. They apply on Tier, and not on a default tier.
 	Own *OwnLimits
+	// OverageCaps is the most overage that the account allows itself, by the name of the limit.
+	// A cap stays when the tier changes, so it may be above the limit's MaxOverage, or have no limit.
+	OverageCaps map[string]uint64
 }
 
 // noLiveData is the [LiveDomain] of a domain that has only its rules.
@@ -62,4 +67,5 @@ func (noLiveData) Key(Digest) Key                { return Key{} }
 func (noLiveData) Terms(string) *Terms           { return nil }
 func (noLiveData) Override(string) *TierOverride { return nil }
 func (noLiveData) LastKnown(string) *Tier        { return nil }
+func (noLiveData) Granted(_, _ string) uint64    { return 0 }
 func (noLiveData) Action(netip.Prefix) Action    { return "" }

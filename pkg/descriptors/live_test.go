@@ -27,6 +27,7 @@ type liveTable struct {
 func (l *liveTable) In(string) (descriptors.LiveDomain, bool)       { return l, !l.unloaded }
 func (l *liveTable) Terms(account string) *descriptors.Terms        { return l.terms[account] }
 func (l *liveTable) Override(tier string) *descriptors.TierOverride { return l.overrides[tier] }
+func (*liveTable) Granted(_, _ string) uint64                       { return 0 }
 func (l *liveTable) LastKnown(tier string) *descriptors.Tier        { return l.lastKnown[tier] }
 func (l *liveTable) Action(client netip.Prefix) descriptors.Action {
 	return l.actions[client.Addr().String()]

@@ -32,7 +32,12 @@ func mergeTier(base []*Limit, edited, file *Tier, scopes []string) []*Limit {
 	})
 	merged := mergeLists(base, edited.Limits, file.Limits)
 	merged = coverScopes(merged, file, scopes)
-	return withUniqueNames(merged)
+	limits := withUniqueNames(merged)
+	for _, l := range limits {
+		l.dropUnusableQuotaKeys()
+	}
+	keepOnePaidQuota(limits, edited.Limits)
+	return limits
 }
 
 // mergeLists keeps what the override added or changed, drops what it removed, and
@@ -136,6 +141,7 @@ func mergeFields(base, edited, file *Limit) Limit {
 	if sameReplaces(edited, base) && !sameReplaces(file, base) {
 		merged.Replaces = file.Replaces
 	}
+	merged.mergeQuotaKeys(base, edited, file)
 	// One side may have given it a name that the other has it replace.
 	merged.Replaces = slices.DeleteFunc(slices.Clone(merged.Replaces), func(name string) bool { return name == merged.Name })
 	return merged

@@ -41,7 +41,7 @@ func pairLimits(from, to []*Limit) []int {
 
 func sameLimit(a, b *Limit) bool {
 	sameNameAndScope := a.Name == b.Name && a.Scope == b.Scope
-	sameEffect := sameAllowance(a, b) && sameOverdraft(a, b) && sameReplaces(a, b)
+	sameEffect := sameAllowance(a, b) && sameOverdraft(a, b) && sameReplaces(a, b) && sameQuotaKeys(a, b)
 	return sameNameAndScope && sameEffect
 }
 

@@ -13,19 +13,19 @@ import (
 // same name. One that the tier has no match for does nothing.
 type OwnLimits struct {
 	limits []*Limit
-	// recent caches the latest results of over, so that a request need not merge.
+	// recent caches the latest results of Over, so that a request need not merge.
 	// An account meets few versions of its tier at a time: the rules' before and
 	// after a reload, and an override.
 	recent atomic.Pointer[[3]mergedTier]
 }
 
-// mergedTier is the argument and the result of [OwnLimits.over].
+// mergedTier is the argument and the result of [OwnLimits.Over].
 type mergedTier struct{ base, merged *Tier }
 
 // NewOwnLimits takes limits from [ParseLimits] or [BuildLimits].
 func NewOwnLimits(limits []*Limit) *OwnLimits { return &OwnLimits{limits: limits} }
 
-// Check returns an error unless each limit replaces one of the tier's.
+// Check returns an error unless each limit replaces one of the tier's, and no scope is left with two paid quotas.
 func (o *OwnLimits) Check(tier *Tier) error {
 	var names []string
 	for _, l := range tier.Limits {
@@ -36,7 +36,7 @@ func (o *OwnLimits) Check(tier *Tier) error {
 	unpaired := slices.Index(o.counterparts(tier), absent)
 	switch {
 	case unpaired < 0:
-		return nil
+		return checkPaidQuotas(o.replaceIn(tier))
 	case len(names) == 0:
 		return errors.New("the tier's limits have no names, so leave the name out, and give at most as many as it has in that scope")
 	default:
@@ -61,8 +61,8 @@ func (o *OwnLimits) counterparts(tier *Tier) []int {
 	return indexes
 }
 
-// over returns the tier as it is for this account. With no own limits, o is nil and that is the tier itself.
-func (o *OwnLimits) over(tier *Tier) *Tier {
+// Over returns the tier as it is for this account. With no own limits, o is nil and that is the tier itself.
+func (o *OwnLimits) Over(tier *Tier) *Tier {
 	if o == nil {
 		return tier
 	}
@@ -80,8 +80,20 @@ func (o *OwnLimits) over(tier *Tier) *Tier {
 	return merged
 }
 
-// merge returns the tier with each own limit in the place of the one that it replaces.
+// merge is Over without the cache.
 func (o *OwnLimits) merge(tier *Tier) *Tier {
+	limits := o.replaceIn(tier)
+	// The tier may have got a paid quota since the own limits were checked.
+	keepOnePaidQuota(limits, o.limits)
+	merged := NewTier(tier.Name, limits)
+	if tier.Unlimited() && !merged.Unlimited() {
+		merged.otherScopes = tier.Limits
+	}
+	return merged
+}
+
+// replaceIn returns a tier's limits, with each own limit in the place of the one that it replaces.
+func (o *OwnLimits) replaceIn(tier *Tier) []*Limit {
 	limits := slices.Clone(tier.Limits)
 	for i, inTier := range o.counterparts(tier) {
 		if inTier == absent {
@@ -95,14 +107,11 @@ func (o *OwnLimits) merge(tier *Tier) *Tier {
 		if !own.overdraftGiven && own.Algorithm != ratelimit.Concurrent {
 			own.Overdraft = base.Overdraft
 		}
+		own.inheritQuotaKeys(base)
 		if needsOwnFormat1Name(&own, base) {
 			nameAsInFormat1(&own, slices.Concat(limits, tier.Limits))
 		}
 		limits[inTier] = &own
 	}
-	merged := NewTier(tier.Name, limits)
-	if tier.Unlimited() && !merged.Unlimited() {
-		merged.otherScopes = tier.Limits
-	}
-	return merged
+	return limits
 }

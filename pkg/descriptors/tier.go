@@ -56,7 +56,8 @@ func (t *Tier) In(scope string) []*Limit {
 }
 
 // CheckScopes returns an error unless a tier limits just the scopes that the rules use.
-// It may also limit a scope that the rules' tier of the same name does.
+// It may also limit a scope that the rules' tier of the same name does. No scope may
+// have two paid quotas.
 func (d *Domain) CheckScopes(tier *Tier) error {
 	for _, scope := range d.Scopes {
 		if len(tier.In(scope)) == 0 {
@@ -74,7 +75,7 @@ func (d *Domain) CheckScopes(tier *Tier) error {
 			return fmt.Errorf("there is a limit %s, which no rule uses", describeScope(l.Scope))
 		}
 	}
-	return nil
+	return checkPaidQuotas(tier.Limits)
 }
 
 // describeScope returns the words that follow "a limit" in a message.

@@ -31,6 +31,7 @@ CREATE TABLE tollgate_accounts (
   former_period_end BIGINT NOT NULL,
   suspended         BOOLEAN NOT NULL,
   limits            TEXT NOT NULL,     -- JSON, or empty
+  overage_caps      TEXT NOT NULL,     -- JSON, or empty
   created_at        BIGINT NOT NULL,
   updated_at_micros BIGINT NOT NULL,
   change_id         BIGINT NOT NULL,
@@ -79,6 +80,20 @@ CREATE TABLE tollgate_ranges (
 );
 CREATE INDEX tollgate_ranges_change ON tollgate_ranges (change_id);
 CREATE INDEX tollgate_ranges_expiry ON tollgate_ranges (expires_at);
+
+-- A grant of credit. It is never changed or removed, even with its account.
+CREATE TABLE tollgate_grants (
+  domain            TEXT NOT NULL,
+  account           TEXT NOT NULL,
+  id                TEXT NOT NULL,
+  scope             TEXT NOT NULL,
+  amount            BIGINT NOT NULL, -- negative if it takes credit back
+  note              TEXT NOT NULL,
+  created_at_micros BIGINT NOT NULL,
+  change_id         BIGINT NOT NULL,
+  PRIMARY KEY (domain, account, id)
+);
+CREATE INDEX tollgate_grants_change ON tollgate_grants (change_id);
 
 CREATE TABLE tollgate_audit (
   id          TEXT PRIMARY KEY, -- sorts by time

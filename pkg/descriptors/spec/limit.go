@@ -34,6 +34,13 @@ type Limit struct {
 	// limit, nil keeps the list of the tier's limit, and an empty list clears it.
 	Replaces []string `json:"replaces,omitzero"`
 
+	// A tier's quota may admit more than its size, from Credit and then up to MaxOverage, and may
+	// notify at percents of its size. In an account's own limit, nil keeps what the tier's limit
+	// has, while false, 0 and an empty list switch it off.
+	Credit     *bool    `json:"credit,omitempty"`
+	MaxOverage *uint64  `json:"max_overage,omitempty"`
+	NotifyAt   []uint16 `json:"notify_at,omitzero"`
+
 	Origin Origin `json:"-"`
 }
 
@@ -46,6 +53,12 @@ var (
 	WindowKeys     = []string{"requests_per_unit", "unit", "unit_multiplier"}
 	ConcurrentKeys = []string{"concurrent", "lease"}
 )
+
+// QuotaKeys are the keys that only a quota of a tier or an account may have.
+var QuotaKeys = []string{"credit", "max_overage", "notify_at"}
+
+// MaxNotifyPercent bounds an item of notify_at. Credit and overage can take a usage past 100%.
+const MaxNotifyPercent = 1000
 
 // Kind is the sort of limit that a spec describes.
 type Kind uint8
@@ -71,8 +84,8 @@ func (l *Limit) Kind() Kind {
 	return Window
 }
 
-// Has reports whether the limit has "algorithm", or one of [BucketKeys], [WindowKeys]
-// or [ConcurrentKeys]. A key that the source wrote counts even if its value is empty.
+// Has reports whether the limit has "algorithm", or one of [BucketKeys], [WindowKeys],
+// [ConcurrentKeys] or [QuotaKeys]. A key that the source wrote counts even if its value is empty.
 func (l *Limit) Has(key string) bool {
 	var isSet bool
 	switch key {
@@ -96,6 +109,12 @@ func (l *Limit) Has(key string) bool {
 		isSet = l.Concurrent != nil
 	case "lease":
 		isSet = l.Lease != ""
+	case "credit":
+		isSet = l.Credit != nil
+	case "max_overage":
+		isSet = l.MaxOverage != nil
+	case "notify_at":
+		isSet = l.NotifyAt != nil
 	}
 	return isSet || l.Origin.Has(key)
 }

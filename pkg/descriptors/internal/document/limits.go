@@ -2,6 +2,8 @@ package document
 
 import (
 	"math"
+	"strconv"
+	"strings"
 
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
@@ -46,6 +48,12 @@ func (r *Reader) limit(l *spec.Limit, n Node, in *Section) {
 			l.Overdraft = new(r.Bool(f))
 		case "replaces":
 			l.Replaces, l.Origin.Keys[i].Items = r.replaces(f)
+		case "credit":
+			l.Credit = new(r.Bool(f))
+		case "max_overage":
+			l.MaxOverage = new(r.Count(f, 0, ratelimit.MaxWindowSize))
+		case "notify_at":
+			l.NotifyAt = r.percents(f)
 		}
 	}
 
@@ -62,6 +70,25 @@ func (r *Reader) limit(l *spec.Limit, n Node, in *Section) {
 			l.UnitMultiplier = uint32(r.Count(f, 1, math.MaxUint32))
 		}
 	}
+}
+
+// percents reads one whole percent or a list of them, each with or without a % sign.
+func (r *Reader) percents(f Field) []uint16 {
+	percents := []uint16{}
+	for _, item := range OneOrMany(f.Value) {
+		if !isSingleValue(item) {
+			r.Failf(item, "%s takes a list of percents, such as [80, 100]", f.Name)
+			continue
+		}
+		digits := strings.TrimSuffix(strings.TrimSpace(item.Text()), "%")
+		percent, err := strconv.ParseUint(strings.TrimSpace(digits), 10, 16)
+		if err != nil || percent < 1 || percent > spec.MaxNotifyPercent {
+			r.Failf(item, "%s takes whole percents from 1 to %d, such as [80, 100], not %q", f.Name, spec.MaxNotifyPercent, item.Text())
+			continue
+		}
+		percents = append(percents, uint16(percent))
+	}
+	return percents
 }
 
 // replaces reads the names in a list whose items are each a name, or a map with a name.

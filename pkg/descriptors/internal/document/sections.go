@@ -1,6 +1,10 @@
 package document
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
+)
 
 // Section is a kind of map in a rule file, and the keys that it may have.
 type Section struct {
@@ -33,10 +37,13 @@ var (
 			"concurrent", "lease", "algorithm", "unlimited", "overdraft", "name", "replaces",
 		},
 	}
-	InTierLimit = &Section{Name: "a tier's limit", Keys: append([]string{"scope"}, InRuleLimit.Keys...)}
-	InAPIKey    = &Section{Name: "an API key", where: `under "api_keys"`, Keys: []string{"key", "sha256", "account", "tier"}}
-	InScope     = &Section{Name: "a scope", where: `under a scope's name in "scopes"`, Keys: []string{"cost", "reserve", "refund_on"}}
-	inReplaces  = &Section{Name: "an item of replaces", Keys: []string{"name"}, imported: true}
+	InTierLimit = &Section{
+		Name: "a tier's limit", where: `in a quota under "tiers"`,
+		Keys: slices.Concat([]string{"scope"}, InRuleLimit.Keys, spec.QuotaKeys),
+	}
+	InAPIKey   = &Section{Name: "an API key", where: `under "api_keys"`, Keys: []string{"key", "sha256", "account", "tier"}}
+	InScope    = &Section{Name: "a scope", where: `under a scope's name in "scopes"`, Keys: []string{"cost", "reserve", "refund_on"}}
+	inReplaces = &Section{Name: "an item of replaces", Keys: []string{"name"}, imported: true}
 )
 
 // importedKeys are those of envoyproxy/ratelimit. It lets any of them be null,
@@ -53,7 +60,7 @@ func (s *Section) tolerates(key string) bool { return s.imported && isImported(k
 
 // whereKeyBelongs describes the section that has a key, or returns "" if none does.
 func whereKeyBelongs(key string) string {
-	for _, section := range []*Section{InRule, InRuleLimit, InDomain, InAPIKey, InScope} {
+	for _, section := range []*Section{InRule, InRuleLimit, InTierLimit, InDomain, InAPIKey, InScope} {
 		if slices.Contains(section.Keys, key) {
 			return section.where
 		}

@@ -1,0 +1,126 @@
+package accounts
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// MaxGranted bounds a grant's amount either way, and the sum of an account's grants in a scope.
+const MaxGranted = int64(ratelimit.MaxWindowSize)
+
+// Grant is credit that an account was given in one scope. It never changes.
+type Grant struct {
+	ID        string    `json:"id"`
+	Account   string    `json:"account"`
+	Scope     string    `json:"scope"`
+	Amount    int64     `json:"amount" doc:"Negative if it takes credit back."`
+	Note      string    `json:"note,omitempty"`
+	CreatedAt time.Time `json:"created_at"`
+}
+
+// GrantRequest is all that a grant is to be.
+type GrantRequest struct {
+	Scope  string      `json:"scope,omitempty" default:"default" doc:"A scope that the rules use."`
+	Amount WholeNumber `json:"amount" minimum:"-1000000000000000" maximum:"1000000000000000" doc:"Not 0. A negative amount undoes a mistaken grant. It may be in quotes."`
+	Note   string      `json:"note,omitempty" maxLength:"256"`
+}
+
+func (g GrantRecord) describe() Grant {
+	return Grant{ID: g.ID, Account: g.Account, Scope: g.Scope, Amount: g.Amount, Note: g.Note, CreatedAt: g.Stamp.Time().Truncate(time.Second)}
+}
+
+// auditEntry returns the entry that tells of the grant.
+func (g GrantRecord) auditEntry() Event {
+	return Event{Action: "credit.grant", Subject: g.Account, After: asJSON(g.describe())}
+}
+
+// check returns what is wrong with a grant, whatever the rules and the other grants are.
+func (g GrantRecord) check() error {
+	if err := cmp.Or(CheckName("account", g.Account), CheckName("id", g.ID)); err != nil {
+		return err
+	}
+	switch {
+	case g.Amount == 0 || g.Amount < -MaxGranted || g.Amount > MaxGranted:
+		return refuse(Invalid, "amount", fmt.Sprintf("it must be a whole number from %d to %d, and not 0", -MaxGranted, MaxGranted))
+	case !descriptors.ValidName(g.Scope):
+		return CheckName("scope", g.Scope)
+	case !descriptors.ValidName(g.Note):
+		return CheckName("note", g.Note)
+	}
+	return nil
+}
+
+// PutGrant gives an account credit, or takes some back. The id is the caller's, and is unique
+// within the account. A repeat changes nothing, and returns the grant as it was first made.
+func (r *Registry) PutGrant(ctx context.Context, domain, account, id string, given GrantRequest) (Grant, error) {
+	record := GrantRecord{
+		Account: CleanName(account), ID: CleanName(id),
+		Scope: descriptors.ScopeID(CleanName(given.Scope)), Amount: int64(given.Amount), Note: CleanName(given.Note),
+	}
+	if err := record.check(); err != nil {
+		return Grant{}, err
+	}
+	return update(ctx, r, domain, func(e *edit) (Grant, error) {
+		old, exists := e.grant(record.Account, record.ID)
+		switch {
+		case exists && old.Amount == record.Amount && old.Scope == record.Scope:
+			return old.describe(), nil
+		case exists:
+			return Grant{}, refuse(Conflict, "id",
+				"the account has a grant with that id and another amount or scope; a grant never changes, so use a new id")
+		}
+		if err := e.checkNewGrant(record); err != nil {
+			return Grant{}, err
+		}
+		record.Stamp = e.stamp
+		e.out.Grants = append(e.out.Grants, record)
+		entry := record.auditEntry()
+		e.audit(entry.Action, entry.Subject, nil, entry.After)
+		return record.describe(), nil
+	})
+}
+
+// checkNewGrant returns why a grant cannot be added to those that its account has, or nil.
+func (v view) checkNewGrant(g GrantRecord) error {
+	if _, err := v.findAccount(g.Account); err != nil {
+		return err
+	}
+	var scopes []string
+	for _, scope := range v.rules.Scopes {
+		scopes = append(scopes, descriptors.ScopeID(scope))
+	}
+	before := v.grantTotal(g.Account, g.Scope)
+	after := before + g.Amount
+	switch {
+	case !slices.Contains(scopes, g.Scope):
+		return unknownName(Invalid, "scope", g.Scope, scopes)
+	case g.Amount < 0 && after < 0:
+		return refuse(Conflict, "amount", fmt.Sprintf("it takes back more than the %d that the account was granted in this scope", before))
+	case g.Amount > 0 && after > MaxGranted:
+		return refuse(Conflict, "amount", fmt.Sprintf("the account was granted %d in this scope, and the total may not pass %d", before, MaxGranted))
+	}
+	return nil
+}
+
+// Grants lists an account's grants, oldest first. They outlive the account.
+func (r *Registry) Grants(domain, account string) ([]Grant, error) {
+	account = CleanName(account)
+	return read(r, domain, func(v view) ([]Grant, error) {
+		records := slices.Clone(v.grants[account])
+		if _, err := v.findAccount(account); err != nil && len(records) == 0 {
+			return nil, err
+		}
+		slices.SortStableFunc(records, func(a, b GrantRecord) int { return cmp.Compare(a.Stamp, b.Stamp) })
+		grants := make([]Grant, len(records))
+		for i, record := range records {
+			grants[i] = record.describe()
+		}
+		return grants, nil
+	})
+}

@@ -1,0 +1,60 @@
+package descriptors
+
+import (
+	"slices"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// maxNotifyAt bounds how many percents notify_at lists.
+const maxNotifyAt = 10
+
+// setQuotaKeys sets credit, max_overage and notify_at, each checked by itself.
+func (b *limitBuilder) setQuotaKeys(s *spec.Limit, l *Limit) {
+	if s.Credit != nil {
+		l.Credit, l.creditGiven = *s.Credit, true
+	}
+	if s.MaxOverage != nil {
+		l.MaxOverage, l.maxOverageGiven = *s.MaxOverage, true
+		b.checkCount(l.MaxOverage, s.Origin.Key("max_overage"), 0, ratelimit.MaxWindowSize)
+	}
+	key := s.Origin.Key("notify_at")
+	for i, percent := range s.NotifyAt {
+		b.checkCount(uint64(percent), key.Item(i), 1, spec.MaxNotifyPercent)
+	}
+	l.NotifyAt = slices.Clone(s.NotifyAt) // an empty list differs from none; see [spec.Limit]
+	slices.Sort(l.NotifyAt)
+	l.NotifyAt = slices.Compact(l.NotifyAt)
+	if len(l.NotifyAt) > maxNotifyAt {
+		b.Failf(key.ValueAt, "notify_at may list at most %d percents", maxNotifyAt)
+	}
+}
+
+// checkQuotaKeys reports credit, max_overage and notify_at on a limit that cannot have them.
+func (b *limitBuilder) checkQuotaKeys(s *spec.Limit, l *Limit, list listKind) {
+	first := slices.IndexFunc(spec.QuotaKeys, s.Has)
+	if first < 0 || s.Origin.Incomplete {
+		return
+	}
+	key := s.Origin.Key(spec.QuotaKeys[first])
+	switch {
+	case list != ofTier:
+		b.Failf(key.At, "%s cannot stand here; it belongs in a quota of a tier or an account", key.Name)
+	case l.Unlimited || !IsQuota(l.Limit):
+		b.Failf(key.At, "%s is only for a quota: a fixed window of a day or more, such as requests_per_unit: 1000 with unit: month", key.Name)
+	case l.Name == "":
+		b.Failf(key.At, "a limit with %s needs a name, such as name: monthly", key.Name)
+	case l.Size == 0 && len(l.NotifyAt) > 0:
+		b.Failf(s.Origin.Key("notify_at").At, "notify_at lists percents of requests_per_unit, which is 0 here; remove notify_at")
+	}
+}
+
+// checkTierPaidQuotas reports a second paid quota in one of a tier's scopes. It is not part of
+// [BuildLimits], because an account's own limits learn their scopes only from the tier.
+func (b *limitBuilder) checkTierPaidQuotas(specs []spec.Limit, limits []*Limit) {
+	if err := checkPaidQuotas(limits); err != nil {
+		_, second := secondPaidQuota(limits)
+		b.Failf(specs[second].Origin.Position, "%v", err)
+	}
+}
