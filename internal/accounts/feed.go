@@ -16,7 +16,7 @@ import (
 )
 
 // changesPerQuery bounds the change ids in one query of the feed.
-const changesPerQuery = 500
+const changesPerQuery = 1000
 
 var errOtherDatabase = errors.New("its address now leads to another database than the one that this replica loaded; restart the replica if that is meant")
 
