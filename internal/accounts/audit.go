@@ -16,21 +16,22 @@ import (
 // Event is one entry of the audit trail. It has nothing to do with the events of package engine.
 type Event struct {
 	// ID sorts by time.
-	ID      string          `json:"id"`
-	At      time.Time       `json:"at"`
-	Action  string          `json:"action" enum:"account.create,account.update,account.delete,key.create,key.update,key.revoke,tier.override,tier.revert,range.put,range.delete,credit.grant,usage.set,import,restore,upgrade"`
-	Domain  string          `json:"domain,omitempty"`
-	Subject string          `json:"subject,omitempty" doc:"The account, tier, range or rule that was changed."`
-	Before  json.RawMessage `json:"before,omitempty" doc:"The thing as it was."`
-	After   json.RawMessage `json:"after,omitempty" doc:"The thing as it became. An account that an import or a restore created also has keys, the ids of its keys."`
+	ID      string    `json:"id"`
+	At      time.Time `json:"at"`
+	Action  string    `json:"action" enum:"account.create,account.update,account.delete,key.create,key.update,key.revoke,tier.override,tier.revert,range.put,range.delete,credit.grant,usage.set,import,restore,upgrade"`
+	Domain  string    `json:"domain,omitempty"`
+	Subject string    `json:"subject,omitempty" doc:"The account, tier, range or rule that was changed."`
+	Actor
+	Before json.RawMessage `json:"before,omitempty" doc:"The thing as it was."`
+	After  json.RawMessage `json:"after,omitempty" doc:"The thing as it became. An account that an import or a restore created also has keys, the ids of its keys."`
 }
 
 var auditTable = database.Table{
 	Name: "tollgate_audit", Key: []string{"id"}, KeepOld: true,
-	Values: []string{"at", "action", "domain", "subject", "before_json", "after_json", "search"},
+	Values: []string{"at", "action", "domain", "subject", "actor", "channel", "address", "before_json", "after_json", "search"},
 }
 
-const selectEvents = "SELECT id, at, action, domain, subject, before_json, after_json FROM tollgate_audit"
+const selectEvents = "SELECT id, at, action, domain, subject, actor, channel, address, before_json, after_json FROM tollgate_audit"
 
 // maxSubjectBytes keeps a rule's long label within what PostgreSQL can index.
 const maxSubjectBytes = 2000
@@ -50,7 +51,8 @@ func writeEvents(ctx context.Context, tx *database.Tx, events iter.Seq[Event]) e
 	for e := range events {
 		action, subject := storable(e.Action), storableSubject(e.Subject)
 		search := strings.ToLower(action + "\n" + subject)
-		err := rows.Add(ctx, e.ID, e.At.Unix(), action, storable(e.Domain), subject, storable(string(e.Before)), storable(string(e.After)), search)
+		err := rows.Add(ctx, e.ID, e.At.Unix(), action, storable(e.Domain), subject,
+			storable(e.Name), storable(string(e.Channel)), storable(e.Address), storable(string(e.Before)), storable(string(e.After)), search)
 		if err != nil {
 			return err
 		}
@@ -62,13 +64,13 @@ func writeEvents(ctx context.Context, tx *database.Tx, events iter.Seq[Event]) e
 func scanEvent(row *sql.Rows) (e Event, err error) {
 	var at int64
 	var before, after string
-	err = row.Scan(&e.ID, &at, &e.Action, &e.Domain, &e.Subject, &before, &after)
+	err = row.Scan(&e.ID, &at, &e.Action, &e.Domain, &e.Subject, &e.Name, &e.Channel, &e.Address, &before, &after)
 	e.At, e.Before, e.After = time.Unix(at, 0).UTC(), json.RawMessage(before), json.RawMessage(after)
 	return e, err
 }
 
-// auditEntries yields all that a change adds to the trail.
-func (c *change) auditEntries() iter.Seq[Event] {
+// auditEntries yields all that a change by an actor adds to the trail.
+func (c *change) auditEntries(actor Actor) iter.Seq[Event] {
 	return func(yield func(Event) bool) {
 		for _, e := range c.history {
 			if !yield(e) {
@@ -77,7 +79,7 @@ func (c *change) auditEntries() iter.Seq[Event] {
 		}
 		count := 0
 		add := func(e Event) bool {
-			e.ID, e.At = c.eventID(count), c.stamp.Time()
+			e.ID, e.At, e.Actor = c.eventID(count), c.stamp.Time(), actor
 			count++
 			return yield(e)
 		}

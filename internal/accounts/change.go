@@ -114,7 +114,7 @@ func (c *change) writeRows(ctx context.Context, tx *database.Tx) error {
 			return err
 		}
 	}
-	return writeEvents(ctx, tx, c.auditEntries())
+	return writeEvents(ctx, tx, c.auditEntries(ActorOf(ctx)))
 }
 
 // writeVersion makes the change part of the feed. The writers' lock must be held.

@@ -146,7 +146,9 @@ func (r *Registry) auditUsage(ctx context.Context, domain string, before, after 
 	// A descriptor's values may be secrets, so the trail names only its rule.
 	subject := cmp.Or(after.Account, after.Rule)
 	if r.options.Database == nil {
-		r.options.Log.Info("usage was set", "domain", domain, "subject", subject)
+		actor := ActorOf(ctx)
+		r.options.Log.Info("usage was set", "domain", domain, "subject", subject,
+			"actor", actor.Name, "channel", actor.Channel, "address", actor.Address)
 		return nil
 	}
 	_, err := update(ctx, r, domain, func(e *edit) (struct{}, error) {

@@ -53,7 +53,7 @@ var (
 	})
 
 	PutAccount = declare(Spec{
-		ID: "putAccount", Route: "PUT /domains/{domain}/accounts/{account}", Role: Admin,
+		ID: "putAccount", Route: "PUT /domains/{domain}/accounts/{account}", Role: Support,
 		Summary: "Create or change an account",
 		Description: "A field that is left out stays as it is, and null clears it. The exceptions come with a tier: it calls off a " +
 			"planned change unless tier_until is given too, and an account's own limits end with the tier that they were " +
@@ -63,7 +63,7 @@ var (
 	})
 
 	DeleteAccount = declare(Spec{
-		ID: "deleteAccount", Route: "DELETE /domains/{domain}/accounts/{account}", Role: Admin,
+		ID: "deleteAccount", Route: "DELETE /domains/{domain}/accounts/{account}", Role: Support,
 		Summary: "Delete an account and revoke its live keys",
 	}, func(r request, p AccountIfMatch, _ None) (accounts.Account, error) {
 		deleted, err := r.registry.DeleteAccount(r.ctx, p.Domain, p.Account, p.IfMatch)

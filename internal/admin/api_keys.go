@@ -28,7 +28,7 @@ var (
 	})
 
 	AddKey = declare(Spec{
-		ID: "addKey", Route: "POST /domains/{domain}/accounts/{account}/keys", Role: Admin, Status: http.StatusCreated,
+		ID: "addKey", Route: "POST /domains/{domain}/accounts/{account}/keys", Role: Support, Status: http.StatusCreated,
 		Summary:     "Generate a key, or import one",
 		Description: "Only this answer holds a generated key.",
 	}, func(r request, p AccountPath, key accounts.NewKey) (accounts.IssuedKey, error) {
@@ -43,14 +43,14 @@ var (
 	})
 
 	ChangeKey = declare(Spec{
-		ID: "changeKey", Route: "PATCH /domains/{domain}/keys/{id}", Role: Admin,
+		ID: "changeKey", Route: "PATCH /domains/{domain}/keys/{id}", Role: Support,
 		Summary: "Set when a key expires",
 	}, func(r request, p KeyPath, change accounts.KeyChange) (accounts.Key, error) {
 		return r.registry.ChangeKey(r.ctx, p.Domain, p.ID, change)
 	})
 
 	RevokeKey = declare(Spec{
-		ID: "revokeKey", Route: "DELETE /domains/{domain}/keys/{id}", Role: Admin,
+		ID: "revokeKey", Route: "DELETE /domains/{domain}/keys/{id}", Role: Support,
 		Summary: "Revoke a key for good",
 	}, func(r request, p KeyPath, _ None) (accounts.Key, error) {
 		return r.registry.RevokeKey(r.ctx, p.Domain, p.ID)

@@ -19,14 +19,14 @@ var (
 	})
 
 	PutRange = declare(Spec{
-		ID: "putRange", Route: "PUT /domains/{domain}/ranges/{cidr...}", Role: Admin,
+		ID: "putRange", Route: "PUT /domains/{domain}/ranges/{cidr...}", Role: Support,
 		Summary: "Allow or deny a range",
 	}, func(r request, p RangePath, change accounts.RangeChange) (accounts.Range, error) {
 		return r.registry.PutRange(r.ctx, p.Domain, p.CIDR, change)
 	})
 
 	DeleteRange = declare(Spec{
-		ID: "deleteRange", Route: "DELETE /domains/{domain}/ranges/{cidr...}", Role: Admin,
+		ID: "deleteRange", Route: "DELETE /domains/{domain}/ranges/{cidr...}", Role: Support,
 		Summary: "Remove a range",
 	}, func(r request, p RangePath, _ None) (accounts.Range, error) {
 		return r.registry.DeleteRange(r.ctx, p.Domain, p.CIDR)

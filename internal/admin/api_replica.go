@@ -17,7 +17,7 @@ type Status struct {
 	Database        DatabaseStatus `json:"database"`
 	Rules           RulesStatus    `json:"rules"`
 	AccountsCurrent bool           `json:"accounts_current" doc:"Whether the accounts are loaded and their changes arrive."`
-	MayWrite        bool           `json:"may_write" doc:"Whether the caller's token is the admin token."`
+	MayWrite        bool           `json:"may_write" doc:"Whether the caller's role may change anything. GET /whoami has the role."`
 }
 
 // StoreStatus is how the store of usage is doing.
@@ -61,7 +61,7 @@ var (
 		Summary: "Read how the answering replica, its store, its database and its rules are doing",
 	}, func(r request, _, _ None) (Status, error) {
 		status := r.replica.Status()
-		status.MayWrite = r.role == Admin
+		status.MayWrite = r.role > Reader
 		return status, nil
 	})
 

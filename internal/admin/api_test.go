@@ -69,6 +69,8 @@ func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
 		step{"GET ~/rules?search=hush", "", 200, `"total":0}`},
 		step{"GET /status", "", 200, `"may_write":true`},
 		step{"GET /activity?seconds=60", "", 200, `"accounts":[{"account":"listed","domain":"api","rule":"","tier":"free","result":"suspended","count":1}]`},
+		step{"GET /whoami", "", 200, `{"actor":"admin-token","role":"admin"}`},
+		step{"GET /audit?limit=1", "", 200, `"actor":"admin-token","channel":"api","address":"192.0.2.1"`},
 		step{"GET /openapi.yaml", "", 200, "openapi: 3"},
 	)
 	_, backup := a.call(testTokens.Admin, "GET /export", "")
@@ -165,7 +167,7 @@ func TestEveryRouteNeedsItsToken(t *testing.T) {
 			t.Errorf("%s with the read-only token: status %d", line, status)
 		}
 	}
-	if role := (Tokens{Admin: "only"}).Role(""); role != Anyone {
+	if _, role := (Tokens{Admin: "only"}).holder(""); role != Anyone {
 		t.Errorf("with no read-only token set, no token has role %d", role)
 	}
 }

@@ -18,7 +18,7 @@ var (
 	})
 
 	SetAccountUsage = declare(Spec{
-		ID: "setAccountUsage", Route: "PUT /domains/{domain}/accounts/{account}/usage", Role: Admin,
+		ID: "setAccountUsage", Route: "PUT /domains/{domain}/accounts/{account}/usage", Role: Support,
 		Summary: "Set or reset an account's usage",
 	}, func(r request, p AccountPath, change accounts.UsageChange) (accounts.Usage, error) {
 		return r.registry.SetUsage(r.ctx, accounts.Client{Domain: p.Domain, Account: p.Account}, change)
@@ -37,7 +37,7 @@ var (
 	})
 
 	SetDescriptorUsage = declare(Spec{
-		ID: "setDescriptorUsage", Route: "PUT /domains/{domain}/usage", Role: Admin,
+		ID: "setDescriptorUsage", Route: "PUT /domains/{domain}/usage", Role: Support,
 		Summary: "Set or reset a descriptor's usage",
 	}, func(r request, p DomainPath, change DescriptorUsageChange) (accounts.Usage, error) {
 		entries, err := change.checkedEntries()

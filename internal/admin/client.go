@@ -62,6 +62,7 @@ func (o Operation[Params, Body, Reply]) newRequest(ctx context.Context, client C
 	method, route := o.methodAndPath()
 	path, query, header := encodeParams(route, params)
 	header.Set("Authorization", "Bearer "+client.Token)
+	header.Set("User-Agent", commandAgent)
 
 	var content io.Reader
 	switch body := any(body).(type) {

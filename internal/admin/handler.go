@@ -32,7 +32,7 @@ func newHandler[Params, Body, Reply any](s *Server, spec Spec, answer answerFunc
 			s.fail(w, spec, source.explain(err))
 			return
 		}
-		reply, err := answer(request{ctx: r.Context(), role: s.roleOf(r), registry: s.registry, replica: s.replica}, params, body)
+		reply, err := answer(request{ctx: r.Context(), role: roleOf(r.Context()), registry: s.registry, replica: s.replica}, params, body)
 		if err != nil {
 			s.fail(w, spec, source.explain(err))
 			return

@@ -236,6 +236,12 @@ components:
             - restore
             - upgrade
           type: string
+        actor:
+          description: The name of the staff token, admin-token for the one in the settings, or system.
+          type: string
+        address:
+          description: The IP address that the connection came from. Behind a proxy it is the proxy's.
+          type: string
         after:
           description: The thing as it became. An account that an import or a restore created also has keys, the ids of its keys.
         at:
@@ -243,6 +249,14 @@ components:
           type: string
         before:
           description: The thing as it was.
+        channel:
+          description: What the call looked like. Unlike the actor and the address, a client can choose it.
+          enum:
+            - dashboard
+            - command
+            - api
+            - system
+          type: string
         domain:
           type: string
         id:
@@ -322,6 +336,22 @@ components:
           type: string
       required:
         - field
+      type: object
+    Identity:
+      additionalProperties: false
+      properties:
+        actor:
+          description: The name under which the audit trail lists the caller's changes.
+          type: string
+        role:
+          enum:
+            - admin
+            - support
+            - read
+          type: string
+      required:
+        - actor
+        - role
       type: object
     ImportChange:
       additionalProperties: false
@@ -1008,7 +1038,7 @@ components:
         database:
           $ref: "#/components/schemas/DatabaseStatus"
         may_write:
-          description: Whether the caller's token is the admin token.
+          description: Whether the caller's role may change anything. GET /whoami has the role.
           type: boolean
         replica:
           description: Its host name.
@@ -1149,7 +1179,7 @@ components:
       scheme: bearer
       type: http
 info:
-  description: Accounts, API keys, tier overrides, address ranges and usage. A change holds on the answering replica before it replies. Status 503 means that the database or Redis did not confirm it, and the detail says whether it may have been applied. A replica with no database answers 409 to what needs one. The read-only token may make every GET but the export, and the two POSTs that only read. A JSON body may have 64 KiB, an import 1 GiB and a restore 8 GiB.
+  description: "Accounts, API keys, tier overrides, address ranges and usage. A change holds on the answering replica before it replies. Status 503 means that the database or Redis did not confirm it, and the detail says whether it may have been applied. A replica with no database answers 409 to what needs one. An operation's x-role is the least role that may call it: read, then support, then admin. A JSON body may have 64 KiB, an import 1 GiB and a restore 8 GiB."
   title: Tollgate admin API
   version: "1"
 openapi: 3.0.3
@@ -1177,7 +1207,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: Read what the answering replica allowed and refused lately
-      x-token: read-only or admin
+      x-role: read
   /audit:
     get:
       operationId: listEvents
@@ -1220,7 +1250,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: List the changes, newest first
-      x-token: read-only or admin
+      x-role: read
   /domains:
     get:
       operationId: listDomains
@@ -1234,7 +1264,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: List the domains
-      x-token: read-only or admin
+      x-role: read
   /domains/{domain}/accounts:
     get:
       description: The search matches part of an account's id, or the whole id of one of its keys.
@@ -1278,7 +1308,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: List accounts by id
-      x-token: read-only or admin
+      x-role: read
   /domains/{domain}/accounts/{account}:
     delete:
       operationId: deleteAccount
@@ -1314,7 +1344,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: Delete an account and revoke its live keys
-      x-token: admin
+      x-role: support
     get:
       operationId: getAccount
       parameters:
@@ -1344,7 +1374,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: Read an account
-      x-token: read-only or admin
+      x-role: read
     put:
       description: "A field that is left out stays as it is, and null clears it. The exceptions come with a tier: it calls off a planned change unless tier_until is given too, and an account's own limits end with the tier that they were set on, at once or by next_tier, unless the same call gives them again. With If-Match it never creates an account."
       operationId: putAccount
@@ -1385,7 +1415,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: Create or change an account
-      x-token: admin
+      x-role: support
   /domains/{domain}/accounts/{account}/keys:
     get:
       operationId: listKeys
@@ -1429,7 +1459,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: List an account's keys
-      x-token: read-only or admin
+      x-role: read
     post:
       description: Only this answer holds a generated key.
       operationId: addKey
@@ -1460,7 +1490,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: Generate a key, or import one
-      x-token: admin
+      x-role: support
   /domains/{domain}/accounts/{account}/usage:
     get:
       operationId: getAccountUsage
@@ -1486,7 +1516,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: Read an account's usage
-      x-token: read-only or admin
+      x-role: read
     put:
       operationId: setAccountUsage
       parameters:
@@ -1516,7 +1546,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: Set or reset an account's usage
-      x-token: admin
+      x-role: support
   /domains/{domain}/explain:
     post:
       operationId: explain
@@ -1541,7 +1571,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: Show what a request's descriptors reach, live data included
-      x-token: read-only or admin
+      x-role: read
   /domains/{domain}/import:
     post:
       description: What the file does not speak of stays as it is, a planned change of tier included.
@@ -1605,7 +1635,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: Import accounts and keys from CSV, all or none
-      x-token: admin
+      x-role: admin
   /domains/{domain}/keys/{id}:
     delete:
       operationId: revokeKey
@@ -1631,7 +1661,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: Revoke a key for good
-      x-token: admin
+      x-role: support
     get:
       operationId: getKey
       parameters:
@@ -1656,7 +1686,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: Find a key by its id
-      x-token: read-only or admin
+      x-role: read
     patch:
       operationId: changeKey
       parameters:
@@ -1686,7 +1716,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: Set when a key expires
-      x-token: admin
+      x-role: support
   /domains/{domain}/ranges:
     get:
       description: The search matches part of a range or a note, or an address within a range.
@@ -1725,7 +1755,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: List the live ranges
-      x-token: read-only or admin
+      x-role: read
   /domains/{domain}/ranges/{cidr}:
     delete:
       operationId: deleteRange
@@ -1751,7 +1781,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: Remove a range
-      x-token: admin
+      x-role: support
     put:
       operationId: putRange
       parameters:
@@ -1781,7 +1811,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: Allow or deny a range
-      x-token: admin
+      x-role: support
   /domains/{domain}/rules:
     get:
       description: The search matches a rule's key, label, position and limit names, and keeps the rules above and below it.
@@ -1820,7 +1850,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: List the rules in the order written, parents first
-      x-token: read-only or admin
+      x-role: read
   /domains/{domain}/tiers:
     get:
       operationId: listTiers
@@ -1840,7 +1870,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: List the tiers, as in the rules and as overridden
-      x-token: read-only or admin
+      x-role: read
   /domains/{domain}/tiers/{tier}:
     get:
       description: Its etag is the one to send as If-Match when changing its override.
@@ -1871,7 +1901,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: Read a tier
-      x-token: read-only or admin
+      x-role: read
   /domains/{domain}/tiers/{tier}/override:
     delete:
       operationId: revertTier
@@ -1906,7 +1936,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: Go back to the rule file
-      x-token: admin
+      x-role: admin
     put:
       description: Give all of the tier's limits. The override keeps only what differs from the rule file, so the rest follows the file.
       operationId: overrideTier
@@ -1946,7 +1976,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: Override a tier's limits
-      x-token: admin
+      x-role: admin
   /domains/{domain}/usage:
     post:
       description: It is a POST because a descriptor may hold a key, which must stay out of the URL.
@@ -1972,7 +2002,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: Read a descriptor's usage
-      x-token: read-only or admin
+      x-role: read
     put:
       operationId: setDescriptorUsage
       parameters:
@@ -1996,7 +2026,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: Set or reset a descriptor's usage
-      x-token: admin
+      x-role: support
   /export:
     get:
       description: If it fails after the first bytes were sent, the connection is broken off.
@@ -2009,7 +2039,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: Back up everything but usage
-      x-token: admin
+      x-role: admin
   /openapi.yaml:
     get:
       operationId: getOpenAPI
@@ -2021,7 +2051,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: Read this file
-      x-token: read-only or admin
+      x-role: read
   /restore:
     post:
       operationId: restore
@@ -2047,7 +2077,7 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: Merge a backup in, all or none
-      x-token: admin
+      x-role: admin
   /status:
     get:
       operationId: getStatus
@@ -2061,7 +2091,21 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: Read how the answering replica, its store, its database and its rules are doing
-      x-token: read-only or admin
+      x-role: read
+  /whoami:
+    get:
+      operationId: whoAmI
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Identity"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Read the name and the role of the caller's token
+      x-role: read
 security:
   - token: []
 servers:

@@ -38,8 +38,8 @@ const (
 	schemaPrefix   = "#/components/schemas/"
 	apiDescription = "Accounts, API keys, tier overrides, address ranges and usage. A change holds on the answering replica " +
 		"before it replies. Status 503 means that the database or Redis did not confirm it, and the detail says whether it may " +
-		"have been applied. A replica with no database answers 409 to what needs one. The read-only token may make every " +
-		"GET but the export, and the two POSTs that only read. A JSON body may have 64 KiB, an import 1 GiB and a restore 8 GiB."
+		"have been applied. A replica with no database answers 409 to what needs one. An operation's x-role is the least " +
+		"role that may call it: read, then support, then admin. A JSON body may have 64 KiB, an import 1 GiB and a restore 8 GiB."
 )
 
 // describeAPI returns the OpenAPI document of the declarations.
@@ -93,7 +93,7 @@ func describeOperation(d declaration, schemas huma.Registry) *huma.Operation {
 	operation := &huma.Operation{
 		OperationID: d.ID, Method: method, Path: strings.ReplaceAll(path, "...}", "}"),
 		Summary: d.Summary, Description: d.Description,
-		Extensions: map[string]any{"x-token": map[Role]string{Reader: "read-only or admin", Admin: "admin"}[d.Role]},
+		Extensions: map[string]any{"x-role": d.Role.String()},
 	}
 	for _, p := range parametersOf(d.params) {
 		schema := huma.SchemaFromField(schemas, p.StructField, "")

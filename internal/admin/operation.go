@@ -42,7 +42,7 @@ func (s Spec) methodAndPath() (method, path string) {
 // writes reports whether the operation may change something.
 func (s Spec) writes() bool {
 	method, _ := s.methodAndPath()
-	return s.Role == Admin && method != http.MethodGet
+	return s.Role > Reader && method != http.MethodGet
 }
 
 // Operation is one operation of the API, for a client to call.
@@ -60,6 +60,7 @@ type Download func(to io.Writer) error
 
 // request is what an operation's function knows besides its parameters and body.
 type request struct {
+	// ctx has the caller as its [accounts.Actor], so a change made with it is audited under that name.
 	ctx context.Context
 	// role is the caller's.
 	role     Role

@@ -1,10 +1,8 @@
 package admin
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
+	"fmt"
 	"net/http"
-	"strings"
 )
 
 // Role is what a caller may do. Each includes those before it.
@@ -14,52 +12,41 @@ type Role int
 const (
 	// Anyone has no valid token.
 	Anyone Role = iota
-	// Reader has the read-only token.
+	// Reader may read, but not the export or the staff tokens.
 	Reader
-	// Admin has the admin token.
+	// Support may also change accounts, keys, usage and ranges.
+	Support
+	// Admin may also change tiers, rules, credit and tokens, and may import and export.
 	Admin
 )
 
-// Tokens are the bearer tokens. One that is "" admits nobody.
-type Tokens struct{ Admin, Read string }
+var roleNames = [...]string{Anyone: "none", Reader: "read", Support: "support", Admin: "admin"}
 
-// Role returns what a token may do. It takes the same time for any guess.
-func (t Tokens) Role(token string) Role {
-	isAdmin, isReader := tokenMatches(token, t.Admin), tokenMatches(token, t.Read)
-	switch {
-	case isAdmin:
-		return Admin
-	case isReader:
-		return Reader
-	}
-	return Anyone
-}
+// String returns the role's name, as the API and the commands spell it.
+func (r Role) String() string { return roleNames[r] }
 
-// tokenMatches compares hashes, so that the time taken does not tell the known token's length.
-func tokenMatches(given, known string) bool {
-	givenSum, knownSum := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(known))
-	return subtle.ConstantTimeCompare(givenSum[:], knownSum[:]) == 1 && known != ""
-}
-
-func (s *Server) roleOf(r *http.Request) Role {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return Anyone
-	}
-	return s.tokens.Role(strings.TrimSpace(token))
-}
-
-// requireRole returns a handler that refuses callers below a role.
+// requireRole returns a handler that refuses callers below a role. It passes the
+// others on with their caller in the request's context.
 func (s *Server) requireRole(least Role, handler http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch role := s.roleOf(r); {
-		case role >= least:
-			handler.ServeHTTP(w, r)
-		case role == Anyone:
+		who := s.identify(r)
+		switch {
+		case who.role >= least:
+			handler.ServeHTTP(w, r.WithContext(who.addTo(r.Context())))
+		case who.role == Anyone:
 			w.Header().Set("WWW-Authenticate", `Bearer realm="tollgate"`)
 			writeProblem(w, Problem{Status: http.StatusUnauthorized, Detail: "send the admin token as Authorization: Bearer TOKEN"})
 		default:
-			writeProblem(w, Problem{Status: http.StatusForbidden, Detail: "this needs the admin token, not the read-only one"})
+			writeProblem(w, *forbidden("this", least, who.role))
 		}
 	})
+}
+
+// forbidden returns the refusal of something that needs a higher role than the caller's.
+func forbidden(what string, needed, held Role) *Problem {
+	detail := fmt.Sprintf("%s needs a token with the role %s, and yours has the role %s", what, needed, held)
+	if needed == Admin && held == Reader {
+		detail = what + " needs the admin token, not the read-only one"
+	}
+	return &Problem{Status: http.StatusForbidden, Detail: detail}
 }

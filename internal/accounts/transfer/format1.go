@@ -82,7 +82,9 @@ func (e *entry) addTo(snapshot *accounts.Snapshot) {
 	}
 	var events []accounts.Event
 	for _, event := range e.Events {
-		events = append(events, accounts.Event(event))
+		events = append(events, accounts.Event{
+			ID: event.ID, At: event.At, Action: event.Action, Domain: event.Domain, Subject: event.Subject, Before: event.Before, After: event.After,
+		})
 	}
 	snapshot.Add(&records, events)
 }

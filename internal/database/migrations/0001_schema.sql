@@ -101,6 +101,9 @@ CREATE TABLE tollgate_audit (
   action      TEXT NOT NULL,
   domain      TEXT NOT NULL,
   subject     TEXT NOT NULL,
+  actor       TEXT NOT NULL,    -- these three are empty in an entry from format 1
+  channel     TEXT NOT NULL,
+  address     TEXT NOT NULL,
   before_json TEXT NOT NULL,
   after_json  TEXT NOT NULL,
   search      TEXT NOT NULL     -- in lower case, which the engines do not agree on
