@@ -21,7 +21,8 @@ ENV TOLLGATE_DEFAULT_HTTP_ADDR=:8080
 ENV TOLLGATE_DEFAULT_ADMIN_ADDR=:8090
 # With neither Redis nor a database URL, the accounts are in a SQLite file here.
 ENV TOLLGATE_DEFAULT_STATE_DIR=/var/lib/tollgate
-RUN mkdir -m 700 /var/lib/tollgate && chown 65534:65534 /var/lib/tollgate
+# OpenShift runs an image as a user of its own choice, in the group 0.
+RUN mkdir -m 770 /var/lib/tollgate && chown 65534:0 /var/lib/tollgate
 VOLUME /var/lib/tollgate
 EXPOSE 8080 8081 8090
 USER 65534:65534

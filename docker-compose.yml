@@ -6,7 +6,7 @@ name: tollgate
 
 services:
   redis:
-    image: redis:7.4.1-alpine
+    image: redis:7.4.6-alpine
     # An evicted bucket would come back full.
     command: [redis-server, --appendonly, "yes", --maxmemory, 256mb, --maxmemory-policy, noeviction]
     expose: ["6379"]

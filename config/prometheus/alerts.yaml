@@ -60,6 +60,23 @@ groups:
           summary: Tollgate refused new rules
           description: "{{ $labels.instance }} keeps its old rules. Its log and its dashboard name the problem."
 
+      - alert: TollgateNoRules
+        expr: tollgate_rule_loads_total{result="success"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Tollgate has no rules
+          description: "{{ $labels.instance }} has had no good rules from its xDS server, so its calls fail and Envoy's failure mode decides."
+
+      # A replica that never had rules has the alert above.
+      - alert: TollgateXDSDown
+        expr: tollgate_xds_connected == 0 unless ignoring (result) tollgate_rule_loads_total{result="success"} == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Tollgate cannot reach its xDS server
+          description: "{{ $labels.instance }} keeps its old rules and gets no changes. A replica that starts now has no rules."
+
       # Against the hour before, because some APIs always refuse a lot.
       - alert: TollgateRefusalsSpiking
         expr: |
@@ -105,6 +122,7 @@ groups:
           description: "In domain {{ $labels.domain }}, Envoy sends no reports or requests outlast their lease, so limits on concurrent requests are wrong."
 
       # Envoy makes each of these two counters at its first use, a step that increase() misses.
+      # It labels them envoy_cluster_name, or cluster_name under Istio.
       - alert: EnvoyFailingOpen
         expr: |
           increase(envoy_cluster_ratelimit_failure_mode_allowed[5m]) > 0
@@ -112,7 +130,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Envoy lets requests through unchecked
-          description: "{{ $labels.instance }} got no answer from Tollgate, and admitted requests to {{ $labels.envoy_cluster_name }}."
+          description: "{{ $labels.instance }} got no answer from Tollgate, and admitted requests to {{ or $labels.envoy_cluster_name $labels.cluster_name }}."
 
       - alert: EnvoyRateLimitErrors
         expr: |
@@ -122,4 +140,4 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Envoy's calls to Tollgate fail
-          description: "{{ $labels.instance }} got no answer for requests to {{ $labels.envoy_cluster_name }}. Where it fails closed, they got 503."
+          description: "{{ $labels.instance }} got no answer for requests to {{ or $labels.envoy_cluster_name $labels.cluster_name }}. Where it fails closed, they got 503."

@@ -190,6 +190,32 @@ tests:
               summary: Leases keep expiring with no report
               description: In domain unreported, Envoy sends no reports or requests outlast their lease, so limits on concurrent requests are wrong.
 
+  - name: no rules come over xDS, or the stream is lost, unlike in a slow start or a blip
+    interval: 1m
+    input_series:
+      - {series: 'tollgate_rule_loads_total{instance="empty", result="success"}', values: 0x10}
+      - {series: 'tollgate_xds_connected{instance="empty"}', values: 0x10}
+      - {series: 'tollgate_rule_loads_total{instance="lost", result="success"}', values: 1x10}
+      - {series: 'tollgate_rule_loads_total{instance="lost", result="failure"}', values: 0x10}
+      - {series: 'tollgate_xds_connected{instance="lost"}', values: 1 1 0x8}
+      - {series: 'tollgate_rule_loads_total{instance="blip", result="success"}', values: 0 0 1x8}
+      - {series: 'tollgate_xds_connected{instance="blip"}', values: 0 0 1x4 0 0 0 1}
+    alert_rule_test:
+      - alertname: TollgateNoRules
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {instance: empty, result: success, severity: critical}
+            exp_annotations:
+              summary: Tollgate has no rules
+              description: empty has had no good rules from its xDS server, so its calls fail and Envoy's failure mode decides.
+      - alertname: TollgateXDSDown
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: {instance: lost, severity: warning}
+            exp_annotations:
+              summary: Tollgate cannot reach its xDS server
+              description: lost keeps its old rules and gets no changes. A replica that starts now has no rules.
+
   - name: Envoy fails open for the first time, and later again
     interval: 1m
     input_series:
@@ -209,6 +235,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'envoy_cluster_ratelimit_error{instance="edge", envoy_cluster_name="backend"}', values: _x10 50+50x5}
+      - {series: 'envoy_cluster_ratelimit_error{instance="istio", cluster_name="shop"}', values: _x10 50+50x5}
       - {series: 'envoy_cluster_ratelimit_error{instance="stray", envoy_cluster_name="backend"}', values: _x10 1x5}
     alert_rule_test:
       - alertname: EnvoyRateLimitErrors
@@ -218,3 +245,7 @@ tests:
             exp_annotations:
               summary: Envoy's calls to Tollgate fail
               description: edge got no answer for requests to backend. Where it fails closed, they got 503.
+          - exp_labels: {instance: istio, cluster_name: shop, severity: critical}
+            exp_annotations:
+              summary: Envoy's calls to Tollgate fail
+              description: istio got no answer for requests to shop. Where it fails closed, they got 503.

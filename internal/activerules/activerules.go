@@ -32,6 +32,8 @@ type Holder struct {
 	// Vet, if set, can refuse rules that are good in themselves, such as rules
 	// that lack a tier which accounts are on.
 	Vet func(*descriptors.Rules) error
+	// QuotaMode puts every rule in quota_mode.
+	QuotaMode bool
 	// Clock gives the time of [Status.LoadedAt]. Nil is the machine's.
 	Clock clock.Clock
 
@@ -80,6 +82,11 @@ func (h *Holder) Load(specs spec.Set, vets ...func(*descriptors.Rules) error) er
 
 // build returns the rules of the specs, if they pass their check and every vet.
 func (h *Holder) build(specs spec.Set, vets []func(*descriptors.Rules) error) (*descriptors.Rules, error) {
+	if h.QuotaMode {
+		for _, domain := range specs.Domains {
+			setQuotaMode(domain.Rules)
+		}
+	}
 	rules, err := descriptors.Build(specs)
 	if err != nil {
 		return nil, err
@@ -93,6 +100,13 @@ func (h *Holder) build(specs spec.Set, vets []func(*descriptors.Rules) error) (*
 		}
 	}
 	return rules, nil
+}
+
+func setQuotaMode(rules []spec.Rule) {
+	for i := range rules {
+		rules[i].QuotaMode = true
+		setQuotaMode(rules[i].Rules)
+	}
 }
 
 // Fail records that a source could not deliver rules. The old ones stay in force.

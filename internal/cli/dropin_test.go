@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -19,8 +17,8 @@ func swap(t *testing.T, variables string, args ...string) (flags *pflag.FlagSet,
 	rig.Must(t, flags.Parse(args))
 	origins, err := settings.Resolve(flags)
 	rig.Must(t, err)
-	warnings, err = dropin.Apply(strings.Fields(variables), flags, origins)
-	return flags, warnings, err
+	applied, err := dropin.Apply(strings.Fields(variables), flags, origins)
+	return flags, applied.Warnings, err
 }
 
 func expectSettings(t *testing.T, variables, want string, args ...string) {
@@ -38,7 +36,7 @@ func expectSettings(t *testing.T, variables, want string, args ...string) {
 func TestTheOtherServicesVariablesBecomeSettings(t *testing.T) {
 	for variables, want := range map[string]string{
 		"": "http-addr=0.0.0.0:8080 grpc-addr=0.0.0.0:8081 log-level=warn rules=/srv/runtime_data/current/config " +
-			"redis-url=unix:///var/run/nutcracker/ratelimit.sock grpc-max-connection-age=24h0m0s metrics-addr= otlp-endpoint= xds-server=",
+			"redis-url=unix:///var/run/nutcracker/ratelimit.sock grpc-max-connection-age=24h0m0s metrics-addr= otlp-endpoint= xds-server= debug-addr=0.0.0.0:6070",
 		"HOST=:: GRPC_HOST=:: GRPC_PORT=9 LOG_LEVEL=TRACE LOG_FORMAT=json": "http-addr=[::]:8080 grpc-addr=[::]:9 log-level=debug log-format=json",
 		"GRPC_UDS=/run/rls.sock LOG_LEVEL=fatal SHADOW_MODE=T":             "grpc-addr=unix:/run/rls.sock log-level=error shadow-mode=true",
 		"RUNTIME_ROOT=/data/ RUNTIME_SUBDIRECTORY=ratelimit":               "rules=/data/ratelimit/config",
@@ -82,14 +80,7 @@ func TestOurSettingsWinButTheImagesDefaultsDoNot(t *testing.T) {
 }
 
 func TestWhatCannotBeHonouredStopsTheStart(t *testing.T) {
-	root := t.TempDir()
-	for _, file := range []string{"a/config/limits.json", "b/config.yaml", "c/config/.more.yaml"} {
-		rig.Must(t, os.MkdirAll(filepath.Join(root, file[:1], "config"), 0o700))
-		rig.Must(t, os.WriteFile(filepath.Join(root, file), nil, 0o600))
-	}
-	in := "RUNTIME_ROOT=" + root + " RUNTIME_SUBDIRECTORY="
 	for variables, want := range map[string]string{
-		"QUOTA_MODE=true":                           "QUOTA_MODE: Tollgate has no switch",
 		"BACKEND_TYPE=memcache":                     "BACKEND_TYPE: Tollgate keeps usage in Redis",
 		"CONFIG_TYPE=etcd":                          "CONFIG_TYPE: it must be FILE or GRPC_XDS_SOTW",
 		"GRPC_SERVER_USE_TLS=true":                  "GRPC_SERVER_TLS_CERT: it must be set",
@@ -97,25 +88,63 @@ func TestWhatCannotBeHonouredStopsTheStart(t *testing.T) {
 		"REDIS_TLS=true":                            "TLS to Redis needs a host and port",
 		"PORT=http":                                 `PORT: "0.0.0.0:http" is not a host and port`,
 		"LOG_LEVEL=loud":                            `LOG_LEVEL: unknown value "loud"`,
-		"LIMIT_RESET_HEADER=a:b":                    "is not three header names",
+		"REDIS_URL=redis://u:1?hunter2@r:1":         "REDIS_URL must be host:port",
 		"REDIS_URL=:hunter2@r:1":                    "REDIS_URL must be host:port",
 		"REDIS_URL=redis://:hunter2":                "REDIS_URL must be host:port",
 		"REDIS_TYPE=sentinel REDIS_URL=r:1":         "must look like master-name,host:port",
 		"REDIS_TYPE=cluster REDIS_URL=:hunter2@r:1": "must look like host:port,host:port",
 		"REDIS_TYPE=ring REDIS_URL=r:1":             `REDIS_TYPE: unknown value "ring"`,
-		in + "a":                                    "limits.json as rules",
-		in + "b":                                    "config.yaml as rules",
-		in + "c":                                    ".more.yaml as rules",
 
-		"TRACING_ENABLED=true OTEL_EXPORTER_OTLP_ENDPOINT=c:1":                        "OTEL_EXPORTER_OTLP_ENDPOINT: it must be a URL",
 		"CONFIG_TYPE=GRPC_XDS_SOTW CONFIG_GRPC_XDS_CLIENT_ADDITIONAL_HEADERS=hunter2": "a list such as a:1,b:2",
 	} {
 		if _, _, err := swap(t, variables); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s gives %v, want %s", variables, err, want)
 		}
 	}
-	expectSettings(t, in+"b RUNTIME_WATCH_ROOT=false", "rules="+root+"/b/config")
-	expectSettings(t, in+"c RUNTIME_IGNOREDOTFILES=true", "rules="+root+"/c/config")
+}
+
+func TestValuesThatTheOtherServiceStartsWith(t *testing.T) {
+	const (
+		tracing = "TRACING_ENABLED=true "
+		xds     = "CONFIG_TYPE=GRPC_XDS_SOTW "
+	)
+	for _, c := range []struct{ variables, settings, warning string }{
+		{"REDIS_URL=redis://r:1?timeout=5s&skip_verify=true", "redis-url=redis://r:1", ""},
+		{"REDIS_URL=redis://r:1/2?db=3&password=a@b", "redis-url=redis://:a%40b@r:1/2", ""},
+		{"REDIS_TYPE=cluster REDIS_URL=redis://:p@a:1?x=y,b:2,", "redis-url=redis://:p@a:1?addr=b%3A2", ""},
+		{"REDIS_TYPE=sentinel REDIS_URL=m,redis://a:1", "redis-url=redis://a:1?master_name=m", ""},
+		{"REDIS_URL=r:1 REDIS_TLS=true REDIS_TLS_CLIENT_CERT=c", "redis-tls-cert= redis-tls-key=", "must both be set"},
+		{"CACHE_KEY_PREFIX={a}:", "redis-key-prefix=(a):", "CACHE_KEY_PREFIX: Tollgate sets its own hash tags"},
+		{"LOG_FORMAT=console", "log-format=text", ""},
+		{"LOG_FORMAT=JSON", "log-format=json", ""},
+		{"QUOTA_MODE=true", "quota-mode=true", ""},
+		{"LIMIT_LIMIT_HEADER=", "ratelimit-header-names=,RateLimit-Remaining,RateLimit-Reset", ""},
+		{"LIMIT_RESET_HEADER=a,b", "ratelimit-header-names=RateLimit-Limit,RateLimit-Remaining,", "that header is left out"},
+		{"DEBUG_HOST=:: DEBUG_PORT=7", "debug-addr=[::]:7", ""},
+		{"DEBUG_PORT=-1", "debug-addr=", "DEBUG_PORT: "},
+		{"USE_PROMETHEUS=true PROMETHEUS_ADDR=9090", "metrics-addr=", "that port stays closed"},
+		{"GRPC_SERVER_USE_TLS=1 GRPC_SERVER_TLS_CERT=c GRPC_SERVER_TLS_KEY=k GRPC_CLIENT_TLS_SAN=n", "grpc-tls-client-name=", "any client may call"},
+		{xds + "CONFIG_GRPC_XDS_NODE_METADATA=zone,a=1,", "xds-node-metadata=[{a_1}]", ""},
+		{xds + "CONFIG_GRPC_XDS_SERVER_USE_TLS=true CONFIG_GRPC_XDS_CLIENT_TLS_KEY=k", "xds-tls-key=", "must both be set"},
+		{tracing + "TRACING_SAMPLING_RATE=100 TRACING_EXPORTER_PROTOCOL=", "trace-sample-rate=1 otlp-protocol=http", ""},
+		{tracing + "TRACING_SAMPLING_RATE=-1 OTEL_EXPORTER_OTLP_INSECURE=yes", "trace-sample-rate=0", ""},
+		{tracing + "OTEL_EXPORTER_OTLP_ENDPOINT=c:1", "otlp-endpoint=", "tracing is off"},
+		{tracing + "OTEL_EXPORTER_OTLP_ENDPOINT=grpc://u:p@c:1", "otlp-endpoint=https://c:1/v1/traces", ""},
+		{tracing + "OTEL_SERVICE_NAME=a", "trace-service-name=a", ""},
+		{tracing + "OTEL_SERVICE_NAME=a TRACING_SERVICE_NAME=b", "trace-service-name=b", ""},
+	} {
+		expectSettings(t, c.variables, c.settings)
+		expectWarning(t, c.variables, c.warning)
+	}
+}
+
+// expectWarning expects one warning that holds want, or none if want is empty.
+func expectWarning(t *testing.T, variables, want string) {
+	t.Helper()
+	_, warnings, err := swap(t, "USE_STATSD=false "+variables)
+	if err != nil || len(warnings) != min(len(want), 1) || !strings.Contains(strings.Join(warnings, ""), want) {
+		t.Errorf("%s gives %q, %v", variables, warnings, err)
+	}
 }
 
 func TestWhatIsHarmlessToIgnoreIsOneWarning(t *testing.T) {
@@ -127,9 +156,6 @@ func TestWhatIsHarmlessToIgnoreIsOneWarning(t *testing.T) {
 		"GRPC_SERVER_TLS_CA_CERT=ca":                                              "set TOLLGATE_GRPC_TLS_CLIENT_CA",
 		"QUOTA_MODE=0 REDIS_PERSECOND=F LOCAL_CACHE_SIZE_IN_BYTES=0 UNHEARD_OF=1": "",
 	} {
-		_, warnings, err := swap(t, "USE_STATSD=false "+variables)
-		if err != nil || len(warnings) != min(len(want), 1) || !strings.Contains(strings.Join(warnings, ""), want) {
-			t.Errorf("%s gives %q, %v", variables, warnings, err)
-		}
+		expectWarning(t, variables, want)
 	}
 }

@@ -20,7 +20,7 @@ func newServeCommand() *cobra.Command {
 		Example: "  tollgate --rules rules.yaml --redis-url redis://localhost:6379\n\n" +
 			"Each flag can also be a variable, such as TOLLGATE_REDIS_URL, or a line in the --config file.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			origins, warnings, err := resolveSettings(cmd.Flags())
+			origins, warnings, err := resolveSettings(cmd.Flags(), &given)
 			if err != nil {
 				return err
 			}
@@ -45,16 +45,19 @@ func newServeCommand() *cobra.Command {
 // resolveSettings fills in the flags that are not on the command line, from
 // variables and the settings file. It reads the variables of envoyproxy/ratelimit
 // only when run under that name, because many programs use names such as PORT.
-func resolveSettings(flags *pflag.FlagSet) (origins settings.Origins, warnings []string, err error) {
+func resolveSettings(flags *pflag.FlagSet, given *server.Settings) (origins settings.Origins, warnings []string, err error) {
 	origins, err = settings.Resolve(flags)
 	if err != nil {
 		return nil, nil, err
 	}
 	if filepath.Base(os.Args[0]) == dropin.Name {
-		warnings, err = dropin.Apply(os.Environ(), flags, origins)
+		applied, err := dropin.Apply(os.Environ(), flags, origins)
 		if err != nil {
 			return nil, nil, err
 		}
+		warnings = applied.Warnings
+		given.Rules.List = applied.ListRules
+		given.Listeners.ExtraPortsOptional = true
 	}
 	return origins, append(warnings, settings.Misspelt(flags)...), nil
 }

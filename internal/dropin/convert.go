@@ -5,13 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/url"
-	"os"
-	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/tollgate-rls/tollgate/internal/rulefiles"
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/tollgate-rls/tollgate/internal/settings"
 )
 
@@ -50,7 +49,7 @@ func logLevel(from []string) (string, error) {
 
 // colonPairs turns a:1,b:2 into a=1,b=2.
 func colonPairs(from []string) (string, error) {
-	if from[0] == "" {
+	if strings.TrimSpace(from[0]) == "" {
 		return "", nil
 	}
 	items := strings.Split(from[0], ",")
@@ -71,60 +70,69 @@ func healthNeedsRules(from []string) (string, error) {
 	return strconv.FormatBool(!startsWithout || unhealthyWithout), nil
 }
 
-// collectorURL finds the collector as the OpenTelemetry SDK does.
-func collectorURL(from []string) (string, error) {
-	forTraces, forAll := from[0], from[1]
-	insecure := from[2] == "true"
-	overHTTP := !strings.EqualFold(from[3], "grpc")
-	local := "https://localhost:4317"
-	if overHTTP {
-		local = "https://localhost:4318"
+// ruleFolder returns the folder that messages name. [runtimeFiles] finds the files themselves.
+func ruleFolder(from []string) (string, error) { return newRuntimeFiles(from).appFolder(), nil }
+
+// logFormat takes any word but json for text, as envoyproxy/ratelimit does.
+func logFormat(from []string) (string, error) {
+	format := strings.ToLower(strings.TrimSpace(from[0]))
+	if format == "" || format == "json" {
+		return format, nil
 	}
-	collector, err := url.Parse(cmp.Or(forTraces, forAll, local))
-	if err != nil || collector.Host == "" {
-		return "", errors.New("it must be a URL such as http://collector:4318")
-	}
-	if insecure {
-		collector.Scheme = "http"
-	}
-	if forTraces == "" && overHTTP {
-		collector = collector.JoinPath("v1", "traces")
-	}
-	return collector.String(), nil
+	return "text", nil
 }
 
-// ruleFolder returns the folder of the rule files. It fails if envoyproxy/ratelimit
-// would load a file that Tollgate would not, since that file's limits would be lifted.
-func ruleFolder(from []string) (string, error) {
-	folder := filepath.Join(from[0], from[1], from[2])
-	watchesRoot, readsDotFiles := from[3] == "true", from[4] != "true"
-
-	listing, _ := rulefiles.List(folder) // loading reports its faults
-	missed := listing.Skipped
-	if watchesRoot {
-		missed = append(missed, pathsWithPrefix(filepath.Dir(folder), filepath.Base(folder)+".")...)
-	}
-	if readsDotFiles {
-		for _, path := range pathsWithPrefix(folder, ".") {
-			if info, err := os.Stat(path); err == nil && !info.IsDir() {
-				missed = append(missed, path)
-			}
+// headerNames leaves out each header whose name is empty or cannot be sent.
+func headerNames(from []string) (string, error) {
+	var problem error
+	sendable := make([]string, len(from))
+	for i, name := range from {
+		name = strings.TrimSpace(name)
+		if httpguts.ValidHeaderFieldName(name) {
+			sendable[i] = name
+		} else if name != "" {
+			problem = warning(fmt.Sprintf("%q is not a header's name, so that header is left out", name))
 		}
 	}
-	if len(missed) > 0 {
-		return "", fmt.Errorf("envoyproxy/ratelimit reads %s as rules, but Tollgate reads only *.yaml and *.yml in %s, with no leading dot; rename or remove",
-			strings.Join(missed, ", "), folder)
-	}
-	return folder, nil
+	return strings.Join(sendable, ","), problem
 }
 
-// pathsWithPrefix returns the entries of a folder whose names start with prefix.
-func pathsWithPrefix(folder, prefix string) (paths []string) {
-	entries, _ := os.ReadDir(folder)
-	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), prefix) {
-			paths = append(paths, filepath.Join(folder, entry.Name()))
-		}
+// keyPrefix replaces braces, which Redis Cluster would take for the hash tag in place of Tollgate's own.
+func keyPrefix(from []string) (string, error) {
+	prefix := strings.TrimSpace(from[0])
+	if !strings.ContainsAny(prefix, "{}") {
+		return prefix, nil
 	}
-	return paths
+	prefix = strings.NewReplacer("{", "(", "}", ")").Replace(prefix)
+	return prefix, warning(fmt.Sprintf("Tollgate sets its own hash tags, so its keys start with %s", prefix))
+}
+
+// firstIfBoth is for a certificate and its key, of which one alone does nothing.
+func firstIfBoth(from []string) (string, error) {
+	if from[0] != "" && from[1] == "" {
+		return "", warning("a certificate and its key must both be set, so no certificate is shown")
+	}
+	return asIs(from)
+}
+
+// namedPairs keeps the items of a list such as a=1,b=2 that have a name and an equals sign.
+func namedPairs(from []string) (string, error) {
+	return commaSeparated(slices.DeleteFunc(strings.Split(from[0], ","), func(item string) bool {
+		name, _, found := strings.Cut(item, "=")
+		return !found || strings.TrimSpace(name) == ""
+	}))
+}
+
+// optionalAddress is for a listener without which limits still hold.
+func optionalAddress(from []string) (string, error) {
+	addr := strings.TrimSpace(from[0])
+	if addr != "" && settings.Address(new(string), "").Set(addr) != nil {
+		return "", warning(fmt.Sprintf("%q is not a host and port, so that port stays closed", addr))
+	}
+	return addr, nil
+}
+
+func optionalHostAndPort(from []string) (string, error) {
+	addr, _ := hostAndPort(from)
+	return optionalAddress([]string{addr})
 }

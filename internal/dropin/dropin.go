@@ -1,8 +1,11 @@
 // Package dropin lets Tollgate stand in for envoyproxy/ratelimit, by turning
 // that service's variables into settings. variables.go says which become which.
+//
+// What starts and limits with that service must start and limit here, unless going on would be unsafe.
 package dropin
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,6 +15,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/tollgate-rls/tollgate/internal/rulefiles"
 	"github.com/tollgate-rls/tollgate/internal/settings"
 )
 
@@ -29,6 +33,8 @@ type (
 type condition struct {
 	// needs has the value that each of some variables must have, in any letter case.
 	needs values
+	// unless, if set, is a condition under which the entry does not apply.
+	unless *condition
 	// unlessGiven is a setting of Tollgate's. If the user gave it, the entry does not apply.
 	unlessGiven string
 }
@@ -65,14 +71,28 @@ type environment struct {
 	given settings.Origins
 }
 
+// Applied is what the variables come to, beside flags.
+type Applied struct {
+	// Warnings tell of each variable that is ignored, or not taken as it is.
+	Warnings []string
+	// ListRules finds the rule files. It is nil unless the variables say where those are.
+	ListRules rulefiles.Lister
+}
+
+// warning is the error of a converter for a value that envoyproxy/ratelimit starts
+// with. The start goes on, with the value that the converter returned.
+type warning string
+
+func (w warning) Error() string { return string(w) }
+
 // Apply sets each flag that the user has not given from the variables in
-// environ, and adds it to origins. It returns a warning for each feature that
-// the variables ask for and Tollgate ignores.
-func Apply(environ []string, flags *pflag.FlagSet, origins settings.Origins) (warnings []string, err error) {
+// environ, and adds it to origins.
+func Apply(environ []string, flags *pflag.FlagSet, origins settings.Origins) (Applied, error) {
 	env, err := readEnvironment(environ, origins)
 	if err != nil {
-		return nil, err
+		return Applied{}, err
 	}
+	var applied Applied
 	var faults []error
 	for _, feature := range fatal {
 		if variables := env.variablesAskingFor(feature); variables != "" {
@@ -81,16 +101,25 @@ func Apply(environ []string, flags *pflag.FlagSet, origins settings.Origins) (wa
 	}
 	for _, feature := range ignored {
 		if variables := env.variablesAskingFor(feature); variables != "" {
-			warnings = append(warnings, fmt.Sprintf("%s ignored: %s", variables, feature.advice))
+			applied.Warnings = append(applied.Warnings, fmt.Sprintf("%s ignored: %s", variables, feature.advice))
 		}
 	}
 	for _, m := range mappings {
 		_, given := env.given[m.setting]
-		if !given && env.meets(m.when) {
-			faults = append(faults, env.apply(m, flags, origins))
+		if given || !env.meets(m.when) {
+			continue
+		}
+		err := env.apply(m, flags, origins)
+		if errors.As(err, new(warning)) {
+			applied.Warnings = append(applied.Warnings, err.Error())
+		} else {
+			faults = append(faults, err)
+		}
+		if m.setting == "rules" {
+			applied.ListRules = newRuntimeFiles(env.valuesOf(m.from)).list
 		}
 	}
-	return warnings, errors.Join(faults...)
+	return applied, errors.Join(faults...)
 }
 
 // readEnvironment parses NAME=value pairs. It spells each switch as true or
@@ -124,6 +153,9 @@ func (e *environment) meets(c condition) bool {
 			return false
 		}
 	}
+	if c.unless != nil && e.meets(*c.unless) {
+		return false
+	}
 	_, given := e.given[c.unlessGiven]
 	return !given
 }
@@ -145,22 +177,22 @@ func (e *environment) variablesAskingFor(feature unsupported) string {
 	return strings.Join(asking, ", ")
 }
 
-// apply sets the flag of one mapping.
-func (e *environment) apply(m mapping, flags *pflag.FlagSet, origins settings.Origins) error {
-	var from []string
-	for _, name := range m.from {
+func (e *environment) valuesOf(variables names) (from []string) {
+	for _, name := range variables {
 		from = append(from, e.withDefaults[name])
 	}
-	value, err := m.convert(from)
-	if value == "" && err == nil {
-		return nil
-	}
-	origins[m.setting] = e.origin(m)
-	if err == nil {
-		err = flags.Lookup(m.setting).Value.Set(value)
+	return from
+}
+
+// apply sets the flag of one mapping. Its error may be a [warning].
+func (e *environment) apply(m mapping, flags *pflag.FlagSet, origins settings.Origins) error {
+	value, err := m.convert(e.valuesOf(m.from))
+	if value != "" {
+		origins[m.setting] = e.origin(m)
+		err = cmp.Or(flags.Lookup(m.setting).Value.Set(value), err)
 	}
 	if err != nil {
-		return origins.Blame(m.setting, err)
+		return fmt.Errorf("%s: %w", e.origin(m), err)
 	}
 	return nil
 }

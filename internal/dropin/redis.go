@@ -10,7 +10,10 @@ import (
 	"strings"
 )
 
-var hostAndMaybePort = regexp.MustCompile(`^([\w.-]+|\[[\w:.%]+\]|)(:\d+)?$`)
+var (
+	hostAndMaybePort = regexp.MustCompile(`^([\w.-]+|\[[\w:.%]+\]|)(:\d+)?$`)
+	atInName         = regexp.MustCompile(`(^|&)[^=&]*@`)
+)
 
 // redisURL makes one URL from the REDIS variables. Its errors quote none of
 // them, since a password may be anywhere.
@@ -20,7 +23,7 @@ func redisURL(from []string) (string, error) {
 	socketType := from[2]
 	auth, sentinelAuth := credentials(from[3]), credentials(from[4])
 	useTLS := from[5] == "true"
-	hosts := strings.Split(strings.ReplaceAll(location, " ", ""), ",")
+	hosts := strings.FieldsFunc(location, func(c rune) bool { return c == ',' || c == ' ' })
 
 	var u *url.URL
 	var err error
@@ -71,37 +74,58 @@ func singleURL(location string, socketByDefault bool) (*url.URL, error) {
 		return hostsURL([]string{location}, url.Values{}, expectedForm)
 	}
 	u, err := url.Parse(location)
-	if err != nil || strings.Contains(location, "#") {
+	// An @ in the query that is in no value means that a password with a ? was taken for the host.
+	cutsPassword := err == nil && u.User == nil && atInName.MatchString(u.RawQuery)
+	if err != nil || cutsPassword || strings.Contains(location, "#") {
 		return nil, errors.New(expectedForm)
 	}
-	// The client of envoyproxy/ratelimit takes the user and the password from the query too.
+	// The client of envoyproxy/ratelimit reads these three from the query, and passes over the rest.
 	query := u.Query()
 	if query.Has("username") || query.Has("password") {
 		password, _ := u.User.Password()
 		u.User = url.UserPassword(cmp.Or(u.User.Username(), query.Get("username")), cmp.Or(password, query.Get("password")))
-		query.Del("username")
-		query.Del("password")
-		u.RawQuery = query.Encode()
+	}
+	u.RawQuery = ""
+	pathHasDatabase := u.Scheme != "unix" && strings.Trim(u.Path, "/") != ""
+	if database := query.Get("db"); database != "" && !pathHasDatabase {
+		u.RawQuery = url.Values{"db": {database}}.Encode()
 	}
 	return u, nil
 }
 
 // sentinelURL makes a URL from the master's name, followed by the sentinels' addresses.
 func sentinelURL(items []string, masterAuth *url.Userinfo) (*url.URL, error) {
+	const expectedForm = "with REDIS_TYPE=sentinel, REDIS_URL must look like master-name,host:port,host:port"
+	if len(items) == 0 {
+		return nil, errors.New(expectedForm)
+	}
 	query := url.Values{"master_name": {items[0]}}
 	if password, given := masterAuth.Password(); given {
 		query.Set("username", masterAuth.Username())
 		query.Set("password", password)
 	}
-	return hostsURL(items[1:], query, "with REDIS_TYPE=sentinel, REDIS_URL must look like master-name,host:port,host:port")
+	return hostsURL(items[1:], query, expectedForm)
 }
 
-// hostsURL makes a URL with several hosts. If one is malformed, the error is expectedForm.
-func hostsURL(hosts []string, query url.Values, expectedForm string) (*url.URL, error) {
+// hostsURL makes a URL with several hosts, each of which may be written as a
+// redis:// URL. If one is malformed, the error is expectedForm.
+func hostsURL(items []string, query url.Values, expectedForm string) (*url.URL, error) {
+	var hosts []string
+	var user *url.Userinfo
+	for _, host := range items {
+		if strings.HasPrefix(host, "redis://") {
+			u, err := singleURL(host, false)
+			if err != nil {
+				return nil, errors.New(expectedForm)
+			}
+			host, user = u.Host, cmp.Or(user, u.User)
+		}
+		hosts = append(hosts, host)
+	}
 	isMalformed := func(host string) bool { return host == "" || !hostAndMaybePort.MatchString(host) }
 	if len(hosts) == 0 || slices.ContainsFunc(hosts, isMalformed) {
 		return nil, errors.New(expectedForm)
 	}
 	query["addr"] = hosts[1:]
-	return &url.URL{Scheme: "redis", Host: hosts[0], RawQuery: query.Encode()}, nil
+	return &url.URL{Scheme: "redis", User: user, Host: hosts[0], RawQuery: query.Encode()}, nil
 }

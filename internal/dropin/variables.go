@@ -6,7 +6,7 @@ package dropin
 // A variable whose default is true or false is a switch.
 var defaults = map[string]string{
 	"HOST": "0.0.0.0", "PORT": "8080", "GRPC_HOST": "0.0.0.0", "GRPC_PORT": "8081", "GRPC_MAX_CONNECTION_AGE": "24h",
-	"GRPC_SERVER_USE_TLS": "false", "LOG_LEVEL": "warn",
+	"GRPC_SERVER_USE_TLS": "false", "LOG_LEVEL": "warn", "DEBUG_HOST": "0.0.0.0", "DEBUG_PORT": "6070",
 
 	"CONFIG_TYPE": "FILE", "RUNTIME_ROOT": "/srv/runtime_data/current", "RUNTIME_APPDIRECTORY": "config",
 	"RUNTIME_WATCH_ROOT": "true", "RUNTIME_IGNOREDOTFILES": "false",
@@ -23,8 +23,7 @@ var defaults = map[string]string{
 	"USE_STATSD": "true", "USE_DOG_STATSD": "false", "DISABLE_STATS": "false",
 	"USE_PROMETHEUS": "false", "PROMETHEUS_ADDR": ":9090",
 
-	"TRACING_ENABLED": "false", "TRACING_EXPORTER_PROTOCOL": "http", "TRACING_SERVICE_NAME": "RateLimit",
-	"OTEL_EXPORTER_OTLP_INSECURE": "false",
+	"TRACING_ENABLED": "false", "TRACING_EXPORTER_PROTOCOL": "http",
 }
 
 // overXDS is the CONFIG_TYPE for rules that come from an xDS server.
@@ -32,11 +31,13 @@ const overXDS = "GRPC_XDS_SOTW"
 
 // The conditions under which the entries below apply.
 var (
-	always     = condition{}
-	withTLS    = condition{needs: on("GRPC_SERVER_USE_TLS")}
-	withFiles  = condition{needs: values{"CONFIG_TYPE": "FILE"}, unlessGiven: "xds-server"}
-	withXDS    = condition{needs: values{"CONFIG_TYPE": overXDS}, unlessGiven: "rules"}
-	withXDSTLS = condition{needs: values{"CONFIG_TYPE": overXDS, "CONFIG_GRPC_XDS_SERVER_USE_TLS": "true"}, unlessGiven: "rules"}
+	always          = condition{}
+	withTLS         = condition{needs: on("GRPC_SERVER_USE_TLS")}
+	withoutClientCA = condition{needs: values{"GRPC_SERVER_USE_TLS": "true", "GRPC_CLIENT_TLS_CACERT": ""}, unlessGiven: "grpc-tls-client-ca"}
+	withClientCA    = condition{needs: on("GRPC_SERVER_USE_TLS"), unless: &withoutClientCA}
+	withFiles       = condition{needs: values{"CONFIG_TYPE": "FILE"}, unlessGiven: "xds-server"}
+	withXDS         = condition{needs: values{"CONFIG_TYPE": overXDS}, unlessGiven: "rules"}
+	withXDSTLS      = condition{needs: values{"CONFIG_TYPE": overXDS, "CONFIG_GRPC_XDS_SERVER_USE_TLS": "true"}, unlessGiven: "rules"}
 	// A URL of the user's own names another Redis, to which none of the rest applies.
 	withRedis      = condition{unlessGiven: "redis-url"}
 	withRedisTLS   = condition{needs: on("REDIS_TLS"), unlessGiven: "redis-url"}
@@ -48,24 +49,25 @@ var (
 var mappings = []mapping{
 	{"http-addr", always, hostAndPort, names{"HOST", "PORT"}},
 	{"grpc-addr", always, socketOrHostAndPort, names{"GRPC_UDS", "GRPC_HOST", "GRPC_PORT"}},
+	{"debug-addr", always, optionalHostAndPort, names{"DEBUG_HOST", "DEBUG_PORT"}},
 	{"grpc-max-connection-age", always, asIs, names{"GRPC_MAX_CONNECTION_AGE"}},
 	{"grpc-tls-cert", withTLS, required, names{"GRPC_SERVER_TLS_CERT"}},
 	{"grpc-tls-key", withTLS, required, names{"GRPC_SERVER_TLS_KEY"}},
 	{"grpc-tls-client-ca", withTLS, asIs, names{"GRPC_CLIENT_TLS_CACERT"}},
-	{"grpc-tls-client-name", withTLS, asIs, names{"GRPC_CLIENT_TLS_SAN"}},
+	{"grpc-tls-client-name", withClientCA, asIs, names{"GRPC_CLIENT_TLS_SAN"}},
 	{"log-level", always, logLevel, names{"LOG_LEVEL"}},
-	{"log-format", always, asIs, names{"LOG_FORMAT"}},
+	{"log-format", always, logFormat, names{"LOG_FORMAT"}},
 
 	{"rules", withFiles, ruleFolder, names{
 		"RUNTIME_ROOT", "RUNTIME_SUBDIRECTORY", "RUNTIME_APPDIRECTORY", "RUNTIME_WATCH_ROOT", "RUNTIME_IGNOREDOTFILES",
 	}},
 	{"xds-server", withXDS, required, names{"CONFIG_GRPC_XDS_SERVER_URL"}},
 	{"xds-node-id", withXDS, asIs, names{"CONFIG_GRPC_XDS_NODE_ID"}},
-	{"xds-node-metadata", withXDS, asIs, names{"CONFIG_GRPC_XDS_NODE_METADATA"}},
+	{"xds-node-metadata", withXDS, namedPairs, names{"CONFIG_GRPC_XDS_NODE_METADATA"}},
 	{"xds-headers", withXDS, colonPairs, names{"CONFIG_GRPC_XDS_CLIENT_ADDITIONAL_HEADERS"}},
 	{"xds-plaintext", withXDS, negated, names{"CONFIG_GRPC_XDS_SERVER_USE_TLS"}},
-	{"xds-tls-cert", withXDSTLS, asIs, names{"CONFIG_GRPC_XDS_CLIENT_TLS_CERT"}},
-	{"xds-tls-key", withXDSTLS, asIs, names{"CONFIG_GRPC_XDS_CLIENT_TLS_KEY"}},
+	{"xds-tls-cert", withXDSTLS, firstIfBoth, names{"CONFIG_GRPC_XDS_CLIENT_TLS_CERT", "CONFIG_GRPC_XDS_CLIENT_TLS_KEY"}},
+	{"xds-tls-key", withXDSTLS, firstIfBoth, names{"CONFIG_GRPC_XDS_CLIENT_TLS_KEY", "CONFIG_GRPC_XDS_CLIENT_TLS_CERT"}},
 	{"xds-tls-ca", withXDSTLS, asIs, names{"CONFIG_GRPC_XDS_SERVER_TLS_CACERT"}},
 	{"xds-tls-server-name", withXDSTLS, asIs, names{"CONFIG_GRPC_XDS_SERVER_TLS_SAN"}},
 	{"healthcheck-needs-rules", withXDS, healthNeedsRules, names{
@@ -73,43 +75,42 @@ var mappings = []mapping{
 	}},
 
 	{"shadow-mode", always, asIs, names{"SHADOW_MODE"}},
+	{"quota-mode", always, asIs, names{"QUOTA_MODE"}},
 	{"ratelimit-headers", always, asIs, names{"LIMIT_RESPONSE_HEADERS_ENABLED"}},
-	{"ratelimit-header-names", always, commaSeparated, names{"LIMIT_LIMIT_HEADER", "LIMIT_REMAINING_HEADER", "LIMIT_RESET_HEADER"}},
+	{"ratelimit-header-names", always, headerNames, names{"LIMIT_LIMIT_HEADER", "LIMIT_REMAINING_HEADER", "LIMIT_RESET_HEADER"}},
 
 	{"redis-url", withRedis, redisURL, names{
 		"REDIS_URL", "REDIS_TYPE", "REDIS_SOCKET_TYPE", "REDIS_AUTH", "REDIS_SENTINEL_AUTH", "REDIS_TLS",
 	}},
 	{"redis-mode", withRedis, asIs, names{"REDIS_TYPE"}},
 	{"redis-tls-ca", withRedisTLS, asIs, names{"REDIS_TLS_CACERT"}},
-	{"redis-tls-cert", withRedisTLS, asIs, names{"REDIS_TLS_CLIENT_CERT"}},
-	{"redis-tls-key", withRedisTLS, asIs, names{"REDIS_TLS_CLIENT_KEY"}},
+	{"redis-tls-cert", withRedisTLS, firstIfBoth, names{"REDIS_TLS_CLIENT_CERT", "REDIS_TLS_CLIENT_KEY"}},
+	{"redis-tls-key", withRedisTLS, firstIfBoth, names{"REDIS_TLS_CLIENT_KEY", "REDIS_TLS_CLIENT_CERT"}},
 	{"redis-tls-any-name", withRedisTLS, asIs, names{"REDIS_TLS_SKIP_HOSTNAME_VERIFICATION"}},
-	{"redis-key-prefix", always, asIs, names{"CACHE_KEY_PREFIX"}},
+	{"redis-key-prefix", always, keyPrefix, names{"CACHE_KEY_PREFIX"}},
 
-	{"metrics-addr", withPrometheus, asIs, names{"PROMETHEUS_ADDR"}},
+	{"metrics-addr", withPrometheus, optionalAddress, names{"PROMETHEUS_ADDR"}},
 	{"metrics-path", withPrometheus, asIs, names{"PROMETHEUS_PATH"}},
 	{"otlp-endpoint", withTracing, collectorURL, names{
 		"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_INSECURE", "TRACING_EXPORTER_PROTOCOL",
 	}},
-	{"otlp-protocol", withTracing, asIs, names{"TRACING_EXPORTER_PROTOCOL"}},
-	{"trace-service-name", withTracing, asIs, names{"TRACING_SERVICE_NAME"}},
-	{"trace-sample-rate", withTracing, asIs, names{"TRACING_SAMPLING_RATE"}},
+	{"otlp-protocol", withTracing, otlpProtocol, names{"TRACING_EXPORTER_PROTOCOL"}},
+	{"trace-service-name", withTracing, serviceName, names{"TRACING_SERVICE_NAME", "OTEL_SERVICE_NAME"}},
+	{"trace-sample-rate", withTracing, sampleRate, names{"TRACING_SAMPLING_RATE"}},
 }
 
-// fatal lists the variables that stop the start, since ignoring them would change limits or weaken security.
+// fatal lists the variables that stop the start, since there is no safe way to go on.
 var fatal = []unsupported{
 	{names{"BACKEND_TYPE"}, []string{"redis", ""}, withRedis, "Tollgate keeps usage in Redis, not Memcached; set TOLLGATE_REDIS_URL"},
-	{names{"QUOTA_MODE"}, []string{"false"}, always, "Tollgate has no switch for all rules; put quota_mode: true on each rule with a limit, and drop this"},
 	{names{"CONFIG_TYPE"}, []string{"FILE", overXDS}, always, "it must be FILE or " + overXDS},
-	{names{"GRPC_CLIENT_TLS_SAN"}, nil, condition{needs: values{"GRPC_SERVER_USE_TLS": "true", "GRPC_CLIENT_TLS_CACERT": ""}, unlessGiven: "grpc-tls-client-ca"},
-		"a client's name proves nothing without an authority; set GRPC_CLIENT_TLS_CACERT too, or drop this"},
 }
 
 // ignored lists the variables that get a warning, one for each entry. A variable
 // that is nowhere in this file asks for what Tollgate always does, or only tunes
 // one that is listed.
 var ignored = []unsupported{
-	{names{"DEBUG_HOST", "DEBUG_PORT"}, nil, always, "there is no debug port; tollgate explain shows the rules, as does the dashboard once TOLLGATE_ADMIN_TOKEN is set"},
+	{names{"GRPC_CLIENT_TLS_SAN"}, nil, withoutClientCA,
+		"any client may call, as with envoyproxy/ratelimit; to check its name, set GRPC_CLIENT_TLS_CACERT too"},
 	{names{"GRPC_SERVER_TLS_CA_CERT", "GRPC_SERVER_TLS_CLIENT_CACERT"}, nil, condition{needs: values{"GRPC_CLIENT_TLS_CACERT": ""}, unlessGiven: "grpc-tls-client-ca"},
 		"envoyproxy/ratelimit does not read it either; to demand client certificates, set TOLLGATE_GRPC_TLS_CLIENT_CA"},
 	{names{

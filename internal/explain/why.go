@@ -22,7 +22,8 @@ var whyByOutcome = map[descriptors.Outcome]string{
 	descriptors.Unavailable: "Refused: the live keys are not loaded yet.",
 }
 
-var whyTooLarge = fmt.Sprintf("Refused: a request may have %d descriptors of %d entries.", descriptors.MaxDescriptors, descriptors.MaxEntries)
+var whyTooLarge = fmt.Sprintf("Refused: a request may have %d descriptors of %d entries, and %d entries in all.",
+	descriptors.MaxDescriptors, descriptors.MaxEntries, descriptors.MaxRequestEntries)
 
 func whyUnknownDomain(rules *descriptors.Rules, domain string) string {
 	return "No rules have this domain, so nothing is limited" + endSentence(suggest.Hint(domain, rules.DomainNames()))

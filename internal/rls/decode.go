@@ -79,11 +79,12 @@ func (r *fieldReader) next() (content fieldReader, ok bool) {
 }
 
 // decodeRequest overwrites request, and reuses its memory. It keeps at most one
-// descriptor, and one entry in each, beyond what a request may have. That is
-// enough to have a huge request refused, without the cost of building it.
+// descriptor or entry beyond each bound of a request. That is enough to have
+// a huge request refused, without the cost of building it.
 func decodeRequest(message []byte, request *descriptors.Request) error {
 	*request = descriptors.Request{Descriptors: request.Descriptors[:0]}
 	var malformed bool
+	entriesLeft := descriptors.MaxRequestEntries + 1
 	r := fieldReader{bytes: message, text: string(message), malformed: &malformed}
 	for content, ok := r.next(); ok; content, ok = r.next() {
 		switch r.tag {
@@ -95,7 +96,9 @@ func decodeRequest(message []byte, request *descriptors.Request) error {
 			// Growing the slice, unlike append, keeps the earlier entries' memory for reuse.
 			at := min(len(request.Descriptors), descriptors.MaxDescriptors)
 			request.Descriptors = slices.Grow(request.Descriptors[:at], 1)[:at+1]
-			decodeDescriptor(content, &request.Descriptors[at])
+			d := &request.Descriptors[at]
+			decodeDescriptor(content, d, min(entriesLeft, descriptors.MaxEntries+1))
+			entriesLeft -= len(d.Entries)
 		}
 	}
 	if malformed {
@@ -104,14 +107,21 @@ func decodeRequest(message []byte, request *descriptors.Request) error {
 	return nil
 }
 
-func decodeDescriptor(r fieldReader, d *descriptors.Descriptor) {
+// mostEntriesReused keeps the memory of a rare deep descriptor from staying with every later request.
+const mostEntriesReused = 64
+
+// decodeDescriptor overwrites d, and keeps at most mostEntries entries.
+func decodeDescriptor(r fieldReader, d *descriptors.Descriptor, mostEntries int) {
+	if cap(d.Entries) > mostEntriesReused {
+		d.Entries = nil
+	}
 	*d = descriptors.Descriptor{Entries: d.Entries[:0]}
 	override := overrideFields{multiplier: 1}
 	for content, ok := r.next(); ok; content, ok = r.next() {
 		switch r.tag {
 		case descriptorEntry:
 			entry := decodeEntry(content)
-			if len(d.Entries) <= descriptors.MaxEntries {
+			if len(d.Entries) < mostEntries {
 				d.Entries = append(d.Entries, entry)
 			}
 		case descriptorOverride:

@@ -18,9 +18,11 @@ import (
 // converted is what the decoder should make of a request that protobuf can read.
 func converted(r *rlsv3.RateLimitRequest) descriptors.Request {
 	want := descriptors.Request{Domain: r.Domain, Cost: r.HitsAddend}
+	entriesLeft := descriptors.MaxRequestEntries + 1
 	for _, d := range r.Descriptors[:min(len(r.Descriptors), descriptors.MaxDescriptors+1)] {
 		descriptor := descriptors.Descriptor{Cost: d.HitsAddend.GetValue(), HasCost: d.HitsAddend != nil, Refund: d.IsNegativeHits}
-		for _, entry := range d.Entries[:min(len(d.Entries), descriptors.MaxEntries+1)] {
+		for _, entry := range d.Entries[:min(len(d.Entries), descriptors.MaxEntries+1, entriesLeft)] {
+			entriesLeft--
 			descriptor.Entries = append(descriptor.Entries, descriptors.Entry{Key: entry.Key, Value: entry.Value})
 		}
 		if unit := d.Limit.GetUnit(); unit >= 1 && unit <= 7 {

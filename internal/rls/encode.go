@@ -97,6 +97,9 @@ func unitShown(l *ratelimit.Limit) uint64 {
 }
 
 func (e *encoder) header(name, value string) {
+	if name == "" {
+		return
+	}
 	e.message(responseHeader, func() {
 		e.text(pairKey, name)
 		e.text(pairValue, value)

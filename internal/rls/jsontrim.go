@@ -21,6 +21,8 @@ func blankExcess(text []byte) {
 		inString, escaped bool
 		// commas counts the separators in the list that is open at each depth.
 		commas [entriesDepth + 1]int
+		// entryCommas counts those in all lists of entries together.
+		entryCommas int
 		// fullDepth is the depth of the list whose rest is being blanked, or 0.
 		fullDepth int
 	)
@@ -47,7 +49,10 @@ func blankExcess(text []byte) {
 			depth--
 		case c == ',' && inList && fullDepth == 0:
 			commas[depth]++
-			if commas[depth] > mostItems[depth] {
+			if depth == entriesDepth {
+				entryCommas++
+			}
+			if commas[depth] > mostItems[depth] || entryCommas > descriptors.MaxRequestEntries {
 				fullDepth = depth
 			}
 		}

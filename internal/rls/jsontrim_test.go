@@ -65,13 +65,15 @@ func TestAJSONRequestGetsTheSameAnswerAtAnySize(t *testing.T) {
 		body   string
 		status int
 	}{
-		"most descriptors":     {jsonRequest(jsonDescriptor(entry, 2), descriptors.MaxDescriptors), 200},
-		"most entries":         {jsonRequest(jsonDescriptor(entry, descriptors.MaxEntries), 9), 200},
+		"most descriptors":     {jsonRequest(jsonDescriptor("{}", 2), descriptors.MaxDescriptors), 200},
+		"most entries":         {jsonRequest(jsonDescriptor(entry, descriptors.MaxEntries), 2), 200},
 		"commas in a value":    {jsonRequest(jsonDescriptor(`{"key":"\"]]`+strings.Repeat(",", 300)+`"}`, 1), 1), 200},
-		"one descriptor more":  {jsonRequest(jsonDescriptor(entry, 1), descriptors.MaxDescriptors+1), 429},
+		"one descriptor more":  {jsonRequest("{}", descriptors.MaxDescriptors+1), 429},
 		"one entry more":       {jsonRequest(jsonDescriptor(entry, descriptors.MaxEntries+1), 2), 429},
-		"too many descriptors": {jsonRequest(jsonDescriptor(entry, 1), 1000), 429},
-		"too many entries":     {jsonRequest(jsonDescriptor(entry, 100), 2), 429},
+		"too many descriptors": {jsonRequest(jsonDescriptor(entry, 1), 5000), 429},
+		"too many entries":     {jsonRequest(jsonDescriptor(entry, 3000), 2), 429},
+		"most entries in all":  {jsonRequest(jsonDescriptor("{}", 1024), descriptors.MaxRequestEntries/1024), 200},
+		"too many in all":      {jsonRequest(jsonDescriptor("{}", 1024), descriptors.MaxRequestEntries/1024+2), 429},
 	} {
 		small := f.postJSON(c.body)
 		large := f.postJSON(c.body + strings.Repeat(" ", smallJSONBytes))

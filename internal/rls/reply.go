@@ -2,6 +2,7 @@ package rls
 
 import (
 	"maps"
+	"slices"
 	"strconv"
 
 	"google.golang.org/protobuf/types/known/structpb"
@@ -12,7 +13,7 @@ import (
 )
 
 // appendReply appends a decision as a RateLimitResponse.
-func appendReply(bytes []byte, d *engine.Decision, limitHeaders *HeaderNames) []byte {
+func (s *Service) appendReply(bytes []byte, d *engine.Decision) []byte {
 	e := encoder{bytes}
 	e.code(responseCode, d.Refused())
 
@@ -20,40 +21,48 @@ func appendReply(bytes []byte, d *engine.Decision, limitHeaders *HeaderNames) []
 	var ruleMetadata *structpb.Struct
 	for i := range d.Descriptors {
 		match := &d.Matches[i]
-		s := statusOf(d, match)
-		e.status(&s)
+		own := statusOf(d, match)
+		e.status(&own)
 
 		// With quota_mode a request can be admitted although one of its limits
 		// is used up. The headers must not describe that one.
-		agreesWithReply := s.overLimit == d.Refused()
-		if s.limit != nil && agreesWithReply && s.tighterThan(&tightest) {
-			tightest = s
+		agreesWithReply := own.overLimit == d.Refused()
+		if own.limit != nil && agreesWithReply && own.tighterThan(&tightest) {
+			tightest = own
 		}
-		withinRulesLimits := match.Outcome == descriptors.Limited && !match.Overridden && !s.overLimit
+		withinRulesLimits := match.Outcome == descriptors.Limited && !match.Overridden && !own.overLimit
 		if withinRulesLimits {
 			ruleMetadata = merged(ruleMetadata, match.Rule.Metadata)
 		}
 	}
 
-	if limitHeaders != nil && tightest.limit != nil {
-		e.header(limitHeaders.Limit, strconv.FormatUint(tightest.limit.Size, 10))
-		e.header(limitHeaders.Remaining, strconv.FormatUint(tightest.remaining, 10))
-		e.header(limitHeaders.Reset, strconv.FormatUint(tightest.resetSeconds, 10))
+	if s.LimitHeaders != nil && tightest.limit != nil {
+		e.header(s.LimitHeaders.Limit, strconv.FormatUint(tightest.limit.Size, 10))
+		e.header(s.LimitHeaders.Remaining, strconv.FormatUint(tightest.remaining, 10))
+		e.header(s.LimitHeaders.Reset, strconv.FormatUint(tightest.resetSeconds, 10))
 	}
 	if d.Refused() {
-		encodeRefusal(&e, d)
+		s.encodeRefusal(&e, d)
 	}
 	encodeMetadata(&e, d, ruleMetadata)
 	return e.bytes
 }
 
 // encodeRefusal writes the headers and the body that Envoy sends to a refused client.
-func encodeRefusal(e *encoder, d *engine.Decision) {
+func (s *Service) encodeRefusal(e *encoder, d *engine.Decision) {
 	if d.Wait != ratelimit.Never {
 		e.header("retry-after", strconv.FormatUint(seconds(d.Wait), 10))
 	}
+	if s.BodyNeedsName && !refusedByNamedLimit(d) {
+		return
+	}
 	e.header("content-type", "application/problem+json")
 	e.message(responseBody, func() { e.bytes = appendProblem(e.bytes, d) })
+}
+
+// refusedByNamedLimit reports whether RefusedBy is a limit's own name, and not a rule's label.
+func refusedByNamedLimit(d *engine.Decision) bool {
+	return d.RefusedBy != "" && slices.ContainsFunc(d.Limits, func(l *descriptors.Limit) bool { return l.Name == d.RefusedBy })
 }
 
 // encodeMetadata writes the dynamic metadata, which Envoy's config and access log can read.

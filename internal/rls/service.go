@@ -17,6 +17,7 @@ import (
 )
 
 // HeaderNames name the headers in which a reply reports its tightest limit.
+// A header whose name is empty is left out.
 type HeaderNames struct{ Limit, Remaining, Reset string }
 
 // Service answers requests from an engine. [NewServer] serves it over gRPC, and
@@ -25,6 +26,9 @@ type Service struct {
 	Engine *engine.Engine
 	// LimitHeaders, if not nil, are added to replies.
 	LimitHeaders *HeaderNames
+	// BodyNeedsName leaves a refusal without a body unless its limit has a name. The body would
+	// otherwise show the rule's keys, which Envoy Gateway makes from a namespace and a route.
+	BodyNeedsName bool
 }
 
 // exchange is one request with its decision and its encoded reply.
@@ -62,7 +66,7 @@ func (s *Service) answer(ctx context.Context, x *exchange) error {
 	if err := s.Engine.Decide(ctx, &x.request, &x.decision); err != nil {
 		return err
 	}
-	x.reply = appendReply(make([]byte, 0, usualReplyBytes+2*len(x.decision.Receipt)), &x.decision, s.LimitHeaders)
+	x.reply = s.appendReply(make([]byte, 0, usualReplyBytes+2*len(x.decision.Receipt)), &x.decision)
 	return nil
 }
 

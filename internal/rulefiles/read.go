@@ -19,8 +19,17 @@ const maxFolderDepth = 16
 type Listing struct {
 	// Files hold rules. They are in the order of their names, on every replica.
 	Files []string
-	// Skipped are the files in a folder that are not named *.yaml or *.yml.
-	Skipped []string
+	// Skipped are the entries of a folder that a user may take for rules, and WhySkipped says what kind they are.
+	Skipped    []string
+	WhySkipped string
+}
+
+// Lister finds the rule files as they are now.
+type Lister func() (Listing, error)
+
+// At returns the lister that calls [List] on a path.
+func At(path string) Lister {
+	return func() (Listing, error) { return List(path) }
 }
 
 // List returns path if it is a file, or else the rule files in and below it.
@@ -29,7 +38,7 @@ func List(path string) (Listing, error) {
 	if err != nil || !info.IsDir() {
 		return Listing{Files: []string{path}}, err
 	}
-	var l Listing
+	l := Listing{WhySkipped: "files that are not named *.yaml or *.yml"}
 	if err := l.addFolder(path, 0); err != nil {
 		return l, err
 	}

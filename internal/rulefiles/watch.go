@@ -19,12 +19,12 @@ const (
 	settlePolls = 4
 )
 
-// Watcher puts the rules at a path in force, and does so again whenever they change.
+// Watcher puts the rules of some files in force, and does so again whenever they change.
 //
 // It polls their content. File events would need a case for each way of saving
 // and mounting a file, and would still miss some.
 type Watcher struct {
-	path  string
+	list  Lister
 	rules *activerules.Holder
 	log   *slog.Logger
 	seed  maphash.Seed
@@ -37,27 +37,27 @@ type Watcher struct {
 }
 
 // NewWatcher returns a watcher that has not loaded anything yet.
-func NewWatcher(path string, rules *activerules.Holder, log *slog.Logger) *Watcher {
-	return &Watcher{path: path, rules: rules, log: log, seed: maphash.MakeSeed()}
+func NewWatcher(list Lister, rules *activerules.Holder, log *slog.Logger) *Watcher {
+	return &Watcher{list: list, rules: rules, log: log, seed: maphash.MakeSeed()}
 }
 
-// Load loads what is at the path now, without waiting for it to settle.
+// Load loads the files as they are now, without waiting for them to settle.
 func (w *Watcher) Load() error {
 	fingerprint := w.fingerprint()
 	return w.load(fingerprint, w.read())
 }
 
-// snapshot is what was read from the path, or why it could not be read.
+// snapshot is what was read from the files, or why they could not be read.
 type snapshot struct {
 	sources []ruleyaml.Source
-	skipped []string
+	listing Listing
 	err     error
 }
 
 func (w *Watcher) read() snapshot {
-	listing, listErr := List(w.path)
+	listing, listErr := w.list()
 	sources, readErr := listing.Read()
-	return snapshot{sources: sources, skipped: listing.Skipped, err: cmp.Or(listErr, readErr)}
+	return snapshot{sources: sources, listing: listing, err: cmp.Or(listErr, readErr)}
 }
 
 // load puts the files with a fingerprint in force, or returns why not.
@@ -67,8 +67,8 @@ func (w *Watcher) load(fingerprint uint64, files snapshot) error {
 		w.rules.Fail(files.err)
 		return files.err
 	}
-	if len(files.skipped) > 0 {
-		w.log.Warn("files that are not named *.yaml or *.yml are not read as rules", "files", files.skipped)
+	if len(files.listing.Skipped) > 0 {
+		w.log.Warn(files.listing.WhySkipped+" are not read as rules", "files", files.listing.Skipped)
 	}
 	return w.rules.Load(ruleyaml.Parse(files.sources...), w.rules.Rules().CheckNotTruncated)
 }
@@ -111,7 +111,7 @@ func (w *Watcher) poll() {
 func (w *Watcher) fingerprint() uint64 {
 	var hash maphash.Hash
 	hash.SetSeed(w.seed)
-	listing, err := List(w.path)
+	listing, err := w.list()
 	for _, path := range listing.Files {
 		_, _ = hash.WriteString("\x00" + path + "\x00")
 		err = cmp.Or(err, copyFile(&hash, path))

@@ -54,7 +54,7 @@ func watch(t *testing.T, prepare, test func(*folder)) {
 		log := slog.New(slog.DiscardHandler)
 		f := &folder{t: t, path: t.TempDir(), rules: activerules.New(log), hangUp: make(chan os.Signal)}
 		prepare(f)
-		watcher := rulefiles.NewWatcher(f.path, f.rules, log)
+		watcher := rulefiles.NewWatcher(rulefiles.At(f.path), f.rules, log)
 		rig.Must(t, watcher.Load())
 		go watcher.Run(t.Context(), f.hangUp)
 		test(f)

@@ -10,7 +10,7 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/rls"
 )
 
-// headerNamesFlag is the flag that names the three limit headers.
+// headerNamesFlag is the flag that names the three limit headers. An empty name leaves its header out.
 type headerNamesFlag rls.HeaderNames
 
 func (h *headerNamesFlag) Type() string   { return "limit,remaining,reset" }
@@ -21,7 +21,7 @@ func (h *headerNamesFlag) Set(text string) error {
 	for i := range names {
 		names[i] = strings.TrimSpace(names[i])
 	}
-	isInvalid := func(name string) bool { return !httpguts.ValidHeaderFieldName(name) }
+	isInvalid := func(name string) bool { return name != "" && !httpguts.ValidHeaderFieldName(name) }
 	if len(names) != 3 || slices.ContainsFunc(names, isInvalid) {
 		return fmt.Errorf("%q is not three header names, such as X-Limit,X-Remaining,X-Reset", text)
 	}

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -37,6 +36,7 @@ const (
 type endpoints struct {
 	service *rls.Service
 	metrics http.Handler
+	debug   http.Handler
 	// rulesArrived reports whether the first rules are in force. Until then calls fail.
 	rulesArrived func() bool
 	// canDecide reports whether the replica has its rules, and the accounts that they need.
@@ -47,8 +47,8 @@ type endpoints struct {
 type listeners struct {
 	grpc *rls.Server
 	http *http.Server
-	// metrics is nil unless the metrics have a port of their own.
-	metrics  *http.Server
+	// extras serve the metrics port and the debug port, where those are open.
+	extras   []*http.Server
 	httpAddr *net.TCPAddr
 
 	// failed receives the error of each server that stops.
@@ -69,7 +69,7 @@ func startListeners(given ListenerSettings, origins settings.Origins, served end
 	if err != nil {
 		return nil, err
 	}
-	ports, err := openPorts(given, origins)
+	ports, err := openPorts(given, origins, log)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func startListeners(given ListenerSettings, origins settings.Origins, served end
 	l := &listeners{
 		grpc:      rls.NewServer(served.service, options...),
 		httpAddr:  ports.http.Addr().(*net.TCPAddr),
-		failed:    make(chan error, 3),
+		failed:    make(chan error, 4),
 		signals:   make(chan os.Signal, 2),
 		canDecide: served.canDecide,
 		drainTime: given.DrainTime,
@@ -89,12 +89,20 @@ func startListeners(given ListenerSettings, origins settings.Origins, served end
 
 	go func() { l.failed <- l.grpc.Serve(ports.grpc) }()
 	go func() { l.failed <- l.http.Serve(ports.http) }()
-	if ports.metrics != nil {
-		l.metrics = newHTTPServer(onlyAt(given.MetricsPath, served.metrics))
-		go func() { l.failed <- l.metrics.Serve(ports.metrics) }()
-	}
+	l.serveExtra(ports.metrics, onlyAt(given.MetricsPath, served.metrics))
+	l.serveExtra(ports.debug, served.debug)
 	log.Info("listening", "grpc", ports.grpc.Addr().String(), "http", ports.http.Addr().String())
 	return l, nil
+}
+
+// serveExtra serves the metrics port or the debug port, unless that is nil.
+func (l *listeners) serveExtra(port net.Listener, handler http.Handler) {
+	if port == nil {
+		return
+	}
+	server := newHTTPServer(handler)
+	l.extras = append(l.extras, server)
+	go func() { l.failed <- server.Serve(port) }()
 }
 
 // ready reports whether callers should send calls to this replica.
@@ -137,46 +145,9 @@ func (l *listeners) stop() {
 	l.grpc.GracefulStop()
 	_ = l.http.Shutdown(ctx)
 	signal.Stop(l.signals)
-	if l.metrics != nil {
-		_ = l.metrics.Close()
+	for _, server := range l.extras {
+		_ = server.Close()
 	}
-}
-
-// ports are the open sockets of the listeners. metrics is nil unless it was asked for.
-type ports struct{ grpc, http, metrics net.Listener }
-
-// openPorts opens all the ports, or none.
-func openPorts(given ListenerSettings, origins settings.Origins) (ports, error) {
-	var opened ports
-	fail := func(setting string, err error) (ports, error) {
-		err = origins.Blame(setting, err)
-		for _, listener := range []net.Listener{opened.metrics, opened.grpc} {
-			if listener != nil {
-				err = errors.Join(err, listener.Close())
-			}
-		}
-		return ports{}, err
-	}
-
-	var err error
-	if given.MetricsAddr != "" {
-		if !strings.HasPrefix(given.MetricsPath, "/") {
-			return fail("metrics-path", fmt.Errorf("%q is not a path such as /metrics", given.MetricsPath))
-		}
-		opened.metrics, err = listen(given.MetricsAddr)
-		if err != nil {
-			return fail("metrics-addr", err)
-		}
-	}
-	opened.grpc, err = listen(given.GRPCAddr)
-	if err != nil {
-		return fail("grpc-addr", err)
-	}
-	opened.http, err = listen(given.HTTPAddr)
-	if err != nil {
-		return fail("http-addr", err)
-	}
-	return opened, nil
 }
 
 // grpcOptions returns the gRPC server's options: the age of connections, the wait for rules, and TLS.

@@ -51,6 +51,7 @@ func startRules(
 	given RuleSettings, origins settings.Origins, inForce *activerules.Holder,
 	counts *metrics.Metrics, tasks *tasks, log *slog.Logger,
 ) (ruleSource, error) {
+	inForce.QuotaMode = given.QuotaMode
 	// SIGHUP reloads the files. It is caught under xDS too, or it would end the process.
 	hangUps := make(chan os.Signal, 1)
 	signal.Notify(hangUps, syscall.SIGHUP)
@@ -61,7 +62,11 @@ func startRules(
 	if err := origins.Without("xds-server", "xds-"); err != nil {
 		return ruleSource{}, err
 	}
-	watcher := rulefiles.NewWatcher(given.Path, inForce, log)
+	list := given.List
+	if list == nil {
+		list = rulefiles.At(given.Path)
+	}
+	watcher := rulefiles.NewWatcher(list, inForce, log)
 	if err := watcher.Load(); err != nil {
 		return ruleSource{}, WithRulesAdvice(given.Path, err)
 	}
@@ -109,14 +114,16 @@ func (c *lateRuleCheck) check(rules *descriptors.Rules) error {
 	return (*check)(rules)
 }
 
-// WithRulesAdvice returns err, unless nothing exists at path. Then it returns
+// WithRulesAdvice returns err, unless it is that nothing exists at path. Then it returns
 // an error that shows how to write a first rule file.
 func WithRulesAdvice(path string, err error) error {
-	if _, statErr := os.Stat(path); !errors.Is(statErr, fs.ErrNotExist) {
+	_, statErr := os.Stat(path)
+	if !errors.Is(err, fs.ErrNotExist) || !errors.Is(statErr, fs.ErrNotExist) {
 		return err
 	}
 	return fmt.Errorf(`there are no rules at %s
 
+Run tollgate init for starter rules and an Envoy config.
 Name a rule file or folder with --rules PATH or TOLLGATE_RULES. A first file:
 
   domain: api

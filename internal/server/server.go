@@ -12,6 +12,7 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/activerules"
 	"github.com/tollgate-rls/tollgate/internal/activity"
+	"github.com/tollgate-rls/tollgate/internal/debugport"
 	"github.com/tollgate-rls/tollgate/internal/engine"
 	"github.com/tollgate-rls/tollgate/internal/metrics"
 	"github.com/tollgate-rls/tollgate/internal/rls"
@@ -116,7 +117,8 @@ func Run(ctx context.Context, options Options) error {
 	}
 
 	public, err := startListeners(given.Listeners, origins, endpoints{
-		service:      &rls.Service{Engine: decider, LimitHeaders: given.limitHeaders()},
+		service:      &rls.Service{Engine: decider, LimitHeaders: given.limitHeaders(), BodyNeedsName: given.Rules.XDS.Server != ""},
+		debug:        debugport.Handler(inForce.Rules),
 		metrics:      counts.Handler(),
 		rulesArrived: source.arrived,
 		canDecide:    func() bool { return source.arrived() && live.ready() },

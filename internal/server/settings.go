@@ -13,6 +13,7 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/certs"
 	"github.com/tollgate-rls/tollgate/internal/redisconn"
 	"github.com/tollgate-rls/tollgate/internal/rls"
+	"github.com/tollgate-rls/tollgate/internal/rulefiles"
 	"github.com/tollgate-rls/tollgate/internal/settings"
 	"github.com/tollgate-rls/tollgate/internal/tracing"
 	"github.com/tollgate-rls/tollgate/internal/xds"
@@ -71,12 +72,16 @@ func (s *Settings) limitHeaders() *rls.HeaderNames {
 // RuleSettings say where the rules come from: files, or an xDS server.
 type RuleSettings struct {
 	Path string
-	XDS  xds.Settings
+	// List, if set, finds the files in place of Path. It has no flag.
+	List      rulefiles.Lister
+	XDS       xds.Settings
+	QuotaMode bool
 }
 
 func (s *RuleSettings) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.Path, "rules", DefaultRules, "`path` of a rule file, or of a folder of *.yaml and *.yml")
 	s.XDS.AddFlags(flags)
+	settings.Switch(flags, &s.QuotaMode, "quota-mode", "put every rule in quota_mode")
 }
 
 // StoreSettings say where usage is kept, and how to decide when that fails.
@@ -97,16 +102,19 @@ func (s *StoreSettings) addFlags(flags *pflag.FlagSet) {
 	flags.Var(settings.Count(&s.MaxKeys, ratelimit.DefaultMaxKeys), "memory-max-keys", "the most usages kept in memory")
 }
 
-// ListenerSettings describe the public ports: gRPC, HTTP, and one for the metrics alone.
+// ListenerSettings describe the public ports: gRPC, HTTP, one for the metrics alone, and the debug port.
 type ListenerSettings struct {
 	GRPCAddr              string
 	HTTPAddr              string
 	MetricsAddr           string
 	MetricsPath           string
+	DebugAddr             string
 	HealthcheckNeedsRules bool
 	TLS                   certs.Files
 	MaxConnectionAge      time.Duration
 	DrainTime             time.Duration
+	// ExtraPortsOptional makes it only a warning if MetricsAddr or DebugAddr cannot be opened. It has no flag.
+	ExtraPortsOptional bool
 }
 
 func (s *ListenerSettings) addFlags(flags *pflag.FlagSet) {
@@ -114,6 +122,7 @@ func (s *ListenerSettings) addFlags(flags *pflag.FlagSet) {
 	flags.Var(settings.Address(&s.HTTPAddr, "127.0.0.1:8080"), "http-addr", "where /json, /healthcheck, /readyz and /metrics are")
 	flags.Var(settings.Address(&s.MetricsAddr, ""), "metrics-addr", "one more listener, with the metrics alone")
 	flags.StringVar(&s.MetricsPath, "metrics-path", "/metrics", "`path` of the metrics on that listener")
+	flags.Var(settings.Address(&s.DebugAddr, ""), "debug-addr", "a listener with the /rlconfig and /stats of envoyproxy/ratelimit")
 	settings.Switch(flags, &s.HealthcheckNeedsRules, "healthcheck-needs-rules", "fail /healthcheck until the first rules are in")
 	flags.StringVar(&s.TLS.Cert, "grpc-tls-cert", "", "`file` of the certificate for gRPC")
 	flags.StringVar(&s.TLS.Key, "grpc-tls-key", "", "`file` of that certificate's key")

@@ -22,6 +22,8 @@ func startTracing(given tracing.Options, origins settings.Origins, tasks *tasks,
 	if given.Endpoint == "" {
 		return nil, nil
 	}
+	_, given.ServiceNameGiven = origins["trace-service-name"]
+	_, given.SampleRateGiven = origins["trace-sample-rate"]
 	tracer, err := tracing.New(tasks.ctx, given, log)
 	if err != nil {
 		return nil, origins.Blame("otlp-endpoint", err)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/url"
+	"os"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -31,6 +32,8 @@ type Options struct {
 	// SampleRate is the share to trace of the calls whose caller has not already chosen.
 	SampleRate  float64
 	ServiceName string
+	// These say which of the two the user chose. OpenTelemetry's own variables beat one that is only a default.
+	SampleRateGiven, ServiceNameGiven bool
 }
 
 // Tracer makes a span of each sampled decision, and sends them in the background.
@@ -47,21 +50,31 @@ func New(ctx context.Context, options Options, log *slog.Logger) (*Tracer, error
 		return nil, err
 	}
 	otel.SetErrorHandler(&errorLog{log: log})
-	// A malformed OTEL_RESOURCE_ATTRIBUTES still leaves the rest.
-	service, err := resource.New(ctx, resource.WithHost(), resource.WithFromEnv(),
-		resource.WithAttributes(attribute.String("service.name", options.ServiceName)))
-	if err != nil {
-		otel.Handle(err)
+	parts := []sdktrace.TracerProviderOption{sdktrace.WithBatcher(exporter), sdktrace.WithResource(newResource(ctx, options))}
+	// With no sampler of ours, the SDK takes the one that the variable names.
+	if options.SampleRateGiven || os.Getenv("OTEL_TRACES_SAMPLER") == "" {
+		parts = append(parts, sdktrace.WithSampler(sdktrace.ParentBased(sdktrace.TraceIDRatioBased(options.SampleRate))))
 	}
-	provider := sdktrace.NewTracerProvider(
-		sdktrace.WithBatcher(exporter), sdktrace.WithResource(service),
-		sdktrace.WithSampler(sdktrace.ParentBased(sdktrace.TraceIDRatioBased(options.SampleRate))),
-	)
+	provider := sdktrace.NewTracerProvider(parts...)
 	return &Tracer{
 		provider: provider, tracer: provider.Tracer("tollgate"),
 		// Envoy's Zipkin tracer sends B3 headers. If a call also has W3C's, those win.
 		propagator: propagation.NewCompositeTextMapPropagator(b3.New(), propagation.TraceContext{}),
 	}, nil
+}
+
+// newResource describes this service. Of two names, the later one wins.
+func newResource(ctx context.Context, options Options) *resource.Resource {
+	name := resource.WithAttributes(attribute.String("service.name", options.ServiceName))
+	parts := []resource.Option{resource.WithHost(), name, resource.WithFromEnv()}
+	if options.ServiceNameGiven {
+		parts = append(parts, name)
+	}
+	service, err := resource.New(ctx, parts...)
+	if err != nil {
+		otel.Handle(err) // a malformed OTEL_RESOURCE_ATTRIBUTES still leaves the rest
+	}
+	return service
 }
 
 func newExporter(ctx context.Context, options Options) (sdktrace.SpanExporter, error) {

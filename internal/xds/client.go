@@ -5,6 +5,7 @@ package xds
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"math/rand/v2"
@@ -22,6 +23,7 @@ import (
 	"google.golang.org/protobuf/types/known/anypb"
 
 	"github.com/tollgate-rls/tollgate/internal/activerules"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
 )
 
 const (
@@ -57,6 +59,9 @@ type refusal struct {
 
 // NewClient checks the settings. It does not connect yet.
 func NewClient(s Settings, rules *activerules.Holder, log *slog.Logger) (*Client, error) {
+	if s.IPv6Prefix < 1 || s.IPv6Prefix > spec.MaxIPv6Prefix {
+		return nil, fmt.Errorf("--xds-ipv6-prefix must be from 1 to %d", spec.MaxIPv6Prefix)
+	}
 	headers, err := s.headers()
 	if err != nil {
 		return nil, err
@@ -168,7 +173,7 @@ func (c *Client) apply(ctx context.Context, response *discoveryv3.DiscoveryRespo
 		return c.refused.cause
 	}
 
-	specs, err := toSpecs(resources, c.log)
+	specs, err := toSpecs(resources, c.settings.IPv6Prefix, c.log)
 	if err == nil {
 		err = c.rules.Load(specs)
 	} else {

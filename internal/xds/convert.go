@@ -4,10 +4,12 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	rlsconfv3 "github.com/envoyproxy/go-control-plane/ratelimit/config/ratelimit/v3"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
 )
 
@@ -16,6 +18,8 @@ import (
 type converter struct {
 	lines    lineCounter
 	problems spec.Problems
+	// ipv6Prefix is for each rule that matches many addresses.
+	ipv6Prefix uint8
 }
 
 // visit records the positions of the next fields in an origin.
@@ -33,10 +37,10 @@ func (c *converter) domain(config *rlsconfv3.RateLimitConfig) spec.Domain {
 	return domain
 }
 
-func (c *converter) rules(descriptors []*rlsconfv3.RateLimitDescriptor) []spec.Rule {
-	rules := make([]spec.Rule, len(descriptors))
+func (c *converter) rules(items []*rlsconfv3.RateLimitDescriptor) []spec.Rule {
+	rules := make([]spec.Rule, len(items))
 	c.lines.open()
-	for i, descriptor := range descriptors {
+	for i, descriptor := range items {
 		rules[i] = c.rule(descriptor)
 	}
 	c.lines.close(len(rules))
@@ -52,6 +56,10 @@ func (c *converter) rule(descriptor *rlsconfv3.RateLimitDescriptor) spec.Rule {
 		QuotaMode:      descriptor.QuotaMode,
 		Metadata:       descriptor.Metadata,
 		Origin:         spec.Origin{Position: c.lines.next()},
+	}
+	matchesManyValues := rule.Value == "" || strings.Contains(rule.Value, "*")
+	if rule.Key == descriptors.AddressKey && matchesManyValues {
+		rule.IPv6Prefix = c.ipv6Prefix
 	}
 	origin := &rule.Origin
 	c.lines.open()

@@ -27,7 +27,7 @@ type decodedResource struct {
 }
 
 // toSpecs turns resources into specs. Their order and version do not depend on the order of the resources.
-func toSpecs(resources []*anypb.Any, log *slog.Logger) (spec.Set, error) {
+func toSpecs(resources []*anypb.Any, ipv6Prefix uint8, log *slog.Logger) (spec.Set, error) {
 	decoded := make([]decodedResource, len(resources))
 	for i, resource := range resources {
 		var err error
@@ -44,7 +44,7 @@ func toSpecs(resources []*anypb.Any, log *slog.Logger) (spec.Set, error) {
 	hash := sha256.New()
 	for _, resource := range decoded {
 		hash.Write(resource.canonical)
-		c := converter{lines: lineCounter{file: resource.name}}
+		c := converter{lines: lineCounter{file: resource.name}, ipv6Prefix: ipv6Prefix}
 		set.Domains = append(set.Domains, c.domain(resource.config))
 		set.Problems = append(set.Problems, c.problems...)
 	}

@@ -28,7 +28,7 @@ func resource(t *testing.T, text string) *anypb.Any {
 
 func compile(resources ...*anypb.Any) (rules *descriptors.Rules, log string, err error) {
 	var logged bytes.Buffer
-	specs, err := toSpecs(resources, slog.New(slog.NewTextHandler(&logged, nil)))
+	specs, err := toSpecs(resources, 128, slog.New(slog.NewTextHandler(&logged, nil)))
 	if err == nil {
 		rules, err = descriptors.Build(specs)
 	}

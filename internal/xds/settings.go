@@ -19,6 +19,7 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/certs"
 	"github.com/tollgate-rls/tollgate/internal/settings"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
 )
 
 const (
@@ -33,6 +34,8 @@ type Settings struct {
 	NodeMetadata, Headers []settings.Pair
 	Plaintext             bool
 	TLS                   certs.Files
+	// IPv6Prefix stands in for the rule key ipv6_prefix, which xDS has no field for.
+	IPv6Prefix uint8
 }
 
 // AddFlags declares the settings.
@@ -46,6 +49,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.TLS.Cert, "xds-tls-cert", "", "`file` of the certificate to show it")
 	flags.StringVar(&s.TLS.Key, "xds-tls-key", "", "`file` of that certificate's key")
 	flags.StringVar(&s.TLS.PeerName, "xds-tls-server-name", "", "`name` to expect in its certificate, if not its host's")
+	flags.Uint8Var(&s.IPv6Prefix, "xds-ipv6-prefix", spec.MaxIPv6Prefix, "leading `bits` of an IPv6 address that tell clients apart in its rules")
 }
 
 // dial returns a connection that has not connected yet. It reads the certificates afresh,

@@ -117,10 +117,14 @@ func network(value string, bits int) string {
 	if !hasSeveralSpellings(value) {
 		return value
 	}
-	prefix := parseClient(value).address
+	parsed := parseClient(value)
+	prefix := parsed.address
 	switch {
 	case !prefix.IsValid():
 		return value
+	case bits == parsed.wrapper.Bits():
+		// Each address is to count apart, and many can have one IPv4 client inside.
+		return parsed.wrapper.String()
 	case prefix.Addr().Is4() && prefix.IsSingleIP():
 		return prefix.Addr().String()
 	}

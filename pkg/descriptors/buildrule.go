@@ -8,10 +8,13 @@ import (
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
 )
 
+// maxLabelKeys is the most keys in a label. It keeps a deep rule's label short enough for a metric.
+const maxLabelKeys = 32
+
 // ancestry describes the path from the top of the tree down to a rule.
 type ancestry struct {
 	depth int
-	// keys is the keys on the path, joined by dots.
+	// keys is the first maxLabelKeys keys on the path, joined by dots.
 	keys string
 	// hash identifies the path by its keys and values.
 	hash [sha256.Size]byte
@@ -25,10 +28,11 @@ type ancestry struct {
 
 // with returns the path extended by a rule. The value is the rule's, or its first range.
 func (a ancestry) with(rule *Rule, value string) ancestry {
-	if a.depth > 0 {
-		a.keys += "."
+	if a.depth == 0 {
+		a.keys = rule.Key
+	} else if a.depth < maxLabelKeys {
+		a.keys += "." + rule.Key
 	}
-	a.keys += rule.Key
 	a.depth++
 
 	id := append(make(identity, 0, 256), a.hash[:]...)
@@ -43,7 +47,7 @@ func (a ancestry) with(rule *Rule, value string) ancestry {
 
 // label returns the [Rule.Label] of the path's last rule.
 func (a ancestry) label() string {
-	if a.hasValue {
+	if a.hasValue || a.depth > maxLabelKeys {
 		return a.keys + "#" + hex.EncodeToString(a.hash[:4])
 	}
 	return a.keys

@@ -33,7 +33,7 @@ const (
 	Suspended   Outcome = "suspended"
 	// Unavailable is for any key, until the live data is loaded.
 	Unavailable Outcome = "unavailable"
-	// TooLarge is for a request past [MaxDescriptors] or [MaxEntries].
+	// TooLarge is for a request past [MaxDescriptors], [MaxEntries] or [MaxRequestEntries].
 	TooLarge Outcome = "too_large"
 )
 

@@ -245,9 +245,12 @@ func TestWhichCostsOverdraw(t *testing.T) {
 
 func TestOversizedRequestsAreRefused(t *testing.T) {
 	rules := load(t, domain("key: a, <1>", "key: many, rate_limit: ["+strings.Repeat("{capacity: 1, leak_rate: 1},", 64)+"]"))
+	deepest := strings.Repeat("a=1,", descriptors.MaxEntries-1)
+	mostEntries := slices.Repeat([]string{deepest}, descriptors.MaxRequestEntries/descriptors.MaxEntries)
 	for want, requests := range map[descriptors.Outcome][]*descriptors.Request{
-		"": {request(slices.Repeat([]string{"a=1"}, descriptors.MaxDescriptors)...), request(strings.Repeat("a=1,", descriptors.MaxEntries-1))},
+		"": {request(slices.Repeat([]string{"a=1"}, descriptors.MaxDescriptors)...), request(deepest), request(mostEntries...)},
 		descriptors.TooLarge: {
+			request(append(mostEntries, "a=1")...),
 			request(slices.Repeat([]string{"a=1"}, descriptors.MaxDescriptors+1)...), request(strings.Repeat("a=1,", descriptors.MaxEntries)),
 			request(slices.Repeat([]string{"many=1"}, 65)...),
 		},

@@ -6,10 +6,13 @@ import (
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
-// A request past these bounds is refused.
+// A request past these bounds is refused. They leave room for Envoy Gateway,
+// whose API allows 256 rules in a policy and 1,157 entries for one rule.
 const (
-	MaxDescriptors = 256
-	MaxEntries     = 32
+	MaxDescriptors = 4096
+	// MaxEntries is for one descriptor, and MaxRequestEntries for all of a request's together.
+	MaxEntries        = 2048
+	MaxRequestEntries = 1 << 16
 )
 
 // Request asks whether one call to an API may go ahead. Its strings may hold
@@ -72,10 +75,13 @@ func (r *Request) reportsCosts() bool {
 }
 
 func (r *Request) tooLarge() bool {
+	total := 0
 	for i := range r.Descriptors {
-		if len(r.Descriptors[i].Entries) > MaxEntries {
+		entries := len(r.Descriptors[i].Entries)
+		if entries > MaxEntries {
 			return true
 		}
+		total += entries
 	}
-	return len(r.Descriptors) > MaxDescriptors
+	return len(r.Descriptors) > MaxDescriptors || total > MaxRequestEntries
 }

@@ -24,6 +24,7 @@ var chart = rig.Root("deploy", "helm", "tollgate")
 type release struct {
 	deployment *appsv1.Deployment
 	service    *corev1.Service
+	headless   *corev1.Service
 	rules      *corev1.ConfigMap
 	budget     *policyv1.PodDisruptionBudget
 	policy     *networkingv1.NetworkPolicy
@@ -65,7 +66,12 @@ func decodeRelease(t *testing.T, rendered string) *release {
 		case "apps/v1 Deployment":
 			r.deployment = decode[appsv1.Deployment](t, m.text)
 		case "v1 Service":
-			r.service = decode[corev1.Service](t, m.text)
+			service := decode[corev1.Service](t, m.text)
+			if service.Spec.ClusterIP == corev1.ClusterIPNone {
+				r.headless = service
+			} else {
+				r.service = service
+			}
 		case "v1 ConfigMap":
 			r.rules = decode[corev1.ConfigMap](t, m.text)
 		case "policy/v1 PodDisruptionBudget":

@@ -154,6 +154,30 @@ func TestACallersSamplingIsFollowed(t *testing.T) {
 	}
 }
 
+func TestOpenTelemetrysVariablesBeatOnlyADefault(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		variables, service string
+		spans              int
+	}{
+		{"OTEL_SERVICE_NAME=edge", "edge", 1},
+		{"OTEL_TRACES_SAMPLER=traceidratio OTEL_TRACES_SAMPLER_ARG=0", "tollgate", 0},
+		{"OTEL_SERVICE_NAME=edge OTEL_TRACES_SAMPLER=always_off TOLLGATE_TRACE_SERVICE_NAME=own TOLLGATE_TRACE_SAMPLE_RATE=1", "own", 1},
+	} {
+		spans := &collector{spans: map[string][]*tracev1.Span{}}
+		server := httptest.NewServer(spans)
+		t.Cleanup(server.Close)
+		replica := rig.NewTollgate(t, "--otlp-endpoint", server.URL, "--otlp-protocol", "http")
+		replica.Env = append(replica.Env, strings.Fields(c.variables)...)
+		replica.Start()
+		rig.Dial(t, replica.GRPCAddr).Ask("api", "remote_address=192.0.2.1")
+		replica.Stop()
+		if got := len(spans.from(c.service)); got != c.spans {
+			t.Errorf("with %s, %s has %d spans, want %d", c.variables, c.service, got, c.spans)
+		}
+	}
+}
+
 func TestADeadCollectorStopsNothing(t *testing.T) {
 	t.Parallel()
 	replica := rig.StartTollgate(t, "--otlp-endpoint", "http://"+rig.FreeAddr(t))

@@ -144,6 +144,9 @@ func TestBeforeTheFirstRulesCallsFailButTheProbePasses(t *testing.T) {
 		}
 	}
 	expectWaiting()
+	if scraped := g.Get("/metrics").Body; !strings.Contains(scraped, `tollgate_rule_loads_total{result="success"} 0`) {
+		t.Errorf("the alert TollgateNoRules would not fire on:\n%s", scraped)
+	}
 	plane.offer("1", brokenPolicy)
 	plane.awaitAnswer("", true)
 	g.WaitForLog("xds:broken:")
@@ -189,6 +192,7 @@ func TestWrongXDSSettingsStopTheStart(t *testing.T) {
 		plain + "CONFIG_GRPC_XDS_CLIENT_ADDITIONAL_HEADERS=token:hunter2é":                       "a character that gRPC cannot send",
 		plain + "TOLLGATE_XDS_TLS_CA=ca.crt":                                                     "cannot apply with --xds-plaintext",
 		"TOLLGATE_XDS_SERVER=127.0.0.1:1 TOLLGATE_RULES=rules":                                   "not both",
+		plain + "TOLLGATE_XDS_IPV6_PREFIX=129":                                                   "must be from 1 to 128",
 		"TOLLGATE_XDS_NODE_ID=a":                                                                 "TOLLGATE_XDS_NODE_ID: it needs --xds-server too",
 	} {
 		expectNoStart(t, variables, want)

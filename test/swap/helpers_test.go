@@ -25,6 +25,7 @@ func newRatelimit(t *testing.T, variables string) *rig.Tollgate {
 	g := &rig.Tollgate{GRPCAddr: rig.FreeAddr(t), HTTPAddr: rig.FreeAddr(t)}
 	g.Process = rig.NewProcess(t, path, rig.Accepts(g.HTTPAddr))
 	loopback := []string{"HOST=127.0.0.1", "GRPC_HOST=127.0.0.1", "PORT=" + rig.Port(g.HTTPAddr), "GRPC_PORT=" + rig.Port(g.GRPCAddr)}
+	loopback = append(loopback, "DEBUG_HOST=127.0.0.1", "DEBUG_PORT="+rig.Port(rig.FreeAddr(t)))
 	g.StateDir = t.TempDir()
 	env = append(env, "TOLLGATE_DEFAULT_STATE_DIR="+g.StateDir)
 	g.Env = slices.Concat(env, strings.Fields(variables), loopback)
@@ -35,6 +36,13 @@ func startRatelimit(t *testing.T, variables string) *rig.Tollgate {
 	g := newRatelimit(t, variables)
 	g.Start()
 	return g
+}
+
+// debugGet fetches a path from a replica's debug port.
+func debugGet(t *testing.T, g *rig.Tollgate, path string) rig.Response {
+	const variable = "DEBUG_PORT="
+	at := slices.IndexFunc(g.Env, func(pair string) bool { return strings.HasPrefix(pair, variable) })
+	return rig.Fetch(t, "GET", "http://127.0.0.1:"+strings.TrimPrefix(g.Env[at], variable)+path, "")
 }
 
 // expectNoStart runs a replica that must end by itself, saying want.

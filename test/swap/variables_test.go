@@ -175,5 +175,5 @@ func TestAClientsCertificateMustHaveTheName(t *testing.T) {
 			t.Errorf("with the name %s, a call gives %v", name, err)
 		}
 	}
-	expectNoStart(t, variables+" GRPC_CLIENT_TLS_SAN=envoy.example", "set GRPC_CLIENT_TLS_CACERT too")
+	startRatelimit(t, variables+" GRPC_CLIENT_TLS_SAN=envoy.example").WaitForLog("GRPC_CLIENT_TLS_SAN ignored: any client may call")
 }

@@ -142,6 +142,10 @@ resources:
   requests: {cpu: 250m, memory: 128Mi}
   limits: {memory: 512Mi}
 
+# Fields of the pod's securityContext, which replace the chart's; null removes one.
+# The chart's user and groups are 65534, except on OpenShift, which picks them itself.
+podSecurityContext: {}
+
 podLabels: {}
 podAnnotations: {}
 nodeSelector: {}

@@ -5,15 +5,20 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/internal/document"
 )
 
 // maxAliasedValues bounds the number of values that a source's aliases expand to.
 const maxAliasedValues = 5_000_000
 
+// maxFileNesting bounds the depth of a rule file. Each level of rules is a list and a map.
+const maxFileNesting = 2*descriptors.MaxEntries + document.MaxNesting
+
 // boundsCheck finds a source that would be too large or too deep once its
 // aliases are expanded, without expanding them.
 type boundsCheck struct {
+	maxNesting int
 	// anchored holds the size of each anchored node that has been measured to its end.
 	anchored      map[*yaml.Node]treeSize
 	aliasedValues int
@@ -25,7 +30,9 @@ type boundsCheck struct {
 // treeSize is the size of a node with everything in it.
 type treeSize struct{ values, height int }
 
-func newBoundsCheck() *boundsCheck { return &boundsCheck{anchored: map[*yaml.Node]treeSize{}} }
+func newBoundsCheck(maxNesting int) *boundsCheck {
+	return &boundsCheck{maxNesting: maxNesting, anchored: map[*yaml.Node]treeSize{}}
+}
 
 // measure returns the expanded size of a node at a depth. It stops at the first failure.
 func (c *boundsCheck) measure(n *yaml.Node, depth int) treeSize {
@@ -33,8 +40,8 @@ func (c *boundsCheck) measure(n *yaml.Node, depth int) treeSize {
 	if n.Kind == yaml.AliasNode {
 		size = c.measureAlias(n)
 	}
-	if depth+size.height > document.MaxNesting {
-		c.failedAt, c.failure = n, fmt.Sprintf(document.TooDeep, document.MaxNesting)
+	if depth+size.height > c.maxNesting {
+		c.failedAt, c.failure = n, fmt.Sprintf(document.TooDeep, c.maxNesting)
 	}
 	for _, child := range n.Content {
 		if c.failedAt != nil {

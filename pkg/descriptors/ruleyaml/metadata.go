@@ -10,24 +10,29 @@ import (
 )
 
 // metadata reads a free-form map, which replies hand to Envoy as it is.
-func (r *reader) metadata(n document.Node) *structpb.Struct {
+// depth is the number of maps and lists of metadata around it.
+func (r *reader) metadata(n document.Node, depth int) *structpb.Struct {
 	values := map[string]*structpb.Value{}
 	for _, f := range r.Map(n, "metadata") {
 		if !f.Inherited || values[f.Name] == nil {
-			values[f.Name] = r.metadataValue(f.Value)
+			values[f.Name] = r.metadataValue(f.Value, depth+1)
 		}
 	}
 	return &structpb.Struct{Fields: values}
 }
 
-func (r *reader) metadataValue(n document.Node) *structpb.Value {
+func (r *reader) metadataValue(n document.Node, depth int) *structpb.Value {
+	if depth > document.MaxNesting {
+		r.Failf(n, document.TooDeep, document.MaxNesting)
+		return structpb.NewNullValue()
+	}
 	switch n.Kind() {
 	case document.Map:
-		return structpb.NewStructValue(r.metadata(n))
+		return structpb.NewStructValue(r.metadata(n, depth))
 	case document.List:
 		list := &structpb.ListValue{}
 		for _, item := range n.Items() {
-			list.Values = append(list.Values, r.metadataValue(item))
+			list.Values = append(list.Values, r.metadataValue(item, depth+1))
 		}
 		return structpb.NewListValue(list)
 	case document.Null:

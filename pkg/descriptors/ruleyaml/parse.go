@@ -15,7 +15,7 @@ import (
 
 // parse returns the root of each document that is not empty. If it returns
 // none, it has reported why.
-func (r *reader) parse(text []byte) []document.Node {
+func (r *reader) parse(text []byte, maxNesting int) []document.Node {
 	wholeFile := spec.Position{File: r.file}
 	if len(text) > MaxSourceBytes {
 		r.Problems.Failf(wholeFile, "larger than %d MiB; split it into several files", MaxSourceBytes>>20)
@@ -23,7 +23,7 @@ func (r *reader) parse(text []byte) []document.Node {
 	}
 	var roots []document.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	bounds := newBoundsCheck()
+	bounds := newBoundsCheck(maxNesting)
 	for {
 		var parsed yaml.Node
 		err := decoder.Decode(&parsed)

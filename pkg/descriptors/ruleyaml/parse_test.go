@@ -21,6 +21,7 @@ func TestFilesThatAreRefusedWhole(t *testing.T) {
 	nested := func(depth int) string {
 		return "domain: d\ndescriptors: " + strings.Repeat("[{key: a, descriptors: ", depth) + "[]" + strings.Repeat("}]", depth)
 	}
+	deepMetadata := "domain: d\ndescriptors: [{key: a, metadata: {a: " + strings.Repeat("[", 101) + strings.Repeat("]", 101) + "}}]"
 	if err := load(nested(descriptors.MaxEntries)); err != nil {
 		t.Fatal(err)
 	}
@@ -35,8 +36,9 @@ func TestFilesThatAreRefusedWhole(t *testing.T) {
 		"domain: d\ndescriptors: &a [*a]":     "a.yaml:2:18: this alias is inside the value that it refers to",
 		"[domain, d]":                         "a.yaml:1:1: a rule file must be a map",
 		string(bomb):                          "aliases expand to more than 5000000 values",
-		nested(descriptors.MaxEntries + 1):    "rules can be nested at most 32 deep",
-		nested(2000):                          "nested more than 100 deep",
+		nested(descriptors.MaxEntries + 1):    "rules can be nested at most 2048 deep",
+		nested(3000):                          "nested more than 4196 deep",
+		deepMetadata:                          "nested more than 100 deep",
 		strings.Repeat("#", MaxSourceBytes+1): "a.yaml: larger than 64 MiB",
 	} {
 		if err := load(text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {

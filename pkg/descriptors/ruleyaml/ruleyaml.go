@@ -40,7 +40,7 @@ func Parse(sources ...Source) spec.Set {
 	for _, source := range sources {
 		hash.Write(source.Text)
 		r := &reader{file: source.Name}
-		roots := r.parse(source.Text)
+		roots := r.parse(source.Text, maxFileNesting)
 		if len(roots) == 0 {
 			set.Incomplete = true
 		}
@@ -56,7 +56,7 @@ func Parse(sources ...Source) spec.Set {
 // ParseLimits is [descriptors.ParseLimits] for YAML, as a person types it on a command line.
 func ParseLimits(text []byte) ([]*descriptors.Limit, error) {
 	r := &reader{}
-	roots := r.parse(text)
+	roots := r.parse(text, document.MaxNesting)
 	if len(roots) == 0 {
 		return nil, r.Problems.WithoutPositions()
 	}

@@ -132,7 +132,7 @@ func (r *reader) rule(rule *spec.Rule, n document.Node) {
 		case "value_to_metric":
 			rule.ValueToMetric = r.Bool(f)
 		case "metadata":
-			rule.Metadata = r.metadata(f.Value)
+			rule.Metadata = r.metadata(f.Value, 0)
 		case "descriptors":
 			rule.Rules = r.rules(f)
 		}

@@ -65,3 +65,15 @@ sidecar:
   labels: {{ toJson .labels }}
 {{- end }}{{ end }}
 {{- end }}
+
+{{/* The pod's security context, as JSON. OpenShift gives a pod its user and groups, and refuses one that names others. */}}
+{{- define "tollgate.podSecurityContext" -}}
+{{- $context := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
+{{- if not (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
+{{- $_ := set $context "runAsUser" 65534 }}
+{{- $_ = set $context "runAsGroup" 65534 }}
+{{- if .Values.database.volumeClaim }}{{ $_ = set $context "fsGroup" 65534 }}{{ end }}
+{{- end }}
+{{- range $name, $value := .Values.podSecurityContext }}{{ $_ := set $context $name $value }}{{ end }}
+{{- toJson $context }}
+{{- end }}

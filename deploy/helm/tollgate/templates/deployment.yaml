@@ -27,14 +27,7 @@ spec:
       # A Service's variables would start with TOLLGATE_, as settings do.
       enableServiceLinks: false
       terminationGracePeriodSeconds: 60
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65534
-        runAsGroup: 65534
-        {{- if .Values.database.volumeClaim }}
-        fsGroup: 65534
-        {{- end }}
-        seccompProfile: {type: RuntimeDefault}
+      securityContext: {{ include "tollgate.podSecurityContext" . }}
       {{- with .Values.image.pullSecrets }}
       imagePullSecrets:
         {{- range . }}

@@ -7,8 +7,7 @@ package document
 
 import "github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
 
-// MaxNesting bounds the depth of a document. It leaves room for the most levels
-// of rules, each of which is a list and a map.
+// MaxNesting bounds the depth of a value, such as a list of limits or a rule's metadata.
 const MaxNesting = 100
 
 // The messages about a document as a whole.
