@@ -10,11 +10,24 @@
 //
 // A [Charge] is a cost against one limit, under a key that says whose usage it is.
 // A request may have several charges, and spends all of them or none. Allow is
-// built on [Store.Spend], which can also refund, set and undo.
+// built on [Store.Spend], which can also refund, set, raise and undo.
 //
 // Two stores wrap a shared one, usually in this order:
 //
 //	Fallback -> Refusals -> redisstore.Store -> Redis
+//
+// # Carrying usage into the next window
+//
+// A [Carry] lets an allowance outlive a fixed window. Take 60 a day and 40 of prepaid credit,
+// as one limit of 100. The caller keeps the record of credit, which is some seconds behind:
+//
+//  1. Just before midnight its record shows 65 used, so 5 of the credit are spent. Its charges
+//     have Carry{Since: midnight, Least: 5, Above: 65, Most: 35}. That does nothing yet.
+//  2. The day ends with 80 used. The new day carries 5 + (80 - 65) = 20, and admits 80.
+//  3. The record catches up. The caller makes the size 80, and gives a Carry for the next midnight.
+//
+// What a [Fallback] admitted in a window that ends during the outage never reaches the shared
+// store, so only that replica carries it, and only while it decides locally.
 //
 // # The refusal cache
 //

@@ -152,6 +152,9 @@ func TestRefusalsChangeNoResult(t *testing.T) {
 			for i := range charges {
 				n := dice.IntN(len(limits))
 				charges[i] = ratelimit.Charge{Key: fmt.Sprint(n), Limit: limits[n], Cost: dice.Cost(limits[n]), Shadow: dice.IntN(10) == 0}
+				if limits[n].Algorithm == ratelimit.FixedWindow && seed%3 == 0 {
+					charges[i].Carry = dice.Carry(limits[n], clock.Now())
+				}
 				if dice.IntN(30) == 0 {
 					charges[i].Op = ratelimit.Refund
 				}

@@ -20,7 +20,9 @@ import (
 
 func TestConformsOnCluster(t *testing.T) {
 	t.Parallel()
-	conform(t, rig.StartCluster(t).NewClient())
+	client := rig.StartCluster(t).NewClient()
+	conform(t, client)
+	t.Run("reads and raises find usage in format 1", func(t *testing.T) { readAndRaiseFormat1(t, client) })
 }
 
 func TestRacedReplicasNeverExceedALimitOnCluster(t *testing.T) {

@@ -31,8 +31,10 @@ func format1KeysOf(firstCharges []*ratelimit.Charge) (old format1Keys) {
 		if c.Group == nil || len(c.Group.Format1Names) == 0 {
 			continue
 		}
-		keyStart := c.Key[:strings.IndexByte(c.Key, '}')+1]
-		if c.Shadow {
+		// The key tells whether the usage is a shadow limit's. A Shadow charge may also read an enforced one.
+		nameAt := strings.IndexByte(c.Key, '}') + 1
+		keyStart := c.Key[:nameAt]
+		if strings.HasPrefix(c.Key[nameAt:], "~") {
 			keyStart += "~"
 		}
 		for _, name := range c.Group.Format1Names {

@@ -23,6 +23,11 @@ type randomKey struct {
 	former *ratelimit.Charge
 	// hadTwins is set once two buckets had one ID. No former charge is then made, since it could mean either.
 	hadTwins bool
+	// carry is that of every charge that may write the key, or nil. With only some of them,
+	// memory would let a count expire that Redis, on its own clock, still has.
+	carry *ratelimit.Carry
+	// readAt is the time that a raise of the key goes by. Its window may have ended.
+	readAt ratelimit.Time
 }
 
 // change resizes, renames, adds, removes or reorders the key's limits.
@@ -51,6 +56,9 @@ func (k *randomKey) change(dice storetest.Dice, now time.Time) {
 			k.limits[i].Window.FormerEnd = ratelimit.TimeOf(now.AddDate(0, 0, dice.IntN(30)))
 		}
 	}
+	if k.carry != nil {
+		k.carry = dice.Carry(k.limits[0], now)
+	}
 	k.group = &ratelimit.Group{}
 	for i := range k.limits {
 		k.group.AddBucket(k.names[i], &k.limits[i])
@@ -66,7 +74,7 @@ func (k *randomKey) change(dice storetest.Dice, now time.Time) {
 func fastPathRequest(dice storetest.Dice, keys []*randomKey, mostCharges int) (charges []ratelimit.Charge) {
 	for range 1 + dice.IntN(mostCharges) {
 		k := keys[dice.IntN(len(keys))]
-		c := ratelimit.Charge{Key: k.name, Limit: k.limits[0], Cost: 1 + k.limits[0].Size/4}
+		c := ratelimit.Charge{Key: k.name, Limit: k.limits[0], Cost: 1 + k.limits[0].Size/4, Carry: k.carry}
 		if c.Limit.IsBucket() {
 			c.Group = k.group
 		}
@@ -77,7 +85,7 @@ func fastPathRequest(dice storetest.Dice, keys []*randomKey, mostCharges int) (c
 
 func (k *randomKey) charge(dice storetest.Dice) ratelimit.Charge {
 	place := dice.IntN(len(k.limits))
-	c := ratelimit.Charge{Key: k.name, Limit: k.limits[place], Cost: dice.Cost(k.limits[place])}
+	c := ratelimit.Charge{Key: k.name, Limit: k.limits[place], Cost: dice.Cost(k.limits[place]), Carry: k.carry}
 	if c.Limit.IsBucket() {
 		c.Group, c.Place = k.group, uint8(place)
 	}
@@ -93,6 +101,9 @@ func (k *randomKey) charge(dice storetest.Dice) ratelimit.Charge {
 		c.Op = ratelimit.Set
 	case 2:
 		c.Cost = 0
+		if dice.IntN(2) == 0 {
+			c.Carry = nil
+		}
 	case 3:
 		c.Cost = math.MaxUint64 >> dice.IntN(64)
 	case 4, 5:
@@ -101,6 +112,10 @@ func (k *randomKey) charge(dice storetest.Dice) ratelimit.Charge {
 		c.Shadow = true
 	case 7, 8, 9:
 		c.Cost, c.Reserve = 2*c.Cost, true
+	case 10, 11, 12, 13:
+		if c.Limit.Algorithm == ratelimit.FixedWindow {
+			c = c.Raise(2*c.Cost, ratelimit.Result{At: k.readAt})
+		}
 	}
 	return c
 }
@@ -149,9 +164,16 @@ func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 		if seed%4 == 1 {
 			keys[0].limits[0], keys[1].limits[0] = dice.LeaseLimit(), dice.LeaseLimit()
 		}
+		if seed%5 == 2 {
+			for keys[0].limits[0].Algorithm != ratelimit.FixedWindow {
+				keys[0].limits[0] = dice.Limit()
+			}
+			keys[0].carry = dice.Carry(keys[0].limits[0], clock.Now())
+		}
 		var undos []ratelimit.Charge
 		for range 40 {
 			clock.Advance(dice.Pause(keys[0].limits[0]))
+			keys[dice.IntN(len(keys))].readAt = ratelimit.TimeOf(clock.Now())
 			calls := make([]*call, 1+dice.IntN(5)*dice.IntN(2))
 			fast, mostCharges := seed%2 == 0 && dice.IntN(4) > 0, 1+dice.IntN(3)
 			for i := range calls {
@@ -174,12 +196,23 @@ func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 			for _, c := range calls {
 				for i, want := range storetest.Spend(t.Context(), t, inMemory, c.charges...) {
 					charge, got := c.charges[i], c.results[i]
+					if charge.Op == ratelimit.Raise && got.Changed != want.Changed {
+						t.Fatalf("seed %d, raise %+v: Changed is %v only on Redis", seed, charge, got.Changed)
+					}
+					seen[kindOf(&charge, &got, len(calls))]++
 					got.Changed = got.Changed || latest[charge.Key].Changed
 					latest[charge.Key] = got
+					// A moved start day can put off the fading of a sliding window. Its key's expiry follows only at the next write.
+					fadesLater := charge.Limit.Algorithm == ratelimit.SlidingWindow && charge.Limit.Window.FormerEnd > got.At
+					if fadesLater && !got.Changed {
+						delete(latest, charge.Key)
+					}
 					if got.Charged && charge.Op == ratelimit.Spend {
 						undos = append(undos, randomUndo(dice, charge, got))
 					}
-					seen[kindOf(&charge, &got, len(calls))]++
+					if got.Used+got.Remaining < charge.Limit.Size && charge.Carry != nil {
+						seen["carried"]++
+					}
 					// Redis, on its own clock, keeps a drained usage that memory has let expire.
 					got.Changed, got.Usage, got.Expiry = want.Changed, want.Usage, want.Expiry
 					if want.Expired == 0 {
@@ -196,7 +229,7 @@ func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 		}
 		store.Close()
 	}
-	for _, kind := range []string{"concurrent", "once", "former", "reserve", "undo", "rewritten", "refused", "in a batch", "alone", "no fast path", "fast path, joint", "fast path, independent"} {
+	for _, kind := range []string{"concurrent", "once", "former", "reserve", "undo", "carried", "raised", "not raised", "rewritten", "refused", "in a batch", "alone", "no fast path", "fast path, joint", "fast path, independent"} {
 		if seen[kind] < 100 {
 			t.Errorf("only %d cases were of the kind %q", seen[kind], kind)
 		}
@@ -222,6 +255,10 @@ func kindOf(c *ratelimit.Charge, result *ratelimit.Result, calls int) string {
 		return c.Limit.Algorithm.String()
 	case model.IsFormer(c.Group):
 		return "former"
+	case c.Op == ratelimit.Raise && result.Changed:
+		return "raised"
+	case c.Op == ratelimit.Raise:
+		return "not raised"
 	case c.Reserve:
 		return "reserve"
 	case c.Op == ratelimit.Undo:

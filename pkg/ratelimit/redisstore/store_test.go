@@ -98,6 +98,18 @@ func TestStateExpiresWhenItIsFreshAgain(t *testing.T) {
 	}
 }
 
+func TestACarryKeepsACountThroughTheNextWindow(t *testing.T) {
+	t.Parallel()
+	server := rig.StartRedis(t)
+	store := open(t, server.Client, redisstore.Options{Clock: storetest.NewClock().Now})
+	hourly, err := ratelimit.NewFixedWindow(10, 1, ratelimit.Hour)
+	rig.Must(t, err)
+	storetest.Spend(t.Context(), t, store, ratelimit.Charge{Key: "a", Limit: hourly, Cost: 5, Carry: &ratelimit.Carry{}})
+	if got := server.Expiry("tg1:a").Sub(storetest.Start); got.Round(time.Minute) != 2*time.Hour {
+		t.Errorf("the count expires after %v, want 2h", got)
+	}
+}
+
 func TestThreeReplicasAdmitExactlyTheLimit(t *testing.T) {
 	t.Parallel()
 	server := rig.StartRedis(t)

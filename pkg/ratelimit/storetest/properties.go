@@ -65,6 +65,23 @@ func (d Dice) Resize(l ratelimit.Limit) ratelimit.Limit {
 // Cost returns a cost that l could admit.
 func (d Dice) Cost(l ratelimit.Limit) uint64 { return 1 + d.Uint64N((l.Size+1)/2) }
 
+// Carry returns a Carry for a fixed window. It may be empty or huge, and may
+// apply since the window that holds now, since long before, or only later.
+func (d Dice) Carry(l ratelimit.Limit, now time.Time) *ratelimit.Carry {
+	if d.IntN(8) == 0 {
+		return &ratelimit.Carry{}
+	}
+	amount := func() uint64 {
+		if d.IntN(16) == 0 {
+			return math.MaxUint64 >> d.IntN(16)
+		}
+		return d.Cost(l) - d.Uint64N(2)
+	}
+	start, end := ratelimit.WindowAt(l.Window, ratelimit.TimeOf(now))
+	since := []ratelimit.Time{0, 1, start, start, start, start + 1, end}[d.IntN(7)]
+	return &ratelimit.Carry{Since: since, Least: amount() / 2, Above: amount() / 2, Most: amount()}
+}
+
 // Pause returns a time in which l gives back none, some or all of itself.
 func (d Dice) Pause(l ratelimit.Limit) time.Duration {
 	whole := max(l.Window.Length(), l.Lease).Seconds()

@@ -126,7 +126,7 @@ func Run(t *testing.T, newStore NewStore) {
 			t.Run(name, func(t *testing.T) { play(t, newStore, story.limit, story.steps) })
 		}
 	}
-	for _, set := range []map[string]func(*client){requestTests, groupTests, leaseTests, reserveTests} {
+	for _, set := range []map[string]func(*client){requestTests, groupTests, leaseTests, reserveTests, carryTests, raiseTests} {
 		for name, test := range set {
 			t.Run(name, func(t *testing.T) {
 				clock := NewClock()
