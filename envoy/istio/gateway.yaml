@@ -117,11 +117,15 @@ spec:
             - x-envoy-upstream-stream-duration-ms
             - x-api-key
             - x-tollgate-account
+            - x-tollgate-key-id
             - x-tollgate-tier
           request_headers_to_add:
             - header:
                 key: x-tollgate-account
                 value: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:account)%"
+            - header:
+                key: x-tollgate-key-id
+                value: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:key_id)%"
             - header:
                 key: x-tollgate-tier
                 value: "%DYNAMIC_METADATA(envoy.filters.http.ratelimit:tier)%"
@@ -158,7 +162,7 @@ spec:
                       matcher:
                         filter: envoy.filters.http.ratelimit
                         path: [{key: reason}]
-                        value: {string_match: {safe_regex: {regex: denied|suspended|unknown_tier}}}
+                        value: {string_match: {safe_regex: {regex: denied|suspended|forbidden_scope|unknown_tier}}}
                 - status_code: 503
                   filter:
                     metadata_filter:

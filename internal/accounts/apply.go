@@ -83,6 +83,12 @@ func (d *domain) applyKey(record *KeyRecord) {
 	row, number := d.keys.ensure(record.Digest)
 	k := &row.value
 	k.stamp, k.created = record.Stamp, uint32(record.Created)
+	k.terms.Store(d.keyTermsNumber(record))
+	if record.Name == "" {
+		delete(d.keyNames, number)
+	} else {
+		d.keyNames[number] = record.Name
+	}
 	k.expires.Store(int64(record.Expires))
 	k.revoked.Store(uint32(record.Revoked))
 
@@ -103,6 +109,20 @@ func (d *domain) applyKey(record *KeyRecord) {
 	}
 	k.next, holder.value.firstKey = holder.value.firstKey, number
 	k.account.Store(holderNumber)
+}
+
+// keyTermsNumber returns the row number of a key's limits and scopes, which it adds if they are new. It is 0 for none.
+func (d *domain) keyTermsNumber(record *KeyRecord) uint32 {
+	terms := KeyTerms{Limits: record.Limits, Scopes: record.Scopes}
+	if terms == (KeyTerms{}) {
+		return 0
+	}
+	row, number := d.keyTerms.ensure(terms)
+	if row.value == nil {
+		d.reportUnreadable(terms.Limits, "key", record.Digest.id())
+		row.value = descriptors.NewKeyTerms(storedLimits(terms.Limits), storedScopes(terms.Scopes))
+	}
+	return number
 }
 
 // applyRange stores a range, and puts it in the table of its action, if it has one.

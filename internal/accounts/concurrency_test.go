@@ -41,7 +41,7 @@ func raceChanges(t *testing.T, s store) {
 	rig.Must(t, <-imported)
 	for _, r := range append(replicas, start(t, s)) {
 		account, _ := r.sync().Account("api", "shared")
-		keys, _ := r.Keys("api", "shared", accounts.Query{})
+		keys, _ := r.Keys(r.t.Context(), "api", "shared", accounts.Query{})
 		if !account.Suspended || account.BillingDay != rounds+1 || keys.Total != 3*rounds || duplicates[0]+duplicates[1] != rounds {
 			t.Errorf("got %+v with %d keys; refused %v as duplicates", account, keys.Total, duplicates)
 		}

@@ -21,6 +21,8 @@ type domain struct {
 
 	accounts hashTable[string, account]
 	keys     hashTable[Digest, key]
+	// keyTerms has each combination of limits and scopes once, however many keys have it. Its keys have no Name.
+	keyTerms hashTable[KeyTerms, *descriptors.KeyTerms]
 	// tiers is replaced on each change.
 	tiers atomic.Pointer[map[tierKey]*tier]
 	// deny and allow have each range's expiry. They are replaced on each change.
@@ -31,6 +33,8 @@ type domain struct {
 	// grants has each account's grants, sorted by id.
 	grants map[string][]GrantRecord
 	ranges map[netip.Prefix]RangeRecord
+	// keyNames has the names of keys, by their row numbers. In the rows, the garbage collector would have to read them all.
+	keyNames map[uint32]string
 	// sharedTerms has the terms of plain contracts, which many accounts have in common.
 	sharedTerms map[Contract]*terms
 }
@@ -38,6 +42,7 @@ type domain struct {
 func newDomain(clock clock.Clock, log *slog.Logger) *domain {
 	d := &domain{clock: clock, log: log, ranges: map[netip.Prefix]RangeRecord{}, sharedTerms: map[Contract]*terms{}}
 	d.grants = map[string][]GrantRecord{}
+	d.keyNames = map[uint32]string{}
 	d.tiers.Store(&map[tierKey]*tier{})
 	d.deny.Store(new(bart.Table[Seconds]))
 	d.allow.Store(new(bart.Table[Seconds]))
@@ -69,6 +74,8 @@ type key struct {
 	// account is a row number. It is set last, and until then the key is unknown.
 	account atomic.Uint32
 	revoked atomic.Uint32
+	// terms is a row number of the domain's keyTerms, or 0 if the key has no limits and no scopes.
+	terms   atomic.Uint32
 	created uint32
 	// next is the row number of the account's next key, or 0.
 	next uint32
@@ -136,6 +143,9 @@ func (d *domain) Key(sum descriptors.Digest) descriptors.Key {
 	k := &row.value
 	holder := d.accounts.at(k.account.Load())
 	found := descriptors.Key{ID: k.id(), Account: holder.key}
+	if number := k.terms.Load(); number != 0 {
+		found.Own = d.keyTerms.at(number).value
+	}
 	withdrawn := k.revoked.Load() != 0 || d.passed(Seconds(k.expires.Load()))
 	if !withdrawn {
 		found.Terms = d.termsNow(&holder.value)
@@ -210,19 +220,25 @@ func (d *domain) account(id string) AccountRecord {
 	return record
 }
 
-// keyOf returns the record of a key's row.
-func (d *domain) keyOf(r *row[Digest, key]) KeyRecord {
+// keyOf returns the record of the key with a row number.
+func (d *domain) keyOf(number uint32) KeyRecord {
+	r := d.keys.at(number)
 	k := &r.value
-	return KeyRecord{
+	record := KeyRecord{
 		Digest: r.key, Stamp: k.stamp, Account: d.accounts.at(k.account.Load()).key,
 		Created: Seconds(k.created), Expires: Seconds(k.expires.Load()), Revoked: Seconds(k.revoked.Load()),
 	}
+	if terms := k.terms.Load(); terms != 0 {
+		record.KeyTerms = d.keyTerms.at(terms).key
+	}
+	record.Name = d.keyNames[number]
+	return record
 }
 
 // key returns a live key's record, and whether there is one.
 func (d *domain) key(sum Digest) (KeyRecord, bool) {
-	if r, _ := d.keys.find(sum); r != nil {
-		return d.keyOf(r), true
+	if r, number := d.keys.find(sum); r != nil {
+		return d.keyOf(number), true
 	}
 	return KeyRecord{}, false
 }
@@ -235,7 +251,7 @@ func (d *domain) keysOf(id string) iter.Seq[KeyRecord] {
 			return
 		}
 		for number := holder.value.firstKey; number != 0; number = d.keys.at(number).value.next {
-			if !yield(d.keyOf(d.keys.at(number))) {
+			if !yield(d.keyOf(number)) {
 				return
 			}
 		}

@@ -74,10 +74,12 @@ func (r *Registry) Import(ctx context.Context, domain string, readFile ImportRea
 	if options.DryRun {
 		r.Refresh(ctx)
 		_, err = r.workOut(0, Stamp(r.options.Clock.Now().UnixMicro()), build)
-	} else {
-		err = r.commitLarge(ctx, build)
+		return result, err
 	}
-	return result, err
+	if err := r.commitLarge(ctx, build); err != nil {
+		return result, err
+	}
+	return result, r.addKeyUses(ctx, domain, file.keyUses())
 }
 
 // importRun compares a file with the records as they are now.
@@ -173,6 +175,9 @@ func (r *importRun) importAccount(row *ImportedAccount) error {
 // and is not revoked, so that it can be enabled again.
 func (k *ImportedKey) appliedTo(old KeyRecord, now Seconds) KeyRecord {
 	next := old
+	next.Name = cmp.Or(k.Terms.Name, old.Name)
+	next.Limits = importedTerm(k.Terms.Limits, old.Limits)
+	next.Scopes = importedTerm(k.Terms.Scopes, old.Scopes)
 	if k.Expires.Given {
 		next.Expires = k.Expires.Value
 	}
@@ -185,6 +190,14 @@ func (k *ImportedKey) appliedTo(old KeyRecord, now Seconds) KeyRecord {
 		next.Expires = now
 	}
 	return next
+}
+
+// importedTerm returns a key's limits or scopes, given the file's and those that it has.
+func importedTerm(inFile, stored string) string {
+	if inFile == NoTerm {
+		return ""
+	}
+	return cmp.Or(inFile, stored)
 }
 
 // importKey adds a key to the change, unless it is revoked or already as the file wants it.
@@ -206,6 +219,10 @@ func (r *importRun) importKey(row *ImportedKey) error {
 		return nil
 	case !r.options.Update && (row.Disabled || row.Revoked):
 		return refuse(Conflict, "key", "it exists, and the row ends it; import with update to do that")
+	case !r.options.Update && next.KeyTerms != old.KeyTerms:
+		return refuse(Conflict, "key", "it exists with another name, limits or scopes; import with update to change them")
+	case next.Limits != old.Limits && !readable(old.Limits):
+		return keepUnreadable(old.Limits, next.Limits)
 	case !r.options.Update:
 		return refuse(Conflict, "expires_at", "the key exists with another expiry; import with update to change it")
 	default:

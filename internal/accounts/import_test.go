@@ -29,7 +29,7 @@ func TestACSVFromASpreadsheetImportsLikeACleanOne(t *testing.T) {
 			}
 			r.expect(map[string]string{"key-of-the-test-1": "Müller & Co/7", "key-of-the-test-2": "Müller & Co/7", "key-of-the-test-3": "007/4"})
 			account, _ := r.Account("api", "Müller & Co")
-			if key, _ := r.Key("api", idOf("key-of-the-test-2")); account.BillingDay != 15 || key.ExpiresAt.Year() != 2999 {
+			if key, _ := r.Key(r.t.Context(), "api", idOf("key-of-the-test-2")); account.BillingDay != 15 || key.ExpiresAt.Year() != 2999 {
 				t.Errorf("%s: got %+v and %+v", name, account, key)
 			}
 		}

@@ -57,6 +57,9 @@ func (l *changeList) addKey(row *ImportedKey, before, after KeyRecord, now Secon
 	l.add(before.Stamp == 0, ImportChange{Line: row.Line, Action: action, Account: row.Account, KeyID: row.Digest.id(), Fields: []FieldChange{
 		{"status", status, after.describe(now).Status},
 		{"expires_at", timeText(before.Expires), timeText(after.Expires)},
+		{"key_name", before.Name, after.Name},
+		{"key_limits", before.Limits, after.Limits},
+		{"key_scopes", before.Scopes, after.Scopes},
 	}})
 }
 

@@ -46,8 +46,30 @@ type ImportedKey struct {
 	// Line is that of its first row.
 	Line    int
 	Expires Optional[Seconds]
+	// Terms are checked, and in their stored form. One that is "" leaves the key's as it is, and [NoTerm] clears it.
+	Terms KeyTerms
+	// LastUsed is when the key was last used, or 0.
+	LastUsed Seconds
 	// A disabled key can be enabled again. A revoked one cannot.
 	Disabled, Revoked bool
+}
+
+// NoTerm, as the Limits or the Scopes of an [ImportedKey], takes the key's away.
+const NoTerm = "[]"
+
+// keyUses returns the last uses that the file tells of.
+func (f *ImportFile) keyUses() (uses []KeyUse) {
+	// Imported hashes may begin alike, and so have one id.
+	latest := map[string]Seconds{}
+	for i := range f.Keys {
+		if key := &f.Keys[i]; key.LastUsed != 0 {
+			latest[key.Digest.id()] = max(latest[key.Digest.id()], key.LastUsed)
+		}
+	}
+	for id, at := range latest {
+		uses = append(uses, KeyUse{id, at})
+	}
+	return uses
 }
 
 // BadRows are the faults of a file, up to [MaxBadRows].

@@ -5,8 +5,8 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
@@ -14,13 +14,19 @@ import (
 
 // Key is an API key, without the key itself.
 type Key struct {
-	ID        string    `json:"id" doc:"The first 16 hex digits of the key's SHA-256."`
-	Account   string    `json:"account"`
-	Source    Source    `json:"source" enum:"live,rules"`
-	Status    string    `json:"status" enum:"active,expired,revoked"`
-	CreatedAt time.Time `json:"created_at,omitzero"`
-	ExpiresAt time.Time `json:"expires_at,omitzero"`
-	RevokedAt time.Time `json:"revoked_at,omitzero"`
+	ID         string          `json:"id" doc:"The first 16 hex digits of the key's SHA-256."`
+	Account    string          `json:"account"`
+	Name       string          `json:"name,omitempty"`
+	Source     Source          `json:"source" enum:"live,rules"`
+	Status     string          `json:"status" enum:"active,expired,revoked"`
+	Limits     json.RawMessage `json:"limits,omitempty" schema:"LimitList"`
+	Scopes     []string        `json:"scopes,omitempty" doc:"Left out if the key may use all."`
+	CreatedAt  time.Time       `json:"created_at,omitzero"`
+	ExpiresAt  time.Time       `json:"expires_at,omitzero"`
+	RevokedAt  time.Time       `json:"revoked_at,omitzero"`
+	LastUsedAt time.Time       `json:"last_used_at,omitzero" doc:"The minute in which it last came with a request, admitted or not. It may be a minute behind."`
+	// ETag changes whenever the key does, but not when it is used. See [IfMatch].
+	ETag string `json:"etag,omitempty" doc:"Send it as If-Match, so that a change is refused if another came first."`
 }
 
 // IssuedKey is a new key. Secret is set if it was generated, and is kept nowhere.
@@ -31,30 +37,32 @@ type IssuedKey struct {
 
 // NewKey asks for a key to be generated, or else gives one or its SHA-256.
 type NewKey struct {
-	Key       *string `json:"key,omitempty" doc:"A key that was issued elsewhere, of at least 16 characters and not masked."`
-	SHA256    *string `json:"sha256,omitempty" doc:"The hash of such a key, in its place."`
-	ExpiresAt string  `json:"expires_at,omitempty" schema:"When"`
+	Key       *string         `json:"key,omitempty" doc:"A key that was issued elsewhere, of at least 16 characters and not masked."`
+	SHA256    *string         `json:"sha256,omitempty" doc:"The hash of such a key, in its place."`
+	ExpiresAt string          `json:"expires_at,omitempty" schema:"When"`
+	Name      string          `json:"name,omitempty" maxLength:"256"`
+	Limits    json.RawMessage `json:"limits,omitempty" schema:"Limits"`
+	Scopes    []string        `json:"scopes,omitzero" nullable:"true" minItems:"1" doc:"The scopes that it may use, such as default. Without it, all."`
 }
 
-// KeyChange moves a key's expiry, or clears it.
+// KeyChange sets the fields that are given.
 type KeyChange struct {
-	ExpiresAt Optional[string] `json:"expires_at,omitzero" schema:"When" required:"true"`
+	ExpiresAt Optional[string]          `json:"expires_at,omitzero" schema:"When"`
+	Name      Optional[string]          `json:"name,omitzero" maxLength:"256"`
+	Limits    Optional[json.RawMessage] `json:"limits,omitzero" schema:"Limits"`
+	Scopes    Optional[[]string]        `json:"scopes,omitzero" nullable:"true" minItems:"1" doc:"The scopes that it may use, such as default. Null is all."`
 }
-
-// The bounds of a key that was issued elsewhere.
-const (
-	MinKeyLength = 16
-	MaxKeyBytes  = 4096
-)
 
 var errExpired = refuse(Invalid, "expires_at", "it has passed already")
 
 var errNoKey = refuse(NotFound, "id", "no key has that id, which is the first 16 hex digits of the key's SHA-256")
 
-// describe returns the key as it is at a time. A record with no stamp stands for a key in the rules.
+// describe returns the key as it is at a time, without its ETag and its last use.
+// A record with no stamp stands for a key in the rules.
 func (k KeyRecord) describe(now Seconds) Key {
 	key := Key{
 		ID: k.Digest.id(), Account: k.Account, Source: Live, Status: "active",
+		Name: k.Name, Limits: json.RawMessage(k.Limits), Scopes: storedScopes(k.Scopes),
 		CreatedAt: k.Created.Time(), ExpiresAt: k.Expires.Time(), RevokedAt: k.Revoked.Time(),
 	}
 	switch {
@@ -68,47 +76,11 @@ func (k KeyRecord) describe(now Seconds) Key {
 	return key
 }
 
-// DigestOfKey returns the hash of a key that was issued elsewhere, unless the key is unfit for use.
-func DigestOfKey(key string) (Digest, error) {
-	key = strings.TrimSpace(key)
-	bare := key
-	if scheme, rest, found := strings.Cut(key, " "); found && strings.EqualFold(scheme, "bearer") {
-		bare = strings.TrimSpace(rest)
-	}
-	if err := checkKey(bare); err != nil {
-		return Digest{}, err
-	}
-	return Digest(descriptors.DigestOf(key)), nil
-}
-
-// checkKey refuses what would become a key that anyone could guess, or that nobody could send.
-func checkKey(key string) error {
-	const orHash = "; if it really is the key, give its sha256 instead"
-	unsendable := func(r rune) bool { return r <= ' ' || r > '~' }
-	switch {
-	case len(key) > MaxKeyBytes:
-		return refuse(Invalid, "key", fmt.Sprintf("it has more than %d characters", MaxKeyBytes))
-	case isMasked(key):
-		return refuse(Invalid, "key", "it is masked, or a placeholder"+orHash)
-	case strings.ContainsFunc(key, unsendable):
-		return refuse(Invalid, "key", "it must be ASCII characters, with no spaces")
-	case passwordHash.MatchString(key):
-		return refuse(Invalid, "key", "it is a salted hash, which no request can match; give the key or its SHA-256")
-	case len(key) < MinKeyLength:
-		return refuse(Invalid, "key", fmt.Sprintf("it has fewer than %d characters, so it could be guessed", MinKeyLength)+orHash)
-	}
-	return nil
-}
-
-// ParseDigest reads a key's SHA-256 in hex. It refuses the hash of an empty key.
-func ParseDigest(text string) (sum Digest, err error) {
-	if err := sum.UnmarshalText([]byte(strings.TrimSpace(text))); err != nil {
-		return sum, refuse(Invalid, "sha256", err.Error())
-	}
-	if emptyDigests[sum] {
-		return sum, refuse(Invalid, "sha256", "it is the hash of an empty key, or of a marker for one")
-	}
-	return sum, nil
+// tagged returns the key as it is at a time, with its ETag.
+func (k KeyRecord) tagged(now Seconds) Key {
+	key := k.describe(now)
+	key.ETag = entityTag(k.Stamp, asJSON(key))
+	return key
 }
 
 // AddKey gives a live account a key.
@@ -147,10 +119,15 @@ func (r *Registry) AddKey(ctx context.Context, domain, account string, given New
 		case holder.Source == FromRules:
 			return IssuedKey{}, refuse(Conflict, "account", "it is only in the rule file; set its tier first, which makes it live")
 		}
+		terms := KeyChange{Name: Set(given.Name), Limits: Set(given.Limits), Scopes: Set(given.Scopes)}
+		record.KeyTerms, err = e.editedKeyTerms(KeyRecord{Digest: record.Digest}, terms)
+		if err != nil {
+			return IssuedKey{}, err
+		}
 		record.Stamp, record.Created = e.stamp, e.now
 		e.out.Keys = append(e.out.Keys, record)
 		e.audit("key.create", record.Account, nil, asJSON(record.describe(e.now)))
-		return IssuedKey{record.describe(e.now), secret}, nil
+		return IssuedKey{record.tagged(e.now), secret}, nil
 	})
 }
 
@@ -179,7 +156,7 @@ func (v view) findKey(id string) (found KeyRecord, err error) {
 	matches := 0
 	for r := range v.keys.all() {
 		if bytes.HasPrefix(r.key[:], start) {
-			found = v.keyOf(r)
+			found, _ = v.key(r.key)
 			matches++
 		}
 	}
@@ -199,17 +176,18 @@ func (v view) findKey(id string) (found KeyRecord, err error) {
 }
 
 // Key returns the key with an id.
-func (r *Registry) Key(domain, id string) (Key, error) {
-	return read(r, domain, func(v view) (Key, error) {
+func (r *Registry) Key(ctx context.Context, domain, id string) (Key, error) {
+	key, err := read(r, domain, func(v view) (Key, error) {
 		record, err := v.findKey(id)
-		return record.describe(v.now), err
+		return record.tagged(v.now), err
 	})
+	return r.withLastUse(ctx, domain, key, err)
 }
 
-// Keys lists an account's keys by id, revoked ones included.
-func (r *Registry) Keys(domain, account string, q Query) (Page[Key], error) {
+// Keys lists an account's keys by id, revoked ones included. A search looks at ids and names.
+func (r *Registry) Keys(ctx context.Context, domain, account string, q Query) (Page[Key], error) {
 	account = CleanName(account)
-	return read(r, domain, func(v view) (Page[Key], error) {
+	page, err := read(r, domain, func(v view) (Page[Key], error) {
 		records := map[string]KeyRecord{}
 		for sum, holder := range v.rules.Keys() {
 			if _, live := v.key(Digest(sum)); holder == account && !live {
@@ -220,52 +198,68 @@ func (r *Registry) Keys(domain, account string, q Query) (Page[Key], error) {
 			records[record.Digest.id()] = record
 		}
 		p := newPager(q)
-		for id := range records {
-			if p.finds(id) {
+		for id, record := range records {
+			if p.finds(id) || p.finds(record.Name) {
 				p.offer(id)
 			}
 		}
 		_, err := v.findAccount(account)
-		return pageOf(p, func(id string) Key { return records[id].describe(v.now) }), err
+		return pageOf(p, func(id string) Key { return records[id].tagged(v.now) }), err
 	})
+	r.fillLastUse(ctx, domain, page.Items)
+	return page, err
 }
 
-// ChangeKey sets when a live key expires.
-func (r *Registry) ChangeKey(ctx context.Context, domain, id string, given KeyChange) (Key, error) {
+// ChangeKey sets a live key's expiry, name, limits or scopes.
+func (r *Registry) ChangeKey(ctx context.Context, domain, id string, given KeyChange, ifMatch IfMatch) (Key, error) {
 	expires, err := parseTime("expires_at", given.ExpiresAt.Value)
 	if err != nil {
 		return Key{}, err
 	}
-	if !given.ExpiresAt.Given {
-		return Key{}, refuse(Invalid, "expires_at", "give a time, or null for none")
+	setsTerms := given.Name.Given || given.Limits.Given || given.Scopes.Given
+	if !given.ExpiresAt.Given && !setsTerms {
+		return Key{}, refuse(Invalid, "expires_at", "give a time, or null for none; or give a name, limits or scopes")
 	}
-	return update(ctx, r, domain, func(e *edit) (Key, error) {
+	key, err := update(ctx, r, domain, func(e *edit) (Key, error) {
 		old, err := e.findKey(id)
+		if err != nil {
+			return Key{}, err
+		}
+		if err := ifMatch.check(old.tagged(e.now).ETag); err != nil {
+			return Key{}, err
+		}
+		next := old
+		if given.ExpiresAt.Given {
+			next.Expires = expires
+		}
+		next.KeyTerms, err = e.editedKeyTerms(old, given)
 		switch {
-		case err != nil || old.Expires == expires:
-			return old.describe(e.now), err
-		case old.Stamp == 0:
+		case err != nil || next == old:
+			return old.tagged(e.now), err
+		case old.Stamp == 0 && next.Expires != old.Expires:
 			return Key{}, refuse(Conflict, "id", "the key is in the rule file, where it cannot expire; revoke it instead")
+		case old.Stamp == 0:
+			return Key{}, refuse(Conflict, "id", "the key is in the rule file, where it has no name, limits or scopes; issue a live key instead")
 		case old.Revoked != 0:
 			return Key{}, refuse(Conflict, "id", "the key is revoked")
 		}
-		next := old
-		next.Expires = expires
 		return e.putKey("key.update", old, next), nil
 	})
+	return r.withLastUse(ctx, domain, key, err)
 }
 
 // RevokeKey ends a key for good, even one that the rules list.
 func (r *Registry) RevokeKey(ctx context.Context, domain, id string) (Key, error) {
-	return update(ctx, r, domain, func(e *edit) (Key, error) {
+	key, err := update(ctx, r, domain, func(e *edit) (Key, error) {
 		old, err := e.findKey(id)
 		if err != nil || old.Revoked != 0 {
-			return old.describe(e.now), err
+			return old.tagged(e.now), err
 		}
 		next := old
 		next.Revoked = e.now
 		return e.putKey("key.revoke", old, next), nil
 	})
+	return r.withLastUse(ctx, domain, key, err)
 }
 
 // putKey adds a new version of a key to the change, with its audit entry.
@@ -273,5 +267,5 @@ func (e *edit) putKey(action string, old, next KeyRecord) Key {
 	next.Stamp = e.stamp
 	e.out.Keys = append(e.out.Keys, next)
 	e.audit(action, next.Account, asJSON(old.describe(e.now)), asJSON(next.describe(e.now)))
-	return next.describe(e.now)
+	return next.tagged(e.now)
 }

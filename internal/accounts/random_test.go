@@ -53,7 +53,7 @@ func (c *randomChanges) makeOne(r *replica) (err error) {
 	case 3:
 		_, err = r.AddKey(ctx, "api", c.account(), accounts.NewKey{Key: new(c.key())})
 	case 4:
-		_, err = r.ChangeKey(ctx, "api", idOf(c.key()), accounts.KeyChange{ExpiresAt: accounts.Set(c.pick("", c.laterDate()))})
+		_, err = r.ChangeKey(ctx, "api", idOf(c.key()), accounts.KeyChange{ExpiresAt: accounts.Set(c.pick("", c.laterDate()))}, "")
 	case 5:
 		_, err = r.RevokeKey(ctx, "api", idOf(c.pick(c.key(), c.key(), "listed-key")))
 	case 6:

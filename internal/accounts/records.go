@@ -49,6 +49,8 @@ type Records struct {
 	Keys     []KeyRecord     `json:"keys,omitempty"`
 	Ranges   []RangeRecord   `json:"ranges,omitempty"`
 	Grants   []GrantRecord   `json:"grants,omitempty"`
+	// KeyUses are only in backups. They belong to no change, and are not counted as records.
+	KeyUses []KeyUse `json:"key_uses,omitempty"`
 }
 
 // Count returns how many records there are.
@@ -122,6 +124,22 @@ type KeyRecord struct {
 	Created Seconds `json:"created"`
 	Expires Seconds `json:"expires,omitempty"`
 	Revoked Seconds `json:"revoked,omitempty"`
+	KeyTerms
+}
+
+// KeyTerms are what can be set on a key besides its expiry.
+type KeyTerms struct {
+	Name string `json:"name,omitempty"`
+	// Limits is the JSON of the key's own limits, or "".
+	Limits string `json:"limits,omitempty"`
+	// Scopes is the JSON of the scopes that the key may use, sorted, or "" for all.
+	Scopes string `json:"scopes,omitempty"`
+}
+
+// KeyUse is the minute in which a key last came with a request.
+type KeyUse struct {
+	KeyID string  `json:"key_id"`
+	At    Seconds `json:"at"`
 }
 
 // Digest is a key's SHA-256. As text it is hex.

@@ -3,6 +3,7 @@ package accounts
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -39,6 +40,8 @@ type Registry struct {
 	refresh chan chan struct{}
 	// exporting has an item while an export runs.
 	exporting chan struct{}
+	// recentUses says when keys were last used, until that is in the database.
+	recentUses recentUses
 }
 
 // New returns a registry that has loaded nothing. Call [Registry.Sync] until it
@@ -92,14 +95,12 @@ func (r *Registry) Run(ctx context.Context) {
 	if r.options.Database == nil {
 		return
 	}
-	// watchTiers has its own goroutine, since it may wait for other writers.
-	tiersDone := make(chan struct{})
-	go func() {
-		defer close(tiersDone)
-		r.watchTiers(ctx)
-	}()
+	// Those that write have their own goroutines, since they may wait for other writers.
+	var writers sync.WaitGroup
+	writers.Go(func() { r.watchTiers(ctx) })
+	writers.Go(func() { r.keepSavingUses(ctx) })
 	r.poll(ctx)
-	<-tiersDone
+	writers.Wait()
 }
 
 // poll syncs at each tick, and when Refresh asks. It logs when the database goes and comes back.

@@ -34,7 +34,11 @@ func (r *Registry) Export(ctx context.Context, eachPart func(*Records, []Event) 
 	}
 	db := r.options.Database
 	err := db.Read(ctx, func(s *database.Session) error {
-		if err := readRecords(ctx, s, "", func(records *Records) error { return eachPart(records, nil) }); err != nil {
+		eachRecords := func(records *Records) error { return eachPart(records, nil) }
+		if err := readRecords(ctx, s, "", eachRecords); err != nil {
+			return err
+		}
+		if err := readKeyUses(ctx, s, eachRecords); err != nil {
 			return err
 		}
 		var events []Event
@@ -78,7 +82,15 @@ func (r *Registry) Restore(ctx context.Context, backup *Snapshot, overwrite bool
 		}
 		return nil
 	})
-	return result, err
+	if err != nil {
+		return result, err
+	}
+	for _, records := range backup.Domains {
+		if err := r.addKeyUses(ctx, records.Domain, records.KeyUses); err != nil {
+			return result, err
+		}
+	}
+	return result, nil
 }
 
 // Imported reports whether the journal with a seal has been imported.
@@ -238,7 +250,10 @@ func (r restoreRun) restoreKey(record KeyRecord) {
 		return
 	}
 	movedLater := record.Account != old.Account && record.Stamp > old.Stamp
-	differs := record.Expires != old.Expires || record.Revoked != 0 || movedLater
+	if !readable(old.Limits) {
+		record.Limits = old.Limits
+	}
+	differs := record.Expires != old.Expires || record.KeyTerms != old.KeyTerms || record.Revoked != 0 || movedLater
 	r.overwrite = r.overwrite || record.Revoked != 0
 	record.Stamp = r.stampFor(record.Stamp, old.Stamp, differs)
 	if record.Stamp != 0 {

@@ -22,7 +22,7 @@ type Snapshot struct {
 // Add appends a copy of some records and audit entries.
 func (s *Snapshot) Add(records *Records, events []Event) {
 	s.Events = append(s.Events, events...)
-	if records.Count() == 0 {
+	if records.Count() == 0 && len(records.KeyUses) == 0 {
 		return
 	}
 	at := slices.IndexFunc(s.Domains, func(r *Records) bool { return r.Domain == records.Domain })
@@ -36,6 +36,7 @@ func (s *Snapshot) Add(records *Records, events []Event) {
 	all.Keys = append(all.Keys, records.Keys...)
 	all.Ranges = append(all.Ranges, records.Ranges...)
 	all.Grants = append(all.Grants, records.Grants...)
+	all.KeyUses = append(all.KeyUses, records.KeyUses...)
 }
 
 // Count returns how many records and audit entries there are.
@@ -60,6 +61,7 @@ func (s *Snapshot) Check() error {
 			checkEach("key", r.Keys, checkKeyRecord),
 			checkEach("range", r.Ranges, checkRangeRecord),
 			checkEach("grant", r.Grants, checkGrantRecord),
+			checkEach("use of a key", r.KeyUses, checkKeyUse),
 		)
 		if err != nil {
 			return err
@@ -110,7 +112,13 @@ func checkAccountRecord(a AccountRecord) (string, bool) {
 
 func checkKeyRecord(k KeyRecord) (Digest, bool) {
 	timesFit := k.Stamp.valid() && k.Created.fitsMemory() && k.Revoked.fitsMemory() && k.Expires.valid()
-	return k.Digest, timesFit && isName(k.Account)
+	return k.Digest, timesFit && isName(k.Account) && k.valid()
+}
+
+var keyIDText = regexp.MustCompile(`^[0-9a-f]{16}$`)
+
+func checkKeyUse(u KeyUse) (string, bool) {
+	return u.KeyID, keyIDText.MatchString(u.KeyID) && u.At.valid()
 }
 
 func checkRangeRecord(r RangeRecord) (netip.Prefix, bool) {

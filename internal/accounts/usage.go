@@ -14,10 +14,11 @@ import (
 	"github.com/tollgate-rls/tollgate/pkg/suggest"
 )
 
-// Client is whose usage is meant: a descriptor's if it has entries, or else an account's.
+// Client is whose usage is meant: a descriptor's if it has entries, or else that of
+// a key's own limits if it has a KeyID, or else an account's.
 type Client struct {
-	Domain, Account string
-	Entries         []descriptors.Entry
+	Domain, Account, KeyID string
+	Entries                []descriptors.Entry
 }
 
 // Usage is how much of its limits a client has used.
@@ -26,6 +27,7 @@ type Usage struct {
 	Outcome descriptors.Outcome `json:"outcome,omitempty" doc:"What a descriptor reached."`
 	Rule    string              `json:"rule,omitempty"`
 	Account string              `json:"account,omitempty"`
+	KeyID   string              `json:"key_id,omitempty"`
 	Tier    string              `json:"tier,omitempty"`
 	Limits  []LimitUsage        `json:"limits"`
 }
@@ -59,7 +61,12 @@ func (r *Registry) clientLimits(client Client) (limits []explain.ClientLimit, us
 		if len(client.Entries) > 0 {
 			var m descriptors.Match
 			m, limits = explain.DescriptorLimits(v.rules, client.Entries, r)
-			return Usage{Outcome: m.Outcome, Rule: m.Label(), Account: m.Account, Tier: m.Tier}, nil
+			return Usage{Outcome: m.Outcome, Rule: m.Label(), Account: m.Account, KeyID: m.KeyID, Tier: m.Tier}, nil
+		}
+		if client.KeyID != "" {
+			key, err := v.findKey(client.KeyID)
+			limits = explain.KeyLimits(v.rules, descriptors.Digest(key.Digest), r)
+			return Usage{Account: key.Account, KeyID: key.Digest.id()}, err
 		}
 		account, err := v.findAccount(CleanName(client.Account))
 		limits = explain.AccountLimits(v.rules, account.ID, r)
@@ -125,6 +132,9 @@ func (r *Registry) SetUsage(ctx context.Context, client Client, given UsageChang
 	if err != nil {
 		return before, err
 	}
+	if client.KeyID != "" {
+		given.Limit = keyLimitNamed(given.Limit, limits)
+	}
 	set, err := withUsage(limits, given)
 	if err != nil {
 		return before, err
@@ -139,6 +149,15 @@ func (r *Registry) SetUsage(ctx context.Context, client Client, given UsageChang
 		return before, maybeMade("Redis", err)
 	}
 	return after, r.auditUsage(ctx, client.Domain, before, after)
+}
+
+// keyLimitNamed returns the name that one of a key's limits has in its usage, given that or the name that it was set with.
+func keyLimitNamed(name string, limits []explain.ClientLimit) string {
+	isShownSo := func(l explain.ClientLimit) bool { return l.Name == name }
+	if name == "" || slices.ContainsFunc(limits, isShownSo) {
+		return name
+	}
+	return descriptors.KeyLimitName(name)
 }
 
 // auditUsage records that a usage was set. Without a database the log is the only record.

@@ -12,6 +12,12 @@ type KeyPath struct {
 	ID string `path:"id" doc:"The first 16 hex digits of the key's SHA-256."`
 }
 
+// KeyIfMatch names a key to change.
+type KeyIfMatch struct {
+	KeyPath
+	Precondition
+}
+
 // KeysQuery asks for a page of an account's keys.
 type KeysQuery struct {
 	AccountPath
@@ -22,9 +28,10 @@ type KeysQuery struct {
 var (
 	ListKeys = declare(Spec{
 		ID: "listKeys", Route: "GET /domains/{domain}/accounts/{account}/keys", Role: Reader,
-		Summary: "List an account's keys",
+		Summary:     "List an account's keys",
+		Description: "The search matches part of a key's id or name.",
 	}, func(r request, p KeysQuery, _ None) (accounts.Page[accounts.Key], error) {
-		return r.registry.Keys(p.Domain, p.Account, p.query())
+		return r.registry.Keys(r.ctx, p.Domain, p.Account, p.query())
 	})
 
 	AddKey = declare(Spec{
@@ -39,14 +46,15 @@ var (
 		ID: "getKey", Route: "GET /domains/{domain}/keys/{id}", Role: Reader,
 		Summary: "Find a key by its id",
 	}, func(r request, p KeyPath, _ None) (accounts.Key, error) {
-		return r.registry.Key(p.Domain, p.ID)
+		return r.registry.Key(r.ctx, p.Domain, p.ID)
 	})
 
 	ChangeKey = declare(Spec{
 		ID: "changeKey", Route: "PATCH /domains/{domain}/keys/{id}", Role: Support,
-		Summary: "Set when a key expires",
-	}, func(r request, p KeyPath, change accounts.KeyChange) (accounts.Key, error) {
-		return r.registry.ChangeKey(r.ctx, p.Domain, p.ID, change)
+		Summary:     "Change a key's expiry, name, limits or scopes",
+		Description: "A field that is left out stays as it is, and null clears it. A key's limits apply beside its account's.",
+	}, func(r request, p KeyIfMatch, change accounts.KeyChange) (accounts.Key, error) {
+		return r.registry.ChangeKey(r.ctx, p.Domain, p.ID, change, p.IfMatch)
 	})
 
 	RevokeKey = declare(Spec{

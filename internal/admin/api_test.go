@@ -73,6 +73,13 @@ func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
 		step{"GET /audit?limit=1", "", 200, `"actor":"admin-token","channel":"api","address":"192.0.2.1"`},
 		step{"GET /openapi.yaml", "", 200, "openapi: 3"},
 	)
+	importedKey := "~/keys/" + descriptors.DigestOf("hush-csv-0123456789").ID()
+	a.play(
+		step{"PATCH " + importedKey, `{"name": "ci", "scopes": ["default"], "limits": {"name": "daily", "requests_per_unit": 3, "unit": "day"}}`, 200, `"scopes":["default"]`},
+		step{"PUT " + importedKey + "/usage", `{"limit": "daily", "used": 2}`, 200, `"name":"key:daily"`},
+		step{"GET " + importedKey + "/usage", "", 200, `"size":3,"used":2,"remaining":1`},
+		step{"PATCH " + importedKey, `{"name": null, "scopes": null, "limits": null}`, 200, `"account":"new","source":"live","status":"active","created_at"`},
+	)
 	_, backup := a.call(testTokens.Admin, "GET /export", "")
 	a.play(step{"POST /restore?overwrite=true", backup, 200, `"restored":0`})
 	a.play(step{"POST /restore?overwrite=true", "\uFEFF" + backup, 200, `"restored":0`})

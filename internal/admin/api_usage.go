@@ -24,6 +24,20 @@ var (
 		return r.registry.SetUsage(r.ctx, accounts.Client{Domain: p.Domain, Account: p.Account}, change)
 	})
 
+	GetKeyUsage = declare(Spec{
+		ID: "getKeyUsage", Route: "GET /domains/{domain}/keys/{id}/usage", Role: Reader,
+		Summary: "Read the usage of a key's own limits",
+	}, func(r request, p KeyPath, _ None) (accounts.Usage, error) {
+		return r.registry.Usage(r.ctx, accounts.Client{Domain: p.Domain, KeyID: p.ID})
+	})
+
+	SetKeyUsage = declare(Spec{
+		ID: "setKeyUsage", Route: "PUT /domains/{domain}/keys/{id}/usage", Role: Support,
+		Summary: "Set or reset the usage of a key's own limits",
+	}, func(r request, p KeyPath, change accounts.UsageChange) (accounts.Usage, error) {
+		return r.registry.SetUsage(r.ctx, accounts.Client{Domain: p.Domain, KeyID: p.ID}, change)
+	})
+
 	GetDescriptorUsage = declare(Spec{
 		ID: "getDescriptorUsage", Route: "POST /domains/{domain}/usage", Role: Reader,
 		Summary:     "Read a descriptor's usage",

@@ -301,6 +301,8 @@ components:
       properties:
         account:
           type: string
+        key_id:
+          type: string
         limits:
           items:
             $ref: "#/components/schemas/ExplainedLimit"
@@ -437,6 +439,9 @@ components:
         created_at:
           format: date-time
           type: string
+        etag:
+          description: Send it as If-Match, so that a change is refused if another came first.
+          type: string
         expires_at:
           format: date-time
           type: string
@@ -446,9 +451,22 @@ components:
         key:
           description: The key itself, only when it was just generated.
           type: string
+        last_used_at:
+          description: The minute in which it last came with a request, admitted or not. It may be a minute behind.
+          format: date-time
+          type: string
+        limits:
+          $ref: "#/components/schemas/LimitList"
+        name:
+          type: string
         revoked_at:
           format: date-time
           type: string
+        scopes:
+          description: Left out if the key may use all.
+          items:
+            type: string
+          type: array
         source:
           enum:
             - live
@@ -474,15 +492,31 @@ components:
         created_at:
           format: date-time
           type: string
+        etag:
+          description: Send it as If-Match, so that a change is refused if another came first.
+          type: string
         expires_at:
           format: date-time
           type: string
         id:
           description: The first 16 hex digits of the key's SHA-256.
           type: string
+        last_used_at:
+          description: The minute in which it last came with a request, admitted or not. It may be a minute behind.
+          format: date-time
+          type: string
+        limits:
+          $ref: "#/components/schemas/LimitList"
+        name:
+          type: string
         revoked_at:
           format: date-time
           type: string
+        scopes:
+          description: Left out if the key may use all.
+          items:
+            type: string
+          type: array
         source:
           enum:
             - live
@@ -505,8 +539,19 @@ components:
       properties:
         expires_at:
           $ref: "#/components/schemas/When"
-      required:
-        - expires_at
+        limits:
+          $ref: "#/components/schemas/Limits"
+        name:
+          maxLength: 256
+          nullable: true
+          type: string
+        scopes:
+          description: The scopes that it may use, such as default. Null is all.
+          items:
+            type: string
+          minItems: 1
+          nullable: true
+          type: array
       type: object
     Limit:
       additionalProperties: false
@@ -629,6 +674,18 @@ components:
         key:
           description: A key that was issued elsewhere, of at least 16 characters and not masked.
           type: string
+        limits:
+          $ref: "#/components/schemas/Limits"
+        name:
+          maxLength: 256
+          type: string
+        scopes:
+          description: The scopes that it may use, such as default. Without it, all.
+          items:
+            type: string
+          minItems: 1
+          nullable: true
+          type: array
         sha256:
           description: The hash of such a key, in its place.
           type: string
@@ -1142,6 +1199,8 @@ components:
       properties:
         account:
           type: string
+        key_id:
+          type: string
         limits:
           items:
             $ref: "#/components/schemas/LimitUsage"
@@ -1418,6 +1477,7 @@ paths:
       x-role: support
   /domains/{domain}/accounts/{account}/keys:
     get:
+      description: The search matches part of a key's id or name.
       operationId: listKeys
       parameters:
         - in: path
@@ -1487,6 +1547,11 @@ paths:
               schema:
                 $ref: "#/components/schemas/IssuedKey"
           description: Created
+          headers:
+            ETag:
+              description: The same as the etag field.
+              schema:
+                type: string
         default:
           $ref: "#/components/responses/Problem"
       summary: Generate a key, or import one
@@ -1658,6 +1723,11 @@ paths:
               schema:
                 $ref: "#/components/schemas/Key"
           description: OK
+          headers:
+            ETag:
+              description: The same as the etag field.
+              schema:
+                type: string
         default:
           $ref: "#/components/responses/Problem"
       summary: Revoke a key for good
@@ -1683,12 +1753,84 @@ paths:
               schema:
                 $ref: "#/components/schemas/Key"
           description: OK
+          headers:
+            ETag:
+              description: The same as the etag field.
+              schema:
+                type: string
         default:
           $ref: "#/components/responses/Problem"
       summary: Find a key by its id
       x-role: read
     patch:
+      description: A field that is left out stays as it is, and null clears it. A key's limits apply beside its account's.
       operationId: changeKey
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - description: The first 16 hex digits of the key's SHA-256.
+          in: path
+          name: id
+          required: true
+          schema:
+            type: string
+        - description: The etag that was read, several with commas between, or * for any. If none is current, nothing is changed and the status is 412.
+          in: header
+          name: If-Match
+          schema:
+            type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/KeyChange"
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Key"
+          description: OK
+          headers:
+            ETag:
+              description: The same as the etag field.
+              schema:
+                type: string
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Change a key's expiry, name, limits or scopes
+      x-role: support
+  /domains/{domain}/keys/{id}/usage:
+    get:
+      operationId: getKeyUsage
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - description: The first 16 hex digits of the key's SHA-256.
+          in: path
+          name: id
+          required: true
+          schema:
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Usage"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Read the usage of a key's own limits
+      x-role: read
+    put:
+      operationId: setKeyUsage
       parameters:
         - in: path
           name: domain
@@ -1705,17 +1847,17 @@ paths:
         content:
           application/json:
             schema:
-              $ref: "#/components/schemas/KeyChange"
+              $ref: "#/components/schemas/UsageChange"
       responses:
         "200":
           content:
             application/json:
               schema:
-                $ref: "#/components/schemas/Key"
+                $ref: "#/components/schemas/Usage"
           description: OK
         default:
           $ref: "#/components/responses/Problem"
-      summary: Set when a key expires
+      summary: Set or reset the usage of a key's own limits
       x-role: support
   /domains/{domain}/ranges:
     get:

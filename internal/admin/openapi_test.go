@@ -47,6 +47,7 @@ func describeAPI() *huma.OpenAPI {
 	huma.DefaultArrayNullable = false
 	schemas := huma.NewMapRegistry(schemaPrefix, schemaName)
 	schemas.RegisterTypeAlias(reflect.TypeFor[accounts.Optional[string]](), reflect.TypeFor[*string]())
+	schemas.RegisterTypeAlias(reflect.TypeFor[accounts.Optional[[]string]](), reflect.TypeFor[[]string]())
 	schemas.RegisterTypeAlias(reflect.TypeFor[accounts.Optional[bool]](), reflect.TypeFor[*bool]())
 	schemas.RegisterTypeAlias(reflect.TypeFor[accounts.Optional[accounts.OverageCaps]](), reflect.TypeFor[map[string]uint64]())
 	schemas.RegisterTypeAlias(reflect.TypeFor[accounts.Optional[*int]](), reflect.TypeFor[*int]())

@@ -1,18 +1,13 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/admin"
-	"github.com/tollgate-rls/tollgate/pkg/descriptors"
-	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
 )
 
 func newAccountsCommand() *cobra.Command {
@@ -34,12 +29,7 @@ func accountRows(all ...accounts.Account) table {
 		if a.Suspended {
 			status = "suspended"
 		}
-		var own []string
-		limits, _ := descriptors.ParseLimits(a.Limits) // none, if it has none
-		for _, l := range limits {
-			own = append(own, labelled(l.Name, l.String()))
-		}
-		rows = append(rows, []string{a.ID, a.Tier, then, strconv.Itoa(int(a.BillingDay)), status, string(a.Source), strings.Join(own, "; ")})
+		rows = append(rows, []string{a.ID, a.Tier, then, strconv.Itoa(int(a.BillingDay)), status, string(a.Source), limitsCell(a.Limits)})
 	}
 	return rows
 }
@@ -80,12 +70,10 @@ func (r *remote) setAccountCommand() *cobra.Command {
 		edit.Suspended.Given = given("suspended")
 		edit.Limits.Given = given("limits")
 		edit.TierUntil.Value = expiryText(edit.TierUntil.Value)
-		if limits != "" && limits != "none" {
-			parsed, err := ruleyaml.ParseLimits([]byte(limits))
-			if err != nil {
-				return fmt.Errorf("--limits: %w", err)
-			}
-			edit.Limits.Value, _ = json.Marshal(descriptors.Specs(parsed)) // specs always marshal
+		var err error
+		edit.Limits.Value, err = limitsJSON(limits)
+		if err != nil {
+			return err
 		}
 		account, err := askDomain(r, admin.PutAccount, admin.AccountIfMatch{AccountPath: admin.AccountPath{Account: args[0]}}, edit)
 		return show(r, account, err, accountRow)

@@ -123,6 +123,7 @@ func printExplanations(to io.Writer, explanations []explain.Explanation) error {
 		}
 		row("rule", e.Rule)
 		row("account", e.Account)
+		row("key", e.KeyID)
 		row("tier", e.Tier)
 		for _, limit := range e.Limits {
 			if limit.Replaced {

@@ -17,26 +17,31 @@ import (
 func newKeysCommand() *cobra.Command {
 	r := &remote{}
 	return r.group("keys", "Manage the API keys of a running Tollgate",
-		r.listKeysCommand(), r.createKeyCommand(),
+		r.listKeysCommand(), r.createKeyCommand(), r.setKeyCommand(), r.keyUsageCommand(), r.resetKeyUsageCommand(),
 		r.command("show ID", "Show a key; with - for ID, the key itself is read from standard input", func(args []string) error {
-			return callKey(r, admin.GetKey, args[0], admin.None{})
+			return callKey(r, admin.GetKey, args[0], admin.None{}, keyRow)
 		}),
 		r.command("expire ID WHEN", "Set when a key expires: a date, a time, a span such as 24h, or never", func(args []string) error {
-			return callKey(r, admin.ChangeKey, args[0], accounts.KeyChange{ExpiresAt: accounts.Set(expiryText(args[1]))})
+			return r.changeKey(args[0], "", accounts.KeyChange{ExpiresAt: accounts.Set(expiryText(args[1]))})
 		}),
 		r.command("revoke ID", "Revoke a key for good; with - for ID, the key itself is read from standard input", func(args []string) error {
-			return callKey(r, admin.RevokeKey, args[0], admin.None{})
+			return callKey(r, admin.RevokeKey, args[0], admin.None{}, keyRow)
 		}))
 }
 
 // keyRows returns the table that shows keys.
 func keyRows(keys ...accounts.Key) table {
-	rows := table{{"ID", "ACCOUNT", "STATUS", "CREATED", "EXPIRES", "SOURCE"}}
+	rows := table{{"ID", "ACCOUNT", "STATUS", "CREATED", "EXPIRES", "SOURCE", "NAME", "LAST USED", "SCOPES", "OWN LIMITS"}}
 	for _, k := range keys {
-		rows = append(rows, []string{k.ID, k.Account, k.Status, timeCell(k.CreatedAt), timeCell(k.ExpiresAt), string(k.Source)})
+		rows = append(rows, []string{
+			k.ID, k.Account, k.Status, timeCell(k.CreatedAt), timeCell(k.ExpiresAt), string(k.Source),
+			k.Name, timeCell(k.LastUsedAt), strings.Join(k.Scopes, ","), limitsCell(k.Limits),
+		})
 	}
 	return rows
 }
+
+func keyRow(key accounts.Key) table { return keyRows(key) }
 
 // readKey reads a key from standard input, which keeps it out of the shell's
 // history and the list of processes.
@@ -45,24 +50,40 @@ func (r *remote) readKey() (string, error) {
 	return strings.TrimSpace(string(text)), err
 }
 
-// callKey makes a call on one key, and prints the key. For the id "-" it reads
-// the key itself from standard input.
-func callKey[Body any](r *remote, operation admin.Operation[admin.KeyPath, Body, accounts.Key], id string, body Body) error {
+// keyPath names the key with an id. For the id "-" it reads the key itself from standard input.
+func (r *remote) keyPath(id string) (admin.KeyPath, error) {
 	if id == "-" {
 		secret, err := r.readKey()
-		if err != nil {
-			return err
-		}
-		id = descriptors.DigestOf(secret).ID()
+		return admin.KeyPath{ID: descriptors.DigestOf(secret).ID()}, err
 	}
 	// A key given here by mistake must not travel in a URL.
 	_, hexErr := hex.DecodeString(id)
 	isKeyID := hexErr == nil && len(id) == len(descriptors.Digest{}.ID())
 	if !isKeyID {
-		return errors.New("a key's id is 16 hex digits, as tollgate keys list shows; to give the key itself, write - and pipe it in")
+		return admin.KeyPath{}, errors.New("a key's id is 16 hex digits, as tollgate keys list shows; to give the key itself, write - and pipe it in")
 	}
-	key, err := askDomain(r, operation, admin.KeyPath{ID: id}, body)
-	return show(r, key, err, func(k accounts.Key) table { return keyRows(k) })
+	return admin.KeyPath{ID: id}, nil
+}
+
+// callKey makes a call on one key, and prints the reply.
+func callKey[Body, Reply any](r *remote, operation admin.Operation[admin.KeyPath, Body, Reply], id string, body Body, rows func(Reply) table) error {
+	path, err := r.keyPath(id)
+	if err != nil {
+		return err
+	}
+	reply, err := askDomain(r, operation, path, body)
+	return show(r, reply, err, rows)
+}
+
+// changeKey changes a key, and prints it.
+func (r *remote) changeKey(id, etag string, change accounts.KeyChange) error {
+	path, err := r.keyPath(id)
+	if err != nil {
+		return err
+	}
+	params := admin.KeyIfMatch{KeyPath: path, Precondition: admin.Precondition{IfMatch: accounts.IfMatch(etag)}}
+	key, err := askDomain(r, admin.ChangeKey, params, change)
+	return show(r, key, err, keyRow)
 }
 
 func (r *remote) listKeysCommand() *cobra.Command {
@@ -75,10 +96,14 @@ func (r *remote) listKeysCommand() *cobra.Command {
 }
 
 func (r *remote) createKeyCommand() *cobra.Command {
-	var expires string
+	var flags keyFlags
 	var fromStdin bool
 	cmd := r.command("create ACCOUNT", "Generate a key and print it, once", func(args []string) error {
-		given := accounts.NewKey{ExpiresAt: expiryText(expires)}
+		terms, err := flags.change(r.cmd.Flags())
+		if err != nil {
+			return err
+		}
+		given := accounts.NewKey{ExpiresAt: terms.ExpiresAt.Value, Name: terms.Name.Value, Limits: terms.Limits.Value, Scopes: terms.Scopes.Value}
 		if fromStdin {
 			secret, err := r.readKey()
 			if err != nil {
@@ -95,8 +120,42 @@ func (r *remote) createKeyCommand() *cobra.Command {
 			return table{{k.Secret}}
 		})
 	})
-	cmd.Example = "  KEY=$(tollgate keys create acme)\n  tollgate keys create acme --stdin < issued-elsewhere.txt"
-	cmd.Flags().StringVar(&expires, "expires", "never", "`when` it expires: a date, a time, or a span such as 90d")
+	cmd.Example = "  KEY=$(tollgate keys create acme)\n  tollgate keys create acme --stdin < issued-elsewhere.txt\n" +
+		"  tollgate keys create acme --name ci --limits '{name: daily, requests_per_unit: 500, unit: day}'"
+	flags.add(cmd.Flags())
 	cmd.Flags().BoolVar(&fromStdin, "stdin", false, "import the key on standard input instead")
+	return cmd
+}
+
+func (r *remote) setKeyCommand() *cobra.Command {
+	var flags keyFlags
+	var etag string
+	cmd := r.command("set ID", "Change a key's name, limits, scopes or expiry", func(args []string) error {
+		change, err := flags.change(r.cmd.Flags())
+		if err != nil {
+			return err
+		}
+		return r.changeKey(args[0], etag, change)
+	})
+	cmd.Example = "  tollgate keys set 3f2a9c0d1b7e4a55 --name ci --scopes default,tokens\n" +
+		"  tollgate keys set 3f2a9c0d1b7e4a55 --limits none --scopes '*'"
+	flags.add(cmd.Flags())
+	cmd.Flags().StringVar(&etag, "if-match", "", "change nothing unless the key still has this `etag`, which --json shows")
+	return cmd
+}
+
+func (r *remote) keyUsageCommand() *cobra.Command {
+	return r.command("usage ID", "Show how much of its own limits a key has used", func(args []string) error {
+		return callKey(r, admin.GetKeyUsage, args[0], admin.None{}, usageRows)
+	})
+}
+
+func (r *remote) resetKeyUsageCommand() *cobra.Command {
+	var edit accounts.UsageChange
+	cmd := r.command("reset ID [LIMIT]", "Reset a key's usage of one of its own limits or of all, or set it", func(args []string) error {
+		edit.Limit = optionalArg(args, 1)
+		return callKey(r, admin.SetKeyUsage, args[0], edit, usageRows)
+	})
+	edit.Used = cmd.Flags().Uint64("used", 0, "the `count` to set it to")
 	return cmd
 }

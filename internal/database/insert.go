@@ -13,6 +13,8 @@ type Table struct {
 	Key, Values []string
 	// KeepOld leaves a row that exists as it is. Otherwise it is replaced.
 	KeepOld bool
+	// OnlyRaises, if set, is a column. A row is then replaced only by one with a greater value there.
+	OnlyRaises string
 }
 
 // Columns returns all the columns, the key's first, with commas between.
@@ -86,6 +88,9 @@ func (u *Upserter) statement(rows string) string {
 			assignments[i] = column + " = excluded." + column
 		}
 		onConflict = "UPDATE SET " + strings.Join(assignments, ", ")
+	}
+	if column := u.table.OnlyRaises; column != "" {
+		onConflict += " WHERE excluded." + column + " > " + u.table.Name + "." + column
 	}
 	return "INSERT INTO " + u.table.Name + " (" + u.table.Columns() + ") " + rows +
 		" ON CONFLICT (" + strings.Join(u.table.Key, ", ") + ") DO " + onConflict

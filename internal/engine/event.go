@@ -42,7 +42,8 @@ type Match struct {
 
 // Check is the store's answer for one limit.
 type Check struct {
-	// Limit is the limit's name, or else its rule's label.
+	// Limit is the limit's name, or else its rule's label. For all limits that API keys have of their
+	// own it is [descriptors.KeyLimitLabel], since there can be as many names as keys.
 	Limit string
 	Tier  string
 	// Detail holds the values that the rule asks to see in metrics. It never has an API key.
@@ -101,6 +102,9 @@ func (d *Decision) fillChecks(checks []Check) {
 				Remaining: result.Remaining,
 				Fits:      result.Fits(),
 				Shadow:    match.Shadow(),
+			}
+			if d.Limits[charge].OfKey {
+				checks[next].Limit = descriptors.KeyLimitLabel
 			}
 			next++
 		}

@@ -27,9 +27,19 @@ func DescriptorLimits(domain *descriptors.Domain, entries []descriptors.Entry, l
 // AccountLimits returns the limits that an account has from its tier, in all
 // scopes and whether or not it is suspended.
 func AccountLimits(domain *descriptors.Domain, account string, live descriptors.Live) []ClientLimit {
-	// Several rules may lead to the same usage, which is listed once.
+	return distinctLimits(domain.MatchAccount(account, live))
+}
+
+// KeyLimits returns the limits that an API key has of its own, in all scopes.
+func KeyLimits(domain *descriptors.Domain, key descriptors.Digest, live descriptors.Live) []ClientLimit {
+	isAccounts := func(limit ClientLimit) bool { return !limit.Limit.OfKey }
+	return slices.DeleteFunc(distinctLimits(domain.MatchKey(key, live)), isAccounts)
+}
+
+// distinctLimits lists each usage once, although several rules may lead to it.
+func distinctLimits(matches []descriptors.Match) []ClientLimit {
 	var distinct []ClientLimit
-	for _, limit := range clientLimits(domain.MatchAccount(account, live)) {
+	for _, limit := range clientLimits(matches) {
 		same := func(other ClientLimit) bool { return other.Limit == limit.Limit && other.Charge == limit.Charge }
 		if !slices.ContainsFunc(distinct, same) {
 			distinct = append(distinct, limit)
@@ -42,7 +52,7 @@ func clientLimits(matches []descriptors.Match) []ClientLimit {
 	var limits []ClientLimit
 	for i := range matches {
 		m := &matches[i]
-		for _, l := range m.Limits {
+		for l := range m.AllLimits {
 			charge := ratelimit.Charge{Shadow: m.Shadow()}
 			if !l.Unlimited {
 				charge = m.Charge(l)

@@ -22,6 +22,7 @@ type Explanation struct {
 	Steps   []Step  `json:"steps"`
 	Rule    string  `json:"rule,omitempty"`
 	Account string  `json:"account,omitempty"`
+	KeyID   string  `json:"key_id,omitempty"`
 	Tier    string  `json:"tier,omitempty"`
 	Limits  []Limit `json:"limits"`
 }
@@ -51,7 +52,7 @@ func Request(rules *descriptors.Rules, request *descriptors.Request, live descri
 	for i := range explanations {
 		m, entries := &plan.Matches[i], request.Descriptors[i].Entries
 		e := Explanation{
-			Outcome: m.Outcome, Rule: m.Label(), Account: m.Account, Tier: m.Tier,
+			Outcome: m.Outcome, Rule: m.Label(), Account: m.Account, KeyID: m.KeyID, Tier: m.Tier,
 			Steps: []Step{}, Limits: limitsOf(m, &replaced),
 		}
 		switch m.Outcome {
@@ -75,13 +76,13 @@ func Request(rules *descriptors.Rules, request *descriptors.Request, live descri
 }
 
 func limitsOf(m *descriptors.Match, replaced *descriptors.NameSet) []Limit {
-	limits := make([]Limit, len(m.Limits))
-	for i, l := range m.Limits {
-		limits[i] = Limit{
+	limits := []Limit{}
+	for l := range m.AllLimits {
+		limits = append(limits, Limit{
 			Name:        cmp.Or(l.Name, m.Label()),
 			Description: l.String(),
-			Replaced:    !l.Unlimited && replaced.Has(l.Name),
-		}
+			Replaced:    !l.Unlimited && !l.OfKey && replaced.Has(l.Name),
+		})
 	}
 	return limits
 }

@@ -40,6 +40,8 @@ func why(plan *descriptors.Plan, m *descriptors.Match, path []descriptors.Step, 
 		return "The address is in a live allow range, which lifts the request's limits outside tiers."
 	case m.KeyWithdrawn:
 		return "Refused: the API key is revoked or has expired."
+	case m.Outcome == descriptors.ForbiddenScope:
+		return fmt.Sprintf("Refused: the API key's scopes do not include %q.", descriptors.ScopeID(m.Rule.Scope))
 	case m.Outcome != descriptors.Limited:
 		return whyByOutcome[m.Outcome]
 	case plan.Refusal != "":

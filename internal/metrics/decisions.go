@@ -36,6 +36,7 @@ var requestResults = [...]string{
 	string(descriptors.UnknownKey),
 	string(descriptors.Denied),
 	string(descriptors.Suspended),
+	string(descriptors.ForbiddenScope),
 	string(descriptors.UnknownTier),
 	string(engine.Unavailable),
 	string(descriptors.TooLarge),

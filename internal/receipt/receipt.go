@@ -27,11 +27,13 @@ type Receipt struct {
 	parts  []part
 }
 
-// part is the charges of one match.
+// part is the charges of one match. Those against an API key's own limits are a part of their own.
 type part struct {
 	// account is "" for a client that has none, and scope for limits that name none.
 	account, scope string
 	owner          descriptors.Owner
+	// ofKey is the id of the API key whose own limits the items are, or "" if they are the owner's.
+	ofKey string
 	// shadow and protected are as in [ratelimit.Charge].
 	shadow, protected bool
 	// reported is set if cost is a reserve.
@@ -76,9 +78,17 @@ func (i *Issuer) Issue(plan *descriptors.Plan, results []ratelimit.Result, admit
 		if m.Quota() && !poolWasUsed(results[m.From:m.To]) {
 			continue
 		}
-		p := partOf(plan, m, results)
+		p := partOf(plan, m, results, false)
 		if len(p.items) > 0 || m.OwesCost() {
 			r.parts = append(r.parts, p)
+		}
+		if len(m.KeyLimits()) == 0 {
+			continue
+		}
+		keyPart := partOf(plan, m, results, true)
+		if len(keyPart.items) > 0 {
+			keyPart.ofKey = m.KeyID
+			r.parts = append(r.parts, keyPart)
 		}
 	}
 	if len(r.parts) == 0 {
@@ -90,13 +100,17 @@ func (i *Issuer) Issue(plan *descriptors.Plan, results []ratelimit.Result, admit
 	return r.String()
 }
 
-// partOf returns those charges of a match that a report may change.
-func partOf(plan *descriptors.Plan, m *descriptors.Match, results []ratelimit.Result) part {
+// partOf returns those charges of a match that a report may change: either those
+// against its API key's own limits, or the others.
+func partOf(plan *descriptors.Plan, m *descriptors.Match, results []ratelimit.Result, ofKey bool) part {
 	p := part{account: m.Account, owner: m.Owner(), reported: m.CostIsReported, refundOn: m.Charging().RefundOn}
 	if p.reported {
 		p.scope, p.shadow, p.cost = m.Rule.Scope, m.Shadow(), m.Charging().Reserve
 	}
 	for n := m.From; n < m.To; n++ {
+		if plan.Limits[n].OfKey != ofKey {
+			continue
+		}
 		c, result := &plan.Charges[n], &results[n]
 		isLease := c.Limit.Algorithm == ratelimit.Concurrent
 		isRefundable := len(p.refundOn) > 0 && descriptors.IsQuota(c.Limit)

@@ -58,7 +58,9 @@ func (r *Receipt) Settle(report *Report, claims Claims, marks []ratelimit.Result
 		}
 		outcome.IsNew = true
 		outcome.Charges = p.appendCosts(outcome.Charges, &s)
-		outcome.Settlements = append(outcome.Settlements, s)
+		if p.ofKey == "" { // a key's limits count the same cost as its account's, which is told once
+			outcome.Settlements = append(outcome.Settlements, s)
+		}
 	}
 	return outcome
 }
@@ -118,7 +120,7 @@ func (p *part) appendCosts(charges []ratelimit.Charge, s *Settlement) []ratelimi
 
 func (p *part) charge(it *item, cost uint64) ratelimit.Charge {
 	c := ratelimit.Charge{
-		Key: p.owner.Key(it.limit, p.scope, p.shadow), Limit: it.limit, Cost: cost,
+		Key: p.owner.Key(it.limit, p.scope, p.ofKey, p.shadow), Limit: it.limit, Cost: cost,
 		// Nothing can refuse a report, and this keeps a store from treating it as refused.
 		Shadow: true, Protected: p.protected,
 	}

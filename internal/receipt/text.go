@@ -27,8 +27,8 @@ const (
 
 // The flags of a part, and those of an item.
 const (
-	flagShadow, flagProtected, flagReported = 1, 2, 4
-	flagCharged, flagDegraded               = 1, 2
+	flagShadow, flagProtected, flagReported, flagOfKey = 1, 2, 4, 8
+	flagCharged, flagDegraded                          = 1, 2
 )
 
 var encoding = base64.RawURLEncoding.Strict()
@@ -68,9 +68,12 @@ func (r *Receipt) String() string {
 }
 
 func (p *part) appendTo(b []byte, admittedAt ratelimit.Time) []byte {
-	b = append(b, flagIf(p.shadow, flagShadow)|flagIf(p.protected, flagProtected)|flagIf(p.reported, flagReported))
+	b = append(b, flagIf(p.shadow, flagShadow)|flagIf(p.protected, flagProtected)|flagIf(p.reported, flagReported)|flagIf(p.ofKey != "", flagOfKey))
 	b = append(b, p.owner[:]...)
 	b = appendText(appendText(b, p.account), p.scope)
+	if p.ofKey != "" {
+		b = appendText(b, p.ofKey)
+	}
 	b = appendNumbers(b, p.cost, uint64(len(p.refundOn)))
 	for _, status := range p.refundOn {
 		b = appendNumbers(b, uint64(status))
@@ -196,6 +199,9 @@ func (in *reader) part(admittedAt ratelimit.Time) (p part) {
 	copy(p.owner[:], in.bytes(len(p.owner)))
 	p.account = in.name()
 	p.scope = in.name()
+	if flags&flagOfKey != 0 {
+		p.ofKey = in.name()
+	}
 	p.cost = in.number(math.MaxUint64)
 	for range in.number(mostStatuses) {
 		p.refundOn = append(p.refundOn, uint16(in.number(mostStatuses)))

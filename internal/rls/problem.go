@@ -18,13 +18,14 @@ type problem struct {
 }
 
 var titles = map[engine.Reason]string{
-	engine.OverLimit:                       "Rate limit exceeded",
-	engine.Unavailable:                     "Rate limits cannot be checked at the moment",
-	engine.Reason(descriptors.Denied):      "Access denied",
-	engine.Reason(descriptors.UnknownKey):  "Unknown API key",
-	engine.Reason(descriptors.Suspended):   "Account suspended",
-	engine.Reason(descriptors.UnknownTier): "Unknown tier",
-	engine.Reason(descriptors.TooLarge):    "Too many rate limit descriptors",
+	engine.OverLimit:                          "Rate limit exceeded",
+	engine.Unavailable:                        "Rate limits cannot be checked at the moment",
+	engine.Reason(descriptors.Denied):         "Access denied",
+	engine.Reason(descriptors.UnknownKey):     "Unknown API key",
+	engine.Reason(descriptors.Suspended):      "Account suspended",
+	engine.Reason(descriptors.ForbiddenScope): "The API key may not be used for this",
+	engine.Reason(descriptors.UnknownTier):    "Unknown tier",
+	engine.Reason(descriptors.TooLarge):       "Too many rate limit descriptors",
 }
 
 func appendProblem(bytes []byte, d *engine.Decision) []byte {

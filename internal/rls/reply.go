@@ -81,6 +81,7 @@ func encodeMetadata(e *encoder, d *engine.Decision, ruleMetadata *structpb.Struc
 			e.textMember("limit", d.RefusedBy)
 		}
 		e.textMember("account", d.Account)
+		e.textMember("key_id", d.KeyID)
 		e.textMember("tier", d.Tier)
 		e.textMember("receipt", d.Receipt)
 		e.flagMember("degraded", d.Degraded)

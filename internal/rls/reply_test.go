@@ -47,7 +47,7 @@ descriptors:
 
 const (
 	problemType = `{'key':'content-type','value':'application/problem+json'}`
-	customer    = `'account':'ann','tier':'free'`
+	customer    = `'account':'ann','key_id':'29159d917dd3137a','tier':'free'`
 )
 
 func TestAStatusShowsTheTightestLimit(t *testing.T) {

@@ -43,7 +43,7 @@ type exchange struct {
 var exchanges = sync.Pool{New: func() any { return new(exchange) }}
 
 // usualReplyBytes is room for a reply of a few statuses.
-const usualReplyBytes = 128
+const usualReplyBytes = 160
 
 // handle is the gRPC method ShouldRateLimit. decode reaches [codec.Unmarshal].
 //

@@ -10,6 +10,7 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/accounts/transfer"
 	"github.com/tollgate-rls/tollgate/internal/admin"
+	"github.com/tollgate-rls/tollgate/internal/engine"
 	"github.com/tollgate-rls/tollgate/internal/metrics"
 	"github.com/tollgate-rls/tollgate/internal/redisconn"
 	"github.com/tollgate-rls/tollgate/internal/settings"
@@ -85,6 +86,11 @@ func formerJournal(stateDir StateDir, store *usageStore, log *slog.Logger) trans
 		}
 	}
 	return transfer.RedisJournal(store.redis, store.keyPrefix)
+}
+
+// noteKeyUse is the observer that keeps when each key was last used.
+func (a *runningAccounts) noteKeyUse(_ context.Context, event engine.Event) {
+	a.registry.NoteKeyUse(event.Domain, event.KeyID, event.Time)
 }
 
 // ready reports whether the replica knows all that it needs of the accounts. Rules

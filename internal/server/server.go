@@ -90,6 +90,7 @@ func Run(ctx context.Context, options Options) error {
 	}
 	registry := live.registry
 	accountCheck.set(registry.Vet)
+	observers = append(observers, live.noteKeyUse)
 
 	decider := &engine.Engine{
 		Rules:             inForce.Rules,

@@ -56,7 +56,7 @@ func (mr *matcher) admitKey(m *Match) []*Limit {
 	if key.Account == "" {
 		key = mr.keys[m.digest]
 	}
-	m.KeyID = key.ID
+	m.KeyID, m.keyTerms, m.keyRule = key.ID, key.Own, m.Rule
 	account, terms := key.Account, key.Terms
 	if account != "" && terms == nil {
 		terms = mr.live.Terms(account)
@@ -158,7 +158,7 @@ func (mr *matcher) checkBypassedKey(entries []Entry, path []Step, m *Match) {
 	case alwaysRefused, mustBeKnown && holder.Outcome.Refuses():
 		*m = holder
 	case holder.Account != "":
-		m.Account, m.KeyID, m.Tier = holder.Account, holder.KeyID, holder.Tier
+		m.keepKeyOf(&holder)
 	case mustBeKnown && holder.OnDefaultTier:
 		m.OnDefaultTier = true
 	}

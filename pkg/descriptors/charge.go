@@ -12,7 +12,7 @@ import (
 func (m *Match) Charge(l *Limit) ratelimit.Charge {
 	shadow := m.Shadow()
 	charge := ratelimit.Charge{
-		Key:       m.owner.key(l, shadow),
+		Key:       m.owner.key(l, m.KeyID, shadow),
 		Limit:     l.Limit,
 		Shadow:    shadow,
 		Group:     l.group,
@@ -41,7 +41,7 @@ func (m *Match) protected() bool {
 func (p *Plan) charge(request *Request, isReport bool) {
 	count := 0
 	for i := range p.Matches {
-		count += len(p.Matches[i].Limits)
+		count += len(p.Matches[i].Limits) + len(p.Matches[i].KeyLimits())
 	}
 	if count > ratelimit.MaxCharges {
 		p.refuseAsTooLarge(request)
@@ -69,12 +69,12 @@ func (p *Plan) chargeMatch(i int, request *Request, replaced *NameSet, isReport 
 	m.CostIsReported = charging.Reported && descriptor.Cost == 0 && !descriptor.Refund
 	p.NeedsReceipt = p.NeedsReceipt || m.OwesCost()
 	m.From = len(p.Charges)
-	for _, l := range m.Limits {
+	for l := range m.AllLimits {
 		if l.Unlimited {
 			whyNone = Unlimited
 			continue
 		}
-		if replaced.Has(l.Name) {
+		if !l.OfKey && replaced.Has(l.Name) {
 			continue
 		}
 		if descriptor.Refund && l.Algorithm == ratelimit.Concurrent {

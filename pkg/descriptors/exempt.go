@@ -48,14 +48,20 @@ func (mr *matcher) applyLiveRanges(entries []Entry, m *Match) {
 		action := mr.liveAction(entry.Value)
 		switch {
 		case action == Deny:
-			*m = Match{Outcome: Denied, Rule: &liveDeny, Account: m.Account, Tier: m.Tier}
+			m.overrule(Match{Outcome: Denied, Rule: &liveDeny})
 		case action != Allow, m.Outcome.Refuses(), m.exemption == exemptAll: // the match stands
 		case m.onTier():
 			m.exemption = exemptAddress
 		default:
-			*m = Match{Outcome: Exempt, Rule: &liveAllow, Account: m.Account, Tier: m.Tier, exemption: exemptAddress}
+			m.overrule(Match{Outcome: Exempt, Rule: &liveAllow, exemption: exemptAddress})
 		}
 	}
+}
+
+// overrule replaces the match, but keeps what is known of its client.
+func (m *Match) overrule(with Match) {
+	with.keepKeyOf(m)
+	*m = with
 }
 
 // liveAction returns what the live ranges do with an address, or "". A deny of either of its forms wins.

@@ -20,6 +20,8 @@ type Limit struct {
 	Overdraft ratelimit.Overdraft
 	// Replaces names the limits that this one switches off in the same request.
 	Replaces []string
+	// OfKey is set for a limit that an API key has of its own. Its usage is that key's, and not the account's.
+	OfKey bool
 
 	// Credit lets a quota that is used up go on with the account's credit.
 	Credit bool

@@ -39,6 +39,8 @@ type Key struct {
 	Account string
 	// Terms are the account's. In live data, they are nil if the key is revoked or has expired.
 	Terms *Terms
+	// Own is the key's own limits and scopes, or nil if it has neither.
+	Own *KeyTerms
 }
 
 // Terms are what an account may use. They do not change once in use.

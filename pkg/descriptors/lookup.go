@@ -34,3 +34,18 @@ func (d *Domain) MatchAccount(account string, live Live) []Match {
 	}
 	return matches
 }
+
+// MatchKey is [Domain.MatchAccount] for the account of an API key, with that key's own
+// limits as each match's [Match.KeyLimits]. The key may be revoked, or have expired.
+func (d *Domain) MatchKey(digest Digest, live Live) []Match {
+	key := newMatcher(d, live).live.Key(digest)
+	if key.Account == "" {
+		key = d.keys[digest]
+	}
+	matches := d.MatchAccount(key.Account, live)
+	for i := range matches {
+		m := &matches[i]
+		m.KeyID, m.keyTerms, m.keyRule = key.ID, key.Own, m.Rule
+	}
+	return matches
+}

@@ -31,6 +31,8 @@ const (
 	UnknownKey  Outcome = "unknown_key"
 	UnknownTier Outcome = "unknown_tier"
 	Suspended   Outcome = "suspended"
+	// ForbiddenScope is for an API key that is used outside its scopes.
+	ForbiddenScope Outcome = "forbidden_scope"
 	// Unavailable is for any key, until the live data is loaded.
 	Unavailable Outcome = "unavailable"
 	// TooLarge is for a request past [MaxDescriptors], [MaxEntries] or [MaxRequestEntries].
@@ -40,7 +42,7 @@ const (
 // Refuses reports whether the outcome refuses the request by itself.
 func (o Outcome) Refuses() bool {
 	switch o {
-	case Denied, UnknownKey, UnknownTier, Suspended, Unavailable, TooLarge:
+	case Denied, UnknownKey, UnknownTier, Suspended, ForbiddenScope, Unavailable, TooLarge:
 		return true
 	}
 	return false
@@ -53,6 +55,7 @@ type Match struct {
 	// whose limits gave way.
 	Rule *Rule
 	// Limits are the limits that were reached, including any that the plan does not charge.
+	// An API key may add more; see [Match.KeyLimits].
 	Limits []*Limit
 	// Account and Tier are set where they are known.
 	Account, Tier string
@@ -79,6 +82,9 @@ type Match struct {
 	owner Owner
 	// digest is that of the descriptor's API key, if a rule looked one up.
 	digest Digest
+	// keyRule is the rule that looked that key up, and keyTerms are the key's own, or nil.
+	keyRule  *Rule
+	keyTerms *KeyTerms
 	// billingDay is the day on which the account's monthly windows begin. It is 0 with no account.
 	billingDay uint8
 	// anyKeyCounts is set if the rule gives any API key a usage of its own, and

@@ -99,19 +99,26 @@ func (s Step) countedValue(e Entry) string {
 }
 
 // key returns the key of the owner's usage of a limit. Shadow rules count apart from enforced ones.
-func (o *Owner) key(l *Limit, shadow bool) string {
+//
+// The usage of an API key's own limit has that key's id before its name. It has the hash
+// tag of the account, so that one script charges both, on Redis Cluster too.
+func (o *Owner) key(l *Limit, keyID string, shadow bool) string {
 	key := append(make([]byte, 0, 64), '{')
 	key = append(base64.RawURLEncoding.AppendEncode(key, o[:]), '}')
 	if shadow {
 		key = append(key, '~')
+	}
+	if l.OfKey {
+		key = append(append(append(key, '@'), keyID...), '.')
 	}
 	return string(append(key, l.usageName...))
 }
 
 // Key returns the key that a charge has for the owner's usage of a limit in a scope.
 // It needs no rules, so it finds the usage whatever has become of them.
-func (o *Owner) Key(limit ratelimit.Limit, scope string, shadow bool) string {
-	l := Limit{Limit: limit, Scope: scope}
+// keyID is that of the API key whose own limit it is, or "" for any other limit.
+func (o *Owner) Key(limit ratelimit.Limit, scope, keyID string, shadow bool) string {
+	l := Limit{Limit: limit, Scope: scope, OfKey: keyID != ""}
 	l.usageName = withScope(usageKind(&l), &l)
-	return o.key(&l, shadow)
+	return o.key(&l, keyID, shadow)
 }

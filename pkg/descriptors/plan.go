@@ -107,6 +107,9 @@ func (p *Plan) match(mr *matcher, request *Request) {
 			p.Matches = append(p.Matches, *shadow)
 		}
 	}
+	if p.Refusal == "" && !mr.alreadyIncurred {
+		p.checkKeyScopes(p.Matches[:len(request.Descriptors)])
+	}
 	if p.Refusal != "" {
 		return
 	}

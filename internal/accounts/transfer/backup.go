@@ -13,7 +13,7 @@ import (
 )
 
 // backupFormat is the format that backups are written in, and the newest that is
-// read. Format 1 lacks an override's base and an account's former period end.
+// read. Format 1 lacks an override's base, an account's former period end, and a key's terms and last use.
 const backupFormat = 2
 
 // backupLine is a line of a backup. The first has the format, and the last the

@@ -13,6 +13,7 @@ import (
 var columns = []string{
 	"account", "tier", "tier_until", "next_tier", "billing_day", "suspended",
 	"key", "sha256", "expires_at", "status", "enabled", "disabled", "revoked",
+	"key_name", "key_limits", "key_scopes", "last_used_at",
 }
 
 // ignoreColumn is what a header is mapped to so that its cells are not looked at.

@@ -75,7 +75,9 @@ func (e *entry) addTo(snapshot *accounts.Snapshot) {
 		records.Accounts = append(records.Accounts, accounts.AccountRecord{ID: a.ID, Stamp: a.Stamp, Created: a.Created, Contract: contract})
 	}
 	for _, k := range e.Keys {
-		records.Keys = append(records.Keys, accounts.KeyRecord(k))
+		records.Keys = append(records.Keys, accounts.KeyRecord{
+			Digest: k.Digest, Stamp: k.Stamp, Account: k.Account, Created: k.Created, Expires: k.Expires, Revoked: k.Revoked,
+		})
 	}
 	for _, r := range e.Ranges {
 		records.Ranges = append(records.Ranges, accounts.RangeRecord(r))

@@ -20,9 +20,11 @@ type csvRow struct {
 	fields  accounts.ImportedFields
 	status  rowStatus
 
-	hasKey  bool
-	digest  accounts.Digest
-	expires accounts.Optional[accounts.Seconds]
+	hasKey   bool
+	digest   accounts.Digest
+	expires  accounts.Optional[accounts.Seconds]
+	terms    accounts.KeyTerms
+	lastUsed accounts.Seconds
 }
 
 // rowReader parses the cells of a sheet's current row.
@@ -34,10 +36,13 @@ type rowReader struct {
 	values map[string]string
 	// formats has the format of each column that may hold a time.
 	formats map[string]accounts.TimeFormat
+	// knownLimits and knownScopes have the stored form of each good cell so far, since many keys have the same.
+	knownLimits, knownScopes map[string]string
 }
 
 func newRowReader(s *sheet, rules *descriptors.Domain, values []mapping, order accounts.DateOrder, now accounts.Seconds) *rowReader {
 	r := &rowReader{sheet: s, rules: rules, now: now, values: map[string]string{}, formats: map[string]accounts.TimeFormat{}}
+	r.knownLimits, r.knownScopes = map[string]string{}, map[string]string{}
 	for _, m := range values {
 		r.values[strings.ToLower(m.theirs)] = m.ours
 	}
@@ -52,7 +57,7 @@ func (r *rowReader) read() (csvRow, error) {
 	row := csvRow{line: r.line}
 	for _, step := range []func(*rowReader, *csvRow) error{
 		(*rowReader).readAccount, (*rowReader).readFields, (*rowReader).readStatus,
-		(*rowReader).readKey, (*rowReader).checkUnknownColumns,
+		(*rowReader).readKey, (*rowReader).readKeyTerms, (*rowReader).checkUnknownColumns,
 	} {
 		if err := step(r, &row); err != nil {
 			return row, err

@@ -102,6 +102,7 @@ func fillField[T comparable](column string, field *T, value T) (conflict string)
 func (m *rowMerger) addKey(row csvRow) error {
 	key := accounts.ImportedKey{
 		Digest: row.digest, Line: row.line, Expires: row.expires, Disabled: row.status.disabled, Revoked: row.status.revoked,
+		Terms: row.terms, LastUsed: row.lastUsed,
 		// An account's keys share its one copy of the id.
 		Account: m.file.Accounts[m.accountIndex[row.account]].ID,
 	}
@@ -113,10 +114,14 @@ func (m *rowMerger) addKey(row csvRow) error {
 		return nil
 	}
 	earlier := m.file.Keys[index]
-	key.Line = earlier.Line
+	key.Line, key.LastUsed = earlier.Line, earlier.LastUsed
+	if key.Terms != earlier.Terms {
+		return invalid("key", fmt.Sprintf("it is on line %d too, with another name, limits or scopes", earlier.Line))
+	}
 	if key != earlier {
 		return invalid("key", fmt.Sprintf("it is on line %d too, with another account, expiry or status", earlier.Line))
 	}
+	m.file.Keys[index].LastUsed = max(earlier.LastUsed, row.lastUsed)
 	m.keyEnded[index] = m.keyEnded[index] && row.status.ended
 	return nil
 }

@@ -44,6 +44,9 @@ CREATE TABLE tollgate_keys (
   domain            TEXT NOT NULL,
   sha256            BYTEA NOT NULL,
   account           TEXT NOT NULL,
+  name              TEXT NOT NULL,
+  limits            TEXT NOT NULL, -- JSON, or empty
+  scopes            TEXT NOT NULL, -- JSON, or empty for all
   created_at        BIGINT NOT NULL,
   expires_at        BIGINT NOT NULL,
   revoked_at        BIGINT NOT NULL,
@@ -52,6 +55,15 @@ CREATE TABLE tollgate_keys (
   PRIMARY KEY (domain, sha256)
 );
 CREATE INDEX tollgate_keys_change ON tollgate_keys (change_id);
+
+-- The minute in which each key last came with a request, for keys of the rule
+-- file too. It is no part of the feed of changes.
+CREATE TABLE tollgate_key_uses (
+  domain       TEXT NOT NULL,
+  key_id       TEXT NOT NULL,
+  last_used_at BIGINT NOT NULL,
+  PRIMARY KEY (domain, key_id)
+);
 
 -- A tier's override, or its limits as the rule file last had them. An override
 -- that was reverted has empty limits.

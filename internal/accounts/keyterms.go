@@ -1,0 +1,115 @@
+package accounts
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/suggest"
+)
+
+// editedKeyTerms returns a key's terms after a change, or what is wrong with the change.
+// What the key has already passes whatever the rules now say, so that a call is safe to repeat.
+func (v view) editedKeyTerms(old KeyRecord, given KeyChange) (next KeyTerms, err error) {
+	next = old.KeyTerms
+	var nameErr, limitsErr, scopesErr error
+	if given.Name.Given {
+		next.Name, nameErr = CheckedKeyName("name", given.Name.Value, old.Digest)
+	}
+	if given.Limits.Given {
+		next.Limits, limitsErr = v.checkedKeyLimits(given.Limits.Value, old.Limits)
+	}
+	if given.Scopes.Given {
+		next.Scopes = ScopesText(given.Scopes.Value)
+		if next.Scopes == "" || next.Scopes != old.Scopes {
+			scopesErr = CheckKeyScopes("scopes", given.Scopes.Value, v.rules)
+		}
+	}
+	return next, cmp.Or(nameErr, limitsErr, scopesErr, keepUnreadable(old.Limits, next.Limits))
+}
+
+// CheckedKeyName returns a key's name as it is stored, which may be "". The error names the field.
+func CheckedKeyName(field, name string, key Digest) (string, error) {
+	name = CleanName(name)
+	if name == "" {
+		return "", nil
+	}
+	if err := CheckName(field, name); err != nil {
+		return "", err
+	}
+	for word := range strings.FieldsSeq(name) {
+		if Digest(descriptors.DigestOf(word)) == key {
+			return "", refuse(Invalid, field, "it has the key itself in it, and a name is not kept secret")
+		}
+	}
+	return name, nil
+}
+
+// checkedKeyLimits returns the stored form of the limits that a caller gives for a key.
+func (v view) checkedKeyLimits(raw json.RawMessage, stored string) (string, error) {
+	limits, err := parseLimits(raw)
+	if err != nil || limitsText(limits) == stored {
+		return stored, err
+	}
+	return KeyLimitsText("limits", limits, v.rules)
+}
+
+// KeyLimitsText checks a key's own limits, and returns their stored form. The error names the field.
+func KeyLimitsText(field string, limits []*descriptors.Limit, rules *descriptors.Domain) (string, error) {
+	if err := rules.CheckKeyLimits(limits); err != nil {
+		return "", refuse(Invalid, field, err.Error())
+	}
+	return limitsText(limits), nil
+}
+
+// CheckKeyScopes refuses scopes that a key could not be used in. Nil stands for all. The error names the field.
+func CheckKeyScopes(field string, scopes []string, rules *descriptors.Domain) error {
+	if scopes != nil && len(scopes) == 0 {
+		// A caller that meant to allow nothing must not get a key for everything.
+		return refuse(Invalid, field, "it is empty; give at least one scope, or null for all")
+	}
+	known := rules.KeyScopes()
+	for _, scope := range scopes {
+		name := CleanName(scope)
+		if name == "" || !slices.Contains(known, descriptors.ScopeID(name)) {
+			return refuse(Invalid, field, "one of them is no scope in which a rule looks up API keys"+suggest.Hint(name, known))
+		}
+	}
+	return nil
+}
+
+// ScopesText is the stored form of a key's scopes.
+func ScopesText(scopes []string) string {
+	if len(scopes) == 0 {
+		return ""
+	}
+	ids := make([]string, len(scopes))
+	for i, scope := range scopes {
+		ids[i] = descriptors.ScopeID(CleanName(scope))
+	}
+	slices.Sort(ids)
+	return string(asJSON(slices.Compact(ids)))
+}
+
+// storedScopes returns a key's stored scopes, or nil for all. If they cannot be
+// read, it returns one that no rule has, so that the key is refused everywhere.
+func storedScopes(text string) (scopes []string) {
+	if text == "" {
+		return nil
+	}
+	err := json.Unmarshal([]byte(text), &scopes)
+	if err != nil || len(scopes) == 0 {
+		return []string{""}
+	}
+	return scopes
+}
+
+// valid reports whether Tollgate could have stored the terms.
+func (t KeyTerms) valid() bool {
+	nameFits := t.Name == "" || isName(t.Name)
+	scopes := storedScopes(t.Scopes)
+	scopesFit := ScopesText(scopes) == t.Scopes && !slices.ContainsFunc(scopes, func(s string) bool { return !isName(s) })
+	return nameFits && scopesFit && readable(t.Limits)
+}

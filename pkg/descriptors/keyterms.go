@@ -1,0 +1,167 @@
+package descriptors
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/tollgate-rls/tollgate/pkg/suggest"
+)
+
+// KeyLimitLabel is what an API key's own limit is called if it has no name. One
+// that has a name is called "key:NAME", which tells it from the tier's of that name.
+const KeyLimitLabel = "key"
+
+// KeyTerms are what one API key may use of its account's [Terms]. They do not
+// change once in use, and any number of keys may share them.
+type KeyTerms struct {
+	// scopes has the [ScopeID] of each scope that the key may use. Nil is all.
+	scopes []string
+	// limits holds the key's own limits, by the [ScopeID] of their scope.
+	limits map[string][]*Limit
+}
+
+// NewKeyTerms takes limits from [ParseLimits] or [BuildLimits], and the [ScopeID] of each
+// scope that the key may use. With no scopes it may use all.
+func NewKeyTerms(limits []*Limit, scopes []string) *KeyTerms {
+	terms := &KeyTerms{limits: map[string][]*Limit{}}
+	if len(scopes) > 0 {
+		terms.scopes = scopes
+	}
+	var copies []*Limit
+	for _, given := range limits {
+		if given.Unlimited {
+			continue
+		}
+		l := new(*given)
+		l.OfKey = true
+		// A backup is not checked against the rules, so it may have what CheckKeyLimits refuses.
+		l.Replaces, l.Credit, l.MaxOverage, l.NotifyAt = nil, false, 0, nil
+		if l.Scope == DefaultScope {
+			l.Scope = ""
+		}
+		// Format 1 had no such usage. Any other name would take over the account's.
+		l.format1Name = withScope(usageKind(l), l)
+		copies = append(copies, l)
+	}
+	for _, l := range grouped(copies) {
+		l.Name = KeyLimitName(l.Name)
+		terms.limits[ScopeID(l.Scope)] = append(terms.limits[ScopeID(l.Scope)], l)
+	}
+	return terms
+}
+
+// KeyLimitName returns what replies, logs and the usage call a key's own limit that was given a name, or none.
+func KeyLimitName(given string) string {
+	if given == "" {
+		return KeyLimitLabel
+	}
+	return KeyLimitLabel + ":" + given
+}
+
+// allows reports whether the key may use the scope with an id.
+func (t *KeyTerms) allows(scope string) bool {
+	return t.scopes == nil || slices.Contains(t.scopes, scope)
+}
+
+// scopeID is the [ScopeID] of the rule's scope, which is folded already.
+func (r *Rule) scopeID() string { return cmp.Or(r.Scope, DefaultScope) }
+
+// KeyScopes returns the [ScopeID] of each scope whose rules look up API keys, sorted.
+func (d *Domain) KeyScopes() []string {
+	scopes := make([]string, len(d.keyRules))
+	for i, rule := range d.keyRules {
+		scopes[i] = rule.scopeID()
+	}
+	slices.Sort(scopes)
+	return slices.Compact(scopes)
+}
+
+// CheckKeyLimits returns an error unless each limit can hold a key back. A key's
+// limits only add to its account's, so none may lift or enlarge anything.
+func (d *Domain) CheckKeyLimits(limits []*Limit) error {
+	scopes := d.KeyScopes()
+	for _, l := range limits {
+		switch {
+		case l.Unlimited:
+			return errors.New("a key's limit cannot be unlimited, since its account's limits always apply; leave it out")
+		case len(l.Replaces) > 0:
+			return errors.New("a key's limit cannot replace another; it applies beside its account's")
+		case l.Credit || l.MaxOverage > 0 || len(l.NotifyAt) > 0:
+			return errors.New("a key's limit cannot have credit, max_overage or notify_at; those belong to its account's quota")
+		case !slices.Contains(scopes, ScopeID(l.Scope)):
+			return errors.New("a limit is in a scope where no rule looks up API keys" + suggest.Hint(ScopeID(l.Scope), scopes))
+		}
+	}
+	return nil
+}
+
+// KeyLimits returns the limits that the match's API key has of its own. They
+// apply wherever its tier's do, and are charged together with those.
+func (m *Match) KeyLimits() []*Limit {
+	if m.keyTerms == nil {
+		return nil
+	}
+	hasTierLimits := m.Rule == m.keyRule && !m.Overridden && len(m.Limits) > 0
+	if !hasTierLimits {
+		return nil
+	}
+	return m.keyTerms.limits[m.Rule.scopeID()]
+}
+
+// AllLimits yields the match's Limits, and then its [Match.KeyLimits].
+func (m *Match) AllLimits(yield func(*Limit) bool) {
+	for _, limits := range [...][]*Limit{m.Limits, m.KeyLimits()} {
+		for _, l := range limits {
+			if !yield(l) {
+				return
+			}
+		}
+	}
+}
+
+// keyScope returns the id of the scope in which the match uses a key that has terms of its own,
+// or "". A shadow rule uses none, so that trying out a new scope shuts no key out.
+func (m *Match) keyScope() string {
+	if m.keyTerms == nil || m.keyRule.Shadow {
+		return ""
+	}
+	return m.keyRule.scopeID()
+}
+
+// checkKeyScopes refuses the request if it uses a key outside that key's scopes.
+//
+// A gateway sends the descriptor of the default scope with every request, and those of
+// other scopes on some routes. So a request needs the default scope only if it has no
+// other. That lets a key be confined to the routes of one scope.
+func (p *Plan) checkKeyScopes(matches []Match) {
+	for i := range matches {
+		m := &matches[i]
+		scope := m.keyScope()
+		if scope == "" || m.keyTerms.allows(scope) {
+			continue
+		}
+		if scope == DefaultScope && usesNamedScope(matches, m.KeyID) {
+			continue
+		}
+		m.Outcome, m.Rule, m.Limits, m.Overridden = ForbiddenScope, m.keyRule, nil, false
+		p.Refusal = ForbiddenScope
+	}
+}
+
+// usesNamedScope reports whether any match uses a key in another scope than the default.
+func usesNamedScope(matches []Match, keyID string) bool {
+	for i := range matches {
+		scope := matches[i].keyScope()
+		if matches[i].KeyID == keyID && scope != "" && scope != DefaultScope {
+			return true
+		}
+	}
+	return false
+}
+
+// keepKeyOf gives the match the API key of another, with its account and tier.
+func (m *Match) keepKeyOf(other *Match) {
+	m.Account, m.Tier, m.KeyID = other.Account, other.Tier, other.KeyID
+	m.keyTerms, m.keyRule = other.keyTerms, other.keyRule
+}
