@@ -93,7 +93,8 @@ func expectSameLines(t *testing.T, what string, got, want []string) {
 }
 
 func spellRecords(r *accounts.Records) []string {
-	return slices.Concat(spell(r.Domain, r.Tiers), spell(r.Domain, r.Accounts), spell(r.Domain, r.Keys), spell(r.Domain, r.Ranges))
+	return slices.Concat(spell(r.Domain, r.Tiers), spell(r.Domain, r.Accounts), spell(r.Domain, r.Keys), spell(r.Domain, r.Ranges),
+		spell(r.Domain, r.Grants))
 }
 
 func spell[R any](domain string, records []R) (lines []string) {

@@ -30,6 +30,9 @@ func (r *Registry) CopiedRecords() (all []*Records) {
 				}
 			}
 		}
+		for _, grants := range d.grants {
+			records.Grants = append(records.Grants, grants...)
+		}
 		all = append(all, records)
 	}
 	return all

@@ -27,7 +27,7 @@ type Grant struct {
 // GrantRequest is all that a grant is to be.
 type GrantRequest struct {
 	Scope  string      `json:"scope,omitempty" default:"default" doc:"A scope that the rules use."`
-	Amount WholeNumber `json:"amount" minimum:"-1000000000000000" maximum:"1000000000000000" doc:"Not 0. A negative amount undoes a mistaken grant. It may be in quotes."`
+	Amount WholeNumber `json:"amount" schema:"Amount"`
 	Note   string      `json:"note,omitempty" maxLength:"256"`
 }
 

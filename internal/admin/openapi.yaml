@@ -78,6 +78,7 @@ components:
             minimum: 0
             type: integer
           description: Replaces all caps. Each names a limit with max_overage, and is from 0 to that. They stay when the tier changes.
+          nullable: true
           type: object
         suspended:
           nullable: true
@@ -123,6 +124,12 @@ components:
         - rules
         - inexact
       type: object
+    Amount:
+      description: A whole number from -10^15 to 10^15, and not 0. It may be in quotes. A negative one undoes a mistaken grant.
+      oneOf:
+        - format: int64
+          type: integer
+        - type: string
     BadRow:
       additionalProperties: false
       properties:
@@ -338,6 +345,46 @@ components:
           type: string
       required:
         - field
+      type: object
+    Grant:
+      additionalProperties: false
+      properties:
+        account:
+          type: string
+        amount:
+          description: Negative if it takes credit back.
+          format: int64
+          type: integer
+        created_at:
+          format: date-time
+          type: string
+        id:
+          type: string
+        note:
+          type: string
+        scope:
+          type: string
+      required:
+        - id
+        - account
+        - scope
+        - amount
+        - created_at
+      type: object
+    GrantRequest:
+      additionalProperties: false
+      properties:
+        amount:
+          $ref: "#/components/schemas/Amount"
+        note:
+          maxLength: 256
+          type: string
+        scope:
+          default: default
+          description: A scope that the rules use.
+          type: string
+      required:
+        - amount
       type: object
     Identity:
       additionalProperties: false
@@ -1475,6 +1522,45 @@ paths:
           $ref: "#/components/responses/Problem"
       summary: Create or change an account
       x-role: support
+  /domains/{domain}/accounts/{account}/credits/{id}:
+    put:
+      description: A grant never changes, so the call is safe to repeat, and the same id with another amount or scope gets 409. To undo a grant, make a negative one under a new id. The sum of a scope's grants stays from 0 to 10^15.
+      operationId: putGrant
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - in: path
+          name: account
+          required: true
+          schema:
+            maxLength: 256
+            type: string
+        - description: Your own id for the grant, such as a payment's. It is unique within the account.
+          in: path
+          name: id
+          required: true
+          schema:
+            maxLength: 256
+            type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/GrantRequest"
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Grant"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Grant credit to an account
+      x-role: admin
   /domains/{domain}/accounts/{account}/keys:
     get:
       description: The search matches part of a key's id or name.

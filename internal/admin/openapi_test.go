@@ -152,6 +152,11 @@ func addSharedSchemas(schemas huma.Registry) {
 		OneOf:       []*huma.Schema{ref("Limit"), ref("LimitList")},
 		Extensions:  map[string]any{"nullable": true},
 	}
+	all["Amount"] = &huma.Schema{
+		Description: "A whole number from -10^15 to 10^15, and not 0. It may be in quotes. A negative one undoes a mistaken grant.",
+		OneOf:       []*huma.Schema{{Type: huma.TypeInteger, Format: "int64"}, {Type: huma.TypeString}},
+	}
+	all["AccountChange"].Properties["overage_caps"].Nullable = true
 	all["Rate"] = &huma.Schema{
 		Description: "A number a second, or text such as 6/minute. An answer has the number.",
 		OneOf:       []*huma.Schema{{Type: huma.TypeNumber}, {Type: huma.TypeString}},

@@ -31,7 +31,7 @@ func accountRows(all ...accounts.Account) table {
 		}
 		rows = append(rows, []string{a.ID, a.Tier, then, strconv.Itoa(int(a.BillingDay)), status, string(a.Source), limitsCell(a.Limits)})
 	}
-	return rows
+	return withOverageCaps(rows, all)
 }
 
 func accountRow(account accounts.Account) table { return accountRows(account) }
@@ -61,6 +61,7 @@ func (r *remote) showAccountCommand() *cobra.Command {
 func (r *remote) setAccountCommand() *cobra.Command {
 	var edit accounts.AccountChange
 	var limits string
+	var caps []string
 	cmd := r.command("set ACCOUNT", "Create an account, or change what is named", func(args []string) error {
 		given := r.cmd.Flags().Changed
 		edit.Tier.Given = given("tier")
@@ -75,6 +76,11 @@ func (r *remote) setAccountCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		parsedCaps, err := parseOverageCaps(caps)
+		if err != nil {
+			return err
+		}
+		edit.OverageCaps = accounts.Optional[accounts.OverageCaps]{Given: given("overage-caps"), Value: parsedCaps}
 		account, err := askDomain(r, admin.PutAccount, admin.AccountIfMatch{AccountPath: admin.AccountPath{Account: args[0]}}, edit)
 		return show(r, account, err, accountRow)
 	})
@@ -82,6 +88,7 @@ func (r *remote) setAccountCommand() *cobra.Command {
 	cmd.Example = "  tollgate accounts set acme --tier pro --billing-day 15\n" +
 		"  tollgate accounts set acme --tier pro --until 14d --next-tier free\n" +
 		"  tollgate accounts set acme --limits '{name: rate, capacity: 2000, refill_rate: 20}'\n" +
+		"  tollgate accounts set acme --overage-caps monthly=50000\n" +
 		"  tollgate accounts set acme --suspended=false"
 	flags := cmd.Flags()
 	flags.StringVar(&edit.Tier.Value, "tier", "", "its tier")
@@ -90,6 +97,7 @@ func (r *remote) setAccountCommand() *cobra.Command {
 	edit.BillingDay.Value = flags.Int("billing-day", 0, "the `day` on which its monthly limits reset, from 1 to 31")
 	flags.BoolVar(&edit.Suspended.Value, "suspended", false, "refuse all its requests")
 	flags.StringVar(&limits, "limits", "", "`YAML` of limits that replace the tier's by name, or none")
+	flags.StringSliceVar(&caps, "overage-caps", nil, "all its caps on overage, each `NAME=N` with a limit's name, or none")
 	return cmd
 }
 

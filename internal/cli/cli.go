@@ -20,7 +20,8 @@ func NewCommand() *cobra.Command {
 	root.Use, root.Short = "tollgate", "Tollgate is a rate limit service for Envoy. With no command, it serves."
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(hidePasswords)
-	root.AddCommand(newServeCommand(), newCheckCommand(), newExplainCommand(), newAccountsCommand(), newKeysCommand(), newVersionCommand())
+	root.AddCommand(newServeCommand(), newCheckCommand(), newExplainCommand(), newAccountsCommand(), newKeysCommand(), newCreditsCommand(),
+		newVersionCommand())
 	return root
 }
 

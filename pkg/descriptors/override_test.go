@@ -120,10 +120,16 @@ func randomTier(t *testing.T, random *rand.Rand, scopes []string) *descriptors.T
 	}
 	random.Shuffle(len(scopes), func(i, j int) { scopes[i], scopes[j] = scopes[j], scopes[i] })
 	var items []string
+	hasPaidQuota := map[string]bool{}
 	for i, letter := range random.Perm(6)[:len(scopes)] {
 		name := pick("", string(rune('a'+letter)), string(rune('a'+letter)))
 		bucket := "capacity: " + pick("1", "2") + pick(", refill_rate: 1", ", refill_rate: 2", ", leak_rate: 1") + pick("", ", max_delay: 1s")
 		window := "requests_per_unit: " + pick("1", "2") + pick(", unit: day", ", unit: month") + pick("", ", algorithm: sliding_window")
+		if name != "" && !strings.Contains(window, "sliding") && !hasPaidQuota[scopes[i]] {
+			paid := pick("", ", credit: true", ", max_overage: 3")
+			hasPaidQuota[scopes[i]] = paid != ""
+			window += paid + pick("", ", notify_at: 80")
+		}
 		replaces := pick("", "", fmt.Sprintf(", replaces: [%c]", 'a'+(letter+1)%6))
 		items = append(items, fmt.Sprintf("{name: %q, scope: %q, %s%s%s}",
 			name, scopes[i], pick(bucket, bucket, window, window, "unlimited: true"), replaces, pick("", ", overdraft: true")))
@@ -161,6 +167,9 @@ func TestRandomOverridesMergeToValidTiers(t *testing.T) {
 			limits := merged.In(scope)
 			if len(limits) == 0 {
 				fail("scope "+scope+" has no limit", merged)
+			}
+			if paid := slices.DeleteFunc(slices.Clone(limits), func(l *descriptors.Limit) bool { return !l.IsPaid() }); len(paid) > 1 {
+				fail("scope "+scope+" has several paid quotas", merged)
 			}
 			for _, l := range limits {
 				isUnlimited := func(other *descriptors.Limit) bool { return other.Unlimited }

@@ -13,10 +13,6 @@ import (
 // credit or as overage. A tier has at most one such limit in a scope.
 func (l *Limit) IsPaid() bool { return l.Credit || l.MaxOverage > 0 }
 
-// HasQuotaKeys reports whether the limit was given credit, max_overage or notify_at,
-// even to switch it off.
-func (l *Limit) HasQuotaKeys() bool { return l.creditGiven || l.maxOverageGiven || l.NotifyAt != nil }
-
 // isNamedQuota reports whether the limit may have the keys of a quota.
 func (l *Limit) isNamedQuota() bool { return l.Name != "" && !l.Unlimited && IsQuota(l.Limit) }
 

@@ -69,12 +69,19 @@ func TestSchemaAgreesWithTheLoader(t *testing.T) {
 		key: a, rate_limit: {concurrent: 5, capacity: 1, refill_rate: 1}
 		key: a, rate_limit: {concurrent: 5, overdraft: true}
 		key: a, rate_limit: {lease: 5m, requests_per_unit: 1, unit: day}
+		key: a, rate_limit: {name: a, requests_per_unit: 1, unit: day, credit: true}
 		key: a, action: block
 		key: a, scope: x`) {
 		texts = append(texts, domain(strings.TrimSpace(rule)))
 	}
 	for _, scope := range []string{"cost: reported, reserve: 5, refund_on: [429, 5xx]", "refund_on: 5xx", "reserve: 5", "cost: later", "refund_on: [6xx]"} {
 		texts = append(texts, "domain: d\nscopes: {a: {"+scope+"}}")
+	}
+	for _, keys := range []string{
+		"name: a, credit: true, max_overage: 5, notify_at: [80%, 1000]", "name: a, notify_at: 80", "credit: true",
+		"name: a, notify_at: [0]", "name: a, notify_at: [1001%]", "name: a, max_overage: -1", "name: a, credit: true, algorithm: sliding_window",
+	} {
+		texts = append(texts, "domain: d\ntiers: {a: {requests_per_unit: 1, unit: month, "+keys+"}}")
 	}
 	for _, text := range texts {
 		var decoded any

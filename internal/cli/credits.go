@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"errors"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/admin"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+)
+
+func newCreditsCommand() *cobra.Command {
+	r := &remote{}
+	return r.group("credits", "Manage the prepaid credit of a running Tollgate's accounts", r.grantCommand())
+}
+
+// grantRows returns the table that shows grants.
+func grantRows(grants ...accounts.Grant) table {
+	rows := table{{"ID", "ACCOUNT", "SCOPE", "AMOUNT", "CREATED", "NOTE"}}
+	for _, g := range grants {
+		rows = append(rows, []string{g.ID, g.Account, g.Scope, strconv.FormatInt(g.Amount, 10), timeCell(g.CreatedAt), g.Note})
+	}
+	return rows
+}
+
+func (r *remote) grantCommand() *cobra.Command {
+	var given accounts.GrantRequest
+	var amount string
+	cmd := r.command("grant ACCOUNT ID", "Grant credit under an id of your own, which makes it safe to repeat", func(args []string) error {
+		var isNumber bool
+		given.Amount, isNumber = accounts.ParseWholeNumber(amount)
+		if !isNumber {
+			return errors.New("--amount must be a whole number, such as 1000000; a negative one takes credit back")
+		}
+		path := admin.GrantPath{AccountPath: admin.AccountPath{Account: args[0]}, ID: args[1]}
+		grant, err := askDomain(r, admin.PutGrant, path, given)
+		return show(r, grant, err, func(g accounts.Grant) table { return grantRows(g) })
+	})
+	cmd.Example = "  tollgate credits grant acme invoice-1042 --scope tokens --amount 1000000\n" +
+		"  tollgate credits grant acme undo-1042 --scope tokens --amount -1000000 --note 'the wrong account'"
+	flags := cmd.Flags()
+	flags.StringVar(&amount, "amount", "", "the `count` to grant; a negative one undoes a mistaken grant")
+	flags.StringVar(&given.Scope, "scope", descriptors.DefaultScope, "the scope in which it is spent")
+	flags.StringVar(&given.Note, "note", "", "why it was granted")
+	return cmd
+}

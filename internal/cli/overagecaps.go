@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+)
+
+// parseOverageCaps reads the values of --overage-caps, each NAME=N. It returns nil for none.
+func parseOverageCaps(items []string) (accounts.OverageCaps, error) {
+	if len(items) == 0 || slices.Equal(items, []string{"none"}) {
+		return nil, nil
+	}
+	caps := accounts.OverageCaps{}
+	for _, item := range items {
+		at := strings.LastIndex(item, "=") // a limit's name may have one too
+		amount, isNumber := accounts.ParseWholeNumber(item[at+1:])
+		if at < 1 || !isNumber {
+			return nil, errors.New("--overage-caps takes a limit's name and a whole number, as in monthly=50000, or none")
+		}
+		name := item[:at]
+		if _, isRepeated := caps[name]; isRepeated {
+			return nil, errors.New("--overage-caps names one limit twice")
+		}
+		caps[name] = amount
+	}
+	return caps, nil
+}
+
+// withOverageCaps adds a column of caps to a table of accounts, if any of them has one.
+func withOverageCaps(rows table, all []accounts.Account) table {
+	if !slices.ContainsFunc(all, func(a accounts.Account) bool { return len(a.OverageCaps) > 0 }) {
+		return rows
+	}
+	rows[0] = append(rows[0], "OVERAGE CAPS")
+	for i, a := range all {
+		var caps []string
+		for _, name := range slices.Sorted(maps.Keys(a.OverageCaps)) {
+			caps = append(caps, fmt.Sprintf("%s=%d", name, a.OverageCaps[name]))
+		}
+		rows[i+1] = append(rows[i+1], strings.Join(caps, ","))
+	}
+	return rows
+}

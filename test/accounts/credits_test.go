@@ -1,0 +1,39 @@
+package accounts_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/tollgate-rls/tollgate/test/rig"
+)
+
+const paidRulesText = `
+domain: api
+tiers:
+  team: {name: monthly, requests_per_unit: 4, unit: month, credit: true, max_overage: 100}
+descriptors:
+  - {key: api_key, tier_from: api_keys}
+`
+
+func TestTheCommandsGrantCreditAndCapOverage(t *testing.T) {
+	g := rig.StartTollgate(t, "--rules="+rig.Write(t, "api.yaml", paidRulesText))
+	wantText(t, run(t, g, "accounts", "set", "acme", "--tier", "team", "--overage-caps", "monthly=40"), "OVERAGE CAPS", "monthly=40")
+	wantText(t, run(t, g, "accounts", "set", "acme", "--billing-day", "5"), "monthly=40")
+	if cleared := run(t, g, "accounts", "set", "acme", "--overage-caps", "none"); strings.Contains(cleared, "monthly") {
+		t.Errorf("the cap is still there: %s", cleared)
+	}
+
+	wantText(t, run(t, g, "credits", "grant", "acme", "in/1", "--amount", "500", "--note", "paid"), "in/1 acme default 500 2", "paid")
+	wantText(t, run(t, g, "credits", "grant", "acme", "undo", "--amount", "-200", "--json"), `"amount":-200`)
+
+	for want, args := range map[string][]string{
+		"--amount must be a whole number": {"credits", "grant", "acme", "other"},
+		"use a new id":                    {"credits", "grant", "acme", "in/1", "--amount", "501"},
+		"as in monthly=50000":             {"accounts", "set", "acme", "--overage-caps", "40"},
+		"names one limit twice":           {"accounts", "set", "acme", "--overage-caps", "monthly=1,monthly=2"},
+	} {
+		if _, stderr, err := try(t, g, "", args...); err == nil || !strings.Contains(stderr, want) {
+			t.Errorf("%v: got %v and %q, want %q", args, err, stderr, want)
+		}
+	}
+}
