@@ -59,13 +59,14 @@ test-upgrade:
 	$(GO_TEST) -race -tags upgrade ./test/upgrade
 
 lint:
-	@$(INSTALL) golangci-lint docker-compose actionlint
+	@$(INSTALL) golangci-lint docker-compose actionlint biome
 	@unformatted=$$(gofmt -l cmd internal pkg test) && test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
 	go vet -tags browser,upgrade ./...
 	go mod tidy -diff
 	env golangci-lint run
 	env docker-compose config --quiet
 	env actionlint
+	env biome ci --error-on-warnings
 
 # PEER may name a binary of envoyproxy/ratelimit, and BEFORE another build of Tollgate. BENCH takes flags; try BENCH=-help.
 bench:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"strings"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
@@ -31,6 +32,7 @@ type Account struct {
 	Suspended   bool              `json:"suspended"`
 	CreatedAt   time.Time         `json:"created_at,omitzero"`
 	UpdatedAt   time.Time         `json:"updated_at,omitzero"`
+	InRuleFile  bool              `json:"in_rule_file,omitempty" doc:"Set if the rule file lists it, even if it is live too. It then cannot be deleted."`
 	// ETag changes whenever the account does. See [IfMatch].
 	ETag string `json:"etag,omitempty" doc:"Send it as If-Match, so that a change is refused if another came first."`
 }
@@ -69,17 +71,24 @@ func (a Account) tagged(stamp Stamp) Account {
 
 // forAudit returns the account as an audit entry shows it.
 func (a Account) forAudit() json.RawMessage {
-	a.ETag = ""
+	a.ETag, a.InRuleFile = "", false
 	return asJSON(a)
+}
+
+// describeAccount returns a live account as it is now, with its ETag.
+func (v view) describeAccount(record AccountRecord) Account {
+	account := record.describe(v.now).tagged(record.Stamp)
+	account.InRuleFile = v.rules.AccountTier(record.ID) != nil
+	return account
 }
 
 // findAccount returns the live account with an id, or else the one in the rules.
 func (v view) findAccount(id string) (Account, error) {
 	if record := v.account(id); record.Tier != "" {
-		return record.describe(v.now).tagged(record.Stamp), nil
+		return v.describeAccount(record), nil
 	}
 	if tier := v.rules.AccountTier(id); tier != nil {
-		return Account{ID: id, Source: FromRules, Tier: tier.Name, BillingDay: 1}.tagged(0), nil
+		return Account{ID: id, Source: FromRules, Tier: tier.Name, BillingDay: 1, InRuleFile: true}.tagged(0), nil
 	}
 	return Account{}, errNoAccount
 }
@@ -89,15 +98,15 @@ func (r *Registry) Account(domain, id string) (Account, error) {
 	return read(r, domain, func(v view) (Account, error) { return v.findAccount(CleanName(id)) })
 }
 
-// Accounts lists accounts by id, on any tier if tier is "". A search for a key's
-// id finds its account.
+// Accounts lists accounts by id, on any tier if tier is "". A search for a key,
+// or for its id, finds its account.
 func (r *Registry) Accounts(domain, tier string, q Query) (Page[Account], error) {
 	return read(r, domain, func(v view) (Page[Account], error) {
 		p, tier := newPager(q), descriptors.TierID(tier)
-		key, _ := v.findKey(p.Search)
+		holder := v.keyHolder(q.Search)
 		v.eachAccount(func(id, accountTier, _ string) {
 			isOnTier := tier == "" || accountTier == tier
-			matchesSearch := p.finds(id) || id == key.Account
+			matchesSearch := p.finds(id) || id == holder
 			if isOnTier && matchesSearch {
 				p.offer(id)
 			}
@@ -107,6 +116,17 @@ func (r *Registry) Accounts(domain, tier string, q Query) (Page[Account], error)
 			return account
 		}), nil
 	})
+}
+
+// keyHolder returns the account that has a key, given the key or its id, or else "".
+func (v view) keyHolder(text string) string {
+	text = strings.TrimSpace(text)
+	digest := descriptors.DigestOf(text)
+	if key, isLive := v.key(Digest(digest)); isLive {
+		return key.Account
+	}
+	byID, _ := v.findKey(text)
+	return cmp.Or(v.rules.Holder(digest), byID.Account)
 }
 
 // eachAccount visits all accounts with the ids of their tier and any next one.
@@ -133,6 +153,11 @@ func (v view) eachAccount(visit func(id, tier, next string)) {
 // PutAccount creates or changes an account. One from the rules becomes live,
 // and from then on governs the keys that the rules give it.
 func (r *Registry) PutAccount(ctx context.Context, domain, id string, given AccountChange, ifMatch IfMatch) (Account, error) {
+	return r.PutAccountIf(ctx, domain, id, given, Conditions{IfMatch: ifMatch})
+}
+
+// PutAccountIf is [Registry.PutAccount] with any conditions, such as that the account is new.
+func (r *Registry) PutAccountIf(ctx context.Context, domain, id string, given AccountChange, conditions Conditions) (Account, error) {
 	id = CleanName(id)
 	if err := CheckName("account", id); err != nil {
 		return Account{}, err
@@ -140,7 +165,7 @@ func (r *Registry) PutAccount(ctx context.Context, domain, id string, given Acco
 	return update(ctx, r, domain, func(e *edit) (Account, error) {
 		before, findErr := e.findAccount(id)
 		isNew := findErr != nil
-		if err := ifMatch.check(before.ETag); err != nil {
+		if err := conditions.check(before.ETag); err != nil {
 			return before, err
 		}
 		old := e.account(id)
@@ -148,7 +173,7 @@ func (r *Registry) PutAccount(ctx context.Context, domain, id string, given Acco
 		if err != nil || next == old.at(e.now) {
 			return before, err
 		}
-		after := e.putAccount(old, next).describe(e.now).tagged(e.stamp)
+		after := e.describeAccount(e.putAccount(old, next))
 		if isNew {
 			e.audit("account.create", id, nil, after.forAudit())
 		} else {

@@ -68,6 +68,11 @@ func maybeMade(store string, cause error) error {
 	return refuse(Unavailable, "", fmt.Sprintf("the change may have been applied; look, or send it again if that is safe: %s: %v", store, cause))
 }
 
+// usageUnreadable is the error for a read that the store did not answer.
+func usageUnreadable(cause error) error {
+	return refuse(Unavailable, "", "usage cannot be read: "+cause.Error())
+}
+
 // readFailed is the error for a query that the database did not answer.
 func readFailed(db *database.DB, cause error) error {
 	return refuse(Unavailable, "", fmt.Sprintf("cannot read %s: %v", db, cause))

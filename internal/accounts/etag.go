@@ -24,12 +24,34 @@ func (m IfMatch) check(current string) error {
 	if current == "" {
 		return refuse(Stale, "If-Match", "it has been deleted since it was read")
 	}
-	for tag := range strings.SplitSeq(string(m), ",") {
+	if !listsTag(string(m), current) {
+		return refuse(Stale, "If-Match", "it has changed since it was read; read it again, and then decide")
+	}
+	return nil
+}
+
+// Conditions are what a change may ask of the thing that it changes.
+type Conditions struct {
+	IfMatch IfMatch
+	// IfNoneMatch is written like IfMatch, and refuses the change if it is met. So "*" only creates.
+	IfNoneMatch string
+}
+
+func (c Conditions) check(current string) error {
+	if current != "" && listsTag(c.IfNoneMatch, current) {
+		return refuse(Stale, "If-None-Match", "it exists already")
+	}
+	return c.IfMatch.check(current)
+}
+
+// listsTag reports whether a header's value is "*", or has the tag.
+func listsTag(header, current string) bool {
+	for tag := range strings.SplitSeq(header, ",") {
 		// A proxy that compresses marks a tag as weak, and a shell drops its quotes.
 		tag = strings.Trim(strings.TrimPrefix(strings.TrimSpace(tag), "W/"), `"`)
 		if tag == "*" || tag == strings.Trim(current, `"`) {
-			return nil
+			return true
 		}
 	}
-	return refuse(Stale, "If-Match", "it has changed since it was read; read it again, and then decide")
+	return false
 }

@@ -184,7 +184,8 @@ func (r *Registry) Key(ctx context.Context, domain, id string) (Key, error) {
 	return r.withLastUse(ctx, domain, key, err)
 }
 
-// Keys lists an account's keys by id, revoked ones included. A search looks at ids and names.
+// Keys lists an account's keys, revoked ones included: the active ones first, and then the newest.
+// A search looks at ids and names.
 func (r *Registry) Keys(ctx context.Context, domain, account string, q Query) (Page[Key], error) {
 	account = CleanName(account)
 	page, err := read(r, domain, func(v view) (Page[Key], error) {
@@ -198,13 +199,16 @@ func (r *Registry) Keys(ctx context.Context, domain, account string, q Query) (P
 			records[record.Digest.id()] = record
 		}
 		p := newPager(q)
+		byPosition := map[string]KeyRecord{}
 		for id, record := range records {
 			if p.finds(id) || p.finds(record.Name) {
-				p.offer(id)
+				position := record.listPosition(v.now)
+				byPosition[position] = record
+				p.offer(position)
 			}
 		}
 		_, err := v.findAccount(account)
-		return pageOf(p, func(id string) Key { return records[id].tagged(v.now) }), err
+		return pageOf(p, func(position string) Key { return byPosition[position].tagged(v.now) }), err
 	})
 	r.fillLastUse(ctx, domain, page.Items)
 	return page, err

@@ -17,6 +17,7 @@ type Range struct {
 	Action    descriptors.Action `json:"action" enum:"allow,deny"`
 	ExpiresAt time.Time          `json:"expires_at,omitzero"`
 	Note      string             `json:"note,omitempty"`
+	Denied    bool               `json:"denied,omitempty" doc:"Set, when it is read, for an allow that has no effect because all of it is denied."`
 }
 
 // RangeChange is all that a range is to be.
@@ -39,7 +40,9 @@ func (r RangeRecord) holds(now Seconds) bool { return r.Action != "" && !r.Expir
 // forgottenAt reports whether the range ended more than rangeRetention ago.
 func (r RangeRecord) forgottenAt(now Seconds) bool { return r.Expires.Passed(now - rangeRetention) }
 
-func (r RangeRecord) describe() Range { return Range{r.CIDR, r.Action, r.Expires.Time(), r.Note} }
+func (r RangeRecord) describe() Range {
+	return Range{CIDR: r.CIDR, Action: r.Action, ExpiresAt: r.Expires.Time(), Note: r.Note}
+}
 
 func parseRange(text string) (netip.Prefix, error) {
 	cidr, ok := descriptors.ParseRange(strings.TrimSpace(text))
@@ -67,7 +70,7 @@ func (r *Registry) Ranges(domain string, q Query) (Page[Range], error) {
 				p.offer(cidr.String())
 			}
 		}
-		return pageOf(p, func(id string) Range { return v.ranges[netip.MustParsePrefix(id)].describe() }), nil
+		return pageOf(p, func(id string) Range { return v.describeRange(v.ranges[netip.MustParsePrefix(id)]) }), nil
 	})
 }
 

@@ -41,6 +41,7 @@ type LimitUsage struct {
 	Shadow      bool      `json:"shadow,omitempty"`
 	Concurrent  bool      `json:"concurrent,omitempty" doc:"Set for a limit on concurrent requests. Its usage is how many are open."`
 	Size        uint64    `json:"size" doc:"Up to 10^15 for a window, and 4294967295 for a bucket."`
+	Usable      uint64    `json:"usable,omitempty" doc:"What remains when nothing is used, if a leaky bucket's max_delay makes that less than its size."`
 	Used        uint64    `json:"used"`
 	Remaining   uint64    `json:"remaining"`
 	ResetAt     time.Time `json:"reset_at,omitzero" doc:"When the whole limit is available again."`
@@ -83,7 +84,7 @@ func (r *Registry) Usage(ctx context.Context, client Client) (Usage, error) {
 	}
 	usage.Limits, err = r.measure(ctx, limits)
 	if err != nil {
-		return usage, refuse(Unavailable, "", "usage cannot be read: "+err.Error())
+		return usage, usageUnreadable(err)
 	}
 	return usage, nil
 }
@@ -109,6 +110,9 @@ func (r *Registry) measure(ctx context.Context, limits []explain.ClientLimit) ([
 			result := results[0]
 			results = results[1:]
 			level.Size, level.Used, level.Remaining = l.Size, result.Used, result.Remaining
+			if usable := ratelimit.Usable(l.Limit); usable < l.Size {
+				level.Usable = usable
+			}
 			resetAtMicros := int64(result.At) + result.ResetAfter.Microseconds()
 			level.ResetAt = Seconds(math.Ceil(float64(resetAtMicros) / 1e6)).Time()
 		}

@@ -14,6 +14,13 @@ type AccountIfMatch struct {
 	Precondition
 }
 
+// AccountToPut names an account to create or change.
+type AccountToPut struct {
+	AccountPath
+	Precondition
+	IfNoneMatch string `header:"If-None-Match" doc:"With *, an account that exists is left as it is, and the status is 412."`
+}
+
 // AccountsQuery asks for a page of accounts.
 type AccountsQuery struct {
 	DomainPath
@@ -40,7 +47,7 @@ var (
 	ListAccounts = declare(Spec{
 		ID: "listAccounts", Route: "GET /domains/{domain}/accounts", Role: Reader,
 		Summary:     "List accounts by id",
-		Description: "The search matches part of an account's id, or the whole id of one of its keys.",
+		Description: "The search matches part of an account's id, or the whole of one of its keys or of a key's id. Send a key in X-Search.",
 	}, func(r request, p AccountsQuery, _ None) (accounts.Page[accounts.Account], error) {
 		return r.registry.Accounts(p.Domain, p.Tier, p.query())
 	})
@@ -58,8 +65,9 @@ var (
 		Description: "A field that is left out stays as it is, and null clears it. The exceptions come with a tier: it calls off a " +
 			"planned change unless tier_until is given too, and an account's own limits end with the tier that they were " +
 			"set on, at once or by next_tier, unless the same call gives them again. With If-Match it never creates an account.",
-	}, func(r request, p AccountIfMatch, change accounts.AccountChange) (accounts.Account, error) {
-		return r.registry.PutAccount(r.ctx, p.Domain, p.Account, change, p.IfMatch)
+	}, func(r request, p AccountToPut, change accounts.AccountChange) (accounts.Account, error) {
+		conditions := accounts.Conditions{IfMatch: p.IfMatch, IfNoneMatch: p.IfNoneMatch}
+		return r.registry.PutAccountIf(r.ctx, p.Domain, p.Account, change, conditions)
 	})
 
 	DeleteAccount = declare(Spec{

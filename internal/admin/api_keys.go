@@ -28,7 +28,7 @@ type KeysQuery struct {
 var (
 	ListKeys = declare(Spec{
 		ID: "listKeys", Route: "GET /domains/{domain}/accounts/{account}/keys", Role: Reader,
-		Summary:     "List an account's keys",
+		Summary:     "List an account's keys: the active ones first, and then the newest",
 		Description: "The search matches part of a key's id or name.",
 	}, func(r request, p KeysQuery, _ None) (accounts.Page[accounts.Key], error) {
 		return r.registry.Keys(r.ctx, p.Domain, p.Account, p.query())

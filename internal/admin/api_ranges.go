@@ -18,6 +18,14 @@ var (
 		return r.registry.Ranges(p.Domain, p.query())
 	})
 
+	GetRangeOverlaps = declare(Spec{
+		ID: "getRangeOverlaps", Route: "GET /domains/{domain}/ranges/{cidr...}", Role: Reader,
+		Summary:     "Show what already allows or denies a range's addresses",
+		Description: "The range need not be listed. If it is, listed is the entry that a PUT would replace. Deny wins over allow.",
+	}, func(r request, p RangePath, _ None) (accounts.RangeOverlaps, error) {
+		return r.registry.RangeOverlaps(p.Domain, p.CIDR)
+	})
+
 	PutRange = declare(Spec{
 		ID: "putRange", Route: "PUT /domains/{domain}/ranges/{cidr...}", Role: Support,
 		Summary: "Allow or deny a range",

@@ -37,6 +37,7 @@ func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
 		step{"PUT ~/accounts/acme/usage", `{"limit": "daily", "used": 3}`, 200, `"size":8,"used":3,"remaining":5`},
 		step{"POST ~/usage", `{"entries": [{"key": "api_key", "value": "hush-own-0123456789"}]}`, 200, `"used":3`},
 		step{"GET ~/accounts/acme/usage", "", 200, `"used":3`},
+		step{"POST ~/usage/accounts", `{"accounts": ["nobody", "acme"]}`, 200, `"used":3`},
 		step{"PUT ~/accounts/listed/usage", `{"used": 0}`, 200, `"name":"rate"`},
 		step{"PUT ~/usage", `{` + session + `, "used": 60}`, 200, `"remaining":40`},
 		step{"POST ~/usage", `{` + session + `}`, 200, `"remaining":40`},
@@ -51,6 +52,7 @@ func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
 		step{"DELETE ~/tiers/pro/override", "", 200, `"limits":[{"name":"daily"`},
 		step{"PUT ~/ranges/10.0.0.0/8", `{"action": "deny", "expires_at": "2999-01-01", "note": "scanner"}`, 200, `"cidr":"10.0.0.0/8"`},
 		step{"GET ~/ranges?search=10.1.2.3", "", 200, `"note":"scanner"`},
+		step{"GET ~/ranges/10.1.0.0/16", "", 200, `"overlapping":[{"cidr":"10.0.0.0/8"`},
 		step{"DELETE ~/ranges/10.0.0.0%2F8", "", 200, `"action":"deny"`},
 		step{"POST ~/import?update=true&dry_run=false", "account,tier,key,email\nnew,pro,hush-csv-0123456789,x\n", 200, `"keys_created":1,"keys_updated":0,"ignored_columns":["email"]`},
 		step{
@@ -159,7 +161,7 @@ func TestBadInputNamesItsField(t *testing.T) {
 
 func TestEveryRouteNeedsItsToken(t *testing.T) {
 	a := newAPI(t)
-	reads := []string{"POST /domains/{domain}/usage", "POST /domains/{domain}/explain"}
+	reads := []string{"POST /domains/{domain}/usage", "POST /domains/{domain}/usage/accounts", "POST /domains/{domain}/explain"}
 	lines := []string{"GET /nowhere"}
 	for _, d := range declarations {
 		lines = append(lines, specPath(d.Route))

@@ -8,6 +8,11 @@ type DescriptorUsageChange struct {
 	accounts.UsageChange
 }
 
+// AccountList names several accounts.
+type AccountList struct {
+	Accounts []string `json:"accounts" maxItems:"100"`
+}
+
 // The operations on usage.
 var (
 	GetAccountUsage = declare(Spec{
@@ -15,6 +20,14 @@ var (
 		Summary: "Read an account's usage",
 	}, func(r request, p AccountPath, _ None) (accounts.Usage, error) {
 		return r.registry.Usage(r.ctx, accounts.Client{Domain: p.Domain, Account: p.Account})
+	})
+
+	GetAccountsUsage = declare(Spec{
+		ID: "getAccountsUsage", Route: "POST /domains/{domain}/usage/accounts", Role: Reader,
+		Summary:     "Read the usage of several accounts",
+		Description: "It makes one call to the store. An account that does not exist is left out.",
+	}, func(r request, p DomainPath, list AccountList) (accounts.Page[accounts.Usage], error) {
+		return r.registry.Usages(r.ctx, p.Domain, list.Accounts)
 	})
 
 	SetAccountUsage = declare(Spec{

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -46,6 +47,22 @@ func TestAStaleChangeToAnAccountIsRefused(t *testing.T) {
 	a.ifMatch(412, put, `{"tier": "pro"}`, second)
 	a.ifMatch(412, put, `{"tier": "pro"}`, "*")
 	a.ifMatch(404, get, "")
+}
+
+func TestCreatingAnAccountLeavesOneThatExistsAlone(t *testing.T) {
+	a := newAPI(t)
+	header := http.Header{"Authorization": {"Bearer " + testTokens.Admin}, "If-None-Match": {"*"}}
+	for _, s := range []step{
+		{"PUT ~/accounts/acme", `{"tier": "free"}`, 200, `"tier":"free"`},
+		{"PUT ~/accounts/acme", `{"tier": "pro"}`, 412, "it exists already"},
+		{"PUT ~/accounts/listed", `{"tier": "pro"}`, 412, "it exists already"},
+	} {
+		reply := a.send(header, s.line, s.body)
+		if reply.Code != s.status || !strings.Contains(reply.Body.String(), s.want) {
+			t.Errorf("%s %s: got %d %s, want %d and %s", s.line, s.body, reply.Code, reply.Body, s.status, s.want)
+		}
+	}
+	a.play(step{"GET ~/accounts?tier=free", "", 200, `"total":2`})
 }
 
 func TestAStaleRevertIsRefused(t *testing.T) {

@@ -24,6 +24,9 @@ components:
           type: string
         id:
           type: string
+        in_rule_file:
+          description: Set if the rule file lists it, even if it is live too. It then cannot be deleted.
+          type: boolean
         limits:
           $ref: "#/components/schemas/LimitList"
         next_tier:
@@ -88,6 +91,17 @@ components:
           type: string
         tier_until:
           $ref: "#/components/schemas/When"
+      type: object
+    AccountList:
+      additionalProperties: false
+      properties:
+        accounts:
+          items:
+            type: string
+          maxItems: 100
+          type: array
+      required:
+        - accounts
       type: object
     Activity:
       additionalProperties: false
@@ -317,6 +331,9 @@ components:
         outcome:
           type: string
         rule:
+          type: string
+        shared:
+          description: A sentence on who else spends the same usage, if anyone does.
           type: string
         steps:
           items:
@@ -696,6 +713,11 @@ components:
           type: integer
         unlimited:
           type: boolean
+        usable:
+          description: What remains when nothing is used, if a leaky bucket's max_delay makes that less than its size.
+          format: int64
+          minimum: 0
+          type: integer
         used:
           format: int64
           minimum: 0
@@ -881,6 +903,24 @@ components:
         - items
         - total
       type: object
+    PageUsage:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: "#/components/schemas/Usage"
+          type: array
+        next:
+          description: Set if there is another page. Pass it as after to get that.
+          type: string
+        total:
+          description: Matches on all pages.
+          format: int64
+          type: integer
+      required:
+        - items
+        - total
+      type: object
     Problem:
       additionalProperties: false
       properties:
@@ -924,6 +964,9 @@ components:
           type: string
         cidr:
           type: string
+        denied:
+          description: Set, when it is read, for an allow that has no effect because all of it is denied.
+          type: boolean
         expires_at:
           format: date-time
           type: string
@@ -948,6 +991,26 @@ components:
           type: string
       required:
         - action
+      type: object
+    RangeOverlaps:
+      additionalProperties: false
+      properties:
+        cidr:
+          type: string
+        denied_by_rules:
+          description: Whether a rule at the top of the rule file denies all of it.
+          type: boolean
+        listed:
+          $ref: "#/components/schemas/Range"
+        overlapping:
+          description: "The other live ranges around it or within it: the widest 100 of each action."
+          items:
+            $ref: "#/components/schemas/Range"
+          type: array
+      required:
+        - cidr
+        - overlapping
+        - denied_by_rules
       type: object
     Rate:
       description: A number a second, or text such as 6/minute. An answer has the number.
@@ -1333,6 +1396,11 @@ paths:
           name: search
           schema:
             type: string
+        - description: The search, percent-encoded, in place of the parameter. Use it for text that may be an API key.
+          in: header
+          name: X-Search
+          schema:
+            type: string
         - description: The next of the page before.
           in: query
           name: after
@@ -1373,7 +1441,7 @@ paths:
       x-role: read
   /domains/{domain}/accounts:
     get:
-      description: The search matches part of an account's id, or the whole id of one of its keys.
+      description: The search matches part of an account's id, or the whole of one of its keys or of a key's id. Send a key in X-Search.
       operationId: listAccounts
       parameters:
         - in: path
@@ -1389,6 +1457,11 @@ paths:
         - description: Text to find in any letter case.
           in: query
           name: search
+          schema:
+            type: string
+        - description: The search, percent-encoded, in place of the parameter. Use it for text that may be an API key.
+          in: header
+          name: X-Search
           schema:
             type: string
         - description: The next of the page before.
@@ -1501,6 +1574,11 @@ paths:
           name: If-Match
           schema:
             type: string
+        - description: With *, an account that exists is left as it is, and the status is 412.
+          in: header
+          name: If-None-Match
+          schema:
+            type: string
       requestBody:
         content:
           application/json:
@@ -1582,6 +1660,11 @@ paths:
           name: search
           schema:
             type: string
+        - description: The search, percent-encoded, in place of the parameter. Use it for text that may be an API key.
+          in: header
+          name: X-Search
+          schema:
+            type: string
         - description: The next of the page before.
           in: query
           name: after
@@ -1604,7 +1687,7 @@ paths:
           description: OK
         default:
           $ref: "#/components/responses/Problem"
-      summary: List an account's keys
+      summary: "List an account's keys: the active ones first, and then the newest"
       x-role: read
     post:
       description: Only this answer holds a generated key.
@@ -1960,6 +2043,11 @@ paths:
           name: search
           schema:
             type: string
+        - description: The search, percent-encoded, in place of the parameter. Use it for text that may be an API key.
+          in: header
+          name: X-Search
+          schema:
+            type: string
         - description: The next of the page before.
           in: query
           name: after
@@ -2010,6 +2098,32 @@ paths:
           $ref: "#/components/responses/Problem"
       summary: Remove a range
       x-role: support
+    get:
+      description: The range need not be listed. If it is, listed is the entry that a PUT would replace. Deny wins over allow.
+      operationId: getRangeOverlaps
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - description: An address or a range.
+          in: path
+          name: cidr
+          required: true
+          schema:
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/RangeOverlaps"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Show what already allows or denies a range's addresses
+      x-role: read
     put:
       operationId: putRange
       parameters:
@@ -2053,6 +2167,11 @@ paths:
         - description: Text to find in any letter case.
           in: query
           name: search
+          schema:
+            type: string
+        - description: The search, percent-encoded, in place of the parameter. Use it for text that may be an API key.
+          in: header
+          name: X-Search
           schema:
             type: string
         - description: The next of the page before.
@@ -2255,6 +2374,32 @@ paths:
           $ref: "#/components/responses/Problem"
       summary: Set or reset a descriptor's usage
       x-role: support
+  /domains/{domain}/usage/accounts:
+    post:
+      description: It makes one call to the store. An account that does not exist is left out.
+      operationId: getAccountsUsage
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/AccountList"
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/PageUsage"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Read the usage of several accounts
+      x-role: read
   /export:
     get:
       description: If it fails after the first bytes were sent, the connection is broken off.

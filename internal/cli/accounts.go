@@ -81,7 +81,7 @@ func (r *remote) setAccountCommand() *cobra.Command {
 			return err
 		}
 		edit.OverageCaps = accounts.Optional[accounts.OverageCaps]{Given: given("overage-caps"), Value: parsedCaps}
-		account, err := askDomain(r, admin.PutAccount, admin.AccountIfMatch{AccountPath: admin.AccountPath{Account: args[0]}}, edit)
+		account, err := askDomain(r, admin.PutAccount, admin.AccountToPut{AccountPath: admin.AccountPath{Account: args[0]}}, edit)
 		return show(r, account, err, accountRow)
 	})
 	cmd.Aliases = []string{"create"}

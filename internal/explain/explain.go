@@ -25,6 +25,7 @@ type Explanation struct {
 	KeyID   string  `json:"key_id,omitempty"`
 	Tier    string  `json:"tier,omitempty"`
 	Limits  []Limit `json:"limits"`
+	Shared  string  `json:"shared,omitempty" doc:"A sentence on who else spends the same usage, if anyone does."`
 }
 
 // Step is one entry and the rule that it reached.
@@ -66,6 +67,7 @@ func Request(rules *descriptors.Rules, request *descriptors.Request, live descri
 			path := plan.Domain.Path(entries, m)
 			e.Steps = stepsOf(path, entries)
 			e.Why = why(plan, m, path, entries) + howCharged(m)
+			e.Shared = sharingSentences[descriptors.SharingOf(m, entries, path)]
 		}
 		explanations[i] = e
 	}

@@ -20,14 +20,14 @@ func TestConstructorsCheckTheirInput(t *testing.T) {
 		return limit.String()
 	}
 	for want, got := range map[string]string{
-		"token bucket of 0, refilled at 1e-09/s":      describe(ratelimit.NewTokenBucket(0, ratelimit.MinPerSecond)),
-		"leaky bucket of 5, leaking 2/s, waiting up ": describe(ratelimit.NewLeakyBucket(5, 2, time.Second)),
-		"1000000000000000 per 10 years":               describe(ratelimit.NewFixedWindow(ratelimit.MaxWindowSize, 10, ratelimit.Year)),
-		"5 per hour, sliding":                         describe(ratelimit.NewSlidingWindow(5, 1, ratelimit.Hour)),
-		"from 1e-09 to 1e+09 a second, not 0":         describe(ratelimit.NewTokenBucket(5, 0)),
-		"must be 0 or more, not -1s":                  describe(ratelimit.NewLeakyBucket(5, 2, -time.Second)),
-		"at most 10 years long, not 11 years":         describe(ratelimit.NewFixedWindow(5, 11, ratelimit.Year)),
-		"needs a unit":                                describe(ratelimit.NewSlidingWindow(5, 1, 0)),
+		"token bucket of 0, refilled at 0.031536/year": describe(ratelimit.NewTokenBucket(0, ratelimit.MinPerSecond)),
+		"leaky bucket of 5, leaking 2/s, waiting up ":  describe(ratelimit.NewLeakyBucket(5, 2, time.Second)),
+		"1000000000000000 per 10 years":                describe(ratelimit.NewFixedWindow(ratelimit.MaxWindowSize, 10, ratelimit.Year)),
+		"5 per hour, sliding":                          describe(ratelimit.NewSlidingWindow(5, 1, ratelimit.Hour)),
+		"from 1e-09 to 1e+09 a second, not 0":          describe(ratelimit.NewTokenBucket(5, 0)),
+		"must be 0 or more, not -1s":                   describe(ratelimit.NewLeakyBucket(5, 2, -time.Second)),
+		"at most 10 years long, not 11 years":          describe(ratelimit.NewFixedWindow(5, 11, ratelimit.Year)),
+		"needs a unit":                                 describe(ratelimit.NewSlidingWindow(5, 1, 0)),
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("got %q, want %q", got, want)

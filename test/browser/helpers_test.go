@@ -48,6 +48,16 @@ func (o operator) confirm(action string) {
 	o.See(fmt.Sprintf(`/html[not(//dialog%s)]`, button(action)))
 }
 
+// dismissSecret closes the dialog that shows a new key or token, and returns that.
+func (o operator) dismissSecret() string {
+	o.t.Helper()
+	o.See(`//dialog//code[@class="secret"]`)
+	secret := o.Eval(`document.querySelector(".secret").textContent`)
+	o.Click(`//dialog//input[@type="checkbox"]`)
+	o.confirm("Done")
+	return secret
+}
+
 func (o operator) choose(label, value string) {
 	o.t.Helper()
 	o.Click(fmt.Sprintf(`%s/option[@value=%q]`, labelled(label), value))

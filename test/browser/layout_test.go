@@ -81,7 +81,7 @@ func TestEveryPageOfTheDemoFits(t *testing.T) {
 	o.Click(button("Issue key"))
 	o.confirm("Issue key")
 	o.photograph("key")
-	o.confirm("Done")
+	o.dismissSecret()
 
 	o.goTo("Tiers")
 	o.photograph("tiers")

@@ -71,8 +71,7 @@ func TestAnOperatorHelpsALimitedCustomer(t *testing.T) {
 	o.See(heading(hostile))
 	o.Click(button("Issue key"))
 	o.confirm("Issue key")
-	key = o.Eval(`document.querySelector(".secret").textContent`)
-	o.confirm("Done")
+	key = o.dismissSecret()
 	o.See(gauge(3, 3))
 	expect(200, 200, 200, 429, 429)
 	o.See(gauge(0, 3))
@@ -95,7 +94,7 @@ func TestAnOperatorHelpsALimitedCustomer(t *testing.T) {
 	o.Click(button("Edit pro"))
 	o.Type(labelled("Refills"), "0")
 	o.Click(button("Save"))
-	o.See(`//dialog//*[@role="alert"][contains(., "refill_rate")]`)
+	o.See(`//dialog//*[@role="alert"][.="Refills: it must be more than 0."]`)
 	o.Type(labelled("Refills"), "4")
 	o.Type(labelled("Capacity"), "8")
 	o.confirm("Save")
@@ -127,7 +126,8 @@ func TestAnOperatorHelpsALimitedCustomer(t *testing.T) {
 	o.See(`//input[@name="cidr"][@aria-invalid]`)
 	o.Type(labelled("Address or range"), "127.0.0.0/8")
 	o.Type(labelled("Note"), hostile)
-	o.confirm("Add range")
+	o.Click("//dialog" + button("Add range"))
+	o.confirm("Add range anyway")
 	o.See(`//td[.="` + hostile + `"]`)
 	expect(403)
 	o.Click(button("Remove 127.0.0.0/8"))
@@ -169,7 +169,7 @@ func TestAnOperatorHelpsALimitedCustomer(t *testing.T) {
 	staysText()
 	o.want(`[...document.querySelectorAll("td strong")].map((cell) => cell.textContent).reverse()`,
 		"Account created,Key issued,Account changed,Tier edited,Tier reverted,Usage set,Range set,Range removed,"+
-			"Account changed,Account changed,Key revoked,Account deleted")
+			"Account suspended,Account resumed,Key revoked,Account deleted")
 
 	o.Click(button("Sign out"))
 	o.See(heading("Sign in"))
@@ -324,8 +324,10 @@ api_keys: [{key: hush-key, account: ann, tier: free}]`
 	o.See(heading("Rules"))
 
 	o.goTo("Accounts")
-	o.Type(`//input[@type="search"]`, "hush-key")
+	o.Type(`//input[@type="search"]`, "nobody")
 	o.See(text("No account matches"))
+	o.Type(`//input[@type="search"]`, "hush-key")
+	o.See(link("ann"))
 	o.want(`location.href.includes("hush")`, "false")
 	replica.Admin("PUT", "/domains/api/accounts/ann", `{"limits": [{"name": "rate", "capacity": 7, "refill_rate": 1}]}`)
 	var issued struct{ Key string }

@@ -54,6 +54,9 @@ func StartBrowser(t T) *Browser {
 	return b
 }
 
+// For returns the same browser for a subtest, which its failures then end.
+func (b *Browser) For(t T) *Browser { return &Browser{t: t, session: b.session} }
+
 func try[Value any](b *Browser, path string, body object) (value Value, err error) {
 	text, err := json.Marshal(body)
 	if err != nil {
@@ -119,6 +122,19 @@ func (b *Browser) Click(xpath string) {
 	b.t.Helper()
 	b.act(xpath, func(element string) error {
 		_, err := try[json.RawMessage](b, element+"/click", object{})
+		return err
+	})
+}
+
+// DoubleClick clicks twice at an element's place, whatever is there by the second time.
+func (b *Browser) DoubleClick(xpath string) {
+	b.t.Helper()
+	b.act(xpath, func(element string) error {
+		const elementKey = "element-6066-11e4-a52e-4f735466cecf" // fixed by the WebDriver standard
+		move := object{"type": "pointerMove", "x": 0, "y": 0, "origin": object{elementKey: strings.TrimPrefix(element, "/element/")}}
+		down, up := object{"type": "pointerDown", "button": 0}, object{"type": "pointerUp", "button": 0}
+		actions := []object{move, down, up, {"type": "pause", "duration": 150}, down, up}
+		_, err := try[json.RawMessage](b, "/actions", object{"actions": []object{{"type": "pointer", "id": "mouse", "actions": actions}}})
 		return err
 	})
 }

@@ -1,4 +1,5 @@
 // The admin API. The token is kept for this tab alone, until it closes.
+import { ignoreMissing, isStale, Problem } from "./problem.js";
 
 const tokenKey = "tollgate-token";
 const timeout = 15_000;
@@ -12,70 +13,83 @@ export const session = {
   },
 };
 
-/** A failed call. field names the input at fault, if the server did. */
-export class Problem extends Error {
-  constructor({ detail, status, field }) {
-    super(detail.charAt(0).toUpperCase() + detail.slice(1).replace(/[^.?]$/, "$&."));
-    Object.assign(this, { status, field });
-  }
-}
+const staleDetail =
+  "this was changed or deleted elsewhere in the meantime, so your change was not made. Cancel to see it as it is now";
+const unconfirmedDetail =
+  "no whole answer came from Tollgate. The change may have been applied, so look before you try again";
+const silentDetail = "Tollgate does not answer. Check that it is running";
 
-/** Reports whether a call failed because what it was to change is no longer as it was read. */
-export const isStale = (problem) => problem.status === 412;
+/** Drops the entries that have no value. */
+const given = (values) => Object.entries(values).filter(([, value]) => value);
 
-const staleDetail = "this was changed or deleted elsewhere after the page was loaded, so your change was not made. Cancel to see it as it is now";
-const unconfirmedDetail = "no whole answer came from Tollgate. The change may have been applied, so reload the page and look before you try again";
-
-/**
- * Makes a call, and returns its answer or throws a Problem. With ifMatch, a change is made only if
- * that etag is still current. changes says whether the call may change something.
- */
-export async function call(method, url, { body, ifMatch, changes = method !== "GET", token = session.token() } = {}) {
-  const headers = { Authorization: `Bearer ${token}`, ...(ifMatch && { "If-Match": ifMatch }) };
+/** Makes a call, and returns its answer or throws a Problem. changes says whether it may change something. */
+export async function call(method, url, { body, headers, changes = method !== "GET", token = session.token() } = {}) {
   let response;
   try {
-    response = await fetch(url, { method, headers, body: body && JSON.stringify(body), signal: AbortSignal.timeout(timeout) });
+    response = await fetch(url, {
+      method,
+      headers: given({ Authorization: `Bearer ${token}`, ...headers }),
+      body: body && JSON.stringify(body),
+      signal: AbortSignal.timeout(timeout),
+    });
   } catch {
     // A browser does not tell whether the request was sent.
-    throw new Problem({ detail: changes ? unconfirmedDetail : "Tollgate does not answer. Check that it is running" });
+    throw new Problem({ detail: changes ? unconfirmedDetail : silentDetail });
   }
-  const { ok, status } = response;
-  if (status === 401 && token === session.token()) session.end("The token is no longer accepted. Sign in again.");
+  const tokenWasRefused = response.status === 401 && token === session.token();
+  if (tokenWasRefused) session.end("The token is no longer accepted. Sign in again.");
+
   const answer = await response.json().catch(() => null);
-  if (ok && answer) return answer;
-  if (isStale(response)) throw new Problem({ detail: staleDetail, status });
-  if (answer?.detail) throw new Problem(answer);
-  // The answer was cut, or is that of a proxy which gave up waiting.
-  if (changes && (ok || status >= 500)) throw new Problem({ detail: unconfirmedDetail, status });
-  throw new Problem({ detail: `the answer, with status ${status}, is not Tollgate's`, status });
+  if (response.ok && answer) return answer;
+  throw problemOf(response, answer, changes);
 }
 
-/** Drops the parameters that have no value. */
+function problemOf({ ok, status }, answer, changes) {
+  if (isStale({ status })) return new Problem({ detail: staleDetail, status });
+  if (answer?.detail) return new Problem(answer);
+  // The answer was cut, or is that of a proxy which gave up waiting.
+  const mayHaveRun = ok || status >= 500;
+  if (changes && mayHaveRun) return new Problem({ detail: unconfirmedDetail, status });
+  return new Problem({ detail: `the answer, with status ${status}, is not Tollgate's`, status });
+}
+
+/** A query string, with its "?", of the parameters that have a value. */
 export function query(parameters) {
-  const text = new URLSearchParams(Object.entries(parameters).filter(([, value]) => value)).toString();
+  const text = new URLSearchParams(given(parameters)).toString();
   return text && `?${text}`;
 }
 
 function segment(name) {
-  if (name === "." || name === "..") throw new Problem({ detail: `a browser cannot send the name "${name}"; use tollgate accounts` });
+  if (name === "." || name === "..") {
+    throw new Problem({ detail: `a browser cannot send the name "${name}"; use tollgate accounts` });
+  }
   return encodeURIComponent(name);
 }
 
-/** A resource of the API, by the parts of its path. */
+/** A resource of the API, by the parts of its path. With an etag, a change is made only if that is still current. */
 export function api(...parts) {
-  const url = () => `api/v1/${parts.map(segment).join("/")}`;
+  const send = async (method, options, parameters = {}) =>
+    await call(method, `api/v1/${parts.map(segment).join("/")}${query(parameters)}`, options);
+
+  /** A search may be a pasted key, so it goes in a header: proxies log URLs. */
+  function get({ search = "", ...parameters } = {}) {
+    const headers = { "X-Search": encodeURIComponent(search.toWellFormed()) };
+    return send("GET", { headers }, parameters);
+  }
+
   return {
     at: (...more) => api(...parts, ...more),
-    get: async (parameters = {}) => call("GET", url() + query(parameters)),
+    get,
     /** Like get, but undefined if there is none. */
-    find: async () => call("GET", url()).catch((problem) => {
-      if (problem.status !== 404) throw problem;
-    }),
-    put: async (body, ifMatch) => call("PUT", url(), { body, ifMatch }),
-    post: async (body) => call("POST", url(), { body }),
+    find: () => get().catch(ignoreMissing),
     /** A POST that only reads. */
-    ask: async (body) => call("POST", url(), { body, changes: false }),
-    delete: async (ifMatch) => call("DELETE", url(), { ifMatch }),
+    ask: (body) => send("POST", { body, changes: false }),
+    post: (body) => send("POST", { body }),
+    put: (body, etag) => send("PUT", { body, headers: { "If-Match": etag } }),
+    /** A PUT that is refused as stale if there is one already. */
+    create: (body) => send("PUT", { body, headers: { "If-None-Match": "*" } }),
+    patch: (body, etag) => send("PATCH", { body, headers: { "If-Match": etag } }),
+    delete: (etag) => send("DELETE", { headers: { "If-Match": etag } }),
   };
 }
 

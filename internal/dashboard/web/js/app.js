@@ -1,123 +1,119 @@
-// Chooses the page from the address, and draws the frame around it.
+// Shows the page that the address asks for.
 import { api, link, session } from "./api.js";
 import { closeDialogs } from "./dialog.js";
-import { fill, h, icon } from "./dom.js";
-import { account } from "./pages/account.js";
-import { accounts } from "./pages/accounts.js";
-import { audit } from "./pages/audit.js";
-import { overview } from "./pages/overview.js";
-import { ranges } from "./pages/ranges.js";
-import { rules } from "./pages/rules.js";
-import { brand, signIn } from "./pages/sign-in.js";
-import { tiers } from "./pages/tiers.js";
-import { badge, button, empty, failure, field, notice, pageHead, select } from "./widgets.js";
-
-// A page with a section is listed under that one, and not by itself.
-// One that needs a database says so when the replica has none.
-const pages = new Map(Object.entries({
-  overview: { title: "Overview", draw: overview, anyDomain: true },
-  accounts: { title: "Accounts", draw: accounts, needsDatabase: true },
-  account: { title: "Account", draw: account, section: "accounts", needsDatabase: true },
-  tiers: { title: "Tiers", draw: tiers, needsDatabase: true },
-  ranges: { title: "Allow & deny", draw: ranges, needsDatabase: true },
-  rules: { title: "Rules", draw: rules },
-  audit: { title: "Audit trail", draw: audit, anyDomain: true, needsDatabase: true },
-}));
+import { fill, h } from "./dom.js";
+import { focusHeading, frame } from "./frame.js";
+import { pageLoaded } from "./live.js";
+import { signIn } from "./pages/sign-in.js";
+import { enterPlace, returnToPlace } from "./place.js";
+import { readAddress, routes } from "./routes.js";
+import { applyTheme } from "./theme.js";
+import { empty, failure, notice, pageHead } from "./widgets.js";
 
 const root = document.getElementById("app");
-const themeKey = "tollgate-theme";
 let visit = new AbortController();
 
-function leave() {
+/** Stops what the open page is doing, and returns the signal that will stop the next. */
+function leavePage() {
   visit.abort();
   visit = new AbortController();
   closeDialogs();
   return visit.signal;
 }
 
-function switchTheme() {
-  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-  const next = (localStorage.getItem(themeKey) ?? system) === "dark" ? "light" : "dark";
-  if (next === system) localStorage.removeItem(themeKey);
-  else localStorage.setItem(themeKey, next);
-  applyTheme();
+/** Loads the replica's status, and its domains if the page is one domain's. */
+async function loadReplica(route) {
+  // The overview must open even when the accounts are not loaded and the domains cannot be listed.
+  const listing = route.anyDomain ? { items: [] } : api("domains").get();
+  const [status, { items }] = await Promise.all([api("status").get(), listing]);
+  return { status, domains: items };
 }
 
-function applyTheme() {
-  document.documentElement.dataset.theme = localStorage.getItem(themeKey) ?? "system";
+function chooseDomain(domains, name) {
+  if (name) return domains.find((domain) => domain.name === name);
+  return domains.find((domain) => domain.takes_keys) ?? domains[0];
 }
 
-function frame({ section, domain, domains = [], readOnly = false }, content) {
-  const choose = ({ target }) => location.assign(link(section, { domain: target.value }));
-  const entry = ([name, page]) =>
-    !page.section && h("a", { href: link(name, { domain }), "aria-current": name === section && "page" }, icon(name), page.title);
-  fill(root, h(".shell",
-    button("Skip to the page", () => root.querySelector("h1")?.focus(), "skip"),
-    h("aside.side", h("",
-      brand(),
-      h("nav", [...pages].map(entry)),
-      domains.length > 1 && !pages.get(section).anyDomain && field("Domain", select({ name: "domain", onchange: choose }, domains, domain)),
-      h(".side-foot",
-        readOnly && badge("Read-only", "warn"),
-        button([icon("theme"), h("span", "Switch theme")], switchTheme, "", "Switch theme"),
-        button([icon("leave"), h("span", "Sign out")], () => session.end(), "", "Sign out")))),
-    h("main.stack", content)));
-  root.querySelector("h1")?.focus();
+function noDomain({ section, domains }) {
+  if (domains.length === 0) return empty("No rules yet", "This replica has not loaded any domain.");
+  const way = h("a", { href: link(section) }, "Show another domain");
+  return empty("No such domain", "The rules in force do not have it.", way);
 }
 
-const noDomain = ({ section, domains }) => domains.length > 0
-  ? empty("No such domain", "The rules in force do not have it.", h("a", { href: link(section) }, "Show another domain"))
-  : empty("No rules yet", "This replica has not loaded any domain.");
+function noDatabase() {
+  const limits = "Accounts, keys and tiers are those of the rule files, and only usage can be changed here. ";
+  const advice = ["To change the rest, start Tollgate with ", h("code", "--database-url"), "."];
+  return notice("warn", "This replica has no database", h("p", limits, advice));
+}
 
-const noDatabase = () => notice("warn", "This replica has no database",
-  h("p", "Accounts, keys and tiers are those of the rule files, and only usage can be changed here. To change the rest, start Tollgate with ",
-    h("code", "--database-url"), "."));
+async function drawPage(route, { parameters, signal, status, domain }) {
+  const hasDatabase = status.database.kind !== "none";
+  // The page's context. signal aborts when the page is left, and resource is the domain in the API.
+  const content = await route.draw({
+    parameters,
+    signal,
+    status,
+    domain,
+    resource: api("domains", domain?.name),
+    // Usage is in the store, and all else that can be changed is in the database.
+    mayWrite: status.may_write && hasDatabase,
+    mayResetUsage: status.may_write,
+  });
+  return [content, route.needsDatabase && !hasDatabase && noDatabase()];
+}
 
 async function show() {
-  const signal = leave();
   if (!session.token()) return showSignIn();
-  const [path, search] = location.hash.slice(2).split(/\?(.*)/);
-  const name = pages.has(path) ? path : "overview";
-  const page = pages.get(name);
-  const parameters = Object.fromEntries(new URLSearchParams(search));
-  const place = { section: page.section ?? name, domain: parameters.domain };
-  document.title = `${page.title} · Tollgate`;
+  const signal = leavePage();
+  const { name, parameters } = readAddress();
+  const route = routes[name];
+  const place = enterPlace(name);
+  const framing = { section: route.section ?? name, domain: parameters.domain };
+  const inPlaceOfPage = (message) => [pageHead(route.title), h(".card", message)];
 
   let content;
   try {
-    // The overview must open even when the accounts are not loaded and the domains cannot be listed.
-    const [status, domains] = await Promise.all([api("status").get(), page.anyDomain ? { items: [] } : api("domains").get()]);
-    place.domains = domains.items.map((domain) => domain.name);
-    place.domain ??= (domains.items.find((domain) => domain.takes_keys) ?? domains.items[0])?.name;
-    place.readOnly = !status.may_write;
-    const domain = domains.items.find(({ name }) => name === place.domain);
-    // Usage is in the store, and all else that can be changed is in the database.
-    const hasDatabase = status.database.kind !== "none";
-    const rights = { mayWrite: status.may_write && hasDatabase, mayResetUsage: status.may_write };
-    content = domain || page.anyDomain
-      ? await page.draw({ parameters, signal, status, domain, resource: api("domains", place.domain), ...rights, reload: show })
-      : [pageHead(page.title), h(".card", noDomain(place))];
-    if (page.needsDatabase && !hasDatabase) content.push(noDatabase());
+    const { status, domains } = await loadReplica(route);
+    if (signal.aborted) return;
+    const domain = chooseDomain(domains, parameters.domain);
+    place.domain = domain?.name;
+    framing.domain ??= domain?.name;
+    framing.domains = domains.map((each) => each.name);
+    framing.status = status;
+    const canDraw = domain || route.anyDomain;
+    content = canDraw
+      ? await drawPage(route, { parameters, signal, status, domain })
+      : inPlaceOfPage(noDomain(framing));
   } catch (problem) {
-    content = [pageHead(page.title), h(".card", failure(problem, show))];
+    content = inPlaceOfPage(failure(problem, show));
   }
-  if (!signal.aborted) frame(place, content);
+  if (signal.aborted) return;
+
+  document.title = [route.title, place.domain, "Tollgate"].filter(Boolean).join(" · ");
+  fill(root, frame(framing, content));
+  focusHeading();
+  scrollTo(0, 0);
+  await pageLoaded();
+  if (!signal.aborted) returnToPlace();
 }
 
 function showSignIn(reason) {
-  leave();
+  leavePage();
   document.title = "Sign in · Tollgate";
-  fill(root, signIn(reason, show)).querySelector("input[type=password]").focus();
+  fill(root, signIn(reason, show));
+  root.querySelector("input[type=password]").focus();
+}
+
+function focusSearchOnSlash(event) {
+  const search = root.querySelector("input[type=search]");
+  const isTyping = event.target.closest("input, select, textarea, dialog");
+  if (event.key !== "/" || !search || isTyping) return;
+  event.preventDefault();
+  search.focus();
 }
 
 addEventListener("hashchange", show);
 addEventListener("signedout", ({ detail }) => showSignIn(detail));
-addEventListener("keydown", (event) => {
-  const search = root.querySelector("input[type=search]");
-  if (event.key === "/" && search && !event.target.closest("input, select, dialog")) {
-    event.preventDefault();
-    search.focus();
-  }
-});
+addEventListener("keydown", focusSearchOnSlash);
 applyTheme();
 show();

@@ -1,63 +1,154 @@
-import { isStale } from "./api.js";
+// Dialogs, through which every change is made. None can be closed before its outcome is known.
 import { fill, h } from "./dom.js";
-import { button, notice } from "./widgets.js";
+import { rememberFocus } from "./focus.js";
+import { onSubmit } from "./form.js";
+import { updateAll } from "./live.js";
+import { currentPlace } from "./place.js";
+import { button, domainLabel, notice } from "./widgets.js";
 
+const toastTime = 4000;
+
+/** Says briefly that something was done. */
 export function toast(text) {
   const element = h("", text);
   document.getElementById("toasts").append(element);
-  setTimeout(() => element.remove(), 4000);
+  setTimeout(() => element.remove(), toastTime);
 }
 
-/** Runs submit with a form's values, one at a time, and shows in errors why it failed. */
-export function onSubmit(form, errors, submit) {
-  form.addEventListener("submit", async (event) => {
-    event.preventDefault();
-    const submitter = form.querySelector("[type=submit]");
-    if (submitter.ariaBusy) return;
-    submitter.ariaBusy = "true";
-    fill(errors);
-    for (const control of form.elements) control.ariaInvalid = null;
-    try {
-      await submit(Object.fromEntries(new FormData(form)));
-    } catch (problem) {
-      fill(errors, notice("bad", problem.message));
-      const atFault = form.elements.namedItem(problem.field ?? "");
-      atFault?.setAttribute("aria-invalid", "true");
-      atFault?.focus();
-    }
-    submitter.ariaBusy = null;
+// A locked dialog stays open through Escape, Cancel and Back, and the browser asks before it leaves the page.
+const isLocked = (dialog) => dialog.getAttribute("closedby") === "none";
+const setLocked = (dialog, locked) => dialog.setAttribute("closedby", locked ? "none" : "closerequest");
+const openDialogs = () => [...document.querySelectorAll("dialog")];
+
+addEventListener("beforeunload", (event) => {
+  if (openDialogs().some(isLocked)) event.preventDefault();
+});
+
+function dismiss(dialog) {
+  if (!isLocked(dialog)) dialog.close();
+}
+
+/** Closes every dialog that is not locked. */
+export function closeDialogs() {
+  for (const dialog of openDialogs()) dismiss(dialog);
+}
+
+/** The second click of a double click would land on whatever button the first has brought up. */
+function ignoreRepeatedClick(event) {
+  if (event.detail < 2 || !event.target.closest("button, label:has([type=checkbox])")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
+/** Shows a form in a dialog. When that closes, the focus goes back and the page is updated. */
+function open(title, form) {
+  const restoreFocus = rememberFocus();
+  const { domain } = currentPlace();
+  form.prepend(h("header", domain && domainLabel(domain), h("h2", title)));
+  const dialog = h("dialog", { "aria-label": title }, form);
+  dialog.addEventListener("click", ignoreRepeatedClick, { capture: true });
+  dialog.addEventListener("close", () => {
+    // A browser that does not know closedby closes a locked dialog all the same.
+    if (isLocked(dialog)) return dialog.showModal();
+    dialog.remove();
+    restoreFocus();
+    updateAll();
   });
-  return form;
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
 }
 
 /**
  * Asks before doing something. submit gets the values of the fields in body, and the dialog stays
- * open if it fails. A dangerous one starts on Cancel, so that a stray Enter does no harm.
- * If submit is refused as stale, onStale runs once the dialog is closed.
+ * open if it throws. A dangerous dialog starts on Cancel, so that a stray Enter does no harm.
+ *
+ * review, if given, gets the values first and returns a list of warnings. If there are any, they
+ * are shown, and submit runs only when the user confirms the same warnings.
+ * onDone gets what submit returned, once the dialog has closed.
  */
-export function ask({ title, body, action, submit, onStale, danger = false, cancel = "Cancel" }) {
+export function ask({ title, body, action, submit, review, onDone, danger = false }) {
+  const warnings = h(".stack", { role: "status" });
   const errors = h(".stack");
-  const dismiss = cancel && button(cancel, () => dialog.close());
-  if (danger) dismiss.autofocus = true;
-  const form = h("form.stack", h("h2", title), body, errors,
-    h(".row.actions", dismiss, h(`button.primary.${danger ? "danger" : ""}`, { type: "submit" }, action)));
-  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, form);
+  const cancelButton = button("Cancel", () => dismiss(dialog));
+  cancelButton.autofocus = danger;
+  const submitButton = h(danger ? "button.primary.danger" : "button.primary", { type: "submit" }, action);
+  const form = h("form.stack", body, warnings, errors, h(".row.actions", cancelButton, submitButton));
+  let warned = [];
+
+  function warn(texts) {
+    warned = texts;
+    fill(
+      warnings,
+      texts.map((text) => notice("warn", null, h("p", text))),
+    );
+    submitButton.textContent = texts.length > 0 ? `${action} anyway` : action;
+  }
+
+  async function needsConfirming(values) {
+    const texts = (await review?.(values)) ?? [];
+    if (texts.every((text) => warned.includes(text))) return false;
+    warn(texts);
+    cancelButton.focus();
+    return true;
+  }
+
+  function setBusy(busy) {
+    setLocked(dialog, busy);
+    cancelButton.ariaDisabled = String(busy);
+  }
+
+  form.addEventListener("input", () => warn([]));
   onSubmit(form, errors, async (values) => {
+    let result;
+    setBusy(true);
     try {
-      await submit?.(values);
-    } catch (problem) {
-      if (isStale(problem)) dialog.addEventListener("close", onStale);
-      throw problem;
+      if (await needsConfirming(values)) return;
+      result = await submit(values);
+    } finally {
+      setBusy(false);
     }
     dialog.close();
+    onDone?.(result);
   });
-  document.body.append(dialog);
-  dialog.showModal();
+  const dialog = open(title, form);
 }
 
-export const confirmDanger = (title, text, action, submit, onStale) =>
-  ask({ title, body: h("p.muted", text), action, submit, onStale, danger: true });
+export function confirmDanger(title, text, action, submit) {
+  ask({ title, body: h("p.muted", text), action, submit, danger: true });
+}
 
-export function closeDialogs() {
-  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+/** Shows a secret that cannot be shown again. It stays until the user says that it is stored. */
+export function showSecret({ noun, secret, details }) {
+  const text = h("code.secret", secret);
+
+  async function copy({ target }) {
+    getSelection().selectAllChildren(text);
+    try {
+      await navigator.clipboard.writeText(secret);
+      target.textContent = "Copied";
+    } catch {
+      // Browsers keep the clipboard from a page that is not encrypted.
+      target.textContent = "Selected: copy it with the keyboard";
+    }
+  }
+
+  function finish(event) {
+    event.preventDefault();
+    setLocked(dialog, false);
+    dialog.close();
+  }
+
+  const form = h(
+    "form.stack",
+    { onsubmit: finish },
+    h("p.muted", "Tollgate keeps only its hash, and cannot show it again."),
+    text,
+    button("Copy", copy),
+    details && h("p.muted", details),
+    h("label.check", h("input", { type: "checkbox", required: true }), `I have stored the ${noun}`),
+    h(".row.actions", h("button.primary", { type: "submit" }, "Done")),
+  );
+  const dialog = open(`Copy the ${noun} now`, form);
+  setLocked(dialog, true);
 }

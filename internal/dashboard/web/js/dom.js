@@ -1,66 +1,105 @@
-// Pages are built from nodes and never from HTML, so what users wrote stays text.
+// Builds elements, and updates them in place. Nothing is parsed as HTML, so what users wrote stays text.
+import { rememberFocus } from "./focus.js";
 
-/** Makes an element: h("a.muted", {href, onclick}, "text", child). Attributes are optional. */
+/** The event handlers that h gave each element, by property name. */
+const handlersOf = new WeakMap();
+
+/**
+ * Makes an element: h("a.muted", { href, onclick }, "text", child). The attributes are optional.
+ * A child may be a list, or `condition && node`.
+ */
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag || "div");
-  if (classes.length > 0) element.classList.add(...classes.filter(Boolean));
-  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  for (const name of classes.filter(Boolean)) element.classList.add(name);
+
+  const hasAttributes = children[0]?.constructor === Object;
+  const attributes = hasAttributes ? children.shift() : {};
+  const handlers = {};
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (value !== false && value !== undefined) element.setAttribute(name, value === true ? "" : value);
+    if (name.startsWith("on")) handlers[name] = value;
+    else if (value === true) element.setAttribute(name, "");
+    else if (value !== false && value !== undefined) element.setAttribute(name, value);
   }
-  element.append(...present(children));
+  setHandlers(element, handlers);
+  element.append(...toNodes(children));
   return element;
 }
 
-// A child may be `condition && node`.
-const present = (children) => children.flat(Infinity).filter(Boolean);
+function setHandlers(element, handlers = {}) {
+  for (const name of Object.keys(handlersOf.get(element) ?? {})) element[name] = null;
+  Object.assign(element, handlers);
+  handlersOf.set(element, handlers);
+}
 
-/** Replaces an element's children, and keeps the keyboard's place among them. */
+function toNodes(children) {
+  const present = children.flat(Infinity).filter(Boolean);
+  return present.map((child) => (child instanceof Node ? child : document.createTextNode(child)));
+}
+
+/** Replaces an element's children. */
 export function fill(element, ...children) {
-  const focusable = () => [...element.querySelectorAll("a, button")];
-  const identity = (control) => control.getAttribute("href") ?? control.ariaLabel ?? control.textContent;
-  const focused = focusable().find((control) => control === document.activeElement);
-  element.replaceChildren(...present(children));
-  if (focused) focusable().find((control) => identity(control) === identity(focused))?.focus({ preventScroll: true });
+  const restoreFocus = rememberFocus();
+  element.replaceChildren(...toNodes(children));
+  restoreFocus();
   return element;
 }
 
-/** Like fill, for what a timer redraws: it leaves alone a selection, and a click under way. */
+/**
+ * Makes an element's children look like these, and keeps each node that is still wanted. So the
+ * focus, a selection and a click under way all survive. The children must be newly made, since
+ * they may be only copied from. A data-key attribute tells like siblings apart.
+ */
 export function refresh(element, ...children) {
-  const next = h("", children);
-  const unchanged = next.innerHTML === element.innerHTML;
-  if (!unchanged && !element.matches(":active")) fill(element, [...next.childNodes]);
+  const restoreFocus = rememberFocus();
+  patchChildren(element, toNodes(children));
+  restoreFocus();
+  return element;
 }
 
-/** Runs step now and then again after each pause, while the tab shows, until signal aborts. */
-export async function poll(signal, pause, step) {
-  while (!signal.aborted) {
-    await step();
-    do await new Promise((resolve) => setTimeout(resolve, pause));
-    while (document.hidden && !signal.aborted);
+/** Two nodes with the same identity are one thing at two times. A link or button never becomes another. */
+function identity(node) {
+  if (!(node instanceof Element)) return node.nodeName;
+  const label = node.matches("button") ? (node.ariaLabel ?? node.textContent) : node.getAttribute("href");
+  return `${node.nodeName} ${node.dataset.key ?? label ?? node.classList[0]}`;
+}
+
+function patchChildren(parent, wanted) {
+  const unused = Map.groupBy([...parent.childNodes], identity);
+  const children = wanted.map((next) => {
+    const old = unused.get(identity(next))?.shift();
+    if (old) patch(old, next);
+    return old ?? next;
+  });
+  for (const node of [...unused.values()].flat()) node.remove();
+  for (const [i, child] of children.entries()) {
+    const inPlace = parent.childNodes[i] ?? null;
+    if (child !== inPlace) parent.insertBefore(child, inPlace);
   }
 }
 
-const iconPaths = {
-  overview: "M3 12h4l3-8 4 16 3-8h4",
-  accounts: "M12 4a4 4 0 1 0 0 8 4 4 0 0 0 0-8M4 20c1-4 4-5 8-5s7 1 8 5",
-  tiers: "M4 20v-5h5v-5h5V5h6v15z",
-  ranges: "M12 3l8 3v6c0 4-3 7-8 9-5-2-8-5-8-9V6z",
-  rules: "M5 4v13h5M5 9h5M14 9h6M14 17h6",
-  audit: "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18M12 7v5l3 3",
-  theme: "M20 14A8.5 8.5 0 1 1 10 4a7 7 0 0 0 10 10",
-  leave: "M10 4H5v16h5M10 12h10M16 8l4 4-4 4",
-};
+function patch(old, next) {
+  if (old === next) return;
+  if (old instanceof Element) {
+    patchAttributes(old, next);
+    setHandlers(old, handlersOf.get(next));
+    patchChildren(old, [...next.childNodes]);
+  } else if (old.nodeValue !== next.nodeValue) {
+    old.nodeValue = next.nodeValue;
+  }
+}
 
-export function icon(name) {
-  const create = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
-  const [svg, path] = [create("svg"), create("path")];
-  path.setAttribute("d", iconPaths[name]);
-  svg.setAttribute("viewBox", "0 0 24 24");
-  svg.setAttribute("class", "icon");
-  svg.ariaHidden = "true";
-  svg.append(path);
-  return svg;
+/** The attributes that follow from what the user did, and not from the data. */
+const userAttributes = new Set(["open", "tabindex"]);
+
+function patchAttributes(old, next) {
+  for (const name of old.getAttributeNames()) {
+    if (!next.hasAttribute(name) && !userAttributes.has(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of next.attributes) {
+    if (old.getAttribute(name) === value) continue;
+    // The content security policy lets a style be set only as a property.
+    if (name === "style") old.style.cssText = value;
+    else old.setAttribute(name, value);
+  }
 }

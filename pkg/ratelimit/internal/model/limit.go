@@ -2,7 +2,6 @@ package model
 
 import (
 	"fmt"
-	"strconv"
 	"time"
 )
 
@@ -74,11 +73,11 @@ func (l Limit) String() string {
 	case Once:
 		return fmt.Sprintf("each mark once in %v", l.Lease)
 	}
-	format := "token bucket of %d, refilled at %s/s"
+	format := "token bucket of %d, refilled at %s"
 	if l.Algorithm == LeakyBucket {
-		format = "leaky bucket of %d, leaking %s/s"
+		format = "leaky bucket of %d, leaking %s"
 	}
-	text := fmt.Sprintf(format, l.Size, strconv.FormatFloat(l.PerSecond, 'g', 7, 64))
+	text := fmt.Sprintf(format, l.Size, rateText(l.PerSecond))
 	if l.MaxDelay > 0 {
 		text += ", waiting up to " + l.MaxDelay.String()
 	}

@@ -24,7 +24,18 @@ function layOut({ from, to }, highest, width, height) {
  * Makes a chart of one kind. index.js has the kinds, and the form of the data.
  * pointLength is the milliseconds that a point covers, if it is not an instant.
  */
-export function createChart({ label, legend, none, stacked = false, pointLength = 0, timeHeading, timeText, valueText, timeTicks, drawMarks }) {
+export function createChart({
+  label,
+  legend,
+  none,
+  stacked = false,
+  pointLength = 0,
+  timeHeading,
+  timeText,
+  valueText,
+  timeTicks,
+  drawMarks,
+}) {
   let data = { series: [], points: [] };
   /** Where the points lie. It is null while nothing is drawn. */
   let plot = null;
@@ -37,15 +48,23 @@ export function createChart({ label, legend, none, stacked = false, pointLength 
   const names = h(".legend");
   const figures = h(".figures", { tabindex: 0, role: "region", "aria-label": `${label}, as a table` });
   const asTable = h("details", { ontoggle: drawTable }, h("summary", "Show as a table"), figures);
-  const surface = h(".surface", {
-    tabindex: 0, role: "application", "aria-roledescription": "chart", "aria-label": `${label}. The arrow keys read out values.`,
-    onpointerdown: chooseByPointer,
-    onpointermove: chooseByPointer,
-    // A finger leaves as soon as it is lifted, so its choice stays until the focus moves.
-    onpointerleave: ({ pointerType }) => pointerType === "mouse" && choose(null),
-    onblur: () => choose(null),
-    onkeydown: chooseByKey,
-  }, picture, cursor);
+  const surface = h(
+    ".surface",
+    {
+      tabindex: 0,
+      role: "application",
+      "aria-roledescription": "chart",
+      "aria-label": `${label}. The arrow keys read out values.`,
+      onpointerdown: chooseByPointer,
+      onpointermove: chooseByPointer,
+      // A finger leaves as soon as it is lifted, so its choice stays until the focus moves.
+      onpointerleave: ({ pointerType }) => pointerType === "mouse" && choose(null),
+      onblur: () => choose(null),
+      onkeydown: chooseByKey,
+    },
+    picture,
+    cursor,
+  );
 
   const xOf = (point) => plot.x(point.at + pointLength / 2);
   const chosenIndex = () => (chosenAt === null ? -1 : data.points.findIndex(({ at }) => at >= chosenAt));
@@ -84,8 +103,13 @@ export function createChart({ label, legend, none, stacked = false, pointLength 
     const point = plot && data.points[chosenIndex()];
     cursor.hidden = !point;
     if (!point) return;
-    const readout = h(".readout", h("strong", timeText(point.at)),
-      linesOf(point).map(({ name, tone, text }) => h(".row", dot(tone ?? ""), h("span.name", `${name}: `), h("span.value", text))));
+    const readout = h(
+      ".readout",
+      h("strong", timeText(point.at)),
+      linesOf(point).map(({ name, tone, text }) =>
+        h(".row", dot(tone ?? ""), h("span.name", `${name}: `), h("span.value", text)),
+      ),
+    );
     fill(cursor, readout);
     // The readout goes on the side with more room, and never past the chart's edge.
     const x = xOf(point);
@@ -104,7 +128,10 @@ export function createChart({ label, legend, none, stacked = false, pointLength 
       const ticks = valueTicks(Math.max(...heights), stacked);
       plot = layOut(data, ticks.at(-1).value, width, height);
       const axes = drawAxes(timeTicks(data.from, data.to, plot.right - plot.left), ticks, plot);
-      fill(picture, svg("svg", { viewBox: `0 0 ${width} ${height}`, "aria-hidden": "true" }, axes, drawMarks(data, plot)));
+      fill(
+        picture,
+        svg("svg", { viewBox: `0 0 ${width} ${height}`, "aria-hidden": "true" }, axes, drawMarks(data, plot)),
+      );
     }
     drawCursor();
   }

@@ -30,7 +30,9 @@ function normalize({ series, points, from, to }) {
 /** Lines over the recent past, up to now. unit follows each value, as "/s". none is shown while there is no point. */
 export function timeChart({ label, unit = "", legend = true, none = "Nothing to show yet" }) {
   const chart = createChart({
-    label, legend, none,
+    label,
+    legend,
+    none,
     timeHeading: "Time",
     timeText: (at) => new Date(at).toLocaleTimeString(),
     valueText: (value) => count(value) + unit,
@@ -46,7 +48,9 @@ export function timeChart({ label, unit = "", legend = true, none = "Nothing to 
  */
 export function dayChart({ label, legend = true, none = "Nothing to show yet" }) {
   const chart = createChart({
-    label, legend, none,
+    label,
+    legend,
+    none,
     stacked: true,
     pointLength: dayLength,
     timeHeading: "Day (UTC)",
@@ -62,7 +66,10 @@ export function dayChart({ label, legend = true, none = "Nothing to show yet" })
 function byWholeDays({ series, points, from, to }) {
   const first = Math.floor(from / dayLength);
   const end = Math.ceil(to / dayLength);
-  const days = Array.from({ length: end - first }, (_, i) => ({ at: (first + i) * dayLength, values: series.map(() => 0) }));
+  const days = Array.from({ length: end - first }, (_, i) => ({
+    at: (first + i) * dayLength,
+    values: series.map(() => 0),
+  }));
   for (const { at, values } of points) {
     const day = days[Math.floor(at / dayLength) - first];
     if (day) day.values = day.values.map((sum, i) => sum + values[i]);

@@ -23,7 +23,12 @@ export function drawAxes(timeTicks, valueTicks, plot) {
       svg("text", { class: "value-tick", x: plot.left - 8, y: plot.y(value) + 4, "text-anchor": "end" }, text),
     ]),
     timeTicks.map(({ value, text }) =>
-      svg("text", { class: "time-tick", x: plot.x(value), y: plot.bottom + 18, "text-anchor": anchor(plot.x(value)) }, text)),
+      svg(
+        "text",
+        { class: "time-tick", x: plot.x(value), y: plot.bottom + 18, "text-anchor": anchor(plot.x(value)) },
+        text,
+      ),
+    ),
   ];
 }
 

@@ -14,7 +14,10 @@ export function valueTicks(highest, whole) {
   const power = 10 ** Math.floor(Math.log10(top / mostSteps));
   const roundStep = [1, 2, 5, 10].map((factor) => factor * power).find((step) => step * mostSteps >= top);
   const step = whole ? Math.max(1, roundStep) : roundStep;
-  return Array.from({ length: Math.ceil(top / step) + 1 }, (_, i) => ({ value: i * step, text: compact.format(i * step) }));
+  return Array.from({ length: Math.ceil(top / step) + 1 }, (_, i) => ({
+    value: i * step,
+    text: compact.format(i * step),
+  }));
 }
 
 /** Round ages, counted back from to, which need no time zone. */
@@ -22,7 +25,10 @@ export function ageTicks(from, to, width) {
   const seconds = (to - from) / 1000;
   const mostSteps = Math.max(1, Math.min(5, Math.floor(width / labelWidth)));
   const step = [5, 15, 30, 60, 120, 300, 900, 1800, 3600].find((length) => seconds / length <= mostSteps) ?? seconds;
-  return Array.from({ length: Math.floor(seconds / step) + 1 }, (_, i) => ({ value: to - i * step * 1000, text: ageText(i * step) }));
+  return Array.from({ length: Math.floor(seconds / step) + 1 }, (_, i) => ({
+    value: to - i * step * 1000,
+    text: ageText(i * step),
+  }));
 }
 
 function ageText(seconds) {
@@ -36,6 +42,9 @@ export function dayTicks(from, to, width) {
   const step = Math.ceil(days / Math.max(1, Math.floor(width / labelWidth)));
   return Array.from({ length: Math.ceil(days / step) }, (_, i) => {
     const day = from + i * step * dayLength;
-    return { value: day + dayLength / 2, text: new Date(day).toLocaleDateString(undefined, { month: "short", day: "numeric", timeZone: "UTC" }) };
+    return {
+      value: day + dayLength / 2,
+      text: new Date(day).toLocaleDateString(undefined, { month: "short", day: "numeric", timeZone: "UTC" }),
+    };
   });
 }

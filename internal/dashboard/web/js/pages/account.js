@@ -1,83 +1,63 @@
+// One account's page. All of it follows changes that are made elsewhere.
 import { link } from "../api.js";
-import { ask, confirmDanger, toast } from "../dialog.js";
-import { h, poll, refresh } from "../dom.js";
+import { h, refresh } from "../dom.js";
 import { moment } from "../format.js";
-import { badge, button, card, empty, failure, field, gauge, pageHead, select } from "../widgets.js";
+import { poll } from "../live.js";
+import { backLink } from "../place.js";
+import { badge, card, empty, pageHead, problemNotice } from "../widgets.js";
+import { accountActions } from "./account-actions.js";
+import { limitsCard } from "./account-limits.js";
 import { accountBadges } from "./accounts.js";
 import { eventList } from "./audit.js";
 import { keysCard } from "./keys.js";
 
-function actions({ domain, reload }, account, target) {
-  const save = async (change, done) => {
-    await target.put(change, account.etag);
-    toast(done);
-    reload();
-  };
-  const takeOver = account.source === "rules" ? " From then on the rule file no longer sets its tier." : "";
-  const own = account.limits ? " Its own limits end if you choose another tier." : "";
-  const planned = account.next_tier ? ` The planned move to ${account.next_tier} is called off.` : "";
-
-  const changeTier = () => ask({
-    title: `Change the tier of ${account.id}`, action: "Change tier", onStale: reload,
-    body: field("Tier", select({ name: "tier" }, domain.tiers, account.tier), `It applies at once, and usage carries over.${own}${planned}${takeOver}`),
-    submit: ({ tier }) => save({ tier }, `${account.id} is now on ${tier}`),
-  });
-  const suspend = () => confirmDanger(`Suspend ${account.id}?`, `All its requests are refused until you resume it.${takeOver}`, "Suspend",
-    () => save({ suspended: true }, `Suspended ${account.id}`), reload);
-  const resume = () => ask({
-    title: `Resume ${account.id}?`, body: h("p.muted", "Its keys work again at once."), action: "Resume", onStale: reload,
-    submit: () => save({ suspended: false }, `Resumed ${account.id}`),
-  });
-  const remove = () => confirmDanger(`Delete ${account.id}?`, "The keys issued to it are revoked for good. This cannot be undone.", "Delete account", async () => {
-    await target.delete(account.etag);
-    toast(`Deleted ${account.id}`);
-    location.assign(link("accounts", { domain: domain.name }));
-  }, reload);
-
-  return [
-    button("Change tier", changeTier, "primary"),
-    account.suspended ? button("Resume", resume) : button("Suspend", suspend),
-    account.source === "live" && button("Delete", remove, "danger"),
-  ];
+function plannedMove({ tier, next_tier, tier_until, limits }) {
+  const endsOwnLimits = limits && next_tier !== tier;
+  return h("span", `Moves to ${next_tier} on `, moment(tier_until), endsOwnLimits && ", which ends its own limits");
 }
 
-function limitsCard({ signal, mayResetUsage }, account, usage, changed) {
-  const gauges = h(".body.stack");
-  async function measure() {
-    try {
-      const { limits } = await usage.get();
-      refresh(gauges, limits.length > 0 ? limits.map((level) => gauge(level)) : empty("No limits apply", "No rule looks up API keys."));
-    } catch (problem) {
-      refresh(gauges, failure(problem));
-    }
-  }
-  const reset = () => confirmDanger(`Reset the usage of ${account.id}?`, "Every limit is full again, monthly ones too.", "Reset usage", async () => {
-    await usage.put({ used: 0 });
-    toast("Usage reset");
-    measure();
-    changed();
-  });
-  poll(signal, 1000, measure);
-  return card("Limits", mayResetUsage && button("Reset usage", reset, "slim"), gauges);
-}
+const facts = (account) => [
+  badge(account.tier, "accent"),
+  accountBadges(account),
+  account.next_tier && plannedMove(account),
+  account.created_at && h("span", "Created ", moment(account.created_at)),
+];
+
+const noAccount = () => h(".card", empty("No such account", "It may have been deleted."));
 
 export async function account(page) {
-  const { domain, parameters, resource } = page;
-  const back = h("a", { href: link("accounts", { domain: domain.name }) }, "← Accounts");
+  const { domain, parameters, resource, signal } = page;
+  const back = backLink("Accounts", "accounts", link("accounts", { domain: domain.name }));
   const target = resource.at("accounts", parameters.id ?? "");
-  const account = await target.find();
-  if (!account) return [back, pageHead("Account"), h(".card", empty("No such account", "It may have been deleted."))];
+  const first = await target.find();
+  if (!first) return [back, pageHead("Account"), noAccount()];
 
-  const history = eventList(page.status, { domain: domain.name, subject: account.id }, 5);
-  const endsOwnLimits = account.limits && account.next_tier !== account.tier;
-  const facts = h("span.row", badge(account.tier, "accent"), accountBadges(account),
-    account.next_tier && h("span", `Moves to ${account.next_tier} on `, moment(account.tier_until), endsOwnLimits && ", which ends its own limits"),
-    account.created_at && h("span", "Created ", moment(account.created_at)));
-  return [
-    back,
-    pageHead(account.id, facts, page.mayWrite && actions(page, account, target)),
-    limitsCard(page, account, target.at("usage"), history.restart),
-    keysCard(page, target.at("keys"), history.restart),
-    card("History", null, history.element),
-  ];
+  const { id } = first;
+  const lead = h("span.row");
+  const actions = h(".row");
+  const trouble = h(".stack");
+  const keys = keysCard(page, id);
+  const history = eventList(page, { domain: domain.name, subject: id }, 5);
+  const cards = h(".stack", limitsCard(page, id), keys.element, card("History", null, history.element));
+
+  /** Shows the account as it is now, which is undefined once it has been deleted. */
+  function show(current) {
+    refresh(lead, current && facts(current));
+    refresh(actions, current && page.mayWrite && accountActions(page, current));
+    refresh(trouble, !current && noAccount());
+    cards.hidden = !current;
+    if (current) keys.showAccount(current);
+  }
+
+  async function update() {
+    try {
+      show(await target.find());
+    } catch (problem) {
+      refresh(trouble, problemNotice(problem, "This page is not current"));
+    }
+  }
+
+  show(first);
+  poll(signal, 2000, update);
+  return [back, pageHead(id, lead, actions), trouble, cards];
 }

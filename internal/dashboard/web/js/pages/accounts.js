@@ -1,101 +1,130 @@
-import { link, Problem } from "../api.js";
+// The list of a domain's accounts.
+import { link } from "../api.js";
 import { ask, toast } from "../dialog.js";
-import { h, poll, refresh } from "../dom.js";
+import { h } from "../dom.js";
 import { moment } from "../format.js";
-import { badge, button, empty, field, gauge, notice, pagedList, pageHead, searchBox, select, shareLeft, table } from "../widgets.js";
+import { gauge, tightest } from "../gauge.js";
+import { pagedList } from "../list.js";
+import { setAddress } from "../place.js";
+import { isStale, Problem } from "../problem.js";
+import { badge, button, empty, field, notice, pageHead, select, table } from "../widgets.js";
 
 export const accountBadges = (account) => [
   account.suspended && badge("suspended", "bad"),
   account.limits && badge("own limits", "warn"),
-  account.source === "rules" && badge("rule file"),
+  account.in_rule_file && badge("rule file"),
 ];
 
-function create({ domain, resource }) {
+function askForNewAccount({ domain, resource }) {
+  async function create({ account, tier }) {
+    const id = account.trim();
+    if (!id) throw new Problem({ detail: "it cannot be blank", field: "account" });
+    try {
+      return await resource.at("accounts", id).create({ tier });
+    } catch (problem) {
+      if (!isStale(problem)) throw problem;
+      throw new Problem({ detail: "an account with this ID exists already", field: "account" });
+    }
+  }
+
+  const idInput = h("input", { name: "account", required: true, maxlength: 256, autocomplete: "off" });
   ask({
-    title: "New account", action: "Create account",
+    title: "New account",
+    action: "Create account",
     body: [
-      field("Account ID", h("input", { name: "account", required: true, maxlength: 256, autocomplete: "off" }), "Your backend receives it with each request."),
+      field("Account ID", idInput, "Your backend receives it with each request."),
       field("Tier", select({ name: "tier" }, domain.tiers)),
     ],
-    async submit({ account, tier }) {
-      if (!account.trim()) throw new Problem({ detail: "the ID cannot be blank", field: "account" });
-      const target = resource.at("accounts", account.trim());
-      // PUT would quietly move an existing account to this tier.
-      const taken = await target.find();
-      if (taken) throw new Problem({ detail: "an account with this ID exists already", field: "account" });
-      const { id } = await target.put({ tier });
+    submit: create,
+    onDone({ id }) {
       toast(`Created ${id}`);
       location.assign(link("account", { domain: domain.name, id }));
     },
   });
 }
 
-// A search may be a pasted key, so it stays out of the address, and so out of the browser's history.
-let lastSearch = "";
-addEventListener("signedout", () => (lastSearch = ""));
+function newAccountButton(page) {
+  const canCreate = page.mayWrite && page.domain.tiers.length > 0;
+  return canCreate && button("New account", () => askForNewAccount(page), "primary");
+}
 
-/** Turns a key that Tollgate issued into its ID, because a proxy may log what is searched for. */
-async function withoutKey(search = "") {
-  const [key] = search.match(/tg_[A-Z2-7]{26}/) ?? [];
-  if (!key) return search;
-  if (!crypto.subtle) throw new Problem({ detail: "that is a key, and this connection is not encrypted. Search for the key's ID" });
-  const digest = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(key));
-  return new DataView(digest).getBigUint64(0).toString(16).padStart(16, "0");
+/** Gives each account its levels, in one call. If the store cannot be read, each gets the problem. */
+async function withLevels(resource, accounts) {
+  if (accounts.length === 0) return accounts;
+  try {
+    const { items } = await resource.at("usage", "accounts").ask({ accounts: accounts.map(({ id }) => id) });
+    const levels = new Map(items.map((usage) => [usage.account, usage.limits]));
+    return accounts.map((account) => ({ ...account, levels: levels.get(account.id) }));
+  } catch (problem) {
+    return accounts.map((account) => ({ ...account, problem }));
+  }
+}
+
+function tightestLimit({ levels, problem }) {
+  if (!levels) return h("span.muted.small", problem?.message ?? "Unknown");
+  if (levels.length === 0) return h("span.muted.small", "No limit");
+  return gauge(tightest(levels), { brief: true });
+}
+
+function accountTable(domain, items) {
+  function name(account) {
+    const href = link("account", { domain: domain.name, id: account.id });
+    return h(".row", h("a", { href }, account.id), accountBadges(account));
+  }
+  const columns = [
+    ["Account", name],
+    ["Tier", (account) => badge(account.tier, "accent")],
+    ["Tightest limit", tightestLimit, "level"],
+    ["Created", (account) => account.created_at && moment(account.created_at), "end.muted.wide-only"],
+  ];
+  return table(columns, items, "stacked");
+}
+
+function noAccounts(page, isFiltered) {
+  if (isFiltered) return empty("No account matches", "Search for part of an account's ID, a whole key, or a key's ID.");
+  if (page.domain.tiers.length === 0) {
+    return empty("No accounts yet", "Accounts need tiers, and this domain's rules have none.");
+  }
+  return empty("No accounts yet", "An account has a tier and API keys.", newAccountButton(page));
+}
+
+function noKeyRule() {
+  const advice = h("p", "Accounts take effect once a rule has ", h("code", "tier_from: api_keys"), ".");
+  return notice("warn", "No rule of this domain looks up API keys", advice);
 }
 
 export function accounts(page) {
   const { domain, resource, parameters, signal } = page;
-  const filter = { search: parameters.searched && lastSearch, tier: parameters.tier };
-  const createButton = () => page.mayWrite && domain.tiers.length > 0 && button("New account", () => create(page), "primary");
-  let levels = new Map();
-
-  async function measure() {
-    for (const [id, cell] of levels) {
-      if (signal.aborted) return;
-      try {
-        const [tightest] = (await resource.at("accounts", id, "usage").get()).limits.sort((a, b) => shareLeft(a) - shareLeft(b));
-        refresh(cell, tightest ? gauge(tightest, { brief: true }) : h("span.muted.small", "No limit"));
-      } catch (problem) {
-        refresh(cell, h("span.muted.small", { title: problem.message }, "Unknown"));
-      }
-    }
-  }
+  let { tier } = parameters;
 
   const list = pagedList({
-    load: async (paging) => resource.at("accounts").get({ tier: filter.tier, search: await withoutKey(filter.search), ...paging }),
-    draw(items) {
-      levels.clear(); // which ends a measure of the page before
-      levels = new Map(items.map(({ id }) => [id, h("")]));
-      measure();
-      return table([
-        ["Account", (account) => h(".row", h("a", { href: link("account", { domain: domain.name, id: account.id }) }, account.id), accountBadges(account))],
-        ["Tier", (account) => badge(account.tier, "accent")],
-        ["Tightest limit", (account) => levels.get(account.id), "level"],
-        ["Created", (account) => account.created_at && moment(account.created_at), "end.muted.wide-only"],
-      ], items, "stacked");
+    name: "accounts",
+    signal,
+    pause: 5000,
+    async load(paging) {
+      const found = await resource.at("accounts").get({ tier, ...paging });
+      return { ...found, items: await withLevels(resource, found.items) };
     },
-    none() {
-      levels.clear();
-      if (filter.search || filter.tier) return empty("No account matches", "Search for part of an account's ID, or the whole ID of one of its keys.");
-      return empty("No accounts yet", domain.tiers.length > 0 ? "An account has a tier and API keys." : "Accounts need tiers, and this domain's rules have none.", createButton());
-    },
+    draw: (items) => accountTable(domain, items),
+    none: (search) => noAccounts(page, search || tier),
   });
-  poll(signal, 5000, measure);
 
-  function narrow(change) {
-    if (signal.aborted) return;
-    lastSearch = Object.assign(filter, change).search;
-    history.replaceState(null, "", link("accounts", { domain: domain.name, tier: filter.tier, searched: Boolean(lastSearch) }));
+  function chooseTier({ target }) {
+    tier = target.value;
+    setAddress(link("accounts", { domain: domain.name, tier }));
     list.restart();
   }
 
-  const tierChoices = [["", "All tiers"], ...domain.tiers];
+  const tierChooser = select(
+    { "aria-label": "Tier", onchange: chooseTier },
+    [["", "All tiers"], ...domain.tiers],
+    tier,
+  );
+  const lead = "Your customers, their tiers and what they have left, across all replicas.";
   return [
-    pageHead("Accounts", "Your customers, their tiers and what they have left, across all replicas.", createButton()),
-    !domain.takes_keys && notice("warn", "No rule of this domain looks up API keys", h("p", "Accounts take effect once a rule has ", h("code", "tier_from: api_keys"), ".")),
-    h(".row.filters",
-      searchBox("Search by account or key ID", filter.search, (search) => narrow({ search })),
-      select({ "aria-label": "Tier", onchange: ({ target }) => narrow({ tier: target.value }) }, tierChoices, filter.tier)),
+    pageHead("Accounts", lead, newAccountButton(page)),
+    !domain.takes_keys && noKeyRule(),
+    h(".row.filters", list.searchBox("Search by account, key or key ID"), tierChooser),
     h("section.card", list.element),
   ];
 }

@@ -1,59 +1,95 @@
-import { link } from "../api.js";
-import { confirmDanger, onSubmit, toast } from "../dialog.js";
+// The form that explains one descriptor. A value may be a key, so it goes in no address and is not kept.
 import { fill, h } from "../dom.js";
-import { words } from "../format.js";
-import { badge, button, card, field, gauge, notice, shortPosition } from "../widgets.js";
+import { onSubmit } from "../form.js";
+import { live } from "../live.js";
+import { button, card, field, notice } from "../widgets.js";
+import { drawAnswer, loadAnswer } from "./explain-answer.js";
 
-const refusals = new Set(["denied", "unknown_key", "unknown_tier", "suspended", "unavailable", "too_large"]);
-const tone = (outcome) => (refusals.has(outcome) ? "bad" : outcome === "limited" ? "accent" : outcome === "unmatched" ? "warn" : "good");
-const headline = (outcome) => (outcome === "limited" ? "Has limits" : words(outcome).replace(/^./, (first) => first.toUpperCase()));
+/** What a paste brings along unseen: white space at either end, and characters with no width anywhere. */
+const unseen = /^[\s\p{Cf}]+|[\s\p{Cf}]+$|\p{Cf}/gu;
+const withoutUnseen = (text) => text.replace(unseen, "");
 
-/** A form that takes one descriptor. A value may be a key, so it goes in no address and is not kept. */
-export function explainCard({ domain, resource, mayResetUsage }, keys) {
-  const [rows, errors, answer] = [h(".stack"), h(".stack"), h(".stack", { "aria-live": "polite" })];
+/** keyChoices is a datalist of the rules' keys. */
+export function explainCard(page, keyChoices) {
+  const rows = h(".stack");
+  const errors = h(".stack");
+  const answer = h(".stack");
+  const inputs = () => [...rows.querySelectorAll("input")];
+  let answering = new AbortController();
+
+  /** An answer is shown only while the form holds what was asked. */
+  function clearAnswer() {
+    answering.abort();
+    answering = new AbortController();
+    fill(answer);
+  }
 
   function addRow() {
-    const key = h("input", { name: "key", required: true, list: keys.id, autocomplete: "off", placeholder: "remote_address" });
-    const value = h("input", { name: "value", autocomplete: "off", spellcheck: "false", placeholder: "192.0.2.1" });
-    const remove = () => {
-      row.remove();
-      (rows.querySelector("input") ?? addRow()).focus();
-    };
-    const row = h(".entry", field("Key", key), field("Value", value), button("×", remove, "", "Remove this entry"));
+    const plain = { autocomplete: "off", spellcheck: "false" };
+    const key = h("input", {
+      name: "key",
+      required: true,
+      list: keyChoices.id,
+      placeholder: "remote_address",
+      ...plain,
+    });
+    const value = h("input", { name: "value", placeholder: "192.0.2.1", ...plain });
+    const removeButton = button("×", () => removeRow(row), "", "Remove this entry");
+    const row = h(".entry", field("Key", key), field("Value", value), removeButton);
     rows.append(row);
+    clearAnswer();
     return key;
   }
 
-  async function explain(entries) {
-    const { items: [found] } = await resource.at("explain").ask({ descriptors: [{ entries }] });
-    // The rules can be explained even when the store cannot be read.
-    const usage = found.outcome === "limited" && await resource.at("usage").ask({ entries }).catch(() => null);
-    const reset = () => confirmDanger("Reset this client's usage?", "Every limit shown is full again.", "Reset usage", async () => {
-      await resource.at("usage").put({ entries, used: 0 });
-      toast("Usage reset");
-      await explain(entries);
+  function removeRow(row) {
+    row.remove();
+    clearAnswer();
+    const next = inputs()[0] ?? addRow();
+    next.focus();
+  }
+
+  function entryOf(row) {
+    const [key, value] = row.querySelectorAll("input");
+    return { key: key.value, value: value.value };
+  }
+
+  function explainWithoutUnseen() {
+    for (const input of inputs()) input.value = withoutUnseen(input.value);
+    form.requestSubmit();
+  }
+
+  function unseenWarning() {
+    if (inputs().every((input) => input.value === withoutUnseen(input.value))) return null;
+    const effect = h("p", "It counts as part of the text, so the answer may be another client's, or another rule's.");
+    const mend = button("Remove it and explain again", explainWithoutUnseen, "slim");
+    return notice("warn", "What you entered has a space or an invisible character", effect, mend);
+  }
+
+  function explain() {
+    clearAnswer();
+    const entries = [...rows.children].map(entryOf);
+    const { element } = live({
+      signal: AbortSignal.any([page.signal, answering.signal]),
+      load: () => loadAnswer(page.resource, entries),
+      draw: (loaded) => h(".stack", drawAnswer(page, loaded)),
     });
-    fill(answer,
-      notice(tone(found.outcome), headline(found.outcome), h("p", found.why)),
-      found.steps.length > 0 && h("ol.steps", found.steps.map((step) => h("li", h("code", step.key), ` by ${step.by}, at `, shortPosition(step.position)))),
-      (found.account || found.tier) && h(".row",
-        found.account && h("a", { href: link("account", { domain: domain.name, id: found.account }) }, found.account),
-        found.tier && badge(found.tier, "accent")),
-      usage ? usage.limits.map((level) => gauge(level)) : found.limits.map((limit) => h("p", badge(limit.name, "accent"), ` ${limit.description}`)),
-      mayResetUsage && usage && usage.limits.some((level) => level.used > 0) && h("", button("Reset usage", reset, "slim")));
+    fill(answer, unseenWarning(), element);
   }
 
   addRow();
-  const form = h("form.body.stack",
+  const form = h(
+    "form.body.stack",
+    { oninput: clearAnswer },
     h("p.muted", "See which rule a descriptor reaches, and what it has left. Nothing is spent."),
-    rows, keys,
-    h(".spread", button("Add entry", () => addRow().focus()), h("button.primary", { type: "submit" }, "Explain")),
-    errors, answer);
-  return card("Explain a descriptor", null, onSubmit(form, errors, () => {
-    fill(answer);
-    return explain([...rows.children].map((row) => {
-      const [key, value] = row.querySelectorAll("input");
-      return { key: key.value, value: value.value };
-    }));
-  }));
+    rows,
+    keyChoices,
+    h(
+      ".spread",
+      button("Add entry", () => addRow().focus()),
+      h("button.primary", { type: "submit" }, "Explain"),
+    ),
+    errors,
+    answer,
+  );
+  return card("Explain a descriptor", null, onSubmit(form, errors, explain));
 }

@@ -1,57 +1,67 @@
-import { ask, confirmDanger, toast } from "../dialog.js";
-import { h } from "../dom.js";
-import { distance, moment } from "../format.js";
-import { badge, button, card, empty, field, pagedList, select, table } from "../widgets.js";
+// The card with an account's API keys.
+import { ask, confirmDanger, showSecret, toast } from "../dialog.js";
+import { h, refresh } from "../dom.js";
+import { expiry, expiryField, expiryNote } from "../expiry.js";
+import { moment } from "../format.js";
+import { pagedList } from "../list.js";
+import { badge, button, card, empty, table } from "../widgets.js";
 
-const hour = 3600_000;
-const lifetimes = [["", "Never"], [hour, "In an hour"], [24 * hour, "In a day"], [30 * 24 * hour, "In 30 days"], [365 * 24 * hour, "In a year"]];
+const statusTones = { active: "good", revoked: "bad" };
 
-export const expiryField = () => field("Expires", select({ name: "lifetime" }, lifetimes));
-export const expiry = ({ lifetime }) => (lifetime ? new Date(Date.now() + Number(lifetime)).toISOString() : undefined);
-export const expiryNote = ({ expires_at }) =>
-  expires_at ? h("span", { title: expires_at }, `${new Date(expires_at) < Date.now() ? "Ended" : "Ends"} ${distance(expires_at)}`) : h("span.wide-only", "Never");
-
-function showOnce(secret) {
-  const text = h("code.secret", secret);
-  // Browsers keep the clipboard from a page that is not encrypted.
-  const copy = async ({ target }) => {
-    getSelection().selectAllChildren(text);
-    const copied = await navigator.clipboard?.writeText(secret).then(() => true, () => false);
-    target.textContent = copied ? "Copied" : "Selected: copy it with the keyboard";
-  };
-  ask({
-    title: "Copy the key now", action: "Done", cancel: null,
-    body: [h("p.muted", "Tollgate keeps only its hash, and cannot show it again."), text, button("Copy", copy)],
+function revoke({ resource }, key) {
+  const effect = `Requests of ${key.account} with this key are refused at once. This cannot be undone.`;
+  confirmDanger(`Revoke key ${key.id}?`, effect, "Revoke key", async () => {
+    await resource.at("keys", key.id).delete();
+    toast(`Revoked key ${key.id}`);
   });
 }
 
-export function keysCard({ resource, mayWrite }, keys, changed) {
-  const issue = () => ask({
-    title: "Issue a key", action: "Issue key", body: [h("p.muted", "All of an account's keys share its limits."), expiryField()],
-    async submit(values) {
-      showOnce((await keys.post({ expires_at: expiry(values) })).key);
-      list.reload();
-      changed();
-    },
-  });
-  const revoke = (key) => confirmDanger(`Revoke key ${key.id}?`, "Requests with it are refused at once. This cannot be undone.", "Revoke key", async () => {
-    await resource.at("keys", key.id).delete();
-    toast("Key revoked");
-    list.reload();
-    changed();
-  });
+function keyTable(page, keys) {
+  function revokeButton(key) {
+    const canRevoke = page.mayWrite && key.status !== "revoked";
+    return canRevoke && button("Revoke", () => revoke(page, key), "slim.danger", `Revoke key ${key.id}`);
+  }
+  const columns = [
+    ["Key ID", (key) => h("code", key.id), "brief"],
+    ["Status", (key) => badge(key.status, statusTones[key.status])],
+    ["Issued", (key) => (key.created_at ? moment(key.created_at) : "In the rule file"), "muted.wide-only"],
+    ["Expiry", expiryNote, "muted.long"],
+    ["", revokeButton, "end"],
+  ];
+  return table(columns, keys, "stacked");
+}
 
+/** showAccount must be given the account whenever that is read, since not every account can be issued a key. */
+export function keysCard(page, accountID) {
+  const keys = page.resource.at("accounts", accountID, "keys");
+  const actions = h(".row");
   const list = pagedList({
+    name: "keys",
+    signal: page.signal,
     size: 10,
-    load: (paging) => keys.get(paging),
-    draw: (items) => table([
-      ["Key ID", (key) => h("code", key.id)],
-      ["Status", (key) => badge(key.status, { active: "good", revoked: "bad" }[key.status])],
-      ["Issued", (key) => (key.created_at ? moment(key.created_at) : "In the rule file"), "muted.wide-only"],
-      ["Expiry", expiryNote, "muted.long"],
-      ["", (key) => mayWrite && key.status !== "revoked" && button("Revoke", () => revoke(key), "slim.danger", `Revoke key ${key.id}`), "end"],
-    ], items, "stacked"),
+    load: keys.get,
+    draw: (items) => keyTable(page, items),
     none: () => empty("No keys yet", "The account needs one to call your API."),
   });
-  return card("API keys", mayWrite && button("Issue key", issue, "slim"), list.element);
+
+  function issue() {
+    ask({
+      title: `Issue a key to ${accountID}`,
+      action: "Issue key",
+      body: [h("p.muted", "All of an account's keys share its limits."), expiryField()],
+      submit: (values) => keys.post({ expires_at: expiry(values) }),
+      onDone({ key, id }) {
+        showSecret({ noun: "key", secret: key, details: ["From now on it is listed by its ID, ", h("code", id), "."] });
+        list.restart();
+      },
+    });
+  }
+
+  function showAccount(account) {
+    if (!page.mayWrite) return;
+    const onlyInFile = h("span.muted.small", "Its keys are in the rule file. To issue one here, set its tier first.");
+    refresh(actions, account.source === "live" ? button("Issue key", issue, "slim") : onlyInFile);
+  }
+
+  return { element: card("API keys", actions, list.element), showAccount };
 }

@@ -1,7 +1,8 @@
 import { api, link } from "../api.js";
 import { timeChart } from "../chart/index.js";
-import { h, poll, refresh } from "../dom.js";
+import { h, refresh } from "../dom.js";
 import { count, distance, plural, words } from "../format.js";
+import { poll } from "../live.js";
 import { badge, button, card, empty, notice, pageHead, table } from "../widgets.js";
 
 const series = [

@@ -1,56 +1,55 @@
-import { Problem } from "../api.js";
-import { ask, confirmDanger, toast } from "../dialog.js";
+// The list of a domain's live allow and deny ranges.
+import { confirmDanger, toast } from "../dialog.js";
 import { h } from "../dom.js";
-import { badge, button, empty, field, pagedList, pageHead, searchBox, select, table } from "../widgets.js";
-import { expiry, expiryField, expiryNote } from "./keys.js";
+import { expiryNote } from "../expiry.js";
+import { pagedList } from "../list.js";
+import { ignoreMissing } from "../problem.js";
+import { badge, button, empty, pageHead, table } from "../widgets.js";
+import { askForRange } from "./range-dialog.js";
 
-const actions = [["deny", "Deny: refuse every request"], ["allow", "Allow: lift the limits outside tiers"]];
-
-export function ranges({ resource, mayWrite }) {
-  let search = "";
-
-  const add = () => ask({
-    title: "Add a range", action: "Add range",
-    body: [
-      field("Address or range", h("input", { name: "cidr", required: true, autocomplete: "off", placeholder: "198.51.100.0/24" }),
-        "One that is listed already is replaced."),
-      field("Action", select({ name: "action" }, actions)),
-      expiryField(),
-      field("Note", h("input", { name: "note", maxlength: 256, autocomplete: "off", placeholder: "Optional" })),
-    ],
-    async submit({ cidr, action, note, ...rest }) {
-      if (!cidr.trim()) throw new Problem({ detail: "give an address or a range", field: "cidr" });
-      const range = await resource.at("ranges", cidr.trim()).put({ action, note, expires_at: expiry(rest) });
-      toast(`Added ${range.cidr}`);
-      list.restart();
-    },
+function remove({ resource }, { cidr }) {
+  confirmDanger(`Remove ${cidr}?`, "Its requests go by the other ranges and the rules.", "Remove range", async () => {
+    const removed = await resource.at("ranges", cidr).delete().catch(ignoreMissing);
+    toast(removed ? `Removed ${cidr}` : `${cidr} had already ended`);
   });
-  const remove = (range) => confirmDanger(`Remove ${range.cidr}?`, "Its requests go by the rules again.", "Remove range", async () => {
-    await resource.at("ranges", range.cidr).delete();
-    toast(`Removed ${range.cidr}`);
-    list.reload();
-  });
+}
 
+function actionBadges({ action, denied }) {
+  if (denied) return h(".row", badge(action), badge("no effect: deny wins", "warn"));
+  return badge(action, action === "deny" ? "bad" : "good");
+}
+
+function rangeTable(page, items) {
+  const removeButton = (range) => button("Remove", () => remove(page, range), "slim.danger", `Remove ${range.cidr}`);
+  const columns = [
+    ["Range", (range) => h("code.address", range.cidr)],
+    ["Action", actionBadges, "brief"],
+    ["Note", (range) => range.note, "long"],
+    ["Expiry", expiryNote, "muted.long.brief"],
+    ["", (range) => page.mayWrite && removeButton(range), "end"],
+  ];
+  return table(columns, items, "stacked");
+}
+
+function noRanges(search) {
+  if (search) return empty("No range matches", "Search for an address to find the ranges around it.");
+  const advice = "Deny a scanner, or exempt your own monitoring. Ranges in the rule file are under Rules.";
+  return empty("No ranges yet", advice);
+}
+
+export function ranges(page) {
+  const { resource, signal, mayWrite } = page;
   const list = pagedList({
-    load: (paging) => resource.at("ranges").get({ search, ...paging }),
-    draw: (items) => table([
-      ["Range", (range) => h("code", range.cidr)],
-      ["Action", (range) => badge(range.action, range.action === "deny" ? "bad" : "good")],
-      ["Note", (range) => range.note, "long"],
-      ["Expiry", expiryNote, "muted.long"],
-      ["", (range) => mayWrite && button("Remove", () => remove(range), "slim.danger", `Remove ${range.cidr}`), "end"],
-    ], items, "stacked"),
-    none: () => search
-      ? empty("No range matches", "Search for an address to find the ranges around it.")
-      : empty("No ranges yet", "Deny a scanner, or exempt your own monitoring. Ranges in the rule file are under Rules."),
+    name: "ranges",
+    signal,
+    load: resource.at("ranges").get,
+    draw: (items) => rangeTable(page, items),
+    none: noRanges,
   });
-
+  const lead = "Client addresses that are decided before any limit, on every replica. Deny wins over allow.";
   return [
-    pageHead("Allow & deny", "Client addresses that are decided before any limit, on every replica.", mayWrite && button("Add range", add, "primary")),
-    h(".row.filters", searchBox("Search by address or note", search, (text) => {
-      search = text;
-      list.restart();
-    })),
+    pageHead("Allow & deny", lead, mayWrite && button("Add range", () => askForRange(resource), "primary")),
+    h(".row.filters", list.searchBox("Search by address or note")),
     h("section.card", list.element),
   ];
 }

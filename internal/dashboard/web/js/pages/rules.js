@@ -1,12 +1,17 @@
-import { h } from "../dom.js";
+// A domain's tree of rules, beside the form that explains a descriptor.
+import { api } from "../api.js";
+import { h, refresh } from "../dom.js";
 import { distance, plural } from "../format.js";
-import { badge, card, empty, pagedList, pageHead, searchBox, shortPosition } from "../widgets.js";
+import { pagedList } from "../list.js";
+import { poll } from "../live.js";
+import { badge, card, empty, notice, pageHead, shortPosition } from "../widgets.js";
 import { explainCard } from "./explain.js";
+
+const matchWords = { any: "each value", value: "one value", wildcard: "a wildcard" };
 
 function matches(rule) {
   if (rule.value) return h("code", `= ${rule.value}`);
-  const text = { any: "each value", value: "one value", wildcard: "a wildcard", ranges: plural(rule.ranges ?? 0, "range") }[rule.match];
-  return h("span.muted", text);
+  return h("span.muted", matchWords[rule.match] ?? plural(rule.ranges, "range"));
 }
 
 function tierSource({ tier_from, scope, default_tier }) {
@@ -17,41 +22,69 @@ function tierSource({ tier_from, scope, default_tier }) {
   ];
 }
 
-function showRule(rule) {
-  const item = h(`li.${rule.depth > 0 ? "nested" : ""}`, { "aria-level": rule.depth + 1 }, h("",
-    h(".spread",
-      h(".row", h("code.key", rule.key), matches(rule),
-        rule.action && badge(rule.action, rule.action === "deny" ? "bad" : "good"), rule.shadow && badge("shadow", "warn")),
-      shortPosition(rule.position)),
+function ruleItem(rule) {
+  const actionBadge = rule.action && badge(rule.action, rule.action === "deny" ? "bad" : "good");
+  const title = h(".row", h("code.key", rule.key), matches(rule), actionBadge, rule.shadow && badge("shadow", "warn"));
+  const body = h(
+    "",
+    h(".spread", title, shortPosition(rule.position)),
     rule.tier_from && h("p", tierSource(rule)),
     rule.limits.map((limit) => h("p", badge(limit.name, "accent"), ` ${limit.description}`)),
-    rule.action && h("p.muted.small", "Known in metrics as ", h("code", rule.label))));
+    rule.action && h("p.muted.small", "Known in metrics as ", h("code", rule.label)),
+  );
+  const item = h(rule.depth > 0 ? "li.nested" : "li", { "aria-level": rule.depth + 1 }, body);
   item.style.setProperty("--depth", rule.depth);
   return item;
 }
 
-export function rules(page) {
-  const { resource, parameters, status } = page;
-  let search = parameters.search;
-  const keys = h("datalist", { id: "rule-keys" });
-  const list = pagedList({
-    size: 100,
-    load: (paging) => resource.at("rules").get({ search, ...paging }),
-    draw(items) {
-      keys.replaceChildren(...[...new Set(items.map((rule) => rule.key))].map((value) => h("option", { value })));
-      return h("ul.tree", items.map(showRule));
-    },
-    none: () => (search ? empty("No rule matches", "Search for a key, a limit's name, a label from the metrics, or a file.") : empty("This domain has no rules")),
-  });
-  const box = searchBox("Search rules", search, (text) => {
-    search = text;
-    list.restart();
-  });
+function noRules(search) {
+  if (!search) return empty("This domain has no rules");
+  return empty("No rule matches", "Search for a key, a limit's name, a label from the metrics, or a file.");
+}
 
-  return [
-    pageHead("Rules", [`Domain ${page.domain.name}, version `, h("code", status.rules.version), `, loaded by this replica ${distance(status.rules.loaded_at)}.`]),
-    h(".columns.rules-page",
-      card("Descriptors", box, list.element, h("footer.muted.small", "A rule's value may be a secret, so it is left in the file, at the line shown.")),
-      explainCard(page, keys)),
-  ];
+const version = (rules) => [
+  "Version ",
+  h("code", rules.version),
+  `, loaded by this replica ${distance(rules.loaded_at)}.`,
+];
+
+function refusedReload({ error }) {
+  const effect = h("p", "What you see here is the version before, which stays in force.");
+  return notice("bad", "The latest rules were refused", effect, h("pre", error));
+}
+
+export function rules(page) {
+  const { resource, parameters, signal } = page;
+  const lead = h("span");
+  const trouble = h(".stack");
+  const keyChoices = h("datalist", { id: "rule-keys" });
+
+  function showStatus(status) {
+    refresh(lead, version(status.rules));
+    refresh(trouble, status.rules.error && refusedReload(status.rules));
+  }
+
+  function draw(items) {
+    const keys = new Set(items.map((rule) => rule.key));
+    const options = [...keys].map((value) => h("option", { value }));
+    refresh(keyChoices, options);
+    return h("ul.tree", items.map(ruleItem));
+  }
+
+  const load = resource.at("rules").get;
+  const list = pagedList({ name: "rules", signal, size: 100, search: parameters.search, load, draw, none: noRules });
+  showStatus(page.status);
+  // The list tells of a replica that does not answer.
+  poll(signal, 2000, () =>
+    api("status")
+      .get()
+      .then(showStatus, () => null),
+  );
+
+  const secrecy = h(
+    "footer.muted.small",
+    "A rule's value may be a secret, so it is left in the file, at the line shown.",
+  );
+  const tree = card("Descriptors", list.searchBox("Search rules"), list.element, secrecy);
+  return [pageHead("Rules", lead), trouble, h(".columns.rules-page", explainCard(page, keyChoices), tree)];
 }

@@ -1,30 +1,46 @@
-import { call, Problem, session } from "../api.js";
-import { onSubmit } from "../dialog.js";
+// The page that asks for a token.
+import { call, session } from "../api.js";
 import { h } from "../dom.js";
-import { field, notice } from "../widgets.js";
-
-export const brand = () => h(".brand", h("img", { src: "icon.svg", alt: "" }), "Tollgate");
+import { onSubmit } from "../form.js";
+import { Problem } from "../problem.js";
+import { brand, field, notice } from "../widgets.js";
 
 const wrongToken = () => new Problem({ detail: "that is not this Tollgate's token", field: "token" });
 
+async function checkToken(token) {
+  const fitsInAHeader = /^[!-~]+$/.test(token);
+  if (!fitsInAHeader) throw wrongToken();
+  try {
+    await call("GET", "api/v1/status", { token });
+  } catch (problem) {
+    throw problem.status === 401 ? wrongToken() : problem;
+  }
+}
+
+/** reason says why the user was signed out, if not by choice. enter runs once the token is accepted. */
 export function signIn(reason, enter) {
   const errors = h(".stack", reason && notice("warn", reason));
-  const form = h("form.card.stack",
+  const input = h("input", { type: "password", name: "token", required: true, autocomplete: "current-password" });
+  const whereToFind = [
+    "It is the value of ",
+    h("code", "TOLLGATE_ADMIN_TOKEN"),
+    ". If that is not set, Tollgate made a token and said where it is when it started.",
+  ];
+  const form = h(
+    "form.card.stack",
     brand(),
     h("h1", "Sign in"),
-    field("Admin token", h("input", { type: "password", name: "token", required: true, autocomplete: "current-password" })),
+    field("Admin token", input),
     errors,
     h("button.primary", { type: "submit" }, "Sign in"),
-    h("p.muted.small", "It is the value of ", h("code", "TOLLGATE_ADMIN_TOKEN"),
-      ". If that is not set, Tollgate made a token and said where it is when it started."),
-    !isSecureContext && notice("warn", "This connection is not encrypted", "The token can be read on its way."));
-  return h(".sign-in", onSubmit(form, errors, async (values) => {
+    h("p.muted.small", whereToFind),
+    !isSecureContext && notice("warn", "This connection is not encrypted", "The token can be read on its way."),
+  );
+  onSubmit(form, errors, async (values) => {
     const token = values.token.trim();
-    if (!/^[!-~]+$/.test(token)) throw wrongToken(); // fetch would refuse it as a header
-    await call("GET", "api/v1/status", { token }).catch((problem) => {
-      throw problem.status === 401 ? wrongToken() : problem;
-    });
+    await checkToken(token);
     session.begin(token);
     await enter();
-  }));
+  });
+  return h(".sign-in", form);
 }

@@ -1,0 +1,46 @@
+// What surrounds every page: the menu, the choice of domain, and signing out.
+import { link, session } from "./api.js";
+import { h } from "./dom.js";
+import { icon } from "./icons.js";
+import { routes } from "./routes.js";
+import { switchTheme } from "./theme.js";
+import { badge, brand, button, domainLabel, field, select } from "./widgets.js";
+
+export const focusHeading = () => document.querySelector("h1")?.focus({ preventScroll: true });
+
+function menu(section, domain) {
+  function item([name, route]) {
+    const attributes = { href: link(name, { domain }), "aria-current": name === section && "page" };
+    return h("a", attributes, icon(name), route.title);
+  }
+  const listed = Object.entries(routes).filter(([, route]) => !route.section);
+  return h("nav", listed.map(item));
+}
+
+function domainChooser(section, domain, domains) {
+  const onchange = ({ target }) => location.assign(link(section, { domain: target.value }));
+  return field("Domain", select({ name: "domain", onchange }, domains, domain));
+}
+
+const iconButton = (name, text, onclick) => button([icon(name), h("span", text)], onclick, "", text);
+
+function footer(status) {
+  return h(
+    ".side-foot",
+    status?.may_write === false && badge("Read-only", "warn"),
+    iconButton("theme", "Switch theme", switchTheme),
+    iconButton("leave", "Sign out", () => session.end()),
+  );
+}
+
+/** The status and the domains are missing if they could not be loaded. */
+export function frame({ section, domain, domains = [], status }, content) {
+  const inOneDomain = !routes[section].anyDomain;
+  const chooser = inOneDomain && domains.length > 1 && domainChooser(section, domain, domains);
+  return h(
+    ".shell",
+    button("Skip to the page", focusHeading, "skip"),
+    h("aside.side", h("", brand(), menu(section, domain), chooser, footer(status))),
+    h("main.stack", inOneDomain && domain && domainLabel(domain), content),
+  );
+}

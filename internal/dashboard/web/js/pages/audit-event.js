@@ -1,0 +1,88 @@
+// One entry of the audit trail, in words.
+import { h } from "../dom.js";
+import { count, localTime, words } from "../format.js";
+import { limitText } from "../limits.js";
+
+const titles = {
+  "account.create": "Account created",
+  "account.update": "Account changed",
+  "account.delete": "Account deleted",
+  "key.create": "Key issued",
+  "key.update": "Key changed",
+  "key.revoke": "Key revoked",
+  "tier.override": "Tier edited",
+  "tier.revert": "Tier reverted",
+  "range.put": "Range set",
+  "range.delete": "Range removed",
+  "usage.set": "Usage set",
+  import: "Import",
+  restore: "Restore",
+  upgrade: "Taken over from an earlier version",
+};
+
+export function eventTitle({ action, before, after }) {
+  const suspensionChanged = action === "account.update" && Boolean(before?.suspended) !== Boolean(after?.suspended);
+  if (suspensionChanged) return after.suspended ? "Account suspended" : "Account resumed";
+  return titles[action] ?? action;
+}
+
+/** The fields that the entry's own columns show, or that change with everything. */
+const unremarkable = new Set(["id", "account", "cidr", "source", "status", "created_at", "updated_at", "revoked_at"]);
+
+/** What a field means when a record lacks it, if that is not "none". */
+const defaults = { expires_at: "never", billing_day: "1", suspended: "no" };
+
+function valueText(name, value) {
+  if (name === "limits") return value.map(limitText).join("; ");
+  if (name === "expires_at" || name === "tier_until") return localTime(value);
+  if (Array.isArray(value)) return value.join(", ");
+  if (typeof value === "object") return JSON.stringify(value);
+  return value === true ? "yes" : String(value);
+}
+
+/** Each level's usage. Limits may share a name, so a repeated one also says what it is. */
+function usageFacts(levels) {
+  const isRepeated = (level) => levels.some((other) => other !== level && other.name === level.name);
+  const detail = (level) => [level.scope, level.description].filter(Boolean).join(", ");
+  const name = (level) => (isRepeated(level) ? `${level.name} (${detail(level)})` : level.name);
+  return levels.map((level) => [`${name(level)} used`, count(level.used)]);
+}
+
+/** A record as pairs of name and text, for each field that is worth a mention. */
+function facts(action, record) {
+  if (!record) return [];
+  if (Array.isArray(record)) return [["limits", valueText("limits", record)]];
+  if (action === "usage.set") return usageFacts(record.limits);
+  const fields = Object.entries(record).filter(([name, value]) => value && !unremarkable.has(name));
+  const pairs = fields.map(([name, value]) => [name, valueText(name, value)]);
+  return pairs.filter(([name, text]) => text !== defaults[name]);
+}
+
+/** What an entry changed, a line for each field. */
+export function eventChanges({ action, before, after }) {
+  const old = new Map(facts(action, before));
+  const now = new Map(facts(action, after));
+  const isEdit = Boolean(before && after);
+
+  function change(name) {
+    if (!isEdit) return now.get(name) ?? h("del", old.get(name));
+    if (name === "suspended") return now.has(name) ? "suspended" : "resumed";
+    const unset = defaults[name] ?? "none";
+    return [h("del", old.get(name) ?? unset), " → ", now.get(name) ?? unset];
+  }
+
+  function line(name) {
+    const speaksForItself = name === "limits" || (name === "suspended" && isEdit);
+    return h("", !speaksForItself && h("span.muted", `${words(name)}: `), change(name));
+  }
+
+  const names = new Set([...old.keys(), ...now.keys()]);
+  const changed = [...names].filter((name) => old.get(name) !== now.get(name));
+  const wasAlreadySo = action === "usage.set" && changed.length === 0;
+  return h(
+    ".changes",
+    action.startsWith("key.") && h("code", (after ?? before).id),
+    changed.map(line),
+    wasAlreadySo && h("span.muted", "It was at that level already."),
+  );
+}

@@ -1,0 +1,32 @@
+// Why a call or a form failed, in words for the page.
+import { capitalize, words } from "./format.js";
+
+const unavailable = 503;
+
+const sentence = (text) => capitalize(text).replace(/[^.?]$/, "$&.");
+
+/** A failure. It takes the API's problem, or the like: field names the input at fault, if one is. */
+export class Problem extends Error {
+  constructor({ detail, status, field }) {
+    super();
+    const prefix = `${field}: `;
+    const text = detail.startsWith(prefix) ? detail.slice(prefix.length) : detail;
+    // When a store is away, the API follows its own words with those of the store's client.
+    const [reason, technical] = status === unavailable ? text.split(/: (.*)/s) : [text];
+    Object.assign(this, { status, field, reason, technical });
+    this.nameField(field && words(field));
+  }
+
+  /** Begins the message with what the page calls the field. */
+  nameField(label) {
+    this.message = sentence(label ? `${label}: ${this.reason}` : this.reason);
+  }
+}
+
+/** Reports whether a change was refused because its If-Match or If-None-Match did not hold. */
+export const isStale = (problem) => problem.status === 412;
+
+/** For catch: turns "not found" into undefined, and throws anything else. */
+export function ignoreMissing(problem) {
+  if (problem.status !== 404) throw problem;
+}
