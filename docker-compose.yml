@@ -39,6 +39,8 @@ services:
       TOLLGATE_DATABASE_URL: postgres://tollgate@postgres:5432/tollgate?sslmode=disable
       # Apart from the URL, where some characters would need escaping.
       PGPASSWORD: *database-password
+      # Clients get RateLimit and RateLimit-Policy, with an item for each of their limits.
+      TOLLGATE_RATELIMIT_POLICY_HEADERS: "true"
       # The fallback is as public as the demo keys. Set your own for anything real.
       TOLLGATE_ADMIN_TOKEN: ${TOLLGATE_ADMIN_TOKEN:-tollgate-demo-token}
     ports: ["127.0.0.1:8090:8090"]

@@ -29,6 +29,7 @@ static_resources:
                     json_format:
                       message: Hello from the backend
                       account: "%REQ(x-tollgate-account)%"
+                      key_id: "%REQ(x-tollgate-key-id)%"
                       tier: "%REQ(x-tollgate-tier)%"
                 http_filters:
                   - name: delay

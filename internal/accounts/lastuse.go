@@ -20,7 +20,7 @@ const (
 	// saveUsesInterval is how often a replica writes the uses that it has noted.
 	saveUsesInterval = time.Minute
 	// lastUseWait is how long a reply, or the shutdown, waits for the database over them.
-	lastUseWait = time.Second
+	lastUseWait = 2 * time.Second
 )
 
 var keyUsesTable = database.Table{

@@ -1,6 +1,7 @@
 package accounts_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -53,7 +54,10 @@ func (c *randomChanges) makeOne(r *replica) (err error) {
 	case 3:
 		_, err = r.AddKey(ctx, "api", c.account(), accounts.NewKey{Key: new(c.key())})
 	case 4:
-		_, err = r.ChangeKey(ctx, "api", idOf(c.key()), accounts.KeyChange{ExpiresAt: accounts.Set(c.pick("", c.laterDate()))}, "")
+		_, err = r.ChangeKey(ctx, "api", idOf(c.key()), accounts.KeyChange{
+			ExpiresAt: accounts.Set(c.pick("", c.laterDate())), Name: accounts.Set(c.pick("", "ci", "web")),
+			Limits: accounts.Set(json.RawMessage(c.pick("null", c.limits()))),
+		}, "")
 	case 5:
 		_, err = r.RevokeKey(ctx, "api", idOf(c.pick(c.key(), c.key(), "listed-key")))
 	case 6:

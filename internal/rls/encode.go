@@ -1,6 +1,7 @@
 package rls
 
 import (
+	"encoding/binary"
 	"math"
 	"slices"
 
@@ -55,7 +56,8 @@ func (e *encoder) message(field protowire.Number, content func()) {
 	if length <= maxOneByteVarint {
 		e.bytes[start-1] = byte(length)
 	} else {
-		e.bytes = slices.Replace(e.bytes, start-1, start, protowire.AppendVarint(nil, uint64(length))...)
+		var varint [binary.MaxVarintLen64]byte
+		e.bytes = slices.Replace(e.bytes, start-1, start, binary.AppendUvarint(varint[:0], uint64(length))...)
 	}
 }
 

@@ -41,6 +41,9 @@ func (s *Service) appendReply(bytes []byte, d *engine.Decision) []byte {
 		e.header(s.LimitHeaders.Remaining, strconv.FormatUint(tightest.remaining, 10))
 		e.header(s.LimitHeaders.Reset, strconv.FormatUint(tightest.resetSeconds, 10))
 	}
+	if s.PolicyHeaders {
+		encodePolicyHeaders(&e, d)
+	}
 	if d.Refused() {
 		s.encodeRefusal(&e, d)
 	}

@@ -26,6 +26,8 @@ type Service struct {
 	Engine *engine.Engine
 	// LimitHeaders, if not nil, are added to replies.
 	LimitHeaders *HeaderNames
+	// PolicyHeaders adds RateLimit and RateLimit-Policy to replies, with an item for each limit.
+	PolicyHeaders bool
 	// BodyNeedsName leaves a refusal without a body unless its limit has a name. The body would
 	// otherwise show the rule's keys, which Envoy Gateway makes from a namespace and a route.
 	BodyNeedsName bool
@@ -66,7 +68,11 @@ func (s *Service) answer(ctx context.Context, x *exchange) error {
 	if err := s.Engine.Decide(ctx, &x.request, &x.decision); err != nil {
 		return err
 	}
-	x.reply = s.appendReply(make([]byte, 0, usualReplyBytes+2*len(x.decision.Receipt)), &x.decision)
+	room := usualReplyBytes + 2*len(x.decision.Receipt)
+	if s.PolicyHeaders {
+		room += usualPolicyBytes
+	}
+	x.reply = s.appendReply(make([]byte, 0, room), &x.decision)
 	return nil
 }
 

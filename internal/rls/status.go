@@ -59,25 +59,31 @@ var headerSafe = strings.NewReplacer(`"`, "'", `\`, "/")
 func tightestLimit(d *engine.Decision, match *descriptors.Match) status {
 	var tightest status
 	for charge := match.From; charge < match.To; charge++ {
-		result := &d.Results[charge]
-		s := status{
-			overLimit:    !result.Fits(),
-			limit:        &d.Charges[charge].Limit,
-			name:         d.Limits[charge].Name,
-			remaining:    result.Remaining,
-			resetSeconds: seconds(result.ResetAfter),
-			wait:         result.RetryAfter,
-		}
-		// A refused client is told when it may retry, which can be before the limit is whole again.
-		if s.overLimit && s.wait != ratelimit.Never {
-			s.resetSeconds = seconds(s.wait)
-		}
+		s := limitStatus(d, charge)
 		if s.tighterThan(&tightest) {
 			tightest = s
 		}
 	}
 	tightest.name = headerSafe.Replace(tightest.name)
 	return tightest
+}
+
+// limitStatus returns the status of the limit of one charge.
+func limitStatus(d *engine.Decision, charge int) status {
+	result := &d.Results[charge]
+	s := status{
+		overLimit:    !result.Fits(),
+		limit:        &d.Charges[charge].Limit,
+		name:         d.Limits[charge].Name,
+		remaining:    result.Remaining,
+		resetSeconds: seconds(result.ResetAfter),
+		wait:         result.RetryAfter,
+	}
+	// A refused client is told when it may retry, which can be before the limit is whole again.
+	if s.overLimit && s.wait != ratelimit.Never {
+		s.resetSeconds = seconds(s.wait)
+	}
+	return s
 }
 
 // seconds rounds up, so that a client that waits as told is not early.

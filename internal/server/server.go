@@ -118,7 +118,7 @@ func Run(ctx context.Context, options Options) error {
 	}
 
 	public, err := startListeners(given.Listeners, origins, endpoints{
-		service:      &rls.Service{Engine: decider, LimitHeaders: given.limitHeaders(), BodyNeedsName: given.Rules.XDS.Server != ""},
+		service:      &rls.Service{Engine: decider, LimitHeaders: given.limitHeaders(), PolicyHeaders: given.PolicyHeaders, BodyNeedsName: given.Rules.XDS.Server != ""},
 		debug:        debugport.Handler(inForce.Rules),
 		metrics:      counts.Handler(),
 		rulesArrived: source.arrived,

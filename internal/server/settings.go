@@ -40,6 +40,7 @@ type Settings struct {
 	Shadow           bool
 	LimitHeaders     bool
 	LimitHeaderNames rls.HeaderNames
+	PolicyHeaders    bool
 	Log              LogSettings
 }
 
@@ -58,6 +59,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	settings.Switch(flags, &s.LimitHeaders, "ratelimit-headers", "add RateLimit-Limit, -Remaining and -Reset to replies")
 	s.LimitHeaderNames = rls.HeaderNames{Limit: "RateLimit-Limit", Remaining: "RateLimit-Remaining", Reset: "RateLimit-Reset"}
 	flags.Var((*headerNamesFlag)(&s.LimitHeaderNames), "ratelimit-header-names", "what those three headers are called")
+	settings.Switch(flags, &s.PolicyHeaders, "ratelimit-policy-headers", "add RateLimit and RateLimit-Policy to replies, with an item for each limit")
 	s.Log.addFlags(flags)
 }
 

@@ -22,6 +22,8 @@ type liveTable struct {
 	lastKnown map[string]*descriptors.Tier
 	actions   map[string]descriptors.Action
 	unloaded  bool
+	// keyTerms has the own terms of some accounts' keys.
+	keyTerms map[string]*descriptors.KeyTerms
 }
 
 func (l *liveTable) In(string) (descriptors.LiveDomain, bool)       { return l, !l.unloaded }
@@ -36,7 +38,7 @@ func (l *liveTable) Action(client netip.Prefix) descriptors.Action {
 func (l *liveTable) Key(digest descriptors.Digest) descriptors.Key {
 	for account, terms := range l.terms {
 		if descriptors.DigestOf(account) == digest {
-			return descriptors.Key{ID: digest.ID(), Account: account, Terms: terms}
+			return descriptors.Key{ID: digest.ID(), Account: account, Terms: terms, Own: l.keyTerms[account]}
 		}
 	}
 	return descriptors.Key{}

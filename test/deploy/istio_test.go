@@ -17,6 +17,7 @@ import (
 	istio "istio.io/api/networking/v1alpha3"
 	"sigs.k8s.io/yaml"
 
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
@@ -25,10 +26,11 @@ const defaultHost = "tollgate.tollgate.svc.cluster.local"
 // These refill too slowly for any test to notice.
 const slowRules = `
 domain: api
-tiers: {free: {capacity: 3, refill_rate: 1/day}}
+tiers: {free: [{capacity: 3, refill_rate: 1/day}, {scope: export, unlimited: true}]}
 api_keys: [{key: good, account: acme, tier: free}]
 descriptors:
   - {key: api_key, tier_from: api_keys}
+  - {key: export_key, tier_from: api_keys, scope: export}
   - {key: remote_address, cidr: [203.0.113.0/24], action: deny}
   - {key: caller, value: anonymous, descriptors: [{key: remote_address, rate_limit: {capacity: 1, refill_rate: 1/day}}]}`
 
@@ -67,7 +69,7 @@ func TestEnvoyWithEachIstioFilter(t *testing.T) {
 			manager := shipped(t, kind)
 			proxy := startProxy(t, manager, defaultHost, backend, g)
 
-			refusal := expectStatuses(t, proxy, []string{"x-api-key", "good", "x-tollgate-account", "forged", "x-request-id", "kept"}, 200, 200, 200, 429)
+			refusal := expectStatuses(t, proxy, []string{"x-api-key", "good", "x-tollgate-account", "forged", "x-tollgate-key-id", "forged", "x-request-id", "kept"}, 200, 200, 200, 429)
 			if h := refusal.Header; h.Get("retry-after") == "" || h.Get("x-ratelimit-limit") != "3" || !strings.Contains(refusal.Body, "over_limit") {
 				t.Errorf("the refusal is %+v", refusal)
 			}
@@ -76,6 +78,12 @@ func TestEnvoyWithEachIstioFilter(t *testing.T) {
 				kind == "sidecar" && (h.Get("x-request-id") != "kept" || h.Get("x-forwarded-for") != "") {
 				t.Errorf("the backend got %v", h)
 			}
+			if ids := h.Values("x-tollgate-key-id"); len(ids) != 1 || ids[0] != descriptors.DigestOf("good").ID() {
+				t.Errorf("the backend got the key ids %v", ids)
+			}
+			g.Admin("PUT", "/domains/api/accounts/scoped", `{"tier": "free"}`)
+			g.Admin("POST", "/domains/api/accounts/scoped/keys", `{"key": "only-for-exports-0123", "scopes": ["export"]}`)
+			expectStatuses(t, proxy, []string{"x-api-key", "only-for-exports-0123"}, 403)
 			if unknown := expectStatuses(t, proxy, []string{"x-api-key", "made-up"}, 401); unknown.Header.Get("www-authenticate") == "" {
 				t.Errorf("the 401 is %+v", unknown)
 			}

@@ -46,6 +46,9 @@ func expectTrafficOnBothReplicas(t *testing.T, compose *rig.Compose) {
 	if response.Header.Get("x-ratelimit-remaining") != "19" || !strings.Contains(response.Body, `"account":"demo-hobbyist"`) {
 		t.Errorf("got %+v", response)
 	}
+	if policy := response.Header.Get("RateLimit-Policy"); policy != `"rate";q=20;w=200` {
+		t.Errorf("RateLimit-Policy is %s", policy)
+	}
 	for path, want := range map[string]int{"/stats/prometheus": 200, "/": 404, "/config_dump": 404, "/stats": 404} {
 		if got := rig.Fetch(t, "GET", "http://"+compose.Addrs["envoy:9902"]+path, "").Status; got != want {
 			t.Errorf("Envoy's port for Prometheus answers %s with %d, want %d", path, got, want)

@@ -1,0 +1,184 @@
+package rls
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tollgate-rls/tollgate/internal/engine"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// This file writes the headers of draft-ietf-httpapi-ratelimit-headers. Each is a
+// list in the syntax of RFC 9651, with an item for each limit:
+//
+//	ratelimit-policy: "rate";q=20;w=200, "daily";q=1000;w=86400
+//	ratelimit: "rate";a=19;w=10;r=19;t=10, "daily";a=999;w=3600;r=999;t=3600
+//
+// Draft 12 calls what remains a, and its time w. Drafts 10 and 11 call them r and t.
+// A client ignores the parameters that it does not know, so an item has both pairs.
+
+const (
+	// maxPolicies bounds the items of each header, since proxies and clients refuse large headers.
+	maxPolicies = 16
+	// unnamedPolicy is what a limit with no name is called. Its rule's label would show clients how requests are matched.
+	unnamedPolicy = "limit"
+	// largestInteger is the largest that a structured field can hold.
+	largestInteger = 999_999_999_999_999
+	// usualPolicyBytes is room for both headers, with a few limits.
+	usualPolicyBytes = 256
+)
+
+// policy is a limit that the headers tell of.
+type policy struct {
+	// charge is the limit's index in the decision.
+	charge int
+	name   string
+}
+
+// encodePolicyHeaders writes both headers, unless no limit was enforced.
+func encodePolicyHeaders(e *encoder, d *engine.Decision) {
+	policies := appendPolicies(make([]policy, 0, maxPolicies), d)
+	if len(policies) == 0 {
+		return
+	}
+	e.message(responseHeader, func() {
+		e.text(pairKey, "ratelimit-policy")
+		e.message(pairValue, func() {
+			for i, p := range policies {
+				e.bytes = appendPolicyName(e.bytes, policies[:i], p.name)
+				e.bytes = appendTerms(e.bytes, &d.Charges[p.charge].Limit, d.Limits[p.charge].Scope)
+			}
+		})
+	})
+	e.message(responseHeader, func() {
+		e.text(pairKey, "ratelimit")
+		e.message(pairValue, func() {
+			for i, p := range policies {
+				e.bytes = appendPolicyName(e.bytes, policies[:i], p.name)
+				e.bytes = appendLevel(e.bytes, limitStatus(d, p.charge))
+			}
+		})
+	})
+}
+
+// appendPolicies appends the limits that the client is held to, in the order of the request.
+// If there are too many, those that refused it take the places of the last that did not.
+func appendPolicies(policies []policy, d *engine.Decision) []policy {
+	if d.Shadow || d.Results == nil {
+		return policies
+	}
+	for i := range d.Descriptors {
+		match := &d.Matches[i]
+		results := d.Results[match.From:match.To]
+		isSpentPool := !d.Refused() && slices.ContainsFunc(results, func(r ratelimit.Result) bool { return !r.Fits() })
+		if match.Shadow() || isSpentPool {
+			continue
+		}
+		for charge := match.From; charge < match.To; charge++ {
+			policies = addPolicy(policies, d, policy{charge, cmp.Or(d.Limits[charge].Name, unnamedPolicy)})
+		}
+	}
+	return policies
+}
+
+// addPolicy adds a limit to the list, unless another descriptor has led to it already.
+func addPolicy(policies []policy, d *engine.Decision, added policy) []policy {
+	for _, p := range policies {
+		if d.Limits[p.charge] == d.Limits[added.charge] && d.Charges[p.charge].Key == d.Charges[added.charge].Key {
+			return policies
+		}
+	}
+	if len(policies) < maxPolicies {
+		return append(policies, added)
+	}
+	if d.Results[added.charge].Fits() {
+		return policies
+	}
+	for i, p := range slices.Backward(policies) {
+		if d.Results[p.charge].Fits() {
+			return append(slices.Delete(policies, i, i+1), added)
+		}
+	}
+	return policies
+}
+
+// appendPolicyName begins an item. The draft forbids two of one name, in any
+// letter case, so the second is called NAME~2, the third NAME~3, and so on.
+func appendPolicyName(b []byte, earlier []policy, name string) []byte {
+	if len(earlier) > 0 {
+		b = append(b, ", "...)
+	}
+	b = appendEscaped(append(b, '"'), name)
+	number := 1
+	for _, p := range earlier {
+		if strings.EqualFold(p.name, name) {
+			number++
+		}
+	}
+	if number > 1 {
+		b = strconv.AppendInt(append(b, '~'), int64(number), 10)
+	}
+	return append(b, '"')
+}
+
+// appendEscaped appends text as the inside of a structured field's string, which is printable
+// ASCII. Other bytes are percent-encoded. So are % and ~, which keeps different names different.
+func appendEscaped(b []byte, text string) []byte {
+	const hexDigits = "0123456789ABCDEF"
+	for i := range len(text) {
+		switch c := text[i]; {
+		case c == '"' || c == '\\':
+			b = append(b, '\\', c)
+		case c < ' ' || c >= '~' || c == '%':
+			b = append(b, '%', hexDigits[c>>4], hexDigits[c&0xf])
+		default:
+			b = append(b, c)
+		}
+	}
+	return b
+}
+
+// appendTerms appends the parameters of an item of RateLimit-Policy.
+func appendTerms(b []byte, l *ratelimit.Limit, scope string) []byte {
+	b = appendInteger(b, ";q=", l.Size)
+	switch {
+	case l.Algorithm == ratelimit.Concurrent:
+		b = append(b, `;qu="concurrent-requests"`...)
+	case l.IsWindow():
+		b = appendInteger(b, ";w=", uint64(l.Window.Count)*seconds(l.Window.Unit.Duration()))
+	case l.PerSecond > 0:
+		b = appendInteger(b, ";w=", secondsToFill(l))
+	}
+	if scope != "" {
+		// The draft has no unit for what a scope may count, such as tokens.
+		b = append(appendEscaped(append(b, `;tollgate-scope="`...), scope), '"')
+	}
+	return b
+}
+
+// secondsToFill returns how long an empty bucket takes to become whole, rounded up. It is at least 1.
+func secondsToFill(l *ratelimit.Limit) uint64 {
+	// A rate such as 100/minute is not exact in binary, and must not come to 61 seconds.
+	const roundingError = 1e-12
+	exact := float64(l.Size) / l.PerSecond
+	return uint64(min(max(1, math.Ceil(exact*(1-roundingError))), largestInteger))
+}
+
+// appendLevel appends the parameters of an item of RateLimit. Leases come back when
+// requests end and not after a time, so a concurrent limit has none.
+func appendLevel(b []byte, s status) []byte {
+	for _, names := range [...][2]string{{";a=", ";w="}, {";r=", ";t="}} {
+		b = appendInteger(b, names[0], s.remaining)
+		if s.limit.Algorithm != ratelimit.Concurrent {
+			b = appendInteger(b, names[1], s.resetSeconds)
+		}
+	}
+	return b
+}
+
+func appendInteger(b []byte, prefix string, value uint64) []byte {
+	return strconv.AppendUint(append(b, prefix...), min(value, largestInteger), 10)
+}
