@@ -7,6 +7,8 @@ type Actor struct {
 	Name    string  `json:"actor,omitempty" doc:"The name of the staff token, admin-token for the one in the settings, or system."`
 	Channel Channel `json:"channel,omitempty" enum:"dashboard,command,api,system" doc:"What the call looked like. Unlike the actor and the address, a client can choose it."`
 	Address string  `json:"address,omitempty" doc:"The IP address that the connection came from. Behind a proxy it is the proxy's."`
+	// Token is the hash of the actor's staff token, or zero. It is not recorded.
+	Token Digest `json:"-"`
 }
 
 // Channel is the way by which a change came.

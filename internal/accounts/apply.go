@@ -23,6 +23,7 @@ func (d *domain) apply(records *Records) {
 	for _, record := range records.Grants {
 		d.applyGrant(record)
 	}
+	d.applyLimits(records.Limits)
 }
 
 func (d *domain) applyTier(record TierRecord) {

@@ -18,7 +18,7 @@ type Event struct {
 	// ID sorts by time.
 	ID      string    `json:"id"`
 	At      time.Time `json:"at"`
-	Action  string    `json:"action" enum:"account.create,account.update,account.delete,key.create,key.update,key.revoke,tier.override,tier.revert,range.put,range.delete,credit.grant,usage.set,import,restore,upgrade"`
+	Action  string    `json:"action" enum:"account.create,account.update,account.delete,key.create,key.update,key.revoke,tier.override,tier.revert,limit.override,limit.revert,token.create,token.revoke,range.put,range.delete,credit.grant,usage.set,import,restore,upgrade"`
 	Domain  string    `json:"domain,omitempty"`
 	Subject string    `json:"subject,omitempty" doc:"The account, tier, range or rule that was changed."`
 	Actor

@@ -85,7 +85,8 @@ func (c *change) shareLock() {
 func (c *change) sameAs(other *change) bool {
 	sameRecords := func(a, b *Records) bool {
 		return a.Domain == b.Domain && slices.Equal(a.Tiers, b.Tiers) && slices.Equal(a.Accounts, b.Accounts) &&
-			slices.Equal(a.Keys, b.Keys) && slices.Equal(a.Ranges, b.Ranges) && slices.Equal(a.Grants, b.Grants)
+			slices.Equal(a.Keys, b.Keys) && slices.Equal(a.Ranges, b.Ranges) && slices.Equal(a.Grants, b.Grants) &&
+			slices.Equal(a.Limits, b.Limits) && slices.Equal(a.Tokens, b.Tokens)
 	}
 	replacesTheSame := c.state == other.state && c.replacedStamps == other.replacedStamps
 	return replacesTheSame && slices.EqualFunc(c.records, other.records, sameRecords)

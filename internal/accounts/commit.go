@@ -1,6 +1,7 @@
 package accounts
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -133,7 +134,7 @@ func (r *Registry) lockThenWrite(ctx context.Context, transact transaction, buil
 		if err != nil {
 			return err
 		}
-		if err := database.CheckSchema(h.schema); err != nil {
+		if err := cmp.Or(database.CheckSchema(h.schema), r.checkActor(ctx)); err != nil {
 			return err
 		}
 		c, err = r.workOut(newChangeID(), stampAfter(h), build)
@@ -171,7 +172,7 @@ func (r *Registry) writeThenLock(ctx context.Context, began head, build buildFun
 		if err != nil {
 			return err
 		}
-		if err := database.CheckSchema(h.schema); err != nil {
+		if err := cmp.Or(database.CheckSchema(h.schema), r.checkActor(ctx)); err != nil {
 			return err
 		}
 		if h.latest != began.latest {

@@ -31,7 +31,10 @@ type domain struct {
 	grantTotals hashTable[accountScope, atomic.Int64]
 
 	// grants has each account's grants, sorted by id.
-	grants map[string][]GrantRecord
+	grants       map[string][]GrantRecord // limitPeriods has the overrides of limits as requests use them, by their ends. It is replaced on each change.
+	limitPeriods atomic.Pointer[[]limitPeriod]
+
+	limits map[string]LimitRecord
 	ranges map[netip.Prefix]RangeRecord
 	// keyNames has the names of keys, by their row numbers. In the rows, the garbage collector would have to read them all.
 	keyNames map[uint32]string
@@ -44,6 +47,8 @@ func newDomain(clock clock.Clock, log *slog.Logger) *domain {
 	d.grants = map[string][]GrantRecord{}
 	d.keyNames = map[uint32]string{}
 	d.tiers.Store(&map[tierKey]*tier{})
+	d.limits = map[string]LimitRecord{}
+	d.limitPeriods.Store(&[]limitPeriod{})
 	d.deny.Store(new(bart.Table[Seconds]))
 	d.allow.Store(new(bart.Table[Seconds]))
 	return d

@@ -19,6 +19,8 @@ const (
 	Stale
 	// Unavailable means that a store did not answer, or did not confirm.
 	Unavailable
+	// Unauthorized means that the caller's token has been revoked.
+	Unauthorized
 )
 
 // Error is why a call was refused. It repeats none of the caller's values,

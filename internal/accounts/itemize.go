@@ -24,7 +24,9 @@ func (c *change) itemize(yield func(Event) bool) bool {
 			itemizeEach(items, records.Accounts, func(a AccountRecord) Event { return items.accountEntry(a, keysOfNew[a.ID]) }) &&
 			itemizeEach(items, records.Keys, func(k KeyRecord) Event { return items.keyEntry(k, keysOfNew) }) &&
 			itemizeEach(items, records.Ranges, items.rangeEntry) &&
-			itemizeEach(items, records.Grants, GrantRecord.auditEntry)
+			itemizeEach(items, records.Grants, GrantRecord.auditEntry) &&
+			itemizeEach(items, records.Limits, items.limitEntry) &&
+			itemizeEach(items, records.Tokens, items.tokenEntry)
 		if !more {
 			return false
 		}

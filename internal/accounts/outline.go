@@ -15,7 +15,7 @@ func (r *Registry) Outline(domain string, q Query) (Page[explain.Rule], error) {
 		return Page[explain.Rule]{}, unknownName(NotFound, "domain", domain, rules.DomainNames())
 	}
 	p := newPager(q)
-	found := branches(explain.Outline(d), func(rule explain.Rule) bool {
+	found := branches(explain.Outline(d, r.state().domain(domain).LimitOverrides()), func(rule explain.Rule) bool {
 		return p.finds(rule.Label) || p.finds(rule.Key) || p.finds(rule.Value) || p.finds(rule.Position) ||
 			slices.ContainsFunc(rule.Limits, func(l explain.Limit) bool { return p.finds(l.Name) })
 	})

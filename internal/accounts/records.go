@@ -50,12 +50,15 @@ type Records struct {
 	Ranges   []RangeRecord   `json:"ranges,omitempty"`
 	Grants   []GrantRecord   `json:"grants,omitempty"`
 	// KeyUses are only in backups. They belong to no change, and are not counted as records.
-	KeyUses []KeyUse `json:"key_uses,omitempty"`
+	KeyUses []KeyUse      `json:"key_uses,omitempty"`
+	Limits  []LimitRecord `json:"limit_overrides,omitempty"`
+	// Tokens belong to no domain, so Domain is "" if there are any.
+	Tokens []TokenRecord `json:"tokens,omitempty"`
 }
 
 // Count returns how many records there are.
 func (r *Records) Count() int {
-	return len(r.Tiers) + len(r.Accounts) + len(r.Keys) + len(r.Ranges) + len(r.Grants)
+	return len(r.Tiers) + len(r.Accounts) + len(r.Keys) + len(r.Ranges) + len(r.Grants) + len(r.Limits) + len(r.Tokens)
 }
 
 // AccountRecord is an account. With no tier, it is one that was deleted.

@@ -173,6 +173,12 @@ func (c *change) restore(snapshot *Snapshot, overwrite bool) {
 		for _, record := range records.Grants {
 			run.restoreGrant(record)
 		}
+		for _, record := range records.Limits {
+			run.restoreLimit(record)
+		}
+		for _, record := range records.Tokens {
+			run.restoreToken(record)
+		}
 		e.out.sort()
 	}
 }

@@ -37,6 +37,8 @@ func (s *Snapshot) Add(records *Records, events []Event) {
 	all.Ranges = append(all.Ranges, records.Ranges...)
 	all.Grants = append(all.Grants, records.Grants...)
 	all.KeyUses = append(all.KeyUses, records.KeyUses...)
+	all.Limits = append(all.Limits, records.Limits...)
+	all.Tokens = append(all.Tokens, records.Tokens...)
 }
 
 // Count returns how many records and audit entries there are.
@@ -52,7 +54,8 @@ func (s *Snapshot) Count() int {
 // not have written. A backup is text, so it may have been edited.
 func (s *Snapshot) Check() error {
 	for _, r := range s.Domains {
-		if r.Domain != storable(r.Domain) {
+		hasMisplacedTokens := r.Domain != "" && len(r.Tokens) > 0
+		if r.Domain != storable(r.Domain) || hasMisplacedTokens {
 			return refuse(Invalid, "body", "a domain of the backup is invalid, so nothing was restored")
 		}
 		err := cmp.Or(
@@ -62,6 +65,8 @@ func (s *Snapshot) Check() error {
 			checkEach("range", r.Ranges, checkRangeRecord),
 			checkEach("grant", r.Grants, checkGrantRecord),
 			checkEach("use of a key", r.KeyUses, checkKeyUse),
+			checkEach("limit override", r.Limits, checkLimitRecord),
+			checkEach("token", r.Tokens, checkTokenRecord),
 		)
 		if err != nil {
 			return err

@@ -16,6 +16,8 @@ type state struct {
 	log   *slog.Logger
 	// domains is replaced when one is added.
 	domains atomic.Pointer[map[string]*domain]
+	// tokens has the staff tokens. It is replaced on each change.
+	tokens atomic.Pointer[map[Digest]TokenRecord]
 	// mu guards what is not atomic in the domains. Requests never take it.
 	mu sync.RWMutex
 	// rangesForgottenAt is when ended ranges were last dropped.
@@ -25,6 +27,7 @@ type state struct {
 func newState(clock clock.Clock, log *slog.Logger) *state {
 	s := &state{clock: clock, log: log}
 	s.domains.Store(&map[string]*domain{})
+	s.tokens.Store(&map[Digest]TokenRecord{})
 	return s
 }
 
@@ -43,7 +46,8 @@ func (s *state) domainNames() []string { return slices.Sorted(maps.Keys(*s.domai
 
 // apply puts records in the place of their older versions.
 func (s *state) apply(records *Records) {
-	if records.Count() == 0 {
+	s.applyTokens(records.Tokens)
+	if records.Count() == len(records.Tokens) {
 		return
 	}
 	s.mu.Lock()

@@ -12,6 +12,8 @@ import (
 // recordTable is how one kind of record is stored.
 type recordTable[R any] struct {
 	database.Table
+	// noDomain is set for records that belong to no domain. Their table has no column for it.
+	noDomain bool
 	// in returns the list of this kind among a domain's records.
 	in func(*Records) *[]R
 	// values returns a record's columns, all but the first (the domain) and the last (the change).
@@ -102,7 +104,7 @@ var rangesTable = recordTable[RangeRecord]{
 var recordTables = []interface {
 	read(ctx context.Context, s *database.Session, where string, each func(*Records) error) error
 	write(ctx context.Context, tx *database.Tx, changeID int64, records *Records) error
-}{tiersTable, accountsTable, keysTable, rangesTable, grantsTable}
+}{tiersTable, accountsTable, keysTable, rangesTable, grantsTable, limitsTable, tokensTable}
 
 func scanInto(columns ...any) func(*sql.Rows) error {
 	return func(row *sql.Rows) error { return row.Scan(columns...) }
@@ -174,7 +176,10 @@ func (t recordTable[R]) write(ctx context.Context, tx *database.Tx, changeID int
 	list := *t.in(records)
 	var row []any
 	for i := range list {
-		row = append(row[:0], records.Domain)
+		row = row[:0]
+		if !t.noDomain {
+			row = append(row, records.Domain)
+		}
 		row = append(row, t.values(&list[i])...)
 		row = append(row, changeID)
 		if err := rows.Add(ctx, row...); err != nil {

@@ -78,6 +78,8 @@ type tierWatch struct {
 	rules *descriptors.Rules
 	// reported has each domain's missing tiers, as they were last logged.
 	reported map[string][]string
+	// reportedLimits has the same for the overridden limits that are missing.
+	reportedLimits map[string][]string
 }
 
 // watchTiers runs [tierWatch.check] at each tick while the database answers, until ctx ends.
@@ -97,12 +99,12 @@ func (r *Registry) watchTiers(ctx context.Context) {
 }
 
 // check refreshes the stored copies of tiers after the rules have changed, gives
-// overrides from format 1 a base, and reports tiers that the rules lack.
+// overrides from format 1 a base, and reports the tiers and overridden limits that the rules lack.
 func (w *tierWatch) check(ctx context.Context, r *Registry) {
 	rules := r.options.Rules()
 	rulesAreNew := rules != w.rules
 	if rulesAreNew {
-		w.rules, w.reported = rules, map[string][]string{}
+		w.rules, w.reported, w.reportedLimits = rules, map[string][]string{}, map[string][]string{}
 	}
 	for _, name := range r.state().domainNames() {
 		v, _ := newView(rules, r.state(), name, 0) // a domain that has records is always found
@@ -117,6 +119,7 @@ func (w *tierWatch) check(ctx context.Context, r *Registry) {
 				return struct{}{}, nil
 			})
 		}
+		w.reportedLimits[name] = r.reportMissingLimits(name, w.reportedLimits[name])
 		missing := v.missingTiers()
 		if !slices.Equal(missing, w.reported[name]) {
 			w.reported[name] = missing

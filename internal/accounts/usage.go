@@ -132,6 +132,9 @@ func (r *Registry) SetUsage(ctx context.Context, client Client, given UsageChang
 	if err := r.Sync(context.WithoutCancel(ctx)); err != nil {
 		return Usage{}, notMade(r.options.Database, err)
 	}
+	if err := r.checkActor(ctx); err != nil {
+		return Usage{}, err
+	}
 	limits, before, err := r.clientLimits(client)
 	if err != nil {
 		return before, err

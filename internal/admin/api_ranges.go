@@ -1,6 +1,11 @@
 package admin
 
-import "github.com/tollgate-rls/tollgate/internal/accounts"
+import (
+	"strings"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+)
 
 // RangePath names an address range. Its slash need not be escaped.
 type RangePath struct {
@@ -28,8 +33,12 @@ var (
 
 	PutRange = declare(Spec{
 		ID: "putRange", Route: "PUT /domains/{domain}/ranges/{cidr...}", Role: Support,
-		Summary: "Allow or deny a range",
+		Summary:     "Allow or deny a range",
+		Description: "To allow more than a /8 of IPv4 or a /32 of IPv6 needs the role admin, since that lifts the rules for much of the internet.",
 	}, func(r request, p RangePath, change accounts.RangeChange) (accounts.Range, error) {
+		if r.role < Admin && liftsTheRules(p.CIDR, change) {
+			return accounts.Range{}, forbidden("allowing more than a /8 of IPv4 or a /32 of IPv6", Admin, r.role)
+		}
 		return r.registry.PutRange(r.ctx, p.Domain, p.CIDR, change)
 	})
 
@@ -40,3 +49,14 @@ var (
 		return r.registry.DeleteRange(r.ctx, p.Domain, p.CIDR)
 	})
 )
+
+// liftsTheRules reports whether a change allows more addresses than one organization has.
+// An allowed address is free of the limits outside tiers, so that is a change of the rules in effect.
+func liftsTheRules(cidr string, change accounts.RangeChange) bool {
+	prefix, ok := descriptors.ParseRange(strings.TrimSpace(cidr))
+	widest := 32
+	if prefix.Addr().Is4() {
+		widest = 8
+	}
+	return ok && prefix.Bits() < widest && strings.EqualFold(change.Action, string(descriptors.Allow))
+}

@@ -1,6 +1,15 @@
 package admin
 
-import "github.com/tollgate-rls/tollgate/internal/accounts"
+import (
+	"net/http"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+)
+
+// TokenPath names a staff token.
+type TokenPath struct {
+	Name string `path:"name" doc:"The token's name, never the token itself."`
+}
 
 // Identity is who a token's holder is.
 type Identity struct {
@@ -15,5 +24,29 @@ var (
 		Summary: "Read the name and the role of the caller's token",
 	}, func(r request, _, _ None) (Identity, error) {
 		return Identity{Actor: accounts.ActorOf(r.ctx).Name, Role: r.role.String()}, nil
+	})
+
+	ListTokens = declare(Spec{
+		ID: "listTokens", Route: "GET /tokens", Role: Admin,
+		Summary:     "List the staff tokens, the active ones first",
+		Description: "The two tokens in the settings are not listed.",
+	}, func(r request, _, _ None) (accounts.Page[accounts.Token], error) {
+		return r.registry.Tokens()
+	})
+
+	CreateToken = declare(Spec{
+		ID: "createToken", Route: "POST /tokens", Role: Admin, Status: http.StatusCreated,
+		Summary:     "Generate a staff token",
+		Description: "Only this answer holds the token. It works on every replica within a second.",
+	}, func(r request, _ None, token accounts.NewToken) (accounts.IssuedToken, error) {
+		return r.registry.CreateToken(r.ctx, token)
+	})
+
+	RevokeToken = declare(Spec{
+		ID: "revokeToken", Route: "DELETE /tokens/{name}", Role: Admin,
+		Summary:     "Revoke a staff token for good",
+		Description: "From then on it changes nothing, and within a second no replica lets it read.",
+	}, func(r request, p TokenPath, _ None) (accounts.Token, error) {
+		return r.registry.RevokeToken(r.ctx, p.Name)
 	})
 )

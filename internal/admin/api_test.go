@@ -73,6 +73,15 @@ func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
 		step{"GET /activity?seconds=60", "", 200, `"accounts":[{"account":"listed","domain":"api","rule":"","tier":"free","result":"suspended","count":1}]`},
 		step{"GET /whoami", "", 200, `{"actor":"admin-token","role":"admin"}`},
 		step{"GET /audit?limit=1", "", 200, `"actor":"admin-token","channel":"api","address":"192.0.2.1"`},
+		step{"POST /tokens", `{"name": "dana", "role": "support"}`, 201, `"token":"tgs_`},
+		step{"GET /tokens", "", 200, `"name":"dana","role":"support","status":"active"`},
+		step{"DELETE /tokens/Dana", "", 200, `"status":"revoked"`},
+		step{"PUT ~/limits/exports/override", `{"limit": {"capacity": 3}, "expires_at": "2999-01-01", "note": "launch"}`, 200, `"figures":["size"]`},
+		step{"GET ~/limits?overridden=true", "", 200, `"description":"token bucket of 3, refilled at 1/s"`},
+		step{"GET ~/limits/exports", "", 200, `"file":{"name":"exports","capacity":1,"refill_rate":1}`},
+		step{"GET ~/rules?search=exports", "", 200, `"overridden_until":"2999-01-01T00:00:00Z","file":"token bucket of 1, refilled at 1/s"`},
+		step{"DELETE ~/limits/exports/override", "", 200, `"description":"token bucket of 1, refilled at 1/s"}],"missing":false`},
+		step{"GET /audit?limit=4", "", 200, `"action":"token.create"`},
 		step{"GET /openapi.yaml", "", 200, "openapi: 3"},
 	)
 	importedKey := "~/keys/" + descriptors.DigestOf("hush-csv-0123456789").ID()
@@ -172,7 +181,7 @@ func TestEveryRouteNeedsItsToken(t *testing.T) {
 				t.Errorf("%s with the token %q: status %d", line, token, status)
 			}
 		}
-		readable := strings.HasPrefix(line, "GET") && line != "GET /export" || slices.Contains(reads, line)
+		readable := strings.HasPrefix(line, "GET") && line != "GET /export" && line != "GET /tokens" || slices.Contains(reads, line)
 		if status, _ := a.call(testTokens.Read, line, ""); status == http.StatusUnauthorized || (status == http.StatusForbidden) == readable {
 			t.Errorf("%s with the read-only token: status %d", line, status)
 		}

@@ -36,14 +36,21 @@ func roleOf(ctx context.Context) Role {
 	return role
 }
 
-// identify returns who sent a request.
-func (s *Server) identify(r *http.Request) caller {
+// identify returns who sent a request. It fails for a staff token until the replica has loaded them.
+func (s *Server) identify(r *http.Request) (caller, error) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return caller{}
+		return caller{}, nil
 	}
-	name, role := s.tokens.holder(strings.TrimSpace(token))
-	return caller{role: role, actor: accounts.Actor{Name: name, Channel: channelOf(r), Address: peerAddress(r)}}
+	token = strings.TrimSpace(token)
+	who := caller{actor: accounts.Actor{Channel: channelOf(r), Address: peerAddress(r)}}
+	who.actor.Name, who.role = s.tokens.holder(token)
+	if who.role != Anyone {
+		return who, nil
+	}
+	staff, err := s.registry.Authenticate(token)
+	who.actor.Name, who.actor.Token, who.role = staff.Name, staff.Digest, roleNamed(staff.Role)
+	return who, err
 }
 
 // holder returns the actor's name and the role of a token. It takes the same time for any guess.

@@ -103,6 +103,31 @@ components:
       required:
         - accounts
       type: object
+    ActiveOverride:
+      additionalProperties: false
+      properties:
+        expires_at:
+          format: date-time
+          type: string
+        figures:
+          description: Which of size, rate, algorithm, max_delay and lease it holds. The others follow the rules.
+          items:
+            type: string
+          type: array
+        limit:
+          $ref: "#/components/schemas/Limit"
+          description: The whole limit as it was edited.
+        note:
+          type: string
+        set_at:
+          format: date-time
+          type: string
+      required:
+        - limit
+        - figures
+        - set_at
+        - expires_at
+      type: object
     Activity:
       additionalProperties: false
       properties:
@@ -249,6 +274,10 @@ components:
             - key.revoke
             - tier.override
             - tier.revert
+            - limit.override
+            - limit.revert
+            - token.create
+            - token.revoke
             - range.put
             - range.delete
             - credit.grant
@@ -295,7 +324,14 @@ components:
       properties:
         description:
           type: string
+        file:
+          description: For a limit with a live override, its description as the rules have it.
+          type: string
         name:
+          type: string
+        overridden_until:
+          description: When its live override ends, if it has one.
+          format: date-time
           type: string
         replaced:
           type: boolean
@@ -548,6 +584,43 @@ components:
         - source
         - status
       type: object
+    IssuedToken:
+      additionalProperties: false
+      properties:
+        created_at:
+          format: date-time
+          type: string
+        created_by:
+          description: The actor who made it.
+          type: string
+        name:
+          description: The actor of its changes in the audit trail.
+          type: string
+        revoked_at:
+          format: date-time
+          type: string
+        role:
+          enum:
+            - admin
+            - support
+            - read
+          type: string
+        status:
+          enum:
+            - active
+            - revoked
+          type: string
+        token:
+          description: The token itself. No other answer has it.
+          type: string
+      required:
+        - token
+        - name
+        - role
+        - status
+        - created_at
+        - created_by
+      type: object
     Key:
       additionalProperties: false
       properties:
@@ -680,10 +753,48 @@ components:
         unlimited:
           type: boolean
       type: object
+    LimitInRule:
+      additionalProperties: false
+      properties:
+        description:
+          description: The limit in force, in words.
+          type: string
+        file:
+          $ref: "#/components/schemas/Limit"
+          description: The limit as the rules have it.
+        limit:
+          $ref: "#/components/schemas/Limit"
+          description: The limit in force.
+        position:
+          type: string
+        rule:
+          description: The rule's label.
+          type: string
+      required:
+        - rule
+        - position
+        - limit
+        - file
+        - description
+      type: object
     LimitList:
       items:
         $ref: "#/components/schemas/Limit"
       type: array
+    LimitOverride:
+      additionalProperties: false
+      properties:
+        expires_at:
+          $ref: "#/components/schemas/When"
+        limit:
+          $ref: "#/components/schemas/Limit"
+        note:
+          maxLength: 256
+          type: string
+      required:
+        - limit
+        - expires_at
+      type: object
     LimitUsage:
       additionalProperties: false
       properties:
@@ -735,6 +846,31 @@ components:
       oneOf:
         - $ref: "#/components/schemas/Limit"
         - $ref: "#/components/schemas/LimitList"
+    NamedLimit:
+      additionalProperties: false
+      properties:
+        etag:
+          description: Send it as If-Match, so that a change is refused if another came first.
+          type: string
+        missing:
+          description: The rules of this replica have no limit of this name, so the override does nothing.
+          type: boolean
+        name:
+          type: string
+        override:
+          $ref: "#/components/schemas/ActiveOverride"
+          description: Absent once it has expired.
+        rules:
+          description: Each rule that has a limit of this name. An override applies to them all.
+          items:
+            $ref: "#/components/schemas/LimitInRule"
+          type: array
+      required:
+        - name
+        - rules
+        - missing
+        - etag
+      type: object
     NewKey:
       additionalProperties: false
       properties:
@@ -758,6 +894,23 @@ components:
         sha256:
           description: The hash of such a key, in its place.
           type: string
+      type: object
+    NewToken:
+      additionalProperties: false
+      properties:
+        name:
+          description: A person or a program. No active token may have it, in any letter case.
+          maxLength: 64
+          type: string
+        role:
+          enum:
+            - admin
+            - support
+            - read
+          type: string
+      required:
+        - name
+        - role
       type: object
     PageAccount:
       additionalProperties: false
@@ -849,6 +1002,24 @@ components:
         - items
         - total
       type: object
+    PageNamedLimit:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: "#/components/schemas/NamedLimit"
+          type: array
+        next:
+          description: Set if there is another page. Pass it as after to get that.
+          type: string
+        total:
+          description: Matches on all pages.
+          format: int64
+          type: integer
+      required:
+        - items
+        - total
+      type: object
     PageRange:
       additionalProperties: false
       properties:
@@ -891,6 +1062,24 @@ components:
         items:
           items:
             $ref: "#/components/schemas/Tier"
+          type: array
+        next:
+          description: Set if there is another page. Pass it as after to get that.
+          type: string
+        total:
+          description: Matches on all pages.
+          format: int64
+          type: integer
+      required:
+        - items
+        - total
+      type: object
+    PageToken:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: "#/components/schemas/Token"
           type: array
         next:
           description: Set if there is another page. Pass it as after to get that.
@@ -1303,6 +1492,39 @@ components:
           $ref: "#/components/schemas/Limits"
       required:
         - limits
+      type: object
+    Token:
+      additionalProperties: false
+      properties:
+        created_at:
+          format: date-time
+          type: string
+        created_by:
+          description: The actor who made it.
+          type: string
+        name:
+          description: The actor of its changes in the audit trail.
+          type: string
+        revoked_at:
+          format: date-time
+          type: string
+        role:
+          enum:
+            - admin
+            - support
+            - read
+          type: string
+        status:
+          enum:
+            - active
+            - revoked
+          type: string
+      required:
+        - name
+        - role
+        - status
+        - created_at
+        - created_by
       type: object
     Usage:
       additionalProperties: false
@@ -2028,6 +2250,163 @@ paths:
           $ref: "#/components/responses/Problem"
       summary: Set or reset the usage of a key's own limits
       x-role: support
+  /domains/{domain}/limits:
+    get:
+      operationId: listLimits
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - description: Only those with an override in force.
+          in: query
+          name: overridden
+          schema:
+            type: boolean
+        - description: Text to find in any letter case.
+          in: query
+          name: search
+          schema:
+            type: string
+        - description: The search, percent-encoded, in place of the parameter. Use it for text that may be an API key.
+          in: header
+          name: X-Search
+          schema:
+            type: string
+        - description: The next of the page before.
+          in: query
+          name: after
+          schema:
+            type: string
+        - in: query
+          name: limit
+          schema:
+            default: 100
+            format: int64
+            maximum: 1000
+            minimum: 1
+            type: integer
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/PageNamedLimit"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: List the named limits outside tiers, as in the rules and as overridden
+      x-role: read
+  /domains/{domain}/limits/{name}:
+    get:
+      description: Its etag is the one to send as If-Match when changing its override.
+      operationId: getLimit
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - description: The name of a limit in a rule.
+          in: path
+          name: name
+          required: true
+          schema:
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/NamedLimit"
+          description: OK
+          headers:
+            ETag:
+              description: The same as the etag field.
+              schema:
+                type: string
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Read a named limit
+      x-role: read
+  /domains/{domain}/limits/{name}/override:
+    delete:
+      operationId: revertLimit
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - description: The name of a limit in a rule.
+          in: path
+          name: name
+          required: true
+          schema:
+            type: string
+        - description: The etag that was read, several with commas between, or * for any. If none is current, nothing is changed and the status is 412.
+          in: header
+          name: If-Match
+          schema:
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/NamedLimit"
+          description: OK
+          headers:
+            ETag:
+              description: The same as the etag field.
+              schema:
+                type: string
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Go back to the rules before the override expires
+      x-role: admin
+    put:
+      description: Give the keys to change, or the whole limit. The override keeps only what differs from the rules, so the rest follows them. It applies to every rule with a limit of that name, and takes the place of any earlier override.
+      operationId: overrideLimit
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - description: The name of a limit in a rule.
+          in: path
+          name: name
+          required: true
+          schema:
+            type: string
+        - description: The etag that was read, several with commas between, or * for any. If none is current, nothing is changed and the status is 412.
+          in: header
+          name: If-Match
+          schema:
+            type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/LimitOverride"
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/NamedLimit"
+          description: OK
+          headers:
+            ETag:
+              description: The same as the etag field.
+              schema:
+                type: string
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Override a named limit until a time
+      x-role: admin
   /domains/{domain}/ranges:
     get:
       description: The search matches part of a range or a note, or an address within a range.
@@ -2125,6 +2504,7 @@ paths:
       summary: Show what already allows or denies a range's addresses
       x-role: read
     put:
+      description: To allow more than a /8 of IPv4 or a /32 of IPv6 needs the role admin, since that lifts the rules for much of the internet.
       operationId: putRange
       parameters:
         - in: path
@@ -2465,6 +2845,62 @@ paths:
           $ref: "#/components/responses/Problem"
       summary: Read how the answering replica, its store, its database and its rules are doing
       x-role: read
+  /tokens:
+    get:
+      description: The two tokens in the settings are not listed.
+      operationId: listTokens
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/PageToken"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: List the staff tokens, the active ones first
+      x-role: admin
+    post:
+      description: Only this answer holds the token. It works on every replica within a second.
+      operationId: createToken
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/NewToken"
+      responses:
+        "201":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/IssuedToken"
+          description: Created
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Generate a staff token
+      x-role: admin
+  /tokens/{name}:
+    delete:
+      description: From then on it changes nothing, and within a second no replica lets it read.
+      operationId: revokeToken
+      parameters:
+        - description: The token's name, never the token itself.
+          in: path
+          name: name
+          required: true
+          schema:
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Token"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Revoke a staff token for good
+      x-role: admin
   /whoami:
     get:
       operationId: whoAmI

@@ -38,11 +38,12 @@ func unknownName(place, kind, name string, choices []string) error {
 }
 
 var statusOfKind = map[accounts.Kind]int{
-	accounts.Invalid:     http.StatusBadRequest,
-	accounts.NotFound:    http.StatusNotFound,
-	accounts.Conflict:    http.StatusConflict,
-	accounts.Stale:       http.StatusPreconditionFailed,
-	accounts.Unavailable: http.StatusServiceUnavailable,
+	accounts.Invalid:      http.StatusBadRequest,
+	accounts.NotFound:     http.StatusNotFound,
+	accounts.Conflict:     http.StatusConflict,
+	accounts.Stale:        http.StatusPreconditionFailed,
+	accounts.Unauthorized: http.StatusUnauthorized,
+	accounts.Unavailable:  http.StatusServiceUnavailable,
 }
 
 // problemOf returns what to tell a caller of an error, or nil if the error was not written for callers.
@@ -74,6 +75,9 @@ func (s *Server) fail(w http.ResponseWriter, spec Spec, err error) {
 func writeProblem(w http.ResponseWriter, problem Problem) {
 	problem.Title = http.StatusText(problem.Status)
 	w.Header().Set("Content-Type", "application/problem+json")
+	if problem.Status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", `Bearer realm="tollgate"`)
+	}
 	w.WriteHeader(problem.Status)
 	_ = json.NewEncoder(w).Encode(problem) // it fails only if the caller has left
 }

@@ -3,6 +3,7 @@ package admin
 import (
 	"fmt"
 	"net/http"
+	"slices"
 )
 
 // Role is what a caller may do. Each includes those before it.
@@ -25,17 +26,21 @@ var roleNames = [...]string{Anyone: "none", Reader: "read", Support: "support", 
 // String returns the role's name, as the API and the commands spell it.
 func (r Role) String() string { return roleNames[r] }
 
+// roleNamed returns the role with a name. One that this build does not know may do nothing.
+func roleNamed(name string) Role { return Role(max(0, slices.Index(roleNames[:], name))) }
+
 // requireRole returns a handler that refuses callers below a role. It passes the
 // others on with their caller in the request's context.
 func (s *Server) requireRole(least Role, handler http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		who := s.identify(r)
+		who, err := s.identify(r)
 		switch {
 		case who.role >= least:
 			handler.ServeHTTP(w, r.WithContext(who.addTo(r.Context())))
+		case err != nil:
+			s.fail(w, Spec{Route: r.Pattern}, err)
 		case who.role == Anyone:
-			w.Header().Set("WWW-Authenticate", `Bearer realm="tollgate"`)
-			writeProblem(w, Problem{Status: http.StatusUnauthorized, Detail: "send the admin token as Authorization: Bearer TOKEN"})
+			writeProblem(w, Problem{Status: http.StatusUnauthorized, Detail: "send the admin token or a staff token as Authorization: Bearer TOKEN"})
 		default:
 			writeProblem(w, *forbidden("this", least, who.role))
 		}

@@ -1,5 +1,5 @@
 // Package cli is the commands of tollgate. serve runs a replica, check and
-// explain read rule files, and accounts and keys call the admin API of a running replica.
+// explain read rule files, and the others call the admin API of a running replica.
 package cli
 
 import (
@@ -21,7 +21,7 @@ func NewCommand() *cobra.Command {
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(hidePasswords)
 	root.AddCommand(newServeCommand(), newCheckCommand(), newExplainCommand(), newAccountsCommand(), newKeysCommand(), newCreditsCommand(),
-		newVersionCommand())
+		newLimitsCommand(), newTokensCommand(), newVersionCommand())
 	return root
 }
 

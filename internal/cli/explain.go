@@ -126,6 +126,9 @@ func printExplanations(to io.Writer, explanations []explain.Explanation) error {
 		row("key", e.KeyID)
 		row("tier", e.Tier)
 		for _, limit := range e.Limits {
+			if !limit.OverriddenUntil.IsZero() {
+				limit.Description += fmt.Sprintf(" (overridden until %s; the rules have %s)", timeCell(limit.OverriddenUntil), limit.File)
+			}
 			if limit.Replaced {
 				limit.Description += " (replaced)"
 			}

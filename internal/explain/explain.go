@@ -8,6 +8,7 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
@@ -42,7 +43,18 @@ type Limit struct {
 	Name        string `json:"name"`
 	Description string `json:"description"`
 	// Replaced is set if another descriptor of the request switches it off.
-	Replaced bool `json:"replaced,omitempty"`
+	Replaced        bool      `json:"replaced,omitempty"`
+	OverriddenUntil time.Time `json:"overridden_until,omitzero" doc:"When its live override ends, if it has one."`
+	File            string    `json:"file,omitempty" doc:"For a limit with a live override, its description as the rules have it."`
+}
+
+// describeLimit describes a limit of the rule with a label.
+func describeLimit(l *descriptors.Limit, label string) Limit {
+	described := Limit{Name: cmp.Or(l.Name, label), Description: l.String()}
+	if l.Overridden != nil {
+		described.OverriddenUntil, described.File = l.Overridden.Until, l.Overridden.InRules.String()
+	}
+	return described
 }
 
 // Request explains each descriptor of a request, in order. The live data may be nil.
@@ -80,11 +92,9 @@ func Request(rules *descriptors.Rules, request *descriptors.Request, live descri
 func limitsOf(m *descriptors.Match, replaced *descriptors.NameSet) []Limit {
 	limits := []Limit{}
 	for l := range m.AllLimits {
-		limits = append(limits, Limit{
-			Name:        cmp.Or(l.Name, m.Label()),
-			Description: l.String(),
-			Replaced:    !l.Unlimited && !l.OfKey && replaced.Has(l.Name),
-		})
+		described := describeLimit(l, m.Label())
+		described.Replaced = !l.Unlimited && !l.OfKey && replaced.Has(l.Name)
+		limits = append(limits, described)
 	}
 	return limits
 }

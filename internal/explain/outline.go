@@ -1,10 +1,6 @@
 package explain
 
-import (
-	"cmp"
-
-	"github.com/tollgate-rls/tollgate/pkg/descriptors"
-)
+import "github.com/tollgate-rls/tollgate/pkg/descriptors"
 
 // Rule describes one rule in an outline.
 type Rule struct {
@@ -24,20 +20,21 @@ type Rule struct {
 	Limits      []Limit                `json:"limits"`
 }
 
-// Outline lists a domain's rules in the order written, parents first.
-func Outline(domain *descriptors.Domain) []Rule {
-	return appendRules(make([]Rule, 0, domain.Size), domain, domain.Rules, 0)
+// Outline lists a domain's rules in the order written, parents first, with their
+// limits as they are under the overrides, which may be nil.
+func Outline(domain *descriptors.Domain, overrides *descriptors.LimitOverrides) []Rule {
+	return appendRules(make([]Rule, 0, domain.Size), domain, overrides, domain.Rules, 0)
 }
 
-func appendRules(outline []Rule, domain *descriptors.Domain, rules []*descriptors.Rule, depth int) []Rule {
+func appendRules(outline []Rule, domain *descriptors.Domain, overrides *descriptors.LimitOverrides, rules []*descriptors.Rule, depth int) []Rule {
 	for _, rule := range rules {
-		outline = append(outline, describeRule(domain, rule, depth))
-		outline = appendRules(outline, domain, rule.Rules, depth+1)
+		outline = append(outline, describeRule(domain, overrides, rule, depth))
+		outline = appendRules(outline, domain, overrides, rule.Rules, depth+1)
 	}
 	return outline
 }
 
-func describeRule(domain *descriptors.Domain, rule *descriptors.Rule, depth int) Rule {
+func describeRule(domain *descriptors.Domain, overrides *descriptors.LimitOverrides, rule *descriptors.Rule, depth int) Rule {
 	described := Rule{
 		Depth:    depth,
 		Label:    rule.Label,
@@ -59,8 +56,8 @@ func describeRule(domain *descriptors.Domain, rule *descriptors.Rule, depth int)
 	if rule.DefaultTier != nil {
 		described.DefaultTier = rule.DefaultTier.Name
 	}
-	for i, l := range rule.Limits {
-		described.Limits[i] = Limit{Name: cmp.Or(l.Name, rule.Label), Description: l.String()}
+	for i, l := range overrides.LimitsOf(domain, rule) {
+		described.Limits[i] = describeLimit(l, rule.Label)
 	}
 	return described
 }

@@ -74,6 +74,7 @@ func (b *domainBuilder) addRule(s *spec.Rule, level *Level, above ancestry) {
 	}
 	level.Rules = append(level.Rules, rule)
 	b.domain.Size++
+	b.domain.indexLimits(rule)
 
 	path := above.with(rule, value)
 	rule.pathID = string(path.hash[:])

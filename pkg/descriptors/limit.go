@@ -30,6 +30,9 @@ type Limit struct {
 	// NotifyAt holds the percents of a quota's size at which to notify, in ascending order.
 	NotifyAt []uint16
 
+	// Overridden is set if a [LimitOverride] made the limit.
+	Overridden *Overridden
+
 	storage
 	// overdraftGiven is set if Overdraft is the spec's, and not a default.
 	overdraftGiven bool

@@ -6,7 +6,7 @@ import (
 )
 
 // Live is the data that can change while running, on top of the rules: accounts,
-// API keys, overrides of tiers, and address ranges. It is asked on every request,
+// API keys, overrides of tiers and limits, and address ranges. It is asked on every request,
 // so its methods and those of [LiveDomain] must neither allocate nor wait.
 type Live interface {
 	// In returns a domain's data, or nil if it has none. Until loaded, no key
@@ -23,6 +23,8 @@ type LiveDomain interface {
 	Terms(account string) *Terms
 	// Override returns a tier's override, or nil.
 	Override(tier string) *TierOverride
+	// LimitOverrides returns the overrides of limits outside tiers that have not expired, or nil.
+	LimitOverrides() *LimitOverrides
 	// LastKnown returns a tier as the rules last had it, or nil.
 	LastKnown(tier string) *Tier
 	// Action returns what is done with a client's address, or "".
@@ -65,9 +67,10 @@ type Terms struct {
 // noLiveData is the [LiveDomain] of a domain that has only its rules.
 type noLiveData struct{}
 
-func (noLiveData) Key(Digest) Key                { return Key{} }
-func (noLiveData) Terms(string) *Terms           { return nil }
-func (noLiveData) Override(string) *TierOverride { return nil }
-func (noLiveData) LastKnown(string) *Tier        { return nil }
-func (noLiveData) Granted(_, _ string) uint64    { return 0 }
-func (noLiveData) Action(netip.Prefix) Action    { return "" }
+func (noLiveData) Key(Digest) Key                  { return Key{} }
+func (noLiveData) Terms(string) *Terms             { return nil }
+func (noLiveData) Override(string) *TierOverride   { return nil }
+func (noLiveData) LimitOverrides() *LimitOverrides { return nil }
+func (noLiveData) LastKnown(string) *Tier          { return nil }
+func (noLiveData) Granted(_, _ string) uint64      { return 0 }
+func (noLiveData) Action(netip.Prefix) Action      { return "" }

@@ -19,6 +19,7 @@ import (
 type liveTable struct {
 	terms     map[string]*descriptors.Terms
 	overrides map[string]*descriptors.TierOverride
+	limits    *descriptors.LimitOverrides
 	lastKnown map[string]*descriptors.Tier
 	actions   map[string]descriptors.Action
 	unloaded  bool
@@ -30,6 +31,7 @@ func (l *liveTable) In(string) (descriptors.LiveDomain, bool)       { return l, 
 func (l *liveTable) Terms(account string) *descriptors.Terms        { return l.terms[account] }
 func (l *liveTable) Override(tier string) *descriptors.TierOverride { return l.overrides[tier] }
 func (*liveTable) Granted(_, _ string) uint64                       { return 0 }
+func (l *liveTable) LimitOverrides() *descriptors.LimitOverrides    { return l.limits }
 func (l *liveTable) LastKnown(tier string) *descriptors.Tier        { return l.lastKnown[tier] }
 func (l *liveTable) Action(client netip.Prefix) descriptors.Action {
 	return l.actions[client.Addr().String()]

@@ -114,7 +114,7 @@ func (mr *matcher) applyPath(descriptor *Descriptor, path []Step, m *Match) {
 	case m.Rule.TierFrom != "":
 		m.Limits = tierLimits
 	case len(m.Rule.Limits) > 0:
-		m.Limits = m.Rule.Limits
+		m.Limits = mr.live.LimitOverrides().LimitsOf(mr.Domain, m.Rule)
 	case len(m.Rule.Rules) > 0:
 		m.Outcome = Unmatched
 		return

@@ -58,6 +58,8 @@ type Domain struct {
 	// keys holds the API keys that the rules list, which have no Terms, and accounts the tier of their accounts.
 	keys     map[Digest]Key
 	accounts map[string]*Tier
+	// namedLimits holds the limits outside tiers, by name.
+	namedLimits map[string][]NamedLimit
 	// keyRules are the rules with tier_from: api_keys.
 	keyRules []*Rule
 	// keyEntries holds the keys of those rules. An entry with such a key holds an API key.

@@ -65,8 +65,9 @@ func (a oneAccount) In(string) (descriptors.LiveDomain, bool) { return a, true }
 func (a oneAccount) Key(descriptors.Digest) descriptors.Key {
 	return descriptors.Key{Account: a.name, Terms: a.terms}
 }
-func (a oneAccount) Terms(string) *descriptors.Terms         { return a.terms }
-func (oneAccount) Override(string) *descriptors.TierOverride { return nil }
-func (oneAccount) Granted(_, _ string) uint64                { return 0 }
-func (oneAccount) LastKnown(string) *descriptors.Tier        { return nil }
-func (oneAccount) Action(netip.Prefix) descriptors.Action    { return "" }
+func (a oneAccount) Terms(string) *descriptors.Terms           { return a.terms }
+func (oneAccount) Override(string) *descriptors.TierOverride   { return nil }
+func (oneAccount) Granted(_, _ string) uint64                  { return 0 }
+func (oneAccount) LimitOverrides() *descriptors.LimitOverrides { return nil }
+func (oneAccount) LastKnown(string) *descriptors.Tier          { return nil }
+func (oneAccount) Action(netip.Prefix) descriptors.Action      { return "" }

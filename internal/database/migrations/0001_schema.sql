@@ -107,6 +107,32 @@ CREATE TABLE tollgate_grants (
 );
 CREATE INDEX tollgate_grants_change ON tollgate_grants (change_id);
 
+-- The override of the limits with a name, outside tiers. One that was removed
+-- has nothing in edited. One that has expired keeps its row as it is.
+CREATE TABLE tollgate_limit_overrides (
+  domain            TEXT NOT NULL,
+  name              TEXT NOT NULL,
+  edited            TEXT NOT NULL, -- JSON: the whole limit as it was edited
+  figures           TEXT NOT NULL, -- those that the override holds, with commas between
+  expires_at        BIGINT NOT NULL,
+  note              TEXT NOT NULL,
+  updated_at_micros BIGINT NOT NULL,
+  change_id         BIGINT NOT NULL,
+  PRIMARY KEY (domain, name)
+);
+
+-- Staff tokens. A revoked one keeps its row, so that a backup does not bring it back.
+CREATE TABLE tollgate_tokens (
+  sha256            BYTEA PRIMARY KEY,
+  name              TEXT NOT NULL,
+  role              TEXT NOT NULL,
+  created_at        BIGINT NOT NULL,
+  created_by        TEXT NOT NULL,
+  revoked_at        BIGINT NOT NULL,
+  updated_at_micros BIGINT NOT NULL,
+  change_id         BIGINT NOT NULL
+);
+
 CREATE TABLE tollgate_audit (
   id          TEXT PRIMARY KEY, -- sorts by time
   at          BIGINT NOT NULL,

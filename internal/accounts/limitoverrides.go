@@ -1,0 +1,236 @@
+package accounts
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
+)
+
+// NamedLimit is the limits that have one name outside tiers, beside any override.
+type NamedLimit struct {
+	Name     string          `json:"name"`
+	Rules    []LimitInRule   `json:"rules" doc:"Each rule that has a limit of this name. An override applies to them all."`
+	Override *ActiveOverride `json:"override,omitempty" doc:"Absent once it has expired."`
+	Missing  bool            `json:"missing" doc:"The rules of this replica have no limit of this name, so the override does nothing."`
+	// ETag changes whenever the limits in force or the override do. See [IfMatch].
+	ETag string `json:"etag" doc:"Send it as If-Match, so that a change is refused if another came first."`
+}
+
+// LimitInRule is a named limit in one rule.
+type LimitInRule struct {
+	Rule        string     `json:"rule" doc:"The rule's label."`
+	Position    string     `json:"position"`
+	Limit       spec.Limit `json:"limit" doc:"The limit in force."`
+	File        spec.Limit `json:"file" doc:"The limit as the rules have it."`
+	Description string     `json:"description" doc:"The limit in force, in words."`
+}
+
+// ActiveOverride is an override of a named limit that is in force.
+type ActiveOverride struct {
+	Limit     spec.Limit `json:"limit" doc:"The whole limit as it was edited."`
+	Figures   []string   `json:"figures" doc:"Which of size, rate, algorithm, max_delay and lease it holds. The others follow the rules."`
+	SetAt     time.Time  `json:"set_at"`
+	ExpiresAt time.Time  `json:"expires_at"`
+	Note      string     `json:"note,omitempty"`
+}
+
+// LimitOverride is all that the override of a named limit is to be.
+type LimitOverride struct {
+	Limit     json.RawMessage `json:"limit" schema:"Limit"`
+	ExpiresAt string          `json:"expires_at" schema:"When"`
+	Note      string          `json:"note,omitempty" maxLength:"256"`
+}
+
+// describeLimit shows the limits with a name, beside what is stored as their override.
+func (v view) describeLimit(name string, stored LimitRecord) NamedLimit {
+	namesakes := v.rules.LimitsNamed(name)
+	described := NamedLimit{Name: name, Rules: []LimitInRule{}, Missing: len(namesakes) == 0}
+	var overrides *descriptors.LimitOverrides
+	if override := stored.parse(); override != nil && stored.holds(v.now) {
+		overrides = descriptors.NewLimitOverrides([]*descriptors.LimitOverride{override})
+		described.Override = &ActiveOverride{
+			Limit: specOf(override.Edited), Figures: override.Figures, Note: stored.Note,
+			SetAt: stored.Stamp.Time().Truncate(time.Second), ExpiresAt: override.Until,
+		}
+	}
+	var inForce []spec.Limit
+	for _, named := range namesakes {
+		l := overrides.LimitsOf(v.rules, named.Rule)[slices.Index(named.Rule.Limits, named.Limit)]
+		inForce = append(inForce, specOf(l))
+		described.Rules = append(described.Rules, LimitInRule{
+			Rule: named.Rule.Label, Position: named.Rule.Position.String(),
+			Limit: specOf(l), File: specOf(named.Limit), Description: l.String(),
+		})
+	}
+	described.ETag = entityTag(stored.Stamp, asJSON(inForce))
+	return described
+}
+
+func specOf(l *descriptors.Limit) spec.Limit { return descriptors.Specs([]*descriptors.Limit{l})[0] }
+
+// missingLimits returns the names of the overrides in force whose limits the rules lack, sorted.
+func (v view) missingLimits() (names []string) {
+	for name, record := range v.limits {
+		if record.holds(v.now) && len(v.rules.LimitsNamed(name)) == 0 {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// findLimit returns the limits with a name, or the override that they have left behind.
+func (v view) findLimit(name string) (NamedLimit, error) {
+	found := v.describeLimit(name, v.limits[name])
+	if found.Missing && found.Override == nil {
+		return NamedLimit{}, v.noSuchLimit(name)
+	}
+	return found, nil
+}
+
+// noSuchLimit returns the error for a name that no limit outside tiers has.
+func (v view) noSuchLimit(name string) error {
+	hasName := func(l *descriptors.Limit) bool { return l.Name == name }
+	isInTier := slices.ContainsFunc(v.rules.Tiers, func(t *descriptors.Tier) bool { return slices.ContainsFunc(t.Limits, hasName) })
+	if isInTier && name != "" {
+		return refuse(NotFound, "name", "only a tier has a limit of that name; override the tier instead")
+	}
+	return unknownName(NotFound, "name", name, v.rules.LimitNames())
+}
+
+// NamedLimits lists the named limits outside tiers by name, with the overrides whose limits are gone.
+func (r *Registry) NamedLimits(domain string, onlyOverridden bool, q Query) (Page[NamedLimit], error) {
+	return read(r, domain, func(v view) (Page[NamedLimit], error) {
+		p := newPager(q)
+		for _, name := range append(v.rules.LimitNames(), v.missingLimits()...) {
+			isWanted := !onlyOverridden || v.limits[name].holds(v.now)
+			if isWanted && p.finds(name) {
+				p.offer(name)
+			}
+		}
+		return pageOf(p, func(name string) NamedLimit { return v.describeLimit(name, v.limits[name]) }), nil
+	})
+}
+
+// NamedLimit returns the limits with one name.
+func (r *Registry) NamedLimit(domain, name string) (NamedLimit, error) {
+	return read(r, domain, func(v view) (NamedLimit, error) { return v.findLimit(CleanName(name)) })
+}
+
+// OverrideLimit changes the limits with a name until a time. It takes the place of any earlier override.
+func (r *Registry) OverrideLimit(ctx context.Context, domain, name string, given LimitOverride, ifMatch IfMatch) (NamedLimit, error) {
+	record := LimitRecord{Name: CleanName(name), Note: CleanName(given.Note)}
+	var err error
+	record.Expires, err = parseTime("expires_at", given.ExpiresAt)
+	switch {
+	case err != nil:
+		return NamedLimit{}, err
+	case record.Expires == 0:
+		return NamedLimit{}, refuse(Invalid, "expires_at", "an override needs an end; for a lasting change, edit the rules")
+	case !descriptors.ValidName(record.Note):
+		return NamedLimit{}, CheckName("note", record.Note)
+	}
+	return update(ctx, r, domain, func(e *edit) (NamedLimit, error) {
+		namesakes := e.rules.LimitsNamed(record.Name)
+		if len(namesakes) == 0 {
+			return NamedLimit{}, e.noSuchLimit(record.Name)
+		}
+		if record.Expires.Passed(e.now) {
+			return NamedLimit{}, errExpired
+		}
+		override, err := descriptors.ParseLimitOverride(given.Limit, namesakes)
+		if err != nil {
+			return NamedLimit{}, refuse(Invalid, "limit", err.Error())
+		}
+		record.Limit, record.Figures = limitsText([]*descriptors.Limit{override.Edited}), strings.Join(override.Figures, ",")
+		return e.setLimitOverride(record, ifMatch)
+	})
+}
+
+// RevertLimit removes the override of the limits with a name, if they have one.
+func (r *Registry) RevertLimit(ctx context.Context, domain, name string, ifMatch IfMatch) (NamedLimit, error) {
+	return update(ctx, r, domain, func(e *edit) (NamedLimit, error) {
+		found, err := e.findLimit(CleanName(name))
+		if err != nil {
+			return found, err
+		}
+		return e.setLimitOverride(LimitRecord{Name: found.Name}, ifMatch)
+	})
+}
+
+// setLimitOverride stores an override, or its removal if the record has no limit.
+func (e *edit) setLimitOverride(record LimitRecord, ifMatch IfMatch) (NamedLimit, error) {
+	old := e.limits[record.Name]
+	before := e.describeLimit(record.Name, old)
+	err := ifMatch.check(before.ETag)
+	if old.holds(e.now) {
+		err = cmp.Or(err, keepUnreadable(old.Limit, record.Limit))
+	}
+	removesNothing := record.Limit == "" && !old.holds(e.now)
+	if err != nil || removesNothing || record.sameSettings(old) {
+		return before, err
+	}
+	record.Stamp = e.stamp
+	e.out.Limits = append(e.out.Limits, record)
+	entry := e.limitEntry(record)
+	e.audit(entry.Action, entry.Subject, entry.Before, entry.After)
+	return e.describeLimit(record.Name, record), nil
+}
+
+// auditedLimit is the audit trail's view of the limits with a name.
+type auditedLimit struct {
+	// Limits are those in force, one for each rule. If the rules have none, it is the override's own.
+	Limits    []spec.Limit `json:"limits"`
+	ExpiresAt time.Time    `json:"expires_at,omitzero"`
+	Note      string       `json:"note,omitempty"`
+}
+
+func (n NamedLimit) forAudit() json.RawMessage {
+	audited := auditedLimit{Limits: []spec.Limit{}}
+	for _, rule := range n.Rules {
+		audited.Limits = append(audited.Limits, rule.Limit)
+	}
+	if n.Override != nil {
+		audited.ExpiresAt, audited.Note = n.Override.ExpiresAt, n.Override.Note
+	}
+	if n.Override != nil && n.Missing {
+		audited.Limits = append(audited.Limits, n.Override.Limit)
+	}
+	return asJSON(audited)
+}
+
+// limitEntry returns the audit entry for a new record of an override, or the
+// zero Event if neither that nor the stored one is in force.
+func (v view) limitEntry(record LimitRecord) Event {
+	old := v.limits[record.Name]
+	e := Event{Subject: record.Name}
+	switch {
+	case record.holds(v.now):
+		e.Action = "limit.override"
+	case old.holds(v.now):
+		e.Action = "limit.revert"
+	default:
+		return Event{}
+	}
+	e.Before, e.After = v.describeLimit(record.Name, old).forAudit(), v.describeLimit(record.Name, record).forAudit()
+	return e
+}
+
+// reportMissingLimits logs the overrides in force whose limits the rules lack, unless they
+// are the ones that were logged before. It returns their names.
+func (r *Registry) reportMissingLimits(domain string, reported []string) []string {
+	missing, _ := read(r, domain, func(v view) ([]string, error) { return v.missingLimits(), nil })
+	for _, name := range missing {
+		if !slices.Contains(reported, name) {
+			r.options.Log.Warn("a limit has an override, but these rules have no limit of that name; the override does nothing until it is back",
+				"domain", domain, "limit", name)
+		}
+	}
+	return missing
+}
