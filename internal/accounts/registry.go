@@ -34,6 +34,8 @@ type Options struct {
 type Registry struct {
 	options Options
 	feed    feed
+	// ledger is nil if there is no database.
+	ledger Ledger
 	// serving is set once the copy may answer for keys. It never turns false.
 	serving atomic.Bool
 	// refresh asks Run for a poll at once, and takes a channel to close after it.
@@ -84,10 +86,7 @@ func (r *Registry) In(name string) (descriptors.LiveDomain, bool) {
 	if !r.Loaded() {
 		return nil, false
 	}
-	if d := (*r.state().domains.Load())[name]; d != nil {
-		return d, true
-	}
-	return nil, true
+	return stored{r}.In(name)
 }
 
 // Run follows the database until ctx ends.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/explain"
+	"github.com/tollgate-rls/tollgate/internal/quota"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/pkg/suggest"
@@ -34,17 +35,19 @@ type Usage struct {
 
 // LimitUsage is the level of one limit.
 type LimitUsage struct {
-	Name        string    `json:"name"`
-	Scope       string    `json:"scope,omitempty"`
-	Description string    `json:"description"`
-	Unlimited   bool      `json:"unlimited,omitempty"`
-	Shadow      bool      `json:"shadow,omitempty"`
-	Concurrent  bool      `json:"concurrent,omitempty" doc:"Set for a limit on concurrent requests. Its usage is how many are open."`
-	Size        uint64    `json:"size" doc:"Up to 10^15 for a window, and 4294967295 for a bucket."`
-	Usable      uint64    `json:"usable,omitempty" doc:"What remains when nothing is used, if a leaky bucket's max_delay makes that less than its size."`
-	Used        uint64    `json:"used"`
-	Remaining   uint64    `json:"remaining"`
-	ResetAt     time.Time `json:"reset_at,omitzero" doc:"When the whole limit is available again."`
+	Name        string     `json:"name"`
+	Scope       string     `json:"scope,omitempty"`
+	Description string     `json:"description"`
+	Unlimited   bool       `json:"unlimited,omitempty"`
+	Shadow      bool       `json:"shadow,omitempty"`
+	Concurrent  bool       `json:"concurrent,omitempty" doc:"Set for a limit on concurrent requests. Its usage is how many are open."`
+	Size        uint64     `json:"size" doc:"Up to 10^15 for a window, and 4294967295 for a bucket."`
+	Usable      uint64     `json:"usable,omitempty" doc:"What remains when nothing is used, if a leaky bucket's max_delay makes that less than its size."`
+	Used        uint64     `json:"used"`
+	Remaining   uint64     `json:"remaining"`
+	ResetAt     time.Time  `json:"reset_at,omitzero" doc:"When the whole limit is available again."`
+	Quota       bool       `json:"quota,omitempty" doc:"Set for a fixed window of a day or more that an account has from its tier."`
+	Paid        *PaidUsage `json:"paid,omitempty" doc:"Set for a quota with credit or overage. Its used is then what the plan includes, and its remaining has all three."`
 }
 
 // UsageChange sets what is used of the limits with a name, or of all. Zero resets.
@@ -92,7 +95,11 @@ func (r *Registry) Usage(ctx context.Context, client Client) (Usage, error) {
 // measure sends the limits' charges, and returns each limit's level afterwards.
 func (r *Registry) measure(ctx context.Context, limits []explain.ClientLimit) ([]LimitUsage, error) {
 	var charges []ratelimit.Charge
-	for _, limit := range limits {
+	allowances := make([]*quota.Allowance, len(limits))
+	for i, limit := range limits {
+		if allowances[i] = r.allowanceOf(&limit); allowances[i] != nil {
+			allowances[i].Extend(&limit.Charge)
+		}
 		if !limit.Limit.Unlimited {
 			charges = append(charges, limit.Charge)
 		}
@@ -112,6 +119,10 @@ func (r *Registry) measure(ctx context.Context, limits []explain.ClientLimit) ([
 			level.Size, level.Used, level.Remaining = l.Size, result.Used, result.Remaining
 			if usable := ratelimit.Usable(l.Limit); usable < l.Size {
 				level.Usable = usable
+			}
+			level.Quota = limit.IsAccountQuota()
+			if allowances[i] != nil {
+				level.showPaid(allowances[i], &limit.Charge, &result)
 			}
 			resetAtMicros := int64(result.At) + result.ResetAfter.Microseconds()
 			level.ResetAt = Seconds(math.Ceil(float64(resetAtMicros) / 1e6)).Time()
@@ -150,10 +161,13 @@ func (r *Registry) SetUsage(ctx context.Context, client Client, given UsageChang
 	ctx = context.WithoutCancel(ctx)
 	before.Limits, err = r.measure(ctx, limits)
 	if err == nil {
+		set, err = r.setQuotas(ctx, set)
+	}
+	if err == nil {
 		after.Limits, err = r.measure(ctx, set)
 	}
 	if err != nil {
-		return before, maybeMade("Redis", err)
+		return before, maybeMade("the store of usage, or the ledger", err)
 	}
 	return after, r.auditUsage(ctx, client.Domain, before, after)
 }

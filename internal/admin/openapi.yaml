@@ -805,6 +805,12 @@ components:
           type: string
         name:
           type: string
+        paid:
+          $ref: "#/components/schemas/PaidUsage"
+          description: Set for a quota with credit or overage. Its used is then what the plan includes, and its remaining has all three.
+        quota:
+          description: Set for a fixed window of a day or more that an account has from its tier.
+          type: boolean
         remaining:
           format: int64
           minimum: 0
@@ -1109,6 +1115,34 @@ components:
       required:
         - items
         - total
+      type: object
+    PaidUsage:
+      additionalProperties: false
+      properties:
+        credit:
+          description: The credit that is left.
+          format: int64
+          minimum: 0
+          type: integer
+        from_credit:
+          description: The credit that was spent in this window.
+          format: int64
+          minimum: 0
+          type: integer
+        max_overage:
+          description: The tier's, or the account's own cap if that is lower.
+          format: int64
+          minimum: 0
+          type: integer
+        overage:
+          format: int64
+          minimum: 0
+          type: integer
+      required:
+        - from_credit
+        - credit
+        - overage
+        - max_overage
       type: object
     Problem:
       additionalProperties: false

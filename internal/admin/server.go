@@ -8,12 +8,15 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/activity"
+	"github.com/tollgate-rls/tollgate/internal/ledger"
 )
 
 // Replica is the process that a server runs in.
 type Replica struct {
 	Status   func() Status
 	Activity *activity.Recorder
+	// Ledger is nil if the replica has no database.
+	Ledger *ledger.Ledger
 	// Log gets the errors that a caller is not shown.
 	Log *slog.Logger
 }

@@ -68,6 +68,8 @@ type dialect interface {
 	prepareWrite(idle time.Duration) string
 	// lockWriters is the statement that takes the writers' lock, or "" if BEGIN has taken it.
 	lockWriters() string
+	// lockRow is the statement that locks a table's one row, or "" if BEGIN has locked everything.
+	lockRow(table string) string
 	// afterLargeWrite is a statement that tidies up after a large transaction, or "".
 	afterLargeWrite() string
 	// lockSchema keeps other replicas from migrating until unlock is called.

@@ -2,6 +2,7 @@ package database
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -13,12 +14,23 @@ type Table struct {
 	Key, Values []string
 	// KeepOld leaves a row that exists as it is. Otherwise it is replaced.
 	KeepOld bool
+	// AddUpTo, if set, adds the values to those of a row that exists. No sum goes past it, either way.
+	AddUpTo int64
 	// OnlyRaises, if set, is a column. A row is then replaced only by one with a greater value there.
 	OnlyRaises string
 }
 
 // Columns returns all the columns, the key's first, with commas between.
 func (t Table) Columns() string { return strings.Join(slices.Concat(t.Key, t.Values), ", ") }
+
+// newValue returns the expression for a column of a row that exists.
+func (t Table) newValue(column string) string {
+	if t.AddUpTo == 0 {
+		return "excluded." + column
+	}
+	sum := t.Name + "." + column + " + excluded." + column
+	return fmt.Sprintf("CASE WHEN %[1]s > %[2]d THEN %[2]d WHEN %[1]s < -%[2]d THEN -%[2]d ELSE %[1]s END", sum, t.AddUpTo)
+}
 
 // Upserter writes many rows to one table, several to a statement. The next rows
 // are gathered while the database writes the last.
@@ -85,7 +97,7 @@ func (u *Upserter) statement(rows string) string {
 	if !u.table.KeepOld {
 		assignments := make([]string, len(u.table.Values))
 		for i, column := range u.table.Values {
-			assignments[i] = column + " = excluded." + column
+			assignments[i] = column + " = " + u.table.newValue(column)
 		}
 		onConflict = "UPDATE SET " + strings.Join(assignments, ", ")
 	}

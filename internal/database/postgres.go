@@ -132,6 +132,8 @@ func (postgres) lockWriters() string {
 	return fmt.Sprintf("SELECT pg_advisory_xact_lock(%d); SET LOCAL lock_timeout = %d", int64(writersLock), rowWait.Milliseconds())
 }
 
+func (postgres) lockRow(table string) string { return "SELECT 1 FROM " + table + " FOR UPDATE" }
+
 // lockSchema takes an advisory lock, or fails with [ErrBusy]. The lock belongs to a
 // transaction that stays open, because a session's lock would be lost behind PgBouncer.
 func (p postgres) lockSchema(ctx context.Context, db *DB) (unlock func(), err error) {

@@ -73,11 +73,11 @@ func (sqliteFile) nowMicros() string                 { return "CAST(unixepoch('s
 func (sqliteFile) rowsPerInsert() int                { return 100 }
 func (sqliteFile) prepareWrite(time.Duration) string { return "" }
 func (sqliteFile) lockWriters() string               { return "" }
+func (sqliteFile) lockRow(string) string             { return "" }
 
 // placeholder has no number, because SQLite searches a list for each numbered one.
 func (sqliteFile) placeholder(int) string { return "?" }
 
-// lockSchema locks a file beside the database, or fails with [ErrBusy].
 // afterLargeWrite empties the log, which would otherwise delay the next change by a second.
 func (sqliteFile) afterLargeWrite() string { return "PRAGMA wal_checkpoint(TRUNCATE)" }
 
@@ -86,6 +86,7 @@ func (sqliteFile) rowsToInsert(values []any, width int) (clause string, args []a
 	return "VALUES " + row + strings.Repeat(","+row, len(values)/width-1), values
 }
 
+// lockSchema locks a file beside the database, or fails with [ErrBusy].
 func (f sqliteFile) lockSchema(context.Context, *DB) (unlock func(), err error) {
 	lock := flock.New(f.path + ".lock")
 	locked, err := lock.TryLock()

@@ -20,6 +20,11 @@ func (tx *Tx) LockWriters(ctx context.Context) error {
 	return tx.execIfAny(ctx, tx.dialect.lockWriters())
 }
 
+// LockRow is like [Tx.LockWriters], for a lock of its own: the one row of a table.
+func (tx *Tx) LockRow(ctx context.Context, table string) error {
+	return tx.execIfAny(ctx, tx.dialect.lockRow(table))
+}
+
 // execIfAny runs a statement, unless it is "".
 func (s *Session) execIfAny(ctx context.Context, statement string) error {
 	if statement == "" {
@@ -47,6 +52,11 @@ func (db *DB) WriteLarge(ctx context.Context, write func(*Tx) error) error {
 	}
 	_ = db.execIfAny(ctx, db.dialect.afterLargeWrite()) // otherwise a later write does the work
 	return nil
+}
+
+// WriteLong is [DB.Write] with the timeouts of [DB.WriteLarge], for a transaction that may work for many seconds.
+func (db *DB) WriteLong(ctx context.Context, write func(*Tx) error) error {
+	return db.write(ctx, largeTimeout, write)
 }
 
 // write waits for one of this replica's maxWriters places, and then runs a write transaction.

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -51,12 +52,13 @@ func TestTheCostOfAnUnlimitedAccountIsBilled(t *testing.T) {
 	f.report(f.admitter, reportOf(served, "200", 50_000), engine.Duplicate)
 	f.report(f.reporter, reportOf(f.admit(unlimited), "none"), engine.Settled)
 
-	want := []receipt.Settlement{{Account: "globex", Scope: "tokens", Cost: 50_000, Reported: true}}
-	if got := f.reports[0].Settlements; !slices.Equal(got, want) || f.billed() != 50_300 {
+	want := []receipt.Settlement{{Account: "globex", KeyID: descriptors.DigestOf("sk_metered").ID(), Scope: "tokens", Cost: 50_000, Reported: true}}
+	if got := f.reports[0].Settlements; !reflect.DeepEqual(got, want) || f.billed() != 50_300 {
 		t.Errorf("the first report settled %+v, and all add up to %d", got, f.billed())
 	}
-	if text := f.admit("api api_key=sk_metered"); text != "" {
-		t.Errorf("a request with no reported cost got the receipt %q", text)
+	f.report(f.reporter, reportOf(f.admit("api api_key=sk_metered"), "502"), engine.Settled)
+	if got := f.reports[len(f.reports)-1].Settlements; len(got) != 1 || !got[0].Refunded || got[0].Cost != 1 {
+		t.Errorf("a failed request settled %+v", got)
 	}
 }
 

@@ -28,10 +28,14 @@ type Decision struct {
 	Wait time.Duration
 	// Receipt is set if the request is admitted and may owe a report.
 	Receipt string
+	// Exhausted is set if a quota of a tier refused the request.
+	Exhausted Exhausted
 	Summary
 
 	// recorded is Results or, if the store failed, what its fallback recorded instead.
 	recorded []ratelimit.Result
+	// paid has an item for each charge of a quota with credit or overage.
+	paid []paidCharge
 }
 
 // Summary is what became of a request as a whole. A decision and its event have the same one.
@@ -73,27 +77,27 @@ func (d *Decision) applyRefusalOfRules() {
 	}
 }
 
-// findRefusingName returns the label of the rule that refused the request, or
-// else the name of the limit with the wait that the client is told.
-func (d *Decision) findRefusingName() string {
+// findRefusingLimit returns the label of the rule that refused the request, or
+// else the name of the limit with the wait that the client is told, and what ran out if that is a quota.
+func (d *Decision) findRefusingLimit() (name string, _ Exhausted) {
 	if d.Reason == "" {
-		return ""
+		return "", ""
 	}
 	for i := range d.Matches {
 		match := &d.Matches[i]
 		if match.Outcome == d.Refusal {
-			return match.Label()
+			return match.Label(), ""
 		}
 		if d.Reason != OverLimit || match.Shadow() {
 			continue
 		}
 		for charge := match.From; charge < match.To; charge++ {
 			if d.Results[charge].RetryAfter == d.Wait {
-				return d.LimitName(match, charge)
+				return d.LimitName(match, charge), d.exhaustedBy(match, charge)
 			}
 		}
 	}
-	return ""
+	return "", ""
 }
 
 // findClient returns the account, key and tier of the first match that has an account.

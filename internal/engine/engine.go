@@ -26,6 +26,8 @@ type Engine struct {
 	// Live has the accounts, keys, overrides and ranges that apply on top of the rules. It may be nil.
 	Live  descriptors.Live
 	Store ratelimit.Store
+	// Ledger is told what accounts use. It may be nil.
+	Ledger Ledger
 	// Clock dates the events. Nil is the machine's.
 	Clock clock.Clock
 	Log   *slog.Logger
@@ -50,7 +52,7 @@ type Engine struct {
 // Envoy lets a request through when a call fails.
 func (e *Engine) Decide(ctx context.Context, request *descriptors.Request, d *Decision) error {
 	start := time.Now()
-	*d = Decision{Plan: d.Plan, Summary: Summary{Time: e.timeOfDay(start), Shadow: e.Shadow}}
+	*d = Decision{Plan: d.Plan, paid: d.paid[:0], Summary: Summary{Time: e.timeOfDay(start), Shadow: e.Shadow}}
 
 	e.Rules().Plan(request, e.Live, &d.Plan)
 	if d.Reports > 0 {
@@ -59,11 +61,12 @@ func (e *Engine) Decide(ctx context.Context, request *descriptors.Request, d *De
 	if d.OnlyReports() {
 		return nil
 	}
+	e.extendPaidQuotas(d)
 	if err := e.spend(ctx, d); err != nil {
 		return err
 	}
 	d.applyRefusalOfRules()
-	d.RefusedBy = d.findRefusingName()
+	d.RefusedBy, d.Exhausted = d.findRefusingLimit()
 	d.Account, d.KeyID, d.Tier = d.findClient()
 	d.Took = time.Since(start)
 
@@ -77,6 +80,7 @@ func (e *Engine) Decide(ctx context.Context, request *descriptors.Request, d *De
 		e.issueReceipt(d)
 	}
 
+	e.recordUses(d)
 	event := d.Event()
 	for _, observe := range e.Observers {
 		observe(ctx, event)
@@ -119,6 +123,7 @@ func (e *Engine) spend(ctx context.Context, d *Decision) error {
 
 	d.Results, d.recorded = results, results
 	d.Degraded = results[0].Degraded
+	d.endHopelessWaits()
 	d.Wait = ratelimit.RetryAfter(d.Charges, results)
 	if d.Wait > 0 {
 		d.Reason = OverLimit

@@ -1,6 +1,10 @@
 package engine
 
-import "github.com/tollgate-rls/tollgate/pkg/descriptors"
+import (
+	"slices"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+)
 
 // Event tells of one decision. It is a value that its reader may keep.
 //
@@ -131,6 +135,19 @@ func (l *shortList[Item]) resize(length int) []Item {
 		l.long = make([]Item, length)
 	}
 	return l.items()
+}
+
+// add appends an item. No copy of the list may have been made yet.
+func (l *shortList[Item]) add(item Item) {
+	switch {
+	case l.length < shortLength:
+		l.short[l.length] = item
+	case l.length == shortLength:
+		l.long = append(slices.Clone(l.short[:]), item)
+	default:
+		l.long = append(l.long, item)
+	}
+	l.length++
 }
 
 func (l *shortList[Item]) items() []Item {

@@ -80,7 +80,7 @@ func (e *Engine) settleReports(ctx context.Context, request *descriptors.Request
 		if d.Domain != nil {
 			event.Domain = d.Domain.Name
 		}
-		event.Result = e.settle(ctx, request.Domain, &reports[i], &event)
+		event.Result = e.settle(ctx, request.Domain, d.Domain, &reports[i], &event)
 		for _, observe := range e.ReportObservers {
 			observe(ctx, event)
 		}
@@ -88,8 +88,8 @@ func (e *Engine) settleReports(ctx context.Context, request *descriptors.Request
 	}
 }
 
-// settle carries out one report, and tells event what it did.
-func (e *Engine) settle(ctx context.Context, domain string, report *receipt.Report, event *ReportEvent) ReportResult {
+// settle carries out one report, and tells event what it did. rules is nil if the domain has none.
+func (e *Engine) settle(ctx context.Context, domain string, rules *descriptors.Domain, report *receipt.Report, event *ReportEvent) ReportResult {
 	r, err := receipt.Parse(report.Receipt)
 	switch {
 	case err != nil:
@@ -115,11 +115,13 @@ func (e *Engine) settle(ctx context.Context, domain string, report *receipt.Repo
 
 	event.AdmittedAt, event.Status, event.Settlements = r.AdmittedAt, report.Status, outcome.Settlements
 	event.Degraded = marks == nil || marks[0].Degraded
+	scopes := e.settledScopes(rules, &outcome)
 	if len(outcome.Charges) > 0 {
 		results := e.record(ctx, outcome.Charges)
 		event.ExpiredLeases = countExpired(results)
 		event.Degraded = event.Degraded || results == nil || results[0].Degraded
 	}
+	e.recordReport(event, scopes, marks)
 	return Settled
 }
 

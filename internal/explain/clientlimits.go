@@ -15,31 +15,38 @@ type ClientLimit struct {
 	Limit *descriptors.Limit
 	// Charge costs nothing. It has no key if the limit is unlimited.
 	Charge ratelimit.Charge
+	// Domain and Account are set if the limit is of an account's tier, or of one of its keys.
+	Domain, Account string
+}
+
+// IsAccountQuota reports whether the limit is a quota that the ledger keeps.
+func (c *ClientLimit) IsAccountQuota() bool {
+	return c.Account != "" && !c.Limit.Unlimited && !c.Charge.Shadow && descriptors.IsQuota(c.Limit.Limit)
 }
 
 // DescriptorLimits returns what a descriptor of at most [descriptors.MaxEntries]
 // entries reaches, and its limits. An address in a live range still has its limits here.
 func DescriptorLimits(domain *descriptors.Domain, entries []descriptors.Entry, live descriptors.Live) (descriptors.Match, []ClientLimit) {
 	matches := domain.MatchDescriptor(entries, live)
-	return matches[0], clientLimits(matches)
+	return matches[0], clientLimits(domain, matches)
 }
 
 // AccountLimits returns the limits that an account has from its tier, in all
 // scopes and whether or not it is suspended.
 func AccountLimits(domain *descriptors.Domain, account string, live descriptors.Live) []ClientLimit {
-	return distinctLimits(domain.MatchAccount(account, live))
+	return distinctLimits(domain, domain.MatchAccount(account, live))
 }
 
 // KeyLimits returns the limits that an API key has of its own, in all scopes.
 func KeyLimits(domain *descriptors.Domain, key descriptors.Digest, live descriptors.Live) []ClientLimit {
 	isAccounts := func(limit ClientLimit) bool { return !limit.Limit.OfKey }
-	return slices.DeleteFunc(distinctLimits(domain.MatchKey(key, live)), isAccounts)
+	return slices.DeleteFunc(distinctLimits(domain, domain.MatchKey(key, live)), isAccounts)
 }
 
 // distinctLimits lists each usage once, although several rules may lead to it.
-func distinctLimits(matches []descriptors.Match) []ClientLimit {
+func distinctLimits(domain *descriptors.Domain, matches []descriptors.Match) []ClientLimit {
 	var distinct []ClientLimit
-	for _, limit := range clientLimits(matches) {
+	for _, limit := range clientLimits(domain, matches) {
 		same := func(other ClientLimit) bool { return other.Limit == limit.Limit && other.Charge == limit.Charge }
 		if !slices.ContainsFunc(distinct, same) {
 			distinct = append(distinct, limit)
@@ -48,7 +55,7 @@ func distinctLimits(matches []descriptors.Match) []ClientLimit {
 	return distinct
 }
 
-func clientLimits(matches []descriptors.Match) []ClientLimit {
+func clientLimits(domain *descriptors.Domain, matches []descriptors.Match) []ClientLimit {
 	var limits []ClientLimit
 	for i := range matches {
 		m := &matches[i]
@@ -57,7 +64,11 @@ func clientLimits(matches []descriptors.Match) []ClientLimit {
 			if !l.Unlimited {
 				charge = m.Charge(l)
 			}
-			limits = append(limits, ClientLimit{Name: cmp.Or(l.Name, m.Label()), Limit: l, Charge: charge})
+			limit := ClientLimit{Name: cmp.Or(l.Name, m.Label()), Limit: l, Charge: charge}
+			if m.OnAccountTier() {
+				limit.Domain, limit.Account = domain.Name, m.Account
+			}
+			limits = append(limits, limit)
 		}
 	}
 	return limits

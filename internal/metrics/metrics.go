@@ -75,6 +75,11 @@ func (m *Metrics) Gauge(name, help string, read func() float64) {
 	m.factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, read)
 }
 
+// Counter adds a counter that is read at each scrape.
+func (m *Metrics) Counter(name, help string, read func() uint64) {
+	m.factory.NewCounterFunc(prometheus.CounterOpts{Name: name, Help: help}, func() float64 { return float64(read()) })
+}
+
 // Flag adds a gauge that is 1 or 0.
 func (m *Metrics) Flag(name, help string, read func() bool) {
 	m.Gauge(name, help, func() float64 {

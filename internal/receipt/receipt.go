@@ -32,8 +32,9 @@ type part struct {
 	// account is "" for a client that has none, and scope for limits that name none.
 	account, scope string
 	owner          descriptors.Owner
-	// ofKey is the id of the API key whose own limits the items are, or "" if they are the owner's.
-	ofKey string
+	// keyID is that of the account's API key. ofKey is set if the items are that key's own limits.
+	keyID string
+	ofKey bool
 	// shadow and protected are as in [ratelimit.Charge].
 	shadow, protected bool
 	// reported is set if cost is a reserve.
@@ -42,7 +43,7 @@ type part struct {
 	refundOn descriptors.Statuses
 	// buckets is the group of the part's buckets, or nil if it has none.
 	buckets *ratelimit.Group
-	// items is empty if the part has a reported cost that no limit counts.
+	// items is empty if the part has a cost that only the ledger counts.
 	items []item
 }
 
@@ -79,7 +80,7 @@ func (i *Issuer) Issue(plan *descriptors.Plan, results []ratelimit.Result, admit
 			continue
 		}
 		p := partOf(plan, m, results, false)
-		if len(p.items) > 0 || m.OwesCost() {
+		if len(p.items) > 0 || m.ReportMayChangeCost() {
 			r.parts = append(r.parts, p)
 		}
 		if len(m.KeyLimits()) == 0 {
@@ -87,7 +88,6 @@ func (i *Issuer) Issue(plan *descriptors.Plan, results []ratelimit.Result, admit
 		}
 		keyPart := partOf(plan, m, results, true)
 		if len(keyPart.items) > 0 {
-			keyPart.ofKey = m.KeyID
 			r.parts = append(r.parts, keyPart)
 		}
 	}
@@ -103,9 +103,12 @@ func (i *Issuer) Issue(plan *descriptors.Plan, results []ratelimit.Result, admit
 // partOf returns those charges of a match that a report may change: either those
 // against its API key's own limits, or the others.
 func partOf(plan *descriptors.Plan, m *descriptors.Match, results []ratelimit.Result, ofKey bool) part {
-	p := part{account: m.Account, owner: m.Owner(), reported: m.CostIsReported, refundOn: m.Charging().RefundOn}
+	p := part{account: m.Account, keyID: m.KeyID, ofKey: ofKey, owner: m.Owner(), reported: m.CostIsReported, refundOn: m.Charging().RefundOn}
+	if p.reported || m.ReportMayChangeCost() {
+		p.scope, p.shadow, p.cost = m.Rule.Scope, m.Shadow(), m.Cost
+	}
 	if p.reported {
-		p.scope, p.shadow, p.cost = m.Rule.Scope, m.Shadow(), m.Charging().Reserve
+		p.cost = m.Charging().Reserve
 	}
 	for n := m.From; n < m.To; n++ {
 		if plan.Limits[n].OfKey != ofKey {

@@ -10,7 +10,7 @@ import (
 // Settlement is what a report made of one scope's cost. It shares no memory with the report.
 type Settlement struct {
 	// Account is "" for a client that has none, and Scope for limits that name none.
-	Account, Scope string
+	Account, KeyID, Scope string
 	// Cost is what the request cost in the end.
 	Cost uint64
 	// CountedBefore is the Cost of an earlier settlement that this one replaces: a reserve that
@@ -24,6 +24,16 @@ type Settlement struct {
 	Refunded bool
 	// Shadow is set if the limits only count.
 	Shadow bool
+	// Quotas are the counts that the cost goes to.
+	Quotas []Quota
+}
+
+// Quota is the count of a quota that a request was charged to.
+type Quota struct {
+	Key   string
+	Limit ratelimit.Limit
+	// ChargedAt is the store's time of the admission.
+	ChargedAt ratelimit.Time
 }
 
 // Outcome is what a report comes to.
@@ -58,16 +68,39 @@ func (r *Receipt) Settle(report *Report, claims Claims, marks []ratelimit.Result
 		}
 		outcome.IsNew = true
 		outcome.Charges = p.appendCosts(outcome.Charges, &s)
-		if p.ofKey == "" { // a key's limits count the same cost as its account's, which is told once
-			outcome.Settlements = append(outcome.Settlements, s)
-		}
+		outcome.tell(p, s)
 	}
 	return outcome
 }
 
+// tell adds a part's settlement. A key's limits count the same cost as its account's, whose
+// part comes before, so only their quotas are added.
+func (o *Outcome) tell(p *part, s Settlement) {
+	if !p.ofKey {
+		o.Settlements = append(o.Settlements, s)
+	}
+	if len(o.Settlements) == 0 || p.shadow {
+		return
+	}
+	last := &o.Settlements[len(o.Settlements)-1]
+	for i := range p.items {
+		if it := &p.items[i]; descriptors.IsQuota(it.limit) {
+			last.Quotas = append(last.Quotas, Quota{Key: p.storeKey(it), Limit: it.limit, ChargedAt: it.at})
+		}
+	}
+}
+
+// storeKey returns the key of an item's usage.
+func (p *part) storeKey(it *item) string {
+	if p.ofKey {
+		return p.owner.Key(it.limit, p.scope, p.keyID, p.shadow)
+	}
+	return p.owner.Key(it.limit, p.scope, "", p.shadow)
+}
+
 func (p *part) settlement(report *Report) Settlement {
 	s := Settlement{
-		Account: p.account, Scope: p.scope, Cost: p.cost, Reported: p.reported,
+		Account: p.account, KeyID: p.keyID, Scope: p.scope, Cost: p.cost, Reported: p.reported,
 		Refunded: p.refundOn.Has(report.Status), Shadow: p.shadow,
 	}
 	cost, hasCost := report.costIn(p.scope)
@@ -120,7 +153,7 @@ func (p *part) appendCosts(charges []ratelimit.Charge, s *Settlement) []ratelimi
 
 func (p *part) charge(it *item, cost uint64) ratelimit.Charge {
 	c := ratelimit.Charge{
-		Key: p.owner.Key(it.limit, p.scope, p.ofKey, p.shadow), Limit: it.limit, Cost: cost,
+		Key: p.storeKey(it), Limit: it.limit, Cost: cost,
 		// Nothing can refuse a report, and this keeps a store from treating it as refused.
 		Shadow: true, Protected: p.protected,
 	}

@@ -3,9 +3,11 @@ package receipt
 import (
 	"encoding/base64"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"hash/crc32"
 	"math"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -68,12 +70,11 @@ func (r *Receipt) String() string {
 }
 
 func (p *part) appendTo(b []byte, admittedAt ratelimit.Time) []byte {
-	b = append(b, flagIf(p.shadow, flagShadow)|flagIf(p.protected, flagProtected)|flagIf(p.reported, flagReported)|flagIf(p.ofKey != "", flagOfKey))
+	b = append(b, flagIf(p.shadow, flagShadow)|flagIf(p.protected, flagProtected)|flagIf(p.reported, flagReported)|flagIf(p.ofKey, flagOfKey))
 	b = append(b, p.owner[:]...)
 	b = appendText(appendText(b, p.account), p.scope)
-	if p.ofKey != "" {
-		b = appendText(b, p.ofKey)
-	}
+	b = appendNumbers(b, uint64(hex.DecodedLen(len(p.keyID))))
+	b, _ = hex.AppendDecode(b, []byte(p.keyID)) // a key's id is hex
 	b = appendNumbers(b, p.cost, uint64(len(p.refundOn)))
 	for _, status := range p.refundOn {
 		b = appendNumbers(b, uint64(status))
@@ -132,7 +133,7 @@ func Parse(text string) (*Receipt, error) {
 		p := in.part(admittedAt)
 		r.parts = append(r.parts, p)
 		charges += len(p.items)
-		hasEffect := len(p.items) > 0 || p.reported
+		hasEffect := len(p.items) > 0 || p.reported || len(p.refundOn) > 0
 		in.require(hasEffect && charges <= ratelimit.MaxCharges && len(r.parts) < ratelimit.MaxCharges)
 	}
 	if in.damaged || len(r.parts) == 0 {
@@ -187,7 +188,7 @@ func (in *reader) timeNear(other ratelimit.Time) ratelimit.Time {
 
 func (in *reader) name() string {
 	name := string(in.bytes(int(in.number(2 * descriptors.MaxNameBytes)))) // folding a scope's name can lengthen it
-	in.require(utf8.ValidString(name))
+	in.require(utf8.ValidString(name) && !strings.ContainsRune(name, 0))   // the database takes no other text
 	return name
 }
 
@@ -199,9 +200,8 @@ func (in *reader) part(admittedAt ratelimit.Time) (p part) {
 	copy(p.owner[:], in.bytes(len(p.owner)))
 	p.account = in.name()
 	p.scope = in.name()
-	if flags&flagOfKey != 0 {
-		p.ofKey = in.name()
-	}
+	p.keyID = hex.EncodeToString(in.bytes(int(in.number(uint64(len(descriptors.Digest{}))))))
+	p.ofKey = flags&flagOfKey != 0
 	p.cost = in.number(math.MaxUint64)
 	for range in.number(mostStatuses) {
 		p.refundOn = append(p.refundOn, uint16(in.number(mostStatuses)))

@@ -69,7 +69,7 @@ func TestAStatusShowsTheTightestLimit(t *testing.T) {
 		{'code':'OVER_LIMIT','currentLimit':{'name':'daily','requestsPerUnit':3,'unit':'DAY'},'durationUntilReset':'86397s'}],
 		'responseHeadersToAdd':[{'key':'retry-after','value':'86397'},`+problemType+`],
 		'dynamicMetadata':{'reason':'over_limit','limit':'daily',`+customer+`}}`,
-		`{'title':'Rate limit exceeded','reason':'over_limit','limit':'daily','retry_after':86397}`)
+		`{'title':'Rate limit exceeded','reason':'over_limit','limit':'daily','exhausted':'quota','retry_after':86397}`)
 }
 
 func TestAWindowOfSeveralUnitsShowsNoUnitAndANameCannotBreakAHeader(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/accounts/transfer"
 	"github.com/tollgate-rls/tollgate/internal/database"
+	"github.com/tollgate-rls/tollgate/internal/ledger"
 	"github.com/tollgate-rls/tollgate/internal/redisconn"
 )
 
@@ -32,6 +33,8 @@ type accountLoader struct {
 	// db is nil if the replica has no database.
 	db       *database.DB
 	registry *accounts.Registry
+	// ledger is nil if db is.
+	ledger *ledger.Ledger
 	// takeover imports the accounts of format 1.
 	takeover transfer.Takeover
 	// claim notes in Redis which database this replica uses. It is nil without Redis.
@@ -52,9 +55,6 @@ type accountLoader struct {
 // run loads the accounts, closes loaded, and follows their changes until ctx ends.
 // It returns an error if the replica must stop.
 func (l *accountLoader) run(ctx context.Context, loaded chan<- struct{}) error {
-	if l.db != nil {
-		defer func() { _ = l.db.Close() }()
-	}
 	l.onlyRedisIsMissing.Store(l.db == nil)
 	checked, err := l.load(ctx)
 	if err != nil || ctx.Err() != nil {
@@ -66,6 +66,9 @@ func (l *accountLoader) run(ctx context.Context, loaded chan<- struct{}) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var following sync.WaitGroup
 	following.Go(func() { l.registry.Run(ctx) })
+	if l.ledger != nil {
+		following.Go(func() { l.ledger.Run(ctx) })
+	}
 	defer following.Wait()
 	defer cancel()
 	return l.keepChecking(ctx, checked)
@@ -107,7 +110,7 @@ func (l *accountLoader) load(ctx context.Context) (checked bool, _ error) {
 	}
 }
 
-// readDatabase migrates the database, unless that is done, and brings the accounts up to date.
+// readDatabase migrates the database, unless that is done, brings the accounts up to date, and opens the ledger.
 func (l *accountLoader) readDatabase(ctx context.Context) (err error) {
 	if l.db == nil {
 		return nil
@@ -119,7 +122,10 @@ func (l *accountLoader) readDatabase(ctx context.Context) (err error) {
 		}
 		l.takeover.DatabaseID = id
 	}
-	return l.registry.Sync(ctx)
+	if err := l.registry.Sync(ctx); err != nil {
+		return err
+	}
+	return l.ledger.Open(ctx)
 }
 
 // databaseErr returns why the accounts could not be loaded from the database, or nil.

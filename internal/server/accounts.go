@@ -11,10 +11,10 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/accounts/transfer"
 	"github.com/tollgate-rls/tollgate/internal/admin"
 	"github.com/tollgate-rls/tollgate/internal/engine"
+	"github.com/tollgate-rls/tollgate/internal/ledger"
 	"github.com/tollgate-rls/tollgate/internal/metrics"
+	"github.com/tollgate-rls/tollgate/internal/notify"
 	"github.com/tollgate-rls/tollgate/internal/redisconn"
-	"github.com/tollgate-rls/tollgate/internal/settings"
-	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 
@@ -29,11 +29,12 @@ type runningAccounts struct {
 	rules    func() *descriptors.Rules
 }
 
-// startAccounts loads the accounts and follows their changes.
+// startAccounts loads the accounts, follows their changes, and keeps their ledger.
 func startAccounts(
-	chosen chosenDatabase, stateDir StateDir, origins settings.Origins, rules func() *descriptors.Rules,
-	store *usageStore, now clock.Clock, counts *metrics.Metrics, tasks *tasks, log *slog.Logger,
+	options Options, chosen chosenDatabase, rules func() *descriptors.Rules,
+	store *usageStore, outbox *notify.Outbox, counts *metrics.Metrics, tasks *tasks,
 ) (*runningAccounts, error) {
+	stateDir, origins, now, log := options.Settings.StateDir, options.Origins, options.Clock, options.Log
 	registry := accounts.New(accounts.Options{
 		Database: chosen.db, NoDatabase: chosen.advice, Rules: rules, Usage: store.strict, Clock: now, Log: log,
 	})
@@ -44,6 +45,13 @@ func startAccounts(
 	}
 	if chosen.db != nil {
 		loader.takeover.Registry = registry
+		loader.ledger = newLedger(ledger.Options{
+			Database: chosen.db, Rules: rules, Live: registry.Stored(), Store: store.strict, Owes: store.owes,
+			Outbox: outbox, Retention: ledger.Retention(options.Settings.Ledger), Clock: now, Log: log,
+		}, counts)
+		registry.UseLedger(loader.ledger)
+		// By then the fallback has given Redis all that it ever will.
+		tasks.atEnd(loader.ledger.Close)
 	}
 	if store.redis != nil {
 		loader.claim = func(ctx context.Context, databaseID string) error {

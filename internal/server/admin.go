@@ -14,7 +14,6 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/activerules"
-	"github.com/tollgate-rls/tollgate/internal/activity"
 	"github.com/tollgate-rls/tollgate/internal/admin"
 	"github.com/tollgate-rls/tollgate/internal/dashboard"
 	"github.com/tollgate-rls/tollgate/internal/settings"
@@ -59,10 +58,8 @@ func openAdminPort(given AdminSettings, origins settings.Origins, stateDir State
 }
 
 // serve answers on the port until stop is called, which lets the calls in flight finish.
-func (p *adminPort) serve(
-	registry *accounts.Registry, recorder *activity.Recorder, status func() admin.Status, tasks *tasks, log *slog.Logger,
-) (stop func()) {
-	api := admin.NewServer(registry, admin.Replica{Activity: recorder, Status: status, Log: log}, p.tokens)
+func (p *adminPort) serve(registry *accounts.Registry, replica admin.Replica, tasks *tasks, log *slog.Logger) (stop func()) {
+	api := admin.NewServer(registry, replica, p.tokens)
 	api.HandleProfiles()
 	dashboard.Mount(api)
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/activerules"
 	"github.com/tollgate-rls/tollgate/internal/activity"
+	"github.com/tollgate-rls/tollgate/internal/admin"
 	"github.com/tollgate-rls/tollgate/internal/debugport"
 	"github.com/tollgate-rls/tollgate/internal/engine"
 	"github.com/tollgate-rls/tollgate/internal/metrics"
@@ -48,6 +49,9 @@ type Console struct {
 func Run(ctx context.Context, options Options) error {
 	given, origins, log := options.Settings, options.Origins, options.Log
 
+	if err := given.Ledger.check(origins); err != nil {
+		return err
+	}
 	tasks := newTasks(ctx)
 	defer tasks.stop()
 
@@ -84,7 +88,10 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	live, err := startAccounts(chosen, given.StateDir, origins, inForce.Rules, store, options.Clock, counts, tasks, log)
+	if chosen.db != nil {
+		tasks.atEnd(func() { _ = chosen.db.Close() })
+	}
+	live, err := startAccounts(options, chosen, inForce.Rules, store, nil, counts, tasks)
 	if err != nil {
 		return err
 	}
@@ -103,6 +110,9 @@ func Run(ctx context.Context, options Options) error {
 		AllowWithoutStore: given.Store.OnFailure == "allow",
 		Shadow:            given.Shadow,
 	}
+	if live.loader.ledger != nil {
+		decider.Ledger = live.loader.ledger
+	}
 	if given.Shadow {
 		log.Warn("shadow mode: nothing is refused, not even unknown keys and denied addresses")
 	}
@@ -113,7 +123,7 @@ func Run(ctx context.Context, options Options) error {
 	}
 	if adminPort != nil {
 		status := replicaStatus(options.Clock.Now(), given.Shadow, store.status, inForce, live)
-		stopAdmin := adminPort.serve(registry, recorder, status, tasks, log)
+		stopAdmin := adminPort.serve(registry, admin.Replica{Activity: recorder, Status: status, Ledger: live.loader.ledger, Log: log}, tasks, log)
 		defer stopAdmin()
 	}
 

@@ -33,6 +33,7 @@ type Settings struct {
 	Rules            RuleSettings
 	Store            StoreSettings
 	Database         DatabaseSettings
+	Ledger           LedgerSettings
 	Listeners        ListenerSettings
 	Admin            AdminSettings
 	StateDir         StateDir
@@ -51,6 +52,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	s.Rules.addFlags(flags)
 	s.Store.addFlags(flags)
 	s.Database.addFlags(flags)
+	s.Ledger.addFlags(flags)
 	s.Listeners.addFlags(flags)
 	s.Admin.addFlags(flags)
 	s.StateDir.AddFlag(flags)

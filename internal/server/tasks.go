@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"slices"
 	"sync"
 )
 
@@ -14,6 +15,8 @@ type tasks struct {
 	running sync.WaitGroup
 	// failed has the first error for which the replica must stop.
 	failed chan error
+	// closers run when all tasks have returned, the last one first.
+	closers []func()
 }
 
 // newTasks returns a group that only stop ends. It outlives ctx, because the
@@ -28,6 +31,9 @@ func (t *tasks) start(task func(context.Context)) {
 	t.running.Go(func() { task(t.ctx) })
 }
 
+// atEnd adds a function to run when all tasks have returned. The one added last runs first.
+func (t *tasks) atEnd(closer func()) { t.closers = append(t.closers, closer) }
+
 // fail stops the replica with an error, unless that is nil.
 func (t *tasks) fail(err error) {
 	if err == nil {
@@ -39,8 +45,11 @@ func (t *tasks) fail(err error) {
 	}
 }
 
-// stop ends the tasks and waits for them.
+// stop ends the tasks and waits for them, and then runs the closers.
 func (t *tasks) stop() {
 	t.cancel()
 	t.running.Wait()
+	for _, closer := range slices.Backward(t.closers) {
+		closer()
+	}
 }

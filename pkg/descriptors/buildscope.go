@@ -81,10 +81,11 @@ func (b *domainBuilder) checkScopeHasEffect(id string, item *scopeItem, limits [
 	}
 	refundsSomething := len(item.charging.RefundOn) > 0
 	hasQuota := slices.ContainsFunc(limits, func(l *Limit) bool { return !l.Unlimited && IsQuota(l.Limit) })
+	hasLedger := slices.ContainsFunc(b.domain.keyRules, func(r *Rule) bool { return ScopeID(r.Scope) == id })
 	switch {
 	case !refundsSomething && origin.Has("refund_on"):
 		b.Warnf(origin.Key("refund_on").At, "refund_on has no effect: it lists no status")
-	case refundsSomething && !hasQuota:
+	case refundsSomething && !hasQuota && !hasLedger:
 		b.Warnf(origin.Key("refund_on").At,
 			"refund_on has no effect: it gives back only fixed windows of a day or more, and no tier has one in scope %q", id)
 	}

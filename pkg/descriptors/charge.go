@@ -1,7 +1,6 @@
 package descriptors
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
@@ -67,7 +66,8 @@ func (p *Plan) chargeMatch(i int, request *Request, replaced *NameSet, isReport 
 	charging := m.Charging()
 	// A descriptor that brings a cost needs no report. A cost of 0 only says that it is not known yet.
 	m.CostIsReported = charging.Reported && descriptor.Cost == 0 && !descriptor.Refund
-	p.NeedsReceipt = p.NeedsReceipt || m.OwesCost()
+	m.Cost, m.IsRefund = request.CostOf(descriptor), descriptor.Refund
+	p.NeedsReceipt = p.NeedsReceipt || m.ReportMayChangeCost()
 	m.From = len(p.Charges)
 	for l := range m.AllLimits {
 		if l.Unlimited {
@@ -86,9 +86,8 @@ func (p *Plan) chargeMatch(i int, request *Request, replaced *NameSet, isReport 
 		p.Limits = append(p.Limits, l)
 
 		charge := &p.Charges[len(p.Charges)-1]
-		charge.Cost = uint64(cmp.Or(request.Cost, 1))
+		charge.Cost = m.Cost
 		if descriptor.HasCost {
-			charge.Cost = descriptor.Cost
 			charge.Overdraft = l.overdraftFor(isReport)
 		}
 		switch {
@@ -157,11 +156,19 @@ func (p *Plan) chargeIncurred(mr matcher, request *Request) {
 	report.match(&mr, request)
 	hasAccount := slices.ContainsFunc(report.Matches, func(m Match) bool { return m.Account != "" })
 	report.charge(request, hasAccount)
-	for i, c := range report.Charges {
-		isOwed := c.Op == ratelimit.Spend && c.Overdraft == ratelimit.AlwaysOverdraw
-		if isOwed && c.HasCost() {
-			p.Charges = append(p.Charges, c)
-			p.Limits = append(p.Limits, report.Limits[i])
+	for _, m := range report.Matches {
+		from := len(p.Charges)
+		for i := m.From; i < m.To; i++ {
+			c := report.Charges[i]
+			isOwed := c.Op == ratelimit.Spend && c.Overdraft == ratelimit.AlwaysOverdraw
+			if isOwed && c.HasCost() {
+				p.Charges = append(p.Charges, c)
+				p.Limits = append(p.Limits, report.Limits[i])
+			}
+		}
+		m.From, m.To = from, len(p.Charges)
+		if m.To > m.From {
+			p.Incurred = append(p.Incurred, m)
 		}
 	}
 }

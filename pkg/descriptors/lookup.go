@@ -27,12 +27,32 @@ func (d *Domain) MatchAccount(account string, live Live) []Match {
 	}
 	matches := make([]Match, len(d.keyRules))
 	for i, rule := range d.keyRules {
-		m := &matches[i]
-		m.Rule = rule
-		m.Limits = mr.admitAccount(m, account, terms)
-		m.owner = d.ownerOf(nil, nil, m)
+		mr.matchAccount(&matches[i], rule, account, terms)
 	}
 	return matches
+}
+
+// MatchAccountScope is [Domain.MatchAccount] for the first rule of a scope that is no shadow
+// rule. The match has no limits if there is no such rule, or no such account.
+func (d *Domain) MatchAccountScope(account, scope string, live Live) (m Match) {
+	mr := newMatcher(d, live)
+	terms := mr.live.Terms(account)
+	if terms == nil && d.accounts[account] == nil {
+		return m
+	}
+	for _, rule := range d.keyRules {
+		if !rule.Shadow && ScopeID(rule.Scope) == ScopeID(scope) {
+			mr.matchAccount(&m, rule, account, terms)
+			break
+		}
+	}
+	return m
+}
+
+func (mr *matcher) matchAccount(m *Match, rule *Rule, account string, terms *Terms) {
+	m.Rule = rule
+	m.Limits = mr.admitAccount(m, account, terms)
+	m.owner = mr.ownerOf(nil, nil, m)
 }
 
 // MatchKey is [Domain.MatchAccount] for the account of an API key, with that key's own

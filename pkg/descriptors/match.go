@@ -68,6 +68,9 @@ type Match struct {
 	Descriptor int
 	// From and To bound the descriptor's charges, which are Plan.Charges[From:To].
 	From, To int
+	// Cost is the descriptor's, if the match reached limits. IsRefund says that it is given back.
+	Cost     uint64
+	IsRefund bool
 
 	// CostIsReported is set if the charges are reserves, and the cost comes with the request's report.
 	CostIsReported bool
@@ -112,9 +115,17 @@ func (m *Match) Label() string {
 // Owner returns whose usage the match's limits count.
 func (m *Match) Owner() Owner { return m.owner }
 
-// OwesCost reports whether the request's report will bring a cost of an account. That cost
-// is counted even if no limit takes it, as on a tier that is unlimited and pays for what it uses.
-func (m *Match) OwesCost() bool { return m.CostIsReported && m.Account != "" }
+// ReportMayChangeCost reports whether the request's report will bring a cost of an account, or may refund one.
+// The ledger counts that even if no limit does, as on a tier that is unlimited and pays for what it uses.
+func (m *Match) ReportMayChangeCost() bool {
+	isRefundable := len(m.Charging().RefundOn) > 0 && m.Cost > 0 && !m.IsRefund
+	return m.Account != "" && (m.CostIsReported || isRefundable)
+}
+
+// OnAccountTier reports whether the match's rule gives an account the limits of its tier.
+func (m *Match) OnAccountTier() bool {
+	return m.Account != "" && m.Rule != nil && m.Rule.TierFrom == FromAPIKeys && !m.Overridden
+}
 
 // plainCharging is the zero Charging, for matches that are not a tier's. It never changes.
 var plainCharging Charging

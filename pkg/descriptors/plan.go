@@ -17,11 +17,12 @@ type Plan struct {
 	Descriptors int
 	// Reports is how many of those have a receipt. They get no charges.
 	Reports int
-	// NeedsReceipt is set if a charge holds a lease or a reserve or may be refunded, or if a match owes a cost.
+	// NeedsReceipt is set if a charge holds a lease or a reserve or may be refunded, or if a report may change a match's cost.
 	NeedsReceipt bool
 	// Refusal, if set, refuses the request whatever a store says. Any charges
-	// are then costs that were already incurred, and belong to no match.
-	Refusal Outcome
+	// are then costs that were already incurred, and belong to the matches in Incurred.
+	Refusal  Outcome
+	Incurred []Match
 	// Charges go to the store. Limits[i] is the limit that Charges[i] was made for.
 	Charges []ratelimit.Charge
 	Limits  []*Limit

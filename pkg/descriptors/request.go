@@ -36,6 +36,14 @@ type Descriptor struct {
 	Override Override
 }
 
+// CostOf returns what one of the request's descriptors costs.
+func (r *Request) CostOf(d *Descriptor) uint64 {
+	if d.HasCost {
+		return d.Cost
+	}
+	return uint64(max(r.Cost, 1))
+}
+
 // Entry is a key and a value, such as remote_address and 192.0.2.1.
 type Entry struct{ Key, Value string }
 

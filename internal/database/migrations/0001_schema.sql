@@ -169,3 +169,115 @@ CREATE TABLE tollgate_outbox (
   last_error           TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX tollgate_outbox_due ON tollgate_outbox (due_at_micros, id);
+
+-- The ledger's one row. Locking it is the ledger's lock, which is not the writers' lock.
+CREATE TABLE tollgate_ledger (
+  singleton      BOOLEAN PRIMARY KEY CHECK (singleton),
+  version        BIGINT NOT NULL, -- counts the transactions that held the lock
+  through_micros BIGINT NOT NULL, -- every live replica's usage before this time is booked
+  took_micros    BIGINT NOT NULL  -- how long the latest roll-up took
+);
+INSERT INTO tollgate_ledger VALUES (TRUE, 0, 0, 0);
+
+-- A run is one replica, from its start to its stop.
+CREATE TABLE tollgate_ledger_runs (
+  id             TEXT PRIMARY KEY,
+  sequence       BIGINT NOT NULL, -- of its latest append
+  through_micros BIGINT NOT NULL,
+  live           BOOLEAN NOT NULL
+);
+
+-- The totals that runs have appended, until they are rolled up into the tables below.
+CREATE TABLE tollgate_ledger_batches (
+  run      TEXT NOT NULL,
+  sequence BIGINT NOT NULL,
+  entries  BYTEA NOT NULL,
+  PRIMARY KEY (run, sequence)
+);
+
+CREATE TABLE tollgate_ledger_hours (
+  domain       TEXT NOT NULL,
+  account      TEXT NOT NULL,
+  start_micros BIGINT NOT NULL,
+  scope        TEXT NOT NULL,
+  key_id       TEXT NOT NULL,
+  requests     BIGINT NOT NULL,
+  refused      BIGINT NOT NULL,
+  cost         BIGINT NOT NULL,
+  PRIMARY KEY (domain, account, start_micros, scope, key_id)
+);
+CREATE INDEX tollgate_ledger_hours_start ON tollgate_ledger_hours (start_micros);
+
+CREATE TABLE tollgate_ledger_days (
+  domain       TEXT NOT NULL,
+  account      TEXT NOT NULL,
+  start_micros BIGINT NOT NULL,
+  scope        TEXT NOT NULL,
+  key_id       TEXT NOT NULL,
+  requests     BIGINT NOT NULL,
+  refused      BIGINT NOT NULL,
+  cost         BIGINT NOT NULL,
+  PRIMARY KEY (domain, account, start_micros, scope, key_id)
+);
+CREATE INDEX tollgate_ledger_days_start ON tollgate_ledger_days (start_micros);
+
+-- A billing period of one account, with a row for each scope. While it is open, it ends
+-- on the first billing day that is not before until_micros. What was included is the
+-- cost less from_credit and overage.
+CREATE TABLE tollgate_ledger_periods (
+  domain       TEXT NOT NULL,
+  account      TEXT NOT NULL,
+  start_micros BIGINT NOT NULL,
+  scope        TEXT NOT NULL,
+  until_micros BIGINT NOT NULL,
+  end_micros   BIGINT NOT NULL,
+  billing_day  SMALLINT NOT NULL,
+  closed       BOOLEAN NOT NULL,
+  tier         TEXT NOT NULL,
+  requests     BIGINT NOT NULL,
+  refused      BIGINT NOT NULL,
+  cost         BIGINT NOT NULL,
+  from_credit  BIGINT NOT NULL,
+  overage      BIGINT NOT NULL,
+  PRIMARY KEY (domain, account, start_micros, scope)
+);
+CREATE INDEX tollgate_ledger_periods_end ON tollgate_ledger_periods (domain, account, end_micros);
+CREATE INDEX tollgate_ledger_periods_open ON tollgate_ledger_periods (until_micros) WHERE NOT closed;
+
+-- The count of one quota in one window. The store's count is at least added less returned.
+CREATE TABLE tollgate_ledger_counts (
+  domain          TEXT NOT NULL,
+  account         TEXT NOT NULL,
+  usage_key       TEXT NOT NULL,
+  start_micros    BIGINT NOT NULL,
+  scope           TEXT NOT NULL,
+  until_micros    BIGINT NOT NULL,
+  expires_micros  BIGINT NOT NULL, -- no window that holds a later time has this count
+  window_unit     SMALLINT NOT NULL,
+  window_count    BIGINT NOT NULL,
+  start_day       SMALLINT NOT NULL,
+  added           BIGINT NOT NULL,
+  returned        BIGINT NOT NULL,
+  reset_micros    BIGINT NOT NULL,
+  included        BIGINT NOT NULL,
+  from_credit     BIGINT NOT NULL,
+  overage         BIGINT NOT NULL,
+  latest_micros   BIGINT NOT NULL, -- the time of the latest cost, which had the next three terms
+  paid            BOOLEAN NOT NULL,
+  size            BIGINT NOT NULL,
+  granted         BIGINT NOT NULL,
+  notified        TEXT NOT NULL,   -- a line for each quota.reached that was made
+  PRIMARY KEY (domain, account, usage_key, start_micros)
+);
+
+-- The credit spent, for each scope in which an account has used a paid quota.
+CREATE TABLE tollgate_ledger_credit (
+  domain           TEXT NOT NULL,
+  account          TEXT NOT NULL,
+  scope            TEXT NOT NULL,
+  spent            BIGINT NOT NULL,
+  notified_granted BIGINT NOT NULL, -- what had been granted at the latest credit.spent
+  version          BIGINT NOT NULL, -- the ledger's, when this or the scope's counts last changed
+  PRIMARY KEY (domain, account, scope)
+);
+CREATE INDEX tollgate_ledger_credit_version ON tollgate_ledger_credit (version);

@@ -1,0 +1,107 @@
+package ledger
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/internal/notify"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// The data of the webhooks' events. docs/webhooks.md describes them.
+type (
+	whose struct {
+		Domain  string `json:"domain"`
+		Account string `json:"account"`
+		Scope   string `json:"scope,omitempty"`
+	}
+	quotaReached struct {
+		whose
+		Limit    string    `json:"limit"`
+		Percent  uint16    `json:"percent"`
+		Size     uint64    `json:"size"`
+		Used     int64     `json:"used"`
+		ResetsAt time.Time `json:"resets_at"`
+	}
+	creditSpent struct {
+		whose
+		Granted int64 `json:"granted"`
+		Spent   int64 `json:"spent"`
+	}
+	periodClosed struct {
+		whose
+		Start time.Time     `json:"start"`
+		End   time.Time     `json:"end"`
+		Usage []closedUsage `json:"usage"`
+	}
+	closedUsage struct {
+		Scope string `json:"scope"`
+		Tier  string `json:"tier"`
+		Sums
+		Included   int64 `json:"included"`
+		FromCredit int64 `json:"from_credit"`
+		Overage    int64 `json:"overage"`
+	}
+)
+
+func addEvent[Data any](b *booking, kind string, a *account, data Data) {
+	text, _ := json.Marshal(data) // only for the types above, which always marshal
+	b.events = append(b.events, notify.Event{Type: kind, Domain: a.domain, Account: a.name, At: timeOf(b.head.now), Data: text})
+}
+
+func (b *booking) addClosedEvent(a *account, p *period) {
+	data := periodClosed{whose: whose{Domain: a.domain, Account: a.name}, Start: timeOf(p.start), End: timeOf(p.end)}
+	for _, u := range p.usage {
+		data.Usage = append(data.Usage, closedUsage{u.Scope, u.Tier, u.Sums, u.included(), u.FromCredit, u.Overage})
+	}
+	addEvent(b, "period.closed", a, data)
+}
+
+// addQuotaEvents makes the events of an account's counts and credit that have changed. The
+// rows note each one, so it is made once. Without an outbox they are noted all the same, so that
+// setting a webhook's URL brings no old news.
+func (b *booking) addQuotaEvents(a *account) {
+	rules := b.options.Rules().Domain(a.domain)
+	for _, c := range a.counts {
+		if !c.changed || rules == nil {
+			continue
+		}
+		match := rules.MatchAccountScope(a.name, c.scope, b.options.Live)
+		for _, l := range match.Limits {
+			if len(l.NotifyAt) > 0 && match.Charge(l).Key == c.Key {
+				b.addReachedEvents(a, c, l)
+			}
+		}
+	}
+	for scope, c := range a.credit {
+		granted := b.granted(a, scope)
+		isSpent := granted > 0 && c.spent >= granted
+		if c.changed && isSpent && c.notifiedGranted != granted {
+			c.notifiedGranted = granted
+			addEvent(b, "credit.spent", a, creditSpent{whose{a.domain, a.name, scope}, granted, c.spent})
+		}
+	}
+}
+
+// addReachedEvents makes an event for each notify_at of a limit that its count has reached.
+func (b *booking) addReachedEvents(a *account, c *count, l *descriptors.Limit) {
+	// A reset or an upgrade makes room in the quota again, whatever was paid for before.
+	used := c.Total()
+	if l.IsPaid() && c.Included < int64(l.Size) {
+		used = c.Included
+	}
+	_, end := ratelimit.WindowAt(a.windowOf(c), c.Until-1)
+	for _, percent := range l.NotifyAt {
+		threshold := (l.Size*uint64(percent) + 99) / 100
+		line := fmt.Sprintf("%d%% of %d %s\n", percent, l.Size, l.Name)
+		if used < int64(threshold) || slices.Contains(slices.Collect(strings.Lines(c.notified)), line) {
+			continue
+		}
+		c.notified += line
+		addEvent(b, "quota.reached", a, quotaReached{whose{a.domain, a.name, c.scope}, l.Name, percent, l.Size, used, timeOf(end)})
+	}
+}

@@ -1,0 +1,145 @@
+package ledger
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// Period names a billing period of each account.
+type Period string
+
+// The periods that a query can name.
+const (
+	Current  Period = "current"
+	Previous Period = "previous"
+)
+
+// Step is the length of time that each row of a result covers.
+type Step string
+
+// The steps. With none, a row covers all the time that the query names.
+const (
+	ByHour   Step = "hour"
+	ByDay    Step = "day"
+	ByPeriod Step = "period"
+)
+
+// Query says what to read from the ledger.
+type Query struct {
+	Domain string
+	// Account is "" for all accounts.
+	Account string
+	// A query has a Period, or From and To: whole hours, with To not included. With neither, it is for
+	// the current period. With ByPeriod, From and To select the periods that they overlap.
+	Period   Period
+	From, To time.Time
+	Step     Step
+	// ByKey gives each API key rows of its own.
+	ByKey bool
+}
+
+// Row is what an account used of one scope, in a span of time.
+type Row struct {
+	Account string `json:"account"`
+	Scope   string `json:"scope"`
+	// Key is the id of an API key, if the query is by key.
+	Key   string    `json:"key,omitempty"`
+	Start time.Time `json:"start"`
+	End   time.Time `json:"end" doc:"The first moment after the row's span."`
+	Sums
+	// Billing is set if the row is a whole period, of all keys.
+	*Billing
+}
+
+// Billing is how the cost of a period was met.
+type Billing struct {
+	Tier       string `json:"tier" doc:"The tier that the account was on at its last use in the period."`
+	Included   int64  `json:"included"`
+	FromCredit int64  `json:"from_credit"`
+	Overage    int64  `json:"overage"`
+	Closed     bool   `json:"closed" doc:"A closed period never changes again."`
+}
+
+// HasBilling reports whether the query's rows are whole periods.
+func (q *Query) HasBilling() bool {
+	isOfPeriods := q.Step == ByPeriod || q.Step == "" && q.From.IsZero() && q.To.IsZero()
+	return isOfPeriods && !q.ByKey
+}
+
+// selection is a checked query.
+type selection struct {
+	Query
+	// from and to bound the time if the query has no Period.
+	from, to ratelimit.Time
+}
+
+func invalid(field, message string) error {
+	return &accounts.Error{Kind: accounts.Invalid, Field: field, Message: message}
+}
+
+// check returns a query with its defaults, or what is wrong with it.
+func (l *Ledger) check(q Query, now ratelimit.Time) (s selection, _ error) {
+	if q.Account != "" {
+		q.Account = accounts.CleanName(q.Account)
+		if err := accounts.CheckName("account", q.Account); err != nil {
+			return s, err
+		}
+	}
+	if err := accounts.CheckName("domain", q.Domain); err != nil {
+		return s, err
+	}
+	s = selection{Query: q, from: ratelimit.TimeOf(q.From), to: ratelimit.TimeOf(q.To)}
+	hasBounds := !q.From.IsZero() || !q.To.IsZero()
+	switch {
+	case q.Period != "" && q.Period != Current && q.Period != Previous:
+		return s, invalid("period", "it must be current or previous")
+	case q.Period != "" && hasBounds:
+		return s, invalid("period", "give either this, or from and to")
+	case !hasBounds && q.Period == "" && q.Step != ByPeriod:
+		s.Period = Current
+	}
+	if s.Period != "" {
+		return s, nil
+	}
+	if q.From.IsZero() {
+		s.from = l.options.Retention.firstDay(now)
+	}
+	if q.To.IsZero() {
+		s.to = startOf(day, now) + day
+	}
+	return s, s.checkBounds(l.options.Retention, now)
+}
+
+func (s *selection) checkBounds(keep Retention, now ratelimit.Time) error {
+	switch {
+	case s.from%hour != 0:
+		return invalid("from", "it must be a whole hour in UTC")
+	case s.to%hour != 0:
+		return invalid("to", "it must be a whole hour in UTC")
+	case s.to <= s.from:
+		return invalid("to", "it must be after from, and is not included")
+	case s.Step != ByHour && s.needsHours() && s.from < keep.firstHour(now):
+		return invalid("from", fmt.Sprintf("hours are kept for %d days, so for earlier times give from and to as midnight UTC", keep.HourlyDays))
+	}
+	return nil
+}
+
+// needsHours reports whether the sums must come from the hours, and not the days.
+func (s *selection) needsHours() bool {
+	cutsDays := s.Period == "" && s.Step != ByPeriod && (s.from%day != 0 || s.to%day != 0)
+	return s.Step == ByHour || cutsDays
+}
+
+func (l *Ledger) needOpen() error {
+	if !l.isOpen.Load() {
+		return &accounts.Error{Kind: accounts.Unavailable, Message: "this replica has not read the ledger yet; check that it can reach its database"}
+	}
+	return nil
+}
+
+func (l *Ledger) readFailed(cause error) error {
+	return &accounts.Error{Kind: accounts.Unavailable, Message: fmt.Sprintf("cannot read %s: %v", l.db, cause)}
+}

@@ -1,0 +1,42 @@
+package server
+
+import (
+	"errors"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tollgate-rls/tollgate/internal/ledger"
+	"github.com/tollgate-rls/tollgate/internal/metrics"
+	"github.com/tollgate-rls/tollgate/internal/settings"
+)
+
+// LedgerSettings say how long the ledger keeps usage.
+type LedgerSettings ledger.Retention
+
+func (s *LedgerSettings) addFlags(flags *pflag.FlagSet) {
+	flags.IntVar(&s.HourlyDays, "ledger-hourly-days", ledger.DefaultRetention.HourlyDays, "for how many `days` the ledger keeps usage by hour")
+	flags.IntVar(&s.DailyMonths, "ledger-daily-months", ledger.DefaultRetention.DailyMonths,
+		"for how many `months` the ledger keeps usage by day and by billing period")
+}
+
+func (s *LedgerSettings) check(origins settings.Origins) error {
+	const mostDays, leastMonths, mostMonths = 3660, 3, 1200
+	switch {
+	case s.HourlyDays < 1 || s.HourlyDays > mostDays:
+		return origins.Blame("ledger-hourly-days", errors.New("it must be from 1 to 3660"))
+	case s.DailyMonths < leastMonths || s.DailyMonths > mostMonths:
+		return origins.Blame("ledger-daily-months", errors.New("it must be from 3 to 1200, so that the previous period is always kept"))
+	}
+	return nil
+}
+
+// newLedger returns the replica's part in the ledger, with its metrics. The accounts' loader opens and runs it.
+func newLedger(options ledger.Options, counts *metrics.Metrics) *ledger.Ledger {
+	l := ledger.New(options)
+	counts.Gauge("ledger_pending", "Totals that wait in memory for the database.", func() float64 { return float64(l.Status().Pending) })
+	counts.Gauge("ledger_lag_seconds", "Age of the oldest usage that may not be booked yet.", func() float64 { return l.Status().Lag.Seconds() })
+	counts.Counter("ledger_dropped_total", "Requests and reports that the ledger misses, because its memory was full.",
+		func() uint64 { return l.Status().Dropped })
+	counts.Counter("ledger_restored_total", "Quotas that were put back from the ledger.", func() uint64 { return l.Status().Restored })
+	return l
+}
