@@ -98,7 +98,7 @@ func pageFollowsTheAPI(s session) {
 	// The button has the etag of what the page now shows.
 	s.Click(button("Resume"))
 	s.confirm("Resume")
-	s.See(`//tr[td[1]="Account resumed"][td[2]="resumed"][not(.//del)]`)
+	s.See(`//tr[td[1]="Account resumed"][td[2]="resumed"][not(.//del)]` + text("in the dashboard, from 127.0.0.1"))
 
 	s.byAPI("DELETE", "api/accounts/watched", "")
 	s.See(text("No such account"))

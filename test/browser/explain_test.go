@@ -116,7 +116,7 @@ func pastedSpaceIsPointedOut(s session) {
 func shadowModeIsPointedOut(s session) {
 	s.open("rules", "Rules")
 	s.explain("remote_address", "203.0.113.9")
-	s.See(text("Denied, but let through"))
+	s.See(text("Denied, but shadow mode lets it through"))
 	s.See(text("Shadow mode is on"))
 }
 

@@ -40,11 +40,11 @@ func (s session) run(name string, test func(session)) {
 	})
 }
 
-// open loads a page afresh, such as "account?id=ann", and waits for its heading.
+// open draws a page afresh, such as "account?id=ann", and waits for its heading.
+// It does not load the dashboard again, which takes far longer.
 func (s session) open(page, title string) {
 	s.t.Helper()
-	s.Open("about:blank")
-	s.Open(s.proxy.url + "#/" + page)
+	s.Eval(fmt.Sprintf(`[document.getElementById("app").replaceChildren(), history.pushState(null, "", %q), dispatchEvent(new Event("hashchange"))]`, "#/"+page))
 	s.See(heading(title))
 }
 

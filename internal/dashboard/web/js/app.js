@@ -21,12 +21,12 @@ function leavePage() {
   return visit.signal;
 }
 
-/** Loads the replica's status, and its domains if the page is one domain's. */
+/** Loads the replica's status, who the user is, and the domains if the page is one domain's. */
 async function loadReplica(route) {
   // The overview must open even when the accounts are not loaded and the domains cannot be listed.
   const listing = route.anyDomain ? { items: [] } : api("domains").get();
-  const [status, { items }] = await Promise.all([api("status").get(), listing]);
-  return { status, domains: items };
+  const [status, identity, { items }] = await Promise.all([api("status").get(), api("whoami").get(), listing]);
+  return { status, identity, domains: items };
 }
 
 function chooseDomain(domains, name) {
@@ -46,7 +46,7 @@ function noDatabase() {
   return notice("warn", "This replica has no database", h("p", limits, advice));
 }
 
-async function drawPage(route, { parameters, signal, status, domain }) {
+async function drawPage(route, { parameters, signal, status, identity, domain }) {
   const hasDatabase = status.database.kind !== "none";
   // The page's context. signal aborts when the page is left, and resource is the domain in the API.
   const content = await route.draw({
@@ -58,6 +58,8 @@ async function drawPage(route, { parameters, signal, status, domain }) {
     // Usage is in the store, and all else that can be changed is in the database.
     mayWrite: status.may_write && hasDatabase,
     mayResetUsage: status.may_write,
+    // Tiers, limits, credit and staff tokens are beyond the role support.
+    mayAdminister: identity.role === "admin" && hasDatabase,
   });
   return [content, route.needsDatabase && !hasDatabase && noDatabase()];
 }
@@ -73,16 +75,16 @@ async function show() {
 
   let content;
   try {
-    const { status, domains } = await loadReplica(route);
+    const { status, identity, domains } = await loadReplica(route);
     if (signal.aborted) return;
     const domain = chooseDomain(domains, parameters.domain);
     place.domain = domain?.name;
     framing.domain ??= domain?.name;
     framing.domains = domains.map((each) => each.name);
-    framing.status = status;
+    framing.identity = identity;
     const canDraw = domain || route.anyDomain;
     content = canDraw
-      ? await drawPage(route, { parameters, signal, status, domain })
+      ? await drawPage(route, { parameters, signal, status, identity, domain })
       : inPlaceOfPage(noDomain(framing));
   } catch (problem) {
     content = inPlaceOfPage(failure(problem, show));
@@ -94,7 +96,8 @@ async function show() {
   focusHeading();
   scrollTo(0, 0);
   await pageLoaded();
-  if (!signal.aborted) returnToPlace();
+  const userHasMoved = !document.activeElement.matches("h1");
+  if (!signal.aborted && !userHasMoved) returnToPlace();
 }
 
 function showSignIn(reason) {

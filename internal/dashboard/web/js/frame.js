@@ -24,23 +24,26 @@ function domainChooser(section, domain, domains) {
 
 const iconButton = (name, text, onclick) => button([icon(name), h("span", text)], onclick, "", text);
 
-function footer(status) {
+const roleBadges = { read: "Read-only", support: "Support" };
+
+function footer(identity) {
+  const restriction = roleBadges[identity?.role];
   return h(
     ".side-foot",
-    status?.may_write === false && badge("Read-only", "warn"),
+    restriction && badge(restriction, "warn"),
     iconButton("theme", "Switch theme", switchTheme),
     iconButton("leave", "Sign out", () => session.end()),
   );
 }
 
-/** The status and the domains are missing if they could not be loaded. */
-export function frame({ section, domain, domains = [], status }, content) {
+/** The identity and the domains are missing if they could not be loaded. */
+export function frame({ section, domain, domains = [], identity }, content) {
   const inOneDomain = !routes[section].anyDomain;
   const chooser = inOneDomain && domains.length > 1 && domainChooser(section, domain, domains);
   return h(
     ".shell",
     button("Skip to the page", focusHeading, "skip"),
-    h("aside.side", h("", brand(), menu(section, domain), chooser, footer(status))),
+    h("aside.side", h("", brand(), menu(section, domain), chooser, footer(identity))),
     h("main.stack", inOneDomain && domain && domainLabel(domain), content),
   );
 }

@@ -12,6 +12,11 @@ const titles = {
   "key.revoke": "Key revoked",
   "tier.override": "Tier edited",
   "tier.revert": "Tier reverted",
+  "limit.override": "Limit overridden",
+  "limit.revert": "Limit reverted",
+  "credit.grant": "Credit granted",
+  "token.create": "Staff token made",
+  "token.revoke": "Staff token revoked",
   "range.put": "Range set",
   "range.delete": "Range removed",
   "usage.set": "Usage set",
@@ -26,17 +31,27 @@ export function eventTitle({ action, before, after }) {
   return titles[action] ?? action;
 }
 
+const channelWords = { dashboard: "in the dashboard", command: "by a command", api: "by the API" };
+
+/** Who made a change, and from where. An entry from an earlier version does not say. */
+export function eventActor({ actor, channel, address }) {
+  const origin = [channelWords[channel], address && `from ${address}`].filter(Boolean).join(", ");
+  return actor && [h("", actor), h(".muted.small", origin)];
+}
+
 /** The fields that the entry's own columns show, or that change with everything. */
 const unremarkable = new Set(["id", "account", "cidr", "source", "status", "created_at", "updated_at", "revoked_at"]);
 
 /** What a field means when a record lacks it, if that is not "none". */
 const defaults = { expires_at: "never", billing_day: "1", suspended: "no" };
 
+const entryText = ([name, value]) => `${name} ${JSON.stringify(value)}`;
+
 function valueText(name, value) {
   if (name === "limits") return value.map(limitText).join("; ");
   if (name === "expires_at" || name === "tier_until") return localTime(value);
   if (Array.isArray(value)) return value.join(", ");
-  if (typeof value === "object") return JSON.stringify(value);
+  if (typeof value === "object") return Object.entries(value).map(entryText).join(", ");
   return value === true ? "yes" : String(value);
 }
 

@@ -4,10 +4,17 @@ import { h } from "../dom.js";
 import { moment } from "../format.js";
 import { pagedList } from "../list.js";
 import { badge, empty, pageHead, table } from "../widgets.js";
-import { eventChanges, eventTitle } from "./audit-event.js";
+import { eventActor, eventChanges, eventTitle } from "./audit-event.js";
 
 /** The page that shows an entry's subject, by the first word of its action. */
-const subjectPages = { account: "account", key: "account", tier: "tiers", range: "ranges" };
+const subjectPages = {
+  account: "account",
+  key: "account",
+  credit: "account",
+  limit: "rules",
+  tier: "tiers",
+  range: "ranges",
+};
 
 function subjectLink({ action, domain, subject, after }) {
   const isAccountUsage = action === "usage.set" && after.account === subject;
@@ -26,6 +33,7 @@ function eventTable(events, showsSubject) {
     ["Change", (event) => h("strong", eventTitle(event)), "brief"],
     ...(showsSubject ? subjectColumns : []),
     ["Details", eventChanges, "long"],
+    ["By", eventActor, "long.brief"],
     ["When", (event) => moment(event.at), "end.muted.small"],
   ];
   return table(columns, events, "stacked");

@@ -33,10 +33,12 @@ const isSpent = (level) => !level.unlimited && !level.shadow && level.remaining 
 function verdict({ found, levels, status }) {
   const { outcome, why } = found;
   const isOverLimit = levels?.some(isSpent);
-  const headline = isOverLimit ? "Over its limit" : capitalize(outcome === "limited" ? "has limits" : words(outcome));
+  const headline = isOverLimit
+    ? "A limit is used up"
+    : capitalize(outcome === "limited" ? "has limits" : words(outcome));
   const refuses = isOverLimit || refusals.has(outcome);
   if (refuses && status.shadow_mode)
-    return notice("warn", `${headline}, but let through`, h("p", `Out of shadow mode: ${why}`));
+    return notice("warn", `${headline}, but shadow mode lets it through`, h("p", `Out of shadow mode: ${why}`));
   if (refuses) return notice("bad", headline, h("p", why));
   const tone = { limited: "accent", unmatched: "warn" }[outcome] ?? "good";
   return notice(tone, headline, h("p", why));

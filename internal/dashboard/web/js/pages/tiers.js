@@ -58,7 +58,7 @@ function fileVersion(tier) {
 function tierCard(page, tier) {
   const badges = [tier.missing && badge("not in the rules", "bad"), tier.override && badge("edited", "warn")];
   const accountsHref = link("accounts", { domain: page.domain.name, tier: tier.name });
-  const actions = page.mayWrite && [
+  const actions = page.mayAdminister && [
     tier.override && button("Revert", () => revert(page, tier), "slim.danger", `Revert ${tier.name}`),
     !tier.missing && button("Edit", () => edit(page, tier), "slim", `Edit ${tier.name}`),
   ];
