@@ -110,6 +110,9 @@ func (v view) checkNewGrant(g GrantRecord) error {
 
 // Grants lists an account's grants, oldest first. They outlive the account.
 func (r *Registry) Grants(domain, account string) ([]Grant, error) {
+	if err := r.needDatabase(); err != nil {
+		return nil, err
+	}
 	account = CleanName(account)
 	return read(r, domain, func(v view) ([]Grant, error) {
 		records := slices.Clone(v.grants[account])

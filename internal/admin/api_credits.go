@@ -1,11 +1,41 @@
 package admin
 
-import "github.com/tollgate-rls/tollgate/internal/accounts"
+import (
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/ledger"
+)
 
 // GrantPath names one of an account's grants.
 type GrantPath struct {
 	AccountPath
 	ID string `path:"id" maxLength:"256" doc:"Your own id for the grant, such as a payment's. It is unique within the account."`
+}
+
+// Credits is an account's grants, and what has become of them. Each of the
+// maps has the same scopes: those in which the account has a grant or has spent credit.
+type Credits struct {
+	Account  string           `json:"account"`
+	Balances map[string]int64 `json:"balances" doc:"What is left in each scope: granted less spent. It is negative if a grant was undone after it was spent."`
+	Granted  map[string]int64 `json:"granted" doc:"The sum of each scope's grants."`
+	Spent    map[string]int64 `json:"spent" doc:"What was spent in each scope, as far as the ledger has it. That may be a few seconds behind."`
+	Grants   []accounts.Grant `json:"grants" doc:"Oldest first."`
+}
+
+// creditsOf takes what was spent from the ledger, and sums the grants itself,
+// so that the figures agree with the list even if a grant arrives meanwhile.
+func creditsOf(account string, grants []accounts.Grant, inLedger map[string]ledger.Balance) Credits {
+	c := Credits{Account: account, Grants: grants, Balances: map[string]int64{}, Granted: map[string]int64{}, Spent: map[string]int64{}}
+	for scope := range inLedger {
+		c.Granted[scope] = 0
+	}
+	for _, grant := range grants {
+		c.Granted[grant.Scope] += grant.Amount
+	}
+	for scope, granted := range c.Granted {
+		c.Spent[scope] = inLedger[scope].Spent
+		c.Balances[scope] = granted - c.Spent[scope]
+	}
+	return c
 }
 
 // The operations on credit.
@@ -17,5 +47,19 @@ var (
 			"To undo a grant, make a negative one under a new id. The sum of a scope's grants stays from 0 to 10^15.",
 	}, func(r request, p GrantPath, given accounts.GrantRequest) (accounts.Grant, error) {
 		return r.registry.PutGrant(r.ctx, p.Domain, p.Account, p.ID, given)
+	})
+
+	GetCredits = declare(Spec{
+		ID: "getCredits", Route: "GET /domains/{domain}/accounts/{account}/credits", Role: Reader,
+		Summary:     "Read an account's grants, and its balance in each scope",
+		Description: "A scope in which the account never had credit is left out. Grants outlive their account's deletion.",
+	}, func(r request, p AccountPath, _ None) (Credits, error) {
+		account := accounts.CleanName(p.Account)
+		grants, err := r.registry.Grants(p.Domain, account) // it fails with no database, and so with no ledger
+		if err != nil {
+			return Credits{}, err
+		}
+		inLedger, err := r.replica.Ledger.Balances(r.ctx, p.Domain, account)
+		return creditsOf(account, grants, inLedger), err
 	})
 )

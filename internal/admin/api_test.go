@@ -91,7 +91,12 @@ func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
 		step{"GET " + importedKey + "/usage", "", 200, `"size":3,"used":2,"remaining":1`},
 		step{"PATCH " + importedKey, `{"name": null, "scopes": null, "limits": null}`, 200, `"account":"new","source":"live","status":"active","created_at"`},
 	)
-	a.play(step{"PUT ~/accounts/listed/credits/paid", `{"amount": 500}`, 200, `"amount":500`})
+	a.play(
+		step{"GET ~/accounts/listed/credits", "", 200, `"balances":{},"granted":{},"spent":{},"grants":[]`},
+		step{"PUT ~/accounts/listed/credits/paid", `{"amount": 500}`, 200, `"amount":500`},
+		step{"GET ~/accounts/listed/credits", "", 200, `"balances":{"default":500},"granted":{"default":500},"spent":{"default":0},"grants":[{"id":"paid"`},
+		step{"GET ~/accounts/nobody/credits", "", 404, `"field":"account"`},
+	)
 	_, backup := a.call(testTokens.Admin, "GET /export", "")
 	a.play(step{"POST /restore?overwrite=true", backup, 200, `"restored":0`})
 	a.play(step{"POST /restore?overwrite=true", "\uFEFF" + backup, 200, `"restored":0`})

@@ -21,6 +21,7 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/activity"
 	"github.com/tollgate-rls/tollgate/internal/database"
 	"github.com/tollgate-rls/tollgate/internal/engine"
+	"github.com/tollgate-rls/tollgate/internal/ledger"
 	"github.com/tollgate-rls/tollgate/internal/metrics"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
@@ -79,10 +80,17 @@ func newAPI(t *testing.T) *api {
 	following.Go(func() { registry.Run(t.Context()) })
 	t.Cleanup(following.Wait)
 
+	process := replica(inForce)
+	process.Ledger = ledger.New(ledger.Options{
+		Database: db, Rules: inForce.Rules, Live: registry, Retention: ledger.DefaultRetention,
+		Store: ratelimit.NewMemory(ratelimit.MemoryOptions{}), Log: slog.New(slog.DiscardHandler),
+	})
+	rig.Must(t, process.Ledger.Open(t.Context()))
+
 	spec, err := openapi3.NewLoader().LoadFromData(openAPI)
 	rig.Must(t, err)
 	rig.Must(t, spec.Validate(t.Context()))
-	return &api{t: t, server: NewServer(registry, replica(inForce), testTokens), spec: spec, succeeded: map[string]bool{}}
+	return &api{t: t, server: NewServer(registry, process, testTokens), spec: spec, succeeded: map[string]bool{}}
 }
 
 // replica has refused one request, a second ago.

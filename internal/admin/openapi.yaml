@@ -183,6 +183,41 @@ components:
         - line
         - message
       type: object
+    Credits:
+      additionalProperties: false
+      properties:
+        account:
+          type: string
+        balances:
+          additionalProperties:
+            format: int64
+            type: integer
+          description: "What is left in each scope: granted less spent. It is negative if a grant was undone after it was spent."
+          type: object
+        granted:
+          additionalProperties:
+            format: int64
+            type: integer
+          description: The sum of each scope's grants.
+          type: object
+        grants:
+          description: Oldest first.
+          items:
+            $ref: "#/components/schemas/Grant"
+          type: array
+        spent:
+          additionalProperties:
+            format: int64
+            type: integer
+          description: What was spent in each scope, as far as the ledger has it. That may be a few seconds behind.
+          type: object
+      required:
+        - account
+        - balances
+        - granted
+        - spent
+        - grants
+      type: object
     DatabaseStatus:
       additionalProperties: false
       properties:
@@ -1856,6 +1891,33 @@ paths:
           $ref: "#/components/responses/Problem"
       summary: Create or change an account
       x-role: support
+  /domains/{domain}/accounts/{account}/credits:
+    get:
+      description: A scope in which the account never had credit is left out. Grants outlive their account's deletion.
+      operationId: getCredits
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - in: path
+          name: account
+          required: true
+          schema:
+            maxLength: 256
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Credits"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Read an account's grants, and its balance in each scope
+      x-role: read
   /domains/{domain}/accounts/{account}/credits/{id}:
     put:
       description: A grant never changes, so the call is safe to repeat, and the same id with another amount or scope gets 409. To undo a grant, make a negative one under a new id. The sum of a scope's grants stays from 0 to 10^15.

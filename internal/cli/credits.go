@@ -2,6 +2,9 @@ package cli
 
 import (
 	"errors"
+	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -13,7 +16,7 @@ import (
 
 func newCreditsCommand() *cobra.Command {
 	r := &remote{}
-	return r.group("credits", "Manage the prepaid credit of a running Tollgate's accounts", r.grantCommand())
+	return r.group("credits", "Manage the prepaid credit of a running Tollgate's accounts", r.grantCommand(), r.listCreditsCommand())
 }
 
 // grantRows returns the table that shows grants.
@@ -45,4 +48,25 @@ func (r *remote) grantCommand() *cobra.Command {
 	flags.StringVar(&given.Scope, "scope", descriptors.DefaultScope, "the scope in which it is spent")
 	flags.StringVar(&given.Note, "note", "", "why it was granted")
 	return cmd
+}
+
+// balanceRows returns the table that shows an account's balance in each scope.
+func balanceRows(credits admin.Credits) table {
+	rows := table{{"SCOPE", "GRANTED", "SPENT", "BALANCE"}}
+	for _, scope := range slices.Sorted(maps.Keys(credits.Balances)) {
+		rows = append(rows, []string{scope, fmt.Sprint(credits.Granted[scope]), fmt.Sprint(credits.Spent[scope]), fmt.Sprint(credits.Balances[scope])})
+	}
+	return rows
+}
+
+func (r *remote) listCreditsCommand() *cobra.Command {
+	return r.command("list ACCOUNT", "List an account's grants, and its balance in each scope", func(args []string) error {
+		credits, err := askDomain(r, admin.GetCredits, admin.AccountPath{Account: args[0]}, admin.None{})
+		if err == nil && !r.asJSON {
+			out := r.cmd.OutOrStdout()
+			err = grantRows(credits.Grants...).print(out)
+			_, _ = fmt.Fprintln(out)
+		}
+		return show(r, credits, err, balanceRows)
+	})
 }

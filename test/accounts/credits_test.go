@@ -1,6 +1,7 @@
 package accounts_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -16,6 +17,7 @@ descriptors:
 `
 
 func TestTheCommandsGrantCreditAndCapOverage(t *testing.T) {
+	avoidMidnight()
 	g := rig.StartTollgate(t, "--rules="+rig.Write(t, "api.yaml", paidRulesText))
 	wantText(t, run(t, g, "accounts", "set", "acme", "--tier", "team", "--overage-caps", "monthly=40"), "OVERAGE CAPS", "monthly=40")
 	wantText(t, run(t, g, "accounts", "set", "acme", "--billing-day", "5"), "monthly=40")
@@ -25,6 +27,15 @@ func TestTheCommandsGrantCreditAndCapOverage(t *testing.T) {
 
 	wantText(t, run(t, g, "credits", "grant", "acme", "in/1", "--amount", "500", "--note", "paid"), "in/1 acme default 500 2", "paid")
 	wantText(t, run(t, g, "credits", "grant", "acme", "undo", "--amount", "-200", "--json"), `"amount":-200`)
+
+	// A cost of 10 takes the quota's 4, and 6 of the credit.
+	body := fmt.Sprintf(`{"domain":"api","hits_addend":10,"descriptors":[{"entries":[{"key":"api_key","value":%q}]}]}`, newKey(t, g, "acme", "team").Key)
+	wantText(t, rig.Fetch(t, "POST", "http://"+g.HTTPAddr+"/json", body).Body, `"OK"`)
+	rig.Eventually(t, "the credit is spent", func() bool {
+		return strings.Contains(admin(t, g, "GET", "/accounts/acme/credits", ""), `"balances":{"default":294}`)
+	})
+	wantText(t, run(t, g, "credits", "list", "acme"), "in/1 acme default 500", "undo acme default -200", "BALANCE default 300 6 294")
+	wantText(t, run(t, g, "credits", "list", "acme", "--json"), `"spent":{"default":6}`)
 
 	for want, args := range map[string][]string{
 		"--amount must be a whole number": {"credits", "grant", "acme", "other"},
