@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [browser, upgrade]
+  build-tags: [browser, release, upgrade]
 
 linters:
   default: standard

@@ -1,12 +1,19 @@
-FROM golang:1.26.8-alpine AS build
+FROM --platform=$BUILDPLATFORM golang:1.26.8-alpine AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 COPY cmd cmd
+COPY config config
+COPY envoy envoy
 COPY internal internal
 COPY pkg pkg
+# What tollgate version says, since the build has no git history.
+ARG VERSION COMMIT
+ARG TARGETARCH
 # The build fetches its own modules: go mod download would add the tests' too.
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
-    CGO_ENABLED=0 go build -trimpath -ldflags=-s -o /out/tollgate ./cmd/tollgate
+    stamp=github.com/tollgate-rls/tollgate/internal/version && \
+    CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -ldflags="-s -X $stamp.version=$VERSION -X $stamp.commit=$COMMIT" \
+    -o /out/tollgate ./cmd/tollgate
 
 # Alpine brings the CA certificates for TLS, and wget for a health check.
 FROM alpine:3.22.1

@@ -1,5 +1,5 @@
-# Each target installs what it needs into .tools/, unless it is on PATH.
-export PATH := $(PATH):$(CURDIR)/.tools/bin
+# Each target installs what it needs into .tools/, unless the one on PATH will do.
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
 INSTALL := scripts/install-tool
 
 # Most tests wait for servers, so more run at once than a small machine has cores. make lint does the vetting.
@@ -7,21 +7,22 @@ GO_TEST := go test -count=1 -vet=off -parallel 4
 # Otherwise each program that has the race detector sleeps for a second as it ends.
 export GORACE ?= atexit_sleep_ms=0
 
-.PHONY: build demo test test-overload test-browser test-versions test-redis-6 test-upgrade lint bench fuzz
+.PHONY: build demo test test-overload test-browser test-versions test-redis-6 test-upgrade test-release release lint bench fuzz
 
 # Without cgo, as in the image.
 build:
+	@$(INSTALL) go
 	CGO_ENABLED=0 go build -o bin/tollgate ./cmd/tollgate
 
 # Built and then run, because go run would not pass a SIGTERM on.
 demo:
-	@$(INSTALL) envoy redis-server curl
+	@$(INSTALL) go curl envoy redis-server
 	@go build -o bin/demo ./test/demo
 	@bin/demo
 
 # The fault tests run by themselves, because a busy machine looks like a fault to them.
 test:
-	@$(INSTALL) envoy redis-server postgres pgbouncer nutcracker curl prometheus promtool helm
+	@$(INSTALL) go cc curl envoy redis-server@7.0 postgres pgbouncer nutcracker prometheus promtool helm
 	@scripts/compile -race ./...
 	$(GO_TEST) -race $$(go list ./... | grep -v /test/faults)
 	$(GO_TEST) -race ./test/faults
@@ -58,15 +59,28 @@ test-upgrade:
 	@$(INSTALL) redis-server
 	$(GO_TEST) -race -tags upgrade ./test/upgrade
 
+# Every file of a release, into dist/. On a tag, the GitHub workflow sets PUBLISH. PLATFORM, such as linux_amd64, builds one alone.
+release:
+	@$(INSTALL) go goreleaser helm
+	env goreleaser release --clean --timeout 2h $(if $(PUBLISH),,$(if $(shell git tag --points-at HEAD),--skip=publish,--snapshot))
+	cp bin/chart/*.tgz dist/
+
+# This platform's files, unpacked and run away from the checkout. CI leaves it out, because that is a second build of everything.
+test-release:
+	@$(INSTALL) go envoy
+	$(MAKE) release PLATFORM=$$(go env GOOS)_$$(go env GOARCH)
+	$(GO_TEST) -tags release ./test/release
+
 lint:
-	@$(INSTALL) golangci-lint docker-compose actionlint biome
-	@unformatted=$$(gofmt -l cmd internal pkg test) && test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
-	go vet -tags browser,upgrade ./...
+	@$(INSTALL) golangci-lint docker-compose actionlint biome goreleaser
+	@unformatted=$$(gofmt -l cmd config envoy internal pkg test) && test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
+	go vet -tags browser,release,upgrade ./...
 	go mod tidy -diff
 	env golangci-lint run
 	env docker-compose config --quiet
 	env actionlint
 	env biome ci --error-on-warnings
+	env goreleaser check
 
 # PEER may name a binary of envoyproxy/ratelimit, and BEFORE another build of Tollgate. BENCH takes flags; try BENCH=-help.
 bench:

@@ -4,6 +4,7 @@ on:
   push:
     branches: [main]
   pull_request:
+  workflow_call: # release.yml runs this first
 
 permissions:
   contents: read
@@ -69,3 +70,18 @@ jobs:
           curl --fail --retry 20 --retry-delay 1 --retry-all-errors http://127.0.0.1:8080/healthcheck
       - if: failure()
         run: docker logs swap
+
+  compose:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: docker compose up --build --detach --wait
+      - name: A key is admitted through Envoy, and then limited
+        run: |
+          curl --fail --retry 10 --retry-delay 1 --retry-all-errors -H 'x-api-key: demo-pro' http://127.0.0.1:10000/ | grep demo-enterprise
+          curl --silent --write-out '\nstatus %{http_code}\n' -H 'x-api-key: demo-free' 'http://127.0.0.1:10000/?[1-40]' | grep '^status 429'
+      - if: failure()
+        run: docker compose logs

@@ -5,12 +5,13 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"runtime/debug"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/tollgate-rls/tollgate/internal/version"
 	"github.com/tollgate-rls/tollgate/pkg/suggest"
 )
 
@@ -20,8 +21,8 @@ func NewCommand() *cobra.Command {
 	root.Use, root.Short = "tollgate", "Tollgate is a rate limit service for Envoy. With no command, it serves."
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(hidePasswords)
-	root.AddCommand(newServeCommand(), newCheckCommand(), newExplainCommand(), newAccountsCommand(), newKeysCommand(), newCreditsCommand(),
-		newLimitsCommand(), newTokensCommand(), newVersionCommand())
+	root.AddCommand(newServeCommand(), newInitCommand(), newCheckCommand(), newExplainCommand(), newAccountsCommand(), newKeysCommand(),
+		newCreditsCommand(), newLimitsCommand(), newTokensCommand(), newVersionCommand())
 	return root
 }
 
@@ -72,11 +73,9 @@ func noArguments(cmd *cobra.Command, args []string) error {
 
 func newVersionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "version", Short: "Print the version", Args: noArguments,
+		Use: "version", Short: "Print the version and the commit", Args: noArguments,
 		Run: func(cmd *cobra.Command, _ []string) {
-			if build, ok := debug.ReadBuildInfo(); ok {
-				_, _ = fmt.Fprintln(cmd.OutOrStdout(), "tollgate", build.Main.Version, build.GoVersion)
-			}
+			_, _ = fmt.Fprintln(cmd.OutOrStdout(), "tollgate", version.Version(), runtime.Version(), "commit", version.Commit())
 		},
 	}
 }

@@ -117,7 +117,7 @@ func TestCheckAndExplain(t *testing.T) {
 		{[]string{"explain", "--rules", demo, "--json", "apikey=x"}, 0, `"outcome":"unmatched","why":"No rule has the key`},
 		{[]string{"explain", "--rules", sloppy, `b=x\,y=z`}, 0, `by exact value`},
 		{[]string{"explain", "--rules", demo, "api", "a=b"}, 1, `the domain goes in --domain`},
-		{[]string{"version"}, 0, `^tollgate \S+ go1`},
+		{[]string{"version"}, 0, `^tollgate \S+ go1\S+ commit \w+\n$`},
 	} {
 		if output, code := run(t, c.args...); code != c.code || !regexp.MustCompile(c.want).MatchString(output) {
 			t.Errorf("%v ended with %d, want %d and %s:\n%s", c.args, code, c.code, c.want, output)

@@ -71,11 +71,11 @@ func EventuallyEvery(t T, interval time.Duration, what string, done func() bool)
 	}
 }
 
-// Tool finds a program: where $variable points, on PATH, or among those that
-// make installed.
+// Tool finds a program: where $variable points, among those that make
+// installed because the one on PATH would not do, or else on PATH.
 func Tool(t T, name, variable string) string {
 	t.Helper()
-	candidates := []string{name, Root(".tools", "bin", name)}
+	candidates := []string{Root(".tools", "bin", name), name}
 	if chosen := os.Getenv(variable); chosen != "" {
 		candidates = []string{chosen}
 	}

@@ -1,0 +1,79 @@
+// Package starter makes the files of tollgate init: starter rules, and the
+// shipped Envoy config with the addresses of one machine.
+package starter
+
+import (
+	_ "embed"
+	"errors"
+	"fmt"
+	"net"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/tollgate-rls/tollgate/config"
+	"github.com/tollgate-rls/tollgate/envoy"
+)
+
+// The paths of the files, which are those of a clone. Tollgate finds the rules there by default.
+const (
+	RulesPath       = "config/rules/api.yaml"
+	SchemaPath      = "config/rules.schema.json"
+	EnvoyPath       = "envoy/envoy.yaml"
+	DemoBackendPath = "envoy/demo-backend.yaml"
+)
+
+// rules have no API key, unlike the demo's, whose keys are public.
+//
+//go:embed api.yaml
+var rules string
+
+// File is a file to write, with its path below the folder.
+type File struct{ Path, Text string }
+
+// Files returns the files for an API at backend, which is a host and port. If
+// that is "", the API is the demo's, and its config is one of the files.
+func Files(backend string) ([]File, error) {
+	backendAddress := demoBackendAddress
+	if backend != "" {
+		var err error
+		backendAddress, err = socketAddress(backend)
+		if err != nil {
+			return nil, err
+		}
+	}
+	files := []File{{RulesPath, rules}, {SchemaPath, config.RulesSchema}, {EnvoyPath, gateway(backendAddress)}}
+	if backend == "" {
+		onLoopback := strings.Replace(envoy.DemoBackend, "{address: 0.0.0.0, port_value: 8000}", demoBackendAddress, 1)
+		files = append(files, File{DemoBackendPath, onLoopback})
+	}
+	return files, nil
+}
+
+const demoBackendAddress = "{address: 127.0.0.1, port_value: 8000}"
+
+var (
+	secondReplica = regexp.MustCompile(`(?m)^ *- endpoint:\n *address:\n *socket_address: \{address: tollgate-2,.*\n`)
+	hostName      = regexp.MustCompile(`^\w[\w.-]*$`)
+)
+
+// gateway returns the shipped config for one replica on this machine. Envoy's statistics stay on loopback.
+func gateway(backendAddress string) string {
+	return strings.NewReplacer(
+		"{address: tollgate-1,", "{address: 127.0.0.1,",
+		"{address: backend, port_value: 8000}", backendAddress,
+		"{address: 0.0.0.0, port_value: 9902}", "{address: 127.0.0.1, port_value: 9902}",
+	).Replace(secondReplica.ReplaceAllString(envoy.Gateway, ""))
+}
+
+// socketAddress returns a host and port as Envoy's config has them. A pasted http:// is dropped.
+func socketAddress(backend string) (string, error) {
+	hostAndPort := strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(backend), "http://"), "/")
+	host, portText, splitErr := net.SplitHostPort(hostAndPort)
+	port, portErr := strconv.ParseUint(portText, 10, 16)
+	isHost := hostName.MatchString(host) || net.ParseIP(host) != nil
+	if splitErr != nil || portErr != nil || port == 0 || !isHost {
+		return "", errors.New("--backend must be a host and port that speaks plain HTTP, such as 127.0.0.1:3000")
+	}
+	return fmt.Sprintf("{address: %q, port_value: %d}", host, port), nil
+}
