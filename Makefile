@@ -7,6 +7,10 @@ GO_TEST := go test -count=1 -vet=off -parallel 4
 # Otherwise each program that has the race detector sleeps for a second as it ends.
 export GORACE ?= atexit_sleep_ms=0
 
+# GoReleaser reads no commit or tag from a repository with no remote, so such a one is lent a name for it.
+LENT_REMOTE := GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=remote.origin.url GIT_CONFIG_VALUE_0=https://github.com/tollgate-rls/tollgate
+GORELEASER = env $(if $(shell git remote),,$(LENT_REMOTE)) goreleaser
+
 .PHONY: build demo test test-overload test-browser test-versions test-redis-6 test-upgrade test-release release lint bench fuzz
 
 # Without cgo, as in the image.
@@ -62,7 +66,7 @@ test-upgrade:
 # Every file of a release, into dist/. On a tag, the GitHub workflow sets PUBLISH. PLATFORM, such as linux_amd64, builds one alone.
 release:
 	@$(INSTALL) go goreleaser helm
-	env goreleaser release --clean --timeout 2h $(if $(PUBLISH),,$(if $(shell git tag --points-at HEAD),--skip=publish,--snapshot))
+	$(GORELEASER) release --clean --timeout 2h $(if $(PUBLISH),,$(if $(shell git tag --points-at HEAD),--skip=publish,--snapshot))
 	cp bin/chart/*.tgz dist/
 
 # This platform's files, unpacked and run away from the checkout. CI leaves it out, because that is a second build of everything.
@@ -80,7 +84,7 @@ lint:
 	env docker-compose config --quiet
 	env actionlint
 	env biome ci --error-on-warnings
-	env goreleaser check
+	$(GORELEASER) check
 
 # PEER may name a binary of envoyproxy/ratelimit, and BEFORE another build of Tollgate. BENCH takes flags; try BENCH=-help.
 bench:
