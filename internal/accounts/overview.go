@@ -36,6 +36,15 @@ func (r *Registry) Domains() (Page[Domain], error) {
 	return Page[Domain]{Items: domains, Total: len(domains)}, nil
 }
 
+// CheckStoredDomain returns an error if the replica has no database, or if neither the rules nor the records have a domain.
+func (r *Registry) CheckStoredDomain(name string) error {
+	if err := r.needDatabase(); err != nil {
+		return err
+	}
+	_, err := read(r, name, func(view) (struct{}, error) { return struct{}{}, nil })
+	return err
+}
+
 // Explain describes what a request would reach, live data included.
 func (r *Registry) Explain(request *descriptors.Request) []explain.Explanation {
 	return explain.Request(r.options.Rules(), request, r)

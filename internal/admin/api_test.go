@@ -82,6 +82,8 @@ func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
 		step{"GET ~/rules?search=exports", "", 200, `"overridden_until":"2999-01-01T00:00:00Z","file":"token bucket of 1, refilled at 1/s"`},
 		step{"DELETE ~/limits/exports/override", "", 200, `"description":"token bucket of 1, refilled at 1/s"}],"missing":false`},
 		step{"GET /audit?limit=4", "", 200, `"action":"token.create"`},
+		step{"GET ~/ledger", "", 200, `"rows":[]`},
+		step{"GET ~/ledger/near-quota", "", 200, `"items":[],"total":0`},
 		step{"GET /openapi.yaml", "", 200, "openapi: 3"},
 	)
 	importedKey := "~/keys/" + descriptors.DigestOf("hush-csv-0123456789").ID()

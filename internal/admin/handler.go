@@ -39,6 +39,10 @@ func newHandler[Params, Body, Reply any](s *Server, spec Spec, answer answerFunc
 		}
 
 		if download, isFile := any(reply).(Download); isFile {
+			w.Header().Set("Content-Type", spec.MediaType)
+			if chooser, ok := any(params).(formatChooser); ok {
+				w.Header().Set("Content-Type", chooser.mediaType())
+			}
 			s.writeFile(w, spec, download)
 		} else {
 			writeJSON(w, cmp.Or(spec.Status, http.StatusOK), reply)
@@ -60,7 +64,6 @@ func writeJSON[Reply any](w http.ResponseWriter, status int, reply Reply) {
 // writeFile streams a file. Once part of it is sent, the only way to report a
 // failure is to break the connection, so that the part does not pass for the whole.
 func (s *Server) writeFile(w http.ResponseWriter, spec Spec, download Download) {
-	w.Header().Set("Content-Type", spec.MediaType)
 	out := &watchedWriter{ResponseWriter: w}
 	err := download(out)
 	switch {
@@ -69,6 +72,7 @@ func (s *Server) writeFile(w http.ResponseWriter, spec Spec, download Download) 
 		s.fail(w, spec, err)
 	default:
 		s.replica.Log.Warn("a download from the admin API was cut short", "route", spec.Route, "cause", err)
+		_ = http.NewResponseController(w).Flush() // the file's last line may say so too
 		panic(http.ErrAbortHandler)
 	}
 }

@@ -725,6 +725,74 @@ components:
           nullable: true
           type: array
       type: object
+    Ledger:
+      additionalProperties: false
+      properties:
+        rows:
+          description: Account by account, and then by time, scope and key.
+          items:
+            $ref: "#/components/schemas/LedgerRow"
+          type: array
+        through:
+          description: The rows have all usage from before this time, and may have some since.
+          format: date-time
+          type: string
+      required:
+        - through
+        - rows
+      type: object
+    LedgerRow:
+      additionalProperties: false
+      properties:
+        account:
+          type: string
+        closed:
+          description: A closed period never changes again.
+          type: boolean
+        cost:
+          description: Less what was refunded.
+          format: int64
+          type: integer
+        end:
+          description: The first moment after the row's span.
+          format: date-time
+          type: string
+        from_credit:
+          format: int64
+          type: integer
+        included:
+          format: int64
+          type: integer
+        key:
+          description: The id of an API key, with by=key.
+          type: string
+        overage:
+          format: int64
+          type: integer
+        refused:
+          format: int64
+          type: integer
+        requests:
+          description: The requests that were admitted.
+          format: int64
+          type: integer
+        scope:
+          type: string
+        start:
+          format: date-time
+          type: string
+        tier:
+          description: The tier that the account was on at its last use in the period.
+          type: string
+      required:
+        - account
+        - scope
+        - start
+        - end
+        - requests
+        - refused
+        - cost
+      type: object
     Limit:
       additionalProperties: false
       properties:
@@ -911,6 +979,27 @@ components:
         - rules
         - missing
         - etag
+      type: object
+    NearQuota:
+      additionalProperties: false
+      properties:
+        items:
+          description: Fullest first.
+          items:
+            $ref: "#/components/schemas/QuotaLevel"
+          type: array
+        through:
+          description: The figures have all usage from before this time.
+          format: date-time
+          type: string
+        total:
+          description: How many accounts have reached the percent, listed or not.
+          format: int64
+          type: integer
+      required:
+        - through
+        - items
+        - total
       type: object
     NewKey:
       additionalProperties: false
@@ -1211,6 +1300,51 @@ components:
           type: array
       required:
         - descriptors
+      type: object
+    QuotaLevel:
+      additionalProperties: false
+      properties:
+        account:
+          type: string
+        from_credit:
+          format: int64
+          type: integer
+        limit:
+          description: The quota's name, if it has one.
+          type: string
+        overage:
+          format: int64
+          type: integer
+        percent:
+          description: Used, as a share of the size. It may be above 100.
+          format: double
+          type: number
+        resets_at:
+          format: date-time
+          type: string
+        scope:
+          type: string
+        size:
+          format: int64
+          minimum: 0
+          type: integer
+        tier:
+          type: string
+        used:
+          description: Once the size is used up, this goes on with credit and overage.
+          format: int64
+          type: integer
+      required:
+        - account
+        - tier
+        - scope
+        - limit
+        - size
+        - used
+        - percent
+        - from_credit
+        - overage
+        - resets_at
       type: object
     Range:
       additionalProperties: false
@@ -2346,6 +2480,104 @@ paths:
           $ref: "#/components/responses/Problem"
       summary: Set or reset the usage of a key's own limits
       x-role: support
+  /domains/{domain}/ledger:
+    get:
+      description: An account has a row for each scope that it used. Only a row of a whole period and all keys has tier, included, from_credit, overage and closed. The answer is streamed. If it fails after the first bytes were sent, the connection is broken off and the body does not parse. In CSV, a name that a spreadsheet would take for a formula has an apostrophe before it.
+      operationId: getLedger
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - description: Only this account, which may have been deleted.
+          in: query
+          name: account
+          schema:
+            type: string
+        - description: Each account's own billing period. It is current if there is no from, to or by=period.
+          in: query
+          name: period
+          schema:
+            enum:
+              - current
+              - previous
+            type: string
+        - description: A date such as 2030-01-31, which is its midnight in UTC, or a time in RFC 3339 on a whole hour of UTC. Without it, the oldest day that is kept.
+          in: query
+          name: from
+          schema:
+            type: string
+        - description: Like from, and not included. Without it, the end of today.
+          in: query
+          name: to
+          schema:
+            type: string
+        - description: "One of hour, day and period gives a row for each of those. key gives a row for each API key, and may be added: by=day,key or by=day&by=key."
+          in: query
+          name: by
+          schema:
+            items:
+              type: string
+            type: array
+        - in: query
+          name: format
+          schema:
+            default: json
+            enum:
+              - json
+              - csv
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Ledger"
+            text/csv: {}
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Read what accounts have used, to invoice from
+      x-role: read
+  /domains/{domain}/ledger/near-quota:
+    get:
+      description: Each account comes once, with the fullest of the quotas that it has now. A quota of size 0 is left out. With many accounts the list is made anew only every two minutes, so it is cheap to ask often.
+      operationId: listNearQuota
+      parameters:
+        - in: path
+          name: domain
+          required: true
+          schema:
+            type: string
+        - description: How much of a quota an account must have used.
+          in: query
+          name: percent
+          schema:
+            default: 80
+            format: int64
+            maximum: 100
+            minimum: 1
+            type: integer
+        - in: query
+          name: limit
+          schema:
+            default: 20
+            format: int64
+            maximum: 100
+            minimum: 1
+            type: integer
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/NearQuota"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: List the accounts that are near a quota or past it, fullest first
+      x-role: read
   /domains/{domain}/limits:
     get:
       operationId: listLimits

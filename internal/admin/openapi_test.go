@@ -18,6 +18,7 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/activity"
 	"github.com/tollgate-rls/tollgate/internal/explain"
+	"github.com/tollgate-rls/tollgate/internal/ledger"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
@@ -81,6 +82,8 @@ func schemaName(t reflect.Type, hint string) string {
 		reflect.TypeFor[explain.Step]():    "ExplainedStep",
 		reflect.TypeFor[activity.Report](): "Activity",
 		reflect.TypeFor[activity.Rate]():   "RequestRate",
+		reflect.TypeFor[ledger.Report]():   "Ledger",
+		reflect.TypeFor[ledger.Row]():      "LedgerRow",
 	}
 	return cmp.Or(renamed[t], huma.DefaultSchemaNamer(t, hint))
 }
@@ -120,6 +123,9 @@ func describeOperation(d declaration, schemas huma.Registry) *huma.Operation {
 			success.Headers = map[string]*huma.Header{"ETag": {Description: "The same as the etag field.", Schema: text}}
 		}
 	}
+	if d.JSON != nil {
+		success.Content["application/json"] = &huma.MediaType{Schema: schemas.Schema(d.JSON, true, "")}
+	}
 	operation.Responses = map[string]*huma.Response{
 		strconv.Itoa(status): success,
 		"default":            {Ref: "#/components/responses/Problem"},
@@ -157,6 +163,7 @@ func addSharedSchemas(schemas huma.Registry) {
 		OneOf:       []*huma.Schema{{Type: huma.TypeInteger, Format: "int64"}, {Type: huma.TypeString}},
 	}
 	all["AccountChange"].Properties["overage_caps"].Nullable = true
+	all["LedgerRow"].Required = []string{"account", "scope", "start", "end", "requests", "refused", "cost"}
 	all["Rate"] = &huma.Schema{
 		Description: "A number a second, or text such as 6/minute. An answer has the number.",
 		OneOf:       []*huma.Schema{{Type: huma.TypeNumber}, {Type: huma.TypeString}},

@@ -27,6 +27,9 @@ type Spec struct {
 	Status int
 	// MediaType is that of the file which the operation takes or returns, if any.
 	MediaType string
+	// JSON is set if the file that it returns may be JSON instead, and is the shape of that.
+	// The operation's Params must then be a [formatChooser].
+	JSON reflect.Type
 	// MaxBytes is the size of the largest body. 0 is [MaxBodyBytes].
 	MaxBytes int64
 	// SkipRefresh lets a read answer without first asking the database for
@@ -57,6 +60,9 @@ type None struct{}
 
 // Download is a reply that is a file. It writes the file, and must be called once.
 type Download func(to io.Writer) error
+
+// formatChooser is Params that say which media type a [Download] has.
+type formatChooser interface{ mediaType() string }
 
 // request is what an operation's function knows besides its parameters and body.
 type request struct {

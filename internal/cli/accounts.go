@@ -114,37 +114,6 @@ func (r *remote) deleteAccountCommand() *cobra.Command {
 	return cmd
 }
 
-// usageRows returns the table that shows a usage, with a row for each limit.
-func usageRows(usage accounts.Usage) table {
-	rows := table{{"LIMIT", "USED", "REMAINING", "RESETS", "ALLOWS"}}
-	for _, l := range usage.Limits {
-		used, remaining := strconv.FormatUint(l.Used, 10), strconv.FormatUint(l.Remaining, 10)
-		if l.Unlimited {
-			used, remaining = "", ""
-		}
-		rows = append(rows, []string{l.Name, used, remaining, timeCell(l.ResetAt), l.Description})
-	}
-	return rows
-}
-
-func (r *remote) usageCommand() *cobra.Command {
-	return r.command("usage ACCOUNT", "Show how much of its limits an account has used", func(args []string) error {
-		usage, err := askDomain(r, admin.GetAccountUsage, admin.AccountPath{Account: args[0]}, admin.None{})
-		return show(r, usage, err, usageRows)
-	})
-}
-
-func (r *remote) resetUsageCommand() *cobra.Command {
-	var edit accounts.UsageChange
-	cmd := r.command("reset ACCOUNT [LIMIT]", "Reset an account's usage of one limit or of all, or set it", func(args []string) error {
-		edit.Limit = optionalArg(args, 1)
-		usage, err := askDomain(r, admin.SetAccountUsage, admin.AccountPath{Account: args[0]}, edit)
-		return show(r, usage, err, usageRows)
-	})
-	edit.Used = cmd.Flags().Uint64("used", 0, "the `count` to set it to")
-	return cmd
-}
-
 func (r *remote) auditCommand() *cobra.Command {
 	var most int
 	cmd := r.command("audit [ACCOUNT]", "List the latest changes; --json has each one's before and after", func(args []string) error {

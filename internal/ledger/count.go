@@ -9,6 +9,7 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/database"
 	"github.com/tollgate-rls/tollgate/internal/quota"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
@@ -55,6 +56,21 @@ func (a *account) windowOf(c *count) ratelimit.Window {
 		window.StartDay = max(1, a.terms.BillingDay)
 	}
 	return window
+}
+
+// endOf returns when a count's window ends.
+func (a *account) endOf(c *count) ratelimit.Time {
+	_, end := ratelimit.WindowAt(a.windowOf(c), c.Until-1)
+	return end
+}
+
+// usedOf returns how much of a quota the count has used. A reset or an upgrade
+// makes room in the quota again, whatever was paid for before.
+func (c *count) usedOf(l *descriptors.Limit) int64 {
+	if l.IsPaid() && c.Included < int64(l.Size) {
+		return c.Included
+	}
+	return c.Total()
 }
 
 // findCount returns the count that a key has at a time, or nil.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/notify"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
-	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
 // The data of the webhooks' events. docs/webhooks.md describes them.
@@ -89,12 +88,7 @@ func (b *booking) addQuotaEvents(a *account) {
 
 // addReachedEvents makes an event for each notify_at of a limit that its count has reached.
 func (b *booking) addReachedEvents(a *account, c *count, l *descriptors.Limit) {
-	// A reset or an upgrade makes room in the quota again, whatever was paid for before.
-	used := c.Total()
-	if l.IsPaid() && c.Included < int64(l.Size) {
-		used = c.Included
-	}
-	_, end := ratelimit.WindowAt(a.windowOf(c), c.Until-1)
+	used, end := c.usedOf(l), a.endOf(c)
 	for _, percent := range l.NotifyAt {
 		threshold := (l.Size*uint64(percent) + 99) / 100
 		line := fmt.Sprintf("%d%% of %d %s\n", percent, l.Size, l.Name)

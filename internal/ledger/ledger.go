@@ -58,6 +58,7 @@ type Ledger struct {
 	appender  appender
 	standings standings
 	restorer  restorer
+	rankings  rankings
 	// rollingUp has an item while this replica holds the ledger's lock or waits for it.
 	rollingUp chan struct{}
 
@@ -80,6 +81,7 @@ func New(options Options) *Ledger {
 	l := &Ledger{options: options, db: options.Database, rollingUp: make(chan struct{}, 1)}
 	l.startedAt = l.now()
 	l.recorder.totals = totals{}
+	l.rankings = rankings{busy: make(chan struct{}, 1), byDomain: map[string]*ranking{}}
 	l.appender.run, l.appender.busy = rand.Text(), make(chan struct{}, 1)
 	return l
 }

@@ -46,7 +46,7 @@ type Row struct {
 	Account string `json:"account"`
 	Scope   string `json:"scope"`
 	// Key is the id of an API key, if the query is by key.
-	Key   string    `json:"key,omitempty"`
+	Key   string    `json:"key,omitempty" doc:"The id of an API key, with by=key."`
 	Start time.Time `json:"start"`
 	End   time.Time `json:"end" doc:"The first moment after the row's span."`
 	Sums

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/database"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
@@ -38,11 +39,27 @@ func (l *Ledger) Query(ctx context.Context, q Query) (*Result, error) {
 	if err != nil {
 		return nil, l.readFailed(err)
 	}
-	through := h.written
+	return &Result{Through: timeOf(l.bookedThrough(h)), ledger: l, selection: s, head: h}, nil
+}
+
+// bookedThrough returns the latest time before which all usage is known to be booked.
+func (l *Ledger) bookedThrough(h head) ratelimit.Time {
 	if h.hasWork() {
-		through = max(h.through, ratelimit.Time(l.booked.Load()))
+		return max(h.through, ratelimit.Time(l.booked.Load()))
 	}
-	return &Result{Through: timeOf(through), ledger: l, selection: s, head: h}, nil
+	return h.written
+}
+
+// HasRows reports whether the ledger has any usage in a domain.
+func (l *Ledger) HasRows(ctx context.Context, domain string) (bool, error) {
+	if isName := accounts.CheckName("domain", domain) == nil; !isName {
+		return false, nil
+	}
+	names, err := l.readNames(ctx, "SELECT account FROM tollgate_ledger_periods WHERE domain = $1 LIMIT 1", []any{domain})
+	if err != nil {
+		return false, l.readFailed(err)
+	}
+	return len(names) > 0, nil
 }
 
 // Each passes every row to a function: account by account, and then by time, scope and key.
@@ -78,7 +95,7 @@ func (r *Result) periodsEndAfter() ratelimit.Time {
 }
 
 // nextAccounts returns the names of the next accounts that may have rows.
-func (r *Result) nextAccounts(ctx context.Context, after string) (names []string, _ error) {
+func (r *Result) nextAccounts(ctx context.Context, after string) ([]string, error) {
 	s := &r.selection
 	switch {
 	case s.Account != "" && after == "":
@@ -93,13 +110,7 @@ func (r *Result) nextAccounts(ctx context.Context, after string) (names []string
 	query := "SELECT DISTINCT account FROM tollgate_ledger_periods WHERE domain = $1 AND account > $2 AND end_micros > $3 ORDER BY account LIMIT $4"
 	// A period's stored end is from before any move of the billing day.
 	args := []any{s.Domain, after, int64(r.periodsEndAfter() - longestPeriod), most}
-	err := r.ledger.db.Query(ctx, query, args, func(row *sql.Rows) error {
-		var name string
-		err := row.Scan(&name)
-		names = append(names, name)
-		return err
-	})
-	return names, err
+	return r.ledger.readNames(ctx, query, args)
 }
 
 // readPage returns the rows of a page's accounts.

@@ -1,0 +1,140 @@
+package admin
+
+import (
+	"errors"
+	"io"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/ledger"
+)
+
+// LedgerQuery asks for rows of the ledger.
+type LedgerQuery struct {
+	DomainPath
+	Account string   `query:"account" doc:"Only this account, which may have been deleted."`
+	Period  string   `query:"period" enum:"current,previous" doc:"Each account's own billing period. It is current if there is no from, to or by=period."`
+	From    string   `query:"from" doc:"A date such as 2030-01-31, which is its midnight in UTC, or a time in RFC 3339 on a whole hour of UTC. Without it, the oldest day that is kept."`
+	To      string   `query:"to" doc:"Like from, and not included. Without it, the end of today."`
+	By      []string `query:"by" doc:"One of hour, day and period gives a row for each of those. key gives a row for each API key, and may be added: by=day,key or by=day&by=key."`
+	Format  string   `query:"format" enum:"json,csv" default:"json"`
+}
+
+func (p LedgerQuery) mediaType() string {
+	if p.Format == "csv" {
+		return "text/csv; charset=utf-8"
+	}
+	return "application/json"
+}
+
+// Parse returns the query that the parameters spell. The ledger checks that they go together.
+func (p LedgerQuery) Parse() (q ledger.Query, err error) {
+	q = ledger.Query{Domain: p.Domain, Account: p.Account, Period: ledger.Period(p.Period)}
+	q.From, err = parseBound("from", p.From)
+	if err != nil {
+		return q, err
+	}
+	q.To, err = parseBound("to", p.To)
+	if err != nil {
+		return q, err
+	}
+	for word := range strings.SplitSeq(strings.Join(p.By, ","), ",") {
+		switch step := ledger.Step(strings.TrimSpace(word)); step {
+		case "", q.Step:
+		case "key":
+			q.ByKey = true
+		case ledger.ByHour, ledger.ByDay, ledger.ByPeriod:
+			if q.Step != "" {
+				return q, invalid("by", "it takes only one of hour, day and period, with or without key")
+			}
+			q.Step = step
+		default:
+			return q, invalid("by", "it must be hour, day, period or key")
+		}
+	}
+	return q, nil
+}
+
+// parseBound reads from or to. It returns the zero time for "".
+func parseBound(field, text string) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	// The plus sign of an offset arrives as a space, unless the caller has escaped it.
+	text = strings.Replace(text, " ", "+", 1)
+	for _, layout := range []string{time.DateOnly, time.RFC3339} {
+		t, err := time.Parse(layout, text)
+		if err == nil && t.Unix() >= 0 && t.UTC().Year() <= 9999 {
+			return t, nil
+		}
+	}
+	return time.Time{}, invalid(field, "it must be a date such as 2030-01-31, or a time such as 2030-01-31T12:00:00Z")
+}
+
+// NearQuotaQuery asks for the accounts that have used most of a quota.
+type NearQuotaQuery struct {
+	DomainPath
+	Percent int `query:"percent" minimum:"1" maximum:"100" default:"80" doc:"How much of a quota an account must have used."`
+	Limit   int `query:"limit" minimum:"1" maximum:"100" default:"20"`
+}
+
+// checkLedgerDomain refuses a replica that has no ledger, and an unknown domain. A domain
+// that has left the rules is known for as long as it has rows.
+func (r request) checkLedgerDomain(domain string) error {
+	err := r.registry.CheckStoredDomain(domain)
+	refusal, ok := errors.AsType[*accounts.Error](err)
+	if !ok || refusal.Kind != accounts.NotFound {
+		return err
+	}
+	hasRows, err := r.replica.Ledger.HasRows(r.ctx, domain)
+	if err != nil || hasRows {
+		return err
+	}
+	return refusal
+}
+
+// The operations on the ledger.
+var (
+	GetLedger = declare(Spec{
+		ID: "getLedger", Route: "GET /domains/{domain}/ledger", Role: Reader,
+		MediaType: "text/csv", JSON: reflect.TypeFor[ledger.Report](),
+		Summary: "Read what accounts have used, to invoice from",
+		Description: "An account has a row for each scope that it used. Only a row of a whole period and all keys has tier, included, " +
+			"from_credit, overage and closed. The answer is streamed. If it fails after the first bytes were sent, the connection is " +
+			"broken off and the body does not parse. In CSV, a name that a spreadsheet would take for a formula has an apostrophe before it.",
+	}, func(r request, p LedgerQuery, _ None) (Download, error) {
+		if p.Format != "json" && p.Format != "csv" {
+			return nil, invalid("format", "it must be json or csv")
+		}
+		query, err := p.Parse()
+		if err != nil {
+			return nil, err
+		}
+		if err := r.checkLedgerDomain(p.Domain); err != nil {
+			return nil, err
+		}
+		result, err := r.replica.Ledger.Query(r.ctx, query)
+		if err != nil {
+			return nil, err
+		}
+		rows := func(each func(ledger.Row) error) error { return result.Each(r.ctx, each) }
+		if p.Format == "csv" {
+			return func(to io.Writer) error { return ledger.WriteCSV(to, query.Columns(), rows) }, nil
+		}
+		return func(to io.Writer) error { return ledger.WriteJSON(to, result.Through, rows) }, nil
+	})
+
+	ListNearQuota = declare(Spec{
+		ID: "listNearQuota", Route: "GET /domains/{domain}/ledger/near-quota", Role: Reader,
+		Summary: "List the accounts that are near a quota or past it, fullest first",
+		Description: "Each account comes once, with the fullest of the quotas that it has now. A quota of size 0 is left out. " +
+			"With many accounts the list is made anew only every two minutes, so it is cheap to ask often.",
+	}, func(r request, p NearQuotaQuery, _ None) (ledger.NearQuota, error) {
+		if err := r.checkLedgerDomain(p.Domain); err != nil {
+			return ledger.NearQuota{}, err
+		}
+		return r.replica.Ledger.NearQuota(r.ctx, p.Domain, p.Percent, p.Limit)
+	})
+)

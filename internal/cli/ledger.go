@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"errors"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tollgate-rls/tollgate/internal/admin"
+	"github.com/tollgate-rls/tollgate/internal/ledger"
+)
+
+func newUsageCommand() *cobra.Command {
+	r := &remote{}
+	var params admin.LedgerQuery
+	var asCSV bool
+	cmd := r.command("usage [ACCOUNT]", "Show what a running Tollgate's accounts have used, from its ledger", func(args []string) error {
+		params.Account = optionalArg(args, 0)
+		switch {
+		case asCSV && r.asJSON:
+			return errors.New("give either --csv or --json")
+		case len(args) > 0 && params.Account == "": // as from an unset shell variable
+			return errors.New("the account is empty; leave it out to show all accounts")
+		}
+		return r.showLedger(params, asCSV)
+	})
+	cmd.Example = "  tollgate usage acme --by day\n" +
+		"  tollgate usage --period previous --csv\n" +
+		"  tollgate usage acme --from 2030-01-01 --to 2030-01-08 --by day,key"
+	flags := cmd.Flags()
+	r.addFlags(flags)
+	flags.BoolVar(&asCSV, "csv", false, "print CSV")
+	flags.StringVar(&params.Period, "period", "", "`which` of each account's billing periods: current, the default, or previous")
+	flags.StringVar(&params.From, "from", "", "the `date` or the whole hour to start at, in place of --period")
+	flags.StringVar(&params.To, "to", "", "the `date` or the whole hour to stop before")
+	flags.StringSliceVar(&params.By, "by", nil, "`what` to give a row each: hour, day or period, and key")
+	return cmd
+}
+
+// showLedger prints rows of the ledger. It asks for JSON whatever it prints, since
+// only that shows whether it is whole after any proxy.
+func (r *remote) showLedger(params admin.LedgerQuery, asCSV bool) error {
+	query, err := params.Parse()
+	if err != nil {
+		return err
+	}
+	download, err := askDomain(r, admin.GetLedger, params, admin.None{})
+	if err != nil {
+		return err
+	}
+	answer, writer := io.Pipe()
+	defer func() { _ = answer.Close() }()
+	go func() { writer.CloseWithError(download(writer)) }()
+
+	through, rows, err := ledger.ReadJSON(answer)
+	switch {
+	case err != nil:
+		return err
+	case r.asJSON:
+		return ledger.WriteJSON(r.cmd.OutOrStdout(), through, rows)
+	case asCSV:
+		return ledger.WriteCSV(r.cmd.OutOrStdout(), query.Columns(), rows)
+	}
+	return r.printLedger(query.Columns(), through, rows)
+}
+
+// printLedger prints rows as a table, with a note of how recent they are.
+func (r *remote) printLedger(columns []ledger.Column, through time.Time, rows ledger.Rows) error {
+	var headings []string
+	for _, column := range columns {
+		headings = append(headings, strings.ToUpper(strings.ReplaceAll(column.Name, "_", " ")))
+	}
+	lines := table{headings}
+	err := rows(func(row ledger.Row) error {
+		var cells []string
+		for _, column := range columns {
+			cells = append(cells, column.Cell(&row))
+		}
+		lines = append(lines, cells)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	err = lines.print(r.cmd.OutOrStdout())
+	r.cmd.PrintErrf("%s, with all usage before %s.\n", plural(len(lines)-1, "row"), timeCell(through))
+	return err
+}
