@@ -121,6 +121,22 @@ groups:
           summary: Leases keep expiring with no report
           description: "In domain {{ $labels.domain }}, Envoy sends no reports or requests outlast their lease, so limits on concurrent requests are wrong."
 
+      # Every replica counts the same outbox.
+      - alert: TollgateWebhooksLate
+        expr: max by (job) (tollgate_webhook_delay_seconds) > 1800
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Tollgate's webhooks are not getting through
+          description: "The oldest has been queued for {{ $value | humanizeDuration }}. Run tollgate webhooks list to see why."
+
+      - alert: TollgateWebhooksFailed
+        expr: max by (job) (tollgate_webhooks_undelivered{state="failed"}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Tollgate has given up on webhooks
+          description: "{{ $value }} failed for a day. Mend the receiver, then run tollgate webhooks retry --all."
+
       # Envoy makes each of these two counters at its first use, a step that increase() misses.
       # It labels them envoy_cluster_name, or cluster_name under Istio.
       - alert: EnvoyFailingOpen

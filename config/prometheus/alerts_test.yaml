@@ -216,6 +216,37 @@ tests:
               summary: Tollgate cannot reach its xDS server
               description: lost keeps its old rules and gets no changes. A replica that starts now has no rules.
 
+  - name: webhooks stay queued, unlike those of the 1st
+    interval: 1m
+    input_series:
+      - {series: 'tollgate_webhook_delay_seconds{job="stuck", instance="a"}', values: 0+60x45}
+      - {series: 'tollgate_webhook_delay_seconds{job="stuck", instance="b"}', values: 0+60x45}
+      - {series: 'tollgate_webhook_delay_seconds{job="first", instance="a"}', values: 0x20 0+60x24}
+    alert_rule_test:
+      - alertname: TollgateWebhooksLate
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {job: stuck, severity: warning}
+            exp_annotations:
+              summary: Tollgate's webhooks are not getting through
+              description: The oldest has been queued for 40m 0s. Run tollgate webhooks list to see why.
+
+  - name: webhooks have failed, until they are retried
+    interval: 1m
+    input_series:
+      - {series: 'tollgate_webhooks_undelivered{job="api", instance="a", state="failed"}', values: 0 3 0}
+      - {series: 'tollgate_webhooks_undelivered{job="api", instance="b", state="failed"}', values: 0 3 0}
+      - {series: 'tollgate_webhooks_undelivered{job="api", instance="a", state="failing"}', values: 3 0 3}
+    alert_rule_test:
+      - alertname: TollgateWebhooksFailed
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {job: api, severity: warning}
+            exp_annotations:
+              summary: Tollgate has given up on webhooks
+              description: 3 failed for a day. Mend the receiver, then run tollgate webhooks retry --all.
+      - {alertname: TollgateWebhooksFailed, eval_time: 2m}
+
   - name: Envoy fails open for the first time, and later again
     interval: 1m
     input_series:

@@ -99,6 +99,7 @@ func TestEveryOperationIsAsTheOpenAPIFileSays(t *testing.T) {
 		step{"GET ~/accounts/listed/credits", "", 200, `"balances":{"default":500},"granted":{"default":500},"spent":{"default":0},"grants":[{"id":"paid"`},
 		step{"GET ~/accounts/nobody/credits", "", 404, `"field":"account"`},
 	)
+	a.playWebhooks()
 	_, backup := a.call(testTokens.Admin, "GET /export", "")
 	a.play(step{"POST /restore?overwrite=true", backup, 200, `"restored":0`})
 	a.play(step{"POST /restore?overwrite=true", "\uFEFF" + backup, 200, `"restored":0`})

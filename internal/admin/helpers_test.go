@@ -56,6 +56,7 @@ func init() {
 // api holds each call, and its answer, to the OpenAPI file.
 type api struct {
 	t      *testing.T
+	db     *database.DB
 	server *Server
 	spec   *openapi3.T
 	// succeeded has the operations that were seen to succeed.
@@ -90,7 +91,7 @@ func newAPI(t *testing.T) *api {
 	spec, err := openapi3.NewLoader().LoadFromData(openAPI)
 	rig.Must(t, err)
 	rig.Must(t, spec.Validate(t.Context()))
-	return &api{t: t, server: NewServer(registry, process, testTokens), spec: spec, succeeded: map[string]bool{}}
+	return &api{t: t, db: db, server: NewServer(registry, process, testTokens), spec: spec, succeeded: map[string]bool{}}
 }
 
 // replica has refused one request, a second ago.

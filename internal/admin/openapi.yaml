@@ -236,6 +236,57 @@ components:
         - kind
         - healthy
       type: object
+    Delivery:
+      additionalProperties: false
+      properties:
+        account:
+          type: string
+        attempts:
+          description: Those that failed, including any before a retry by hand.
+          format: int64
+          type: integer
+        body:
+          description: What the receiver is sent.
+        domain:
+          type: string
+        id:
+          description: The webhook-id header of every attempt.
+          type: string
+        last_attempt_at:
+          format: date-time
+          type: string
+        last_error:
+          type: string
+        next_attempt_at:
+          description: The earliest time of the next attempt. A failed delivery has none.
+          format: date-time
+          type: string
+        queued_at:
+          description: When it was made, or last retried by hand.
+          format: date-time
+          type: string
+        state:
+          enum:
+            - waiting
+            - failing
+            - failed
+          type: string
+        type:
+          enum:
+            - quota.reached
+            - credit.spent
+            - period.closed
+          type: string
+      required:
+        - id
+        - type
+        - domain
+        - account
+        - state
+        - attempts
+        - queued_at
+        - body
+      type: object
     Descriptor:
       additionalProperties: false
       properties:
@@ -1060,6 +1111,24 @@ components:
         - items
         - total
       type: object
+    PageDelivery:
+      additionalProperties: false
+      properties:
+        items:
+          items:
+            $ref: "#/components/schemas/Delivery"
+          type: array
+        next:
+          description: Set if there is another page. Pass it as after to get that.
+          type: string
+        total:
+          description: Matches on all pages.
+          format: int64
+          type: integer
+      required:
+        - items
+        - total
+      type: object
     PageDomain:
       additionalProperties: false
       properties:
@@ -1518,6 +1587,16 @@ components:
       required:
         - records
         - restored
+      type: object
+    Retried:
+      additionalProperties: false
+      properties:
+        retried:
+          description: How many are now due.
+          format: int64
+          type: integer
+      required:
+        - retried
       type: object
     Rule:
       additionalProperties: false
@@ -3228,6 +3307,83 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: Revoke a staff token for good
+      x-role: admin
+  /webhooks:
+    get:
+      operationId: listWebhooks
+      parameters:
+        - description: Only those in this state. Without it, the failing and the failed.
+          in: query
+          name: state
+          schema:
+            enum:
+              - waiting
+              - failing
+              - failed
+            type: string
+        - description: Only those of this account.
+          in: query
+          name: account
+          schema:
+            type: string
+        - description: The next of the page before.
+          in: query
+          name: after
+          schema:
+            type: string
+        - in: query
+          name: limit
+          schema:
+            default: 100
+            format: int64
+            maximum: 1000
+            minimum: 1
+            type: integer
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/PageDelivery"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: List the webhooks that are failing or have failed, oldest first
+      x-role: read
+  /webhooks/retry:
+    post:
+      operationId: retryWebhooks
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Retried"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Retry all webhooks that are failing or have failed
+      x-role: admin
+  /webhooks/{id}/retry:
+    post:
+      description: It is due at once, under the same id, and gets a new day of retries.
+      operationId: retryWebhook
+      parameters:
+        - in: path
+          name: id
+          required: true
+          schema:
+            type: string
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Retried"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Retry a webhook
       x-role: admin
   /whoami:
     get:

@@ -9,6 +9,7 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/activity"
 	"github.com/tollgate-rls/tollgate/internal/ledger"
+	"github.com/tollgate-rls/tollgate/internal/notify"
 )
 
 // Replica is the process that a server runs in.
@@ -17,6 +18,8 @@ type Replica struct {
 	Activity *activity.Recorder
 	// Ledger is nil if the replica has no database.
 	Ledger *ledger.Ledger
+	// Outbox is nil if the replica sends no webhooks.
+	Outbox *notify.Outbox
 	// Log gets the errors that a caller is not shown.
 	Log *slog.Logger
 }

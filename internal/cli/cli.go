@@ -22,7 +22,7 @@ func NewCommand() *cobra.Command {
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(hidePasswords)
 	root.AddCommand(newServeCommand(), newInitCommand(), newCheckCommand(), newExplainCommand(), newAccountsCommand(), newKeysCommand(),
-		newCreditsCommand(), newUsageCommand(), newLimitsCommand(), newTokensCommand(), newVersionCommand())
+		newCreditsCommand(), newUsageCommand(), newLimitsCommand(), newTokensCommand(), newWebhooksCommand(), newVersionCommand())
 	return root
 }
 

@@ -70,6 +70,8 @@ type dialect interface {
 	lockWriters() string
 	// lockRow is the statement that locks a table's one row, or "" if BEGIN has locked everything.
 	lockRow(table string) string
+	// skipLocked ends a SELECT that locks its rows and passes over those that others have locked.
+	skipLocked() string
 	// afterLargeWrite is a statement that tidies up after a large transaction, or "".
 	afterLargeWrite() string
 	// lockSchema keeps other replicas from migrating until unlock is called.

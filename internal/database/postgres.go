@@ -128,6 +128,8 @@ func (postgres) prepareWrite(idle time.Duration) string {
 		idle.Milliseconds(), lockWait.Milliseconds())
 }
 
+func (postgres) skipLocked() string { return " FOR UPDATE SKIP LOCKED" }
+
 func (postgres) lockWriters() string {
 	return fmt.Sprintf("SELECT pg_advisory_xact_lock(%d); SET LOCAL lock_timeout = %d", int64(writersLock), rowWait.Milliseconds())
 }

@@ -75,6 +75,9 @@ func (sqliteFile) prepareWrite(time.Duration) string { return "" }
 func (sqliteFile) lockWriters() string               { return "" }
 func (sqliteFile) lockRow(string) string             { return "" }
 
+// skipLocked is empty, because there is only one writer at a time.
+func (sqliteFile) skipLocked() string { return "" }
+
 // placeholder has no number, because SQLite searches a list for each numbered one.
 func (sqliteFile) placeholder(int) string { return "?" }
 

@@ -25,6 +25,10 @@ func (tx *Tx) LockRow(ctx context.Context, table string) error {
 	return tx.execIfAny(ctx, tx.dialect.lockRow(table))
 }
 
+// SkipLocked returns the end of a SELECT that locks its rows until the transaction
+// ends, and passes over those that other transactions have locked.
+func (tx *Tx) SkipLocked() string { return tx.dialect.skipLocked() }
+
 // execIfAny runs a statement, unless it is "".
 func (s *Session) execIfAny(ctx context.Context, statement string) error {
 	if statement == "" {

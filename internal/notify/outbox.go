@@ -19,9 +19,12 @@ const (
 	PeriodClosed = "period.closed"
 )
 
-// headStart is how far ahead of the present a warning is put in the queue, so that
-// it does not wait behind every account's [PeriodClosed] on the 1st.
-const headStart = 24 * time.Hour
+// The priorities of deliveries. The lower goes first, so that a warning does not
+// wait behind every account's [PeriodClosed] on the 1st.
+const (
+	warningPriority int64 = 0
+	periodPriority  int64 = 1
+)
 
 // Event is something that the receiver is told of.
 type Event struct {
@@ -51,7 +54,7 @@ func NewOutbox(db *database.DB) *Outbox { return &Outbox{db: db} }
 var newRows = database.Table{
 	Name:    "tollgate_outbox",
 	Key:     []string{"id"},
-	Values:  []string{"type", "domain", "account", "body", "queued_at", "due_at_micros"},
+	Values:  []string{"type", "domain", "account", "body", "priority", "queued_at", "due_at_micros"},
 	KeepOld: true,
 }
 
@@ -71,11 +74,11 @@ func (o *Outbox) Add(ctx context.Context, tx *database.Tx, events []Event) error
 		if err != nil {
 			return fmt.Errorf("cannot encode a %s event: %w", event.Type, err)
 		}
-		due := now
-		if event.Type != PeriodClosed {
-			due = now.Add(-headStart)
+		priority := warningPriority
+		if event.Type == PeriodClosed {
+			priority = periodPriority
 		}
-		err = rows.Add(ctx, newID(), event.Type, event.Domain, event.Account, string(body), now.Unix(), due.UnixMicro())
+		err = rows.Add(ctx, newID(), event.Type, event.Domain, event.Account, string(body), priority, now.Unix(), now.UnixMicro())
 		if err != nil {
 			return err
 		}

@@ -43,8 +43,8 @@ type Console struct {
 // Run starts a replica and answers calls until ctx ends, a signal arrives or a
 // part fails.
 //
-// It starts the observers, the rules, the store, the accounts, the admin listener,
-// and last the public listeners. They stop in reverse order: the public listeners,
+// It starts the observers, the rules, the store, the accounts, the webhooks, the admin
+// listener, and last the public listeners. They stop in reverse order: the public listeners,
 // the admin listener, and last the background tasks of all the other parts.
 func Run(ctx context.Context, options Options) error {
 	given, origins, log := options.Settings, options.Origins, options.Log
@@ -91,13 +91,18 @@ func Run(ctx context.Context, options Options) error {
 	if chosen.db != nil {
 		tasks.atEnd(func() { _ = chosen.db.Close() })
 	}
-	live, err := startAccounts(options, chosen, inForce.Rules, store, nil, counts, tasks)
+	hooks, err := openWebhooks(given.Webhooks, origins, chosen, counts, log)
+	if err != nil {
+		return err
+	}
+	live, err := startAccounts(options, chosen, inForce.Rules, store, hooks.outbox, counts, tasks)
 	if err != nil {
 		return err
 	}
 	registry := live.registry
 	accountCheck.set(registry.Vet)
 	observers = append(observers, live.noteKeyUse)
+	hooks.start(registry.Loaded, tasks)
 
 	decider := &engine.Engine{
 		Rules:             inForce.Rules,
@@ -123,7 +128,8 @@ func Run(ctx context.Context, options Options) error {
 	}
 	if adminPort != nil {
 		status := replicaStatus(options.Clock.Now(), given.Shadow, store.status, inForce, live)
-		stopAdmin := adminPort.serve(registry, admin.Replica{Activity: recorder, Status: status, Ledger: live.loader.ledger, Log: log}, tasks, log)
+		replica := admin.Replica{Activity: recorder, Status: status, Ledger: live.loader.ledger, Outbox: hooks.outbox, Log: log}
+		stopAdmin := adminPort.serve(registry, replica, tasks, log)
 		defer stopAdmin()
 	}
 

@@ -34,6 +34,7 @@ type Settings struct {
 	Store            StoreSettings
 	Database         DatabaseSettings
 	Ledger           LedgerSettings
+	Webhooks         WebhookSettings
 	Listeners        ListenerSettings
 	Admin            AdminSettings
 	StateDir         StateDir
@@ -53,6 +54,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	s.Store.addFlags(flags)
 	s.Database.addFlags(flags)
 	s.Ledger.addFlags(flags)
+	s.Webhooks.addFlags(flags)
 	s.Listeners.addFlags(flags)
 	s.Admin.addFlags(flags)
 	s.StateDir.AddFlag(flags)

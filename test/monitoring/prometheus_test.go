@@ -54,7 +54,8 @@ func TestMetricsAreWellNamedAndDocumented(t *testing.T) {
 	t.Parallel()
 	rules := rig.Write(t, "rules.yaml", "domain: d\ndescriptors: [{key: path, detailed_metric: true, rate_limit: {capacity: 1, refill_rate: 1}}]")
 	database := "sqlite:" + filepath.Join(t.TempDir(), "tollgate.db")
-	replica := rig.StartTollgate(t, "--rules", rules, "--redis-url", rig.StartRedis(t).URL(), "--database-url", database)
+	replica := rig.StartTollgate(t, "--rules", rules, "--redis-url", rig.StartRedis(t).URL(), "--database-url", database,
+		"--webhook-url", "http://"+rig.StartBackend(t, nil).Addr, "--webhook-secret", "whsec_"+strings.Repeat("A", 32))
 	rig.Dial(t, replica.GRPCAddr).Ask("d", "path=/")
 	scraped := replica.Get("/metrics").Body
 	promtool(t, scraped, "check", "metrics")

@@ -69,6 +69,15 @@ admin:
   # Key: token. This one may only read.
   readTokenSecret: ""
 
+# Where events about quotas, credit and closed periods are sent. It needs a database.
+webhook:
+  # With no password or query in it, since it shows in the pod's arguments.
+  url: ""
+  # Key: url. In place of the above, for a URL that holds a password or a token.
+  urlSecret: ""
+  # Key: secret. What signs the webhooks: whsec_ and then base64.
+  signingSecret: ""
+
 grpc:
   # Keys: tls.crt and tls.key. Leave it empty where Istio does the TLS.
   tlsSecret: ""

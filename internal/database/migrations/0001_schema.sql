@@ -160,6 +160,7 @@ CREATE TABLE tollgate_outbox (
   domain               TEXT NOT NULL,
   account              TEXT NOT NULL,
   body                 TEXT NOT NULL,
+  priority             BIGINT NOT NULL,  -- 0 goes before 1
   queued_at            BIGINT NOT NULL,  -- when it was added, or last retried by hand
   due_at_micros        BIGINT NOT NULL,  -- of the next attempt; 0 once it has failed for good
   claimed_until_micros BIGINT NOT NULL DEFAULT 0,
@@ -168,7 +169,7 @@ CREATE TABLE tollgate_outbox (
   last_attempt_at      BIGINT NOT NULL DEFAULT 0,
   last_error           TEXT NOT NULL DEFAULT ''
 );
-CREATE INDEX tollgate_outbox_due ON tollgate_outbox (due_at_micros, id);
+CREATE INDEX tollgate_outbox_due ON tollgate_outbox (priority, due_at_micros, id);
 
 -- The ledger's one row. Locking it is the ledger's lock, which is not the writers' lock.
 CREATE TABLE tollgate_ledger (

@@ -40,6 +40,20 @@
 {{- end }}
 {{- end }}
 
+{{- with .Values.webhook }}
+{{- if and .url .urlSecret }}{{ fail "set webhook.url or webhook.urlSecret, not both" }}{{ end }}
+{{- if and .url (not (regexMatch "^(?i)https?://" .url)) }}{{ fail "webhook.url must start with https:// or http://" }}{{ end }}
+{{- if regexMatch "[@?]" .url }}
+{{- fail "webhook.url may hold a password or a token, which would show in the pod's arguments; use webhook.urlSecret" }}
+{{- end }}
+{{- if or .url .urlSecret }}
+{{- if not .signingSecret }}{{ fail "webhooks are signed: set webhook.signingSecret" }}{{ end }}
+{{- if not (or $.Values.database.url $.Values.database.urlSecret) }}{{ fail "webhooks need a database: set database.url" }}{{ end }}
+{{- else if .signingSecret }}
+{{- fail "webhook.signingSecret needs webhook.url or webhook.urlSecret" }}
+{{- end }}
+{{- end }}
+
 {{- if regexMatch "[:@][^/]*$" .Values.image.repository }}
 {{- fail "image.repository holds a tag or a digest; put that in image.tag" }}
 {{- end }}
@@ -48,7 +62,7 @@
 {{- fail "grpc.clientCASecret needs grpc.tlsSecret too" }}
 {{- end }}
 
-{{- $own := dict "rules" "rules" "redis-url" "redis.url" "redis-mode" "redis.mode" "database-url" "database.url" "database-password-file" "database.passwordSecret" "admin-token" "admin.tokenSecret" "admin-read-token" "admin.readTokenSecret" }}
+{{- $own := dict "rules" "rules" "redis-url" "redis.url" "redis-mode" "redis.mode" "database-url" "database.url" "database-password-file" "database.passwordSecret" "admin-token" "admin.tokenSecret" "admin-read-token" "admin.readTokenSecret" "webhook-url" "webhook.url" "webhook-secret" "webhook.signingSecret" }}
 {{- range $flag, $_ := .Values.settings }}
 {{- if not (regexMatch "^[a-z]+(-[a-z]+)*$" $flag) }}{{ fail (printf "settings.%s: spell it as docs/settings.md does, such as shadow-mode" $flag) }}{{ end }}
 {{- if hasKey $own $flag }}{{ fail (printf "settings.%s: set %s instead" $flag (get $own $flag)) }}{{ end }}

@@ -55,6 +55,9 @@ spec:
             {{- with .Values.database.url }}
             - {{ printf "--database-url=%s" . | quote }}
             {{- end }}
+            {{- with .Values.webhook.url }}
+            - {{ printf "--webhook-url=%s" . | quote }}
+            {{- end }}
             {{- range $folder, $mounted := $secrets }}
             {{- range $key, $flag := $mounted.flags }}
             - --{{ $flag }}=/etc/tollgate/{{ $folder }}/{{ $key }}
@@ -93,6 +96,16 @@ spec:
             - name: TOLLGATE_ADMIN_READ_TOKEN
               valueFrom:
                 secretKeyRef: {name: {{ quote . }}, key: token}
+            {{- end }}
+            {{- with .Values.webhook.urlSecret }}
+            - name: TOLLGATE_WEBHOOK_URL
+              valueFrom:
+                secretKeyRef: {name: {{ quote . }}, key: url}
+            {{- end }}
+            {{- with .Values.webhook.signingSecret }}
+            - name: TOLLGATE_WEBHOOK_SECRET
+              valueFrom:
+                secretKeyRef: {name: {{ quote . }}, key: secret}
             {{- end }}
             {{- with .Values.env }}
             {{- toYaml . | nindent 12 }}

@@ -1,0 +1,80 @@
+package admin
+
+import (
+	"errors"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/notify"
+)
+
+// WebhooksQuery asks for a page of undelivered webhooks.
+type WebhooksQuery struct {
+	State   string `query:"state" enum:"waiting,failing,failed" doc:"Only those in this state. Without it, the failing and the failed."`
+	Account string `query:"account" doc:"Only those of this account."`
+	After   string `query:"after" doc:"The next of the page before."`
+	Limit   int    `query:"limit" minimum:"1" maximum:"1000" default:"100"`
+}
+
+// WebhookPath names a webhook.
+type WebhookPath struct {
+	ID string `path:"id"`
+}
+
+// Retried is the reply to a retry of webhooks.
+type Retried struct {
+	Retried int `json:"retried" doc:"How many are now due."`
+}
+
+// The operations on webhooks.
+var (
+	ListWebhooks = declare(Spec{
+		ID: "listWebhooks", Route: "GET /webhooks", Role: Reader,
+		Summary: "List the webhooks that are failing or have failed, oldest first",
+	}, func(r request, p WebhooksQuery, _ None) (accounts.Page[notify.Delivery], error) {
+		if r.replica.Outbox == nil {
+			return accounts.Page[notify.Delivery]{}, errNoWebhooks
+		}
+		page, err := r.replica.Outbox.List(r.ctx, notify.Query{State: notify.State(p.State), Account: p.Account, After: p.After, Limit: p.Limit})
+		return accounts.Page[notify.Delivery](page), outboxError(err, "after")
+	})
+
+	RetryWebhook = declare(Spec{
+		ID: "retryWebhook", Route: "POST /webhooks/{id}/retry", Role: Admin,
+		Summary:     "Retry a webhook",
+		Description: "It is due at once, under the same id, and gets a new day of retries.",
+	}, func(r request, p WebhookPath, _ None) (Retried, error) {
+		if r.replica.Outbox == nil {
+			return Retried{}, errNoWebhooks
+		}
+		err := r.replica.Outbox.Retry(r.ctx, p.ID)
+		return Retried{Retried: 1}, outboxError(err, "id")
+	})
+
+	RetryWebhooks = declare(Spec{
+		ID: "retryWebhooks", Route: "POST /webhooks/retry", Role: Admin,
+		Summary: "Retry all webhooks that are failing or have failed",
+	}, func(r request, _, _ None) (Retried, error) {
+		if r.replica.Outbox == nil {
+			return Retried{}, errNoWebhooks
+		}
+		count, err := r.replica.Outbox.RetryAll(r.ctx)
+		return Retried{Retried: count}, outboxError(err, "")
+	})
+)
+
+var errNoWebhooks = &accounts.Error{Kind: accounts.Conflict, Message: "this replica sends no webhooks; set --webhook-url and TOLLGATE_WEBHOOK_SECRET"}
+
+// outboxError returns what a caller is told of an outbox's error. idField is the parameter that held an id.
+func outboxError(err error, idField string) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, notify.ErrUnknownState):
+		return invalid("state", err.Error())
+	case errors.Is(err, notify.ErrBadID):
+		return invalid(idField, err.Error())
+	case errors.Is(err, notify.ErrNotFound):
+		return &accounts.Error{Kind: accounts.NotFound, Field: idField, Message: err.Error()}
+	}
+	return &accounts.Error{Kind: accounts.Unavailable, Message: "the call failed, and is safe to send again: " + err.Error()}
+}

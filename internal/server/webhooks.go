@@ -1,0 +1,70 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tollgate-rls/tollgate/internal/metrics"
+	"github.com/tollgate-rls/tollgate/internal/notify"
+	"github.com/tollgate-rls/tollgate/internal/settings"
+)
+
+// WebhookSettings say where events are sent, and what signs them.
+type WebhookSettings struct {
+	URL    string
+	Secret string
+}
+
+func (s *WebhookSettings) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&s.URL, "webhook-url", "", "`URL` that is told of quotas, credit and closed periods; it needs a database")
+	flags.StringVar(&s.Secret, "webhook-secret", "", "`secret` that signs those webhooks, best given as TOLLGATE_WEBHOOK_SECRET")
+}
+
+// webhooks are a replica's outbox and its sender. Both are nil without --webhook-url.
+type webhooks struct {
+	outbox *notify.Outbox
+	sender *notify.Sender
+}
+
+// openWebhooks checks the settings. Nothing is sent until start is called.
+func openWebhooks(
+	given WebhookSettings, origins settings.Origins, chosen chosenDatabase, counts *metrics.Metrics, log *slog.Logger,
+) (webhooks, error) {
+	if given.URL == "" {
+		return webhooks{}, origins.Without("webhook-url", "webhook-")
+	}
+	receiver, err := notify.NewReceiver(given.URL, given.Secret)
+	switch {
+	case errors.Is(err, notify.ErrBadURL):
+		return webhooks{}, origins.Blame("webhook-url", err)
+	case given.Secret == "":
+		return webhooks{}, origins.Blame("webhook-url", fmt.Errorf("it needs TOLLGATE_WEBHOOK_SECRET too: %w", err))
+	case err != nil:
+		return webhooks{}, origins.Blame("webhook-secret", err)
+	case chosen.db == nil:
+		return webhooks{}, origins.Blame("webhook-url", fmt.Errorf("webhooks need a database; %s", chosen.advice))
+	}
+	outbox := notify.NewOutbox(chosen.db)
+	sender := notify.NewSender(outbox, receiver, log)
+	counts.WatchWebhooks(sender.Stats)
+	return webhooks{outbox: outbox, sender: sender}, nil
+}
+
+// start sends webhooks from the time that migrated reports true.
+func (w webhooks) start(migrated func() bool, tasks *tasks) {
+	if w.sender == nil {
+		return
+	}
+	tasks.start(func(ctx context.Context) {
+		for !migrated() {
+			if !pause(ctx, retryInterval) {
+				return
+			}
+		}
+		w.sender.Run(ctx)
+	})
+}
