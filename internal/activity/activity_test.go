@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -23,13 +24,16 @@ import (
 const rules = `
 domain: d
 tiers:
-  closed: {name: rate, requests_per_unit: 0, unit: day}
-  open: {name: rate, capacity: 1000000, refill_rate: 1}
+  closed: [{name: rate, requests_per_unit: 0, unit: day}, {scope: tokens, unlimited: true}]
+  pair: [{name: calls, requests_per_unit: 0, unit: day}, {name: tokens, scope: tokens, requests_per_unit: 0, unit: day}]
+  open: [{name: rate, capacity: 1000000, refill_rate: 1}, {scope: tokens, unlimited: true}]
 api_keys:
   - {key: ann, account: ann, tier: closed}
   - {key: bob, account: bob, tier: closed}
   - {key: cat, account: cat, tier: open}
+  - {key: dan, account: dan, tier: pair}
 descriptors:
+  - {key: tokens_of, tier_from: api_keys, scope: tokens}
   - {key: api_key, tier_from: api_keys}
   - {key: trial, shadow_mode: true, rate_limit: {name: trial, requests_per_unit: 0, unit: day}}
 `
@@ -37,6 +41,7 @@ descriptors:
 type fixture struct {
 	*activity.Recorder
 	t       testing.TB
+	rules   *activerules.Holder
 	metrics *metrics.Metrics
 	engine  *engine.Engine
 	clock   *clock.Manual
@@ -46,7 +51,7 @@ func newFixture(t testing.TB) *fixture {
 	log := slog.New(slog.DiscardHandler)
 	inForce := activerules.New(log)
 	rig.Must(t, inForce.Load(ruleyaml.Parse(ruleyaml.Source{Text: []byte(rules)})))
-	f := &fixture{t: t, metrics: metrics.New(inForce), clock: clock.NewManual(time.Unix(0, 0))}
+	f := &fixture{t: t, rules: inForce, metrics: metrics.New(inForce), clock: clock.NewManual(time.Unix(0, 0))}
 	f.engine = &engine.Engine{Rules: inForce.Rules, Store: ratelimit.NewMemory(ratelimit.MemoryOptions{}), Log: log}
 	f.Recorder = activity.New(f.metrics, f.clock.Now)
 	return f
@@ -84,14 +89,39 @@ func (f *fixture) pass(seconds int) {
 }
 
 func summary(report activity.Report) string {
-	parts := []string{fmt.Sprint(report.Requests)}
-	for _, a := range report.Accounts {
-		parts = append(parts, fmt.Sprintf("%s:%s:%d", a.Account, a.Rule, a.Count))
+	text := fmt.Sprint(report.Requests) + rankings(report.Rankings)
+	if shadow := rankings(report.Shadow); shadow != "" {
+		text += " shadow:" + shadow
 	}
-	for _, r := range report.Rules {
-		parts = append(parts, fmt.Sprintf("[%s %s %t %d]", r.Rule, r.Result, r.Shadow, r.Count))
+	return text
+}
+
+func rankings(r activity.Rankings) (text string) {
+	for _, account := range r.Accounts {
+		text += fmt.Sprintf(" %s:%d(%s)", account.Account, account.Count, causes(account.Causes))
 	}
-	return strings.Join(parts, " ")
+	for _, address := range r.Addresses {
+		text += fmt.Sprintf(" %s:%d(%s)", address.Address, address.Count, causes(address.Causes))
+	}
+	for _, rule := range r.Rules {
+		text += fmt.Sprintf(" [%s %s %d]", rule.Rule, rule.Result, rule.Count)
+	}
+	return text
+}
+
+func causes(counts []activity.CauseCount) string {
+	var parts []string
+	for _, cause := range counts {
+		parts = append(parts, fmt.Sprint(cause.Rule, " ", cause.Count))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (f *fixture) wantMinute(want string) {
+	f.t.Helper()
+	if got := summary(f.Report(time.Minute)); got != want {
+		f.t.Errorf("got  %s\nwant %s", got, want)
+	}
 }
 
 func TestAReportCoversItsSpan(t *testing.T) {
@@ -106,8 +136,8 @@ func TestAReportCoversItsSpan(t *testing.T) {
 	f.ask(6, "api_key=invented")
 
 	for span, want := range map[time.Duration]string{
-		time.Minute: "{4 11 1} bob:rate:3 ann:rate:2 cat:trial:1 [api_key unknown_key false 6] [rate over_limit false 5] [trial over_limit true 1]",
-		time.Hour:   "{4 18 1} ann:rate:9 bob:rate:3 cat:trial:1 [rate over_limit false 12] [api_key unknown_key false 6] [trial over_limit true 1]",
+		time.Minute: "{4 11 1} bob:3(rate 3) ann:2(rate 2) [api_key unknown_key 6] [rate over_limit 5] shadow: cat:1(trial 1) [trial over_limit 1]",
+		time.Hour:   "{4 18 1} ann:9(rate 9) bob:3(rate 3) [rate over_limit 12] [api_key unknown_key 6] shadow: cat:1(trial 1) [trial over_limit 1]",
 	} {
 		if report := f.Report(span); summary(report) != want || report.Inexact {
 			t.Errorf("over %v: got %s, want %s", span, summary(report), want)
@@ -124,6 +154,21 @@ func TestAReportCoversItsSpan(t *testing.T) {
 	if summary(report) != "{0 0 0}" || len(report.Rates) != 120 || f.clock.Now().Sub(report.Since) > activity.Memory+10*time.Second {
 		t.Errorf("two hours later: %s, with %d rates since %v", summary(report), len(report.Rates), report.Since)
 	}
+}
+
+func TestOldPeriodsAreDropped(t *testing.T) {
+	f := newFixture(t)
+	for range 1000 {
+		f.ask(1, "api_key=ann")
+		f.pass(10)
+	}
+	if history := f.History(); len(history.Closed) > 370 || history.First+len(history.Closed) != 1000 {
+		t.Errorf("got %d periods from number %d", len(history.Closed), history.First)
+	}
+
+	f.clock.Advance(-24 * time.Hour)
+	f.pass(1)
+	f.wantMinute("{0 0 0}")
 }
 
 func TestTheMostRefusedStandOutOfACrowd(t *testing.T) {
@@ -157,6 +202,13 @@ var workloads = map[string]func(*fixture) func(){
 	"refused": func(f *fixture) func() {
 		event := f.decide("api_key=ann")
 		return func() { f.observe(event) }
+	},
+	"flood of addresses": func(f *fixture) func() {
+		event := f.decide("api_key=invented", "remote_address=10.0.0.0")
+		return func() {
+			event.Client = netip.PrefixFrom(event.Client.Addr().Next(), 32)
+			f.observe(event)
+		}
 	},
 	"refused crowd": func(f *fixture) func() {
 		event, accounts, next := f.decide("api_key=ann"), make([]string, 10_000), 0

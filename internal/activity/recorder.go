@@ -1,113 +1,84 @@
 // Package activity remembers a replica's last hour, in bounded memory: how many
-// requests it allowed and refused, which accounts were refused most, and by which rules.
+// requests it allowed and refused, who was refused most, and by which rules.
+//
+// A [Recorder] cuts the hour into periods of ten seconds. [Sum] makes a report of
+// any periods, so it serves one replica and a whole fleet alike.
 package activity
 
 import (
 	"context"
-	"fmt"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/tollgate-rls/tollgate/internal/engine"
 	"github.com/tollgate-rls/tollgate/internal/metrics"
 	"github.com/tollgate-rls/tollgate/pkg/clock"
 )
 
 const (
-	// Memory is how far back a report can reach.
+	// Memory is the longest span of a report.
 	Memory = time.Hour
+	// Margin is how far before its span a report may need periods, for its first rates.
+	Margin = time.Minute
+
 	// periodSeconds is how finely refusals are kept. Requests are kept by the second.
 	periodSeconds = 10
-	maxPeriods    = int(Memory/time.Second) / periodSeconds
+	keptSeconds   = int64((Memory + Margin) / time.Second)
+	maxPeriods    = int(keptSeconds/periodSeconds) + 1
 )
 
-// AccountCause is an account that was refused, and what refused it.
-type AccountCause struct {
-	Account string `json:"account"`
-	metrics.Cause
-}
-
-// Recorder keeps the last hour. It counts refused accounts itself, from the
-// engine's events. All else it reads from the metrics once a second, so that it
-// adds no work to a decision.
+// Recorder keeps the last hour. It counts refusals itself, from the engine's events.
+// It reads the totals from the metrics once a second, so that it adds no work to an
+// admitted request.
 type Recorder struct {
 	metrics *metrics.Metrics
 	clock   clock.Clock
+	started time.Time
 
-	// accounts counts the refusals of the open period. It has a lock of its own,
-	// so that a report holds up no decision.
-	accountsMu sync.Mutex
-	accounts   *tally[AccountCause]
+	// talliesMu guards the refusals of the open period. They have a lock of their
+	// own, so that a report holds up no decision.
+	talliesMu                  sync.Mutex
+	accounts, addresses, rules *tally
 
 	mu sync.Mutex
-	// samples has the counts at each second, from the start of the oldest period.
-	samples []sample
-	// periods are the closed ones, oldest first. The open period is the time since.
-	periods []period
-	// refusalsAtOpen are the metrics' counts at the start of the open period.
-	refusalsAtOpen map[metrics.Cause]uint64
+	// closed are the periods that have ended, oldest first. Those with no requests are left out.
+	closed []Period
+	// dropped is how many periods have left the front of closed.
+	dropped int
+	// openedAt is the Unix time at which the open period began, and seconds are its seconds so far.
+	openedAt int64
+	seconds  []Second
+	// requestsAtTick are the metrics' counts at the latest tick.
+	requestsAtTick metrics.Requests
 }
 
-// sample is the metrics' counts of requests at one time.
-type sample struct {
-	at time.Time
-	metrics.Requests
-}
-
-// period is the refusals of periodSeconds, by account and by cause.
-type period struct {
-	accounts []counted[AccountCause]
-	causes   []counted[metrics.Cause]
-	// inexact is set if there were too many accounts or causes to keep them all.
-	inexact bool
+// History is all that a recorder has at one moment. It must not be changed.
+type History struct {
+	// Closed are the periods that have ended, oldest first. They are numbered
+	// from First, and a period keeps its number.
+	Closed []Period
+	First  int
+	// Open is the time since.
+	Open Period
 }
 
 // New returns a recorder that starts at the clock's time. A nil clock is the machine's.
 func New(m *metrics.Metrics, now clock.Clock) *Recorder {
+	started := now.Now()
 	return &Recorder{
-		metrics:        m,
-		clock:          now,
-		accounts:       newTally[AccountCause](),
-		samples:        []sample{{now.Now(), m.Requests()}},
-		refusalsAtOpen: m.Refusals(),
+		metrics: m, clock: now, started: started,
+		accounts: newTally(), addresses: newTally(), rules: newTally(),
+		openedAt: started.Unix(), requestsAtTick: m.Requests(),
 	}
 }
 
-// Observe is the [engine.Observer] that notes whose request was refused, or
-// would have been but for shadow mode.
-func (r *Recorder) Observe(_ context.Context, event engine.Event) {
-	if event.Account == "" {
-		return
-	}
-	rule, reason := event.RefusedBy, event.Reason
-	if reason == "" {
-		rule, reason = exceededShadowLimit(event.Checks()), engine.OverLimit
-		if rule == "" {
-			return
-		}
-	}
-	cause := metrics.Cause{Domain: event.Domain, Rule: rule, Tier: event.Tier, Result: string(reason), Shadow: !event.Refused()}
-	r.accountsMu.Lock()
-	r.accounts.add(AccountCause{Account: event.Account, Cause: cause})
-	r.accountsMu.Unlock()
-}
-
-// exceededShadowLimit returns the name of the first shadow limit that had no room, or "".
-func exceededShadowLimit(checks []engine.Check) string {
-	for i := range checks {
-		if checks[i].Shadow && !checks[i].Fits {
-			return checks[i].Limit
-		}
-	}
-	return ""
-}
-
-// Run calls Tick each second until ctx ends.
+// Run calls Tick as each second of the machine's clock ends, until ctx does.
+// The seconds of all replicas then line up.
 func (r *Recorder) Run(ctx context.Context) {
-	ticks := time.Tick(time.Second)
 	for {
+		nextSecond := time.Now().Truncate(time.Second).Add(time.Second)
 		select {
-		case <-ticks:
+		case <-time.After(time.Until(nextSecond)):
 			r.Tick()
 		case <-ctx.Done():
 			return
@@ -115,42 +86,69 @@ func (r *Recorder) Run(ctx context.Context) {
 	}
 }
 
-// Tick ends a second: it takes a sample, and closes the open period if that is full.
+// Tick ends a second, and at each multiple of ten seconds the open period too.
 func (r *Recorder) Tick() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.samples = append(r.samples, sample{r.clock.Now(), r.metrics.Requests()})
-	secondsKept := len(r.samples) - 1
-	if secondsKept%periodSeconds != 0 {
+	now, requests := r.clock.Now().Unix(), r.metrics.Requests()
+	r.seconds = appendSecond(r.seconds, now, requests.Minus(r.requestsAtTick))
+	r.requestsAtTick = requests
+	if now/periodSeconds == r.openedAt/periodSeconds {
 		return
 	}
 
-	refusals := r.metrics.Refusals()
-	r.periods = append(r.periods, r.sumOpenPeriod(refusals, true))
-	r.refusalsAtOpen = refusals
-	if len(r.periods) > maxPeriods {
-		r.periods = r.periods[1:]
-		r.samples = r.samples[periodSeconds:]
+	period := r.readTallies(true)
+	period.End, period.Seconds = now, r.seconds
+	if !period.isEmpty() {
+		r.closed = append(r.closed, period)
 	}
+	r.openedAt, r.seconds = now, nil
+	r.dropOldPeriods(now)
 }
 
-// sumOpenPeriod returns the refusals of the open period, given the metrics'
-// present counts. If closing is set, accounts are counted from zero again.
-func (r *Recorder) sumOpenPeriod(refusals map[metrics.Cause]uint64, closing bool) period {
-	r.accountsMu.Lock()
-	accounts, accountsInexact := r.accounts.entries(), r.accounts.inexact
-	if closing {
-		r.accounts.reset()
-	}
-	r.accountsMu.Unlock()
-
-	added := map[metrics.Cause]uint64{}
-	for cause, count := range refusals {
-		if count > r.refusalsAtOpen[cause] {
-			added[cause] = count - r.refusalsAtOpen[cause]
+// dropOldPeriods drops what no report reaches. That includes periods which lie
+// in the future, because the clock was set back.
+func (r *Recorder) dropOldPeriods(now int64) {
+	for len(r.closed) > 0 {
+		age := now - r.closed[0].End
+		isInReach := age >= 0 && age <= keptSeconds
+		if isInReach && len(r.closed) <= maxPeriods {
+			return
 		}
+		r.closed = r.closed[1:]
+		r.dropped++
 	}
-	return period{accounts: accounts, causes: top(added, tallySize, causeName), inexact: accountsInexact || len(added) > tallySize}
 }
 
-func causeName(c metrics.Cause) string { return fmt.Sprint(c) }
+// readTallies returns a period with the refusals so far. If reset is set, they are counted from zero again.
+func (r *Recorder) readTallies(reset bool) Period {
+	r.talliesMu.Lock()
+	defer r.talliesMu.Unlock()
+	period := Period{
+		Accounts: r.accounts.entries(), Addresses: r.addresses.entries(), Rules: r.rules.entries(),
+		Inexact: r.accounts.inexact || r.addresses.inexact || r.rules.inexact,
+	}
+	if reset {
+		r.accounts.reset()
+		r.addresses.reset()
+		r.rules.reset()
+	}
+	return period
+}
+
+// History returns the periods so far, up to the latest request.
+func (r *Recorder) History() History {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	open := r.readTallies(false)
+	open.End = r.clock.Now().Unix() + 1
+	open.Seconds = appendSecond(slices.Clone(r.seconds), open.End, r.metrics.Requests().Minus(r.requestsAtTick))
+	// closed is only appended to, so this part of it can be read unlocked.
+	return History{Closed: slices.Clip(r.closed), First: r.dropped, Open: open}
+}
+
+// Report sums up this replica's last span, of at most [Memory].
+func (r *Recorder) Report(span time.Duration) Report {
+	history := r.History()
+	return Sum(append(history.Closed, history.Open), Span{Length: span, Now: r.clock.Now(), Started: r.started})
+}

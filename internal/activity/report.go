@@ -7,22 +7,20 @@ import (
 )
 
 const (
-	// listLength is how many accounts, and how many rules, a report names.
-	listLength = 10
 	// maxPoints bounds a chart. A longer span gets longer steps.
 	maxPoints = 150
 	// smoothing is the fewest seconds that a rate is taken over, or light traffic would be all spikes.
 	smoothing = 3
 )
 
-// Report is what one replica did lately.
+// Report is what one replica or several did lately.
 type Report struct {
-	Since    time.Time        `json:"since" doc:"Where the counts start: up to ten seconds before the span asked for, or when the replica started."`
+	Since    time.Time        `json:"since" doc:"Where the counts start: up to ten seconds before the span asked for, or when the first replica started."`
 	Requests metrics.Requests `json:"requests"`
 	Rates    []Rate           `json:"rates" doc:"Requests a second, oldest first."`
-	Accounts []RefusedAccount `json:"accounts" maxItems:"10"`
-	Rules    []RefusingRule   `json:"rules" maxItems:"10"`
-	Inexact  bool             `json:"inexact" doc:"Set if over 128 accounts or rules had refusals in ten seconds. Their counts may then be too low."`
+	Rankings
+	Shadow  Rankings `json:"shadow" doc:"The same for requests that went ahead only because of shadow mode, or a rule in it."`
+	Inexact bool     `json:"inexact" doc:"Set if ten seconds had too many different refusals to keep. The counts in the lists may then be too low."`
 }
 
 // Rate is requests a second, over the few seconds or the step that ended At.
@@ -33,83 +31,77 @@ type Rate struct {
 	WouldRefuse float64   `json:"would_refuse" doc:"Let by only because of shadow mode, or a rule in it."`
 }
 
-// RefusedAccount counts an account's refused requests.
-type RefusedAccount struct {
-	AccountCause
-	Count uint64 `json:"count"`
+// Span is the time that a report covers.
+type Span struct {
+	// Length is how far the report reaches back from Now.
+	Length time.Duration
+	Now    time.Time
+	// Started is when counting began. Nothing is said of the time before.
+	Started time.Time
+	// Lag is how long before Now the rates end, because later seconds may not have arrived yet.
+	Lag time.Duration
 }
 
-// RefusingRule counts how often a limit or a rule refused a request.
-type RefusingRule struct {
-	metrics.Cause
-	Count uint64 `json:"count"`
-}
+// Sum makes a report of periods, which may be in any order and of any replicas.
+func Sum(periods []Period, span Span) Report {
+	start := span.Now.Add(-span.Length).Truncate(periodSeconds * time.Second)
+	report := Report{Since: start.UTC(), Rates: rates(periods, span)}
+	if span.Started.After(start) {
+		report.Since = span.Started.UTC()
+	}
 
-// Report sums up the last span, of at most [Memory].
-func (r *Recorder) Report(span time.Duration) Report {
-	r.mu.Lock()
-	seconds := max(1, int(span/time.Second))
-	firstPeriod := max(0, len(r.samples)-1-seconds) / periodSeconds
-	samples := r.samples[firstPeriod*periodSeconds:]
-	// Both lists are only appended to, so what is taken here can be read unlocked.
-	periods := append([]period{r.sumOpenPeriod(r.metrics.Refusals(), false)}, r.periods[firstPeriod:]...)
-	r.mu.Unlock()
-
-	report := Report{
-		Since: samples[0].at.UTC(), Requests: since(samples[0].Requests, r.metrics.Requests()),
-		Rates: rates(samples, seconds), Accounts: []RefusedAccount{}, Rules: []RefusingRule{},
-	}
-	accounts, causes := map[AccountCause]uint64{}, map[metrics.Cause]uint64{}
-	for _, p := range periods {
-		report.Inexact = report.Inexact || p.inexact
-		for _, entry := range p.accounts {
-			accounts[entry.key] += entry.count
+	accounts, addresses, rules := totals{}, totals{}, totals{}
+	for _, period := range periods {
+		if period.End <= start.Unix() {
+			continue
 		}
-		for _, entry := range p.causes {
-			causes[entry.key] += entry.count
+		for _, second := range period.Seconds {
+			report.Requests = report.Requests.Plus(second.Requests)
 		}
+		accounts.add(period.Accounts)
+		addresses.add(period.Addresses)
+		rules.add(period.Rules)
+		report.Inexact = report.Inexact || period.Inexact
 	}
-	for _, entry := range top(accounts, listLength, accountName) {
-		report.Accounts = append(report.Accounts, RefusedAccount{entry.key, entry.count})
-	}
-	for _, entry := range top(causes, listLength, causeName) {
-		report.Rules = append(report.Rules, RefusingRule{entry.key, entry.count})
-	}
+	report.Rankings = rank(accounts.enforced(), addresses.enforced(), rules.enforced())
+	report.Shadow = rank(accounts.shadow(), addresses.shadow(), rules.shadow())
 	return report
 }
 
-func accountName(a AccountCause) string { return a.Account + a.Rule + a.Tier }
-
-// rates returns the points of a chart of the last seconds. Its steps are counted
-// from the start of a period. In a chart of up to 25 minutes a step divides a
-// period, so the old points keep their values as the chart moves.
-func rates(samples []sample, seconds int) []Rate {
-	step := 1
-	for _, longer := range []int{2, 5, periodSeconds, 3 * periodSeconds} {
-		if seconds/step > maxPoints {
+// rates returns the points of a chart. Each lies at a multiple of the step, so the
+// old points keep their values as the chart moves.
+func rates(periods []Period, span Span) []Rate {
+	length := int64(span.Length / time.Second)
+	step := int64(1)
+	for _, longer := range []int64{2, 5, 10, 30} {
+		if length/step > maxPoints {
 			step = longer
 		}
 	}
-	rates := []Rate{}
-	for end := step; end < len(samples); end += step {
-		age := len(samples) - 1 - end
-		if age > seconds {
-			continue
+
+	bySecond := map[int64]metrics.Requests{}
+	for _, period := range periods {
+		for _, second := range period.Seconds {
+			bySecond[second.End] = bySecond[second.End].Plus(second.Requests)
 		}
-		from, to := samples[max(0, end-max(step, smoothing))], samples[end]
-		counts := since(from.Requests, to.Requests)
-		elapsed := max(to.at.Sub(from.at), time.Millisecond).Seconds()
+	}
+
+	rates := []Rate{}
+	started, last := span.Started.Unix(), span.Now.Add(-span.Lag).Unix()
+	first := max(last-length, started+1)
+	firstStep := (first + step - 1) / step * step
+	for end := firstStep; end <= last; end += step {
+		seconds := min(max(step, smoothing), end-started)
+		var sum metrics.Requests
+		for age := range seconds {
+			sum = sum.Plus(bySecond[end-age])
+		}
 		rates = append(rates, Rate{
-			At:          to.at.UTC(),
-			Allowed:     float64(counts.Allowed) / elapsed,
-			Refused:     float64(counts.Refused) / elapsed,
-			WouldRefuse: float64(counts.WouldRefuse) / elapsed,
+			At:          time.Unix(end, 0).UTC(),
+			Allowed:     float64(sum.Allowed) / float64(seconds),
+			Refused:     float64(sum.Refused) / float64(seconds),
+			WouldRefuse: float64(sum.WouldRefuse) / float64(seconds),
 		})
 	}
 	return rates
-}
-
-// since returns the requests between two readings of the counts.
-func since(then, now metrics.Requests) metrics.Requests {
-	return metrics.Requests{Allowed: now.Allowed - then.Allowed, Refused: now.Refused - then.Refused, WouldRefuse: now.WouldRefuse - then.WouldRefuse}
 }

@@ -1,75 +1,56 @@
 package activity
 
 import (
-	"cmp"
-	"maps"
+	"hash/maphash"
 	"slices"
 )
 
-// tallySize is how many accounts, and how many rules, a period keeps.
+// tallySize is how many different refusals each list of a period keeps.
 const tallySize = 128
 
-// tally finds the most frequent keys in fixed memory (Misra and Gries). While
-// there are at most tallySize keys it is exact. Beyond that no count is too
-// high, nor too low by more than the total over tallySize.
-type tally[Key comparable] struct {
-	// slots maps a key to its place in counts, so that counting it again is one look-up.
-	slots  map[Key]int
-	counts [tallySize]counted[Key]
-	// inexact is set once a key has found the tally full.
+// tally finds the most frequent refusals in fixed memory (Misra and Gries). While
+// there are at most tallySize different ones it is exact. Beyond that no count is
+// too high, nor too low by more than the total over tallySize.
+type tally struct {
+	// slots maps the hash of a refusal to its place in counts. The refusal itself
+	// is so large that a map would allocate it.
+	slots  map[uint64]int
+	seed   maphash.Seed
+	counts [tallySize]Count
+	// inexact is set once a refusal has found the tally full.
 	inexact bool
 }
 
-// counted is a key with its count.
-type counted[Key comparable] struct {
-	key   Key
-	count uint64
+func newTally() *tally {
+	return &tally{slots: make(map[uint64]int, 2*tallySize), seed: maphash.MakeSeed()}
 }
 
-func newTally[Key comparable]() *tally[Key] {
-	return &tally[Key]{slots: make(map[Key]int, 2*tallySize)}
-}
-
-func (t *tally[Key]) add(key Key) {
-	if slot, known := t.slots[key]; known {
-		t.counts[slot].count++
+func (t *tally) add(refusal Refusal) {
+	hash := maphash.Comparable(t.seed, refusal)
+	if slot, known := t.slots[hash]; known {
+		t.counts[slot].Count++
 		return
 	}
 	if free := len(t.slots); free < tallySize {
-		t.slots[key], t.counts[free] = free, counted[Key]{key, 1}
+		t.slots[hash], t.counts[free] = free, Count{refusal, 1}
 		return
 	}
-	// The tally is full. Drop the new key and take one from every count. Keys that
-	// reach zero leave, which makes room.
+	// The tally is full. Drop the new refusal and take one from every count. Those
+	// that reach zero leave, which makes room.
 	t.inexact = true
 	clear(t.slots)
 	for _, entry := range &t.counts {
-		entry.count--
-		if entry.count > 0 {
+		entry.Count--
+		if entry.Count > 0 {
 			slot := len(t.slots)
-			t.slots[entry.key], t.counts[slot] = slot, entry
+			t.slots[maphash.Comparable(t.seed, entry.Refusal)], t.counts[slot] = slot, entry
 		}
 	}
 }
 
-func (t *tally[Key]) entries() []counted[Key] { return slices.Clone(t.counts[:len(t.slots)]) }
+func (t *tally) entries() []Count { return slices.Clone(t.counts[:len(t.slots)]) }
 
-func (t *tally[Key]) reset() {
+func (t *tally) reset() {
 	clear(t.slots)
 	t.inexact = false
-}
-
-// top returns the n highest counts. Ties go by name, so that their order is stable.
-func top[Key comparable](counts map[Key]uint64, n int, name func(Key) string) []counted[Key] {
-	keys := slices.SortedFunc(maps.Keys(counts), func(a, b Key) int {
-		if order := cmp.Compare(counts[b], counts[a]); order != 0 {
-			return order
-		}
-		return cmp.Compare(name(a), name(b))
-	})
-	highest := make([]counted[Key], min(n, len(keys)))
-	for i := range highest {
-		highest[i] = counted[Key]{keys[i], counts[keys[i]]}
-	}
-	return highest
 }

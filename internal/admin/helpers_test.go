@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -21,6 +22,7 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/activity"
 	"github.com/tollgate-rls/tollgate/internal/database"
 	"github.com/tollgate-rls/tollgate/internal/engine"
+	"github.com/tollgate-rls/tollgate/internal/fleet"
 	"github.com/tollgate-rls/tollgate/internal/ledger"
 	"github.com/tollgate-rls/tollgate/internal/metrics"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
@@ -100,16 +102,19 @@ func replica(inForce *activerules.Holder) Replica {
 	recorder := activity.New(counts, nil)
 	plan := descriptors.Plan{Domain: inForce.Rules().Domain("api"), Matches: []descriptors.Match{{Outcome: descriptors.Suspended, Account: "listed", Tier: "free"}}}
 	refusal := engine.Decision{Plan: plan, Summary: engine.Summary{Account: "listed", Tier: "free", Reason: engine.Reason(descriptors.Suspended)}}
+	refusal.Client = netip.MustParsePrefix("192.0.2.1/32")
 	counts.Observe(context.Background(), refusal.Event())
 	recorder.Observe(context.Background(), refusal.Event())
 	recorder.Tick()
-	return Replica{Log: slog.New(slog.DiscardHandler), Activity: recorder, Status: func() Status {
-		return Status{
-			Store:    StoreStatus{Kind: "redis", OnFailure: "local", Error: "refused"},
-			Database: DatabaseStatus{Kind: "sqlite", Healthy: true},
-			Rules:    RulesStatus{LoadedAt: time.Now(), Error: "typo"},
+	health := func() fleet.Health {
+		return fleet.Health{
+			Store:    fleet.StoreStatus{Kind: "redis", OnFailure: "local", Error: "refused"},
+			Database: fleet.DatabaseStatus{Kind: "sqlite", Healthy: true},
+			Rules:    fleet.RulesStatus{LoadedAt: time.Now(), Error: "typo"},
 		}
-	}}
+	}
+	member := fleet.New(fleet.Options{Health: health, Activity: recorder})
+	return Replica{Log: slog.New(slog.DiscardHandler), Activity: recorder, Health: health, Fleet: member}
 }
 
 func specPath(pattern string) string {

@@ -136,8 +136,13 @@ components:
             $ref: "#/components/schemas/RefusedAccount"
           maxItems: 10
           type: array
+        addresses:
+          items:
+            $ref: "#/components/schemas/RefusedAddress"
+          maxItems: 10
+          type: array
         inexact:
-          description: Set if over 128 accounts or rules had refusals in ten seconds. Their counts may then be too low.
+          description: Set if ten seconds had too many different refusals to keep. The counts in the lists may then be too low.
           type: boolean
         rates:
           description: Requests a second, oldest first.
@@ -151,17 +156,22 @@ components:
             $ref: "#/components/schemas/RefusingRule"
           maxItems: 10
           type: array
+        shadow:
+          $ref: "#/components/schemas/Rankings"
+          description: The same for requests that went ahead only because of shadow mode, or a rule in it.
         since:
-          description: "Where the counts start: up to ten seconds before the span asked for, or when the replica started."
+          description: "Where the counts start: up to ten seconds before the span asked for, or when the first replica started."
           format: date-time
           type: string
       required:
         - since
         - requests
         - rates
-        - accounts
-        - rules
+        - shadow
         - inexact
+        - accounts
+        - addresses
+        - rules
       type: object
     Amount:
       description: A whole number from -10^15 to 10^15, and not 0. It may be in quotes. A negative one undoes a mistaken grant.
@@ -182,6 +192,37 @@ components:
       required:
         - line
         - message
+      type: object
+    CauseCount:
+      additionalProperties: false
+      properties:
+        account:
+          description: Whose requests they were. In a list of rules, it is there only for a limit of the account or its key.
+          type: string
+        count:
+          format: int64
+          minimum: 0
+          type: integer
+        result:
+          description: over_limit, or another reason for refusing.
+          type: string
+        rule:
+          description: The limit's name, or else the rule's label.
+          type: string
+        source:
+          description: "Where the limit is set: on the tier, the account or its key. Absent for a rule."
+          enum:
+            - tier
+            - account
+            - key
+          type: string
+        tier:
+          description: The tier that the client was on.
+          type: string
+      required:
+        - count
+        - rule
+        - result
       type: object
     Credits:
       additionalProperties: false
@@ -484,6 +525,81 @@ components:
           type: string
       required:
         - field
+      type: object
+    Fleet:
+      additionalProperties: false
+      properties:
+        accounts:
+          items:
+            $ref: "#/components/schemas/RefusedAccount"
+          maxItems: 10
+          type: array
+        addresses:
+          items:
+            $ref: "#/components/schemas/RefusedAddress"
+          maxItems: 10
+          type: array
+        error:
+          description: Why the other replicas cannot be seen. The figures then have only what was read of them before.
+          type: string
+        incomplete:
+          description: Set if Redis lacks some figures of a replica in the span, so that the totals are too low.
+          type: boolean
+        inexact:
+          description: Set if ten seconds had too many different refusals to keep. The counts in the lists may then be too low.
+          type: boolean
+        rates:
+          description: Requests a second, oldest first.
+          items:
+            $ref: "#/components/schemas/RequestRate"
+          type: array
+        replicas:
+          description: "Those that ran in the last hour: the silent ones first, and the stopped ones last."
+          items:
+            $ref: "#/components/schemas/Replica"
+          type: array
+        requests:
+          $ref: "#/components/schemas/Requests"
+        rule_versions:
+          description: The versions of the rules among the running replicas.
+          items:
+            type: string
+          type: array
+        rules:
+          items:
+            $ref: "#/components/schemas/RefusingRule"
+          maxItems: 10
+          type: array
+        shadow:
+          $ref: "#/components/schemas/Rankings"
+          description: The same for requests that went ahead only because of shadow mode, or a rule in it.
+        since:
+          description: "Where the counts start: up to ten seconds before the span asked for, or when the first replica started."
+          format: date-time
+          type: string
+        unlisted:
+          description: How many replicas use this Redis but share no figures, as those of an older version do.
+          format: int64
+          type: integer
+        versions:
+          description: The versions of Tollgate among the running replicas.
+          items:
+            type: string
+          type: array
+      required:
+        - replicas
+        - versions
+        - rule_versions
+        - incomplete
+        - unlisted
+        - since
+        - requests
+        - rates
+        - shadow
+        - inexact
+        - accounts
+        - addresses
+        - rules
       type: object
     Grant:
       additionalProperties: false
@@ -1473,6 +1589,29 @@ components:
         - overlapping
         - denied_by_rules
       type: object
+    Rankings:
+      additionalProperties: false
+      properties:
+        accounts:
+          items:
+            $ref: "#/components/schemas/RefusedAccount"
+          maxItems: 10
+          type: array
+        addresses:
+          items:
+            $ref: "#/components/schemas/RefusedAddress"
+          maxItems: 10
+          type: array
+        rules:
+          items:
+            $ref: "#/components/schemas/RefusingRule"
+          maxItems: 10
+          type: array
+      required:
+        - accounts
+        - addresses
+        - rules
+      type: object
     Rate:
       description: A number a second, or text such as 6/minute. An answer has the number.
       oneOf:
@@ -1483,6 +1622,12 @@ components:
       properties:
         account:
           type: string
+        causes:
+          description: What refused it, most often first. The fields beside count repeat the first.
+          items:
+            $ref: "#/components/schemas/CauseCount"
+          maxItems: 10
+          type: array
         count:
           format: int64
           minimum: 0
@@ -1493,22 +1638,62 @@ components:
           description: over_limit, or another reason for refusing.
           type: string
         rule:
+          description: The limit's name, or else the rule's label.
           type: string
-        shadow:
-          description: Set if the requests went ahead all the same.
-          type: boolean
+        source:
+          description: "Where the limit is set: on the tier, the account or its key. Absent for a rule."
+          enum:
+            - tier
+            - account
+            - key
+          type: string
         tier:
+          description: The tier that the client was on.
           type: string
       required:
-        - count
         - account
         - domain
+        - count
+        - causes
         - rule
         - result
+      type: object
+    RefusedAddress:
+      additionalProperties: false
+      properties:
+        action:
+          description: What a live range now does with it.
+          enum:
+            - allow
+            - deny
+          type: string
+        address:
+          description: "A range: one IPv4 address, or the /64 of an IPv6 one."
+          type: string
+        causes:
+          description: What refused it, most often first.
+          items:
+            $ref: "#/components/schemas/CauseCount"
+          maxItems: 10
+          type: array
+        count:
+          format: int64
+          minimum: 0
+          type: integer
+        domain:
+          type: string
+      required:
+        - address
+        - domain
+        - count
+        - causes
       type: object
     RefusingRule:
       additionalProperties: false
       properties:
+        account:
+          description: Whose requests they were. In a list of rules, it is there only for a limit of the account or its key.
+          type: string
         count:
           format: int64
           minimum: 0
@@ -1519,17 +1704,81 @@ components:
           description: over_limit, or another reason for refusing.
           type: string
         rule:
+          description: The limit's name, or else the rule's label.
           type: string
-        shadow:
-          description: Set if the requests went ahead all the same.
-          type: boolean
+        source:
+          description: "Where the limit is set: on the tier, the account or its key. Absent for a rule."
+          enum:
+            - tier
+            - account
+            - key
+          type: string
         tier:
+          description: The tier that the client was on.
           type: string
       required:
-        - count
         - domain
+        - count
         - rule
         - result
+      type: object
+    Replica:
+      additionalProperties: false
+      properties:
+        accounts_current:
+          description: Whether the accounts are loaded and their changes arrive.
+          type: boolean
+        address:
+          description: Its --grpc-addr, which tells apart the replicas of one host.
+          type: string
+        answering:
+          description: Set for the replica that gave this answer.
+          type: boolean
+        database:
+          $ref: "#/components/schemas/DatabaseStatus"
+        id:
+          description: New each time that a replica starts.
+          type: string
+        presence:
+          description: A silent one was killed, or cannot reach Redis. It is unknown while the answering replica cannot.
+          enum:
+            - running
+            - silent
+            - stopped
+            - unknown
+          type: string
+        replica:
+          description: Its host name.
+          type: string
+        rules:
+          $ref: "#/components/schemas/RulesStatus"
+        seen_at:
+          format: date-time
+          type: string
+        shadow_mode:
+          type: boolean
+        started_at:
+          format: date-time
+          type: string
+        store:
+          $ref: "#/components/schemas/StoreStatus"
+        version:
+          description: The version of Tollgate.
+          type: string
+      required:
+        - id
+        - presence
+        - seen_at
+        - answering
+        - replica
+        - address
+        - version
+        - started_at
+        - shadow_mode
+        - store
+        - database
+        - rules
+        - accounts_current
       type: object
     RequestRate:
       additionalProperties: false
@@ -1673,6 +1922,9 @@ components:
         accounts_current:
           description: Whether the accounts are loaded and their changes arrive.
           type: boolean
+        address:
+          description: Its --grpc-addr, which tells apart the replicas of one host.
+          type: string
         database:
           $ref: "#/components/schemas/DatabaseStatus"
         may_write:
@@ -1690,15 +1942,20 @@ components:
           type: string
         store:
           $ref: "#/components/schemas/StoreStatus"
+        version:
+          description: The version of Tollgate.
+          type: string
       required:
+        - may_write
         - replica
+        - address
+        - version
         - started_at
         - shadow_mode
         - store
         - database
         - rules
         - accounts_current
-        - may_write
       type: object
     StoreStatus:
       additionalProperties: false
@@ -3200,6 +3457,31 @@ paths:
           $ref: "#/components/responses/Problem"
       summary: Back up everything but usage
       x-role: admin
+  /fleet:
+    get:
+      description: While Redis is away it still answers, with an error field and what the answering replica knows.
+      operationId: getFleet
+      parameters:
+        - description: How far back to look.
+          in: query
+          name: seconds
+          schema:
+            default: 300
+            format: int64
+            maximum: 3600
+            minimum: 10
+            type: integer
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Fleet"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Read what all replicas allowed and refused lately, and how each is doing
+      x-role: read
   /openapi.yaml:
     get:
       operationId: getOpenAPI

@@ -18,6 +18,7 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/activity"
 	"github.com/tollgate-rls/tollgate/internal/explain"
+	"github.com/tollgate-rls/tollgate/internal/fleet"
 	"github.com/tollgate-rls/tollgate/internal/ledger"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -82,6 +83,7 @@ func schemaName(t reflect.Type, hint string) string {
 		reflect.TypeFor[explain.Step]():    "ExplainedStep",
 		reflect.TypeFor[activity.Report](): "Activity",
 		reflect.TypeFor[activity.Rate]():   "RequestRate",
+		reflect.TypeFor[fleet.View]():      "Fleet",
 		reflect.TypeFor[ledger.Report]():   "Ledger",
 		reflect.TypeFor[ledger.Row]():      "LedgerRow",
 	}

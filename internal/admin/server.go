@@ -8,14 +8,16 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/activity"
+	"github.com/tollgate-rls/tollgate/internal/fleet"
 	"github.com/tollgate-rls/tollgate/internal/ledger"
 	"github.com/tollgate-rls/tollgate/internal/notify"
 )
 
 // Replica is the process that a server runs in.
 type Replica struct {
-	Status   func() Status
+	Health   func() fleet.Health
 	Activity *activity.Recorder
+	Fleet    *fleet.Member
 	// Ledger is nil if the replica has no database.
 	Ledger *ledger.Ledger
 	// Outbox is nil if the replica sends no webhooks.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"net/netip"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
@@ -51,6 +52,8 @@ type Summary struct {
 	Reason Reason
 	// RefusedBy names the limit or the rule that gave the Reason. It is "" if no one of them did.
 	RefusedBy string
+	// Client is the request's address. It is read only if there is a Reason, or a shadow limit had no room.
+	Client netip.Prefix
 	// Shadow is set in global shadow mode, where the request goes ahead whatever the Reason.
 	Shadow bool
 	// Degraded is set if the decision was made without the shared store.
@@ -111,6 +114,16 @@ func (d *Decision) findClient() (account, keyID, tier string) {
 		keyID, tier = cmp.Or(keyID, match.KeyID), cmp.Or(tier, match.Tier)
 	}
 	return "", keyID, tier
+}
+
+// exceedsALimit reports whether any limit had no room, even a shadow one.
+func (d *Decision) exceedsALimit() bool {
+	for i := range d.Results {
+		if !d.Results[i].Fits() {
+			return true
+		}
+	}
+	return false
 }
 
 // delay returns how long the answer must be held: the longest delay that any

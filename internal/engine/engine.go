@@ -68,6 +68,9 @@ func (e *Engine) Decide(ctx context.Context, request *descriptors.Request, d *De
 	d.applyRefusalOfRules()
 	d.RefusedBy, d.Exhausted = d.findRefusingLimit()
 	d.Account, d.KeyID, d.Tier = d.findClient()
+	if d.Reason != "" || d.exceedsALimit() {
+		d.Client = d.Domain.Client(request)
+	}
 	d.Took = time.Since(start)
 
 	if delay := d.delay(); delay > 0 {

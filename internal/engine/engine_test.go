@@ -95,8 +95,8 @@ func TestAnEventTellsOfItsDecision(t *testing.T) {
 		t.Errorf("the matches are %+v", event.Matches())
 	}
 	wantChecks := []engine.Check{
-		{Limit: "rate", Tier: "free", Size: 8, Used: 1, Remaining: 7, Fits: true},
-		{Limit: "daily", Tier: "free", Size: 1, Used: 1},
+		{Limit: "rate", Tier: "free", Size: 8, Used: 1, Remaining: 7, Fits: true, OfTier: true},
+		{Limit: "daily", Tier: "free", Size: 1, Used: 1, OfTier: true},
 	}
 	if !slices.Equal(event.Checks(), wantChecks) {
 		t.Errorf("the checks are %+v", event.Checks())

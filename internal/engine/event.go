@@ -58,6 +58,10 @@ type Check struct {
 	Fits bool
 	// Shadow is set if the limit's rule only counts, and refuses nothing.
 	Shadow bool
+	// OfTier is set if the limit comes with the client's tier, and Own if the account's own then replaces the tier's.
+	OfTier, Own bool
+	// OfKey is set for a limit that the API key has of its own.
+	OfKey bool
 }
 
 // Event returns the event that tells of the decision.
@@ -106,6 +110,9 @@ func (d *Decision) fillChecks(checks []Check) {
 				Remaining: result.Remaining,
 				Fits:      result.Fits(),
 				Shadow:    match.Shadow(),
+				OfTier:    match.HasTierLimits(),
+				Own:       d.Limits[charge].Own,
+				OfKey:     d.Limits[charge].OfKey,
 			}
 			if d.Limits[charge].OfKey {
 				checks[next].Limit = descriptors.KeyLimitLabel

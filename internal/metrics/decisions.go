@@ -73,8 +73,6 @@ type decisions struct {
 	duration prometheus.Histogram
 	// expiredLeases is shared with the reports, since either can find a lease expired.
 	expiredLeases *prometheus.CounterVec
-	// shadow is set once global shadow mode has let through a request that would be refused.
-	shadow atomic.Bool
 }
 
 // domainCounts are the counts of one domain.
@@ -140,9 +138,6 @@ func (d *decisions) Observe(_ context.Context, event engine.Event) {
 	}
 	if event.Degraded {
 		d.degraded.Inc()
-	}
-	if event.Shadow && event.Reason != "" {
-		d.shadow.Store(true)
 	}
 }
 

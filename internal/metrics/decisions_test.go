@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
@@ -124,13 +123,7 @@ func TestGlobalShadowModeCountsWhatItWouldRefuse(t *testing.T) {
 	if got, want := f.metrics.Requests(), (metrics.Requests{Allowed: 1, WouldRefuse: 2}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
-	want := map[metrics.Cause]uint64{
-		{Domain: "d", Rule: "rate", Tier: "free", Result: "over_limit", Shadow: true}: 1,
-		{Domain: "d", Rule: "api_key", Result: "unknown_key", Shadow: true}:           1,
-	}
-	if got := f.metrics.Refusals(); !maps.Equal(got, want) {
-		t.Errorf("got %v, want %v", got, want)
-	}
+	f.want(t, `tollgate_requests_total{domain="d",result="shadow_refused"} 2`)
 }
 
 // Go cannot list a type's constants, so this reads them from the source.
@@ -170,10 +163,7 @@ func TestRefusalsForWantOfTheStoreNameTheirRules(t *testing.T) {
 		f := newFixture(t)
 		f.engine.Store, f.engine.Shadow = deadStore{}, shadow
 		f.ask("d", "api_key=k", "trial=1", "typo=1")
-		want := map[metrics.Cause]uint64{{Domain: "d", Rule: "api_key", Tier: "free", Result: "unavailable", Shadow: shadow}: 1}
-		if got := f.metrics.Refusals(); !maps.Equal(got, want) {
-			t.Errorf("got %v, want %v", got, want)
-		}
+		f.want(t, `tollgate_decisions_total{domain="d",result="unavailable",rule="api_key",tier="free"} 1`)
 	}
 }
 

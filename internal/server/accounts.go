@@ -9,8 +9,8 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/accounts/transfer"
-	"github.com/tollgate-rls/tollgate/internal/admin"
 	"github.com/tollgate-rls/tollgate/internal/engine"
+	"github.com/tollgate-rls/tollgate/internal/fleet"
 	"github.com/tollgate-rls/tollgate/internal/ledger"
 	"github.com/tollgate-rls/tollgate/internal/metrics"
 	"github.com/tollgate-rls/tollgate/internal/notify"
@@ -113,14 +113,14 @@ func (a *runningAccounts) ready() bool {
 }
 
 // databaseStatus returns what the admin API shows of the database.
-func (a *runningAccounts) databaseStatus() admin.DatabaseStatus {
+func (a *runningAccounts) databaseStatus() fleet.DatabaseStatus {
 	db := a.loader.db
 	if db == nil {
-		return admin.DatabaseStatus{Kind: "none"}
+		return fleet.DatabaseStatus{Kind: "none"}
 	}
 	err := a.registry.Err()
 	if !a.registry.Loaded() {
 		err = a.loader.databaseErr()
 	}
-	return admin.DatabaseStatus{Kind: db.Engine(), Healthy: err == nil, Error: errorText(err)}
+	return fleet.DatabaseStatus{Kind: db.Engine(), Healthy: err == nil, Error: errorText(err)}
 }

@@ -7,13 +7,10 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
-	"github.com/tollgate-rls/tollgate/internal/activerules"
 	"github.com/tollgate-rls/tollgate/internal/admin"
 	"github.com/tollgate-rls/tollgate/internal/dashboard"
 	"github.com/tollgate-rls/tollgate/internal/settings"
@@ -76,33 +73,6 @@ func (p *adminPort) serve(registry *accounts.Registry, replica admin.Replica, ta
 		_ = server.Shutdown(ctx)
 		_ = server.Close()
 	}
-}
-
-// replicaStatus returns the function by which the admin API learns how the replica is doing.
-func replicaStatus(
-	startedAt time.Time, shadow bool, storeStatus func() admin.StoreStatus, inForce *activerules.Holder, live *runningAccounts,
-) func() admin.Status {
-	host, _ := os.Hostname() // it is only a caption
-	return func() admin.Status {
-		loading := inForce.Status()
-		return admin.Status{
-			Replica:         host,
-			StartedAt:       startedAt.UTC(),
-			ShadowMode:      shadow,
-			Store:           storeStatus(),
-			Database:        live.databaseStatus(),
-			Rules:           admin.RulesStatus{Version: inForce.Rules().Version, LoadedAt: loading.LoadedAt.UTC(), Error: errorText(loading.Err)},
-			AccountsCurrent: live.registry.Following(),
-		}
-	}
-}
-
-// errorText returns an error's message, or "" for nil.
-func errorText(err error) string {
-	if err == nil {
-		return ""
-	}
-	return err.Error()
 }
 
 // checkTokens refuses tokens that cannot work, and warns of weak ones.

@@ -15,6 +15,7 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/admin"
 	"github.com/tollgate-rls/tollgate/internal/debugport"
 	"github.com/tollgate-rls/tollgate/internal/engine"
+	"github.com/tollgate-rls/tollgate/internal/fleet"
 	"github.com/tollgate-rls/tollgate/internal/metrics"
 	"github.com/tollgate-rls/tollgate/internal/rls"
 	"github.com/tollgate-rls/tollgate/internal/settings"
@@ -122,13 +123,18 @@ func Run(ctx context.Context, options Options) error {
 		log.Warn("shadow mode: nothing is refused, not even unknown keys and denied addresses")
 	}
 
+	health := replicaHealth(given, options.Clock.Now(), store, inForce, live)
+	member := fleet.New(fleet.Options{
+		Health: health, Activity: recorder, Redis: store.redis, KeyPrefix: store.keyPrefix, Clock: options.Clock, Log: log,
+	})
+	defer member.Leave(tasks.ctx)
+
 	adminPort, err := openAdminPort(given.Admin, origins, given.StateDir, options.Console, log)
 	if err != nil {
 		return err
 	}
 	if adminPort != nil {
-		status := replicaStatus(options.Clock.Now(), given.Shadow, store.status, inForce, live)
-		replica := admin.Replica{Activity: recorder, Status: status, Ledger: live.loader.ledger, Outbox: hooks.outbox, Log: log}
+		replica := admin.Replica{Health: health, Activity: recorder, Fleet: member, Ledger: live.loader.ledger, Outbox: hooks.outbox, Log: log}
 		stopAdmin := adminPort.serve(registry, replica, tasks, log)
 		defer stopAdmin()
 	}
@@ -144,6 +150,8 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	defer public.stop()
+	// A replica that fails to start is never listed.
+	tasks.start(member.Run)
 
 	if given.Listeners.servesJSON() && given.Log.Format == "text" {
 		_, _ = io.WriteString(options.Console, curlExample(inForce.Rules(), public.httpAddr))

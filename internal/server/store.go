@@ -11,7 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/time/rate"
 
-	"github.com/tollgate-rls/tollgate/internal/admin"
+	"github.com/tollgate-rls/tollgate/internal/fleet"
 	"github.com/tollgate-rls/tollgate/internal/metrics"
 	"github.com/tollgate-rls/tollgate/internal/redisconn"
 	"github.com/tollgate-rls/tollgate/internal/settings"
@@ -29,7 +29,7 @@ type usageStore struct {
 	// owes reports whether Redis has yet to get a cost of a key from this replica. It is nil without Redis.
 	owes func(key string) bool
 	// status returns what the admin API shows of the store.
-	status func() admin.StoreStatus
+	status func() fleet.StoreStatus
 
 	// redis is the client, or nil if usage is kept in memory.
 	redis redis.UniversalClient
@@ -53,8 +53,8 @@ func startStore(
 	log.Info("usage is kept in memory; set --redis-url to share it between replicas and keep it over restarts")
 	memory := ratelimit.NewMemory(ratelimit.MemoryOptions{MaxKeys: given.MaxKeys, Clock: now})
 	counts.WatchDrops(memory.Drops)
-	status := func() admin.StoreStatus {
-		return admin.StoreStatus{Kind: "memory", Healthy: true, OnFailure: given.OnFailure, Replicas: 1}
+	status := func() fleet.StoreStatus {
+		return fleet.StoreStatus{Kind: "memory", Healthy: true, OnFailure: given.OnFailure, Replicas: 1}
 	}
 	return &usageStore{withFallback: memory, strict: memory, status: status}, nil
 }
@@ -123,8 +123,8 @@ func startRedisStore(
 	counts.Flag("redis_format1", "1 while calls also look for usage in format 1.", shared.ReadsFormat1)
 	counts.Gauge("replicas", "Replicas last seen in Redis.", func() float64 { return float64(heartbeat.Replicas()) })
 
-	status := func() admin.StoreStatus {
-		return admin.StoreStatus{
+	status := func() fleet.StoreStatus {
+		return fleet.StoreStatus{
 			Kind: "redis", Healthy: isUp(), OnFailure: given.OnFailure,
 			Replicas: heartbeat.Replicas(), Error: errorText(heartbeat.Err()),
 		}

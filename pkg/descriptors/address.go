@@ -61,6 +61,33 @@ func parseClient(value string) client {
 // and matched as. It is not valid if the value is neither.
 func ParseClient(value string) netip.Prefix { return parseClient(value).address }
 
+// Client returns the client of a request's first remote_address: an IPv4 address, or the
+// network around an IPv6 one. It is not valid if there is none, or if the rules keep it secret.
+func (d *Domain) Client(request *Request) netip.Prefix {
+	if d == nil || d.IsSecret(AddressKey) {
+		return netip.Prefix{}
+	}
+	for i := range request.Descriptors {
+		for _, entry := range request.Descriptors[i].Entries {
+			if entry.Key == AddressKey {
+				return clientNetwork(ParseClient(entry.Value))
+			}
+		}
+	}
+	return netip.Prefix{}
+}
+
+// clientNetwork returns the range that one client has. A range is no client, and gives one that is not valid.
+func clientNetwork(address netip.Prefix) netip.Prefix {
+	switch {
+	case !address.IsSingleIP():
+		return netip.Prefix{}
+	case address.Addr().Is6():
+		return netip.PrefixFrom(address.Addr(), defaultIPv6Prefix).Masked()
+	}
+	return address
+}
+
 func withoutPort(value string) string {
 	if host, _, err := net.SplitHostPort(value); err == nil {
 		return host

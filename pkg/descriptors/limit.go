@@ -22,6 +22,8 @@ type Limit struct {
 	Replaces []string
 	// OfKey is set for a limit that an API key has of its own. Its usage is that key's, and not the account's.
 	OfKey bool
+	// Own is set if the limit is an account's own, in the place of its tier's.
+	Own bool
 
 	// Credit lets a quota that is used up go on with the account's credit.
 	Credit bool

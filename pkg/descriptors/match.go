@@ -147,5 +147,8 @@ func (m *Match) Quota() bool { return m.Rule != nil && m.Rule.Quota && !m.Overri
 // ByLiveRange reports whether an address range of the live data decided the match.
 func (m *Match) ByLiveRange() bool { return m.Rule == &liveDeny || m.Rule == &liveAllow }
 
+// HasTierLimits reports whether the match's limits come from a tier, and not from its rule or its descriptor.
+func (m *Match) HasTierLimits() bool { return m.onTier() && !m.Overridden }
+
 // onTier reports whether the match's limits are a tier's.
 func (m *Match) onTier() bool { return m.Outcome == Limited && m.Rule != nil && m.Rule.TierFrom != "" }

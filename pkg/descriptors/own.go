@@ -100,6 +100,7 @@ func (o *OwnLimits) replaceIn(tier *Tier) []*Limit {
 			continue
 		}
 		own, base := *o.limits[i], tier.Limits[inTier]
+		own.Own = true
 		own.Scope, own.format1Name = base.Scope, base.format1Name
 		if own.Replaces == nil {
 			own.Replaces = base.Replaces
