@@ -60,7 +60,7 @@ func TestEveryPageOfTheDemoFits(t *testing.T) {
 	o.See(heading("Sign in"))
 	o.photograph("sign-in")
 	o.signIn(token)
-	o.See(text("one of 2, and not the fleet's"))
+	o.See(text("The whole fleet, with 2 replicas running"))
 	o.want(`getComputedStyle(document.body).backgroundColor`, "rgb(245, 246, 249)")
 	o.Click(button("Switch theme"))
 	o.want(`getComputedStyle(document.body).backgroundColor`, "rgb(14, 17, 22)")

@@ -80,7 +80,7 @@ func TestAnOperatorHelpsALimitedCustomer(t *testing.T) {
 	o.goTo("Overview")
 	o.Click(button("5 min"))
 	o.See(`//dd[@class="allowed"][.="3"]/../..//dd[@class="refused"][.="2"]`)
-	o.See(`//tr[td[1]="` + hostile + `"][td[last()]="2"]`)
+	o.See(`//tr[td[1]//a="` + hostile + `"][td[last()]="2"]`)
 	o.See(`//*[local-name()="path"][@class="line refused"]`)
 	staysText()
 	o.Click(link(hostile))
@@ -320,7 +320,7 @@ api_keys: [{key: hush-key, account: ann, tier: free}]`
 	o.signIn(replica.AdminToken)
 	o.Click(button("5 min"))
 	rig.Dial(t, replica.GRPCAddr).Ask("api", "api_key=hush-key", "route=export")
-	o.Click(`//tr[td[1]="ann"]//a[.="closed"]`)
+	o.Click(`//tr[td[1]//a="ann"]//a[.="closed"]`)
 	o.See(heading("Rules"))
 
 	o.goTo("Accounts")

@@ -43,8 +43,8 @@ function denyWinsWarning({ cidr, overlapping, denied_by_rules }, action) {
   return `Deny wins: this also refuses addresses that are allowed by ${named}.`;
 }
 
-/** Asks for a range to add to a domain's resource. cidr, if given, fills in the address. */
-export function askForRange(resource, cidr = "") {
+/** Asks for a range to add to a domain's resource. cidr, if given, fills in the address, and context goes above it. */
+export function askForRange(resource, cidr = "", context = []) {
   function rangeOf(values) {
     if (!values.cidr.trim()) throw new Problem({ detail: "it cannot be blank", field: "cidr" });
     return resource.at("ranges", values.cidr.trim());
@@ -64,6 +64,7 @@ export function askForRange(resource, cidr = "") {
   const address = { name: "cidr", value: cidr, required: true, autocomplete: "off", placeholder: "198.51.100.0/24" };
   const note = { name: "note", maxlength: 256, autocomplete: "off", placeholder: "Optional" };
   const body = [
+    context,
     field("Address or range", h("input", address)),
     field("Action", select({ name: "action" }, actions)),
     expiryField(),
