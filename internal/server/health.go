@@ -2,26 +2,22 @@ package server
 
 import (
 	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/activerules"
 	"github.com/tollgate-rls/tollgate/internal/fleet"
+	"github.com/tollgate-rls/tollgate/internal/version"
 )
 
 // replicaHealth returns the function by which the admin API and the other replicas learn how this one is doing.
 func replicaHealth(given Settings, startedAt time.Time, store *usageStore, inForce *activerules.Holder, live *runningAccounts) func() fleet.Health {
 	host, _ := os.Hostname() // it is only a caption
-	var version string
-	if build, ok := debug.ReadBuildInfo(); ok {
-		version = build.Main.Version
-	}
 	return func() fleet.Health {
 		loading := inForce.Status()
 		return fleet.Health{
 			Replica:         host,
 			Address:         given.Listeners.GRPCAddr,
-			Version:         version,
+			Version:         version.Version(),
 			StartedAt:       startedAt.UTC(),
 			ShadowMode:      given.Shadow,
 			Store:           store.status(),
