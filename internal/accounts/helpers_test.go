@@ -155,12 +155,12 @@ func (r *replica) expect(want map[string]string) {
 func (r *replica) export() string {
 	r.t.Helper()
 	var backup strings.Builder
-	rig.Must(r.t, transfer.Export(r.t.Context(), r.Registry, &backup))
+	rig.Must(r.t, transfer.Export(r.t.Context(), transfer.Stored{Registry: r.Registry}, false, &backup))
 	return backup.String()
 }
 
 func (r *replica) tryRestore(backup string, overwrite bool) (accounts.RestoreResult, error) {
-	return transfer.Restore(r.t.Context(), r.Registry, strings.NewReader(backup), overwrite)
+	return transfer.Restore(r.t.Context(), transfer.Stored{Registry: r.Registry}, strings.NewReader(backup), overwrite)
 }
 
 func asJSON[T any](value T) []byte {

@@ -29,6 +29,8 @@ type ImportResult struct {
 	AccountsSuspended int            `json:"accounts_suspended,omitempty" doc:"Of the accounts created or updated, those that are suspended."`
 	KeysInactive      int            `json:"keys_inactive,omitempty" doc:"Of the keys created or updated, those that are expired or revoked."`
 	PlannedMovesKept  int            `json:"planned_moves_kept,omitempty" doc:"Accounts that changed tier and keep a planned change which the file does not speak of."`
+	UsageSet          int            `json:"usage_set,omitempty" doc:"The quotas that were raised to the usage in the file."`
+	UsageSkipped      int            `json:"usage_skipped,omitempty" doc:"Those that were not, because the account exists and update is not set."`
 	IgnoredColumns    []string       `json:"ignored_columns,omitempty"`
 	Changes           []ImportChange `json:"changes,omitempty" doc:"Only in a dry run: every update, and the first 10,000 creations."`
 	UnlistedChanges   int            `json:"unlisted_changes,omitempty" doc:"The creations that changes leaves out."`
@@ -61,6 +63,7 @@ func (r *Registry) Import(ctx context.Context, domain string, readFile ImportRea
 	}
 
 	var result ImportResult
+	var usage []accountUsage
 	build := func(c *change) error {
 		e, err := c.edit(domain)
 		if err != nil {
@@ -68,7 +71,7 @@ func (r *Registry) Import(ctx context.Context, domain string, readFile ImportRea
 		}
 		run := importRun{edit: e, options: options, result: ImportResult{Rows: file.Rows, IgnoredColumns: file.IgnoredColumns}}
 		err = run.apply(file)
-		result = run.result
+		result, usage = run.result, run.usage
 		return err
 	}
 	if options.DryRun {
@@ -79,7 +82,7 @@ func (r *Registry) Import(ctx context.Context, domain string, readFile ImportRea
 	if err := r.commitLarge(ctx, build); err != nil {
 		return result, err
 	}
-	return result, r.addKeyUses(ctx, domain, file.keyUses())
+	return result, cmp.Or(r.raiseUsage(ctx, domain, usage), r.addKeyUses(ctx, domain, file.keyUses()))
 }
 
 // importRun compares a file with the records as they are now.
@@ -88,13 +91,15 @@ type importRun struct {
 	options ImportOptions
 	result  ImportResult
 	listed  changeList
+	// usage is to be set once the accounts are committed.
+	usage []accountUsage
 }
 
 // apply adds a file's accounts and keys to the change, or returns all its bad rows.
 func (r *importRun) apply(file *ImportFile) error {
 	bad := slices.Clone(file.Bad)
 	for i := range file.Accounts {
-		bad.Add(file.Accounts[i].Line, r.importAccount(&file.Accounts[i]))
+		bad.Add(file.Accounts[i].Line, r.importAccount(&file.Accounts[i], &bad))
 	}
 	for i := range file.Keys {
 		bad.Add(file.Keys[i].Line, r.importKey(&file.Keys[i]))
@@ -104,7 +109,7 @@ func (r *importRun) apply(file *ImportFile) error {
 		return bad.err()
 	case r.options.DryRun:
 		r.result.Changes, r.result.UnlistedChanges = r.listed.byLine()
-	case r.out.Count() > 0:
+	case r.out.Count() > 0 || len(r.usage) > 0:
 		r.out.sort()
 		r.change.itemized = true
 		r.audit("import", "", nil, asJSON(r.result))
@@ -130,7 +135,7 @@ func (f ImportedFields) asChange(current Contract) AccountChange {
 }
 
 // importAccount adds an account to the change, unless it is already as the file wants it.
-func (r *importRun) importAccount(row *ImportedAccount) error {
+func (r *importRun) importAccount(row *ImportedAccount, bad *BadRows) error {
 	r.change.shareLock()
 	old := r.account(row.ID)
 	current := old.at(r.now)
@@ -143,6 +148,9 @@ func (r *importRun) importAccount(row *ImportedAccount) error {
 	if next.Tier == current.Tier {
 		// The row may have reached this tier by way of another, with a tier_until that has passed.
 		next.Limits = current.Limits
+	}
+	if err == nil {
+		r.importUsage(row, next, bad)
 	}
 	switch {
 	case err != nil || next == current:

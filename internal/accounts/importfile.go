@@ -28,6 +28,7 @@ type ImportedAccount struct {
 	// Line is that of its first row.
 	Line   int
 	Fields ImportedFields
+	Usage  []ImportedUsage
 }
 
 // ImportedFields are what an import can set on an account. A zero field leaves the account's as it is.

@@ -15,8 +15,9 @@ import (
 
 // RestoreResult counts a backup's records, and those that changed something.
 type RestoreResult struct {
-	Records  int `json:"records"`
-	Restored int `json:"restored"`
+	Records    int `json:"records"`
+	Restored   int `json:"restored"`
+	LedgerRows int `json:"ledger_rows,omitempty" doc:"The rows that the backup has of the ledger. Those that were missing are back."`
 }
 
 // Export reads the whole database as it is at one moment. It passes on the

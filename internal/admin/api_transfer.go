@@ -21,6 +21,15 @@ type ImportQuery struct {
 	DateOrder   string   `query:"date_order" enum:"dmy,mdy" doc:"How to read a date such as 01/02/2030."`
 }
 
+// ExportQuery says what a backup is to have.
+type ExportQuery struct {
+	History bool `query:"history" doc:"Add the ledger's usage by day and by hour, which can be very large."`
+}
+
+func (r request) stored() transfer.Stored {
+	return transfer.Stored{Registry: r.registry, Ledger: r.replica.Ledger}
+}
+
 // RestoreQuery says how to merge a backup in.
 type RestoreQuery struct {
 	Overwrite bool `query:"overwrite" doc:"Put back what has changed since. What was added or revoked since stays."`
@@ -41,10 +50,10 @@ var (
 
 	Export = declare(Spec{
 		ID: "export", Route: "GET /export", Role: Admin, MediaType: backupMediaType,
-		Summary:     "Back up everything but usage",
+		Summary:     "Back up the accounts and the ledger",
 		Description: "If it fails after the first bytes were sent, the connection is broken off.",
-	}, func(r request, _, _ None) (Download, error) {
-		return func(to io.Writer) error { return transfer.Export(r.ctx, r.registry, to) }, nil
+	}, func(r request, p ExportQuery, _ None) (Download, error) {
+		return func(to io.Writer) error { return transfer.Export(r.ctx, r.stored(), p.History, to) }, nil
 	})
 
 	// Restore takes a larger file than Import, because a backup has the whole audit trail.
@@ -52,6 +61,6 @@ var (
 		ID: "restore", Route: "POST /restore", Role: Admin, MediaType: backupMediaType, MaxBytes: 8 << 30,
 		Summary: "Merge a backup in, all or none",
 	}, func(r request, p RestoreQuery, backup io.Reader) (accounts.RestoreResult, error) {
-		return transfer.Restore(r.ctx, r.registry, plaintext.NewReader(backup), p.Overwrite)
+		return transfer.Restore(r.ctx, r.stored(), plaintext.NewReader(backup), p.Overwrite)
 	})
 )

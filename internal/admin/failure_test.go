@@ -89,7 +89,7 @@ func TestADownloadThatFailsNeverPassesForWhole(t *testing.T) {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { api.writeFile(w, Export.Spec, failing) }))
 		t.Cleanup(server.Close)
 
-		download, err := Export.Call(t.Context(), Client{URL: server.URL}, None{}, None{})
+		download, err := Export.Call(t.Context(), Client{URL: server.URL}, ExportQuery{}, None{})
 		if err == nil {
 			err = download(io.Discard)
 		}

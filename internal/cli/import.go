@@ -59,6 +59,12 @@ func importReport(path string, result accounts.ImportResult, dryRun bool) table 
 	if result.PlannedMovesKept > 0 {
 		say("%s changed tier and kept a planned move; a tier_until of never calls it off.", plural(result.PlannedMovesKept, "account"))
 	}
+	if result.UsageSet > 0 {
+		say("%s set to the usage so far.", plural(result.UsageSet, "quota"))
+	}
+	if result.UsageSkipped > 0 {
+		say("%s left alone, because the account exists; --update sets them.", plural(result.UsageSkipped, "quota"))
+	}
 	if len(result.IgnoredColumns) > 0 {
 		say("Ignored columns: %s", strings.Join(result.IgnoredColumns, ", "))
 	}

@@ -49,9 +49,10 @@ func upload[T any](r *remote, path string, maxBytes int64, send func(io.Reader) 
 }
 
 func (r *remote) exportCommand() *cobra.Command {
-	return r.command("export [FILE]", "Back up all domains' accounts, key hashes, overrides, ranges and audit trail", func(args []string) error {
+	var query admin.ExportQuery
+	cmd := r.command("export [FILE]", "Back up all domains' accounts, key hashes, overrides, ranges, audit trail and ledger", func(args []string) error {
 		if len(args) == 0 || args[0] == "-" {
-			return r.downloadBackup(r.cmd.OutOrStdout())
+			return r.downloadBackup(query, r.cmd.OutOrStdout())
 		}
 		info, err := os.Lstat(args[0])
 		if err == nil && !info.Mode().IsRegular() {
@@ -63,16 +64,18 @@ func (r *remote) exportCommand() *cobra.Command {
 			return err
 		}
 		defer func() { _ = file.Cleanup() }()
-		if err := r.downloadBackup(file); err != nil {
+		if err := r.downloadBackup(query, file); err != nil {
 			return err
 		}
 		return file.CloseAtomicallyReplace()
 	})
+	cmd.Flags().BoolVar(&query.History, "history", false, "add the ledger's usage by day and by hour, which can be very large")
+	return cmd
 }
 
 // downloadBackup writes an export of the replica's database, and fails if it is cut short.
-func (r *remote) downloadBackup(to io.Writer) error {
-	download, err := ask(r, admin.Export, admin.None{}, admin.None{})
+func (r *remote) downloadBackup(query admin.ExportQuery, to io.Writer) error {
+	download, err := ask(r, admin.Export, query, admin.None{})
 	if err != nil {
 		return err
 	}
@@ -94,7 +97,11 @@ func (r *remote) restoreCommand() *cobra.Command {
 			return ask(r, admin.Restore, admin.RestoreQuery{Overwrite: overwrite}, body)
 		})
 		return show(r, result, err, func(result accounts.RestoreResult) table {
-			return table{{fmt.Sprintf("Restored %d of %s; any others were there already, or have changed since.", result.Restored, plural(result.Records, "record"))}}
+			lines := table{{fmt.Sprintf("Restored %d of %s; any others were there already, or have changed since.", result.Restored, plural(result.Records, "record"))}}
+			if result.LedgerRows > 0 {
+				lines = append(lines, []string{fmt.Sprintf("The ledger has the backup's %s.", plural(result.LedgerRows, "row"))})
+			}
+			return lines
 		})
 	})
 	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "put the backup's version back where it has changed since; additions and revocations stay")

@@ -169,13 +169,13 @@ func (a *account) periodRows() (rows [][]any) {
 	return rows
 }
 
-// closePeriods closes some of the periods that every live replica has written past. It reports
-// whether that was all of them.
-func (b *booking) closePeriods(ctx context.Context) (isDone bool, _ error) {
+// closePeriods closes some of the periods that have ended by a time, which every live replica
+// has written past. It reports whether that was all of them.
+func (b *booking) closePeriods(ctx context.Context, endedBy ratelimit.Time) (isDone bool, _ error) {
 	var ids []accountID
-	earliest := b.head.written
+	earliest := endedBy
 	query := "SELECT domain, account, end_micros FROM tollgate_ledger_periods WHERE NOT closed AND until_micros <= $1"
-	err := b.tx.Query(ctx, query, []any{int64(b.head.written)}, func(row *sql.Rows) error {
+	err := b.tx.Query(ctx, query, []any{int64(endedBy)}, func(row *sql.Rows) error {
 		var id accountID
 		var end ratelimit.Time
 		err := row.Scan(&id.domain, &id.name, &end)
@@ -197,7 +197,7 @@ func (b *booking) closePeriods(ctx context.Context) (isDone bool, _ error) {
 		}
 		for _, a := range page.accounts {
 			for _, p := range a.periods {
-				if !p.closed && p.end <= b.head.written {
+				if !p.closed && p.end <= endedBy {
 					p.closed, p.changed = true, true
 					b.addClosedEvent(a, p)
 					closings++

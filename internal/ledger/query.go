@@ -143,3 +143,7 @@ func (l *Ledger) needOpen() error {
 func (l *Ledger) readFailed(cause error) error {
 	return &accounts.Error{Kind: accounts.Unavailable, Message: fmt.Sprintf("cannot read %s: %v", l.db, cause)}
 }
+
+func (l *Ledger) writeFailed(cause error) error {
+	return &accounts.Error{Kind: accounts.Unavailable, Message: fmt.Sprintf("cannot write the ledger, so send it again: %s: %v", l.db, cause)}
+}

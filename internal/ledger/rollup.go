@@ -138,7 +138,7 @@ func (b *booking) rollUp(ctx context.Context) (isDone bool, _ error) {
 	}
 	isDone = tookAll
 	if tookAll && b.head.reachesMidnight() {
-		if isDone, err = b.closePeriods(ctx); err != nil {
+		if isDone, err = b.closePeriods(ctx, b.head.written); err != nil {
 			return false, err
 		}
 		b.pruneDue.Store(isDone)

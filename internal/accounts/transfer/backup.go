@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,10 +11,11 @@ import (
 	"regexp"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/ledger"
 )
 
 // backupFormat is the format that backups are written in, and the newest that is
-// read. Format 1 lacks an override's base, an account's former period end, and a key's terms and last use.
+// read. Format 1 lacks an override's base, an account's former period end, and a key's terms and last use, and the ledger.
 const backupFormat = 2
 
 // backupLine is a line of a backup. The first has the format, and the last the
@@ -22,22 +24,36 @@ type backupLine struct {
 	Format int `json:"tollgate_backup,omitempty"`
 	accounts.Records
 	Events []accounts.Event `json:"events,omitempty"`
+	Ledger *ledger.Part     `json:"ledger,omitempty"`
 	Total  *int             `json:"records,omitempty"`
 }
 
-// Export writes a backup of everything but usage. Keys are in it as hashes.
+// Stored is what a backup is made of, and restored to.
+type Stored struct {
+	Registry *accounts.Registry
+	// Ledger is nil if there is no database.
+	Ledger *ledger.Ledger
+}
+
+// Export writes a backup. Keys are in it as hashes. Only with history does it have the ledger's days and hours.
 // It writes nothing if the database cannot be reached at all.
-func Export(ctx context.Context, registry *accounts.Registry, to io.Writer) error {
+func Export(ctx context.Context, from Stored, history bool, to io.Writer) error {
 	// The first line waits in the buffer, so that an early failure can still be a refusal.
 	buffer := bufio.NewWriter(to)
 	encoder, total := json.NewEncoder(buffer), 0
 	if err := encoder.Encode(backupLine{Format: backupFormat}); err != nil {
 		return err
 	}
-	err := registry.Export(ctx, func(records *accounts.Records, events []accounts.Event) error {
+	err := from.Registry.Export(ctx, func(records *accounts.Records, events []accounts.Event) error {
 		total += records.Count() + len(events)
 		return encoder.Encode(backupLine{Records: *records, Events: events})
 	})
+	if err == nil && from.Ledger != nil {
+		err = from.Ledger.Export(ctx, history, func(part *ledger.Part) error {
+			total += part.Count
+			return encoder.Encode(backupLine{Ledger: part})
+		})
+	}
 	if err != nil {
 		return err
 	}
@@ -60,26 +76,39 @@ func (w *EndWatcher) Write(data []byte) (int, error) {
 // Ended reports whether the last thing written was a backup's last line.
 func (w *EndWatcher) Ended() bool { return backupEnd.Match(w.tail) }
 
-// Restore reads a backup and adds it to the database, as [accounts.Registry.Restore] does.
-func Restore(ctx context.Context, registry *accounts.Registry, from io.Reader, overwrite bool) (accounts.RestoreResult, error) {
+// Restore reads a backup and adds it to the database, as [accounts.Registry.Restore] and [ledger.Ledger.Import] do.
+func Restore(ctx context.Context, to Stored, from io.Reader, overwrite bool) (accounts.RestoreResult, error) {
 	backup, err := readBackup(from)
 	if err == nil {
-		err = backup.Check()
+		err = cmp.Or(backup.Check(), ledger.CheckParts(backup.ledger))
+	}
+	// The ledger comes first, so that no grant is back before what was spent of it.
+	if err == nil && to.Ledger != nil {
+		err = to.Ledger.Import(context.WithoutCancel(ctx), backup.ledger)
 	}
 	if err != nil {
 		return accounts.RestoreResult{}, err
 	}
-	return registry.Restore(ctx, backup, overwrite)
+	result, err := to.Registry.Restore(ctx, &backup.Snapshot, overwrite)
+	result.LedgerRows = backup.ledgerRows
+	return result, err
+}
+
+// backupFile is the content of a backup.
+type backupFile struct {
+	accounts.Snapshot
+	ledger     []ledger.Part
+	ledgerRows int
 }
 
 func badBackup(format string, args ...any) error {
 	return invalid("body", fmt.Sprintf(format, args...))
 }
 
-func readBackup(from io.Reader) (*accounts.Snapshot, error) {
+func readBackup(from io.Reader) (*backupFile, error) {
 	decoder := json.NewDecoder(bufio.NewReader(from))
 	decoder.DisallowUnknownFields()
-	backup := &accounts.Snapshot{}
+	backup := &backupFile{}
 	for number := 1; ; number++ {
 		var line backupLine
 		err := decoder.Decode(&line)
@@ -92,11 +121,14 @@ func readBackup(from io.Reader) (*accounts.Snapshot, error) {
 			return nil, badBackup("the backup is cut short, so nothing was restored")
 		case err != nil:
 			return nil, errors.Join(badBackup("line %d of the backup is damaged", number), err)
-		case line.Total != nil && (*line.Total != backup.Count() || decoder.More()):
+		case line.Total != nil && (*line.Total != backup.Count()+backup.ledgerRows || decoder.More()):
 			return nil, badBackup("the backup has lost or gained lines, so nothing was restored")
 		case line.Total != nil:
 			return backup, nil
 		}
 		backup.Add(&line.Records, line.Events)
+		if line.Ledger != nil {
+			backup.ledger, backup.ledgerRows = append(backup.ledger, *line.Ledger), backup.ledgerRows+line.Ledger.Count
+		}
 	}
 }

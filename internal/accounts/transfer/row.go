@@ -11,6 +11,7 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
 // csvRow is one row of a file. A field is zero if its cell is empty or missing.
@@ -19,6 +20,8 @@ type csvRow struct {
 	account string
 	fields  accounts.ImportedFields
 	status  rowStatus
+	// usage is nil if the row gives none.
+	usage *accounts.ImportedUsage
 
 	hasKey   bool
 	digest   accounts.Digest
@@ -56,7 +59,7 @@ func newRowReader(s *sheet, rules *descriptors.Domain, values []mapping, order a
 func (r *rowReader) read() (csvRow, error) {
 	row := csvRow{line: r.line}
 	for _, step := range []func(*rowReader, *csvRow) error{
-		(*rowReader).readAccount, (*rowReader).readFields, (*rowReader).readStatus,
+		(*rowReader).readAccount, (*rowReader).readFields, (*rowReader).readUsage, (*rowReader).readStatus,
 		(*rowReader).readKey, (*rowReader).readKeyTerms, (*rowReader).checkUnknownColumns,
 	} {
 		if err := step(r, &row); err != nil {
@@ -110,6 +113,23 @@ func (r *rowReader) readFields(row *csvRow) (err error) {
 	}
 	row.fields.Suspended, err = r.flagOrTime("suspended")
 	return err
+}
+
+// groupedNumber matches a whole number, with or without a mark between its thousands.
+var groupedNumber = regexp.MustCompile(`^(\d+|\d{1,3}([,_ ]\d{3})+)(\.0{1,2})?$`)
+
+func (r *rowReader) readUsage(row *csvRow) error {
+	cell := r.cell("used")
+	if cell == "" {
+		return nil
+	}
+	digits, _, _ := strings.Cut(strings.NewReplacer(",", "", "_", "", " ", "").Replace(cell), ".")
+	used, err := strconv.ParseUint(digits, 10, 64)
+	if !groupedNumber.MatchString(cell) || err != nil || used > ratelimit.MaxWindowSize {
+		return cmp.Or(r.checkIntact("used"), invalid("used", "it must be a whole number from 0 to 10^15"))
+	}
+	row.usage = &accounts.ImportedUsage{Line: r.line, Limit: accounts.CleanName(r.cell("used_limit")), Used: used}
+	return nil
 }
 
 // readStatus combines all the columns that say whether the key or account works.

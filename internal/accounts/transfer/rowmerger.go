@@ -3,6 +3,7 @@ package transfer
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 )
@@ -74,6 +75,21 @@ func (m *rowMerger) addAccount(row csvRow) error {
 	conflict := fillFields(&account.Fields, row.fields)
 	if conflict != "" {
 		return invalid(conflict, fmt.Sprintf("it differs from an earlier row of this account, which starts on line %d", account.Line))
+	}
+	return addUsage(account, row.usage)
+}
+
+// addUsage adds a row's usage, which may be nil, unless an earlier row has given the same.
+func addUsage(account *accounts.ImportedAccount, usage *accounts.ImportedUsage) error {
+	if usage == nil {
+		return nil
+	}
+	at := slices.IndexFunc(account.Usage, func(earlier accounts.ImportedUsage) bool { return earlier.Limit == usage.Limit })
+	switch {
+	case at < 0:
+		account.Usage = append(account.Usage, *usage)
+	case account.Usage[at].Used != usage.Used:
+		return invalid("used", fmt.Sprintf("it differs from line %d; give the whole account's usage, not each key's", account.Usage[at].Line))
 	}
 	return nil
 }
