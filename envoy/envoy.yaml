@@ -90,6 +90,14 @@ static_resources:
                                 expect_match: false
                                 headers: [{name: x-api-key, present_match: true}]
                             - remote_address: {}
+                        # A customer asks for its own usage. Tollgate answers in the backend's place.
+                        - actions:
+                            - header_value_match:
+                                descriptor_key: tollgate_view
+                                descriptor_value: usage
+                                headers:
+                                  - {name: ":method", string_match: {exact: GET}}
+                                  - {name: ":path", string_match: {safe_regex: {regex: '/_tollgate/usage(\?.*)?'}}}
                         # The report, when the response has ended. With no receipt there is no second call.
                         - apply_on_stream_done: true
                           actions:
@@ -140,6 +148,14 @@ static_resources:
                             filter: envoy.filters.http.ratelimit
                             path: [{key: reason}]
                             value: {string_match: {exact: unavailable}}
+                    - status_code: 200 # the customer's usage, which is no refusal
+                      filter:
+                        metadata_filter:
+                          match_if_key_not_found: false
+                          matcher:
+                            filter: envoy.filters.http.ratelimit
+                            path: [{key: reason}]
+                            value: {string_match: {exact: usage_view}}
                     # A gRPC client would read a 429 as UNAVAILABLE; 8 is RESOURCE_EXHAUSTED. The filter's
                     # rate_limited_as_resource_exhausted would give that code to the refusals above too.
                     - headers_to_add:

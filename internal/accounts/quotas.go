@@ -111,3 +111,28 @@ func (r *Registry) setQuotas(ctx context.Context, limits []explain.ClientLimit) 
 	}
 	return limits, r.ledger.SetCounts(ctx, domain, settings)
 }
+
+// Credit returns an account's balances, by the id of each scope of the rules in which it was granted
+// any. usage is the account's, and is more recent than the ledger for a quota that spends credit.
+func (r *Registry) Credit(domain string, usage Usage) map[string]uint64 {
+	rules := r.options.Rules().Domain(domain)
+	live, _ := r.In(domain)
+	balances := map[string]uint64{}
+	if rules == nil || live == nil || r.ledger == nil {
+		return balances
+	}
+	for _, scope := range rules.KeyScopes() {
+		granted := int64(live.Granted(usage.Account, scope))
+		if granted == 0 {
+			continue
+		}
+		balances[scope] = uint64(max(0, granted-r.ledger.Standing(domain, usage.Account, scope).Spent))
+		spendsCredit := slices.ContainsFunc(rules.MatchAccountScope(usage.Account, scope, r).Limits, func(l *descriptors.Limit) bool { return l.Credit })
+		for _, level := range usage.Limits {
+			if spendsCredit && level.Paid != nil && descriptors.ScopeID(level.Scope) == scope {
+				balances[scope] = level.Paid.Credit
+			}
+		}
+	}
+	return balances
+}

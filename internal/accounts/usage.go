@@ -92,6 +92,15 @@ func (r *Registry) Usage(ctx context.Context, client Client) (Usage, error) {
 	return usage, nil
 }
 
+// KeyLevels reads the limits that a key has of its own. Unlike [Registry.Usage], it does not search all keys for an id.
+func (r *Registry) KeyLevels(ctx context.Context, domain string, key descriptors.Digest) ([]LimitUsage, error) {
+	limits, err := read(r, domain, func(v view) ([]explain.ClientLimit, error) { return explain.KeyLimits(v.rules, key, r), nil })
+	if err != nil || len(limits) == 0 {
+		return nil, err
+	}
+	return r.measure(ctx, limits)
+}
+
 // measure sends the limits' charges, and returns each limit's level afterwards.
 func (r *Registry) measure(ctx context.Context, limits []explain.ClientLimit) ([]LimitUsage, error) {
 	var charges []ratelimit.Charge

@@ -726,6 +726,14 @@ components:
           description: The creations that changes leaves out.
           format: int64
           type: integer
+        usage_set:
+          description: The quotas that were raised to the usage in the file.
+          format: int64
+          type: integer
+        usage_skipped:
+          description: Those that were not, because the account exists and update is not set.
+          format: int64
+          type: integer
       required:
         - rows
         - accounts_created
@@ -1827,6 +1835,10 @@ components:
     RestoreResult:
       additionalProperties: false
       properties:
+        ledger_rows:
+          description: The rows that the backup has of the ledger. Those that were missing are back.
+          format: int64
+          type: integer
         records:
           format: int64
           type: integer
@@ -3448,6 +3460,12 @@ paths:
     get:
       description: If it fails after the first bytes were sent, the connection is broken off.
       operationId: export
+      parameters:
+        - description: Add the ledger's usage by day and by hour, which can be very large.
+          in: query
+          name: history
+          schema:
+            type: boolean
       responses:
         "200":
           content:
@@ -3455,7 +3473,7 @@ paths:
           description: OK
         default:
           $ref: "#/components/responses/Problem"
-      summary: Back up everything but usage
+      summary: Back up the accounts and the ledger
       x-role: admin
   /fleet:
     get:

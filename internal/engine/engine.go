@@ -61,6 +61,7 @@ func (e *Engine) Decide(ctx context.Context, request *descriptors.Request, d *De
 	if d.OnlyReports() {
 		return nil
 	}
+	d.Shadow = d.Shadow && !d.IsView // a view has no backend to go ahead to
 	e.extendPaidQuotas(d)
 	if err := e.spend(ctx, d); err != nil {
 		return err

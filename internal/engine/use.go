@@ -54,7 +54,7 @@ func ledgerCost(cost uint64) int64 { return int64(min(cost, ratelimit.MaxWindowS
 
 // recordUses tells the ledger of a decision, once for each account and scope in it.
 func (e *Engine) recordUses(d *Decision) {
-	if e.Ledger == nil || d.Cancelled {
+	if e.Ledger == nil || d.Cancelled || d.IsView {
 		return
 	}
 	for i := range d.Matches {

@@ -128,15 +128,21 @@ func (r *Result) readPage(ctx context.Context, p *page) (rows []Row, _ error) {
 	}
 	for _, a := range p.accounts {
 		for _, period := range bounds[a] {
-			for _, u := range period.usage {
-				rows = append(rows, Row{
-					Account: a.name, Scope: u.Scope, Start: timeOf(period.start), End: timeOf(period.end), Sums: u.Sums,
-					Billing: &Billing{Tier: u.Tier, Included: u.included(), FromCredit: u.FromCredit, Overage: u.Overage, Closed: period.closed},
-				})
-			}
+			rows = append(rows, a.rowsOf(period)...)
 		}
 	}
 	return rows, nil
+}
+
+// rowsOf returns a row for each scope of one of the account's periods.
+func (a *account) rowsOf(p *period) (rows []Row) {
+	for _, u := range p.usage {
+		rows = append(rows, Row{
+			Account: a.name, Scope: u.Scope, Start: timeOf(p.start), End: timeOf(p.end), Sums: u.Sums,
+			Billing: &Billing{Tier: u.Tier, Included: u.included(), FromCredit: u.FromCredit, Overage: u.Overage, Closed: p.closed},
+		})
+	}
+	return rows
 }
 
 // selectPeriods returns the periods of an account that the query is for. A query for

@@ -31,6 +31,8 @@ type Service struct {
 	// BodyNeedsName leaves a refusal without a body unless its limit has a name. The body would
 	// otherwise show the rule's keys, which Envoy Gateway makes from a namespace and a route.
 	BodyNeedsName bool
+	// View returns the JSON of a customer's own usage.
+	View func(ctx context.Context, domain, account string, key descriptors.Digest) ([]byte, error)
 }
 
 // exchange is one request with its decision and its encoded reply.
@@ -67,6 +69,10 @@ func (s *Service) handle(_ any, ctx context.Context, decode func(any) error, _ g
 func (s *Service) answer(ctx context.Context, x *exchange) error {
 	if err := s.Engine.Decide(ctx, &x.request, &x.decision); err != nil {
 		return err
+	}
+	if x.decision.IsView && !x.decision.Refused() {
+		x.reply = s.replyWithView(ctx, &x.decision)
+		return nil
 	}
 	room := usualReplyBytes + 2*len(x.decision.Receipt)
 	if s.PolicyHeaders {

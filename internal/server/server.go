@@ -13,6 +13,7 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/activerules"
 	"github.com/tollgate-rls/tollgate/internal/activity"
 	"github.com/tollgate-rls/tollgate/internal/admin"
+	"github.com/tollgate-rls/tollgate/internal/customer"
 	"github.com/tollgate-rls/tollgate/internal/debugport"
 	"github.com/tollgate-rls/tollgate/internal/engine"
 	"github.com/tollgate-rls/tollgate/internal/fleet"
@@ -139,8 +140,12 @@ func Run(ctx context.Context, options Options) error {
 		defer stopAdmin()
 	}
 
+	service := &rls.Service{
+		Engine: decider, LimitHeaders: given.limitHeaders(), PolicyHeaders: given.PolicyHeaders, BodyNeedsName: given.Rules.XDS.Server != "",
+		View: customer.NewViewer(registry, live.loader.ledger).JSON,
+	}
 	public, err := startListeners(given.Listeners, origins, endpoints{
-		service:      &rls.Service{Engine: decider, LimitHeaders: given.limitHeaders(), PolicyHeaders: given.PolicyHeaders, BodyNeedsName: given.Rules.XDS.Server != ""},
+		service:      service,
 		debug:        debugport.Handler(inForce.Rules),
 		metrics:      counts.Handler(),
 		rulesArrived: source.arrived,

@@ -163,5 +163,5 @@ func usesNamedScope(matches []Match, keyID string) bool {
 // keepKeyOf gives the match the API key of another, with its account and tier.
 func (m *Match) keepKeyOf(other *Match) {
 	m.Account, m.Tier, m.KeyID = other.Account, other.Tier, other.KeyID
-	m.keyTerms, m.keyRule = other.keyTerms, other.keyRule
+	m.digest, m.keyTerms, m.keyRule = other.digest, other.keyTerms, other.keyRule
 }

@@ -19,6 +19,9 @@ type Plan struct {
 	Reports int
 	// NeedsReceipt is set if a charge holds a lease or a reserve or may be refunded, or if a report may change a match's cost.
 	NeedsReceipt bool
+	// IsView is set if the request is for the customer's own usage; see [ViewEntry]. ViewKey is then its API key.
+	IsView  bool
+	ViewKey Digest
 	// Refusal, if set, refuses the request whatever a store says. Any charges
 	// are then costs that were already incurred, and belong to the matches in Incurred.
 	Refusal  Outcome
@@ -55,7 +58,10 @@ func (r *Rules) Plan(request *Request, live Live, reuse *Plan) *Plan {
 
 	mr := newMatcher(plan.Domain, live)
 	plan.match(&mr, request)
+	view := request.indexOfView()
 	switch {
+	case view >= 0:
+		plan.chargeView(view)
 	case plan.Refusal == "":
 		plan.charge(request, request.reportsCosts())
 	case request.reportsCosts():

@@ -81,6 +81,13 @@ func TestEnvoyWithEachIstioFilter(t *testing.T) {
 			if ids := h.Values("x-tollgate-key-id"); len(ids) != 1 || ids[0] != descriptors.DigestOf("good").ID() {
 				t.Errorf("the backend got the key ids %v", ids)
 			}
+			view := proxy.Get("/_tollgate/usage", "x-api-key", "good")
+			if view.Status != 200 || !strings.Contains(view.Body, `"account":"acme"`) || !strings.Contains(view.Body, `"used":3,"remaining":0`) {
+				t.Errorf("the customer's view is %+v", view)
+			}
+			if status := proxy.Get("/_tollgate/usage").Status; status != 401 {
+				t.Errorf("the view with no key gets %d", status)
+			}
 			g.Admin("PUT", "/domains/api/accounts/scoped", `{"tier": "free"}`)
 			g.Admin("POST", "/domains/api/accounts/scoped/keys", `{"key": "only-for-exports-0123", "scopes": ["export"]}`)
 			expectStatuses(t, proxy, []string{"x-api-key", "only-for-exports-0123"}, 403)

@@ -1,0 +1,59 @@
+package descriptors
+
+import (
+	"slices"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// ViewEntry, as a descriptor by itself, makes a request one for the customer's own usage.
+// Tollgate answers that in the backend's place, whatever the rules say of this entry.
+var ViewEntry = Entry{Key: "tollgate_view", Value: "usage"}
+
+// viewRule holds each account to a burst of 10 such requests, and then one a second.
+var viewRule = Rule{Label: ViewEntry.Key, Limits: []*Limit{viewLimit()}}
+
+func viewLimit() *Limit {
+	l := &Limit{Name: "usage_view", Limit: ratelimit.Limit{Algorithm: ratelimit.TokenBucket, Size: 10, PerSecond: 1}}
+	l.storage = storage{usageName: "v", group: &ratelimit.Group{}}
+	l.group.AddBucket(l.Name, &l.Limit)
+	return l
+}
+
+// indexOfView returns the index of the descriptor that has [ViewEntry], or -1.
+func (r *Request) indexOfView() int {
+	for i := range r.Descriptors {
+		if entries := r.Descriptors[i].Entries; len(entries) == 1 && entries[0] == ViewEntry {
+			return i
+		}
+	}
+	return -1
+}
+
+// chargeView makes the plan of a request for the customer's own usage, whose descriptor has an
+// index. It needs the key of an account, in any scope. It is charged to viewRule, and to nothing else.
+func (p *Plan) chargeView(index int) {
+	p.IsView = true
+	view := &p.Matches[index]
+	*view = Match{Outcome: NoLimit, Rule: &viewRule, Descriptor: index}
+	if p.Refusal != "" && p.Refusal != ForbiddenScope {
+		return
+	}
+	holder := slices.IndexFunc(p.Matches, func(m Match) bool { return m.Account != "" })
+	if holder < 0 {
+		view.Outcome, p.Refusal = UnknownKey, UnknownKey
+		return
+	}
+	for i := range p.Matches {
+		if m := &p.Matches[i]; m.Outcome == Limited || m.Outcome == ForbiddenScope {
+			m.Outcome = Exempt
+		}
+	}
+
+	p.ViewKey = p.Matches[holder].digest
+	view.Outcome, view.Limits, view.Cost, view.To = Limited, viewRule.Limits, 1, 1
+	view.owner = identity(nil).with(domainTag, p.Domain.Name).withHolder(&p.Matches[holder]).owner()
+	charge := view.Charge(viewRule.Limits[0])
+	charge.Cost = 1
+	p.Refusal, p.Charges, p.Limits = "", append(p.Charges, charge), append(p.Limits, viewRule.Limits[0])
+}
