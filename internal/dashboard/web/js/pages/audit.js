@@ -33,7 +33,7 @@ function eventTable(events, showsSubject) {
     ["Change", (event) => h("strong", eventTitle(event)), "brief"],
     ...(showsSubject ? subjectColumns : []),
     ["Details", eventChanges, "long"],
-    ["By", eventActor, "long.brief"],
+    ["By", eventActor, "long.actor"],
     ["When", (event) => moment(event.at), "end.muted.small"],
   ];
   return table(columns, events, "stacked");
