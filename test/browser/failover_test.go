@@ -4,7 +4,6 @@ package browser
 
 import (
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/tollgate-rls/tollgate/test/rig"
@@ -32,8 +31,8 @@ func TestChangesMadeDuringASentinelFailoverHold(t *testing.T) {
 	s.See(gauge(1, 3))
 	rig.Eventually(t, "the usage is replicated", func() bool { return group.Replica.Do("DBSIZE") == group.Master.Do("DBSIZE") })
 
-	// With the sentinel paused, the failover is sure to last until the changes are made.
-	group.Sentinel.Signal(syscall.SIGSTOP)
+	// The one sentinel cannot reach a quorum of two, so the failover is sure to last until the changes are made.
+	group.Sentinel.Do("SENTINEL", "SET", "main", "quorum", "2")
 	group.Master.Kill()
 	s.See(`//section[header/h2="Limits"]` + text("This is not current"))
 	s.Click(button("Revoke"))
@@ -47,7 +46,7 @@ func TestChangesMadeDuringASentinelFailoverHold(t *testing.T) {
 	s.Click("//dialog" + button("Reset usage"))
 	s.See("//dialog" + text("may have been applied"))
 	s.photograph("failover")
-	group.Sentinel.Signal(syscall.SIGCONT)
+	group.Sentinel.Do("SENTINEL", "SET", "main", "quorum", "1")
 
 	s.seeNo(text("This is not current"))
 	if role := group.Replica.Do("ROLE"); !strings.Contains(role, "master") {
