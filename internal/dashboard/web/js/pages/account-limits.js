@@ -10,7 +10,7 @@ export function limitsCard({ resource, signal, mayResetUsage }, id) {
   const actions = h(".row");
 
   function reset() {
-    const effect = "Every limit is full again, monthly ones too, for all of its keys.";
+    const effect = "Every limit of the account is full again, monthly ones too.";
     confirmDanger(`Reset the usage of ${id}?`, effect, "Reset usage", async () => {
       await usage.put({ used: 0 });
       toast(`Reset the usage of ${id}`);

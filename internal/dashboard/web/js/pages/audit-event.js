@@ -80,7 +80,7 @@ export function eventChanges({ action, before, after }) {
   const isEdit = Boolean(before && after);
 
   function change(name) {
-    if (!isEdit) return now.get(name) ?? h("del", old.get(name));
+    if (!isEdit) return now.get(name) ?? old.get(name);
     if (name === "suspended") return now.has(name) ? "suspended" : "resumed";
     const unset = defaults[name] ?? "none";
     return [h("del", old.get(name) ?? unset), " → ", now.get(name) ?? unset];
