@@ -12,6 +12,11 @@ customer() { # name, tier
   admin -X PUT -d "{\"tier\": \"$2\"}" "$account" && admin -d "{\"sha256\": \"$hash\"}" "$account/keys" || exit 1
 }
 
+grant() { # account, amount
+  # A grant is made once, however often its id is sent.
+  admin -X PUT -d "{\"amount\": $2}" "$ADMIN_URL/api/v1/domains/api/accounts/$1/credits/welcome" || exit 1
+}
+
 admin() { curl -fsS --retry 5 --noproxy '*' -H "Authorization: Bearer $TOLLGATE_ADMIN_TOKEN" "$@" >/dev/null; }
 
 send() { # name, how many
@@ -30,6 +35,9 @@ customer analytics basic
 customer crawler free
 customer blog free
 customer assistant streaming
+customer reports paid
+grant sample-reports 500
+grant demo-agency 15
 echo "sending sample traffic"
 
 second=0
@@ -42,6 +50,7 @@ while [ $second -lt 3600 ]; do
   send analytics $((second % 45 < 16 ? 10 : 0))
   send crawler 2
   send blog $((second % 15 == 0))
+  send reports $((second < 25 || second % 10 == 0))
   hold assistant $((second % 10 == 0 ? 4 : 1))
   send nobody $((second % 4 == 0))
   second=$((second + 1))

@@ -52,6 +52,22 @@ groups:
           summary: Tollgate's accounts are not loaded, or are out of date
           description: "{{ $labels.instance }} may refuse a good key or admit a revoked one. Its log names the cause."
 
+      # An outage of the database has its own alert.
+      - alert: TollgateLedgerBehind
+        expr: tollgate_ledger_lag_seconds > 120 unless tollgate_database_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Tollgate's ledger is behind
+          description: "{{ $labels.instance }} sees usage from {{ $value | humanizeDuration }} ago that is not booked, so periods do not close. The replicas' logs name the cause."
+
+      - alert: TollgateLedgerDropped
+        expr: increase(tollgate_ledger_dropped_total[10m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Tollgate's ledger misses usage
+          description: "{{ $labels.instance }} has no room for more totals while it waits for the database, so some usage is never billed."
+
       - alert: TollgateReloadFailed
         expr: tollgate_rules_stale == 1
         for: 2m

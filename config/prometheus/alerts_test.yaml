@@ -66,6 +66,38 @@ tests:
               summary: Redis evicts keys
               description: A client whose usage is evicted gets its allowance again. Give Redis more memory, and set maxmemory-policy to noeviction.
 
+  - name: the ledger is behind, unlike one that is busy or whose database is down
+    interval: 1m
+    input_series:
+      - {series: 'tollgate_ledger_lag_seconds{instance="stuck"}', values: 0+60x10}
+      - {series: 'tollgate_database_up{instance="stuck"}', values: 1x10}
+      - {series: 'tollgate_ledger_lag_seconds{instance="busy"}', values: 35x10}
+      - {series: 'tollgate_database_up{instance="busy"}', values: 1x10}
+      - {series: 'tollgate_ledger_lag_seconds{instance="outage"}', values: 0+60x10}
+      - {series: 'tollgate_database_up{instance="outage"}', values: 0x10}
+    alert_rule_test:
+      - alertname: TollgateLedgerBehind
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {instance: stuck, severity: warning}
+            exp_annotations:
+              summary: Tollgate's ledger is behind
+              description: stuck sees usage from 10m 0s ago that is not booked, so periods do not close. The replicas' logs name the cause.
+
+  - name: the ledger drops usage, unlike one that did so long ago
+    interval: 1m
+    input_series:
+      - {series: 'tollgate_ledger_dropped_total{instance="full"}', values: 0x18 7 7}
+      - {series: 'tollgate_ledger_dropped_total{instance="earlier"}', values: 0 7x19}
+    alert_rule_test:
+      - alertname: TollgateLedgerDropped
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {instance: full, severity: critical}
+            exp_annotations:
+              summary: Tollgate's ledger misses usage
+              description: full has no room for more totals while it waits for the database, so some usage is never billed.
+
   - name: the database is down for longer than a blip
     interval: 1m
     input_series:

@@ -25,12 +25,20 @@ tiers:
     name: streams
     concurrent: 3 # requests open at once
     replaces: [{name: per_address}]
+  paid:
+    name: monthly
+    requests_per_unit: 30
+    unit: month
+    credit: true # then the account's credit is spent
+    max_overage: 10 # and then this much more is admitted, to invoice
+    replaces: [{name: per_address}]
 
 api_keys:
   - {key: demo-free, account: demo-hobbyist, tier: free}
   - {key: demo-basic, account: demo-startup, tier: basic}
   - {key: demo-pro, account: demo-enterprise, tier: pro}
   - {key: demo-streaming, account: demo-chatbot, tier: streaming}
+  - {key: demo-paid, account: demo-agency, tier: paid}
 
 descriptors:
   # Sent when the request has an x-api-key header. An unknown key is refused.

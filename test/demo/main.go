@@ -34,6 +34,7 @@ func main() {
 	rig.Must(t, table.Flush())
 	fmt.Println("\nA bucket refills as it is used, so the faster tiers may admit a few more than their limit.")
 	showConcurrency(t, compose)
+	showBilling(t, compose)
 
 	if stdin, err := os.Stdin.Stat(); err == nil && stdin.Mode()&os.ModeCharDevice != 0 {
 		compose.Start("traffic")
