@@ -207,13 +207,23 @@ func (r *Registry) DeleteAccount(ctx context.Context, domain, id string, ifMatch
 			return account, refuse(Conflict, "account", "it is in the rule file; remove it there, or suspend it")
 		}
 		e.out.Accounts = append(e.out.Accounts, AccountRecord{ID: id, Stamp: e.stamp})
+		deleted := accountWithKeys{Account: account}
+		deleted.ETag = ""
 		for key := range e.keysOf(id) {
 			if key.Revoked == 0 {
-				key.Stamp, key.Revoked = e.stamp, e.now
-				e.out.Keys = append(e.out.Keys, key)
+				deleted.Keys = append(deleted.Keys, key.Digest.id())
+			}
+			if !key.FormerAccount {
+				e.out.Keys = append(e.out.Keys, e.afterDeletion(key))
 			}
 		}
-		e.audit("account.delete", id, account.forAudit(), nil)
+		e.audit("account.delete", id, asJSON(deleted), nil)
 		return account, nil
 	})
+}
+
+// afterDeletion returns a key as it is once the change has deleted its account.
+func (e *edit) afterDeletion(key KeyRecord) KeyRecord {
+	key.Stamp, key.Revoked, key.FormerAccount = e.stamp, cmp.Or(key.Revoked, e.now), true
+	return key
 }

@@ -30,8 +30,8 @@ func TestAChangeKeepsWhatItLeavesOut(t *testing.T) {
 			}
 		}
 		r.put("acme", `{"tier": "free"}`)
-		trail, _ := r.Audit(t.Context(), "api", "acme", accounts.Query{Limit: 4})
-		rest, _ := r.Audit(t.Context(), "api", "acme", accounts.Query{After: trail.Next})
+		trail, _ := r.Audit(t.Context(), accounts.AuditFilter{Domain: "api", Subject: "acme"}, accounts.Query{Limit: 4})
+		rest, _ := r.Audit(t.Context(), accounts.AuditFilter{Domain: "api", Subject: "acme"}, accounts.Query{After: trail.Next})
 		if trail.Total != 6 || len(rest.Items) != 2 || rest.Items[1].Action != "account.create" {
 			t.Fatalf("six changes and a repeat left %+v and %+v", trail, rest)
 		}

@@ -83,7 +83,7 @@ func requestTerms(c Contract) descriptors.Terms {
 func (d *domain) applyKey(record *KeyRecord) {
 	row, number := d.keys.ensure(record.Digest)
 	k := &row.value
-	k.stamp, k.created = record.Stamp, uint32(record.Created)
+	k.stamp, k.created, k.formerAccount = record.Stamp, uint32(record.Created), record.FormerAccount
 	k.terms.Store(d.keyTermsNumber(record))
 	if record.Name == "" {
 		delete(d.keyNames, number)

@@ -20,18 +20,31 @@ type Event struct {
 	At      time.Time `json:"at"`
 	Action  string    `json:"action" enum:"account.create,account.update,account.delete,key.create,key.update,key.revoke,tier.override,tier.revert,limit.override,limit.revert,token.create,token.revoke,range.put,range.delete,credit.grant,usage.set,import,restore,upgrade"`
 	Domain  string    `json:"domain,omitempty"`
-	Subject string    `json:"subject,omitempty" doc:"The account, tier, range or rule that was changed."`
+	Subject string    `json:"subject,omitempty" doc:"The name of the thing that was changed."`
+	Kind    string    `json:"kind,omitempty" doc:"What the subject is: account, tier, limit, rule, range or token."`
+	// FormerAccount is worked out when the trail is listed.
+	FormerAccount bool `json:"former_account,omitempty" doc:"It is of an account that has been deleted, and not of a later one with the same id."`
 	Actor
-	Before json.RawMessage `json:"before,omitempty" doc:"The thing as it was."`
+	Before json.RawMessage `json:"before,omitempty" doc:"The thing as it was. A deleted account also has keys, the ids of those that were revoked with it."`
 	After  json.RawMessage `json:"after,omitempty" doc:"The thing as it became. An account that an import or a restore created also has keys, the ids of its keys."`
 }
 
 var auditTable = database.Table{
 	Name: "tollgate_audit", Key: []string{"id"}, KeepOld: true,
-	Values: []string{"at", "action", "domain", "subject", "actor", "channel", "address", "before_json", "after_json", "search"},
+	Values: []string{"at", "action", "domain", "subject", "kind", "actor", "channel", "address", "before_json", "after_json", "search"},
 }
 
-const selectEvents = "SELECT id, at, action, domain, subject, actor, channel, address, before_json, after_json FROM tollgate_audit"
+const eventColumns = "id, at, action, domain, subject, kind, actor, channel, address, before_json, after_json"
+
+const selectEvents = "SELECT " + eventColumns + ", FALSE FROM tollgate_audit"
+
+// selectMarkedEvents also tells whether an entry's account was deleted by the entry's own
+// change or a later one. The first 14 digits of an id are the time of its change.
+const selectMarkedEvents = "SELECT " + eventColumns + `, kind = 'account' AND EXISTS (
+	SELECT 1 FROM tollgate_audit deletion
+	WHERE deletion.action = 'account.delete' AND deletion.domain = entry.domain AND deletion.subject = entry.subject
+	AND substr(deletion.id, 1, 14) >= substr(entry.id, 1, 14)
+) FROM tollgate_audit entry`
 
 // maxSubjectBytes keeps a rule's long label within what PostgreSQL can index.
 const maxSubjectBytes = 2000
@@ -50,8 +63,8 @@ func writeEvents(ctx context.Context, tx *database.Tx, events iter.Seq[Event]) e
 	rows := tx.Upsert(auditTable)
 	for e := range events {
 		action, subject := storable(e.Action), storableSubject(e.Subject)
-		search := strings.ToLower(action + "\n" + subject)
-		err := rows.Add(ctx, e.ID, e.At.Unix(), action, storable(e.Domain), subject,
+		kind, search := e.index()
+		err := rows.Add(ctx, e.ID, e.At.Unix(), action, storable(e.Domain), subject, storable(kind),
 			storable(e.Name), storable(string(e.Channel)), storable(e.Address), storable(string(e.Before)), storable(string(e.After)), search)
 		if err != nil {
 			return err
@@ -60,11 +73,11 @@ func writeEvents(ctx context.Context, tx *database.Tx, events iter.Seq[Event]) e
 	return rows.Flush(ctx)
 }
 
-// scanEvent reads a row of selectEvents.
+// scanEvent reads a row of selectEvents or selectMarkedEvents.
 func scanEvent(row *sql.Rows) (e Event, err error) {
 	var at int64
 	var before, after string
-	err = row.Scan(&e.ID, &at, &e.Action, &e.Domain, &e.Subject, &e.Name, &e.Channel, &e.Address, &before, &after)
+	err = row.Scan(&e.ID, &at, &e.Action, &e.Domain, &e.Subject, &e.Kind, &e.Name, &e.Channel, &e.Address, &before, &after, &e.FormerAccount)
 	e.At, e.Before, e.After = time.Unix(at, 0).UTC(), json.RawMessage(before), json.RawMessage(after)
 	return e, err
 }
@@ -99,8 +112,11 @@ func (c *change) auditEntries(actor Actor) iter.Seq[Event] {
 
 var likeEscaper = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
 
-// Audit lists changes, newest first. A domain or a subject that is not "" must match.
-func (r *Registry) Audit(ctx context.Context, domain, subject string, q Query) (Page[Event], error) {
+// AuditFilter chooses entries of the audit trail. Each field that is not "" must match.
+type AuditFilter struct{ Domain, Subject, Kind, Actor string }
+
+// Audit lists changes, newest first.
+func (r *Registry) Audit(ctx context.Context, filter AuditFilter, q Query) (Page[Event], error) {
 	if err := r.needDatabase(); err != nil {
 		return Page[Event]{}, err
 	}
@@ -113,8 +129,10 @@ func (r *Registry) Audit(ctx context.Context, domain, subject string, q Query) (
 			where += " AND " + fmt.Sprintf(condition, len(args))
 		}
 	}
-	require("domain = $%d", domain)
-	require("subject = $%d", storableSubject(CleanName(subject)))
+	require("domain = $%d", filter.Domain)
+	require("kind = $%d", filter.Kind)
+	require("actor = $%d", CleanName(filter.Actor))
+	require("subject = $%d", storableSubject(CleanName(filter.Subject)))
 	if q.Search != "" {
 		require(`search LIKE $%d ESCAPE '\'`, "%"+likeEscaper.Replace(q.Search)+"%")
 	}
@@ -125,7 +143,7 @@ func (r *Registry) Audit(ctx context.Context, domain, subject string, q Query) (
 	}
 	require("id < $%d", q.After)
 	// One more than a page tells whether another follows.
-	query := fmt.Sprintf("%s%s ORDER BY id DESC LIMIT %d", selectEvents, where, q.Limit+1)
+	query := fmt.Sprintf("%s%s ORDER BY id DESC LIMIT %d", selectMarkedEvents, where, q.Limit+1)
 	err := db.Query(ctx, query, args, func(row *sql.Rows) error {
 		e, err := scanEvent(row)
 		page.Items = append(page.Items, e)

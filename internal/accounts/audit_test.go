@@ -52,7 +52,7 @@ func TestAnImportAndARestoreLeaveAnEntryForEachAccountThatTheyChange(t *testing.
 func (r *replica) auditSubjects(domain string, q accounts.Query) (subjects []string) {
 	r.t.Helper()
 	for {
-		page, err := r.Audit(r.t.Context(), domain, "", q)
+		page, err := r.Audit(r.t.Context(), accounts.AuditFilter{Domain: domain}, q)
 		rig.Must(r.t, err)
 		for _, entry := range page.Items {
 			subjects = append(subjects, entry.Subject)

@@ -1,5 +1,5 @@
 // Package accounts holds what changes while Tollgate runs: accounts, their
-// keys, tier overrides, address ranges and the audit trail.
+// keys, overrides of tiers and limits, address ranges, staff tokens and the audit trail.
 //
 // The database is the only authority. Each replica keeps a copy of everything
 // but the audit trail in memory, and requests read only that copy.

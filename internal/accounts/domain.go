@@ -85,7 +85,8 @@ type key struct {
 	// next is the row number of the account's next key, or 0.
 	next uint32
 	// idText is the key's id. It is written once, before account.
-	idText [idLength]byte
+	idText        [idLength]byte
+	formerAccount bool
 }
 
 // idLength is the length of a key's id.
@@ -231,7 +232,7 @@ func (d *domain) keyOf(number uint32) KeyRecord {
 	k := &r.value
 	record := KeyRecord{
 		Digest: r.key, Stamp: k.stamp, Account: d.accounts.at(k.account.Load()).key,
-		Created: Seconds(k.created), Expires: Seconds(k.expires.Load()), Revoked: Seconds(k.revoked.Load()),
+		Created: Seconds(k.created), Expires: Seconds(k.expires.Load()), Revoked: Seconds(k.revoked.Load()), FormerAccount: k.formerAccount,
 	}
 	if terms := k.terms.Load(); terms != 0 {
 		record.KeyTerms = d.keyTerms.at(terms).key

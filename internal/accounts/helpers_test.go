@@ -204,7 +204,7 @@ func (r *replica) startPut(id, change string) <-chan error {
 // trail returns the newest audit entries of a subject, or of all for "".
 func (r *replica) trail(subject string) accounts.Page[accounts.Event] {
 	r.t.Helper()
-	page, err := r.Audit(r.t.Context(), "", subject, accounts.Query{})
+	page, err := r.Audit(r.t.Context(), accounts.AuditFilter{Subject: subject}, accounts.Query{})
 	rig.Must(r.t, err)
 	return page
 }

@@ -6,9 +6,9 @@ import (
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 
-// createdAccount is the audit entry's view of an account that an import or a
-// restore made. Its keys are listed here, and get no entries of their own.
-type createdAccount struct {
+// accountWithKeys is the audit entry's view of an account that was deleted, or that an
+// import or a restore made. Its keys are listed here, and get no entries of their own.
+type accountWithKeys struct {
 	Account
 	Keys []string `json:"keys,omitempty"`
 }
@@ -92,7 +92,7 @@ func (i itemizer) accountEntry(record AccountRecord, keys []*KeyRecord) Event {
 	case record.Tier == "":
 		return Event{}
 	}
-	created := createdAccount{Account: record.describe(i.now)}
+	created := accountWithKeys{Account: record.describe(i.now)}
 	for _, k := range keys {
 		created.Keys = append(created.Keys, k.Digest.id())
 	}
@@ -104,7 +104,11 @@ func (i itemizer) keyEntry(record KeyRecord, keysOfNew map[string][]*KeyRecord) 
 		return Event{}
 	}
 	e := Event{Action: "key.create", Subject: record.Account, After: asJSON(record.describe(i.now))}
-	if before, known := i.key(record.Digest); known {
+	before, known := i.key(record.Digest)
+	if before.Revoked != 0 {
+		return Event{} // it is only marked as a former account's
+	}
+	if known {
 		e.Action, e.Before = "key.update", asJSON(before.describe(i.now))
 	}
 	if e.Before != nil && record.Revoked != 0 {

@@ -14,17 +14,18 @@ import (
 
 // Key is an API key, without the key itself.
 type Key struct {
-	ID         string          `json:"id" doc:"The first 16 hex digits of the key's SHA-256."`
-	Account    string          `json:"account"`
-	Name       string          `json:"name,omitempty"`
-	Source     Source          `json:"source" enum:"live,rules"`
-	Status     string          `json:"status" enum:"active,expired,revoked"`
-	Limits     json.RawMessage `json:"limits,omitempty" schema:"LimitList"`
-	Scopes     []string        `json:"scopes,omitempty" doc:"Left out if the key may use all."`
-	CreatedAt  time.Time       `json:"created_at,omitzero"`
-	ExpiresAt  time.Time       `json:"expires_at,omitzero"`
-	RevokedAt  time.Time       `json:"revoked_at,omitzero"`
-	LastUsedAt time.Time       `json:"last_used_at,omitzero" doc:"The minute in which it last came with a request, admitted or not. It may be a minute behind."`
+	ID            string          `json:"id" doc:"The first 16 hex digits of the key's SHA-256."`
+	Account       string          `json:"account"`
+	Name          string          `json:"name,omitempty"`
+	Source        Source          `json:"source" enum:"live,rules"`
+	Status        string          `json:"status" enum:"active,expired,revoked"`
+	Limits        json.RawMessage `json:"limits,omitempty" schema:"LimitList"`
+	Scopes        []string        `json:"scopes,omitempty" doc:"Left out if the key may use all."`
+	CreatedAt     time.Time       `json:"created_at,omitzero"`
+	ExpiresAt     time.Time       `json:"expires_at,omitzero"`
+	RevokedAt     time.Time       `json:"revoked_at,omitzero"`
+	LastUsedAt    time.Time       `json:"last_used_at,omitzero" doc:"The minute in which it last came with a request, admitted or not. It may be a minute behind."`
+	FormerAccount bool            `json:"former_account,omitempty" doc:"It belonged to an account that has been deleted, and not to a later one with the same id."`
 	// ETag changes whenever the key does, but not when it is used. See [IfMatch].
 	ETag string `json:"etag,omitempty" doc:"Send it as If-Match, so that a change is refused if another came first."`
 }
@@ -63,7 +64,7 @@ func (k KeyRecord) describe(now Seconds) Key {
 	key := Key{
 		ID: k.Digest.id(), Account: k.Account, Source: Live, Status: "active",
 		Name: k.Name, Limits: json.RawMessage(k.Limits), Scopes: storedScopes(k.Scopes),
-		CreatedAt: k.Created.Time(), ExpiresAt: k.Expires.Time(), RevokedAt: k.Revoked.Time(),
+		CreatedAt: k.Created.Time(), ExpiresAt: k.Expires.Time(), RevokedAt: k.Revoked.Time(), FormerAccount: k.FormerAccount,
 	}
 	switch {
 	case k.Stamp == 0:

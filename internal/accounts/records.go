@@ -127,6 +127,8 @@ type KeyRecord struct {
 	Created Seconds `json:"created"`
 	Expires Seconds `json:"expires,omitempty"`
 	Revoked Seconds `json:"revoked,omitempty"`
+	// FormerAccount is set, along with Revoked, once the key's account has been deleted.
+	FormerAccount bool `json:"former_account,omitempty"`
 	KeyTerms
 }
 

@@ -45,6 +45,7 @@ func (r *Registry) Export(ctx context.Context, eachPart func(*Records, []Event) 
 		var events []Event
 		err := s.Query(ctx, selectEvents+" ORDER BY id", nil, func(row *sql.Rows) error {
 			e, err := scanEvent(row)
+			e.Kind = "" // a restore works it out again
 			events = append(events, e)
 			if err != nil || len(events) < recordsPerPart {
 				return err
@@ -277,9 +278,8 @@ func (r restoreRun) revokeKeysOfDeleted() {
 			continue
 		}
 		for key := range r.keysOf(account.ID) {
-			if key.Revoked == 0 {
-				key.Stamp, key.Revoked = r.stamp, r.now
-				revoked[key.Digest] = key
+			if !key.FormerAccount {
+				revoked[key.Digest] = r.afterDeletion(key)
 			}
 		}
 	}

@@ -66,15 +66,20 @@ var accountsTable = recordTable[AccountRecord]{
 var keysTable = recordTable[KeyRecord]{
 	Table: database.Table{
 		Name: "tollgate_keys", Key: []string{"domain", "sha256"},
-		Values: []string{"account", "name", "limits", "scopes", "created_at", "expires_at", "revoked_at", "updated_at_micros", "change_id"},
+		Values: []string{
+			"account", "name", "limits", "scopes", "created_at", "expires_at", "revoked_at", "former_account", "updated_at_micros", "change_id",
+		},
 	},
 	in: func(r *Records) *[]KeyRecord { return &r.Keys },
 	values: func(k *KeyRecord) []any {
-		return []any{k.Digest[:], k.Account, k.Name, k.Limits, k.Scopes, int64(k.Created), int64(k.Expires), int64(k.Revoked), int64(k.Stamp)}
+		return []any{
+			k.Digest[:], k.Account, k.Name, k.Limits, k.Scopes,
+			int64(k.Created), int64(k.Expires), int64(k.Revoked), k.FormerAccount, int64(k.Stamp),
+		}
 	},
 	scanner: func(domain *string, k *KeyRecord) func(*sql.Rows) error {
 		return scanInto(domain, digestColumn{&k.Digest}, &k.Account, &k.Name, &k.Limits, &k.Scopes,
-			(*int64)(&k.Created), (*int64)(&k.Expires), (*int64)(&k.Revoked), (*int64)(&k.Stamp))
+			(*int64)(&k.Created), (*int64)(&k.Expires), (*int64)(&k.Revoked), &k.FormerAccount, (*int64)(&k.Stamp))
 	},
 }
 

@@ -31,7 +31,9 @@ type AccountsQuery struct {
 // EventsQuery asks for a page of the audit trail.
 type EventsQuery struct {
 	Domain  string `query:"domain" doc:"Only changes in this domain."`
-	Subject string `query:"subject" doc:"Only changes to this account, tier, range or rule."`
+	Subject string `query:"subject" doc:"Only changes to a thing of this name."`
+	Kind    string `query:"kind" enum:"account,tier,limit,rule,range,token" doc:"Only changes to things of this kind. An account includes its keys, usage and credit."`
+	Actor   string `query:"actor" doc:"Only changes by this actor."`
 	PageQuery
 }
 
@@ -81,8 +83,9 @@ var (
 
 	ListEvents = declare(Spec{
 		ID: "listEvents", Route: "GET /audit", Role: Reader,
-		Summary: "List the changes, newest first",
+		Summary:     "List the changes, newest first",
+		Description: "The search matches the action, the subject, the actor, the address, a note, a key's id or name, and words such as revoked.",
 	}, func(r request, p EventsQuery, _ None) (accounts.Page[accounts.Event], error) {
-		return r.registry.Audit(r.ctx, p.Domain, p.Subject, p.query())
+		return r.registry.Audit(r.ctx, accounts.AuditFilter{Domain: p.Domain, Subject: p.Subject, Kind: p.Kind, Actor: p.Actor}, p.query())
 	})
 )

@@ -19,7 +19,8 @@
 // and the operation's part of openapi.yaml, which go generate writes with Huma.
 // Descriptions, enums and bounds come from struct tags, spelt as Huma reads them.
 //
-// Role is the least of [Reader], [Support] and [Admin] that may call it. A change that
+// Role is the least of [Reader], [Support] and [Admin] that may call it. Add the
+// operation to the table in access_test.go too. A change that
 // is made with r.ctx gets the caller's name, channel and address in its audit entry.
 //
 // Huma does not read requests. Its errors quote the value at fault, and any value

@@ -425,7 +425,7 @@ components:
           format: date-time
           type: string
         before:
-          description: The thing as it was.
+          description: The thing as it was. A deleted account also has keys, the ids of those that were revoked with it.
         channel:
           description: What the call looked like. Unlike the actor and the address, a client can choose it.
           enum:
@@ -436,10 +436,16 @@ components:
           type: string
         domain:
           type: string
+        former_account:
+          description: It is of an account that has been deleted, and not of a later one with the same id.
+          type: boolean
         id:
           type: string
+        kind:
+          description: "What the subject is: account, tier, limit, rule, range or token."
+          type: string
         subject:
-          description: The account, tier, range or rule that was changed.
+          description: The name of the thing that was changed.
           type: string
       required:
         - id
@@ -755,6 +761,9 @@ components:
         expires_at:
           format: date-time
           type: string
+        former_account:
+          description: It belonged to an account that has been deleted, and not to a later one with the same id.
+          type: boolean
         id:
           description: The first 16 hex digits of the key's SHA-256.
           type: string
@@ -845,6 +854,9 @@ components:
         expires_at:
           format: date-time
           type: string
+        former_account:
+          description: It belonged to an account that has been deleted, and not to a later one with the same id.
+          type: boolean
         id:
           description: The first 16 hex digits of the key's SHA-256.
           type: string
@@ -2152,6 +2164,7 @@ paths:
       x-role: read
   /audit:
     get:
+      description: The search matches the action, the subject, the actor, the address, a note, a key's id or name, and words such as revoked.
       operationId: listEvents
       parameters:
         - description: Only changes in this domain.
@@ -2159,9 +2172,26 @@ paths:
           name: domain
           schema:
             type: string
-        - description: Only changes to this account, tier, range or rule.
+        - description: Only changes to a thing of this name.
           in: query
           name: subject
+          schema:
+            type: string
+        - description: Only changes to things of this kind. An account includes its keys, usage and credit.
+          in: query
+          name: kind
+          schema:
+            enum:
+              - account
+              - tier
+              - limit
+              - rule
+              - range
+              - token
+            type: string
+        - description: Only changes by this actor.
+          in: query
+          name: actor
           schema:
             type: string
         - description: Text to find in any letter case.

@@ -116,18 +116,32 @@ func (r *remote) deleteAccountCommand() *cobra.Command {
 
 func (r *remote) auditCommand() *cobra.Command {
 	var most int
+	var filter admin.EventsQuery
+	var search string
 	cmd := r.command("audit [ACCOUNT]", "List the latest changes; --json has each one's before and after", func(args []string) error {
+		filter.Domain, filter.Subject = r.domain, optionalArg(args, 0)
+		if filter.Subject != "" && !r.cmd.Flags().Changed("kind") {
+			filter.Kind = "account"
+		}
 		page, err := askAll(most, func(query admin.PageQuery) (accounts.Page[accounts.Event], error) {
-			return ask(r, admin.ListEvents, admin.EventsQuery{Domain: r.domain, Subject: optionalArg(args, 0), PageQuery: query}, admin.None{})
+			query.Search = search
+			filter.PageQuery = query
+			return ask(r, admin.ListEvents, filter, admin.None{})
 		})
 		return showPage(r, page, err, func(events ...accounts.Event) table {
-			rows := table{{"WHEN", "WHAT", "DOMAIN", "SUBJECT"}}
+			rows := table{{"WHEN", "WHAT", "DOMAIN", "SUBJECT", "ACTOR", "CHANNEL", "ADDRESS"}}
 			for _, e := range events {
-				rows = append(rows, []string{timeCell(e.At), e.Action, e.Domain, e.Subject})
+				if e.FormerAccount {
+					e.Subject += " (deleted)"
+				}
+				rows = append(rows, []string{timeCell(e.At), e.Action, e.Domain, e.Subject, e.Name, string(e.Channel), e.Address})
 			}
 			return rows
 		})
 	})
+	cmd.Flags().StringVar(&filter.Kind, "kind", "", "only changes to this `kind` of thing: account, tier, limit, rule, range or token; the argument then names one")
+	cmd.Flags().StringVar(&filter.Actor, "actor", "", "only changes by the token of this `name`")
+	cmd.Flags().StringVar(&search, "search", "", "`text` to find, such as revoked or a key's id")
 	cmd.Flags().IntVar(&most, "limit", 20, "the most to show; 0 is all")
 	return cmd
 }

@@ -50,6 +50,7 @@ CREATE TABLE tollgate_keys (
   created_at        BIGINT NOT NULL,
   expires_at        BIGINT NOT NULL,
   revoked_at        BIGINT NOT NULL,
+  former_account    BOOLEAN NOT NULL, -- its account has been deleted
   updated_at_micros BIGINT NOT NULL,
   change_id         BIGINT NOT NULL,
   PRIMARY KEY (domain, sha256)
@@ -139,6 +140,7 @@ CREATE TABLE tollgate_audit (
   action      TEXT NOT NULL,
   domain      TEXT NOT NULL,
   subject     TEXT NOT NULL,
+  kind        TEXT NOT NULL,    -- of the subject
   actor       TEXT NOT NULL,    -- these three are empty in an entry from format 1
   channel     TEXT NOT NULL,
   address     TEXT NOT NULL,
@@ -147,6 +149,7 @@ CREATE TABLE tollgate_audit (
   search      TEXT NOT NULL     -- in lower case, which the engines do not agree on
 );
 CREATE INDEX tollgate_audit_subject ON tollgate_audit (subject);
+CREATE INDEX tollgate_audit_deletions ON tollgate_audit (domain, subject) WHERE action = 'account.delete';
 
 -- The journals of format 1 that have been imported, each by the id of its seal.
 CREATE TABLE tollgate_imported_journals (
