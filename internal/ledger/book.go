@@ -72,7 +72,9 @@ type quotaBooking struct {
 
 // bookAccount books one account's totals.
 func (b *booking) bookAccount(a *account, list []*total) {
-	slices.SortFunc(list, func(x, y *total) int { return cmp.Compare(x.Key.Hour, y.Key.Hour) })
+	slices.SortFunc(list, func(x, y *total) int {
+		return cmp.Or(cmp.Compare(x.Key.Hour, y.Key.Hour), cmp.Compare(x.TierAt, y.TierAt))
+	})
 	var quotas []quotaBooking
 	for _, t := range list {
 		var usage *periodUsage

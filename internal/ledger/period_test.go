@@ -105,6 +105,21 @@ func TestAMovedBillingDayExtendsThePeriodAsItDoesTheQuota(t *testing.T) {
 	})
 }
 
+func TestAPeriodShowsTheTierOfItsLastUse(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, sqlite(t), date("2028-01-10"))
+	f.addAccount("acme", "free", 1)
+	for _, tier := range []string{"team", "large", "open", "free"} {
+		f.spend("acme", 1, 1, 1)
+		f.change("acme", accounts.AccountChange{Tier: accounts.Set(tier)})
+		f.spend("acme", 1)
+		f.settle()
+		if got := f.rows(current)[0].Tier; got != tier {
+			t.Errorf("after a move to %s the period shows %s", tier, got)
+		}
+	}
+}
+
 func TestAReplicaWithAWrongClockBooksAtTheDatabasesTime(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, sqlite(t), date("2028-01-10"))

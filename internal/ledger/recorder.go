@@ -20,9 +20,10 @@ type recorder struct {
 
 // Record implements [engine.Ledger].
 func (l *Ledger) Record(use engine.Use) {
+	at := l.onDatabaseClock(use.Time)
 	key := totalKey{
 		Domain: use.Domain, Account: use.Account, Scope: use.Scope, KeyID: use.KeyID,
-		Hour: startOf(hour, l.onDatabaseClock(use.Time)),
+		Hour: startOf(hour, at),
 	}
 	r := &l.recorder
 	r.mu.Lock()
@@ -33,9 +34,7 @@ func (l *Ledger) Record(use engine.Use) {
 		return
 	}
 	t.Sums.add(Sums{Requests: use.Requests, Refused: use.Refused, Cost: use.Cost})
-	if use.Tier != "" {
-		t.Tier = use.Tier
-	}
+	t.noteTier(use.Tier, at)
 	for _, cost := range use.Quotas() {
 		item := quotaTotal{
 			Key: cost.Key, Window: cost.Window, Terms: cost.Terms,

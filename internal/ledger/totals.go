@@ -36,9 +36,11 @@ func (s *Sums) add(other Sums) {
 
 // total is what one key has used in one scope and hour, since the last append.
 type total struct {
-	Key  totalKey
-	Tier string
-	Sums Sums
+	Key totalKey
+	// Tier is that of the latest use, which came at TierAt.
+	Tier   string
+	TierAt ratelimit.Time
+	Sums   Sums
 	// Quotas has an item for each count, and another for each change of its terms.
 	Quotas []quotaTotal
 }
@@ -59,6 +61,13 @@ type quotaTotal struct {
 	owed int64
 	// isFirst is set if one of the costs found no count in the store.
 	isFirst bool
+}
+
+// noteTier keeps the tier of a use, unless it has none or the total has a later one.
+func (t *total) noteTier(tier string, at ratelimit.Time) {
+	if tier != "" && at >= t.TierAt {
+		t.Tier, t.TierAt = tier, at
+	}
 }
 
 // onlyRefunds reports whether the item has refunds and no cost.
@@ -102,9 +111,7 @@ func (all totals) merge(t *total) {
 		return
 	}
 	sum.Sums.add(t.Sums)
-	if t.Tier != "" {
-		sum.Tier = t.Tier
-	}
+	sum.noteTier(t.Tier, t.TierAt)
 	for i := range t.Quotas {
 		sum.addQuota(&t.Quotas[i])
 	}
