@@ -11,7 +11,7 @@ export GORACE ?= atexit_sleep_ms=0
 LENT_REMOTE := GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=remote.origin.url GIT_CONFIG_VALUE_0=https://github.com/tollgate-rls/tollgate
 GORELEASER = env $(if $(shell git remote),,$(LENT_REMOTE)) goreleaser
 
-.PHONY: build demo test test-overload test-browser test-versions test-redis-6 test-upgrade test-release release lint bench fuzz
+.PHONY: build demo test test-deploy test-overload test-browser test-versions test-redis-6 test-upgrade test-release release lint bench fuzz
 
 # Without cgo, as in the image.
 build:
@@ -26,10 +26,15 @@ demo:
 
 # The fault tests run by themselves, because a busy machine looks like a fault to them.
 test:
-	@$(INSTALL) go cc curl envoy redis-server@7.0 postgres pgbouncer nutcracker prometheus promtool helm
+	@$(INSTALL) go cc curl python3 envoy redis-server@7.0 postgres pgbouncer nutcracker prometheus promtool
 	@scripts/compile -race ./...
-	$(GO_TEST) -race $$(go list ./... | grep -v /test/faults)
+	$(GO_TEST) -race $$(go list ./... | grep -v -e /test/faults -e /test/deploy)
 	$(GO_TEST) -race ./test/faults
+
+# The chart, the Istio filters and the image's files. They are apart because apt has no Helm.
+test-deploy:
+	@$(INSTALL) curl envoy redis-server postgres prometheus promtool helm
+	$(GO_TEST) -race ./test/deploy
 
 # What needs a build like the image's, with no cgo and no race detector: the runtime's
 # settings, and 20,000 calls in flight. CI leaves it out, because that is a second build of everything.
@@ -46,7 +51,7 @@ test-browser:
 
 # The other servers that Tollgate supports. make test has tried the proxies.
 test-versions:
-	@$(INSTALL) envoy-1.36 redis-server postgres redis-8 valkey-server
+	@$(INSTALL) envoy-1.36 redis-server postgres redis-8 valkey-server helm
 	REDIS_SERVER=redis-8 $(GO_TEST) -skip 'Endpoints/proxy' ./pkg/ratelimit/redisstore
 	REDIS_SERVER=valkey-server $(GO_TEST) -skip 'Endpoints/proxy' ./pkg/ratelimit/redisstore
 	ENVOY=envoy-1.36 $(GO_TEST) -run 'EveryEndpoint/Envoy' ./test/faults

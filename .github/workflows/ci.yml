@@ -36,6 +36,7 @@ jobs:
         run: sudo apt-get update -qq && sudo apt-get install -y -qq redis-server
       - run: make lint
       - run: make test
+      - run: make test-deploy
       - run: make test-browser # the runner has Chrome and its driver
       - run: make test-versions
       - run: make test-upgrade
