@@ -37,7 +37,7 @@ export async function account(page) {
   const actions = h(".row");
   const trouble = h(".stack");
   const keys = keysCard(page, id);
-  const history = eventList(page, { domain: domain.name, subject: id }, 5);
+  const history = eventList(page, { domain: domain.name, kind: "account", subject: id }, 5);
   const cards = h(".stack", limitsCard(page, id), keys.element, card("History", null, history.element));
 
   /** Shows the account as it is now, which is undefined once it has been deleted. */

@@ -40,7 +40,18 @@ export function eventActor({ actor, channel, address }) {
 }
 
 /** The fields that the entry's own columns show, or that change with everything. */
-const unremarkable = new Set(["id", "account", "cidr", "source", "status", "created_at", "updated_at", "revoked_at"]);
+const unremarkable = new Set([
+  "id",
+  "account",
+  "cidr",
+  "source",
+  "status",
+  "etag",
+  "former_account",
+  "created_at",
+  "updated_at",
+  "revoked_at",
+]);
 
 /** What a field means when a record lacks it, if that is not "none". */
 const defaults = { expires_at: "never", billing_day: "1", suspended: "no" };
@@ -55,11 +66,13 @@ function valueText(name, value) {
   return value === true ? "yes" : String(value);
 }
 
-/** Each level's usage. Limits may share a name, so a repeated one also says what it is. */
+/** Each level's usage. Limits may share a name, so a repeated one is numbered and says what it is. */
 function usageFacts(levels) {
-  const isRepeated = (level) => levels.some((other) => other !== level && other.name === level.name);
-  const detail = (level) => [level.scope, level.description].filter(Boolean).join(", ");
-  const name = (level) => (isRepeated(level) ? `${level.name} (${detail(level)})` : level.name);
+  function name(level) {
+    const namesakes = levels.filter((other) => other.name === level.name);
+    if (namesakes.length === 1) return level.name;
+    return `${level.name} ${namesakes.indexOf(level) + 1} (${level.description})`;
+  }
   return levels.map((level) => [`${name(level)} used`, count(level.used)]);
 }
 

@@ -6,23 +6,18 @@ import { pagedList } from "../list.js";
 import { badge, empty, pageHead, table } from "../widgets.js";
 import { eventActor, eventChanges, eventTitle } from "./audit-event.js";
 
-/** The page that shows an entry's subject, by the first word of its action. */
-const subjectPages = {
-  account: "account",
-  key: "account",
-  credit: "account",
-  limit: "rules",
-  tier: "tiers",
-  range: "ranges",
-};
+/** The page that shows an entry's subject, by the subject's kind. */
+const subjectPages = { account: "account", tier: "tiers", limit: "rules", rule: "rules", range: "ranges" };
 
-function subjectLink({ action, domain, subject, after }) {
-  const isAccountUsage = action === "usage.set" && after.account === subject;
-  const page = isAccountUsage ? "account" : subjectPages[action.split(".")[0]];
-  if (!page) return subject;
-  const href = link(page, { domain, id: page === "account" && subject });
+function subjectLink({ kind, domain, subject, former_account }) {
+  const page = subjectPages[kind];
+  // The account that has a former one's ID today is somebody else.
+  if (!page || former_account) return subject;
+  const href = link(page, { domain, id: page === "account" && subject, search: page === "rules" && subject });
   return h(page === "ranges" ? "a.address" : "a", { href }, subject);
 }
+
+const title = (event) => h(".row", h("strong", eventTitle(event)), event.former_account && badge("former account"));
 
 function eventTable(events, showsSubject) {
   const subjectColumns = [
@@ -30,7 +25,7 @@ function eventTable(events, showsSubject) {
     ["Domain", (event) => event.domain && badge(event.domain), "brief"],
   ];
   const columns = [
-    ["Change", (event) => h("strong", eventTitle(event)), "brief"],
+    ["Change", title, "brief"],
     ...(showsSubject ? subjectColumns : []),
     ["Details", eventChanges, "long"],
     ["By", eventActor, "long.actor"],
@@ -40,8 +35,7 @@ function eventTable(events, showsSubject) {
 }
 
 function noEvents(search) {
-  if (search)
-    return empty("No change matches", "Search for an account, a tier, a range, or an action such as key.revoke.");
+  if (search) return empty("No change matches", "Search for a name, a key's ID, an actor, or a word such as revoked.");
   return empty("No changes yet", "What is changed here, by the API or by the commands is recorded.");
 }
 
@@ -66,7 +60,7 @@ export function audit(page) {
   const list = eventList(page, {}, 25);
   return [
     pageHead("Audit trail", "Changes to accounts, keys, tiers, ranges and usage, in every domain."),
-    h(".row.filters", list.searchBox?.("Search by subject or action")),
+    h(".row.filters", list.searchBox?.("Search by subject, key ID, actor or action")),
     h("section.card", list.element),
   ];
 }

@@ -8,6 +8,10 @@ import { badge, button, card, empty, table } from "../widgets.js";
 
 const statusTones = { active: "good", revoked: "bad" };
 
+function statusBadges({ status, former_account }) {
+  return h(".row", badge(status, statusTones[status]), former_account && badge("former account"));
+}
+
 function revoke({ resource }, key) {
   const effect = `Requests of ${key.account} with this key are refused at once. This cannot be undone.`;
   confirmDanger(`Revoke key ${key.id}?`, effect, "Revoke key", async () => {
@@ -23,7 +27,7 @@ function keyTable(page, keys) {
   }
   const columns = [
     ["Key ID", (key) => h("code", key.id), "brief"],
-    ["Status", (key) => badge(key.status, statusTones[key.status])],
+    ["Status", statusBadges],
     ["Issued", (key) => (key.created_at ? moment(key.created_at) : "In the rule file"), "muted.wide-only"],
     ["Expiry", expiryNote, "muted.long"],
     ["", revokeButton, "end"],
