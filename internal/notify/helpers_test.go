@@ -68,7 +68,7 @@ func (f *fleet) connect() *Outbox {
 func (f *fleet) newSender() *Sender {
 	receiver, err := NewReceiver(f.receiver.URL, testSecret)
 	rig.Must(f.t, err)
-	sender := NewSender(f.connect(), receiver, slog.New(slog.DiscardHandler))
+	sender := NewSender(f.connect(), receiver, slog.New(slog.NewTextHandler(f.t.Output(), nil)))
 	sender.attemptTimeout, sender.pollInterval, sender.countInterval = time.Hour, 20*time.Millisecond, 100*time.Millisecond
 	return sender
 }

@@ -48,11 +48,16 @@ func TestAReceiverThatWasDownGetsTheEventUnderOneID(t *testing.T) {
 func TestThreeSendersDeliverEachEventOnce(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, f *fleet) {
 		for range 3 {
-			f.run(f.newSender())
+			sender := f.newSender()
+			sender.countInterval = countInterval // counting a large outbox often would take all the time
+			f.run(sender)
 		}
 		f.add(CreditSpent, 1)
 		f.waitUntilEmpty()
 		f.add(PeriodClosed, *manyEvents)
+		for some := 0; some < *manyEvents; some += 1000 {
+			rig.EventuallyEvery(t, 250*time.Millisecond, "another thousand arrive", func() bool { return len(f.receiver.arrived()) > some })
+		}
 		f.waitUntilEmpty()
 
 		arrivals, ids := f.receiver.arrived(), map[string]bool{}
