@@ -2,10 +2,8 @@ package docs_test
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -17,13 +15,19 @@ type command struct{ line, output string }
 
 var prompt = regexp.MustCompile(`(?m)^\$ ((?:.*\\\n)*.*)\n((?:[^$\n].*\n|\n)*)`)
 
+// commands returns the commands of a page's console blocks.
 func commands(page string) (all []command) {
 	for _, b := range rig.Blocks(page) {
-		for _, found := range prompt.FindAllStringSubmatch(b.Text, -1) {
-			if b.Language == "console" {
-				all = append(all, command{found[1], found[2]})
-			}
+		if b.Language == "console" {
+			all = append(all, commandsIn(b)...)
 		}
+	}
+	return all
+}
+
+func commandsIn(b rig.Block) (all []command) {
+	for _, found := range prompt.FindAllStringSubmatch(b.Text, -1) {
+		all = append(all, command{found[1], found[2]})
 	}
 	return all
 }
@@ -36,38 +40,26 @@ func (c command) shows(got string) bool {
 }
 
 // A page's console blocks run in one shell, beside a new Tollgate with the demo
-// rules and the blocks that have a file name.
+// rules and the blocks that have a file name. The tutorial has a test of its own.
 func TestConsoleBlocksShowWhatHappens(t *testing.T) {
-	eachPage(t, func(t *testing.T, _, page string) {
+	eachPage(t, func(t *testing.T, path, page string) {
 		all := commands(page)
-		if len(all) == 0 {
+		if len(all) == 0 || filepath.Base(path) == tutorialPage {
 			return
 		}
-		const separator = "--- next command ---"
-		g := rig.StartTollgate(t)
-		script := []string{"set -e -o pipefail"}
-		ports := strings.NewReplacer("127.0.0.1:8080", g.HTTPAddr, "127.0.0.1:8090", g.AdminAddr)
-		for _, c := range all {
-			script = append(script, ports.Replace(c.line), "echo "+separator)
-		}
-		shell := exec.Command("bash", "-c", strings.Join(script, "\n"))
-		shell.Dir = t.TempDir()
-		shell.Env = slices.Concat(os.Environ(), g.Env, []string{
-			"PATH=" + filepath.Dir(rig.Binary(t)) + ":" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0",
-		})
+		dir := t.TempDir()
 		for _, b := range rig.Blocks(page) {
 			if filepath.Ext(b.Note) != "" {
-				rig.Must(t, os.WriteFile(filepath.Join(shell.Dir, b.Note), []byte(b.Text), 0o600))
+				rig.Must(t, os.WriteFile(filepath.Join(dir, b.Note), []byte(b.Text), 0o600))
 			}
 		}
-		output, err := shell.CombinedOutput()
-		outputs := strings.Split(string(output), separator)
-		if err != nil {
-			t.Fatalf("%s: %v\n%s", all[len(outputs)-1].line, err, outputs[len(outputs)-1])
-		}
-		for i, c := range all {
-			if !c.shows(outputs[i]) {
-				t.Errorf("$ %s\n%s\nbut the page shows:\n%s", c.line, outputs[i], c.output)
+		g := rig.StartTollgate(t)
+		ports := strings.NewReplacer("127.0.0.1:8080", g.HTTPAddr, "127.0.0.1:8090", g.AdminAddr)
+		shell := startShell(t, dir, g.Env...)
+		for _, c := range all {
+			got := shell.run(ports.Replace(c.line))
+			if !c.shows(got) {
+				t.Errorf("$ %s\n%s\nbut the page shows:\n%s", c.line, got, c.output)
 			}
 		}
 	})
