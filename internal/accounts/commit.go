@@ -153,7 +153,8 @@ func (r *Registry) lockThenWrite(ctx context.Context, transact transaction, buil
 // to commit. began is the database's head beforehand. If other changes have come since,
 // it works this one out again, and fails with errOvertaken unless the result is the same.
 func (r *Registry) writeThenLock(ctx context.Context, began head, build buildFunc) (*change, error) {
-	if err := database.CheckSchema(began.schema); err != nil {
+	// The actor is checked here too, since an import with an empty change still writes its keys' last uses.
+	if err := cmp.Or(database.CheckSchema(began.schema), r.checkActor(ctx)); err != nil {
 		return nil, err
 	}
 	c, err := r.workOut(newChangeID(), stampAfter(began), build)

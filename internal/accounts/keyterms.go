@@ -44,6 +44,9 @@ func CheckedKeyName(field, name string, key Digest) (string, error) {
 			return "", refuse(Invalid, field, "it has the key itself in it, and a name is not kept secret")
 		}
 	}
+	if generatedSecret.MatchString(name) {
+		return "", refuse(Invalid, field, "it has a key or a token in it, and a name is not kept secret")
+	}
 	return name, nil
 }
 

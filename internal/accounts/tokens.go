@@ -52,8 +52,8 @@ func (t TokenRecord) describe() Token {
 
 var (
 	tokenNameText = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN ._@+'-]{0,63}$`)
-	// generatedSecret matches the start of a key or a token that Tollgate made.
-	generatedSecret = regexp.MustCompile(`^tg[as]?_[A-Z2-7]{16}`)
+	// generatedSecret matches a text that has a key or a token that Tollgate made, anywhere in it.
+	generatedSecret = regexp.MustCompile(`tg[as]?_[A-Z2-7]{16}`)
 )
 
 // CheckTokenName refuses a name that no staff token may have.
@@ -95,6 +95,15 @@ func (r *Registry) checkActor(ctx context.Context) error {
 		return refuse(Unauthorized, "", "the token has been revoked, so the change was not made")
 	}
 	return nil
+}
+
+// ConfirmActor catches up with the database, and fails if the caller's staff token has been
+// revoked. A change checks that itself; call this before a write that is outside one.
+func (r *Registry) ConfirmActor(ctx context.Context) error {
+	if err := r.Sync(context.WithoutCancel(ctx)); err != nil {
+		return notMade(r.options.Database, err)
+	}
+	return r.checkActor(ctx)
 }
 
 // Tokens lists the staff tokens: the active ones by name, and then the revoked ones.

@@ -148,11 +148,8 @@ func (r *Registry) SetUsage(ctx context.Context, client Client, given UsageChang
 	if *given.Used > ratelimit.MaxWindowSize {
 		return Usage{}, refuse(Invalid, "used", fmt.Sprintf("it can be at most %d", uint64(ratelimit.MaxWindowSize)))
 	}
-	// The account's tier may just have been changed through another replica.
-	if err := r.Sync(context.WithoutCancel(ctx)); err != nil {
-		return Usage{}, notMade(r.options.Database, err)
-	}
-	if err := r.checkActor(ctx); err != nil {
+	// This also brings a change of the account's tier that another replica has just made.
+	if err := r.ConfirmActor(ctx); err != nil {
 		return Usage{}, err
 	}
 	limits, before, err := r.clientLimits(client)

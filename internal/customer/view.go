@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// ledgerTime bounds the wait for the database, well within Envoy's timeout.
+	// ledgerTime is the longest wait for the database.
 	ledgerTime = 400 * time.Millisecond
 	// maxLedgerReads leaves the database's other connections to the accounts and the ledger.
 	maxLedgerReads = 2
@@ -102,12 +102,22 @@ func (v *view) addLimits(levels []accounts.LimitUsage) {
 	}
 }
 
+// ledgerWait returns how long a view may wait for the database. It takes at most half of the
+// time that the call has left, because Envoy treats a late answer as a failed call.
+func ledgerWait(ctx context.Context) time.Duration {
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		return ledgerTime
+	}
+	return min(ledgerTime, time.Until(deadline)/2)
+}
+
 // currentPeriod returns the account's billing period, or nil if the ledger cannot tell in time.
 func (v *Viewer) currentPeriod(ctx context.Context, domain, account string) *period {
 	if v.ledger == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, ledgerTime)
+	ctx, cancel := context.WithTimeout(ctx, ledgerWait(ctx))
 	defer cancel()
 	select {
 	case v.reading <- struct{}{}:

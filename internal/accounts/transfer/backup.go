@@ -82,6 +82,9 @@ func Restore(ctx context.Context, to Stored, from io.Reader, overwrite bool) (ac
 	if err == nil {
 		err = cmp.Or(backup.Check(), ledger.CheckParts(backup.ledger))
 	}
+	if err == nil {
+		err = to.Registry.ConfirmActor(ctx) // the upload may have outlasted its token
+	}
 	// The ledger comes first, so that no grant is back before what was spent of it.
 	if err == nil && to.Ledger != nil {
 		err = to.Ledger.Import(context.WithoutCancel(ctx), backup.ledger)
