@@ -59,7 +59,7 @@ type Summary struct {
 	// Degraded is set if the decision was made without the shared store.
 	Degraded bool
 	// Cancelled is set if the caller left while its answer was held, or before it got its
-	// receipt. Its charges were given back.
+	// receipt or was billed. Its charges were given back.
 	Cancelled bool
 	// Took is the time that deciding took, and Held the time for which the answer was then held.
 	Took, Held time.Duration

@@ -79,8 +79,10 @@ func (e *Engine) Decide(ctx context.Context, request *descriptors.Request, d *De
 		d.Held = time.Since(start) - d.Took
 	}
 
-	if d.NeedsReceipt {
+	if d.NeedsReceipt || e.billsInAdvance(d) {
 		e.cancelIfLeft(ctx, d)
+	}
+	if d.NeedsReceipt {
 		e.issueReceipt(d)
 	}
 
@@ -158,9 +160,11 @@ func (e *Engine) hold(ctx context.Context, d *Decision, delay time.Duration) {
 }
 
 // cancelIfLeft cancels an admitted request whose caller has left. That caller would
-// never get the receipt, so nothing would free the request's leases.
+// never get the receipt, so nothing would free the request's leases. And the ledger
+// would bill a request that Envoy has given up on.
 func (e *Engine) cancelIfLeft(ctx context.Context, d *Decision) {
-	isAdmitted := d.Reason == "" && !d.Cancelled && d.Results != nil
+	hasResults := d.Results != nil || len(d.Charges) == 0
+	isAdmitted := d.Reason == "" && !d.Cancelled && hasResults
 	if isAdmitted && ctx.Err() != nil {
 		d.Cancelled = true
 		e.giveBack(context.WithoutCancel(ctx), d)
@@ -176,6 +180,9 @@ func (e *Engine) giveBack(ctx context.Context, d *Decision) {
 		if spent && !incurred {
 			undos = append(undos, charge.Undo(d.Results[i]))
 		}
+	}
+	if len(undos) == 0 {
+		return
 	}
 	// If this fails they stay charged, which can only admit less.
 	_, _ = e.Store.Spend(ctx, undos)

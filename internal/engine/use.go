@@ -52,6 +52,20 @@ type QuotaCost struct {
 // ledgerCost returns a cost as the ledger counts it: within what a count can hold.
 func ledgerCost(cost uint64) int64 { return int64(min(cost, ratelimit.MaxWindowSize)) }
 
+// billsInAdvance reports whether the ledger would bill a decision for work that is yet to be done.
+// A refund or a cost that was already incurred counts whether or not its caller waits for the answer.
+func (e *Engine) billsInAdvance(d *Decision) bool {
+	if e.Ledger == nil || d.Account == "" {
+		return false
+	}
+	for i := range d.Charges {
+		if charge := &d.Charges[i]; charge.Op != ratelimit.Spend || charge.Overdraft == ratelimit.AlwaysOverdraw {
+			return false
+		}
+	}
+	return true
+}
+
 // recordUses tells the ledger of a decision, once for each account and scope in it.
 func (e *Engine) recordUses(d *Decision) {
 	if e.Ledger == nil || d.Cancelled || d.IsView {

@@ -33,7 +33,7 @@ var (
 
 // Export passes on the ledger as it is at one moment, in parts. With history, it has the days and the hours too.
 func (l *Ledger) Export(ctx context.Context, history bool, each func(*Part) error) error {
-	if err := l.catchUp(ctx); err != nil {
+	if _, err := l.catchUp(ctx); err != nil {
 		l.options.Log.Warn("a backup lacks the last seconds of usage", "cause", err)
 	}
 	tables := billingTables
@@ -161,7 +161,7 @@ func (l *Ledger) Import(ctx context.Context, parts []Part) error {
 	if len(parts) == 0 {
 		return nil
 	}
-	if err := l.catchUp(ctx); err != nil {
+	if _, err := l.catchUp(ctx); err != nil {
 		return l.writeFailed(err)
 	}
 	err := l.withLock(ctx, func(b *booking) error {

@@ -26,7 +26,10 @@
 //  1. The difference could be refunds that are still on their way to the ledger. So the
 //     replica waits until all replicas have written, and rolls up.
 //  2. The ledger has had no refund or reset since. The store's count is raised to the
-//     ledger's, which adds nothing if another replica has done so first.
+//     ledger's (raise.go), which adds nothing if another replica has done so first.
+//
+// A store that is rolled back past a reset has too much instead. A count that was reset is
+// set again if the store had more of it than the ledger ever gets to hear of (lostreset.go).
 //
 // A cost that was admitted in an outage reaches the store later, from the replica's backlog.
 // It is in the totals at once, but in the count only after that. Otherwise it would count twice.

@@ -72,13 +72,18 @@ func date(text string) time.Time {
 type sharedStore struct {
 	*ratelimit.Memory
 	down bool
+	// onCall, if set, runs as each call arrives.
+	onCall func()
 }
 
 func (s *sharedStore) Spend(ctx context.Context, charges []ratelimit.Charge) ([]ratelimit.Result, error) {
+	if s.onCall != nil {
+		s.onCall()
+	}
 	if s.down {
 		return nil, ratelimit.NotSent(errors.New("down"), charges)
 	}
-	return s.Memory.Spend(ctx, charges)
+	return s.Memory.Spend(context.WithoutCancel(ctx), charges)
 }
 
 // fleet is replicas that share a database, a store and a clock. Nothing runs in the

@@ -73,7 +73,7 @@ type Ledger struct {
 }
 
 // New returns a ledger that can record at once. Call [Ledger.Open] until it succeeds,
-// then [Ledger.Run], and at last [Ledger.Close].
+// then [Ledger.Join] and [Ledger.Run], and at last [Ledger.Close].
 func New(options Options) *Ledger {
 	if options.MaxPending == 0 {
 		options.MaxPending = DefaultMaxPending
@@ -81,6 +81,7 @@ func New(options Options) *Ledger {
 	l := &Ledger{options: options, db: options.Database, rollingUp: make(chan struct{}, 1)}
 	l.startedAt = l.now()
 	l.recorder.totals = totals{}
+	l.restorer.excesses = map[string]excess{}
 	l.rankings = rankings{busy: make(chan struct{}, 1), byDomain: map[string]*ranking{}}
 	l.appender.run, l.appender.busy = rand.Text(), make(chan struct{}, 1)
 	return l
@@ -100,6 +101,15 @@ func (l *Ledger) Open(ctx context.Context) error {
 	err := l.loadStandings(ctx)
 	l.isOpen.Store(err == nil)
 	return err
+}
+
+// Join makes this replica one that the others wait for before they close a period or say that the
+// ledger is up to date. Call it just before the first key is admitted. A database that takes no
+// writes must not keep a replica from serving, so if it fails, the first append of Run makes up for it.
+func (l *Ledger) Join(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, tick)
+	defer cancel()
+	_ = l.Flush(ctx)
 }
 
 // Run appends, rolls up and restores until ctx ends. Each has its own goroutine,

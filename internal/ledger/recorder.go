@@ -59,8 +59,9 @@ func (r *recorder) totalFor(key totalKey, most int) *total {
 		return t
 	}
 	if len(r.totals) < most {
-		r.totals[key] = &total{Key: key}
-		return r.totals[key]
+		t := &total{Key: key}
+		r.totals[key] = t
+		return t
 	}
 	for midnight := startOf(day, key.Hour); key.Hour > midnight; {
 		key.Hour -= hour

@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -30,8 +31,14 @@ type restorer struct {
 
 	// cursor is the last account that the walk through all of them has checked.
 	cursor accountID
+	// sweptTo is the last account that a sweep checked before it failed. The next goes on from there.
+	sweptTo accountID
 	// sweepAfter is the time before which no further sweep begins.
 	sweepAfter time.Time
+	// lostAt is when this replica last found that the store had lost a count.
+	lostAt time.Time
+	// excesses are the counts whose reset the store may have lost, by their key there.
+	excesses map[string]excess
 }
 
 // reading is a count, with what the store had of it.
@@ -42,46 +49,78 @@ type reading struct {
 	result  ratelimit.Result
 }
 
+// isRunning reports whether the count is that of the window in which the store was read.
+func (r *reading) isRunning() bool {
+	return r.account.findCount(r.count.Key, r.charge.Limit.Window, r.result.At) == r.count
+}
+
+// isShort reports whether the store had less than the ledger.
+func (r *reading) isShort() bool { return r.result.Used < r.count.costInStore() }
+
 // Restore compares some counts with the store's, and puts back those that the store has lost.
 // One loss makes others likely, so it then sweeps them all. It must not be called during Run.
 //
 // The counts that it samples are those of accounts that this replica has served lately, and the
 // next few of all accounts. So it needs no sign from the store that it was emptied or rolled back.
 func (l *Ledger) Restore(ctx context.Context) error {
+	short, err := l.checkSample(ctx)
+	if err != nil {
+		return err
+	}
+	// What a sweep has found is put back even if the sweep fails, as it may on a slow store.
+	var sweepErr error
+	if l.isSweepDue(len(short) > 0) {
+		var found []reading
+		found, sweepErr = l.sweep(ctx)
+		short = append(short, found...)
+	}
+	return errors.Join(sweepErr, l.raiseShort(ctx, short), l.repeatLostResets(ctx))
+}
+
+// checkSample returns the short counts of this tick's samples.
+func (l *Ledger) checkSample(ctx context.Context) ([]reading, error) {
 	r := &l.restorer
 	next, err := l.accountsAfter(ctx, r.cursor, sampleSize)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	r.cursor = accountID{}
 	if len(next) == sampleSize {
 		r.cursor = next[len(next)-1]
 	}
-	short, err := l.findShort(ctx, &l.db.Session, append(next, r.recent.sample(sampleSize)...))
-	if err != nil || len(short) == 0 {
-		return err
-	}
+	return l.findShort(ctx, append(next, r.recent.sample(sampleSize)...))
+}
 
-	if began := time.Now(); began.After(r.sweepAfter) {
-		short = nil
-		err = l.eachShortPage(ctx, func(found []reading) error {
-			short = append(short, found...)
-			return nil
-		})
+// isSweepDue reports whether to check all counts. Sweeps go on for a while after a loss: a raise leaves
+// out the costs that are not booked yet, and the count is seen to be short of them only when they are.
+func (l *Ledger) isSweepDue(foundShort bool) bool {
+	r, now := &l.restorer, l.options.Clock.Now()
+	isUnfinished := r.sweptTo != accountID{}
+	lostLately := now.Sub(r.lostAt) < recentTime
+	hasRested := !now.Before(r.sweepAfter)
+	return hasRested && (foundShort || isUnfinished || lostLately)
+}
+
+// sweep returns the short counts of all accounts. If it fails, it returns those that it has found.
+func (l *Ledger) sweep(ctx context.Context) (short []reading, _ error) {
+	r, began := &l.restorer, l.options.Clock.Now()
+	for {
+		ids, err := l.accountsAfter(ctx, r.sweptTo, accountsPerPage)
 		if err != nil {
-			return err
+			return short, err
 		}
-		r.sweepAfter = time.Now().Add(sweepRestFactor * time.Since(began))
-	}
-	if err := l.catchUp(ctx); err != nil {
-		return err
-	}
-	for some := range slices.Chunk(short, 10*accountsPerPage) {
-		if err := l.withLock(ctx, func(b *booking) error { return b.raiseLost(ctx, some) }); err != nil {
-			return err
+		if len(ids) == 0 {
+			break
 		}
+		found, err := l.findShort(ctx, ids)
+		if err != nil {
+			return short, err
+		}
+		short, r.sweptTo = append(short, found...), ids[len(ids)-1]
 	}
-	return nil
+	ended := l.options.Clock.Now()
+	r.sweptTo, r.sweepAfter = accountID{}, ended.Add(sweepRestFactor*ended.Sub(began))
+	return short, nil
 }
 
 // fillEmptyStore puts every count into a store that nothing has used yet.
@@ -93,19 +132,14 @@ func (l *Ledger) fillEmptyStore(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return l.eachShortPage(ctx, func(found []reading) error { return l.raise(ctx, found) })
-}
-
-// eachShortPage finds all counts that are lower in the store than in the ledger, some at a time.
-func (l *Ledger) eachShortPage(ctx context.Context, each func([]reading) error) error {
 	for after := (accountID{}); ; {
 		ids, err := l.accountsAfter(ctx, after, accountsPerPage)
 		if err != nil || len(ids) == 0 {
 			return err
 		}
-		short, err := l.findShort(ctx, &l.db.Session, ids)
+		short, err := l.findShort(ctx, ids)
 		if err == nil {
-			err = each(short)
+			err = l.raise(ctx, short)
 		}
 		if err != nil {
 			return err
@@ -143,15 +177,16 @@ func (l *Ledger) readCurrent(ctx context.Context, s *database.Session, ids []acc
 
 // findShort returns those counts of some accounts that are lower in the store than in the ledger.
 // It reads the ledger first: all that the ledger then has was in the store before.
-func (l *Ledger) findShort(ctx context.Context, s *database.Session, ids []accountID) ([]reading, error) {
-	accounts, err := l.readCurrent(ctx, s, ids)
+// It also notes the counts that are higher in the store although they were reset.
+func (l *Ledger) findShort(ctx context.Context, ids []accountID) ([]reading, error) {
+	accounts, err := l.readCurrent(ctx, &l.db.Session, ids)
 	if err != nil {
 		return nil, err
 	}
 	var readings []reading
 	for a := range maps.Values(accounts) {
 		for _, c := range a.counts {
-			if c.floor() > 0 {
+			if c.floor() > 0 || c.resetAt != 0 {
 				readings = append(readings, reading{account: a, count: c, charge: a.readCharge(c)})
 			}
 		}
@@ -159,10 +194,9 @@ func (l *Ledger) findShort(ctx context.Context, s *database.Session, ids []accou
 	if err := l.send(ctx, readings); err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(readings, func(r reading) bool {
-		isRunning := r.account.findCount(r.count.Key, r.charge.Limit.Window, r.result.At) == r.count
-		return !isRunning || int64(r.result.Used) >= min(r.count.floor(), ratelimit.MaxWindowSize)
-	}), nil
+	running := slices.DeleteFunc(readings, func(r reading) bool { return !r.isRunning() })
+	l.noteExcesses(running)
+	return slices.DeleteFunc(running, func(r reading) bool { return !r.isShort() }), nil
 }
 
 // readCharge returns a charge that reads a count in the store, and cannot be refused.
@@ -194,48 +228,6 @@ func (l *Ledger) send(ctx context.Context, readings []reading) error {
 		for i := range some {
 			some[i].result = results[i]
 		}
-	}
-	return nil
-}
-
-// raiseLost raises those of the short counts whose difference no refund or reset has explained
-// since. It holds the ledger's lock, so no reset comes between its look at the ledger and its charge.
-func (b *booking) raiseLost(ctx context.Context, short []reading) error {
-	ids := make([]accountID, len(short))
-	for i := range short {
-		ids[i] = short[i].account.accountID
-	}
-	accounts, err := b.readCurrent(ctx, &b.tx.Session, ids)
-	if err != nil {
-		return err
-	}
-	var lost []reading
-	for _, r := range short {
-		before := r.count
-		r.count = accounts[r.account.accountID].findCount(before.Key, r.charge.Limit.Window, r.result.At)
-		if r.count == nil || r.count.resetAt != before.resetAt {
-			continue
-		}
-		if int64(r.result.Used) < before.added-r.count.returned {
-			lost = append(lost, r)
-		}
-	}
-	return b.raise(ctx, lost)
-}
-
-// raise brings counts in the store up to the ledger's.
-func (l *Ledger) raise(ctx context.Context, readings []reading) error {
-	for i := range readings {
-		r := &readings[i]
-		r.charge = r.charge.Raise(uint64(min(r.count.floor(), ratelimit.MaxWindowSize)), r.result)
-	}
-	if err := l.send(ctx, readings); err != nil {
-		return err
-	}
-	raised := slices.DeleteFunc(readings, func(r reading) bool { return !r.result.Changed })
-	l.restorer.restored.Add(uint64(len(raised)))
-	if len(raised) > 0 && l.isOpen.Load() {
-		l.options.Log.Warn("the store of usage had lost quotas; they are back from the ledger", "quotas", len(raised))
 	}
 	return nil
 }

@@ -34,6 +34,14 @@ type head struct {
 // hasWork reports whether a roll-up would book anything, or reach the end of a day.
 func (h *head) hasWork() bool { return h.batches > 0 || h.reachesMidnight() }
 
+// booked returns the time before which all usage is booked. It is later than through while there is nothing to book.
+func (h *head) booked() ratelimit.Time {
+	if h.hasWork() {
+		return h.through
+	}
+	return h.written
+}
+
 func (h *head) reachesMidnight() bool { return h.written/day > h.through/day }
 
 // readHead asks the database for the ledger's head, and compares the clocks on the way.
@@ -99,22 +107,22 @@ func (l *Ledger) appendAndWatch(ctx context.Context) error {
 	return nil
 }
 
-// catchUp books all that the fleet has recorded so far. It does not wait for a replica that is late.
-func (l *Ledger) catchUp(ctx context.Context) error {
+// catchUp books all that the fleet has recorded so far. It does not wait long for a replica
+// that is late, and reports whether none was.
+func (l *Ledger) catchUp(ctx context.Context) (hasAll bool, _ error) {
 	target := l.now()
 	if err := l.Flush(ctx); err != nil {
-		return err
+		return false, err
 	}
-	for giveUpAt := time.Now().Add(catchUpTime); time.Now().Before(giveUpAt); time.Sleep(tick / 20) {
+	for giveUpAt := time.Now().Add(catchUpTime); ; time.Sleep(tick / 20) {
 		var late int
 		err := l.db.Scan(ctx, "SELECT count(*) FROM tollgate_ledger_runs WHERE live AND id <> $1 AND through_micros < $2",
 			[]any{l.appender.run, int64(target)}, &late)
 		if err != nil {
-			return err
+			return false, err
 		}
-		if late == 0 {
-			break
+		if late == 0 || time.Now().After(giveUpAt) {
+			return late == 0, l.RollUp(ctx)
 		}
 	}
-	return l.RollUp(ctx)
 }

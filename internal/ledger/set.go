@@ -12,7 +12,7 @@ import (
 // they stay set if the store is lost. Totals and periods stay as they are. The count of a paid
 // quota keeps the credit and the overage that it has used.
 func (l *Ledger) SetCounts(ctx context.Context, domain string, settings []quota.Setting) error {
-	if err := l.catchUp(ctx); err != nil {
+	if _, err := l.catchUp(ctx); err != nil {
 		return err
 	}
 	err := l.changeCounts(ctx, domain, settings, func(r *reading, s *quota.Setting) {
@@ -30,7 +30,7 @@ func (l *Ledger) SetCounts(ctx context.Context, domain string, settings []quota.
 	}
 	// Costs from before the reset are left out of the count, along with any that share their total.
 	// Booking them now keeps those to a second's worth.
-	_ = l.catchUp(ctx)
+	_, _ = l.catchUp(ctx)
 	return nil
 }
 
@@ -43,7 +43,7 @@ func (l *Ledger) RaiseCounts(ctx context.Context, domain string, settings []quot
 			missing := max(0, s.Included-c.Included)
 			c.Included += missing
 			c.added = quota.Add(c.added, missing)
-			r.charge = r.charge.Raise(uint64(min(max(c.floor(), 0), ratelimit.MaxWindowSize)), r.result)
+			r.charge = r.charge.Raise(c.costInStore(), r.result)
 		})
 		if err != nil {
 			return err

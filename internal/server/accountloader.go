@@ -60,6 +60,9 @@ func (l *accountLoader) run(ctx context.Context, loaded chan<- struct{}) error {
 	if err != nil || ctx.Err() != nil {
 		return err
 	}
+	if l.ledger != nil {
+		l.ledger.Join(ctx)
+	}
 	l.registry.Serve()
 	close(loaded)
 

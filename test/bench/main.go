@@ -20,6 +20,7 @@ func main() {
 	duration := flag.Duration("duration", time.Second, "length of a turn")
 	chosenWorkloads := choice("workloads", ",", workloads(), func(w workload) string { return w.name })
 	chosenTargets := choice("targets", ";", targets(os.Getenv("PEER"), os.Getenv("BEFORE")), func(t target) string { return t.name })
+	scale := flag.Float64("scale", 1, "share of the accounts and the time that ledger, history and restore get, for a quick try")
 	emptyAddr := flag.String("serve-empty", "", "be the empty server, on this address")
 	flag.Parse()
 	t := rig.NewProgram()
@@ -27,13 +28,25 @@ func main() {
 	if *rounds < 1 || *duration < 10*time.Millisecond {
 		t.Fatalf("-rounds must be at least 1, and -duration at least 10ms")
 	}
+	if *scale < 0.01 || *scale > 1 {
+		t.Fatalf("-scale must be from 0.01 to 1")
+	}
 	if *emptyAddr != "" {
 		serveEmpty(t, *emptyAddr)
 	}
 
 	fmt.Println(tableHead)
 	var peersRate float64
+	var reports []string
 	for _, w := range *chosenWorkloads {
+		if w.scales {
+			w = w.scaled(*scale)
+		}
+		if w.report != nil {
+			reports = append(reports, w.report(t, w.load))
+			t.End()
+			continue
+		}
 		w.perSecond = cmp.Or(w.ofPeersRate*peersRate, w.perSecond)
 		w.rounds, w.duration = cmp.Or(w.rounds, *rounds), cmp.Or(w.duration, *duration)
 		runs := w.alternate(t, slices.DeleteFunc(slices.Clone(*chosenTargets), func(target target) bool {
@@ -46,6 +59,9 @@ func main() {
 				peersRate = summarize(r.rounds).perSecond
 			}
 		}
+	}
+	for _, report := range reports {
+		fmt.Printf("\n%s\n", report)
 	}
 }
 

@@ -11,6 +11,8 @@ type sample struct {
 	serviceCPU, redisCPU float64 // µs
 	memory, peakMemory   float64 // MiB
 	degraded, reports    float64
+	postgresCPU          float64 // µs
+	rollUps              float64
 }
 
 func (s service) sample() sample {
@@ -21,6 +23,9 @@ func (s service) sample() sample {
 	if s.metric != nil {
 		now.degraded = s.metric("tollgate_degraded_requests_total")
 		now.reports = s.metric("tollgate_reports_total", `result="settled"`)
+	}
+	if s.ledger != nil {
+		now.postgresCPU, now.rollUps = s.ledger.postgres.CPUTime(), s.ledger.number("SELECT version FROM tollgate_ledger")
 	}
 	return now
 }
@@ -33,6 +38,8 @@ type measurement struct {
 	failed, degraded         float64
 	redisKeys, bytesPerKey   float64
 	reportsPerSecond         float64
+	postgresCPU              float64 // for each decision
+	rollUps                  float64
 }
 
 func compare(before, after sample, seen *tally) measurement {
@@ -44,6 +51,7 @@ func compare(before, after sample, seen *tally) measurement {
 		serviceCPU: (after.serviceCPU - before.serviceCPU) / calls, redisCPU: (after.redisCPU - before.redisCPU) / calls,
 		peakMemory: after.peakMemory, memoryGrowth: after.memory - before.memory,
 		failed: float64(seen.errors), degraded: after.degraded - before.degraded,
+		postgresCPU: (after.postgresCPU - before.postgresCPU) / calls, rollUps: after.rollUps - before.rollUps,
 		reportsPerSecond: (after.reports - before.reports) / after.at.Sub(before.at).Seconds(),
 	}
 }
@@ -61,6 +69,8 @@ func summarize(rounds []measurement) (m measurement) {
 		func(m *measurement) *float64 { return &m.redisKeys },
 		func(m *measurement) *float64 { return &m.bytesPerKey },
 		func(m *measurement) *float64 { return &m.reportsPerSecond },
+		func(m *measurement) *float64 { return &m.postgresCPU },
+		func(m *measurement) *float64 { return &m.rollUps },
 	} {
 		*figure(&m) = median(len(rounds), func(i int) float64 { return *figure(&rounds[i]) })
 	}

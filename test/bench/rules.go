@@ -63,3 +63,15 @@ descriptors:
   - {key: meter, value: tokens, descriptors: [{key: api_key, tier_from: api_keys, scope: tokens}]}
 `, roomyBucket) + apiKeys(tier)
 }
+
+// planRules have a whole plan: a tier of three limits, one of them a paid quota, and a limit by address.
+const planRules = `domain: api
+tiers:
+  pro:
+    - ` + roomyBucket + `
+    - {algorithm: sliding_window, requests_per_unit: 1000000000, unit: minute}
+    - {name: monthly, requests_per_unit: 1000000000, unit: month, credit: true, max_overage: 1000000, notify_at: [80, 100]}
+descriptors:
+  - {key: api_key, tier_from: api_keys}
+  - {key: remote_address, rate_limit: ` + roomyBucket + `}
+`

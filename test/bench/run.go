@@ -41,7 +41,12 @@ func (w workload) alternate(t rig.T, targets []target) (runs []*run) {
 }
 
 func (w workload) start(t rig.T, target target) *run {
-	r := &run{name: target.name, service: target.start(t, cmp.Or(w.rules, usualRules())), keys: w.keys}
+	r := &run{name: target.name, keys: w.keys}
+	if w.service != nil {
+		r.service = w.service(t, w.keys)
+	} else {
+		r.service = target.start(t, cmp.Or(w.rules, usualRules()))
+	}
 	if w.gateway != nil {
 		envoy := w.gateway(t, r.addr)
 		r.call = func(duration time.Duration) tally { return w.overHTTP(t, envoy.Addr, duration) }
@@ -54,6 +59,10 @@ func (w workload) start(t rig.T, target target) *run {
 		r.call = besideBusyHolder(t, r.addr, r.call)
 	}
 	r.call(cmp.Or(w.warmUp, 2*time.Second))
+	r.finishWork()
+	if r.ledger != nil {
+		r.ledger.exec("ANALYZE") // as the server does by itself within a minute
+	}
 	if w.hangRedis {
 		r.redis[0].Signal(syscall.SIGSTOP)
 	}
@@ -64,6 +73,7 @@ func (w workload) measure(t rig.T, r *run) measurement {
 	before := r.sample()
 	seen := r.call(w.duration)
 	m := compare(before, r.sample(), &seen)
+	r.finishWork()
 	if w.refused && seen.ok > 0 || !w.refused && seen.overLimit > 0 {
 		t.Fatalf("%s on %s: %d admitted and %d refused", w.name, r.name, seen.ok, seen.overLimit)
 	}

@@ -37,6 +37,9 @@ func (w workload) row(r *run, all []*run) string {
 	if m.reportsPerSecond > 0 {
 		notes = append(notes, fmt.Sprintf("%.0f reports/s", m.reportsPerSecond))
 	}
+	if r.ledger != nil {
+		notes = append(notes, fmt.Sprintf("PostgreSQL %.2f µs, %.0f roll-ups a round", m.postgresCPU, m.rollUps))
+	}
 	if r.control != nil {
 		notes = append(notes, fmt.Sprintf("%.2f × the next row", r.ratio(r.control)))
 	}

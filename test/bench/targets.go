@@ -28,6 +28,15 @@ type service struct {
 	redis []*rig.Redis // none, one or a cluster's
 	// metric is [rig.Tollgate.Metric], or nil for another service.
 	metric func(name string, labels ...string) float64
+	// ledger is nil if the service has no PostgreSQL.
+	ledger *ledgerStack
+}
+
+// finishWork waits for the roll-up that follows a load, which would otherwise slow the next service's round.
+func (s service) finishWork() {
+	if s.ledger != nil {
+		s.ledger.WaitUntilBooked()
+	}
 }
 
 const (
@@ -77,7 +86,7 @@ func startOnCluster(t rig.T, path, rules string) service {
 
 func startTollgate(t rig.T, path, rules string, redis []*rig.Redis, args ...string) service {
 	g := rig.StartBinary(t, path, append(args, "--rules", rig.Write(t, "rules.yaml", rules))...)
-	return service{g.Process, g.GRPCAddr, redis, g.Metric}
+	return service{Process: g.Process, addr: g.GRPCAddr, redis: redis, metric: g.Metric}
 }
 
 func startPeer(t rig.T, path string, tuning ...string) service {

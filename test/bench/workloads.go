@@ -8,8 +8,9 @@ import (
 )
 
 const (
-	usualKeys  = 10_000
-	manyLeases = 100_000
+	usualKeys    = 10_000
+	manyLeases   = 100_000
+	manyAccounts = 100_000
 )
 
 // workload is a load, and what to do around it.
@@ -25,6 +26,12 @@ type workload struct {
 	control *workload
 	// rules, if set, replace Tollgate's usual ones.
 	rules string
+	// service, if set, starts Tollgate in the target's place, with an account for each key.
+	service func(t rig.T, accounts int) service
+	// report, if set, measures something other than speed in place of the rounds, and returns its figures as text.
+	report func(rig.T, load) string
+	// scales is set if the flag -scale applies.
+	scales bool
 	// gateway, if set, starts an Envoy for the load to go through.
 	gateway func(t rig.T, serviceAddr string) *rig.Envoy
 	// busyHolder adds a client that keeps taking and freeing a lease, beside openLeases that it never frees.
@@ -38,6 +45,16 @@ type workload struct {
 	hangRedis   bool
 }
 
+// scaled returns the workload with a share of its keys and its time.
+func (w workload) scaled(share float64) workload {
+	w.keys = int(share * float64(w.keys))
+	w.duration = time.Duration(share * float64(w.duration))
+	if w.control != nil {
+		w.control = new(w.control.scaled(share))
+	}
+	return w
+}
+
 func busy(keys int, descriptors ...string) load {
 	return load{descriptors: descriptors, keys: keys, inFlight: 128, timeout: time.Second}
 }
@@ -49,6 +66,7 @@ func workloads() []workload {
 	paced.perSecond = 5000
 	impatient := paced
 	impatient.timeout = 20 * time.Millisecond
+	plan := busy(usualKeys, "api_key={key}", "remote_address=address{n}")
 	ours, onRedis := []string{tollgate, inMemory}, []string{tollgate, peer, tunedPeer}
 	return []workload{
 		{name: "one", load: one},
@@ -72,6 +90,12 @@ func workloads() []workload {
 			name: "million", load: busy(1_000_000, "api_key=key{n}"), only: []string{tollgate}, warmUp: 90 * time.Second,
 			control: &workload{name: fmt.Sprint(usualKeys, " keys"), load: one},
 		},
+		{
+			name: "ledger", load: plan, only: []string{tollgate}, rounds: 3, duration: 20 * time.Second, scales: true, service: startWithLedger,
+			control: &workload{name: "no ledger", load: plan, service: startWithoutLedger},
+		},
+		{name: "history", load: load{keys: manyAccounts}, scales: true, report: reportHistory},
+		{name: "restore", load: plan, scales: true, report: reportRestore},
 		{name: "hang", load: impatient, only: []string{tollgate}, rounds: 1, duration: 30 * time.Second, hangRedis: true},
 	}
 }

@@ -5,6 +5,9 @@ import (
 	"strings"
 )
 
+// NumberedAccount is the id of one of the [NumberedAccounts].
+func NumberedAccount(number int) string { return fmt.Sprint("customer-", number) }
+
 // NumberedKey is the key of one of the [NumberedAccounts].
 func NumberedKey(number int) string { return fmt.Sprintf("key-%012d", number) }
 
@@ -13,7 +16,7 @@ func NumberedAccounts(tier string, count int) string {
 	var text strings.Builder
 	text.WriteString("account,tier,key\n")
 	for i := range count {
-		fmt.Fprintf(&text, "customer-%d,%s,%s\n", i, tier, NumberedKey(i))
+		fmt.Fprintf(&text, "%s,%s,%s\n", NumberedAccount(i), tier, NumberedKey(i))
 	}
 	return text.String()
 }

@@ -1,7 +1,9 @@
 package rig
 
 import (
+	"bytes"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -19,6 +21,25 @@ func (p *Process) CPUTime() (micros float64) {
 	Must(p.t, err)
 	for _, path := range threads {
 		micros += p.numberIn(path, "") / 1000
+	}
+	return micros
+}
+
+// CPUTime returns the microseconds that the server's processes have run, those that have ended included.
+func (p *Postgres) CPUTime() (micros float64) {
+	// These are the places of utime, stime, cutime and cstime after the name in /proc/PID/stat.
+	const first, last, microsPerTick = 11, 14, 10_000
+	for _, pid := range append(childrenOf(p.process.PID()), p.process.PID()) {
+		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+		if err != nil {
+			continue // it has ended, and counts in its parent
+		}
+		fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+		for _, field := range fields[first : last+1] {
+			ticks, err := strconv.ParseFloat(field, 64)
+			Must(p.t, err)
+			micros += ticks * microsPerTick
+		}
 	}
 	return micros
 }
