@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -45,7 +46,11 @@ func TestALaterReplicaWithAnotherDatabaseStops(t *testing.T) {
 	productionKey := newKey(t, production, "acme", "pro")
 	staging := rig.StartTollgate(t, rules(t), "--redis-url", redis.URL(), "--database-url", stagingURL, "--redis-key-prefix", "staging:")
 	stagingKey := newKey(t, staging, "acme", "free")
-	before := production.Admin("GET", "/export", "").Body
+	// The end of a backup has the ledger, which the test's own requests add to.
+	export := func() string {
+		return regexp.MustCompile(`(?s)\n\{"(ledger|records)".*`).ReplaceAllString(production.Admin("GET", "/export", "").Body, "")
+	}
+	before := export()
 
 	for name, args := range map[string][]string{
 		"staging's database": {"--database-url", stagingURL},
@@ -59,7 +64,7 @@ func TestALaterReplicaWithAnotherDatabaseStops(t *testing.T) {
 
 			wantStanding(t, production, productionKey, "pro")
 			wantStanding(t, production, stagingKey, "unknown_key")
-			if after := production.Admin("GET", "/export", "").Body; after != before {
+			if after := export(); after != before {
 				t.Errorf("production's accounts were\n%s\nand are\n%s", before, after)
 			}
 		})
