@@ -11,6 +11,7 @@ import (
 type Domain struct {
 	Name      string   `json:"name"`
 	Tiers     []string `json:"tiers"`
+	Scopes    []string `json:"scopes" doc:"The scopes in which a rule looks up API keys. The one with no name is default."`
 	Accounts  int      `json:"accounts"`
 	TakesKeys bool     `json:"takes_keys" doc:"Whether any rule looks up API keys. If none does, accounts do nothing."`
 }
@@ -22,7 +23,7 @@ func (r *Registry) Domains() (Page[Domain], error) {
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		domain, err := read(r, name, func(v view) (Domain, error) {
-			d := Domain{Name: name, Tiers: v.rules.TierNames(), TakesKeys: v.rules.TakesKeys()}
+			d := Domain{Name: name, Tiers: v.rules.TierNames(), Scopes: v.rules.KeyScopes(), TakesKeys: v.rules.TakesKeys()}
 			v.eachAccount(func(_, _, _ string) { d.Accounts++ })
 			return d, nil
 		})

@@ -365,6 +365,11 @@ components:
           type: integer
         name:
           type: string
+        scopes:
+          description: The scopes in which a rule looks up API keys. The one with no name is default.
+          items:
+            type: string
+          type: array
         takes_keys:
           description: Whether any rule looks up API keys. If none does, accounts do nothing.
           type: boolean
@@ -375,6 +380,7 @@ components:
       required:
         - name
         - tiers
+        - scopes
         - accounts
         - takes_keys
       type: object

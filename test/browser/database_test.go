@@ -31,6 +31,19 @@ func TestAReplicaWithNoDatabaseOrOneThatIsDown(t *testing.T) {
 	o.confirm("Reset usage")
 	o.See(noFailure)
 	o.photograph("no-database")
+	for _, absent := range []string{"There is no credit", "No usage is recorded", "No periods are recorded"} {
+		o.See(text(absent) + "/.." + text("This replica has no database"))
+	}
+	o.want(`[...document.querySelectorAll("main button")].map((button) => button.textContent)`, "Reset usage")
+	o.goTo("Accounts")
+	o.Click(link("Near their quota"))
+	o.See(text("No usage is recorded"))
+	for _, page := range []string{"Rules", "Webhooks", "Staff"} {
+		o.goTo(page)
+		o.See(text("This replica has no database"))
+		o.seeNo(button("Override") + " | " + button("New token"))
+		o.See(noFailure)
+	}
 
 	unreachable := rig.NewTollgate(t, "--rules", file, "--database-url", "postgres://tollgate@"+rig.FreeAddr(t)+"/tollgate")
 	unreachable.Start()

@@ -102,7 +102,8 @@ func pageFollowsTheAPI(s session) {
 
 	s.byAPI("DELETE", "api/accounts/watched", "")
 	s.See(text("No such account"))
-	s.want(`[...document.querySelectorAll("main button")].some((button) => button.checkVisibility())`, "false")
+	s.want(`[...document.querySelectorAll("main button")].filter((button) => button.checkVisibility()).map((button) => button.textContent)`,
+		"Download CSV,Download CSV")
 }
 
 func ruleFileAccountHasNoFailingButton(s session) {
@@ -110,7 +111,8 @@ func ruleFileAccountHasNoFailingButton(s session) {
 	s.open("account?id=listed", "listed")
 	s.See(button("Revoke"))
 	s.See(button("Reset usage"))
-	s.want(buttons, "Change tier,Suspend,Reset usage,Revoke")
+	s.See(button("Edit own limits"))
+	s.want(buttons, "Change tier,Suspend,Reset usage,Edit,Edit,Edit,Revoke,Grant credit,Download CSV,Download CSV")
 	s.photograph("account-in-file")
 
 	// Once it is live it takes keys. The file would still put it back if it were deleted.

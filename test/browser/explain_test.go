@@ -155,7 +155,7 @@ func explainComesFirst(s session) {
 }
 
 func redisIsDownInPlainWords(s session) {
-	const showsRawError = `/dial tcp|EOF|127\.0\.0\.1/.test(document.querySelector("main").innerText)`
+	const showsRawError = `/dial tcp|EOF|127\.0\.0\.1:\d/.test(document.querySelector("main").innerText)`
 	s.open("rules", "Rules")
 	s.explain("remote_address", "192.0.2.1")
 	s.See(text("What it has left is not known"))

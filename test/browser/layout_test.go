@@ -32,7 +32,7 @@ func (o operator) photograph(name string) {
 		}
 		height, _ := strconv.Atoi(o.Eval(`document.querySelector("dialog") ? 700 : document.documentElement.scrollHeight`))
 		for _, scheme := range []string{"dark", "light"} {
-			o.Emulate(width, min(height, 1500), scheme)
+			o.Emulate(width, min(height, 3000), scheme)
 			rig.Eventually(o.t, "the chart is drawn to the new width", func() bool { return o.Eval(chartsFit) == "true" })
 			rig.Must(o.t, os.WriteFile(filepath.Join(screenshots, fmt.Sprintf("%s-%d-%s.png", name, width, scheme)), o.Screenshot(), 0o600))
 		}

@@ -100,6 +100,8 @@ func TestTheOverviewsLists(t *testing.T) {
 		}
 	}
 
+	o.See(addresses + `[1]` + refusedRow("203.0.113.7", "beta", 13)) // that refusal adds a link to the row
+
 	// Tab passes every control once while the counts change, and the focus moves with its row.
 	o.Eval(`document.querySelector(".surface").focus()`)
 	o.Eval(`window.controls = [...document.querySelectorAll("main :is(a, button, summary)")].slice(4)`)

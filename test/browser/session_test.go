@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/tollgate-rls/tollgate/test/rig"
@@ -114,6 +115,8 @@ type watchedProxy struct {
 	url string
 	// changes is locked while they are held up.
 	changes sync.RWMutex
+	// losesNextAnswer has the next change made, and answered as by a proxy that gave up waiting.
+	losesNextAnswer atomic.Bool
 
 	mu       sync.Mutex
 	requests []string
@@ -130,6 +133,12 @@ func startWatchedProxy(t *testing.T, addr string) *watchedProxy {
 		if r.Method != http.MethodGet {
 			p.changes.RLock()
 			defer p.changes.RUnlock()
+		}
+		losesAnswer := r.Method != http.MethodGet && p.losesNextAnswer.Swap(false)
+		if losesAnswer {
+			forward.ServeHTTP(httptest.NewRecorder(), r)
+			w.WriteHeader(http.StatusGatewayTimeout)
+			return
 		}
 		forward.ServeHTTP(w, r)
 	}))

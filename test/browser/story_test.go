@@ -61,7 +61,7 @@ func TestAnOperatorHelpsALimitedCustomer(t *testing.T) {
 	o.signIn(replica.AdminToken)
 	o.See(text("Redis is up"))
 	o.See(text("SQLite is up"))
-	o.See(text("These figures are this replica's"))
+	o.See(text("The whole fleet, with 1 replica running"))
 
 	o.goTo("Accounts")
 	o.See(text("No accounts yet"))
@@ -232,6 +232,8 @@ func TestAReaderSeesTrouble(t *testing.T) {
 	o.goTo("Tiers")
 	o.See(text("Read-only"))
 	o.want(`document.querySelectorAll("main button").length`, "0")
+	o.goTo("Webhooks")
+	o.See(text("This replica sends no webhooks"))
 
 	o.goTo("Overview")
 	rig.Must(t, os.WriteFile(file, []byte(strings.Replace(rules, "refill_rate", "refil_rate", 1)), 0o600))

@@ -183,6 +183,12 @@ func (b *Browser) Emulate(width, height int, scheme string) {
 	}})
 }
 
+// DownloadTo has the browser save its downloads in a folder.
+func (b *Browser) DownloadTo(folder string) {
+	b.t.Helper()
+	b.do("/goog/cdp/execute", object{"cmd": "Browser.setDownloadBehavior", "params": object{"behavior": "allow", "downloadPath": folder}})
+}
+
 // Screenshot returns the screen as a PNG.
 func (b *Browser) Screenshot() []byte {
 	b.t.Helper()

@@ -22,8 +22,12 @@ const silentDetail = "Tollgate does not answer. Check that it is running";
 /** Drops the entries that have no value. */
 const given = (values) => Object.entries(values).filter(([, value]) => value);
 
-/** Makes a call, and returns its answer or throws a Problem. changes says whether it may change something. */
-export async function call(method, url, { body, headers, changes = method !== "GET", token = session.token() } = {}) {
+/**
+ * Makes a call, and returns its answer or throws a Problem. changes says whether it may change something.
+ * With asFile the answer is a Blob.
+ */
+export async function call(method, url, options = {}) {
+  const { body, headers, asFile, changes = method !== "GET", token = session.token() } = options;
   let response;
   try {
     response = await fetch(url, {
@@ -39,7 +43,8 @@ export async function call(method, url, { body, headers, changes = method !== "G
   const tokenWasRefused = response.status === 401 && token === session.token();
   if (tokenWasRefused) session.end("The token is no longer accepted. Sign in again.");
 
-  const answer = await response.json().catch(() => null);
+  const reading = asFile && response.ok ? response.blob() : response.json();
+  const answer = await reading.catch(() => null);
   if (response.ok && answer) return answer;
   throw problemOf(response, answer, changes);
 }
@@ -82,6 +87,8 @@ export function api(...parts) {
     get,
     /** Like get, but undefined if there is none. */
     find: () => get().catch(ignoreMissing),
+    /** Like get, but the answer is a Blob. */
+    file: (parameters) => send("GET", { asFile: true }, parameters),
     /** A POST that only reads. */
     ask: (body) => send("POST", { body, changes: false }),
     post: (body) => send("POST", { body }),

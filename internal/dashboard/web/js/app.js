@@ -53,6 +53,8 @@ async function drawPage(route, { parameters, signal, status, identity, domain })
     parameters,
     signal,
     status,
+    identity,
+    hasDatabase,
     domain,
     resource: api("domains", domain?.name),
     // Usage is in the store, and all else that can be changed is in the database.

@@ -4,7 +4,7 @@ import { rememberFocus } from "./focus.js";
 import { onSubmit } from "./form.js";
 import { updateAll } from "./live.js";
 import { currentPlace } from "./place.js";
-import { button, domainLabel, notice } from "./widgets.js";
+import { button, checkbox, domainLabel, notice } from "./widgets.js";
 
 const toastTime = 4000;
 
@@ -146,7 +146,7 @@ export function showSecret({ noun, secret, details }) {
     text,
     button("Copy", copy),
     details && h("p.muted", details),
-    h("label.check", h("input", { type: "checkbox", required: true }), `I have stored the ${noun}`),
+    checkbox(`I have stored the ${noun}`, h("input", { type: "checkbox", required: true })),
     h(".row.actions", h("button.primary", { type: "submit" }, "Done")),
   );
   const dialog = open(`Copy the ${noun} now`, form);

@@ -3,7 +3,7 @@ import { h } from "./dom.js";
 import { distance, unitSeconds } from "./format.js";
 import { field, select } from "./widgets.js";
 
-const lifetimes = [
+export const lifetimes = [
   ["", "Never"],
   [unitSeconds.hour, "In an hour"],
   [unitSeconds.day, "In a day"],
@@ -11,7 +11,8 @@ const lifetimes = [
   [unitSeconds.year, "In a year"],
 ];
 
-export const expiryField = () => field("Expires", select({ name: "lifetime" }, lifetimes));
+/** Choices are pairs of seconds and text, and the first is the default. */
+export const expiryField = (choices = lifetimes) => field("Expires", select({ name: "lifetime" }, choices));
 
 /** The time that a form's expiryField chose, or undefined for never. */
 export function expiry({ lifetime }) {

@@ -16,6 +16,7 @@ export function onSubmit(form, errors, submit) {
     } catch (problem) {
       pointToField(form, problem);
       fill(errors, problemNotice(problem));
+      errors.scrollIntoView({ block: "nearest" }); // a long dialog scrolls
     }
     submitter.ariaBusy = null;
   });

@@ -8,12 +8,13 @@ import { badge, brand, button, domainLabel, field, select } from "./widgets.js";
 
 export const focusHeading = () => document.querySelector("h1")?.focus({ preventScroll: true });
 
-function menu(section, domain) {
+function menu(section, domain, identity) {
   function item([name, route]) {
     const attributes = { href: link(name, { domain }), "aria-current": name === section && "page" };
     return h("a", attributes, icon(name), route.title);
   }
-  const listed = Object.entries(routes).filter(([, route]) => !route.section);
+  const isListed = ([, route]) => !route.section && (!route.adminOnly || identity?.role === "admin");
+  const listed = Object.entries(routes).filter(isListed);
   return h("nav", listed.map(item));
 }
 
@@ -43,7 +44,7 @@ export function frame({ section, domain, domains = [], identity }, content) {
   return h(
     ".shell",
     button("Skip to the page", focusHeading, "skip"),
-    h("aside.side", h("", brand(), menu(section, domain), chooser, footer(identity))),
+    h("aside.side", h("", brand(), menu(section, domain, identity), chooser, footer(identity))),
     h("main.stack", inOneDomain && domain && domainLabel(domain), content),
   );
 }

@@ -7,15 +7,14 @@ import { badge } from "./widgets.js";
 const lowShare = 0.2;
 
 /** What is left of a limit that is not used at all. */
-const fullAmount = (level) => level.usable ?? level.size;
+function fullAmount({ size, usable, paid }) {
+  return paid ? size + paid.from_credit + paid.credit + paid.max_overage : (usable ?? size);
+}
 
 const shareLeft = (level) => (level.unlimited ? Infinity : level.remaining / Math.max(fullAmount(level), 1));
 
 /** The level with the smallest share left, if there is any. */
 export const tightest = (levels) => levels.toSorted((a, b) => shareLeft(a) - shareLeft(b))[0];
-
-/** Reports whether there is any usage that could be reset. */
-export const isResettable = (levels) => levels.some((level) => !level.unlimited);
 
 function tone(share) {
   if (share === 0) return "bad";
@@ -25,6 +24,7 @@ function tone(share) {
 /** When a limit is full again. A concurrent one is as soon as its requests end, so it says how many are open. */
 function usageNote(level) {
   if (level.concurrent) return `${count(level.used)} open now`;
+  if (level.paid) return `next period ${distance(level.reset_at)}`;
   const owed = level.used > level.size ? `${count(level.used - level.size)} overdrawn, ` : "";
   return `${owed}full again ${distance(level.reset_at)}`;
 }
@@ -33,32 +33,52 @@ function description(level) {
   return level.usable ? `${level.description}, which lets ${count(level.usable)} in at once` : level.description;
 }
 
-function track(level, amount) {
+/** A bar that is filled to value out of full. A screen reader says its name and its text. */
+export function track({ name, text, value, full }) {
   const bar = h("");
-  bar.style.width = `${100 * shareLeft(level)}%`;
+  bar.style.width = `${Math.min(100, (100 * value) / Math.max(full, 1))}%`;
   const meter = {
     role: "meter",
-    "aria-label": level.name,
-    "aria-valuetext": amount,
+    "aria-label": name,
+    "aria-valuetext": text,
     "aria-valuemin": 0,
-    "aria-valuemax": fullAmount(level),
-    "aria-valuenow": level.remaining,
+    "aria-valuemax": full,
+    "aria-valuenow": value,
   };
   return h(".track", meter, bar);
 }
 
-/** A brief gauge is for a table's cell. */
-export function gauge(level, { brief = false } = {}) {
-  const name = h(brief ? "span.muted" : "strong", level.name);
-  const title = h(".row", name, level.scope && badge(level.scope), level.shadow && badge("shadow", "warn"));
+/** What a paid quota has used of each of its parts, in the order in which they are spent. */
+function paidParts({ size, used, paid }) {
+  const parts = [
+    ["Included", used, size],
+    ["Credit", paid.from_credit, paid.from_credit + paid.credit],
+    ["Overage", paid.overage, paid.max_overage],
+  ];
+  const part = ([name, spent, full]) =>
+    h("", h("dt", name), h("dd", spent + full > 0 ? `${count(spent)} of ${count(full)} used` : "None"));
+  return h("dl.paid", parts.map(part));
+}
+
+/** A brief gauge is for a table's cell. action is a button that goes beside the amount. */
+export function gauge(level, { brief = false, action } = {}) {
+  const { paid } = level;
+  const title = h(
+    ".row",
+    h(brief ? "span.muted" : "strong", level.name),
+    level.scope && badge(level.scope),
+    level.shadow && badge("shadow", "warn"),
+    paid?.overage > 0 ? badge("in overage", "warn") : paid?.from_credit > 0 && badge("on credit", "accent"),
+  );
   if (level.unlimited) return h(".gauge", h(".spread", title, h("span.muted", "Unlimited")));
 
   const amount = `${count(level.remaining)} of ${count(fullAmount(level))} left`;
-  const notes = h(".spread.muted.small", h("span", description(level)), level.used > 0 && h("span", usageNote(level)));
+  const hasNote = level.used > 0 || level.concurrent || paid;
+  const notes = h(".spread.muted.small", h("span", description(level)), hasNote && h("span", usageNote(level)));
   return h(
     `.gauge.${tone(shareLeft(level))}`,
-    h(".spread", title, h("span.amount", amount)),
-    track(level, amount),
-    !brief && notes,
+    h(".spread", title, h(".row", h("span.amount", amount), action)),
+    track({ name: level.name, text: amount, value: level.remaining, full: fullAmount(level) }),
+    !brief && [paid && paidParts(level), notes],
   );
 }

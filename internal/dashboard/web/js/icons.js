@@ -5,6 +5,8 @@ const paths = {
   tiers: "M4 20v-5h5v-5h5V5h6v15z",
   ranges: "M12 3l8 3v6c0 4-3 7-8 9-5-2-8-5-8-9V6z",
   rules: "M5 4v13h5M5 9h5M14 9h6M14 17h6",
+  webhooks: "M21 3 10 14M21 3l-7 18-4-7-7-4z",
+  tokens: "M8 11a4.5 4.5 0 1 0 0 9 4.5 4.5 0 0 0 0-9M11.5 12.5 20 4M17 7l3 3",
   audit: "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18M12 7v5l3 3",
   theme: "M20 14A8.5 8.5 0 1 1 10 4a7 7 0 0 0 10 10",
   leave: "M10 4H5v16h5M10 12h10M16 8l4 4-4 4",

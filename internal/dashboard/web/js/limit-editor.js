@@ -3,23 +3,22 @@ import { h } from "./dom.js";
 import { unitSeconds } from "./format.js";
 import { limitName, rateKey, roundRate } from "./limits.js";
 import { Problem } from "./problem.js";
-import { field, select } from "./widgets.js";
+import { quotaEditor } from "./quota-editor.js";
+import { field, select, wholeNumber } from "./widgets.js";
 
 const units = Object.keys(unitSeconds);
 const largestBucket = 2 ** 32 - 1;
 const largestWindow = 1e15;
 const mostConcurrent = 1e9;
 
-function wholeNumber(name, value, max) {
-  return h("input", { type: "number", name, value, required: true, min: 0, max, step: 1 });
-}
+const sizeInput = (name, value, max) => wholeNumber({ name, value, max, required: true });
 
 function unlimitedEditor() {
   return { fields: h("span.muted", "Unlimited. Only the rule file or the API can change that."), edits: () => ({}) };
 }
 
 function concurrentEditor(limit, index) {
-  const concurrent = wholeNumber(`concurrent-${index}`, limit.concurrent, mostConcurrent);
+  const concurrent = sizeInput(`concurrent-${index}`, limit.concurrent, mostConcurrent);
   const lease = h("input", { name: `lease-${index}`, value: limit.lease, placeholder: "5m", autocomplete: "off" });
   const leaseHint = "The longest that a request counts as open, such as 30s or 10m.";
   return {
@@ -30,7 +29,7 @@ function concurrentEditor(limit, index) {
 
 function bucketEditor(limit, index) {
   const shown = roundRate(limit[rateKey(limit)]);
-  const capacity = wholeNumber(`capacity-${index}`, limit.capacity, largestBucket);
+  const capacity = sizeInput(`capacity-${index}`, limit.capacity, largestBucket);
   const amount = h("input", {
     type: "number",
     name: `rate-${index}`,
@@ -53,13 +52,25 @@ function bucketEditor(limit, index) {
   };
 }
 
-function windowEditor(limit, index) {
-  const requests = wholeNumber(`requests-${index}`, limit.requests_per_unit, largestWindow);
+function windowEditor(limit, index, { mayBeQuota, inherited }) {
+  const requests = sizeInput(`requests-${index}`, limit.requests_per_unit, largestWindow);
   const unit = select({ name: `unit-${index}` }, units, limit.unit);
   const unitLabel = `Per ${limit.unit_multiplier ?? ""}`;
+  const quota = mayBeQuota ? quotaEditor(limit, index, inherited) : undefined;
+
+  /** A quota is a fixed window of a day or more. Fields that hold something stay, so that they can be cleared. */
+  function showQuotaFields() {
+    const length = unitSeconds[unit.value] * (limit.unit_multiplier ?? 1);
+    const isQuota = !limit.algorithm && length >= unitSeconds.day;
+    if (quota) quota.element.hidden = !isQuota && !quota.isInUse;
+  }
+
+  unit.addEventListener("change", showQuotaFields);
+  showQuotaFields();
   return {
     fields: [field("Requests", requests), field(unitLabel, unit, "Another unit starts usage afresh.")],
-    edits: () => ({ requests_per_unit: requests.valueAsNumber, unit: unit.value }),
+    below: quota?.element,
+    edits: () => ({ requests_per_unit: requests.valueAsNumber, unit: unit.value, ...quota?.edits() }),
   };
 }
 
@@ -69,12 +80,15 @@ function editorFor(limit) {
   return "capacity" in limit ? bucketEditor : windowEditor;
 }
 
-/** index tells the form's limits apart. read returns the limit as edited, with all else as it was. */
-export function limitEditor(limit, index) {
-  const { fields, edits } = editorFor(limit)(limit, index);
+/**
+ * index tells the form's limits apart. read returns the limit as edited, with all else as it was.
+ * The option mayBeQuota is for a limit of a tier or an account, and inherited is that of quotaEditor.
+ */
+export function limitEditor(limit, index, options = {}) {
+  const { fields, below, edits } = editorFor(limit)(limit, index, options);
   const name = limitName(limit);
   return {
-    element: h("fieldset", name && h("legend", name), h(".fields", fields)),
+    element: h("fieldset", name && h("legend", name), h(".fields", fields), below),
     read: () => ({ ...limit, ...edits() }),
   };
 }

@@ -37,8 +37,28 @@ export function limitParts(limit) {
 
 export const limitName = (limit) => joinPresent([limit.name, limit.scope && `scope ${limit.scope}`], ", ");
 
-export function limitExtras({ replaces = [], overdraft }) {
-  return joinPresent([replaces.length > 0 && `replaces ${replaces.join(" and ")}`, overdraft && "may overdraw"], ", ");
+/** What a quota does at its size. An account's own limit may switch off what its tier's has. */
+function quotaWords({ credit, max_overage, notify_at }) {
+  return [
+    credit && "then credit",
+    credit === false && "no credit",
+    max_overage > 0 && `up to ${count(max_overage)} of overage`,
+    max_overage === 0 && "no overage",
+    notify_at?.length > 0 && `notifies at ${notify_at.map((percent) => `${percent}%`).join(" and ")}`,
+    notify_at?.length === 0 && "no notices",
+  ];
+}
+
+export function limitExtras(limit) {
+  const { replaces = [], overdraft } = limit;
+  const replacing = replaces.length > 0 && `replaces ${replaces.join(" and ")}`;
+  return joinPresent([...quotaWords(limit), replacing, overdraft && "may overdraw"], ", ");
+}
+
+/** An account's overage_caps. */
+export function capsText(caps) {
+  const capText = ([name, most]) => (most > 0 ? `at most ${count(most)} on ${name}` : `no overage on ${name}`);
+  return Object.entries(caps).map(capText).join(", ");
 }
 
 /** All that a limit says, so that two which differ never read the same. */

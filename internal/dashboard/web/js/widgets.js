@@ -14,6 +14,11 @@ export function button(text, onclick, style = "", label = undefined) {
 
 export const empty = (title, text, action) => h(".empty", h("strong", title), text && h("p", text), action);
 
+/** Stands in for something that is kept in the database, on a replica that has none. */
+export function needsDatabase(title) {
+  return empty(title, ["This replica has no database. Start Tollgate with ", h("code", "--database-url"), "."]);
+}
+
 export function notice(tone, title, ...body) {
   return h(`.notice.${tone}`, { role: tone === "bad" && "alert" }, title && h("strong", title), body);
 }
@@ -29,6 +34,18 @@ export function pageHead(title, lead, ...actions) {
 
 export function field(label, control, hint) {
   return h("label.field", h("span", label), control, hint && h("span.muted.small", hint));
+}
+
+export const checkbox = (label, input) => h("label.check", input, label);
+
+/** An input for a count. Unless the attributes say otherwise, it takes what a window does: 0 to 10^15. */
+export const wholeNumber = (attributes) => h("input", { type: "number", min: 0, max: 1e15, step: 1, ...attributes });
+
+/** Facts are [name, value, and perhaps a button that changes it]. */
+export function factList(facts) {
+  const fact = ([name, value, action]) =>
+    h("", { "data-key": name }, h("dt", name), h("dd", value), action && h("dd.action", action));
+  return h("dl.facts", facts.map(fact));
 }
 
 /** Choices are values, or pairs of value and text. */

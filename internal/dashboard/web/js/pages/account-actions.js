@@ -6,9 +6,11 @@ import { button, field, select } from "../widgets.js";
 
 const sentences = (...texts) => texts.filter(Boolean).join(" ");
 
-const takeOverNote = (account) => account.source === "rules" && "From then on the rule file no longer sets its tier.";
+export const takeOverNote = (account) =>
+  account.source === "rules" && "From then on the rule file no longer sets its tier.";
 
-async function save({ resource }, account, change, done) {
+/** Changes an account unless it has changed since it was read, and says done. */
+export async function saveAccount({ resource }, account, change, done) {
   await resource.at("accounts", account.id).put(change, account.etag);
   toast(done);
 }
@@ -24,13 +26,13 @@ function changeTier(page, account) {
     title: `Change the tier of ${account.id}`,
     action: "Change tier",
     body: field("Tier", select({ name: "tier" }, page.domain.tiers, account.tier), hint),
-    submit: ({ tier }) => save(page, account, { tier }, `${account.id} is now on ${tier}`),
+    submit: ({ tier }) => saveAccount(page, account, { tier }, `${account.id} is now on ${tier}`),
   });
 }
 
 function suspend(page, account) {
   const effect = sentences("All its requests are refused until you resume it.", takeOverNote(account));
-  const submit = () => save(page, account, { suspended: true }, `Suspended ${account.id}`);
+  const submit = () => saveAccount(page, account, { suspended: true }, `Suspended ${account.id}`);
   confirmDanger(`Suspend ${account.id}?`, effect, "Suspend", submit);
 }
 
@@ -39,7 +41,7 @@ function resume(page, account) {
     title: `Resume ${account.id}?`,
     action: "Resume",
     body: h("p.muted", "Its keys work again at once."),
-    submit: () => save(page, account, { suspended: false }, `Resumed ${account.id}`),
+    submit: () => saveAccount(page, account, { suspended: false }, `Resumed ${account.id}`),
   });
 }
 

@@ -6,46 +6,52 @@ import { poll } from "../live.js";
 import { backLink } from "../place.js";
 import { badge, card, empty, pageHead, problemNotice } from "../widgets.js";
 import { accountActions } from "./account-actions.js";
-import { limitsCard } from "./account-limits.js";
+import { termsCard } from "./account-terms.js";
 import { accountBadges } from "./accounts.js";
 import { eventList } from "./audit.js";
+import { creditCard } from "./credit.js";
+import { dailyUsageCard } from "./daily-usage.js";
 import { keysCard } from "./keys.js";
-
-function plannedMove({ tier, next_tier, tier_until, limits }) {
-  const endsOwnLimits = limits && next_tier !== tier;
-  return h("span", `Moves to ${next_tier} on `, moment(tier_until), endsOwnLimits && ", which ends its own limits");
-}
+import { limitsCard } from "./limits-card.js";
+import { periodsCard } from "./periods.js";
 
 const facts = (account) => [
   badge(account.tier, "accent"),
   accountBadges(account),
-  account.next_tier && plannedMove(account),
   account.created_at && h("span", "Created ", moment(account.created_at)),
 ];
 
-const noAccount = () => h(".card", empty("No such account", "It may have been deleted."));
+const noAccount = (text) => h(".card", empty("No such account", text));
 
 export async function account(page) {
   const { domain, parameters, resource, signal } = page;
   const back = backLink("Accounts", "accounts", link("accounts", { domain: domain.name }));
-  const target = resource.at("accounts", parameters.id ?? "");
+  const asked = parameters.id?.trim();
+  if (!asked) return [back, pageHead("Account"), noAccount("The address names none.")];
+  const target = resource.at("accounts", asked);
   const first = await target.find();
-  if (!first) return [back, pageHead("Account"), noAccount()];
 
-  const { id } = first;
+  const id = first?.id ?? asked;
   const lead = h("span.row");
   const actions = h(".row");
   const trouble = h(".stack");
   const keys = keysCard(page, id);
+  const limits = limitsCard(page, {
+    title: "Limits",
+    usage: target.at("usage"),
+    owner: id,
+    none: () => empty("No limits apply", "No rule looks up API keys."),
+  });
+  const whileItExists = h(".stack", h(".columns", limits, termsCard(page, id)), keys.element, creditCard(page, id));
   const history = eventList(page, { domain: domain.name, kind: "account", subject: id }, 5);
-  const cards = h(".stack", limitsCard(page, id), keys.element, card("History", null, history.element));
+  const records = [dailyUsageCard(page, id), periodsCard(page, id), card("History", null, history.element)];
 
   /** Shows the account as it is now, which is undefined once it has been deleted. */
   function show(current) {
     refresh(lead, current && facts(current));
     refresh(actions, current && page.mayWrite && accountActions(page, current));
-    refresh(trouble, !current && noAccount());
-    cards.hidden = !current;
+    refresh(trouble, !current && noAccount("If it was deleted, its usage and its history are still below."));
+    whileItExists.hidden = !current;
     if (current) keys.showAccount(current);
   }
 
@@ -59,5 +65,5 @@ export async function account(page) {
 
   show(first);
   poll(signal, 2000, update);
-  return [back, pageHead(id, lead, actions), trouble, cards];
+  return [back, pageHead(id, lead, actions), trouble, whileItExists, records];
 }

@@ -81,7 +81,10 @@ function accountTable(domain, items) {
 }
 
 function noAccounts(page, isFiltered) {
-  if (isFiltered) return empty("No account matches", "Search for part of an account's ID, a whole key, or a key's ID.");
+  if (isFiltered) {
+    const advice = "Search for part of an account's ID, a whole key, or a key's ID. A deleted account is in the ";
+    return empty("No account matches", [advice, h("a", { href: link("audit") }, "audit trail"), "."]);
+  }
   if (page.domain.tiers.length === 0) {
     return empty("No accounts yet", "Accounts need tiers, and this domain's rules have none.");
   }
@@ -120,9 +123,10 @@ export function accounts(page) {
     [["", "All tiers"], ...domain.tiers],
     tier,
   );
+  const nearQuotaLink = h("a.beside-button", { href: link("near-quota", { domain: domain.name }) }, "Near their quota");
   const lead = "Your customers, their tiers and what they have left, across all replicas.";
   return [
-    pageHead("Accounts", lead, newAccountButton(page)),
+    pageHead("Accounts", lead, nearQuotaLink, newAccountButton(page)),
     !domain.takes_keys && noKeyRule(),
     h(".row.filters", list.searchBox("Search by account, key or key ID"), tierChooser),
     h("section.card", list.element),

@@ -1,7 +1,7 @@
 // One entry of the audit trail, in words.
 import { h } from "../dom.js";
 import { count, localTime, words } from "../format.js";
-import { limitText } from "../limits.js";
+import { capsText, limitText } from "../limits.js";
 
 const titles = {
   "account.create": "Account created",
@@ -28,6 +28,7 @@ const titles = {
 export function eventTitle({ action, before, after }) {
   const suspensionChanged = action === "account.update" && Boolean(before?.suspended) !== Boolean(after?.suspended);
   if (suspensionChanged) return after.suspended ? "Account suspended" : "Account resumed";
+  if (action === "credit.grant" && after.amount < 0) return "Credit taken back";
   return titles[action] ?? action;
 }
 
@@ -51,16 +52,23 @@ const unremarkable = new Set([
   "created_at",
   "updated_at",
   "revoked_at",
+  "created_by",
+  "last_used_at",
 ]);
 
 /** What a field means when a record lacks it, if that is not "none". */
-const defaults = { expires_at: "never", billing_day: "1", suspended: "no" };
+const defaults = { expires_at: "never", billing_day: "1", suspended: "no", scopes: "all" };
+
+/** What a field is called, if not by its name. */
+const labels = { expires_at: "expires", tier_until: "moves on", next_tier: "moves to" };
 
 const entryText = ([name, value]) => `${name} ${JSON.stringify(value)}`;
 
 function valueText(name, value) {
   if (name === "limits") return value.map(limitText).join("; ");
   if (name === "expires_at" || name === "tier_until") return localTime(value);
+  if (name === "overage_caps") return capsText(value);
+  if (name === "amount") return count(value);
   if (Array.isArray(value)) return value.join(", ");
   if (typeof value === "object") return Object.entries(value).map(entryText).join(", ");
   return value === true ? "yes" : String(value);
@@ -86,8 +94,31 @@ function facts(action, record) {
   return pairs.filter(([name, text]) => text !== defaults[name]);
 }
 
+/** The id of the key or the grant that an entry is about, if it is about one. */
+function recordID({ action, before, after }) {
+  const hasID = action.startsWith("key.") || action === "credit.grant";
+  return hasID ? (after ?? before).id : after?.key_id;
+}
+
+/** Leaves out of a tier's limits before and after those that stayed as they were, unless that is all of either. */
+function changedLimits(before, after) {
+  const without = (limits, others) => limits.filter((limit) => !others.map(limitText).includes(limitText(limit)));
+  const changed = [without(before, after), without(after, before)];
+  return changed.every((limits) => limits.length > 0) ? changed : [before, after];
+}
+
+/** The records that an entry's details compare. */
+function comparedRecords({ action, before, after }) {
+  // A revocation changes nothing else, so its entry says what was revoked.
+  if (action.endsWith(".revoke")) return [undefined, after];
+  return Array.isArray(before) && Array.isArray(after) ? changedLimits(before, after) : [before, after];
+}
+
 /** What an entry changed, a line for each field. */
-export function eventChanges({ action, before, after }) {
+export function eventChanges(event) {
+  const { action } = event;
+  const [before, after] = comparedRecords(event);
+  const id = recordID(event);
   const old = new Map(facts(action, before));
   const now = new Map(facts(action, after));
   const isEdit = Boolean(before && after);
@@ -95,13 +126,15 @@ export function eventChanges({ action, before, after }) {
   function change(name) {
     if (!isEdit) return now.get(name) ?? old.get(name);
     if (name === "suspended") return now.has(name) ? "suspended" : "resumed";
+    // An override's end and note come and go with it.
+    if (action.startsWith("limit.") && name !== "limits") return now.get(name) ?? h("del", old.get(name));
     const unset = defaults[name] ?? "none";
     return [h("del", old.get(name) ?? unset), " → ", now.get(name) ?? unset];
   }
 
   function line(name) {
-    const speaksForItself = name === "limits" || (name === "suspended" && isEdit);
-    return h("", !speaksForItself && h("span.muted", `${words(name)}: `), change(name));
+    const speaksForItself = (name === "limits" && /^(tier|limit)\./.test(action)) || (name === "suspended" && isEdit);
+    return h("", !speaksForItself && h("span.muted", `${labels[name] ?? words(name)}: `), change(name));
   }
 
   const names = new Set([...old.keys(), ...now.keys()]);
@@ -109,7 +142,7 @@ export function eventChanges({ action, before, after }) {
   const wasAlreadySo = action === "usage.set" && changed.length === 0;
   return h(
     ".changes",
-    action.startsWith("key.") && h("code", (after ?? before).id),
+    id && h("code", id),
     changed.map(line),
     wasAlreadySo && h("span.muted", "It was at that level already."),
   );

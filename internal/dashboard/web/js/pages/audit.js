@@ -9,10 +9,10 @@ import { eventActor, eventChanges, eventTitle } from "./audit-event.js";
 /** The page that shows an entry's subject, by the subject's kind. */
 const subjectPages = { account: "account", tier: "tiers", limit: "rules", rule: "rules", range: "ranges" };
 
-function subjectLink({ kind, domain, subject, former_account }) {
+function subjectLink({ action, kind, domain, subject, former_account }) {
   const page = subjectPages[kind];
-  // The account that has a former one's ID today is somebody else.
-  if (!page || former_account) return subject;
+  // The account that has a former one's ID today is somebody else. Only a deletion leads to the ID's usage.
+  if (!page || (former_account && action !== "account.delete")) return subject;
   const href = link(page, { domain, id: page === "account" && subject, search: page === "rules" && subject });
   return h(page === "ranges" ? "a.address" : "a", { href }, subject);
 }
@@ -21,7 +21,7 @@ const title = (event) => h(".row", h("strong", eventTitle(event)), event.former_
 
 function eventTable(events, showsSubject) {
   const subjectColumns = [
-    ["Subject", subjectLink, "long"],
+    ["Subject", subjectLink, "long.subject"],
     ["Domain", (event) => event.domain && badge(event.domain), "brief"],
   ];
   const columns = [
@@ -40,8 +40,8 @@ function noEvents(search) {
 }
 
 /** The changes that match a filter, newest first. A replica with no database has none, and no search box. */
-export function eventList({ status, signal }, filter, size) {
-  if (status.database.kind === "none") {
+export function eventList({ hasDatabase, signal }, filter, size) {
+  if (!hasDatabase) {
     return { element: empty("There is no audit trail", "It is kept in the database, and this replica has none.") };
   }
   return pagedList({
@@ -59,7 +59,7 @@ export function eventList({ status, signal }, filter, size) {
 export function audit(page) {
   const list = eventList(page, {}, 25);
   return [
-    pageHead("Audit trail", "Changes to accounts, keys, tiers, ranges and usage, in every domain."),
+    pageHead("Audit trail", "Who changed what, and from where, in every domain."),
     h(".row.filters", list.searchBox?.("Search by subject, key ID, actor or action")),
     h("section.card", list.element),
   ];

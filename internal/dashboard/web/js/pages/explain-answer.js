@@ -5,8 +5,18 @@ import { h } from "../dom.js";
 import { capitalize, words } from "../format.js";
 import { gauge } from "../gauge.js";
 import { badge, button, notice, shortPosition, technicalDetail } from "../widgets.js";
+import { resetCaveats } from "./limits-card.js";
+import { overriddenNote } from "./overrides.js";
 
-const refusals = new Set(["denied", "unknown_key", "unknown_tier", "suspended", "unavailable", "too_large"]);
+const refusals = new Set([
+  "denied",
+  "unknown_key",
+  "unknown_tier",
+  "suspended",
+  "forbidden_scope",
+  "unavailable",
+  "too_large",
+]);
 
 const withoutRedis = {
   local: "Meanwhile each replica limits from its own memory, to its share of what was left.",
@@ -59,7 +69,7 @@ function unknownUsage(problem, store) {
   return notice("warn", "What it has left is not known", h("p", cause), technicalDetail(problem.technical));
 }
 
-function askToReset({ resource }, { entries, found }) {
+function askToReset({ resource }, { entries, found, levels }) {
   const descriptor = entries.map(({ key, value }) => `${key}=${value}`).join(", ");
   // With an account, a value is a key, which has no place in a title.
   const whose = found.account ?? descriptor;
@@ -69,6 +79,7 @@ function askToReset({ resource }, { entries, found }) {
     danger: true,
     body: [
       h("p.muted", `These limits are full again: ${found.limits.map((limit) => limit.name).join(", ")}.`),
+      resetCaveats(levels).map((text) => h("p.muted", text)),
       found.shared && notice("warn", "This usage is shared", h("p", found.shared)),
     ],
     async submit() {
@@ -84,13 +95,20 @@ const limitLine = (limit) => h("p", badge(limit.name, "accent"), ` ${limit.descr
 export function drawAnswer(page, answer) {
   const { found, levels } = answer;
   const accountHref = link("account", { domain: page.domain.name, id: found.account });
+  const keyHref = link("key", { domain: page.domain.name, id: found.key_id });
   const canReset = page.mayResetUsage && levels?.some((level) => level.used > 0);
   return [
     h("", { role: "status" }, verdict(answer)),
     caveats(answer),
     found.steps.length > 0 && h("ol.steps", found.steps.map(stepItem)),
-    h(".row", found.account && h("a", { href: accountHref }, found.account), found.tier && badge(found.tier, "accent")),
+    h(
+      ".row",
+      found.account && h("a", { href: accountHref }, found.account),
+      found.key_id && h("a", { href: keyHref }, `key ${found.key_id}`),
+      found.tier && badge(found.tier, "accent"),
+    ),
     levels ? levels.map((level) => gauge(level)) : found.limits.map(limitLine),
+    found.limits.map(overriddenNote),
     found.shared && h("p.muted.small", found.shared),
     canReset &&
       h(

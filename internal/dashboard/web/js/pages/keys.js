@@ -1,36 +1,55 @@
 // The card with an account's API keys.
+import { link } from "../api.js";
 import { ask, confirmDanger, showSecret, toast } from "../dialog.js";
 import { h, refresh } from "../dom.js";
 import { expiry, expiryField, expiryNote } from "../expiry.js";
-import { moment } from "../format.js";
+import { distance } from "../format.js";
+import { limitText } from "../limits.js";
 import { pagedList } from "../list.js";
 import { badge, button, card, empty, table } from "../widgets.js";
+import { keyTermsEditor } from "./key-terms.js";
 
 const statusTones = { active: "good", revoked: "bad" };
 
-function statusBadges({ status, former_account }) {
-  return h(".row", badge(status, statusTones[status]), former_account && badge("former account"));
+/** For a key or a staff token. */
+export function statusBadges({ status, former_account }) {
+  return h("span.row", badge(status, statusTones[status]), former_account && badge("former account"));
+}
+
+export function lastUse({ hasDatabase }, { last_used_at }) {
+  if (!hasDatabase) return "Not recorded without a database";
+  return last_used_at ? h("span", { title: last_used_at }, `Used ${distance(last_used_at)}`) : "No use recorded";
 }
 
 function revoke({ resource }, key) {
   const effect = `Requests of ${key.account} with this key are refused at once. This cannot be undone.`;
-  confirmDanger(`Revoke key ${key.id}?`, effect, "Revoke key", async () => {
+  confirmDanger(`Revoke key ${key.name ?? key.id}?`, effect, "Revoke key", async () => {
     await resource.at("keys", key.id).delete();
     toast(`Revoked key ${key.id}`);
   });
 }
 
+export function revokeButton(page, key) {
+  const canRevoke = page.mayWrite && key.status !== "revoked";
+  return canRevoke && button("Revoke", () => revoke(page, key), "slim.danger", `Revoke key ${key.id}`);
+}
+
+const termsCell = (key) => [
+  key.source === "rules" && badge("rule file"),
+  key.name && h("p", key.name),
+  key.scopes && h("p.muted.small", `Only in ${key.scopes.join(", ")}`),
+  key.limits?.map((limit) => h("p.muted.small", limitText(limit))),
+];
+
 function keyTable(page, keys) {
-  function revokeButton(key) {
-    const canRevoke = page.mayWrite && key.status !== "revoked";
-    return canRevoke && button("Revoke", () => revoke(page, key), "slim.danger", `Revoke key ${key.id}`);
-  }
+  const keyLink = ({ id }) => h("a", { href: link("key", { domain: page.domain.name, id }) }, h("code", id));
   const columns = [
-    ["Key ID", (key) => h("code", key.id), "brief"],
+    ["Key ID", keyLink, "brief"],
     ["Status", statusBadges],
-    ["Issued", (key) => (key.created_at ? moment(key.created_at) : "In the rule file"), "muted.wide-only"],
+    ["Name and terms", termsCell, "long"],
+    ["Last use", (key) => lastUse(page, key), "muted.long"],
     ["Expiry", expiryNote, "muted.long"],
-    ["", revokeButton, "end"],
+    ["", (key) => revokeButton(page, key), "end"],
   ];
   return table(columns, keys, "stacked");
 }
@@ -49,11 +68,12 @@ export function keysCard(page, accountID) {
   });
 
   function issue() {
+    const terms = keyTermsEditor(page.domain, {}, expiryField());
     ask({
       title: `Issue a key to ${accountID}`,
       action: "Issue key",
-      body: [h("p.muted", "All of an account's keys share its limits."), expiryField()],
-      submit: (values) => keys.post({ expires_at: expiry(values) }),
+      body: terms.fields,
+      submit: (values) => keys.post({ ...terms.read(), expires_at: expiry(values) }),
       onDone({ key, id }) {
         showSecret({ noun: "key", secret: key, details: ["From now on it is listed by its ID, ", h("code", id), "."] });
         list.restart();

@@ -6,6 +6,7 @@ import { pagedList } from "../list.js";
 import { poll } from "../live.js";
 import { badge, card, empty, notice, pageHead, shortPosition } from "../widgets.js";
 import { explainCard } from "./explain.js";
+import { loadNamedLimits, overriddenNote, overrideButton, overridesCard } from "./overrides.js";
 
 const matchWords = { any: "each value", value: "one value", wildcard: "a wildcard" };
 
@@ -22,14 +23,20 @@ function tierSource({ tier_from, scope, default_tier }) {
   ];
 }
 
-function ruleItem(rule) {
+function limitLines(limit, action) {
+  const words = h("p", badge(limit.name, "accent"), ` ${limit.description}`);
+  return [h(".spread.limit-line", words, action), overriddenNote(limit)];
+}
+
+/** actionFor returns the button of one of the rule's limits, if it has one. */
+function ruleItem(rule, actionFor) {
   const actionBadge = rule.action && badge(rule.action, rule.action === "deny" ? "bad" : "good");
   const title = h(".row", h("code.key", rule.key), matches(rule), actionBadge, rule.shadow && badge("shadow", "warn"));
   const body = h(
     "",
     h(".spread", title, shortPosition(rule.position)),
     rule.tier_from && h("p", tierSource(rule)),
-    rule.limits.map((limit) => h("p", badge(limit.name, "accent"), ` ${limit.description}`)),
+    rule.limits.map((limit) => limitLines(limit, actionFor(limit))),
     rule.action && h("p.muted.small", "Known in metrics as ", h("code", rule.label)),
   );
   const item = h(rule.depth > 0 ? "li.nested" : "li", { "aria-level": rule.depth + 1 }, body);
@@ -58,6 +65,7 @@ export function rules(page) {
   const lead = h("span");
   const trouble = h(".stack");
   const keyChoices = h("datalist", { id: "rule-keys" });
+  let namedLimits = new Map();
 
   function showStatus(status) {
     refresh(lead, version(status.rules));
@@ -68,10 +76,20 @@ export function rules(page) {
     const keys = new Set(items.map((rule) => rule.key));
     const options = [...keys].map((value) => h("option", { value }));
     refresh(keyChoices, options);
-    return h("ul.tree", items.map(ruleItem));
+    const actionFor = (limit) => overrideButton(page, namedLimits.get(limit.name));
+    return h(
+      "ul.tree",
+      items.map((rule) => ruleItem(rule, actionFor)),
+    );
   }
 
-  const load = resource.at("rules").get;
+  async function load(paging) {
+    const naming = page.mayAdminister ? loadNamedLimits(resource) : namedLimits;
+    const [found, named] = await Promise.all([resource.at("rules").get(paging), naming]);
+    namedLimits = named;
+    return found;
+  }
+
   const list = pagedList({ name: "rules", signal, size: 100, search: parameters.search, load, draw, none: noRules });
   showStatus(page.status);
   // The list tells of a replica that does not answer.
@@ -86,5 +104,6 @@ export function rules(page) {
     "A rule's value may be a secret, so it is left in the file, at the line shown.",
   );
   const tree = card("Descriptors", list.searchBox("Search rules"), list.element, secrecy);
-  return [pageHead("Rules", lead), trouble, h(".columns.rules-page", explainCard(page, keyChoices), tree)];
+  const columns = h(".columns.rules-page", explainCard(page, keyChoices), h(".stack", overridesCard(page), tree));
+  return [pageHead("Rules", lead), trouble, columns];
 }

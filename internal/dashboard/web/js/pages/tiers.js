@@ -11,7 +11,7 @@ import { badge, button, card, empty, pageHead } from "../widgets.js";
 const reach = (tier) => `It applies at once on every replica, to ${plural(tier.accounts, "account")}.`;
 
 function edit({ resource }, tier) {
-  const editors = tier.limits.map(limitEditor);
+  const editors = tier.limits.map((limit, index) => limitEditor(limit, index, { mayBeQuota: true }));
   const duration = "What differs from the rule file holds until you revert it, and the rest follows the file.";
   ask({
     title: `Edit tier ${tier.name}`,

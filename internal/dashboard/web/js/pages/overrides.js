@@ -1,0 +1,121 @@
+// Live overrides of the named limits outside tiers: making one, listing them, and ending one.
+import { ask, confirmDanger, toast } from "../dialog.js";
+import { h } from "../dom.js";
+import { expiry, expiryField, expiryNote } from "../expiry.js";
+import { distance, plural, unitSeconds } from "../format.js";
+import { limitEditor } from "../limit-editor.js";
+import { limitParts } from "../limits.js";
+import { pagedList } from "../list.js";
+import { Problem } from "../problem.js";
+import { badge, button, card, field, table } from "../widgets.js";
+
+/** An override always ends. */
+const lifetimes = [
+  [unitSeconds.hour, "In an hour"],
+  [15 * unitSeconds.minute, "In 15 minutes"],
+  [6 * unitSeconds.hour, "In 6 hours"],
+  [unitSeconds.day, "In a day"],
+  [unitSeconds.week, "In a week"],
+];
+
+const figuresText = (limit) => limitParts(limit).join(" ");
+
+/** Every named limit of a domain, by name. */
+export async function loadNamedLimits(resource) {
+  const named = new Map();
+  let after;
+  do {
+    const page = await resource.at("limits").get({ after, limit: 1000 });
+    for (const item of page.items) named.set(item.name, item);
+    after = page.next;
+  } while (after);
+  return named;
+}
+
+function askToOverride({ resource }, { name, rules, override, etag }) {
+  const [{ limit, file }] = rules;
+  const editor = limitEditor(limit, 0);
+
+  /** Only these are sent, so that rules which share the name keep their other figures. */
+  function changedKeys() {
+    const differs = ([key, value]) => value !== undefined && JSON.stringify(value) !== JSON.stringify(file[key]);
+    const changed = Object.entries(editor.read()).filter(differs);
+    if (changed.length === 0) throw new Problem({ detail: "that is what the rules say already. Change a figure" });
+    return Object.fromEntries(changed);
+  }
+
+  async function submit(values) {
+    const given = { limit: changedKeys(), expires_at: expiry(values), note: values.note };
+    await resource.at("limits", name, "override").put(given, etag);
+    toast(`Overrode ${name}`);
+  }
+
+  const reach = `It applies at once on every replica, to ${plural(rules.length, "rule")} with this limit.`;
+  const replaces = override && ` It replaces the override that ends ${distance(override.expires_at)}.`;
+  const note = { name: "note", value: override?.note, maxlength: 256, autocomplete: "off", placeholder: "Optional" };
+  const body = [
+    h("p.muted", `The rules say ${figuresText(file)}.`),
+    editor.element,
+    expiryField(lifetimes),
+    field("Note", h("input", note)),
+    h("p.muted.small", reach, replaces),
+  ];
+  ask({ title: `Override ${name}`, action: "Override", body, submit });
+}
+
+/** named is undefined for a limit that has no name. */
+export function overrideButton(page, named) {
+  const canOverride = page.mayAdminister && named && !named.missing && !named.rules[0].limit.unlimited;
+  return canOverride && button("Override", () => askToOverride(page, named), "slim", `Override ${named.name}`);
+}
+
+/** Says of a limit in the tree, or in an explanation, that it is overridden, if it is. */
+export function overriddenNote({ overridden_until, file }) {
+  if (!overridden_until) return null;
+  return h(
+    "p.muted.small",
+    badge("overridden", "warn"),
+    ` It ends ${distance(overridden_until)}. The rules say ${file}.`,
+  );
+}
+
+function askToEnd({ resource }, { name, etag }) {
+  const effect = "What the rules say applies again at once, on every replica.";
+  confirmDanger(`End the override of ${name}?`, effect, "End override", async () => {
+    await resource.at("limits", name, "override").delete(etag);
+    toast(`Ended the override of ${name}`);
+  });
+}
+
+function overrideTable(page, items) {
+  const inForce = ({ rules, override, missing }) => [
+    missing ? badge("no effect: not in the rules", "bad") : h("p", figuresText(rules[0].limit)),
+    override.note && h("p.muted.small", override.note),
+  ];
+  const endButton = (item) =>
+    button("End", () => askToEnd(page, item), "slim.danger", `End the override of ${item.name}`);
+  const columns = [
+    ["Limit", (item) => badge(item.name, "accent")],
+    ["In force", inForce, "long"],
+    ["Expiry", (item) => expiryNote(item.override), "muted"],
+    ["", (item) => page.mayAdminister && endButton(item), "end"],
+  ];
+  return table(columns, items, "stacked");
+}
+
+export function overridesCard(page) {
+  const say = (...text) => h("p.body.muted", text);
+  if (!page.hasDatabase) {
+    const advice = ["To override a limit from here, start Tollgate with ", h("code", "--database-url"), "."];
+    return card("Overrides", null, say("This replica has no database. ", advice));
+  }
+  const list = pagedList({
+    name: "overrides",
+    signal: page.signal,
+    size: 10,
+    load: (paging) => page.resource.at("limits").get({ overridden: true, ...paging }),
+    draw: (items) => overrideTable(page, items),
+    none: () => say("None is in force. An admin can override any named limit below for a time."),
+  });
+  return card("Overrides", null, list.element);
+}
