@@ -55,7 +55,7 @@ type ImportedKey struct {
 	Disabled, Revoked bool
 }
 
-// NoTerm, as the Limits or the Scopes of an [ImportedKey], takes the key's away.
+// NoTerm takes a key's limits or scopes away, as the Limits or the Scopes of an [ImportedKey].
 const NoTerm = "[]"
 
 // keyUses returns the last uses that the file tells of.

@@ -50,7 +50,7 @@ func startStore(
 	if err := origins.Without("redis-url", "redis-"); err != nil {
 		return nil, err
 	}
-	log.Info("usage is kept in memory; set --redis-url to share it between replicas and keep it over restarts")
+	log.Info("usage is kept in memory; set --redis-url to share it between replicas, and to keep more than quotas over restarts")
 	memory := ratelimit.NewMemory(ratelimit.MemoryOptions{MaxKeys: given.MaxKeys, Clock: now})
 	counts.WatchDrops(memory.Drops)
 	status := func() fleet.StoreStatus {

@@ -6,7 +6,7 @@ import (
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
-// ViewEntry, as a descriptor by itself, makes a request one for the customer's own usage.
+// ViewEntry is the only entry of the descriptor that asks for the customer's own usage.
 // Tollgate answers that in the backend's place, whatever the rules say of this entry.
 var ViewEntry = Entry{Key: "tollgate_view", Value: "usage"}
 

@@ -67,18 +67,18 @@ func TestTheShapesOfEnvoyGatewaysPolicies(t *testing.T) {
 	deep := deepestRule()
 	distinct := []matcher{route("addresses"), {"masked_remote_address", "::/0"}, {key: "remote_address"}}
 	named := []matcher{route("named"), fixed("rule-0-match--1")}
-	var wideRules string
+	var wideRules strings.Builder
 	var wideRequest []string
 	for i := range mostRules {
 		rule := []matcher{{key: fmt.Sprintf("rule-%d-match-0", i)}}
-		wideRules += chain(rule, onceAYear)
+		wideRules.WriteString(chain(rule, onceAYear))
 		wideRequest = append(wideRequest, descriptor(slices.Insert(rule, 0, route("wide")), "ann"))
 	}
 
 	g := newGateway(t, "")
 	plane := startControlPlane(t, g.xdsAddr, g.ca)
 	plane.offer("1", fmt.Sprintf("name: %q domain: %[1]q ", listener)+chain(deep, onceAYear)+chain(distinct, onceAYear)+
-		chain([]matcher{route("wide")}, wideRules)+chain(named, `rate_limit {name: "closed" unit: YEAR}`))
+		chain([]matcher{route("wide")}, wideRules.String())+chain(named, `rate_limit {name: "closed" unit: YEAR}`))
 	g.Start()
 	plane.awaitAnswer("1", false)
 	caller := g.dial()

@@ -38,7 +38,7 @@ func TestWhatTheOtherServiceStartsWith(t *testing.T) {
 			}
 		}
 	})
-	t.Run("it says what it changed", func(t *testing.T) {
+	t.Run("it says what it changed", func(*testing.T) {
 		g.WaitForLog("its keys start with (edge)")
 		g.WaitForLog("PROMETHEUS_ADDR: listen tcp")
 	})
