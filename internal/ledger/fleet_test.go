@@ -108,15 +108,20 @@ type replica struct {
 }
 
 func newFleet(t *testing.T, url string, start time.Time) *fleet {
-	rules, err := ruleyaml.Load(ruleyaml.Source{Name: "rules.yaml", Text: []byte(rulesText)})
-	rig.Must(t, err)
-	f := &fleet{T: t, url: url, clock: clock.NewManual(start), rules: rules, store: &sharedStore{}}
+	f := &fleet{T: t, url: url, clock: clock.NewManual(start), store: &sharedStore{}}
+	f.loadRules(rulesText)
 	f.emptyStore()
 	for range 3 {
 		f.replicas = append(f.replicas, f.newReplica(func(*ledger.Options) {}))
 	}
 	f.settle()
 	return f
+}
+
+func (f *fleet) loadRules(text string) {
+	rules, err := ruleyaml.Load(ruleyaml.Source{Name: "rules.yaml", Text: []byte(text)})
+	rig.Must(f, err)
+	f.rules = rules
 }
 
 func (f *fleet) emptyStore() {

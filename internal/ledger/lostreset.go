@@ -32,13 +32,24 @@ func (r *reading) isExcess() bool {
 func (l *Ledger) noteExcesses(readings []reading) {
 	excesses := l.restorer.excesses
 	for _, r := range readings {
-		if !r.isExcess() || len(excesses) >= maxExcesses {
+		if !r.isExcess() || len(excesses) >= maxExcesses || l.holdsReserves(&r) {
 			continue
 		}
 		if _, isNoted := excesses[r.count.Key]; !isNoted {
 			excesses[r.count.Key] = excess{r, l.now()}
 		}
 	}
+}
+
+// holdsReserves reports whether a count's scope has reserves. The store has those for as long as their
+// requests are open and the ledger never does, so an excess there shows nothing.
+func (l *Ledger) holdsReserves(r *reading) bool {
+	rules := l.options.Rules().Domain(r.account.domain)
+	if rules == nil {
+		return false
+	}
+	match := rules.MatchAccountScope(r.account.name, r.count.scope, l.options.Live)
+	return match.Charging().Reserve > 0
 }
 
 // repeatLostResets judges the excesses whose costs would be booked by now, and sets

@@ -69,6 +69,19 @@ func TestAResetStaysMadeWhenTheStoreIsRolledBackPastIt(t *testing.T) {
 	})
 }
 
+func TestAnOpenReserveIsNoLostReset(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, sqlite(t), date("2028-01-10"))
+	f.loadRules(rig.Edit(t, rulesText, "default: {refund_on: [5xx]}", "default: {cost: reported, reserve: 20}"))
+	f.addAccount("acme", "free", 1)
+	f.setUsage("acme", 0)
+	f.spend("acme", 0)
+	f.restore()
+	f.clock.Advance(time.Minute)
+	f.restore()
+	f.expectRemaining("acme", 30)
+}
+
 func TestCostsOnTheirWayAreNoLostReset(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, sqlite(t), date("2028-01-10"))
