@@ -46,9 +46,9 @@ func (r *importRun) importUsage(row *ImportedAccount, contract Contract, bad *Ba
 		switch {
 		case len(names) == 0: // one file may have accounts with a quota and without
 		case usage.Limit == "" && len(names) > 1:
-			bad.Add(usage.Line, refuse(Invalid, "used_limit", "the tier has several quotas, so name one"+suggest.Hint("", names)))
+			bad.Add(usage.Line, refuse(Invalid, "quota_name", "the tier has several quotas, so name one"+suggest.Hint("", names)))
 		case usage.Limit != "" && !slices.Contains(names, usage.Limit):
-			bad.Add(usage.Line, refuse(Invalid, "used_limit", "the tier has no quota of that name"+suggest.Hint(usage.Limit, names)))
+			bad.Add(usage.Line, refuse(Invalid, "quota_name", "the tier has no quota of that name"+suggest.Hint(usage.Limit, names)))
 		case exists && !r.options.Update:
 			r.result.UsageSkipped++
 		default:

@@ -88,7 +88,7 @@ func TestBadTermsOfAKeyAreRefused(t *testing.T) {
 	for change, want := range map[string]string{
 		`{"scopes": []}`:                                            "scopes: it is empty",
 		`{"scopes": [""]}`:                                          "scopes: one of them is no scope",
-		`{"scopes": ["defalt"]}`:                                   `scopes: one of them is no scope in which a rule looks up API keys; did you mean "default"?`,
+		`{"scopes": ["defalt"]}`:                                    `scopes: one of them is no scope in which a rule looks up API keys; did you mean "default"?`,
 		`{"limits": {"unlimited": true}}`:                           "limits: a key's limit cannot be unlimited",
 		`{"limits": {"replaces": ["daily"], ` + window + `}}`:       "limits: a key's limit cannot replace",
 		`{"limits": {"scope": "tokens", ` + window + `}}`:           "limits: a limit is in a scope where no rule",

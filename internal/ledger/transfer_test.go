@@ -51,7 +51,7 @@ func (f *fleet) importCSV(text string, update bool) (accounts.ImportResult, erro
 
 func TestAnImportBringsTheUsageSoFar(t *testing.T) {
 	onEachEngine(t, func(f *fleet) {
-		file := "account,tier,key,Used,used_limit\r\nacme,free," + keyOf("acme") + ",45,calls\r\nglobex,open,,\"1,200\",\r\n"
+		file := "account,tier,key,Quota Used,quota_name\r\nacme,free," + keyOf("acme") + ",45,calls\r\nglobex,open,,\"1,200\",\r\n"
 		result, err := f.importCSV(file, false)
 		rig.Must(f, err)
 		f.expectRemaining("acme", 5)
@@ -80,13 +80,13 @@ func TestAnImportRefusesUsageThatItCannotPlace(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, sqlite(t), date("2028-01-10"))
 	for rows, field := range map[string]string{
-		"a,free,5,":                      "used_limit",
-		"a,free,5,cals":                  "used_limit",
-		"a,free,-5,calls":                "used",
-		"a,free,1.500,calls":             "used",
-		"a,free,5,calls\na,free,6,calls": "used",
+		"a,free,5,":                      "quota_name",
+		"a,free,5,cals":                  "quota_name",
+		"a,free,-5,calls":                "quota_used",
+		"a,free,1.500,calls":             "quota_used",
+		"a,free,5,calls\na,free,6,calls": "quota_used",
 	} {
-		_, err := f.importCSV("account,tier,used,used_limit\n"+rows, false)
+		_, err := f.importCSV("account,tier,quota_used,quota_name\n"+rows, false)
 		if refusal, ok := errors.AsType[*accounts.Error](err); !ok || len(refusal.Rows) != 1 || refusal.Rows[0].Field != field {
 			t.Errorf("%q got %+v", rows, refusal)
 		}

@@ -39,6 +39,11 @@ func TestReplicasThatStartTogetherShareEveryChange(t *testing.T) {
 	}
 }
 
+// usageLines matches the lines of a backup that requests change.
+var usageLines = regexp.MustCompile(`(?m)^\{("ledger"|"records"|"domain":"\w+","key_uses").*\n`)
+
+func withoutUsage(backup string) string { return usageLines.ReplaceAllString(backup, "") }
+
 func TestALaterReplicaWithAnotherDatabaseStops(t *testing.T) {
 	t.Parallel()
 	redis, stagingURL := rig.StartRedis(t), rig.SQLiteURL(t)
@@ -46,10 +51,7 @@ func TestALaterReplicaWithAnotherDatabaseStops(t *testing.T) {
 	productionKey := newKey(t, production, "acme", "pro")
 	staging := rig.StartTollgate(t, rules(t), "--redis-url", redis.URL(), "--database-url", stagingURL, "--redis-key-prefix", "staging:")
 	stagingKey := newKey(t, staging, "acme", "free")
-	// The end of a backup has the ledger, which the test's own requests add to.
-	export := func() string {
-		return regexp.MustCompile(`(?s)\n\{"(ledger|records)".*`).ReplaceAllString(production.Admin("GET", "/export", "").Body, "")
-	}
+	export := func() string { return withoutUsage(production.Admin("GET", "/export", "").Body) }
 	before := export()
 
 	for name, args := range map[string][]string{

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
@@ -77,6 +78,6 @@ func TestEnvoyTellsAGRPCClientOfARedisOutage(t *testing.T) {
 func TestEnvoyTellsAGRPCClientOfTooManyDescriptors(t *testing.T) {
 	t.Parallel()
 	g := rig.StartTollgate(t, "--rules", rig.Write(t, "rules.yaml", grpcRules))
-	bootstrap := rig.BootstrapWith(t, "rate_limits:\n"+strings.Repeat("  - actions: [{remote_address: {}}]\n", 300))
+	bootstrap := rig.BootstrapWith(t, "rate_limits:\n"+strings.Repeat("  - actions: [{remote_address: {}}]\n", descriptors.MaxDescriptors+1))
 	expectCode(t, rig.Dial(t, startGRPCGateway(t, bootstrap, g).Addr), codes.ResourceExhausted, "too_large")
 }

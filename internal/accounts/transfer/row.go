@@ -119,16 +119,16 @@ func (r *rowReader) readFields(row *csvRow) (err error) {
 var groupedNumber = regexp.MustCompile(`^(\d+|\d{1,3}([,_ ]\d{3})+)(\.0{1,2})?$`)
 
 func (r *rowReader) readUsage(row *csvRow) error {
-	cell := r.cell("used")
+	cell := r.cell("quota_used")
 	if cell == "" {
 		return nil
 	}
 	digits, _, _ := strings.Cut(strings.NewReplacer(",", "", "_", "", " ", "").Replace(cell), ".")
 	used, err := strconv.ParseUint(digits, 10, 64)
 	if !groupedNumber.MatchString(cell) || err != nil || used > ratelimit.MaxWindowSize {
-		return cmp.Or(r.checkIntact("used"), invalid("used", "it must be a whole number from 0 to 10^15"))
+		return cmp.Or(r.checkIntact("quota_used"), invalid("quota_used", "it must be a whole number from 0 to 10^15"))
 	}
-	row.usage = &accounts.ImportedUsage{Line: r.line, Limit: accounts.CleanName(r.cell("used_limit")), Used: used}
+	row.usage = &accounts.ImportedUsage{Line: r.line, Limit: accounts.CleanName(r.cell("quota_name")), Used: used}
 	return nil
 }
 

@@ -89,7 +89,7 @@ func addUsage(account *accounts.ImportedAccount, usage *accounts.ImportedUsage) 
 	case at < 0:
 		account.Usage = append(account.Usage, *usage)
 	case account.Usage[at].Used != usage.Used:
-		return invalid("used", fmt.Sprintf("it differs from line %d; give the whole account's usage, not each key's", account.Usage[at].Line))
+		return invalid("quota_used", fmt.Sprintf("it differs from line %d; give the whole account's usage, not each key's", account.Usage[at].Line))
 	}
 	return nil
 }
