@@ -112,7 +112,7 @@ func TestAPeriodWaitsForAReplicaThatHasJustStarted(t *testing.T) {
 	f.clock.Set(date("2028-02-01").Add(time.Second))
 	f.replicas = older
 	f.settle()
-	f.replicas = append(older, started)
+	f.replicas = append(f.replicas, started)
 	f.settle()
 	f.expectRows(allPeriods, "acme default 01-01..02-01 1/0 7=7+0+0 closed")
 }
