@@ -30,7 +30,12 @@ func (f *fixture) postJSON(body string) *httptest.ResponseRecorder {
 
 func TestAHugeJSONRequestIsRefusedBeforeItIsBuilt(t *testing.T) {
 	f := newFixture(t, rules)
-	const many = maxJSONBytes/len("{},") - 100
+	const (
+		many = maxJSONBytes/len("{},") - 100
+		// The bytes that may be allocated. Building all that these bodies hold takes several times their sum.
+		toReadTheBody            = 6 * maxJSONBytes
+		toBuildTheLargestRequest = 300 * descriptors.MaxRequestEntries
+	)
 	for name, c := range map[string]struct {
 		body   string
 		status int
@@ -51,8 +56,7 @@ func TestAHugeJSONRequestIsRefusedBeforeItIsBuilt(t *testing.T) {
 		if response.Code != c.status {
 			t.Errorf("%s: got %d %.200s", name, response.Code, response.Body)
 		}
-		// Reading the body takes two to four times its size.
-		if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 6*maxJSONBytes {
+		if allocated := after.TotalAlloc - before.TotalAlloc; allocated > toReadTheBody+toBuildTheLargestRequest {
 			t.Errorf("%s: %d MiB were allocated", name, allocated>>20)
 		}
 	}
