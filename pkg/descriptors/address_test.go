@@ -93,3 +93,19 @@ func TestADenyOfTheIPv6AddressBeatsAnAllowOfTheClientInside(t *testing.T) {
 	live := &liveTable{actions: map[string]descriptors.Action{"203.0.113.5": descriptors.Allow, "2002:cb00:7105::1": descriptors.Deny}}
 	wantReached(t, load(t, domain("key: remote_address, <1>")), live, map[string]string{descriptor: "denied"})
 }
+
+// envoyproxy/ratelimit compares addresses as text, so its files may have one address twice.
+func TestTwoSpellingsOfAnAddressKeepTheirOwnRules(t *testing.T) {
+	const mapped, plain = "key: remote_address, value: '::ffff:192.0.2.1', <1>", "key: remote_address, value: 192.0.2.1, <2>"
+	for _, file := range []string{domain(mapped, plain), domain(plain, mapped)} {
+		rules := load(t, file)
+		wantReached(t, rules, nil, map[string]string{
+			"remote_address=::ffff:192.0.2.1": "1",
+			"remote_address=192.0.2.1":        "2",
+			"remote_address=192.0.2.1:4000":   "2",
+		})
+		if usageOf(t, rules, "remote_address=::ffff:192.0.2.1") != usageOf(t, rules, "remote_address=192.0.2.1") {
+			t.Error("another spelling has a usage of its own")
+		}
+	}
+}

@@ -77,7 +77,7 @@ func (b *limitBuilder) limits(specs []spec.Limit, at spec.Position, list listKin
 func (b *limitBuilder) limit(s *spec.Limit, list listKind) *Limit {
 	before := len(b.Problems)
 	l := &Limit{
-		Name:      b.name(s.Name, s.Origin.Key("name")),
+		Name:      b.limitName(s.Name, s.Origin.Key("name"), list),
 		Scope:     fold(b.name(s.Scope, s.Origin.Key("scope"))),
 		Unlimited: s.Unlimited,
 	}
@@ -88,7 +88,7 @@ func (b *limitBuilder) limit(s *spec.Limit, list listKind) *Limit {
 		b.Failf(s.Origin.Key("scope").At, `scope cannot stand here; it belongs in a rule, beside "key"`)
 	}
 	b.setNumbers(s, l)
-	b.setReplaces(s, l)
+	b.setReplaces(s, l, list)
 	b.setQuotaKeys(s, l)
 
 	switch s.Kind() {
@@ -155,7 +155,7 @@ func (b *limitBuilder) delay(text string, key spec.Key) time.Duration {
 	return delay
 }
 
-func (b *limitBuilder) setReplaces(s *spec.Limit, l *Limit) {
+func (b *limitBuilder) setReplaces(s *spec.Limit, l *Limit, list listKind) {
 	if s.Replaces == nil {
 		return
 	}
@@ -167,7 +167,7 @@ func (b *limitBuilder) setReplaces(s *spec.Limit, l *Limit) {
 	l.Replaces = []string{} // an empty list differs from none; see [spec.Limit]
 	for i, text := range s.Replaces {
 		item := key.Item(i)
-		name := b.name(text, item)
+		name := b.limitName(text, item, list)
 		switch name {
 		case "":
 			b.Failf(item.At, "an item of replaces needs the name of a limit")

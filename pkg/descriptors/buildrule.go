@@ -233,8 +233,16 @@ func (b *domainBuilder) addTierRule(s *spec.Rule, rule *Rule) {
 // indexByValue lets the level find a rule by its key and value.
 func (b *domainBuilder) indexByValue(s *spec.Rule, rule *Rule, level *Level) {
 	other := level.add(rule)
-	if other != nil && rule.Key != "" && !s.Origin.Incomplete {
+	switch {
+	case other == nil || rule.Key == "" || s.Origin.Incomplete:
+	case other.Value == rule.Value:
 		b.Failf(rule.Position, "the rule at %s has the same key and value; merge the two", other.Position)
+	case other.Action != "" || rule.Action != "":
+		// Whether a client is allowed or denied must not depend on how its address is spelt.
+		b.Failf(rule.Position, "the rule at %s has the same address in another spelling; merge the two", other.Position)
+	default:
+		// envoyproxy/ratelimit takes these for two values, so its files may have both.
+		b.Warnf(rule.Position, "the rule at %s has the same address in another spelling, so both count one client", other.Position)
 	}
 }
 

@@ -1,6 +1,8 @@
 package descriptors
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strings"
 	"unicode"
@@ -41,11 +43,34 @@ func (c *checker) literal(text string, key spec.Key) string {
 
 // name checks a name, and returns it with no space around it and its accents composed.
 func (c *checker) name(text string, key spec.Key) string {
-	name := norm.NFC.String(strings.TrimSpace(text))
+	name := asName(text)
 	if !ValidName(name) {
 		c.Failf(key.ValueAt, "%s must be one line of at most %d bytes", key.Name, MaxNameBytes)
 	}
 	return name
+}
+
+// limitName is [checker.name] for the name of a limit in a list. envoyproxy/ratelimit takes
+// any name for a rule's limit, so there one that is not valid is shortened, with a warning.
+func (c *checker) limitName(text string, key spec.Key, list listKind) string {
+	name := asName(text)
+	if list != ofRule || ValidName(name) {
+		return c.name(text, key)
+	}
+	name = shortName(name)
+	c.Warnf(key.ValueAt, "%s is not one line of at most %d bytes, so it becomes %q", key.Name, MaxNameBytes, name)
+	return name
+}
+
+func asName(text string) string { return norm.NFC.String(strings.TrimSpace(text)) }
+
+// shortName returns the start of a name's first line, and a hash that keeps different names apart.
+func shortName(name string) string {
+	hash := sha256.Sum256([]byte(name))
+	if end := strings.IndexFunc(name, unicode.IsControl); end >= 0 {
+		name = name[:end]
+	}
+	return fmt.Sprintf("%.48s#%x", name, hash[:8]) // 48 characters take at most 192 bytes
 }
 
 // choice returns the index of the text among the choices, in any letter case, or -1.

@@ -15,6 +15,7 @@ type Level struct {
 	Rules []*Rule
 
 	// byEntry holds the rules by key and value. A rule for a key alone is under an empty value.
+	// A rule for an address is also under its canonical spelling, unless another rule has that.
 	byEntry map[Entry]*Rule
 	// ranges holds the rules with a cidr, by key and then by range.
 	ranges map[string]*bart.Table[*Rule]
@@ -56,7 +57,13 @@ func (s Step) hasOneUsage() bool {
 // find picks the entry's rule: exact value, longest range, first wildcard, key alone.
 // If the entry holds an API key, its "Bearer " has been cut off; sent is the value as it came.
 func (l *Level) find(e Entry, sent string) Step {
-	e.Value = canonical(e)
+	if value := canonical(e); value != e.Value {
+		// A rule that spells the address as the entry does comes first.
+		if rule := l.byEntry[e]; rule != nil {
+			return Step{Rule: rule}
+		}
+		e.Value = value
+	}
 	if e.Value != "" {
 		if rule := l.byEntry[e]; rule != nil {
 			return Step{Rule: rule}
@@ -117,16 +124,22 @@ func (l *Level) markRoute(r route, isGoal func(*Rule) bool) bool {
 	return true
 }
 
-// add indexes a rule that has no cidr. If a sibling has the same key and value, it returns that sibling instead.
-func (l *Level) add(rule *Rule) *Rule {
-	entry := Entry{rule.Key, canonical(Entry{rule.Key, rule.Value})}
-	if other := l.byEntry[entry]; other != nil {
+// add indexes a rule that has no cidr. If a sibling has the same key and value, it returns that
+// sibling instead. If one has the same address in another spelling, it indexes the rule and returns the sibling.
+func (l *Level) add(rule *Rule) (sibling *Rule) {
+	written := Entry{rule.Key, rule.Value}
+	if other := l.byEntry[written]; other != nil && other.Value == rule.Value {
 		return other
 	}
 	if l.byEntry == nil {
 		l.byEntry = map[Entry]*Rule{}
 	}
-	l.byEntry[entry] = rule
+	entry := Entry{rule.Key, canonical(written)}
+	sibling = l.byEntry[entry]
+	if sibling == nil {
+		l.byEntry[entry] = rule
+	}
+	l.byEntry[written] = rule
 	if rule.HasWildcard() {
 		w := wildcard{rule: rule, key: strings.Split(rule.Key, "*"), value: strings.Split(rule.Value, "*")}
 		if rule.Value == "" {
@@ -134,7 +147,7 @@ func (l *Level) add(rule *Rule) *Rule {
 		}
 		l.wildcards = append(l.wildcards, w)
 	}
-	return nil
+	return sibling
 }
 
 // addRange indexes one of a rule's ranges. If a sibling has the same key and range, it returns that sibling instead.

@@ -160,3 +160,18 @@ func FuzzLoad(f *testing.F) {
 		}
 	})
 }
+
+// envoyproxy/ratelimit takes any text as a limit's name.
+func TestLimitsWithOverlongNamesStayApartAndCanBeReplaced(t *testing.T) {
+	long := strings.Repeat("\U0001F600", descriptors.MaxNameBytes)
+	limited := func(key, more string) string {
+		return "key: " + key + ", rate_limit: {requests_per_unit: 1, unit: day, " + more + "}"
+	}
+	rules := load(t, domain(limited("a", "name: "+long+"a"), limited("b", "name: "+long+"b"), limited("c", "replaces: [{name: "+long+"a}]")))
+	if got := reached(rules, request("a=1", "b=1", "c=1")); got != "replaced 1 1" {
+		t.Errorf("reached %s", got)
+	}
+	if name := rules.Domain("d").Rules[0].Limits[0].Name; !descriptors.ValidName(name) {
+		t.Errorf("the name %q cannot go into a header", name)
+	}
+}

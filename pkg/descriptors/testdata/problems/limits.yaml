@@ -33,7 +33,7 @@ descriptors:
   - {key: C, rate_limit: {unlimited: maybe, unit: day, requests_per_unit: 1}} #! must be true or false
   - {key: D, rate_limit: {unlimited: true, name: me, replaces: [{name: me}]}} #! cannot replace itself
   - {key: E, rate_limit: {unlimited: true, replaces: [{name: ""}]}} #! needs the name of a limit
-  - {key: F, rate_limit: {unlimited: true, name: "two\nlines"}} #! must be one line
+  - {key: F, action: deny, name: "two\nlines"} #! must be one line
   - {key: G, rate_limit: [{unlimited: true, name: n}, {unlimited: true, name: n}]} #! another limit in this list is named "n"
   - {key: H, rate_limit: {capacity: 1, capacity: 2, refill_rate: 1}} #! keep one
   - {key: I, rate_limit: {capacity: 1, refill_rate: 1, scope: x}} #! scope cannot stand here

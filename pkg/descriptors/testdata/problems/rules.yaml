@@ -27,5 +27,7 @@ descriptors:
   - {key: s, metadata: {a: .inf}} #! must be finite
   - {key: t, value: , action: allow} #! would allow every value
   - {key: u, value: "", action: deny} #! would deny every value
+  - {key: remote_address, value: 192.0.2.1}
+  - {key: remote_address, value: "::ffff:192.0.2.1", action: deny} #! the same address in another spelling; merge the two
 ---
 descriptors: [] #! a rule file needs a domain

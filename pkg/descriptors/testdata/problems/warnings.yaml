@@ -19,3 +19,6 @@ descriptors:
   - {key: remote_address, value: 10.0.0.300, action: deny} #! warning: this is no address
   - {key: l, cidr: [], action: deny} #! warning: cidr is empty
   - {key: m, rate_limit: {unlimited: true, unit_multiplier: 3}} #! warning: unit_multiplier does nothing
+  - {key: n, rate_limit: {unlimited: true, name: "two\nlines"}} #! warning: name is not one line of at most 256 bytes, so it becomes "two#
+  - {key: remote_address, value: "2001:db8::1"}
+  - {key: remote_address, value: "2001:DB8:0::1"} #! has the same address in another spelling
