@@ -1,8 +1,10 @@
 package settings
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -20,14 +22,10 @@ func readFile(path string, flags *pflag.FlagSet, origins Origins) (map[string]an
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the settings file: %w", err)
 	}
-	var document yaml.Node
-	if err := yaml.Unmarshal(text, &document); err != nil {
-		return nil, syntaxError(path, err)
+	root, err := onlyDocument(path, text)
+	if root == nil {
+		return nil, err
 	}
-	if len(document.Content) == 0 {
-		return nil, nil
-	}
-	root := document.Content[0]
 	if root.Kind != yaml.MappingNode {
 		return nil, fmt.Errorf(`%s:%d: a settings file has lines such as "log-level: debug"`, path, root.Line)
 	}
@@ -40,7 +38,7 @@ func readFile(path string, flags *pflag.FlagSet, origins Origins) (map[string]an
 		at := fmt.Sprintf("%s:%d:%d", path, key.Line, key.Column)
 		switch {
 		case flags.Lookup(name) == nil || name == FileFlag:
-			faults = append(faults, fmt.Errorf("%s: unknown setting %q%s", at, key.Value, suggest.Hint(name, flagNames(flags))))
+			faults = append(faults, fmt.Errorf("%s: unknown setting %q%s", at, key.Value, suggest.Hint(name, FlagNames(flags))))
 		case origins[name] != "":
 			faults = append(faults, fmt.Errorf("%s: %s is set twice; the first is at %s", at, name, origins[name]))
 		case value.Kind != yaml.ScalarNode:
@@ -51,6 +49,27 @@ func readFile(path string, flags *pflag.FlagSet, origins Origins) (map[string]an
 		}
 	}
 	return values, errors.Join(faults...)
+}
+
+// onlyDocument returns the root of a file's one document that is not empty, or nil if
+// it has none. A second is an error, because its settings would be lost in silence.
+func onlyDocument(path string, text []byte) (root *yaml.Node, err error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		switch {
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, syntaxError(path, err)
+		case len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null":
+		case root != nil:
+			return nil, fmt.Errorf("%s:%d: a settings file is one YAML document; remove the --- above this line", path, document.Content[0].Line)
+		default:
+			root = document.Content[0]
+		}
+	}
 }
 
 // syntaxError describes a file that is not YAML. An unquoted value that starts

@@ -101,7 +101,8 @@ func applyDefaultVariable(flag *pflag.Flag) error {
 	return nil
 }
 
-func flagNames(flags *pflag.FlagSet) (all []string) {
+// FlagNames returns the names of all flags.
+func FlagNames(flags *pflag.FlagSet) (all []string) {
 	flags.VisitAll(func(flag *pflag.Flag) { all = append(all, flag.Name) })
 	return all
 }
@@ -117,7 +118,7 @@ func Misspelt(flags *pflag.FlagSet) (warnings []string) {
 			continue
 		}
 		name = strings.ToLower(strings.ReplaceAll(name, "_", "-"))
-		closest := suggest.Closest(name, flagNames(flags))
+		closest := suggest.Closest(name, FlagNames(flags))
 		isExact := variable == Variable(closest) || variable == DefaultVariable(closest)
 		if closest != "" && !isExact {
 			warnings = append(warnings, fmt.Sprintf("%s is no setting; did you mean %s?", variable, Variable(closest)))

@@ -65,7 +65,7 @@ func TestAMovedDefaultLosesToAllElse(t *testing.T) {
 }
 
 func TestAFileAsPeopleSaveIt(t *testing.T) {
-	got, err := resolve(t, "\uFEFFLog_Level: DEBUG\r\nmax-keys: \"1_000\"\r\nshadow-mode: Yes\r\ntoken: 007\r\ngrpc-addr:\r\n")
+	got, err := resolve(t, "\uFEFF---\r\nLog_Level: DEBUG\r\nmax-keys: \"1_000\"\r\nshadow-mode: Yes\r\ntoken: 007\r\ngrpc-addr:\r\n---\r\n")
 	if want := (values{addr: ":1", timeout: time.Second, level: "debug", keys: 1000, shadow: true, token: "007"}); err != nil || got != want {
 		t.Errorf("got %+v, %v", got, err)
 	}
@@ -81,6 +81,7 @@ func TestErrorsSayWhereAndWhy(t *testing.T) {
 		"token: a\ntoken: b":            "s.yaml:2:1: token is set twice",
 		"token: [a]":                    "s.yaml:1:1: token must be a single value",
 		"token: *secret":                "s.yaml:1: put a value that starts with * in quotes",
+		"token: a\n---\nmax-keys: 1":    "s.yaml:3: a settings file is one YAML document",
 		"- a":                           "s.yaml:1: a settings file has lines such as",
 		"max-keys: x\nshadow-mode: huh": "is not a whole number above 0\ns.yaml:2:1: shadow-mode",
 	} {
