@@ -37,7 +37,7 @@ func newInitCommand() *cobra.Command {
 			if len(written) == 0 {
 				_, _ = fmt.Fprintln(cmd.OutOrStdout(), "the files are there already")
 			}
-			printNextSteps(cmd.OutOrStdout(), folder, backend == "")
+			printNextSteps(cmd.OutOrStdout(), folder, backend)
 			return nil
 		},
 	}
@@ -45,13 +45,13 @@ func newInitCommand() *cobra.Command {
 	return cmd
 }
 
-func printNextSteps(out io.Writer, folder string, hasDemoBackend bool) {
+func printNextSteps(out io.Writer, folder, backend string) {
 	var commands []string
 	if folder != "." {
 		commands = append(commands, "cd "+shellWord(folder))
 	}
-	commands = append(commands, "tollgate &")
-	if hasDemoBackend {
+	commands = append(commands, starter.ServeCommand(backend)+" &")
+	if backend == "" {
 		// Without that flag, a second Envoy on one machine does not start.
 		commands = append(commands, "envoy -c "+starter.DemoBackendPath+" --disable-hot-restart --log-level warn &")
 	}
@@ -61,7 +61,7 @@ Start Tollgate and Envoy, which must be 1.36 or later:
 
   %s
 
-Then call the API. With no key, the 11th call in a row gets a 429:
+Give them a few seconds, and then call the API. With no key, the 11th call in a row gets a 429:
 
   curl -i http://127.0.0.1:10000/
 `, strings.Join(commands, "\n  "))

@@ -4,11 +4,8 @@ package starter
 
 import (
 	_ "embed"
-	"errors"
 	"fmt"
-	"net"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/tollgate-rls/tollgate/config"
@@ -36,11 +33,11 @@ type File struct{ Path, Text string }
 func Files(backend string) ([]File, error) {
 	backendAddress := demoBackendAddress
 	if backend != "" {
-		var err error
-		backendAddress, err = socketAddress(backend)
+		api, err := parseBackend(backend)
 		if err != nil {
 			return nil, err
 		}
+		backendAddress = fmt.Sprintf("{address: %q, port_value: %d}", api.host, api.port)
 	}
 	files := []File{{RulesPath, rules}, {SchemaPath, config.RulesSchema}, {EnvoyPath, gateway(backendAddress)}}
 	if backend == "" {
@@ -52,10 +49,7 @@ func Files(backend string) ([]File, error) {
 
 const demoBackendAddress = "{address: 127.0.0.1, port_value: 8000}"
 
-var (
-	secondReplica = regexp.MustCompile(`(?m)^ *- endpoint:\n *address:\n *socket_address: \{address: tollgate-2,.*\n`)
-	hostName      = regexp.MustCompile(`^\w[\w.-]*$`)
-)
+var secondReplica = regexp.MustCompile(`(?m)^ *- endpoint:\n *address:\n *socket_address: \{address: tollgate-2,.*\n`)
 
 // gateway returns the shipped config for one replica on this machine. Envoy's statistics stay on loopback.
 func gateway(backendAddress string) string {
@@ -64,16 +58,4 @@ func gateway(backendAddress string) string {
 		"{address: backend, port_value: 8000}", backendAddress,
 		"{address: 0.0.0.0, port_value: 9902}", "{address: 127.0.0.1, port_value: 9902}",
 	).Replace(secondReplica.ReplaceAllString(envoy.Gateway, ""))
-}
-
-// socketAddress returns a host and port as Envoy's config has them. A pasted http:// is dropped.
-func socketAddress(backend string) (string, error) {
-	hostAndPort := strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(backend), "http://"), "/")
-	host, portText, splitErr := net.SplitHostPort(hostAndPort)
-	port, portErr := strconv.ParseUint(portText, 10, 16)
-	isHost := hostName.MatchString(host) || net.ParseIP(host) != nil
-	if splitErr != nil || portErr != nil || port == 0 || !isHost {
-		return "", errors.New("--backend must be a host and port that speaks plain HTTP, such as 127.0.0.1:3000")
-	}
-	return fmt.Sprintf("{address: %q, port_value: %d}", host, port), nil
 }

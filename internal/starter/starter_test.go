@@ -74,3 +74,17 @@ func TestNothingIsOverwritten(t *testing.T) {
 		}
 	}
 }
+
+func TestTheAPIKeepsItsPort(t *testing.T) {
+	const moved = "tollgate --http-addr 127.0.0.1:8082"
+	for backend, want := range map[string]string{"": "tollgate", "app:8080": "tollgate", "http://localhost:8080/": moved, "0.0.0.0:8080": moved} {
+		if got := ServeCommand(backend); got != want {
+			t.Errorf("for the backend %q, the command is %s", backend, got)
+		}
+	}
+	for backend, isTaken := range map[string]bool{"127.0.0.1:8081": true, "localhost:8090": true, "[::1]:10000": true, "app:8081": false} {
+		if _, err := Files(backend); (err != nil) != isTaken {
+			t.Errorf("the backend %q gives %v", backend, err)
+		}
+	}
+}
