@@ -13,7 +13,7 @@ import (
 func ask[Params, Body, Reply any](r *remote, operation admin.Operation[Params, Body, Reply], params Params, body Body) (Reply, error) {
 	reply, err := operation.Call(r.cmd.Context(), r.client, params, body)
 	if problem, ok := errors.AsType[*admin.Problem](err); ok && problem.Status == http.StatusUnauthorized {
-		return reply, errors.New("the admin token was refused; set TOLLGATE_ADMIN_TOKEN to the one that this Tollgate has, or to an active staff token")
+		return reply, r.tokenRefused()
 	}
 	return reply, err
 }

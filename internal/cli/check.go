@@ -19,9 +19,15 @@ func newCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check [PATH...]",
 		Short: "Report every problem in rule files, read together as the service would",
+		Long: "Report every problem in rule files, read together as the service would.\n" +
+			"With no PATH it reads those that TOLLGATE_RULES or the file in TOLLGATE_CONFIG names, or else " + server.DefaultRules + ".",
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if len(paths) == 0 {
-				paths = []string{server.DefaultRules}
+				path, err := serviceRules("")
+				if err != nil {
+					return err
+				}
+				paths = []string{path}
 			}
 			rules, err := loadRules(cmd.ErrOrStderr(), paths...)
 			if err != nil {
@@ -43,6 +49,12 @@ func newCheckCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
 	return cmd
+}
+
+// serviceRules returns the path of the rules that the service would read, given a settings file or "".
+func serviceRules(settingsFile string) (string, error) {
+	service, err := serviceSettings(settingsFile, true)
+	return service.Rules.Path, err
 }
 
 // loadRules loads the rules at paths, and prints their warnings.

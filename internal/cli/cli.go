@@ -5,30 +5,45 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/tollgate-rls/tollgate/internal/settings"
 	"github.com/tollgate-rls/tollgate/internal/version"
 	"github.com/tollgate-rls/tollgate/pkg/suggest"
 )
 
 // NewCommand returns the root command: serve under another name, with the other commands below it.
 func NewCommand() *cobra.Command {
-	root := newServeCommand()
+	if runsAsDropIn() {
+		return newDropInCommand(os.Args[1:])
+	}
+	return newRootCommand()
+}
+
+// newRootCommand passes its warnings to [newServeCommand].
+func newRootCommand(warnings ...string) *cobra.Command {
+	root := newServeCommand(warnings...)
 	root.Use, root.Short = "tollgate", "Tollgate is a rate limit service for Envoy. With no command, it serves."
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.SetFlagErrorFunc(hidePasswords)
+	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(newServeCommand(), newInitCommand(), newCheckCommand(), newExplainCommand(), newAccountsCommand(), newKeysCommand(),
 		newCreditsCommand(), newUsageCommand(), newLimitsCommand(), newTokensCommand(), newWebhooksCommand(), newVersionCommand())
 	return root
 }
 
-// hidePasswords replaces an error of the flag parser that would quote a URL or a
-// flag's value, as for -database-url=… with one dash. Either may hold a password.
-func hidePasswords(_ *cobra.Command, err error) error {
+// explainFlagError replaces an error of the flag parser with one that suggests what was meant.
+// It quotes no URL and no flag's value, as the parser would for -database-url=… with one dash.
+// Either may hold a password.
+func explainFlagError(cmd *cobra.Command, err error) error {
+	// After a misspelt command, the flags of the command that was meant are unknown too.
+	if args := cmd.Flags().Args(); cmd.HasSubCommands() && len(args) > 0 {
+		return noArguments(cmd, args)
+	}
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
 		if strings.Contains(invalid.GetValue(), "://") {
 			return fmt.Errorf("--%s does not take a URL; is its value missing?", invalid.GetFlag().Name)
@@ -39,7 +54,14 @@ func hidePasswords(_ *cobra.Command, err error) error {
 		if letters := unknown.GetSpecifiedShortnames(); letters != "" {
 			return fmt.Errorf("unknown flag: -%s; a flag's name comes after two dashes", nameOnly(letters))
 		}
-		return fmt.Errorf("unknown flag: --%s", nameOnly(unknown.GetSpecifiedName()))
+		name := nameOnly(unknown.GetSpecifiedName())
+		if name == "version" {
+			return errors.New("unknown flag: --version; run tollgate version")
+		}
+		if closest := suggest.Closest(name, settings.FlagNames(cmd.Flags())); closest != "" {
+			return fmt.Errorf("unknown flag: --%s; did you mean --%s?", name, closest)
+		}
+		return fmt.Errorf("unknown flag: --%s; see %s --help", name, cmd.CommandPath())
 	}
 	if malformed, ok := errors.AsType[*pflag.InvalidSyntaxError](err); ok {
 		return fmt.Errorf("bad flag syntax: %s", nameOnly(malformed.GetSpecifiedFlag()))
@@ -64,11 +86,14 @@ func noArguments(cmd *cobra.Command, args []string) error {
 	if strings.ContainsAny(args[0], ":@") {
 		return errors.New("an address or URL needs a flag before it; see --help")
 	}
-	var commands []string
-	for _, other := range cmd.Commands() {
-		commands = append(commands, other.Name())
+	return fmt.Errorf("unknown command %q%s", args[0], suggest.Hint(args[0], commandNames(cmd)))
+}
+
+func commandNames(parent *cobra.Command) (names []string) {
+	for _, cmd := range parent.Commands() {
+		names = append(names, cmd.Name())
 	}
-	return fmt.Errorf("unknown command %q%s", args[0], suggest.Hint(args[0], commands))
+	return names
 }
 
 func newVersionCommand() *cobra.Command {

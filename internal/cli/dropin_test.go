@@ -159,3 +159,21 @@ func TestWhatIsHarmlessToIgnoreIsOneWarning(t *testing.T) {
 		expectWarning(t, variables, want)
 	}
 }
+
+func TestOnlyArgumentsThatAreNotForTollgateAreIgnored(t *testing.T) {
+	for line, want := range map[string]bool{
+		"/bin/ratelimit":              false,
+		"run -v --port=8080":          false,
+		"-level info":                 false,
+		"chek":                        true,
+		"--json accounts list":        true,
+		"-h":                          true,
+		"--shadow-mode false":         true,
+		"--grpc-tls-clientca=ca.pem":  true,
+		"-redis-url=redis://r:1 --on": true,
+	} {
+		if got := isMeantForTollgate(newRootCommand(), strings.Fields(line)); got != want {
+			t.Errorf("%q is meant for Tollgate: %v", line, got)
+		}
+	}
+}

@@ -1,12 +1,12 @@
 package cli
 
 import (
-	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -15,7 +15,6 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/admin"
 	"github.com/tollgate-rls/tollgate/internal/explain"
 	"github.com/tollgate-rls/tollgate/internal/server"
-	"github.com/tollgate-rls/tollgate/internal/settings"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 
@@ -31,7 +30,6 @@ func newExplainCommand() *cobra.Command {
 			"Without --live only the rule files are read, so what was added while running is not known.",
 		Example: "  tollgate explain api_key=demo-free remote_address=192.0.2.1\n" +
 			"  tollgate explain --rules rules.yaml --domain shop tier=pro,api_key=ann",
-		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request, err := parseRequest(args)
 			if err != nil {
@@ -42,7 +40,7 @@ func newExplainCommand() *cobra.Command {
 				explanations, err = r.explain(cmd, request)
 			} else {
 				request.Domain = r.domain
-				explanations, err = explainFromFiles(cmd.ErrOrStderr(), path, request)
+				explanations, err = explainFromFiles(cmd.ErrOrStderr(), path, r.config, request)
 			}
 			if err != nil {
 				return err
@@ -60,9 +58,15 @@ func newExplainCommand() *cobra.Command {
 	return cmd
 }
 
-// explainFromFiles explains a request by the rule files at path, or at the default path for "".
-func explainFromFiles(warnings io.Writer, path string, request *descriptors.Request) ([]explain.Explanation, error) {
-	path = cmp.Or(path, os.Getenv(settings.Variable("rules")), server.DefaultRules)
+// explainFromFiles explains a request by the rule files at path, or by the service's for "".
+func explainFromFiles(warnings io.Writer, path, settingsFile string, request *descriptors.Request) ([]explain.Explanation, error) {
+	if path == "" {
+		var err error
+		path, err = serviceRules(settingsFile)
+		if err != nil {
+			return nil, err
+		}
+	}
 	rules, err := loadRules(warnings, path)
 	if err != nil {
 		return nil, server.WithRulesAdvice(path, err)
@@ -73,7 +77,11 @@ func explainFromFiles(warnings io.Writer, path string, request *descriptors.Requ
 			return nil, err
 		}
 	}
-	return explain.Request(rules, request, nil), nil
+	explanations := explain.Request(rules, request, nil)
+	if slices.ContainsFunc(explanations, func(e explain.Explanation) bool { return e.Outcome == descriptors.UnknownKey }) {
+		_, _ = fmt.Fprintln(warnings, "Only the rule files were read. For a key that was added while Tollgate runs, add --live.")
+	}
+	return explanations, nil
 }
 
 // explain asks a running replica, which also knows the accounts added since its start.
@@ -96,6 +104,9 @@ var entryText = regexp.MustCompile(`(?s)(\\,|[^,])+`)
 
 // parseRequest makes a request, with no domain yet, of descriptors such as tier=pro,api_key=ann.
 func parseRequest(args []string) (*descriptors.Request, error) {
+	if len(args) == 0 {
+		return nil, errors.New("name a descriptor, such as remote_address=192.0.2.1")
+	}
 	request := &descriptors.Request{Descriptors: make([]descriptors.Descriptor, len(args))}
 	for i, arg := range args {
 		for n, entry := range entryText.FindAllString(arg, -1) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/url"
 	"os"
@@ -28,11 +29,13 @@ type remote struct {
 	// The running command and its client, which connect sets.
 	cmd    *cobra.Command
 	client admin.Client
+	// tokenFile is where the client's token was read from. It is "" for a token in the settings.
+	tokenFile admin.TokenFile
 }
 
 func (r *remote) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&r.addr, "admin-addr", "", "`host:port` or URL of the admin API (default "+server.DefaultAdminAddr+")")
-	flags.StringVar(&r.config, settings.FileFlag, "", "the service's settings `file`, to take the address and the token from")
+	flags.StringVar(&r.config, settings.FileFlag, "", "the service's settings `file`, to take its addresses, paths and token from")
 	r.stateDir.AddFlag(flags)
 	flags.StringVar(&r.domain, "domain", "", "the domain, if the rules have several")
 	flags.BoolVar(&r.asJSON, "json", false, "print JSON")
@@ -88,17 +91,43 @@ func (r *remote) connect(cmd *cobra.Command) error {
 
 	// The admin token that was given wins over a generated one, and that over the read token.
 	token := service.Admin.Tokens.Admin
-	if token == "" && isLocalURL(baseURL) {
-		// A token generated on this machine is never sent to another.
-		token, _ = cmp.Or(r.stateDir, service.StateDir).TokenFile().Read()
+	var whyNone error
+	if token == "" {
+		token, whyNone = r.generatedToken(baseURL, cmp.Or(r.stateDir, service.StateDir).TokenFile())
 	}
 	token = cmp.Or(token, service.Admin.Tokens.Read)
 	if token == "" {
-		return errors.New("there is no admin token: start Tollgate on this machine first, or set TOLLGATE_ADMIN_TOKEN")
+		return fmt.Errorf("there is no admin token: %w", whyNone)
 	}
 	r.cmd = cmd
 	r.client = admin.Client{URL: baseURL, Token: token}
 	return nil
+}
+
+// generatedToken reads the token that Tollgate generated on this machine. Its error says what to do instead.
+func (r *remote) generatedToken(baseURL string, file admin.TokenFile) (string, error) {
+	if !isLocalURL(baseURL) {
+		// A token generated on this machine is never sent to another.
+		return "", errors.New("set TOLLGATE_ADMIN_TOKEN, since the admin address is not a loopback host and port such as " + server.DefaultAdminAddr)
+	}
+	token, err := file.Read()
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", fmt.Errorf("%s does not exist; start Tollgate first, give the --state-dir that it runs with, or set TOLLGATE_ADMIN_TOKEN",
+			cmp.Or(file, "a state folder"))
+	case err != nil:
+		return "", fmt.Errorf("%w; run this as the user that Tollgate runs as, or set TOLLGATE_ADMIN_TOKEN", err)
+	}
+	r.tokenFile = file
+	return token, nil
+}
+
+// tokenRefused returns the error for a call that got 401.
+func (r *remote) tokenRefused() error {
+	if r.tokenFile != "" {
+		return fmt.Errorf("the admin token in %s was refused; give the --state-dir that this Tollgate runs with, or set TOLLGATE_ADMIN_TOKEN", r.tokenFile)
+	}
+	return errors.New("the admin token was refused; set TOLLGATE_ADMIN_TOKEN to the one that this Tollgate has, or to an active staff token")
 }
 
 // serviceSettings reads the service's settings from the variables and from a

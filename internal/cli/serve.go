@@ -2,7 +2,7 @@ package cli
 
 import (
 	"os"
-	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -13,7 +13,8 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/tuning"
 )
 
-func newServeCommand() *cobra.Command {
+// newServeCommand returns the command that runs a replica. It logs commandWarnings at the start, with those of the settings.
+func newServeCommand(commandWarnings ...string) *cobra.Command {
 	var given server.Settings
 	cmd := &cobra.Command{
 		Use: "serve", Short: "Run the rate limit service", Args: noArguments,
@@ -25,7 +26,7 @@ func newServeCommand() *cobra.Command {
 				return err
 			}
 			log := given.Log.NewLogger(cmd.ErrOrStderr())
-			for _, warning := range warnings {
+			for _, warning := range slices.Concat(commandWarnings, warnings) {
 				log.Warn(warning)
 			}
 			tuning.Heap(log)
@@ -50,7 +51,7 @@ func resolveSettings(flags *pflag.FlagSet, given *server.Settings) (origins sett
 	if err != nil {
 		return nil, nil, err
 	}
-	if filepath.Base(os.Args[0]) == dropin.Name {
+	if runsAsDropIn() {
 		applied, err := dropin.Apply(os.Environ(), flags, origins)
 		if err != nil {
 			return nil, nil, err

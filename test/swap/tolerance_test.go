@@ -16,7 +16,7 @@ descriptors:
   - {key: spare, rate_limit: {unit: year, requests_per_unit: 2}}
 `
 
-// envoyproxy/ratelimit starts and limits with each of these variables, and with rules at that path.
+// envoyproxy/ratelimit starts and limits with each of these variables and arguments, and with rules at that path.
 func TestWhatTheOtherServiceStartsWith(t *testing.T) {
 	t.Parallel()
 	taken, err := net.Listen("tcp", rig.FreeAddr(t))
@@ -24,10 +24,12 @@ func TestWhatTheOtherServiceStartsWith(t *testing.T) {
 	defer func() { _ = taken.Close() }()
 	root := t.TempDir()
 	rig.MountVolume(t, root+"/ratelimit", map[string]string{"config.yaml": poolRules})
-	g := startRatelimit(t, "RUNTIME_ROOT="+root+" RUNTIME_SUBDIRECTORY=ratelimit RUNTIME_IGNOREDOTFILES=true"+
+	g := newRatelimit(t, "RUNTIME_ROOT="+root+" RUNTIME_SUBDIRECTORY=ratelimit RUNTIME_IGNOREDOTFILES=true"+
 		" REDIS_SOCKET_TYPE=tcp REDIS_URL=redis://:hunter2@"+rig.StartRedis(t, "--requirepass", "hunter2").Addr+"/1?timeout=5s"+
 		" LOG_FORMAT=console LIMIT_RESPONSE_HEADERS_ENABLED=true LIMIT_LIMIT_HEADER= CACHE_KEY_PREFIX={edge} QUOTA_MODE=true"+
 		" USE_PROMETHEUS=true PROMETHEUS_ADDR="+taken.Addr().String()+patient)
+	g.Args = []string{"/bin/ratelimit", "--verbose"}
+	g.Start()
 	caller := rig.Dial(t, g.GRPCAddr)
 
 	t.Run("it limits, with every rule a quota pool", func(t *testing.T) {
@@ -40,6 +42,7 @@ func TestWhatTheOtherServiceStartsWith(t *testing.T) {
 	})
 	t.Run("it says what it changed", func(*testing.T) {
 		g.WaitForLog("its keys start with (edge)")
+		g.WaitForLog("arguments are ignored")
 		g.WaitForLog("PROMETHEUS_ADDR: listen tcp")
 	})
 	t.Run("the debug port answers, with no secret and no profiler", func(t *testing.T) {
