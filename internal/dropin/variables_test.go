@@ -11,8 +11,8 @@ import (
 // What the variables do is tested in internal/cli, with the real flags.
 func TestTheDocsListEveryVariable(t *testing.T) {
 	_, section, _ := strings.Cut(rig.Read(t, rig.Root("docs", "migration.md")), "\n## Variables\n")
-	honoured, rest, _ := strings.Cut(section, "These stop the start")
-	stopping, warned, _ := strings.Cut(rest, "These are ignored")
+	honoured, rest, _ := strings.Cut(section, "### What stops the start")
+	stopping, warned, _ := strings.Cut(rest, "### Ignored variables")
 	expectRow := func(table string, words ...string) {
 		if !slices.ContainsFunc(strings.Split(table, "\n"), func(row string) bool {
 			return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(row, "`"+word+"`") })
