@@ -70,6 +70,7 @@ func (f *fleet) newSender() *Sender {
 	rig.Must(f.t, err)
 	sender := NewSender(f.connect(), receiver, slog.New(slog.NewTextHandler(f.t.Output(), nil)))
 	sender.attemptTimeout, sender.pollInterval, sender.countInterval = time.Hour, 20*time.Millisecond, 100*time.Millisecond
+	sender.lastWriteTime = time.Minute // the clock stands still, so a claim that is not released never lapses
 	return sender
 }
 

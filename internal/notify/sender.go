@@ -18,8 +18,10 @@ const (
 	// gatherTime is how long an outcome waits for others to share its transaction.
 	// It also leaves SQLite's one lock free for other writers.
 	gatherTime = 20 * time.Millisecond
-	// stopTime is how long a sender that stops waits for replies, and then for the database.
+	// stopTime is how long a sender that stops waits for replies.
 	stopTime = 2 * time.Second
+	// lastWriteTime is how long it then waits for the database.
+	lastWriteTime = 2 * time.Second
 )
 
 // Sender delivers an outbox's events. Each replica runs one.
@@ -27,8 +29,8 @@ type Sender struct {
 	outbox   *Outbox
 	receiver *Receiver
 	log      *slog.Logger
-	// The constants of these names, which tests shorten.
-	attemptTimeout, pollInterval, countInterval time.Duration
+	// The constants of these names, which tests change.
+	attemptTimeout, pollInterval, countInterval, lastWriteTime time.Duration
 
 	// What [Sender.Stats] returns.
 	delivered, errors atomic.Uint64
@@ -50,7 +52,7 @@ type Sender struct {
 func NewSender(outbox *Outbox, receiver *Receiver, log *slog.Logger) *Sender {
 	s := &Sender{
 		outbox: outbox, receiver: receiver, log: log,
-		attemptTimeout: attemptTimeout, pollInterval: pollInterval, countInterval: countInterval,
+		attemptTimeout: attemptTimeout, pollInterval: pollInterval, countInterval: countInterval, lastWriteTime: lastWriteTime,
 		ended:           make(chan outcome, maxInFlight),
 		throttle:        newThrottle(),
 		receiverWarning: rate.Sometimes{Interval: time.Minute},
@@ -165,7 +167,7 @@ func (s *Sender) finish(ctx context.Context) {
 	if len(s.unrecorded) == 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, stopTime)
+	ctx, cancel := context.WithTimeout(ctx, s.lastWriteTime)
 	defer cancel()
 	if _, err := s.outbox.recordAndClaim(ctx, s.unrecorded, 0); err != nil {
 		s.log.Warn("the last webhooks were not recorded, so they will be sent again", "count", len(s.unrecorded), "cause", err)

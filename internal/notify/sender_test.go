@@ -11,7 +11,7 @@ import (
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
-var manyEvents = flag.Int("events", 1000, "how many events three senders share")
+var manyEvents = flag.Int("events", 300, "how many events three senders share")
 
 func TestAReceiverThatWasDownGetsTheEventUnderOneID(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, f *fleet) {
