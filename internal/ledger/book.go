@@ -91,6 +91,7 @@ func (b *booking) bookAccount(a *account, list []*total) {
 	for _, q := range quotas {
 		b.bookQuota(a, q)
 	}
+	b.addStandings(a)
 	b.addQuotaEvents(a)
 }
 
@@ -134,7 +135,7 @@ func (b *booking) bookQuota(a *account, q quotaBooking) {
 	// terms must not be billed for what came after it.
 	terms := q.Terms
 	switch {
-	case q.onlyRefunds():
+	case q.Cost == 0: // a refund or a refusal overtakes nothing
 	case q.Last < c.latestAt:
 		terms = terms.Better(c.terms)
 	default:

@@ -14,7 +14,8 @@ var creditTable = database.Table{
 	Values: []string{"spent", "notified_granted", "version"},
 }
 
-// credit is the row of a scope in which an account has used a paid quota.
+// credit is the row of a scope in which an account has a standing: it has used a paid quota
+// there, or has included more than one would.
 type credit struct {
 	spent int64
 	// notifiedGranted is what had been granted at the latest credit.spent.
@@ -36,7 +37,7 @@ func (a *account) creditIn(scope string) *credit {
 }
 
 // creditFor is creditIn, for a scope whose count is changing. An account that has
-// never had a paid quota there gets a row that is not stored.
+// no standing there and no paid quota gets a row that is not stored.
 func (a *account) creditFor(scope string, terms quota.Terms) *credit {
 	if !terms.Paid && a.credit[scope] == nil {
 		return &credit{}

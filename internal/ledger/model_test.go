@@ -114,16 +114,11 @@ func (m *modelRun) request(a *modelAccount, scope string) {
 	}
 }
 
-// changeTier moves an account. A replica learns what the old tier included when the ledger has
-// booked the account's first request on the new one, so that request is made here.
+// changeTier moves an account, once the replicas know what the old tier has included.
 func (m *modelRun) changeTier(a *modelAccount) {
+	m.settle()
 	a.plan = plans[m.dice.IntN(len(plans))]
 	m.change(a.id, accounts.AccountChange{Tier: accounts.Set(a.plan.name)})
-	for scope := range a.scopes {
-		m.call(a.id, scope, 1e9)
-		a.rowAt(scope, m.clock.Now()).Refused++
-	}
-	m.settle()
 }
 
 func (m *modelRun) grantOrUndo(a *modelAccount, scope string) {

@@ -95,6 +95,7 @@ func (b *booking) changePage(ctx context.Context, p *page, byAccount map[string]
 		r.count.terms, r.count.changed = s.Terms, true
 		r.account.creditFor(s.Scope, s.Terms)
 		change(r, s)
+		b.addStandings(r.account)
 	}
 	if err := p.write(ctx, b.tx, b.version()); err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/database"
 	"github.com/tollgate-rls/tollgate/internal/quota"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
@@ -37,6 +38,35 @@ func (l *Ledger) Standing(domain, account, scope string) quota.Standing {
 	standing := s.byScope[scopeID{accountID{domain, account}, scope}]
 	standing.Through = s.through
 	return standing
+}
+
+// addStandings gives an account a standing in each scope where a changed count has included more than
+// some tier's paid quota would. If the account moves to that tier, a replica with no standing
+// would take the difference for credit and overage.
+func (b *booking) addStandings(a *account) {
+	rules := b.options.Rules().Domain(a.domain)
+	if rules == nil {
+		return
+	}
+	for _, c := range a.counts {
+		if c.changed && c.exceedsAPaidQuota(rules) {
+			a.creditIn(c.scope)
+		}
+	}
+}
+
+// exceedsAPaidQuota reports whether any tier has a paid quota that would share the count, and is smaller than what that has included.
+func (c *count) exceedsAPaidQuota(rules *descriptors.Domain) bool {
+	for _, tier := range rules.Tiers {
+		for _, l := range tier.Limits {
+			isSmaller := l.IsPaid() && int64(l.Size) < c.Included
+			hasSameLength := l.Window.Length() == c.window.Length()
+			if isSmaller && hasSameLength && descriptors.ScopeID(l.Scope) == c.scope {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // loadedVersion returns the version of the ledger that the copy has, or -1 if it has none.

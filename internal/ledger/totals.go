@@ -73,6 +73,9 @@ func (t *total) noteTier(tier string, at ratelimit.Time) {
 // onlyRefunds reports whether the item has refunds and no cost.
 func (q *quotaTotal) onlyRefunds() bool { return q.Cost == 0 && q.Returned > 0 }
 
+// hasCost reports whether the item has a cost to split or to count. That of a refused request has none.
+func (q *quotaTotal) hasCost() bool { return q.Cost > 0 || q.Added > 0 || q.owed > 0 }
+
 // addQuota adds an item to the one that it belongs to, or else to the list.
 func (t *total) addQuota(item *quotaTotal) {
 	for i := range t.Quotas {
@@ -87,10 +90,11 @@ func (t *total) addQuota(item *quotaTotal) {
 }
 
 func (q *quotaTotal) add(item *quotaTotal) {
-	// A refund has the time of its request, which must not date the costs that came since.
+	// The times say whether the costs came before a reset or a change of terms. So a refusal
+	// must not move them, and nor must a refund, which has the time of its request.
 	switch {
-	case item.onlyRefunds():
-	case q.onlyRefunds():
+	case !item.hasCost():
+	case !q.hasCost():
 		q.First, q.Last = item.First, item.Last
 	default:
 		q.First, q.Last = min(q.First, item.First), max(q.Last, item.Last)
