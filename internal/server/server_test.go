@@ -16,7 +16,7 @@ import (
 )
 
 // runReplica runs a whole replica in this process until the test ends, and returns its settings.
-func runReplica(t *testing.T, now clock.Clock, rules string) server.Settings {
+func runReplica(t *testing.T, now clock.Clock, rules string, edits ...func(*server.Settings)) server.Settings {
 	var given server.Settings
 	given.AddFlags(pflag.NewFlagSet("", pflag.ContinueOnError))
 	given.Rules.Path = rig.Write(t, "rules.yaml", rules)
@@ -24,6 +24,9 @@ func runReplica(t *testing.T, now clock.Clock, rules string) server.Settings {
 	given.Listeners.GRPCAddr = rig.FreeAddr(t)
 	given.Listeners.HTTPAddr = rig.FreeAddr(t)
 	given.Admin.Addr = rig.FreeAddr(t)
+	for _, edit := range edits {
+		edit(&given)
+	}
 
 	ctx, stop := context.WithCancel(context.Background())
 	stopped := make(chan struct{})
@@ -66,5 +69,14 @@ func TestAWindowEndsByTheReplicasClock(t *testing.T) {
 		if rig.Admitted(response) != step.admitted || response.Statuses[0].DurationUntilReset.AsDuration() != step.reset {
 			t.Errorf("step %d: got %v, want %+v", i+1, response, step)
 		}
+	}
+}
+
+func TestTheDefaultAdminPortGivesWayToAPublicOne(t *testing.T) {
+	// No setting has an origin here, so this address stands for the default.
+	onAdminPort := func(given *server.Settings) { given.Listeners.GRPCAddr = given.Admin.Addr }
+	given := runReplica(t, clock.NewManual(time.Now()).Now, "domain: d\ndescriptors: [{key: user, rate_limit: {requests_per_unit: 0, unit: day}}]", onAdminPort)
+	if response := rig.Dial(t, given.Admin.Addr).Ask("d", "user=ann"); rig.Admitted(response) {
+		t.Errorf("got %v, want a refusal", response)
 	}
 }
