@@ -25,6 +25,7 @@ type Key struct {
 	ExpiresAt     time.Time       `json:"expires_at,omitzero"`
 	RevokedAt     time.Time       `json:"revoked_at,omitzero"`
 	LastUsedAt    time.Time       `json:"last_used_at,omitzero" doc:"The minute in which it last came with a request, admitted or not. It may be a minute behind."`
+	LastUseUnread bool            `json:"last_use_unread,omitempty" doc:"The database did not answer in time, so the key may have been used later than last_used_at, or although that is absent."`
 	FormerAccount bool            `json:"former_account,omitempty" doc:"It belonged to an account that has been deleted, and not to a later one with the same id."`
 	// ETag changes whenever the key does, but not when it is used. See [IfMatch].
 	ETag string `json:"etag,omitempty" doc:"Send it as If-Match, so that a change is refused if another came first."`

@@ -103,34 +103,47 @@ func (r *Registry) addKeyUses(ctx context.Context, domain string, uses []KeyUse)
 	return nil
 }
 
-// fillLastUse sets when each key was last used. While the database does not
-// answer, that is only what this replica has seen and has yet to write.
+// fillLastUse sets when each key was last used. While the database does not answer, that
+// is only what this replica has seen and has yet to write, and each key is marked so.
 func (r *Registry) fillLastUse(ctx context.Context, domain string, keys []Key) {
 	if len(keys) == 0 {
 		return
 	}
 	// Memory is read first, since a use leaves it only once it is in the database.
 	latest := make(map[string]Seconds, len(keys))
-	args := []any{domain}
 	for _, key := range keys {
 		latest[key.ID] = r.recentUses.latest(domain, key.ID)
-		args = append(args, key.ID)
 	}
-	if db := r.options.Database; db != nil && r.Following() {
-		ctx, cancel := context.WithTimeout(ctx, lastUseWait)
-		defer cancel()
-		domainParameter, idParameters, _ := strings.Cut(db.Placeholders(len(args)), ", ")
-		query := "SELECT key_id, last_used_at FROM tollgate_key_uses WHERE domain = " + domainParameter + " AND key_id IN (" + idParameters + ")"
-		_ = db.Query(ctx, query, args, func(row *sql.Rows) error {
-			var use KeyUse
-			err := row.Scan(&use.KeyID, (*int64)(&use.At))
-			latest[use.KeyID] = max(latest[use.KeyID], use.At)
-			return err
-		})
-	}
+	err := r.raiseToStoredUses(ctx, domain, latest)
 	for i := range keys {
 		keys[i].LastUsedAt = latest[keys[i].ID].Time()
+		keys[i].LastUseUnread = err != nil
 	}
+}
+
+// raiseToStoredUses raises each time in latest, which is by key id, to the one in the database, if there is one.
+func (r *Registry) raiseToStoredUses(ctx context.Context, domain string, latest map[string]Seconds) error {
+	db := r.options.Database
+	if db == nil {
+		return nil
+	}
+	if err := r.Err(); err != nil {
+		return err // a query would only wait for the same error
+	}
+	ctx, cancel := context.WithTimeout(ctx, lastUseWait)
+	defer cancel()
+	args := []any{domain}
+	for id := range latest {
+		args = append(args, id)
+	}
+	domainParameter, idParameters, _ := strings.Cut(db.Placeholders(len(args)), ", ")
+	query := "SELECT key_id, last_used_at FROM tollgate_key_uses WHERE domain = " + domainParameter + " AND key_id IN (" + idParameters + ")"
+	return db.Query(ctx, query, args, func(row *sql.Rows) error {
+		var use KeyUse
+		err := row.Scan(&use.KeyID, (*int64)(&use.At))
+		latest[use.KeyID] = max(latest[use.KeyID], use.At)
+		return err
+	})
 }
 
 // withLastUse returns a key with the time of its last use, unless there is an error.

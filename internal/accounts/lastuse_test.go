@@ -76,6 +76,17 @@ func TestUsesThatCannotBeWrittenAreKeptUntilTheyCan(t *testing.T) {
 	}
 }
 
+func TestAKeyWhoseUsesCannotBeReadDoesNotPassForUnused(t *testing.T) {
+	r := startWithKey(t, engine(sqlite).newDatabase(t))
+	if r.shownKey(ciKey).LastUseUnread {
+		t.Error("the last use is unread although the database answers")
+	}
+	r.exec("ALTER TABLE tollgate_key_uses RENAME TO away")
+	if !r.shownKey(ciKey).LastUseUnread {
+		t.Error("nothing says that the last use could not be read")
+	}
+}
+
 func TestAReplicaWritesItsUsesAsItStops(t *testing.T) {
 	r := startWithKey(t, engine(sqlite).newDatabase(t))
 	id, at := idOf(ciKey), time.Date(2020, time.May, 5, 5, 5, 5, 0, time.UTC)

@@ -776,6 +776,9 @@ components:
         key:
           description: The key itself, only when it was just generated.
           type: string
+        last_use_unread:
+          description: The database did not answer in time, so the key may have been used later than last_used_at, or although that is absent.
+          type: boolean
         last_used_at:
           description: The minute in which it last came with a request, admitted or not. It may be a minute behind.
           format: date-time
@@ -866,6 +869,9 @@ components:
         id:
           description: The first 16 hex digits of the key's SHA-256.
           type: string
+        last_use_unread:
+          description: The database did not answer in time, so the key may have been used later than last_used_at, or although that is absent.
+          type: boolean
         last_used_at:
           description: The minute in which it last came with a request, admitted or not. It may be a minute behind.
           format: date-time

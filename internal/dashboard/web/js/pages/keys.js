@@ -16,9 +16,10 @@ export function statusBadges({ status, former_account }) {
   return h("span.row", badge(status, statusTones[status]), former_account && badge("former account"));
 }
 
-export function lastUse({ hasDatabase }, { last_used_at }) {
+export function lastUse({ hasDatabase }, { last_used_at, last_use_unread }) {
   if (!hasDatabase) return "Not recorded without a database";
-  return last_used_at ? h("span", { title: last_used_at }, `Used ${distance(last_used_at)}`) : "No use recorded";
+  if (!last_used_at) return last_use_unread ? "Unknown: the database did not answer" : "No use recorded";
+  return h("span", { title: last_used_at }, `Used ${distance(last_used_at)}`, last_use_unread && " or later");
 }
 
 function revoke({ resource }, key) {
