@@ -47,3 +47,14 @@ func CheckName(field, name string) error {
 	}
 	return nil
 }
+
+// checkNote refuses a note that cannot be stored, or that would show a secret to every reader.
+func checkNote(note string) error {
+	switch {
+	case !descriptors.ValidName(note):
+		return CheckName("note", note)
+	case generatedSecret.MatchString(note):
+		return refuse(Invalid, "note", "it has a key or a token in it, and a note is not kept secret")
+	}
+	return nil
+}

@@ -133,8 +133,9 @@ func (r *Registry) OverrideLimit(ctx context.Context, domain, name string, given
 		return NamedLimit{}, err
 	case record.Expires == 0:
 		return NamedLimit{}, refuse(Invalid, "expires_at", "an override needs an end; for a lasting change, edit the rules")
-	case !descriptors.ValidName(record.Note):
-		return NamedLimit{}, CheckName("note", record.Note)
+	}
+	if err := checkNote(record.Note); err != nil {
+		return NamedLimit{}, err
 	}
 	return update(ctx, r, domain, func(e *edit) (NamedLimit, error) {
 		namesakes := e.rules.LimitsNamed(record.Name)

@@ -87,8 +87,9 @@ func (r *Registry) PutRange(ctx context.Context, domain, cidr string, given Rang
 		return Range{}, err
 	case record.Action != descriptors.Allow && record.Action != descriptors.Deny:
 		return Range{}, refuse(Invalid, "action", "it must be allow or deny")
-	case !descriptors.ValidName(record.Note):
-		return Range{}, CheckName("note", record.Note)
+	}
+	if err := checkNote(record.Note); err != nil {
+		return Range{}, err
 	}
 	return update(ctx, r, domain, func(e *edit) (Range, error) {
 		if record.Expires.Passed(e.now) {

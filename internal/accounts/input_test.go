@@ -1,0 +1,27 @@
+package accounts_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/test/rig"
+)
+
+func TestANoteCannotHoldAKey(t *testing.T) {
+	t.Parallel()
+	r := start(t, engine(sqlite).newDatabase(t))
+	r.put("acme", `{"tier": "pro"}`)
+	issued, err := r.AddKey(t.Context(), "api", "acme", accounts.NewKey{})
+	rig.Must(t, err)
+	note := "abuse with " + issued.Secret
+
+	_, rangeErr := r.PutRange(t.Context(), "api", "192.0.2.1", accounts.RangeChange{Action: "deny", Note: note})
+	override := accounts.LimitOverride{Limit: []byte(`{"capacity": 1}`), ExpiresAt: "2999-01-01", Note: note}
+	_, overrideErr := r.withRules(routeRules).OverrideLimit(t.Context(), "api", "burst", override, "")
+	for kind, err := range map[string]error{"a range": rangeErr, "an override": overrideErr} {
+		if err == nil || !strings.HasPrefix(err.Error(), "note: it has a key") {
+			t.Errorf("a key in the note of %s gives %v", kind, err)
+		}
+	}
+}
