@@ -31,10 +31,14 @@ type domain struct {
 	grantTotals hashTable[accountScope, atomic.Int64]
 
 	// grants has each account's grants, sorted by id.
-	grants       map[string][]GrantRecord // limitPeriods has the overrides of limits as requests use them, by their ends. It is replaced on each change.
-	limitPeriods atomic.Pointer[[]limitPeriod]
+	grants map[string][]GrantRecord
 
+	// limitPeriods has the overrides of limits as requests use them, by their ends. It is replaced on each change.
+	limitPeriods atomic.Pointer[[]limitPeriod]
+	// limits has the latest override of each name. One that has ended stays, so that
+	// an older backup cannot bring back the one that it replaced.
 	limits map[string]LimitRecord
+
 	ranges map[netip.Prefix]RangeRecord
 	// keyNames has the names of keys, by their row numbers. In the rows, the garbage collector would have to read them all.
 	keyNames map[uint32]string
