@@ -31,7 +31,7 @@ func visit(t *testing.T, url string) operator {
 
 func (o operator) signIn(token string) {
 	o.t.Helper()
-	o.Type(labelled("Admin token"), token+rig.Enter)
+	o.Type(labelled("Token"), token+rig.Enter)
 	o.See(heading("Overview"))
 }
 

@@ -56,7 +56,7 @@ func TestAnOperatorHelpsALimitedCustomer(t *testing.T) {
 		o.want(`document.querySelectorAll("main img, dialog img, #toasts img").length`, "0")
 	}
 
-	o.Type(labelled("Admin token"), "wrong"+rig.Enter)
+	o.Type(labelled("Token"), "wrong"+rig.Enter)
 	o.See(text("not this Tollgate's token"))
 	o.signIn(replica.AdminToken)
 	o.See(text("Redis is up"))

@@ -1,8 +1,12 @@
 // The admin API. The token is kept for this tab alone, until it closes.
-import { ignoreMissing, isStale, Problem } from "./problem.js";
+import { ignoreMissing, isStale, isUnauthorized, Problem } from "./problem.js";
 
 const tokenKey = "tollgate-token";
-const timeout = 15_000;
+
+// How long an answer may take, in milliseconds. A change gets longer: it needs many round trips to the
+// database, it goes on if the browser gives up, and its answer may be the only sight of a new key.
+const readTimeout = 15_000;
+const changeTimeout = 60_000;
 
 export const session = {
   token: () => sessionStorage.getItem(tokenKey),
@@ -34,13 +38,13 @@ export async function call(method, url, options = {}) {
       method,
       headers: given({ Authorization: `Bearer ${token}`, ...headers }),
       body: body && JSON.stringify(body),
-      signal: AbortSignal.timeout(timeout),
+      signal: AbortSignal.timeout(changes ? changeTimeout : readTimeout),
     });
   } catch {
     // A browser does not tell whether the request was sent.
     throw new Problem({ detail: changes ? unconfirmedDetail : silentDetail });
   }
-  const tokenWasRefused = response.status === 401 && token === session.token();
+  const tokenWasRefused = isUnauthorized(response) && token === session.token();
   if (tokenWasRefused) session.end("The token is no longer accepted. Sign in again.");
 
   const reading = asFile && response.ok ? response.blob() : response.json();

@@ -2,7 +2,8 @@
 import { api, link, session } from "./api.js";
 import { closeDialogs } from "./dialog.js";
 import { fill, h } from "./dom.js";
-import { focusHeading, frame } from "./frame.js";
+import { focusSignIn } from "./focus.js";
+import { frame, replacePage } from "./frame.js";
 import { pageLoaded } from "./live.js";
 import { signIn } from "./pages/sign-in.js";
 import { enterPlace, returnToPlace } from "./place.js";
@@ -94,8 +95,7 @@ async function show() {
   if (signal.aborted) return;
 
   document.title = [route.title, place.domain, "Tollgate"].filter(Boolean).join(" · ");
-  fill(root, frame(framing, content));
-  focusHeading();
+  replacePage(root, frame(framing, content));
   scrollTo(0, 0);
   await pageLoaded();
   const userHasMoved = !document.activeElement.matches("h1");
@@ -106,7 +106,7 @@ function showSignIn(reason) {
   leavePage();
   document.title = "Sign in · Tollgate";
   fill(root, signIn(reason, show));
-  root.querySelector("input[type=password]").focus();
+  focusSignIn();
 }
 
 function focusSearchOnSlash(event) {

@@ -1,12 +1,16 @@
 // Dialogs, through which every change is made. None can be closed before its outcome is known.
 import { fill, h } from "./dom.js";
-import { rememberFocus } from "./focus.js";
+import { focusSignIn, rememberFocus } from "./focus.js";
 import { onSubmit } from "./form.js";
 import { updateAll } from "./live.js";
 import { currentPlace } from "./place.js";
+import { isUnauthorized } from "./problem.js";
 import { button, checkbox, domainLabel, notice } from "./widgets.js";
 
 const toastTime = 4000;
+
+/** How long a change may take before its dialog says that it is still waiting, in milliseconds. */
+const patience = 3000;
 
 /** Says briefly that something was done. */
 export function toast(text) {
@@ -52,6 +56,7 @@ function open(title, form) {
     if (isLocked(dialog)) return dialog.showModal();
     dialog.remove();
     restoreFocus();
+    focusSignIn(); // the token may have been revoked while the dialog was open
     updateAll();
   });
   document.body.append(dialog);
@@ -69,12 +74,14 @@ function open(title, form) {
  */
 export function ask({ title, body, action, submit, review, onDone, danger = false }) {
   const warnings = h(".stack", { role: "status" });
+  const progress = h(".stack", { role: "status" });
   const errors = h(".stack");
   const cancelButton = button("Cancel", () => dismiss(dialog));
   cancelButton.autofocus = danger;
   const submitButton = h(danger ? "button.primary.danger" : "button.primary", { type: "submit" }, action);
-  const form = h("form.stack", body, warnings, errors, h(".row.actions", cancelButton, submitButton));
+  const form = h("form.stack", body, warnings, progress, errors, h(".row.actions", cancelButton, submitButton));
   let warned = [];
+  let slowTimer;
 
   function warn(texts) {
     warned = texts;
@@ -93,9 +100,16 @@ export function ask({ title, body, action, submit, review, onDone, danger = fals
     return true;
   }
 
+  function showSlow() {
+    fill(progress, h("p.muted", "Tollgate is slow to answer. Still waiting…"));
+  }
+
   function setBusy(busy) {
     setLocked(dialog, busy);
     cancelButton.ariaDisabled = String(busy);
+    clearTimeout(slowTimer);
+    fill(progress);
+    if (busy) slowTimer = setTimeout(showSlow, patience);
   }
 
   form.addEventListener("input", () => warn([]));
@@ -105,6 +119,12 @@ export function ask({ title, body, action, submit, review, onDone, danger = fals
     try {
       if (await needsConfirming(values)) return;
       result = await submit(values);
+    } catch (problem) {
+      if (!isUnauthorized(problem)) throw problem;
+      // The page behind now asks for a token, and no further try could succeed.
+      toast("The change was not made");
+      dialog.close();
+      return;
     } finally {
       setBusy(false);
     }

@@ -1,5 +1,8 @@
 // Keeps the keyboard's place while the page changes under it.
 
+/** Puts the focus in the field for the token, if the page asks for one. */
+export const focusSignIn = () => document.querySelector(".sign-in input")?.focus();
+
 /**
  * Notes where the focus is, and returns a function that puts it back if it has been lost.
  * If its element has gone by then, the nearest one around it takes the focus, so Tab goes on from there.

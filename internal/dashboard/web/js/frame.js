@@ -1,12 +1,25 @@
 // What surrounds every page: the menu, the choice of domain, and signing out.
 import { link, session } from "./api.js";
-import { h } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { icon } from "./icons.js";
 import { routes } from "./routes.js";
 import { switchTheme } from "./theme.js";
 import { badge, brand, button, domainLabel, field, select } from "./widgets.js";
 
-export const focusHeading = () => document.querySelector("h1")?.focus({ preventScroll: true });
+const focusHeading = () => document.querySelector("h1")?.focus({ preventScroll: true });
+
+const findDomainChooser = () => document.querySelector(".side select");
+
+/**
+ * Puts a new page in the place of the old, and starts the focus at its heading. But if the choice of
+ * domain had the focus it keeps it, since an arrow key there opens each domain that it passes.
+ */
+export function replacePage(root, page) {
+  const isChoosingDomain = document.activeElement === findDomainChooser();
+  fill(root, page);
+  focusHeading();
+  if (isChoosingDomain) findDomainChooser()?.focus({ preventScroll: true });
+}
 
 function menu(section, domain, identity) {
   function item([name, route]) {

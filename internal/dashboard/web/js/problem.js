@@ -26,6 +26,9 @@ export class Problem extends Error {
 /** Reports whether a change was refused because its If-Match or If-None-Match did not hold. */
 export const isStale = (problem) => problem.status === 412;
 
+/** Reports whether a call was refused because its token is wrong, or has been revoked. */
+export const isUnauthorized = (problem) => problem.status === 401;
+
 /** For catch: turns "not found" into undefined, and throws anything else. */
 export function ignoreMissing(problem) {
   if (problem.status !== 404) throw problem;

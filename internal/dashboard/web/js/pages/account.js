@@ -1,6 +1,7 @@
 // One account's page. All of it follows changes that are made elsewhere.
 import { link } from "../api.js";
 import { h, refresh } from "../dom.js";
+import { rememberFocus } from "../focus.js";
 import { moment } from "../format.js";
 import { poll } from "../live.js";
 import { backLink } from "../place.js";
@@ -48,11 +49,13 @@ export async function account(page) {
 
   /** Shows the account as it is now, which is undefined once it has been deleted. */
   function show(current) {
+    const restoreFocus = rememberFocus();
     refresh(lead, current && facts(current));
     refresh(actions, current && page.mayWrite && accountActions(page, current));
     refresh(trouble, !current && noAccount("If it was deleted, its usage and its history are still below."));
     whileItExists.hidden = !current;
     if (current) keys.showAccount(current);
+    restoreFocus();
   }
 
   async function update() {

@@ -2,7 +2,7 @@
 import { call, session } from "../api.js";
 import { h } from "../dom.js";
 import { onSubmit } from "../form.js";
-import { Problem } from "../problem.js";
+import { isUnauthorized, Problem } from "../problem.js";
 import { brand, field, notice } from "../widgets.js";
 
 const wrongToken = () => new Problem({ detail: "that is not this Tollgate's token", field: "token" });
@@ -13,7 +13,7 @@ async function checkToken(token) {
   try {
     await call("GET", "api/v1/status", { token });
   } catch (problem) {
-    throw problem.status === 401 ? wrongToken() : problem;
+    throw isUnauthorized(problem) ? wrongToken() : problem;
   }
 }
 
@@ -22,7 +22,7 @@ export function signIn(reason, enter) {
   const errors = h(".stack", reason && notice("warn", reason));
   const input = h("input", { type: "password", name: "token", required: true, autocomplete: "current-password" });
   const whereToFind = [
-    "It is the value of ",
+    "Give your staff token, or the value of ",
     h("code", "TOLLGATE_ADMIN_TOKEN"),
     ". If that is not set, Tollgate made a token and said where it is when it started.",
   ];
@@ -30,7 +30,7 @@ export function signIn(reason, enter) {
     "form.card.stack",
     brand(),
     h("h1", "Sign in"),
-    field("Admin token", input),
+    field("Token", input),
     errors,
     h("button.primary", { type: "submit" }, "Sign in"),
     h("p.muted.small", whereToFind),
