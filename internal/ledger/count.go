@@ -54,6 +54,9 @@ func (a *account) windowOf(c *count) ratelimit.Window {
 	window := c.window
 	if window.StartDay != 0 && a.terms != nil {
 		window.StartDay = max(1, a.terms.BillingDay)
+		if formerEnd := a.terms.FormerPeriodEnd; !formerEnd.IsZero() {
+			window.FormerEnd = ratelimit.TimeOf(formerEnd)
+		}
 	}
 	return window
 }

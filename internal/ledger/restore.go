@@ -51,7 +51,7 @@ type reading struct {
 
 // isRunning reports whether the count is that of the window in which the store was read.
 func (r *reading) isRunning() bool {
-	return r.account.findCount(r.count.Key, r.charge.Limit.Window, r.result.At) == r.count
+	return r.account.findCount(r.count.Key, r.account.windowOf(r.count), r.result.At) == r.count
 }
 
 // isShort reports whether the store had less than the ledger.
@@ -202,7 +202,8 @@ func (l *Ledger) findShort(ctx context.Context, ids []accountID) ([]reading, err
 // readCharge returns a charge that reads a count in the store, and cannot be refused.
 func (a *account) readCharge(c *count) ratelimit.Charge {
 	window := a.windowOf(c)
-	if window.StartDay != 0 {
+	// Until is no longer a window's end once the count has been used past that.
+	if isAnEnd := c.Until%day == 0; isAnEnd && window.StartDay != 0 {
 		window.FormerEnd = c.Until // a count that is put back ends when it would have
 	}
 	limit := ratelimit.Limit{Algorithm: ratelimit.FixedWindow, Size: ratelimit.MaxWindowSize, Window: window}

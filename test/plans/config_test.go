@@ -75,8 +75,8 @@ var tiers = []string{"free", "pro"}
 // billing is when an account's months turn.
 type billing struct {
 	day int
-	// formerEnd is the end of the month that was running when day was changed.
-	formerEnd time.Time
+	// formerStart and formerEnd bound the month that was running when day was changed.
+	formerStart, formerEnd time.Time
 }
 
 // config is the rule file and the account's terms. A change replaces a slice

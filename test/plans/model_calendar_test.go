@@ -26,7 +26,12 @@ func (c calendar) window(t time.Time) (start, end time.Time) {
 	if t.Before(c.billingDate(year, month)) {
 		month--
 	}
-	return c.billingDate(year, month), c.billingDate(year, month+1)
+	start, end = c.billingDate(year, month), c.billingDate(year, month+1)
+	// A moved billing day brings no ended month back.
+	if former := c.billing.formerStart; start.Before(former) && !t.Before(former) {
+		start = former
+	}
+	return start, end
 }
 
 func (c calendar) end(t time.Time) time.Time {
@@ -44,7 +49,7 @@ func (c calendar) billingDate(year int, month time.Month) time.Time {
 // movedTo returns the billing after its day is changed at now.
 func (b billing) movedTo(newDay int, now time.Time) billing {
 	if newDay != b.day && !now.Before(b.formerEnd) {
-		b.formerEnd = calendar{"month", b}.end(now)
+		b.formerStart, b.formerEnd = calendar{"month", billing{day: b.day}}.window(now)
 	}
 	b.day = newDay
 	return b

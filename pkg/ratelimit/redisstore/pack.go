@@ -194,7 +194,8 @@ func appendWindow(b []byte, c *ratelimit.Charge) []byte {
 	l, w, carry := &c.Limit, c.Limit.Window, c.Carry
 	b = append(b, byte(l.Algorithm))
 	b = appendNumbers(b, uint16(w.Months()))
-	b = appendDoubles(b, w.Length().Microseconds(), step.WindowOrigin(w).Microseconds(), step.Retention(c).Microseconds(), int64(w.FormerEnd))
+	b = appendDoubles(b, w.Length().Microseconds(), step.WindowOrigin(w).Microseconds(), step.Retention(c).Microseconds())
+	b = appendDoubles(b, int64(step.FormerStart(w)), int64(w.FormerEnd))
 	b = append(b, flagByte(carry != nil))
 	if carry == nil {
 		return b

@@ -62,7 +62,8 @@ type Window struct {
 	Count uint32
 	// FormerEnd is set when StartDay has been moved. It is the end of the window
 	// that was running at the move. Usage that begins before FormerEnd belongs to
-	// that window, so it still ends at FormerEnd if the day is moved back.
+	// that window, so it still ends at FormerEnd if the day is moved back. Usage
+	// that had ended before that window stays ended.
 	FormerEnd Time
 }
 

@@ -33,7 +33,38 @@ func WindowOrigin(w model.Window) time.Duration {
 }
 
 // WindowAt returns the bounds of the window that holds t: start <= t < end.
+//
+// A moved start day takes no window back to before the one that was running at the move. If the
+// day goes from 1 to 11 on 5 March, the window starts on 1 March, so February's usage stays ended.
 func WindowAt(w model.Window, t model.Time) (start, end model.Time) {
+	start, end = calendarWindow(w, t)
+	if w.FormerEnd <= start {
+		return start, end
+	}
+	if formerStart := FormerStart(w); formerStart <= t {
+		start = max(start, formerStart)
+	}
+	return start, end
+}
+
+// FormerStart returns the start of the window that was running when the start day was moved,
+// or 0 if it was not. A FormerEnd on a month's last day may be that of any later start day,
+// so it gives the latest of their starts.
+func FormerStart(w model.Window) model.Time {
+	if w.FormerEnd <= 0 || w.Unit != model.Month {
+		return 0
+	}
+	formerEnd := time.UnixMicro(int64(w.FormerEnd)).UTC()
+	w.StartDay = uint8(formerEnd.Day())
+	if isLastDay := formerEnd.Add(day).Day() == 1; isLastDay {
+		w.StartDay = 31
+	}
+	start, _ := calendarWindow(w, w.FormerEnd-1)
+	return start
+}
+
+// calendarWindow is [WindowAt] for a start day that was never moved.
+func calendarWindow(w model.Window, t model.Time) (start, end model.Time) {
 	months := w.Months()
 	if months == 0 {
 		length := Micros(w.Length())

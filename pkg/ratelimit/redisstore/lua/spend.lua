@@ -34,9 +34,15 @@ for i = 1, params_count do
     marks = marks or make_marks()
     p.kind, position = marks, marks.read_params(p, position + 1)
   elseif algorithm then
-    local months, length, origin, former_end, has_carry
-    months, length, origin, p.retention, former_end, has_carry, position = read('>HddddB', batch, position + 1)
+    local months, length, origin, former_start, former_end, has_carry
+    months, length, origin, p.retention, former_start, former_end, has_carry, position = read('>HdddddB', batch, position + 1)
     p.previous_start, p.start, p.finish = window_at(months, length, origin)
+    -- As in WindowAt, the window that holds former_start begins there.
+    if p.start < former_start and former_start <= now then
+      p.previous_start, p.start = p.start, former_start
+    elseif p.previous_start < former_start and former_start < p.start then
+      p.previous_start = former_start
+    end
     p.sliding, p.fresh_until = algorithm == SLIDING_WINDOW, now < former_end and former_end or p.finish
     if has_carry == 1 then
       local since, least, above, most
