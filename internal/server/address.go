@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -34,6 +35,16 @@ func removeStaleSocket(path string) {
 	} else if errors.Is(err, syscall.ECONNREFUSED) {
 		_ = os.Remove(path)
 	}
+}
+
+// clashesWithAny reports whether a loopback address cannot be open together with one of the others.
+func clashesWithAny(loopbackAddr string, others ...string) bool {
+	loopback, port, _ := net.SplitHostPort(loopbackAddr)
+	clashingHosts := []string{loopback, "localhost", "", "0.0.0.0", "::"}
+	return slices.ContainsFunc(others, func(other string) bool {
+		otherHost, otherPort, _ := net.SplitHostPort(other)
+		return otherPort == port && slices.Contains(clashingHosts, otherHost)
+	})
 }
 
 // localAddress returns the host:port by which this machine reaches a listener.

@@ -27,7 +27,7 @@ type adminPort struct {
 
 // openAdminPort opens the port, and generates an admin token if none was given.
 // It returns nil if the admin API stays off.
-func openAdminPort(given AdminSettings, origins settings.Origins, stateDir StateDir, console Console, log *slog.Logger) (*adminPort, error) {
+func openAdminPort(given AdminSettings, public ListenerSettings, origins settings.Origins, stateDir StateDir, console Console, log *slog.Logger) (*adminPort, error) {
 	if err := checkTokens(given.Tokens, origins, log); err != nil {
 		return nil, err
 	}
@@ -36,10 +36,16 @@ func openAdminPort(given AdminSettings, origins settings.Origins, stateDir State
 		return nil, nil
 	}
 
-	listener, err := net.Listen("tcp", given.Addr)
+	// The default port gives way to a public listener, which opens later, and to another program.
+	const portIsTaken = "the admin API is off, because its port is taken; choose another with --admin-addr"
 	_, addrWasChosen := origins["admin-addr"]
-	if errors.Is(err, syscall.EADDRINUSE) && !addrWasChosen {
-		log.Warn("the admin API is off, because its port is taken; choose another with --admin-addr", "addr", given.Addr)
+	if !addrWasChosen && clashesWithAny(given.Addr, public.GRPCAddr, public.HTTPAddr, public.MetricsAddr, public.DebugAddr) {
+		log.Warn(portIsTaken, "addr", given.Addr)
+		return nil, nil
+	}
+	listener, err := net.Listen("tcp", given.Addr)
+	if !addrWasChosen && errors.Is(err, syscall.EADDRINUSE) {
+		log.Warn(portIsTaken, "addr", given.Addr)
 		return nil, nil
 	}
 	if err != nil {

@@ -22,6 +22,7 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/certs"
 	"github.com/tollgate-rls/tollgate/internal/rls"
+	"github.com/tollgate-rls/tollgate/internal/settings"
 )
 
 const (
@@ -62,9 +63,13 @@ type listeners struct {
 	log       *slog.Logger
 }
 
-// startListeners starts to answer on the public ports.
-func startListeners(given ListenerSettings, ports ports, served endpoints, log *slog.Logger) (*listeners, error) {
+// startListeners opens the public ports and starts to answer on them.
+func startListeners(given ListenerSettings, origins settings.Origins, served endpoints, log *slog.Logger) (*listeners, error) {
 	options, err := grpcOptions(given, served.rulesArrived, log)
+	if err != nil {
+		return nil, err
+	}
+	ports, err := openPorts(given, origins, log)
 	if err != nil {
 		return nil, err
 	}

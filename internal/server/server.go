@@ -130,13 +130,7 @@ func Run(ctx context.Context, options Options) error {
 	})
 	defer member.Leave(tasks.ctx)
 
-	// The public ports open first, so that the admin API's default port gives way if one of them is the same.
-	publicPorts, err := openPorts(given.Listeners, origins, log)
-	if err != nil {
-		return err
-	}
-	defer publicPorts.close()
-	adminPort, err := openAdminPort(given.Admin, origins, given.StateDir, options.Console, log)
+	adminPort, err := openAdminPort(given.Admin, given.Listeners, origins, given.StateDir, options.Console, log)
 	if err != nil {
 		return err
 	}
@@ -150,7 +144,7 @@ func Run(ctx context.Context, options Options) error {
 		Engine: decider, LimitHeaders: given.limitHeaders(), PolicyHeaders: given.PolicyHeaders, BodyNeedsName: given.Rules.XDS.Server != "",
 		View: customer.NewViewer(registry, live.loader.ledger).JSON,
 	}
-	public, err := startListeners(given.Listeners, publicPorts, endpoints{
+	public, err := startListeners(given.Listeners, origins, endpoints{
 		service:      service,
 		debug:        debugport.Handler(inForce.Rules),
 		metrics:      counts.Handler(),
