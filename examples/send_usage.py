@@ -24,6 +24,8 @@ import urllib.request
 
 VARIABLES = ("TOLLGATE_URL", "TOLLGATE_TOKEN", "BILLING_URL", "BILLING_TOKEN")
 TIMEOUT_SECONDS = 60
+# The statuses by which a billing system refuses one record, as for a customer that it does not know.
+RECORD_REFUSED = (400, 404, 409, 422)
 
 
 def usage_record(row):
@@ -52,14 +54,21 @@ class NoRedirects(urllib.request.HTTPRedirectHandler):
         return None
 
 
-def call(url, token, body=None, headers=None):
-    """Returns the body of a successful answer, and ends the program on any other."""
+class Refused(Exception):
+    """An answer with a status that the caller expected."""
+
+
+def call(url, token, body=None, headers=None, expected=()):
+    """Returns the body of a successful answer. An expected status raises Refused, and any other ends the program."""
     request = urllib.request.Request(url, body, {"Authorization": "Bearer " + token, **(headers or {})})
     try:
         with urllib.request.build_opener(NoRedirects).open(request, timeout=TIMEOUT_SECONDS) as response:
             return response.read()
     except urllib.error.HTTPError as error:
-        sys.exit(f"{request.host} answered {error.code}: {error.read(500).decode(errors='replace').strip()}")
+        message = f"{request.host} answered {error.code}: {error.read(500).decode(errors='replace').strip()}"
+        if error.code in expected:
+            raise Refused(message) from error
+        sys.exit(message)
     except (OSError, http.client.HTTPException) as error:
         sys.exit(f"no whole answer from {request.host}: {error}")
 
@@ -91,10 +100,18 @@ def main():
         if not row["closed"]:
             sys.exit(f"Nothing was sent: the period of {row['account']} that ends at {row['end']} is still open.")
 
+    refused = 0
     for row in rows:
+        record = json.dumps(usage_record(row)).encode()
         headers = {"Content-Type": "application/json", "Idempotency-Key": idempotency_key(args.domain, row)}
-        call(os.environ["BILLING_URL"], os.environ["BILLING_TOKEN"], json.dumps(usage_record(row)).encode(), headers)
-    print(f"Records sent: {len(rows)}")
+        try:
+            call(os.environ["BILLING_URL"], os.environ["BILLING_TOKEN"], record, headers, expected=RECORD_REFUSED)
+        except Refused as error:
+            print(f"Not sent for {row['account']}: {error}", file=sys.stderr)
+            refused += 1
+    print(f"Records sent: {len(rows) - refused}")
+    if refused:
+        sys.exit(f"Records refused: {refused}")
 
 
 if __name__ == "__main__":

@@ -37,6 +37,8 @@ type billingSystem struct {
 	records []string
 	// losesReplyTo is the number of the call that is recorded, but answered with a 502.
 	losesReplyTo int
+	// unknown is a customer whose records get a 404.
+	unknown string
 }
 
 func (b *billingSystem) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -51,6 +53,10 @@ func (b *billingSystem) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	err := json.NewDecoder(r.Body).Decode(&record)
 	if err != nil || r.Header.Get("Authorization") != "Bearer billing-token" {
 		w.WriteHeader(http.StatusBadRequest)
+		return
+	}
+	if record.Customer == b.unknown {
+		w.WriteHeader(http.StatusNotFound)
 		return
 	}
 	if key := r.Header.Get("Idempotency-Key"); !slices.Contains(b.keys, key) {
@@ -123,4 +129,10 @@ func TestTheExampleScriptBillsAClosedPeriodOnce(t *testing.T) {
 	runScript(true, "Records sent: 1")
 	runScript(true, "Records sent: 2", "--day", "2031-01-15")
 	billing.expect(t, 8, append(january, "acme 2031-02-01 7")...)
+
+	billing.mu.Lock()
+	billing.unknown = "acme"
+	billing.mu.Unlock()
+	runScript(false, "Not sent for acme", "--day", "2031-01-15")
+	billing.expect(t, 10, append(january, "acme 2031-02-01 7")...)
 }
