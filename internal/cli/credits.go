@@ -39,6 +39,9 @@ func (r *remote) grantCommand() *cobra.Command {
 		}
 		path := admin.GrantPath{AccountPath: admin.AccountPath{Account: args[0]}, ID: args[1]}
 		grant, err := askDomain(r, admin.PutGrant, path, given)
+		if err == nil && grant.Amount > 0 {
+			r.noteUnusableCredit(grant)
+		}
 		return show(r, grant, err, func(g accounts.Grant) table { return grantRows(g) })
 	})
 	cmd.Example = "  tollgate credits grant acme invoice-1042 --scope tokens --amount 1000000\n" +
@@ -48,6 +51,22 @@ func (r *remote) grantCommand() *cobra.Command {
 	flags.StringVar(&given.Scope, "scope", descriptors.DefaultScope, "the scope in which it is spent")
 	flags.StringVar(&given.Note, "note", "", "why it was granted")
 	return cmd
+}
+
+// noteUnusableCredit says so if no limit of the account can spend a grant, as after a mistyped scope.
+// It is no error, because credit may be granted before a change of tier.
+func (r *remote) noteUnusableCredit(grant accounts.Grant) {
+	usage, err := askDomain(r, admin.GetAccountUsage, admin.AccountPath{Account: grant.Account}, admin.None{})
+	if err != nil {
+		return // the grant is made all the same
+	}
+	for _, l := range usage.Limits {
+		inScope := descriptors.ScopeID(l.Scope) == grant.Scope
+		if inScope && l.Paid != nil && l.Paid.Credit+l.Paid.FromCredit > 0 {
+			return
+		}
+	}
+	r.cmd.PrintErrf("The account cannot spend this yet. It needs a quota with credit: true in the scope %q, and a balance above 0.\n", grant.Scope)
 }
 
 // balanceRows returns the table that shows an account's balance in each scope.

@@ -55,15 +55,35 @@ func (r *remote) showLedger(params admin.LedgerQuery, asCSV bool) error {
 	go func() { writer.CloseWithError(download(writer)) }()
 
 	through, rows, err := ledger.ReadJSON(answer)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	if params.Account != "" {
+		rows = r.needingAccount(params.Account, rows)
+	}
+	switch {
 	case r.asJSON:
 		return ledger.WriteJSON(r.cmd.OutOrStdout(), through, rows)
 	case asCSV:
 		return ledger.WriteCSV(r.cmd.OutOrStdout(), query.Columns(), rows)
 	}
 	return r.printLedger(query.Columns(), through, rows)
+}
+
+// needingAccount makes rows fail if there are none and the account does not exist. Otherwise
+// a mistyped id would look like an account that used nothing. A deleted account may still have rows.
+func (r *remote) needingAccount(id string, rows ledger.Rows) ledger.Rows {
+	return func(each func(ledger.Row) error) error {
+		hasRows := false
+		err := rows(func(row ledger.Row) error {
+			hasRows = true
+			return each(row)
+		})
+		if err == nil && !hasRows {
+			_, err = askDomain(r, admin.GetAccount, admin.AccountPath{Account: id}, admin.None{})
+		}
+		return err
+	}
 }
 
 // printLedger prints rows as a table, with a note of how recent they are.

@@ -12,6 +12,7 @@ const paidRulesText = `
 domain: api
 tiers:
   team: {name: monthly, requests_per_unit: 4, unit: month, credit: true, max_overage: 100}
+  postpaid: {name: monthly, requests_per_unit: 4, unit: month, max_overage: 100}
 descriptors:
   - {key: api_key, tier_from: api_keys}
 `
@@ -36,6 +37,14 @@ func TestTheCommandsGrantCreditAndCapOverage(t *testing.T) {
 	})
 	wantText(t, run(t, g, "credits", "list", "acme"), "in/1 acme default 500", "undo acme default -200", "BALANCE default 300 6 294")
 	wantText(t, run(t, g, "credits", "list", "acme", "--json"), `"spent":{"default":6}`)
+
+	run(t, g, "accounts", "set", "bolt", "--tier", "postpaid")
+	for account, wantsNote := range map[string]bool{"acme": false, "bolt": true} {
+		_, stderr, err := try(t, g, "", "credits", "grant", account, "more", "--amount", "1")
+		if err != nil || strings.Contains(stderr, "cannot spend this yet") != wantsNote {
+			t.Errorf("a grant to %s: got %v and %q", account, err, stderr)
+		}
+	}
 
 	for want, args := range map[string][]string{
 		"--amount must be a whole number": {"credits", "grant", "acme", "other"},

@@ -29,6 +29,7 @@ func TestTheCommandsShowTheLedgerAndGuardAQuota(t *testing.T) {
 		"name the limit once":           {"accounts", "reset", "acme", "monthly", "--limit", "rate"},
 		"either --csv or --json":        {"usage", "--csv", "--json"},
 		"the account is empty":          {"usage", ""},
+		"there is none with that id":    {"usage", "acm", "--csv"},
 		"by: it must be hour":           {"usage", "--by", "week"},
 		`did you mean "api"?`:           {"usage", "--domain", "apj"},
 	} {
