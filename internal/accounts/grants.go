@@ -50,10 +50,8 @@ func (g GrantRecord) check() error {
 		return refuse(Invalid, "amount", fmt.Sprintf("it must be a whole number from %d to %d, and not 0", -MaxGranted, MaxGranted))
 	case !descriptors.ValidName(g.Scope):
 		return CheckName("scope", g.Scope)
-	case !descriptors.ValidName(g.Note):
-		return CheckName("note", g.Note)
 	}
-	return nil
+	return checkNote(g.Note)
 }
 
 // PutGrant gives an account credit, or takes some back. The id is the caller's, and is unique

@@ -35,10 +35,18 @@ func keyRows(keys ...accounts.Key) table {
 	for _, k := range keys {
 		rows = append(rows, []string{
 			k.ID, k.Account, k.Status, timeCell(k.CreatedAt), timeCell(k.ExpiresAt), string(k.Source),
-			k.Name, timeCell(k.LastUsedAt), strings.Join(k.Scopes, ","), limitsCell(k.Limits),
+			k.Name, lastUseCell(k), strings.Join(k.Scopes, ","), limitsCell(k.Limits),
 		})
 	}
 	return rows
+}
+
+// lastUseCell returns when a key was last used. An empty cell would make a key in use look safe to revoke.
+func lastUseCell(key accounts.Key) string {
+	if key.LastUseUnread && key.LastUsedAt.IsZero() {
+		return "unknown"
+	}
+	return timeCell(key.LastUsedAt)
 }
 
 func keyRow(key accounts.Key) table { return keyRows(key) }

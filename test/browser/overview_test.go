@@ -118,8 +118,11 @@ func TestTheOverviewsLists(t *testing.T) {
 	o.See(accounts + `[1]` + refusedRow("bolt", "api", 100))
 	o.want(`document.activeElement === held`, "true")
 
-	o.Tap(`//*[@class="surface"]`)
-	o.See(`//*[@class="cursor"][not(@hidden)][contains(., "Refused: ")]`)
+	// The lists are still being redrawn, which can move the chart away from under a tap.
+	rig.Eventually(t, "a tap reads out a point", func() bool {
+		o.Tap(`//*[@class="surface"]`)
+		return o.Eval(`document.querySelector(".cursor:not([hidden])")?.textContent.includes("Refused: ") ?? false`) == "true"
+	})
 }
 
 func TestTheOverviewOfAFleet(t *testing.T) {
