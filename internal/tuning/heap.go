@@ -21,9 +21,6 @@ var ballast []byte
 
 // Heap sets Go's memory limit from the container's, and adds headroom within
 // it. It leaves the limit alone if GOMEMLIMIT is set, and adds no headroom if GOGC is.
-//
-// Call it early. If the ballast got memory that was used before, Go would clear
-// it, and it would then take up real memory.
 func Heap(log *slog.Logger) {
 	if _, err := memlimit.Set(); err != nil {
 		log.Debug("no container memory limit found", "cause", err)
@@ -31,5 +28,7 @@ func Heap(log *slog.Logger) {
 	if os.Getenv("GOGC") == "" {
 		memoryLimit := debug.SetMemoryLimit(-1) // a negative value only reads it
 		ballast = make([]byte, min(maxHeadroom, memoryLimit/8))
+		// If the ballast got memory that was used before, Go has cleared it, which makes it resident.
+		releasePages(ballast)
 	}
 }
