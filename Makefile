@@ -6,9 +6,10 @@ INSTALL := scripts/install-tool
 GO_TEST := go test -count=1 -vet=off -parallel 4
 # Otherwise each program that has the race detector sleeps for a second as it ends.
 export GORACE ?= atexit_sleep_ms=0
-# SQLite is C translated to Go, and the race detector would make its tests take twice as long. Our code that calls it is still checked.
+# SQLite is C translated to Go, and the race detector would make its tests take twice as long. Its driver must stay checked:
+# that compiles a copy of sync.Map, and with an unchecked copy the whole program reports false races.
 RACE_TARGETS := lint test test-deploy test-browser test-versions test-redis-6 test-upgrade
-$(RACE_TARGETS): export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -gcflags=modernc.org/...=-race=false
+$(RACE_TARGETS): export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -gcflags=modernc.org/sqlite/lib=-race=false
 
 # GoReleaser reads no commit or tag from a repository with no remote, so such a one is lent a name for it.
 LENT_REMOTE := GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=remote.origin.url GIT_CONFIG_VALUE_0=https://github.com/tollgate-rls/tollgate
