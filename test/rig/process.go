@@ -4,8 +4,6 @@
 package rig
 
 import (
-	"fmt"
-	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -87,33 +85,6 @@ func Tool(t T, name, variable string) string {
 	t.Fatalf("%s is not installed: run scripts/install-tool %s, or set %s", name, name, variable)
 	return ""
 }
-
-// FreeAddr reserves a loopback address until t ends. The port is below those of
-// outgoing connections, and its UDP twin is held to keep other test processes off.
-func FreeAddr(t T) string {
-	t.Helper()
-	for range 1000 {
-		if addr := fmt.Sprintf("127.0.0.1:%d", 20000+rand.IntN(12000)); reserve(t, addr) {
-			return addr
-		}
-	}
-	t.Fatalf("found no free port")
-	return ""
-}
-
-// reserve holds the UDP twin of addr until t ends, and reports whether addr is free.
-func reserve(t T, addr string) bool {
-	twin, err := net.ListenPacket("udp", addr)
-	if err != nil {
-		return false
-	}
-	t.Cleanup(func() { _ = twin.Close() })
-	listener, err := net.Listen("tcp", addr)
-	return err == nil && listener.Close() == nil
-}
-
-// Port returns the port of addr.
-func Port(addr string) string { return addr[strings.LastIndexByte(addr, ':')+1:] }
 
 // Process is a program that ends with t, and can be stopped and started before.
 type Process struct {
