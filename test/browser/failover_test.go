@@ -23,7 +23,9 @@ func TestChangesMadeDuringASentinelFailoverHold(t *testing.T) {
 		rig.StartBackend(t, nil).Addr, other)
 	expect := func(key string, status int) {
 		t.Helper()
-		rig.Eventually(t, "the other replica follows", func() bool { return envoy.Get("/", "x-api-key", key).Status == status })
+		if got := envoy.Get("/", "x-api-key", key).Status; got != status {
+			t.Fatalf("the other replica gives %d, want %d", got, status)
+		}
 	}
 	s.byAPI("POST", "api/import", "account,tier,key\nann,free,"+spare)
 	s.byAPI("PUT", "api/accounts/ann/usage", `{"used": 2}`)
@@ -40,6 +42,10 @@ func TestChangesMadeDuringASentinelFailoverHold(t *testing.T) {
 	s.byAPI("POST", "api/accounts/ann/keys", `{"key": "`+key+`"}`)
 	s.Click(button("Suspend"))
 	s.confirm("Suspend")
+	// To wait by sending requests would spend the account's limit.
+	rig.Eventually(t, "the other replica follows", func() bool {
+		return strings.Contains(other.MustAdmin("GET", "/domains/api/accounts/ann", ""), `"suspended":true`)
+	})
 	expect(spare, 401)
 	expect(key, 403)
 	s.Click(button("Reset usage"))
