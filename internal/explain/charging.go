@@ -15,7 +15,8 @@ func howCharged(m *descriptors.Match) (sentences string) {
 	}
 	charging := m.Charging()
 	if m.CostIsReported {
-		sentences += fmt.Sprintf(" Its cost is reported when it ends; until then it holds a reserve of %d.", charging.Reserve)
+		sentences += fmt.Sprintf(" Its cost is reported when it ends; until then it holds a reserve of %d, for up to %s.",
+			charging.Reserve, descriptors.ShortDuration(charging.Lease))
 	}
 	if len(charging.RefundOn) > 0 {
 		sentences += fmt.Sprintf(" Its quotas are given back on the status %v.", charging.RefundOn)

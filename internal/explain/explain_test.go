@@ -62,7 +62,7 @@ func TestExplainTellsOfReservesRefundsAndReports(t *testing.T) {
 		t.Fatal(err)
 	}
 	for descriptor, want := range map[string]string{
-		"route=export,api_key=f1":       "it holds a reserve of 2. Its quotas are given back on the status 5xx, 429.",
+		"route=export,api_key=f1":       "it holds a reserve of 2, for up to 15m. Its quotas are given back on the status 5xx, 429.",
 		"api_key=f1":                    "These limits apply.",
 		"tollgate_receipt=x,status=200": "It needs no rule, and is never refused.",
 	} {

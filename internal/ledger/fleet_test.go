@@ -28,7 +28,7 @@ const rulesText = `
 domain: api
 scopes:
   default: {refund_on: [5xx]}
-  tokens: {cost: reported, refund_on: [5xx]}
+  tokens: {cost: reported, reserve: 0, refund_on: [5xx]}
 tiers:
   free:
     - {name: calls, requests_per_unit: 50, unit: month}

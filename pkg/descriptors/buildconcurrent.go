@@ -43,13 +43,13 @@ func (b *limitBuilder) buildConcurrent(s *spec.Limit, l *Limit) {
 func (b *limitBuilder) lease(text string, key spec.Key) time.Duration {
 	lease, err := time.ParseDuration(strings.ReplaceAll(asWord(text), " ", ""))
 	if err != nil || lease < ratelimit.MinLease || lease > LongestLease {
-		b.Failf(key.ValueAt, "lease must be a time such as 30s or 10m, from %v to %s, not %q", ratelimit.MinLease, shortDuration(LongestLease), text)
+		b.Failf(key.ValueAt, "lease must be a time such as 30s or 10m, from %v to %s, not %q", ratelimit.MinLease, ShortDuration(LongestLease), text)
 	}
 	return lease
 }
 
-// shortDuration writes a duration as a rule file would: "10m" in place of "10m0s".
-func shortDuration(d time.Duration) string {
+// ShortDuration writes a duration as a rule file would: "10m" in place of "10m0s".
+func ShortDuration(d time.Duration) string {
 	text := d.String()
 	if d%time.Minute == 0 {
 		text = strings.TrimSuffix(text, "0s")

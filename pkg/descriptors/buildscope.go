@@ -27,15 +27,11 @@ func (b *domainBuilder) addScope(s *spec.Scope) {
 		b.Failf(s.NameAt, "a scope needs a name; that of the limits with no scope is %q", DefaultScope)
 	}
 
-	charging := Charging{Reported: given(s.Cost, &s.Origin, "cost"), Reserve: s.Reserve}
-	if charging.Reported {
-		b.choice(s.Cost, s.Origin.Key("cost"), "reported")
-	}
-	reserve := s.Origin.Key("reserve")
-	b.checkCount(s.Reserve, reserve, 0, ratelimit.MaxWindowSize)
-	hasReserve := s.Reserve > 0 || s.Origin.Has("reserve")
-	if hasReserve && !charging.Reported && !s.Origin.Incomplete {
-		b.Failf(reserve.At, "reserve has no effect without cost: reported; add that, or remove reserve")
+	var charging Charging
+	if given(s.Cost, &s.Origin, "cost") {
+		charging = b.reportedCost(s)
+	} else {
+		b.checkHasNoReserve(s)
 	}
 	for i, text := range s.RefundOn {
 		status := parseStatusOrClass(asWord(text))
@@ -47,6 +43,38 @@ func (b *domainBuilder) addScope(s *spec.Scope) {
 	slices.Sort(charging.RefundOn)
 	charging.RefundOn = slices.Compact(charging.RefundOn)
 	b.scopes[ScopeID(name)] = scopeItem{spec: s, charging: charging}
+}
+
+// reportedCost returns the charging of a scope that has the key "cost".
+func (b *domainBuilder) reportedCost(s *spec.Scope) Charging {
+	cost := s.Origin.Key("cost")
+	isReported := b.choice(s.Cost, cost, "reported") >= 0
+	charging := Charging{Reported: true, Lease: DefaultReserveLease}
+	if s.Reserve != nil {
+		charging.Reserve = *s.Reserve
+		b.checkCount(charging.Reserve, s.Origin.Key("reserve"), 0, ratelimit.MaxWindowSize)
+	} else if isReported && !s.Origin.Incomplete {
+		b.Failf(cost.At, "cost: reported needs a reserve, which a request holds until its report comes; "+
+			"set it near a large request's cost, or write reserve: 0 to admit any number of requests at once and charge nothing for a hang-up")
+	}
+	if given(s.Lease, &s.Origin, "lease") {
+		charging.Lease = b.lease(s.Lease, s.Origin.Key("lease"))
+	}
+	return charging
+}
+
+// checkHasNoReserve reports the keys that a scope may have only with the key "cost".
+func (b *domainBuilder) checkHasNoReserve(s *spec.Scope) {
+	const noEffect = "%[1]s has no effect without cost: reported; add that, or remove %[1]s"
+	if s.Origin.Incomplete {
+		return
+	}
+	if s.Reserve != nil {
+		b.Failf(s.Origin.Key("reserve").At, noEffect, "reserve")
+	}
+	if given(s.Lease, &s.Origin, "lease") {
+		b.Failf(s.Origin.Key("lease").At, noEffect, "lease")
+	}
 }
 
 // linkScopes gives each rule with a tier_from the charging of its scope, and warns of what can have no effect.
@@ -78,6 +106,9 @@ func (b *domainBuilder) checkScopeHasEffect(id string, item *scopeItem, limits [
 	origin := &item.spec.Origin
 	if item.charging.Reserve > 0 && !slices.ContainsFunc(limits, (*Limit).countsCosts) {
 		b.Warnf(origin.Key("reserve").At, "reserve has no effect: no tier has a bucket or a window in scope %q", id)
+	}
+	if item.charging.Reserve == 0 && item.spec.Lease != "" {
+		b.Warnf(origin.Key("lease").At, "lease has no effect: a reserve of 0 holds nothing")
 	}
 	refundsSomething := len(item.charging.RefundOn) > 0
 	hasQuota := slices.ContainsFunc(limits, func(l *Limit) bool { return !l.Unlimited && IsQuota(l.Limit) })

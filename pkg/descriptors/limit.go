@@ -47,7 +47,7 @@ func (l *Limit) String() string {
 		return "unlimited"
 	}
 	if l.Algorithm == ratelimit.Concurrent {
-		return fmt.Sprintf("%d at once, each for up to %s", l.Size, shortDuration(l.Lease))
+		return fmt.Sprintf("%d at once, each for up to %s", l.Size, ShortDuration(l.Lease))
 	}
 	return l.Limit.String() + l.describeQuotaKeys()
 }
@@ -106,7 +106,7 @@ func (l *Limit) spec() spec.Limit {
 	case l.Algorithm == ratelimit.Concurrent:
 		s.Concurrent = new(l.Size)
 		if l.Lease != DefaultLease {
-			s.Lease = shortDuration(l.Lease)
+			s.Lease = ShortDuration(l.Lease)
 		}
 	default:
 		s.RequestsPerUnit, s.Unit = new(l.Size), l.Window.Unit.String()

@@ -74,7 +74,10 @@ func TestSchemaAgreesWithTheLoader(t *testing.T) {
 		key: a, scope: x`) {
 		texts = append(texts, domain(strings.TrimSpace(rule)))
 	}
-	for _, scope := range []string{"cost: reported, reserve: 5, refund_on: [429, 5xx]", "refund_on: 5xx", "reserve: 5", "cost: later", "refund_on: [6xx]"} {
+	for _, scope := range []string{
+		"cost: reported, reserve: 5, refund_on: [429, 5xx]", "refund_on: 5xx", "reserve: 5", "cost: later", "refund_on: [6xx]",
+		"cost: reported", "cost: reported, reserve: 0", "cost: reported, reserve: 5, lease: 1h", "cost: reported, reserve: 5, lease: 9", "lease: 1h",
+	} {
 		texts = append(texts, "domain: d\nscopes: {a: {"+scope+"}}")
 	}
 	for _, keys := range []string{

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // DefaultScope is what rule files and reports call the scope of the limits that name none.
@@ -17,12 +18,17 @@ func ScopeID(name string) string {
 	return fold(name)
 }
 
+// DefaultReserveLease is the [Charging.Lease] of a scope that sets none.
+const DefaultReserveLease = 15 * time.Minute
+
 // Charging says how the requests of a scope are charged. The zero value charges
 // each its cost on admission, for good.
 type Charging struct {
-	// Reported is set if a request's cost comes with its report. Until then it is charged Reserve.
+	// Reported is set if a request's cost comes with its report. Until then it holds Reserve.
 	Reported bool
 	Reserve  uint64
+	// Lease is how long a reserve is held if no report comes. It is above 0 whenever Reported is set.
+	Lease time.Duration
 	// RefundOn holds the statuses for which the scope's quotas are given back.
 	RefundOn Statuses
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
@@ -21,14 +22,23 @@ func TestWhatIsWrongWithScopesAndConcurrentLimits(t *testing.T) {
 		withScopes("Tokens: {cost: reported, reserve: 5, refund_on: [429, 5XX]}", quota): "",
 		withScopes("tokens: {reserve: 5}", quota):                                        "a.yaml:2:19: reserve has no effect without cost: reported",
 		withScopes("tokens: {cost: reported, reserve: 5}", "concurrent: 2"):              "warning: reserve has no effect: no tier has a bucket or a window",
+		withScopes("tokens: {cost: reported}", quota):                                    "a.yaml:2:19: cost: reported needs a reserve",
+		withScopes("tokens: {cost: reported, lease: 1m}", quota):                         "cost: reported needs a reserve",
+		withScopes("tokens: {cost: reported, reserve: }", quota):                         "a.yaml:2:",
+		withScopes("tokens: {cost: reported, reserve: 0}", quota):                        "",
+		withScopes("tokens: {reserve: 0}", quota):                                        "reserve has no effect without cost: reported",
+		withScopes("tokens: {lease: 5m}", quota):                                         "a.yaml:2:19: lease has no effect without cost: reported",
+		withScopes("tokens: {cost: reported, reserve: 5, lease: 25h}", quota):            "from 100ms to 24h",
+		withScopes("tokens: {cost: reported, reserve: 5, lease: 90}", quota):             "lease must be a time such as 30s",
+		withScopes("tokens: {cost: reported, reserve: 0, lease: 1m}", quota):             "warning: lease has no effect",
 		withScopes("tokens: {refund_on: 5xx}", bucket):                                   "warning: refund_on has no effect: it gives back only fixed windows",
 		withScopes("tokens: {refund_on: 5xx}", "requests_per_unit: 9, unit: hour"):       "warning: refund_on has no effect",
 		withScopes("tokens: {refund_on: []}", quota):                                     "it lists no status",
 		withScopes("tokens: {refund_on: [5xx, 50]}", quota):                              `a.yaml:2:36: refund_on takes statuses such as 429 and classes such as 5xx, not "50"`,
-		withScopes("token: {cost: reported}", quota):                                     `uses scope "token", so this has no effect; did you mean "tokens"?`,
+		withScopes("token: {cost: reported, reserve: 5}", quota):                         `uses scope "token", so this has no effect; did you mean "tokens"?`,
 		withScopes("default: {refund_on: 5xx}", quota):                                   `uses scope "default"`,
 		withScopes("tokens: {cost: reportd}", quota):                                     `did you mean "reported"?`,
-		withScopes("tokens: {cost: reported}, TOKENS: {}", quota):                        "keep one",
+		withScopes("tokens: {}, TOKENS: {}", quota):                                      "keep one",
 		withScopes("", "lease: 5m"):                                                      "lease needs concurrent",
 		withScopes("", "concurrent: 2, lease: 25h"):                                      "from 100ms to 24h",
 		withScopes("", "concurrent: 2, "+quota):                                          "make it a list of two limits",
@@ -42,6 +52,20 @@ func TestWhatIsWrongWithScopesAndConcurrentLimits(t *testing.T) {
 		}
 		if !strings.Contains(got, want) || want == "" && got != "" {
 			t.Errorf("%s\n got: %s\nwant: %s", text, got, want)
+		}
+	}
+}
+
+func TestAReserveIsHeldForItsScopesLease(t *testing.T) {
+	for scope, want := range map[string]time.Duration{
+		"cost: reported, reserve: 5":             15 * time.Minute,
+		"cost: reported, reserve: 0":             15 * time.Minute,
+		"cost: reported, reserve: 5, lease: 90s": 90 * time.Second,
+		"refund_on: 5xx":                         0,
+	} {
+		plan := load(t, withScopes("tokens: {"+scope+"}", "requests_per_unit: 9, unit: day")).Plan(request("tier=team"), nil, nil)
+		if got := plan.Matches[0].Charging().Lease; got != want {
+			t.Errorf("%s: got %v, want %v", scope, got, want)
 		}
 	}
 }

@@ -45,7 +45,9 @@ func (r *reader) scope(named document.Field) spec.Scope {
 		case "cost":
 			scope.Cost = r.Text(f)
 		case "reserve":
-			scope.Reserve = r.Count(f, 0, ratelimit.MaxWindowSize)
+			scope.Reserve = new(r.Count(f, 0, ratelimit.MaxWindowSize))
+		case "lease":
+			scope.Lease = r.Text(f)
 		case "refund_on":
 			scope.RefundOn, scope.Origin.Keys[i].Items = r.texts(f, "a status")
 		}

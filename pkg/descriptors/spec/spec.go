@@ -76,8 +76,10 @@ type Scope struct {
 	// Name is "default" for the limits that name no scope.
 	Name string
 	// Cost is "reported" if a request's cost is known only once it has ended.
-	Cost    string
-	Reserve uint64
+	Cost string
+	// Reserve is held until the report comes, for no longer than Lease, a time such as "10m".
+	Reserve *uint64
+	Lease   string
 	// RefundOn holds statuses such as "429", and classes such as "5xx".
 	RefundOn []string
 	// Inherited is as in [Tier].

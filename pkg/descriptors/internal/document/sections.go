@@ -42,7 +42,7 @@ var (
 		Keys: slices.Concat([]string{"scope"}, InRuleLimit.Keys, spec.QuotaKeys),
 	}
 	InAPIKey   = &Section{Name: "an API key", where: `under "api_keys"`, Keys: []string{"key", "sha256", "account", "tier"}}
-	InScope    = &Section{Name: "a scope", where: `under a scope's name in "scopes"`, Keys: []string{"cost", "reserve", "refund_on"}}
+	InScope    = &Section{Name: "a scope", where: `under a scope's name in "scopes"`, Keys: []string{"cost", "reserve", "lease", "refund_on"}}
 	inReplaces = &Section{Name: "an item of replaces", Keys: []string{"name"}, imported: true}
 )
 
