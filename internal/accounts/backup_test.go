@@ -71,7 +71,7 @@ func TestADamagedBackupRestoresNothing(t *testing.T) {
 			lines[0] + "{oops\n": "line 2 of the backup is damaged",
 
 			rig.Edit(t, backup, lines[1], ""):                                      "the backup has lost or gained lines",
-			rig.Edit(t, backup, `backup":1`, `backup":3`):                          "the backup has format 3",
+			rig.Edit(t, backup, `backup":1`, `backup":4`):                          "the backup has format 4",
 			rig.Edit(t, backup, `"id":"trial","stamp":`, `"id":"trial","stamp":9`): "account 2 of the backup is invalid",
 			rig.Edit(t, backup, `"id":"trial","stamp":`, `"id":"acme","stamp":`):   "account 2 of the backup is invalid",
 			rig.Edit(t, backup, `"id":"trial","stamp":`, `"id":"a\nb","stamp":`):   "account 2 of the backup is invalid",
@@ -120,7 +120,7 @@ func TestABackupFromAClockThatRanFastLeavesNothingLasting(t *testing.T) {
 		r := start(t, e.newDatabase(t).on(now))
 		_, err := r.tryRestore(backup, false)
 		rig.Must(t, err)
-		r.expectFormerPeriodEnd("acme", "")
+		r.expectFormerPeriod("acme", "")
 		r.put("acme", `{"suspended": true}`)
 		for _, again := range []string{backup, r.export()} {
 			result, err := r.tryRestore(again, false)

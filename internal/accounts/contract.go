@@ -32,7 +32,7 @@ func (v view) editedExceptCaps(old AccountRecord, given AccountChange) (next Con
 		if err != nil {
 			return next, err
 		}
-		next.FormerPeriodEnd = before.formerPeriodEndAfter(next.BillingDay, v.now)
+		next.FormerPeriod = before.formerPeriodAfter(next.BillingDay, v.now)
 	}
 	if given.Suspended.Given {
 		next.Suspended = given.Suspended.Value

@@ -11,20 +11,20 @@ import (
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
-// expectFormerPeriodEnd checks what requests see on a new replica. It wants a date, or "" for none.
-func (r *replica) expectFormerPeriodEnd(account, want string) {
+// expectFormerPeriod checks what requests see on a new replica. It wants two dates, or "" for none.
+func (r *replica) expectFormerPeriod(account, want string) {
 	r.t.Helper()
 	live, _ := r.another().In("api")
 	got := ""
-	if end := live.Terms(account).FormerPeriodEnd; !end.IsZero() {
-		got = end.Format(time.DateOnly)
+	if terms := live.Terms(account); !terms.FormerPeriodEnd.IsZero() {
+		got = terms.FormerPeriodStart.Format(time.DateOnly) + " to " + terms.FormerPeriodEnd.Format(time.DateOnly)
 	}
 	if got != want {
-		r.t.Errorf("the former period of %s ends on %q, want %q", account, got, want)
+		r.t.Errorf("the former period of %s is %q, want %q", account, got, want)
 	}
 }
 
-func TestMovingTheBillingDayKeepsTheEndOfTheRunningPeriod(t *testing.T) {
+func TestMovingTheBillingDayKeepsTheBoundsOfTheRunningPeriod(t *testing.T) {
 	t.Parallel()
 	onEachEngine(t, func(t *testing.T, e engine) {
 		now := clock.NewManual(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC))
@@ -35,17 +35,18 @@ func TestMovingTheBillingDayKeepsTheEndOfTheRunningPeriod(t *testing.T) {
 		}{
 			{4, `{"tier": "gold", "billing_day": 20}`, ""},
 			{0, `{"billing_day": 20}`, ""},
-			{0, `{"billing_day": 11}`, "2000-01-20"},
-			{0, `{"tier": "pro"}`, "2000-01-20"},
-			{0, `{"billing_day": 20}`, "2000-01-20"},
-			{14, `{"billing_day": null}`, "2000-01-20"},
-			{1, `{"billing_day": 31}`, "2000-02-01"},
-			{12, `{"suspended": true}`, ""},
-			{0, `{"billing_day": 2}`, "2000-02-29"},
+			{0, `{"billing_day": 11}`, "1999-12-20 to 2000-01-20"},
+			{0, `{"tier": "pro"}`, "1999-12-20 to 2000-01-20"},
+			{0, `{"billing_day": 20}`, "1999-12-20 to 2000-01-20"},
+			{14, `{"billing_day": null}`, "1999-12-20 to 2000-01-20"},
+			{1, `{"billing_day": 1}`, "1999-12-20 to 2000-01-20"},
+			{0, `{"billing_day": 31}`, "1999-12-20 to 2000-02-01"},
+			{12, `{"suspended": true}`, "1999-12-20 to 2000-02-01"},
+			{28, `{"billing_day": 2}`, "2000-02-29 to 2000-03-31"},
 		} {
 			now.Advance(step.daysLater * 24 * time.Hour)
 			reply := asJSON(r.put("acme", step.change))
-			r.expectFormerPeriodEnd("acme", step.want)
+			r.expectFormerPeriod("acme", step.want)
 			if strings.Contains(string(reply), "former") {
 				t.Errorf("the API shows %s", reply)
 			}
@@ -53,10 +54,10 @@ func TestMovingTheBillingDayKeepsTheEndOfTheRunningPeriod(t *testing.T) {
 		_, err := r.DeleteAccount(t.Context(), "api", "acme", "")
 		rig.Must(t, err)
 		r.put("acme", `{"tier": "gold", "billing_day": 9}`)
-		r.expectFormerPeriodEnd("acme", "")
+		r.expectFormerPeriod("acme", "")
 
 		r.put("listed", `{"billing_day": 11}`)
-		r.expectFormerPeriodEnd("listed", "2000-03-01")
+		r.expectFormerPeriod("listed", "2000-02-01 to 2000-03-01")
 	})
 }
 
@@ -69,16 +70,18 @@ func TestImportsAndRestoresMoveTheBillingDayAsAChangeDoes(t *testing.T) {
 		first := r.export()
 		_, err := r.tryImport("account,tier,billing_day\nacme,gold,11", transfer.ImportOptions{Update: true})
 		rig.Must(t, err)
-		r.expectFormerPeriodEnd("acme", "2000-01-20")
+		r.expectFormerPeriod("acme", "1999-12-20 to 2000-01-20")
 
 		moved, other := r.export(), start(t, e.newDatabase(t).on(now))
-		if !strings.HasPrefix(moved, `{"tollgate_backup":2}`) {
+		if !strings.HasPrefix(moved, `{"tollgate_backup":3}`) {
 			t.Errorf("the backup is %s", moved)
 		}
 		_, err = other.tryRestore(moved, false)
 		rig.Must(t, err)
-		other.expectFormerPeriodEnd("acme", "2000-01-20")
+		other.expectFormerPeriod("acme", "1999-12-20 to 2000-01-20")
 		_, err = other.tryRestore(rig.Edit(t, moved, `"former_period_end":`, `"former_period_end":1`), false)
+		wantRefusal(t, err, accounts.Invalid, "body: account 1 of the backup is invalid")
+		_, err = other.tryRestore(rig.Edit(t, moved, `"former_period_start":`, `"former_period_start":1`), false)
 		wantRefusal(t, err, accounts.Invalid, "body: account 1 of the backup is invalid")
 
 		now.Advance(25 * 24 * time.Hour)
@@ -87,7 +90,27 @@ func TestImportsAndRestoresMoveTheBillingDayAsAChangeDoes(t *testing.T) {
 			if err != nil || result.Restored != want {
 				t.Errorf("got %+v, %v; want %d restored", result, err, want)
 			}
-			r.expectFormerPeriodEnd("acme", "2000-02-11")
+			r.expectFormerPeriod("acme", "1999-12-20 to 2000-02-11")
 		}
+	})
+}
+
+func TestAFormerPeriodOfFormat2GetsItsStart(t *testing.T) {
+	t.Parallel()
+	onEachEngine(t, func(t *testing.T, e engine) {
+		now := clock.NewManual(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC))
+		r := start(t, e.newDatabase(t).on(now))
+		r.put("acme", `{"tier": "gold", "billing_day": 20}`)
+		r.put("acme", `{"billing_day": 11}`)
+		backup := rig.Edit(t, r.export(), `"former_period_start":945648000,`, "")
+		backup = rig.Edit(t, backup, `"tollgate_backup":3`, `"tollgate_backup":2`)
+
+		r.exec("UPDATE tollgate_accounts SET former_period_start = 0")
+		r.expectFormerPeriod("acme", "1999-12-20 to 2000-01-20")
+
+		other := start(t, e.newDatabase(t).on(now))
+		_, err := other.tryRestore(backup, false)
+		rig.Must(t, err)
+		other.expectFormerPeriod("acme", "1999-12-20 to 2000-01-20")
 	})
 }

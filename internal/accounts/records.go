@@ -82,18 +82,13 @@ type Contract struct {
 	Limits string `json:"limits,omitempty"`
 	// OverageCaps is the JSON of the account's [OverageCaps]. They stay when Tier changes.
 	OverageCaps string `json:"overage_caps,omitempty"`
-	// FormerPeriodEnd is the end of the period that was running when the billing day was changed.
-	FormerPeriodEnd Seconds `json:"former_period_end,omitempty"`
+	FormerPeriod
 }
 
-// at returns the contract as it is at a time: a planned move that is due is
-// carried out, and a former period that has ended is dropped.
+// at returns the contract as it is at a time: a planned move that is due is carried out.
 func (c Contract) at(now Seconds) Contract {
 	if c.Until.Passed(now) {
 		c = c.afterMove()
-	}
-	if c.FormerPeriodEnd.Passed(now) {
-		c.FormerPeriodEnd = 0
 	}
 	return c
 }
@@ -115,7 +110,7 @@ func (c Contract) limitsOn(tier string) string {
 
 // sameSettings reports whether two contracts agree in all that a caller can set.
 func (c Contract) sameSettings(other Contract) bool {
-	c.FormerPeriodEnd = other.FormerPeriodEnd
+	c.FormerPeriod = other.FormerPeriod
 	return c == other
 }
 

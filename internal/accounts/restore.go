@@ -235,11 +235,12 @@ func (r restoreRun) restoreTier(record TierRecord) {
 
 func (r restoreRun) restoreAccount(record AccountRecord) {
 	old := r.account(record.ID)
+	record.FormerPeriod = record.withStart()
 	// Going back to an older version may move the billing day, as any other change may.
 	goesBack := record.Stamp <= old.Stamp && old.Tier != ""
 	// A period's end from a clock that ran fast would keep a quota from resetting.
 	if record.Tier != "" && (goesBack || !r.believable(record.Stamp)) {
-		record.FormerPeriodEnd = old.formerPeriodEndAfter(record.BillingDay, r.now)
+		record.FormerPeriod = old.formerPeriodAfter(record.BillingDay, r.now)
 	}
 	differs := !record.sameSettings(old.Contract)
 	// An account that was made again after the backup is an addition, so it stays.

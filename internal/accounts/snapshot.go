@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"regexp"
 	"slices"
-	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
@@ -105,10 +104,7 @@ func checkTierRecord(t TierRecord) (tierKey, bool) {
 }
 
 func checkAccountRecord(a AccountRecord) (string, bool) {
-	// A former period that ended later would keep a quota from resetting.
-	const longestPeriod = 32 * 24 * time.Hour
-	periodFits := a.FormerPeriodEnd >= 0 && a.FormerPeriodEnd <= SecondsOf(a.Stamp.Time().Add(longestPeriod))
-	timesFit := a.Stamp.valid() && a.Created.fitsMemory() && a.Until.valid() && periodFits
+	timesFit := a.Stamp.valid() && a.Created.fitsMemory() && a.Until.valid() && a.FormerPeriod.fits(a.Stamp)
 	namesFit := isName(a.ID) && descriptors.ValidName(a.Tier) && descriptors.ValidName(a.NextTier)
 	moveIsWhole := (a.Until == 0) == (a.NextTier == "")
 	limitsFit := readable(a.Limits) && validOverageCaps(a.OverageCaps)

@@ -40,24 +40,26 @@ var accountsTable = recordTable[AccountRecord]{
 	Table: database.Table{
 		Name: "tollgate_accounts", Key: []string{"domain", "id"},
 		Values: []string{
-			"tier", "tier_until", "next_tier", "billing_day", "former_period_end",
+			"tier", "tier_until", "next_tier", "billing_day", "former_period_start", "former_period_end",
 			"suspended", "limits", "overage_caps", "created_at", "updated_at_micros", "change_id",
 		},
 	},
 	in: func(r *Records) *[]AccountRecord { return &r.Accounts },
 	values: func(a *AccountRecord) []any {
 		return []any{
-			a.ID, a.Tier, int64(a.Until), a.NextTier, int64(a.BillingDay), int64(a.FormerPeriodEnd),
+			a.ID, a.Tier, int64(a.Until), a.NextTier, int64(a.BillingDay), int64(a.FormerPeriod.Start), int64(a.FormerPeriod.End),
 			a.Suspended, a.Limits, a.OverageCaps, int64(a.Created), int64(a.Stamp),
 		}
 	},
 	scanner: func(domain *string, a *AccountRecord) func(*sql.Rows) error {
 		var billingDay int64
-		scan := scanInto(domain, &a.ID, &a.Tier, (*int64)(&a.Until), &a.NextTier, &billingDay, (*int64)(&a.FormerPeriodEnd),
+		scan := scanInto(domain, &a.ID, &a.Tier, (*int64)(&a.Until), &a.NextTier, &billingDay,
+			(*int64)(&a.FormerPeriod.Start), (*int64)(&a.FormerPeriod.End),
 			&a.Suspended, &a.Limits, &a.OverageCaps, (*int64)(&a.Created), (*int64)(&a.Stamp))
 		return func(row *sql.Rows) error {
 			err := scan(row)
 			a.BillingDay = uint8(billingDay)
+			a.FormerPeriod = a.withStart()
 			return err
 		}
 	},

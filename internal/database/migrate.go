@@ -15,7 +15,7 @@ import (
 var migrations embed.FS
 
 // SchemaVersion is the number of the last file in migrations.
-const SchemaVersion = 1
+const SchemaVersion = 2
 
 // schemaTable is where the migration library records what it has applied.
 const schemaTable = "tollgate_schema"

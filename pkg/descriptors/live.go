@@ -51,10 +51,10 @@ type Terms struct {
 	Tier string
 	// BillingDay is the day of the month on which monthly windows begin. Zero is the 1st.
 	BillingDay uint8
-	// FormerPeriodEnd is the end of the one-month period that was running when
-	// the billing day was changed. It is zero if there was no change, and it
-	// may have passed.
-	FormerPeriodEnd time.Time
+	// FormerPeriodStart and FormerPeriodEnd bound the monthly period that was running
+	// when the billing day was last changed. Both are zero if there was no change, and
+	// they may have passed.
+	FormerPeriodStart, FormerPeriodEnd time.Time
 	// Suspended refuses all of the account's requests.
 	Suspended bool
 	// Own is the account's own limits, or nil. They apply on Tier, and not on a default tier.

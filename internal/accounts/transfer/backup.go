@@ -16,7 +16,8 @@ import (
 
 // backupFormat is the format that backups are written in, and the newest that is
 // read. Format 1 lacks an override's base, an account's former period end, and a key's terms and last use, and the ledger.
-const backupFormat = 2
+// Format 2 lacks the start of an account's former period.
+const backupFormat = 3
 
 // backupLine is a line of a backup. The first has the format, and the last the
 // count of all records and entries, without which the file was cut short.
