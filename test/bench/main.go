@@ -20,7 +20,7 @@ func main() {
 	duration := flag.Duration("duration", time.Second, "length of a turn")
 	chosenWorkloads := choice("workloads", ",", workloads(), func(w workload) string { return w.name })
 	chosenTargets := choice("targets", ";", targets(os.Getenv("PEER"), os.Getenv("BEFORE")), func(t target) string { return t.name })
-	scale := flag.Float64("scale", 1, "share of the accounts and the time that ledger, history and restore get, for a quick try")
+	scale := flag.Float64("scale", 1, "share of the accounts and the time that ledger and history get, for a quick try")
 	emptyAddr := flag.String("serve-empty", "", "be the empty server, on this address")
 	flag.Parse()
 	t := rig.NewProgram()
@@ -49,9 +49,7 @@ func main() {
 		}
 		w.perSecond = cmp.Or(w.ofPeersRate*peersRate, w.perSecond)
 		w.rounds, w.duration = cmp.Or(w.rounds, *rounds), cmp.Or(w.duration, *duration)
-		runs := w.alternate(t, slices.DeleteFunc(slices.Clone(*chosenTargets), func(target target) bool {
-			return w.only != nil && !slices.Contains(w.only, target.name)
-		}))
+		runs := w.alternate(t, *chosenTargets)
 		t.End()
 		for _, r := range runs {
 			fmt.Println(w.row(r, runs))

@@ -22,6 +22,13 @@ descriptors:
 // bucketRules is [ruleText] for Tollgate, which gets token buckets where the peer gets its windows.
 func bucketRules() string { return ruleText(roomyBucket, "{capacity: 1, refill_rate: 1/day}") }
 
+// peerRules is [ruleText] for the peer, with the other two limits of [planRules]. All are fixed windows.
+func peerRules() string {
+	return ruleText("{requests_per_unit: 1000000000, unit: hour}", "{requests_per_unit: 1, unit: day}") +
+		"  - {key: per_minute, rate_limit: {requests_per_unit: 1000000000, unit: minute}}\n" +
+		"  - {key: per_month, rate_limit: {requests_per_unit: 1000000000, unit: month}}\n"
+}
+
 // apiKeys gives each of the usual keys an account on a tier.
 func apiKeys(tier string) string {
 	var text strings.Builder

@@ -24,9 +24,12 @@ type run struct {
 // machine whose speed drifts treats them alike.
 func (w workload) alternate(t rig.T, targets []target) (runs []*run) {
 	for _, target := range targets {
+		if !w.appliesTo(target) {
+			continue
+		}
 		r := w.start(t, target)
 		runs = append(runs, r)
-		if w.control != nil {
+		if w.control != nil && w.control.appliesTo(target) {
 			target.name += ", " + w.control.name
 			r.control = w.control.start(t, target)
 			runs = append(runs, r.control)
@@ -42,10 +45,13 @@ func (w workload) alternate(t rig.T, targets []target) (runs []*run) {
 
 func (w workload) start(t rig.T, target target) *run {
 	r := &run{name: target.name, keys: w.keys}
-	if w.service != nil {
-		r.service = w.service(t, w.keys)
+	if w.service != nil && target.binary != nil {
+		r.service = w.service(t, target.binary(t), w.keys)
 	} else {
 		r.service = target.start(t, cmp.Or(w.rules, usualRules()))
+	}
+	if w.peerDescriptors != nil && target.binary == nil {
+		w.descriptors = w.peerDescriptors
 	}
 	if w.gateway != nil {
 		envoy := w.gateway(t, r.addr)

@@ -6,16 +6,20 @@ import (
 	"strings"
 )
 
-const tableHead = `| Workload | Service | Decisions/s | × peer | × tuned | p50 µs | p99 µs | CPU µs | Redis µs | Peak MiB | Notes |
-|---|---|--:|--:|--:|--:|--:|--:|--:|--:|---|`
+const tableHead = `| Workload | Service | Decisions/s | × peer | × tuned | p50 µs | p99 µs | CPU µs | Redis µs | Redis × peer | Peak MiB | Notes |
+|---|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|---|`
 
 func (w workload) row(r *run, all []*run) string {
-	against := func(name string) string {
+	against := func(name string, figure func(measurement) float64) string {
 		i := slices.IndexFunc(all, func(other *run) bool { return other.name == name })
 		if i < 0 || w.perSecond > 0 {
 			return ""
 		}
-		return fmt.Sprintf("%.2f", r.ratio(all[i]))
+		return fmt.Sprintf("%.2f", r.ratio(all[i], figure))
+	}
+	redisAgainstPeer := ""
+	if len(r.redis) > 0 {
+		redisAgainstPeer = against(peer, redisCPU)
 	}
 	m := summarize(r.rounds)
 	var notes []string
@@ -41,13 +45,17 @@ func (w workload) row(r *run, all []*run) string {
 		notes = append(notes, fmt.Sprintf("PostgreSQL %.2f µs, %.0f roll-ups a round", m.postgresCPU, m.rollUps))
 	}
 	if r.control != nil {
-		notes = append(notes, fmt.Sprintf("%.2f × the next row", r.ratio(r.control)))
+		notes = append(notes, fmt.Sprintf("%.2f × the next row", r.ratio(r.control, speed)))
 	}
-	return fmt.Sprintf("| %s | %s | %.0f | %s | %s | %.0f | %.0f | %.1f | %.2f | %.0f | %s |", w.name, r.name,
-		m.perSecond, against(peer), against(tunedPeer), m.p50, m.p99, m.serviceCPU, m.redisCPU, m.peakMemory, strings.Join(notes, ", "))
+	return fmt.Sprintf("| %s | %s | %.0f | %s | %s | %.0f | %.0f | %.1f | %.2f | %s | %.0f | %s |", w.name, r.name,
+		m.perSecond, against(peer, speed), against(tunedPeer, speed), m.p50, m.p99,
+		m.serviceCPU, m.redisCPU, redisAgainstPeer, m.peakMemory, strings.Join(notes, ", "))
 }
 
-// ratio compares speeds within each round, and takes the median.
-func (r *run) ratio(other *run) float64 {
-	return median(len(r.rounds), func(i int) float64 { return r.rounds[i].perSecond / other.rounds[i].perSecond })
+func speed(m measurement) float64    { return m.perSecond }
+func redisCPU(m measurement) float64 { return m.redisCPU }
+
+// ratio compares a figure within each round, and takes the median.
+func (r *run) ratio(other *run, figure func(measurement) float64) float64 {
+	return median(len(r.rounds), func(i int) float64 { return figure(r.rounds[i]) / figure(other.rounds[i]) })
 }

@@ -20,6 +20,8 @@ type target struct {
 	name string
 	// start takes Tollgate's rules. The other services have their own.
 	start func(t rig.T, rules string) service
+	// binary is nil unless the target is a build of Tollgate on one Redis.
+	binary func(rig.T) string
 }
 
 type service struct {
@@ -54,24 +56,29 @@ const (
 // targets returns this Tollgate and the empty server, and those of the other two whose binary is named.
 func targets(peerPath, beforePath string) []target {
 	all := []target{
-		{tollgate, func(t rig.T, rules string) service { return startOnRedis(t, rig.Binary(t), rules) }},
-		{onCluster, func(t rig.T, rules string) service { return startOnCluster(t, rig.Binary(t), rules) }},
-		{inMemory, func(t rig.T, rules string) service { return startTollgate(t, rig.Binary(t), rules, nil) }},
-		{empty, startEmpty},
+		buildOnRedis(tollgate, rig.Binary),
+		{name: onCluster, start: func(t rig.T, rules string) service { return startOnCluster(t, rig.Binary(t), rules) }},
+		{name: inMemory, start: func(t rig.T, rules string) service { return startTollgate(t, rig.Binary(t), rules, nil) }},
+		{name: empty, start: startEmpty},
 	}
 	if beforePath != "" {
 		all = append(all,
-			target{before, func(t rig.T, rules string) service { return startOnRedis(t, beforePath, rules) }},
-			target{beforeOnCluster, func(t rig.T, rules string) service { return startOnCluster(t, beforePath, rules) }})
+			buildOnRedis(before, func(rig.T) string { return beforePath }),
+			target{name: beforeOnCluster, start: func(t rig.T, rules string) service { return startOnCluster(t, beforePath, rules) }})
 	}
 	if peerPath == "" {
 		return all
 	}
 	return append(all,
-		target{peer, func(t rig.T, _ string) service { return startPeer(t, peerPath) }},
-		target{tunedPeer, func(t rig.T, _ string) service {
+		target{name: peer, start: func(t rig.T, _ string) service { return startPeer(t, peerPath) }},
+		target{name: tunedPeer, start: func(t rig.T, _ string) service {
 			return startPeer(t, peerPath, "GOGC=1600", "REDIS_POOL_SIZE=2", "LOCAL_CACHE_SIZE_IN_BYTES=10485760")
 		}})
+}
+
+func buildOnRedis(name string, binary func(rig.T) string) target {
+	start := func(t rig.T, rules string) service { return startOnRedis(t, binary(t), rules) }
+	return target{name: name, start: start, binary: binary}
 }
 
 func startOnRedis(t rig.T, path, rules string) service {
@@ -91,7 +98,7 @@ func startTollgate(t rig.T, path, rules string, redis []*rig.Redis, args ...stri
 
 func startPeer(t rig.T, path string, tuning ...string) service {
 	s := service{addr: rig.FreeAddr(t), redis: []*rig.Redis{rig.StartRedis(t)}}
-	rules := rig.Write(t, "rules.yaml", ruleText("{requests_per_unit: 1000000000, unit: hour}", "{requests_per_unit: 1, unit: day}"))
+	rules := rig.Write(t, "rules.yaml", peerRules())
 	s.Process = rig.NewProcess(t, path, rig.Accepts(s.addr))
 	s.Env = append([]string{
 		"DISABLE_STATS=true", "REDIS_SOCKET_TYPE=tcp", "REDIS_URL=" + s.redis[0].Addr, "RUNTIME_WATCH_ROOT=false",

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/test/rig"
@@ -26,8 +27,10 @@ type workload struct {
 	control *workload
 	// rules, if set, replace Tollgate's usual ones.
 	rules string
-	// service, if set, starts Tollgate in the target's place, with an account for each key.
-	service func(t rig.T, accounts int) service
+	// service, if set, starts a target's build of Tollgate, with an account for each key.
+	service func(t rig.T, binary string, accounts int) service
+	// peerDescriptors, if set, replace the load's for the peer, which needs one for each limit.
+	peerDescriptors []string
 	// report, if set, measures something other than speed in place of the rounds, and returns its figures as text.
 	report func(rig.T, load) string
 	// scales is set if the flag -scale applies.
@@ -43,6 +46,10 @@ type workload struct {
 	// share of what it managed.
 	ofPeersRate float64
 	hangRedis   bool
+}
+
+func (w workload) appliesTo(target target) bool {
+	return w.only == nil || slices.Contains(w.only, target.name)
 }
 
 // scaled returns the workload with a share of its keys and its time.
@@ -91,11 +98,12 @@ func workloads() []workload {
 			control: &workload{name: fmt.Sprint(usualKeys, " keys"), load: one},
 		},
 		{
-			name: "ledger", load: plan, only: []string{tollgate}, rounds: 3, duration: 20 * time.Second, scales: true, service: startWithLedger,
-			control: &workload{name: "no ledger", load: plan, service: startWithoutLedger},
+			name: "ledger", load: plan, only: append([]string{before}, onRedis...), service: startWithLedger,
+			rounds: 3, duration: 20 * time.Second, scales: true,
+			peerDescriptors: []string{"api_key={key}", "per_minute={key}", "per_month={key}", "remote_address=address{n}"},
+			control:         &workload{name: "no ledger", load: plan, only: []string{tollgate}, service: startWithoutLedger},
 		},
 		{name: "history", load: load{keys: manyAccounts}, scales: true, report: reportHistory},
-		{name: "restore", load: plan, scales: true, report: reportRestore},
 		{name: "hang", load: impatient, only: []string{tollgate}, rounds: 1, duration: 30 * time.Second, hangRedis: true},
 	}
 }
