@@ -21,18 +21,19 @@ const (
 
 // Account is a customer.
 type Account struct {
-	ID          string            `json:"id"`
-	Source      Source            `json:"source" enum:"live,rules"`
-	Tier        string            `json:"tier" doc:"The tier that it is on now."`
-	TierUntil   time.Time         `json:"tier_until,omitzero"`
-	NextTier    string            `json:"next_tier,omitempty"`
-	Limits      json.RawMessage   `json:"limits,omitempty" schema:"LimitList"`
-	OverageCaps map[string]uint64 `json:"overage_caps,omitempty" doc:"The most overage that it allows itself in a period, by the name of the limit."`
-	BillingDay  uint8             `json:"billing_day" minimum:"1" maximum:"31"`
-	Suspended   bool              `json:"suspended"`
-	CreatedAt   time.Time         `json:"created_at,omitzero"`
-	UpdatedAt   time.Time         `json:"updated_at,omitzero"`
-	InRuleFile  bool              `json:"in_rule_file,omitempty" doc:"Set if the rule file lists it, even if it is live too. It then cannot be deleted."`
+	ID             string            `json:"id"`
+	Source         Source            `json:"source" enum:"live,rules"`
+	Tier           string            `json:"tier" doc:"The tier that it is on now."`
+	TierUntil      time.Time         `json:"tier_until,omitzero"`
+	NextTier       string            `json:"next_tier,omitempty"`
+	Limits         json.RawMessage   `json:"limits,omitempty" schema:"LimitList"`
+	StrandedLimits []string          `json:"stranded_limits,omitempty" doc:"The own limits that do nothing, since its tier has no limit of that name on this replica."`
+	OverageCaps    map[string]uint64 `json:"overage_caps,omitempty" doc:"The most overage that it allows itself in a period, by scope."`
+	BillingDay     uint8             `json:"billing_day" minimum:"1" maximum:"31"`
+	Suspended      bool              `json:"suspended"`
+	CreatedAt      time.Time         `json:"created_at,omitzero"`
+	UpdatedAt      time.Time         `json:"updated_at,omitzero"`
+	InRuleFile     bool              `json:"in_rule_file,omitempty" doc:"Set if the rule file lists it, even if it is live too. It then cannot be deleted."`
 	// ETag changes whenever the account does. See [IfMatch].
 	ETag string `json:"etag,omitempty" doc:"Send it as If-Match, so that a change is refused if another came first."`
 }
@@ -45,19 +46,20 @@ type AccountChange struct {
 	TierUntil   Optional[string]          `json:"tier_until,omitzero" schema:"When"`
 	NextTier    Optional[string]          `json:"next_tier,omitzero"`
 	Limits      Optional[json.RawMessage] `json:"limits,omitzero" schema:"Limits"`
-	OverageCaps Optional[OverageCaps]     `json:"overage_caps,omitzero" doc:"Replaces all caps. Each names a limit with max_overage, and is from 0 to that. They stay when the tier changes."`
+	OverageCaps Optional[OverageCaps]     `json:"overage_caps,omitzero" doc:"Replaces all caps. Each names a scope, or a quota for its scope, and is from 0 to the max_overage there. They stay when the tier changes."`
 	BillingDay  Optional[*int]            `json:"billing_day,omitzero" minimum:"1" maximum:"31"`
 	Suspended   Optional[bool]            `json:"suspended,omitzero"`
 }
 
 var errNoAccount = refuse(NotFound, "account", "there is none with that id")
 
-// describe returns the account as it is at a time, without its ETag.
-func (a AccountRecord) describe(now Seconds) Account {
-	c := a.at(now)
+// describe returns the account as it is in a view, without its ETag.
+func (a AccountRecord) describe(v view) Account {
+	c := a.at(v.now)
+	limits, stranded := v.shownOwnLimits(c)
 	return Account{
 		ID: a.ID, Source: Live, Tier: c.Tier, TierUntil: c.Until.Time(), NextTier: c.NextTier,
-		Limits: json.RawMessage(c.Limits), OverageCaps: storedOverageCaps(c.OverageCaps),
+		Limits: limits, StrandedLimits: stranded, OverageCaps: v.shownOverageCaps(c),
 		BillingDay: max(1, c.BillingDay), Suspended: c.Suspended,
 		CreatedAt: a.Created.Time(), UpdatedAt: a.Stamp.Time().Truncate(time.Second),
 	}
@@ -77,7 +79,7 @@ func (a Account) forAudit() json.RawMessage {
 
 // describeAccount returns a live account as it is now, with its ETag.
 func (v view) describeAccount(record AccountRecord) Account {
-	account := record.describe(v.now).tagged(record.Stamp)
+	account := record.describe(v).tagged(record.Stamp)
 	account.InRuleFile = v.rules.AccountTier(record.ID) != nil
 	return account
 }

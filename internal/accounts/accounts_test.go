@@ -89,7 +89,7 @@ func TestAccountsOnAMissingTierKeepItsLastLimits(t *testing.T) {
 		other.rules = loadRules(t, without("pro"))
 		other.NewTierCheck()(t.Context())
 		other.expect(map[string]string{"secret": "acme/8"})
-		if log := other.log.String(); !strings.Contains(log, "level=ERROR") || !strings.Contains(log, "tier=pro accounts=1") {
+		if log := other.log.String(); !strings.Contains(log, "level=ERROR") || !strings.Contains(log, `tier \"pro\" of domain \"api\" is gone, but has account acme`) {
 			t.Errorf("the log does not name the tier: %s", log)
 		}
 		if tiers, _ := other.Tiers("api"); tiers.Total != 4 || !tiers.Items[3].Missing {

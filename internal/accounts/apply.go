@@ -74,7 +74,7 @@ func requestTerms(c Contract) descriptors.Terms {
 		OverageCaps: storedOverageCaps(c.OverageCaps),
 	}
 	if limits := storedLimits(c.Limits); limits != nil {
-		t.Own = descriptors.NewOwnLimits(limits)
+		t.Own = descriptors.OwnPatches(limits)
 	}
 	return t
 }

@@ -12,6 +12,9 @@ func (v view) editedContract(old AccountRecord, given AccountChange) (Contract, 
 	next, err := v.editedExceptCaps(old, given)
 	if err == nil && given.OverageCaps.Given {
 		next.OverageCaps, err = v.checkedOverageCaps(given.OverageCaps.Value, next)
+		if next.OverageCaps != old.OverageCaps || next.OverageCaps == "" {
+			next.CapsByName = ""
+		}
 	}
 	return next, err
 }
@@ -111,16 +114,43 @@ func (v view) checkedLimits(raw json.RawMessage, tierName string, before Contrac
 	if err != nil {
 		return "", err
 	}
-	text := limitsText(limits)
-	if text == "" || text == before.limitsOn(tierName) {
-		return text, nil
+	if limits == nil {
+		return "", nil
+	}
+	limits, err = v.rules.WithScopeIDs(limits)
+	if err != nil {
+		return "", refuse(Invalid, "limits", err.Error())
 	}
 	tier := v.inForce(descriptors.TierID(tierName))
-	if tier == nil {
+	limits = tier.WithPresentNames(limits)
+	text := limitsText(limits)
+	switch {
+	case text == before.limitsOn(tierName):
+		return text, nil
+	case tier == nil:
 		return "", unknownName(Invalid, "tier", tierName, v.rules.TierNames())
 	}
-	if err := descriptors.NewOwnLimits(limits).Check(tier); err != nil {
+	if err := v.rules.CheckOwnLimits(limits, tier); err != nil {
 		return "", refuse(Invalid, "limits", err.Error())
 	}
 	return text, nil
+}
+
+// shownOwnLimits returns an account's own limits under the names that its tier has for them now,
+// and the names of those for which it has no limit.
+func (v view) shownOwnLimits(c Contract) (_ json.RawMessage, stranded []string) {
+	if c.Limits == "" || !readable(c.Limits) {
+		return json.RawMessage(c.Limits), nil
+	}
+	own, tier := storedLimits(c.Limits), v.inForce(descriptors.TierID(c.Tier))
+	if tier != nil {
+		stranded = descriptors.OwnPatches(own).Stranded(nil, tier)
+	}
+	shown := v.rules.Shown(tier.WithPresentNames(own))
+	for i, l := range own {
+		if l.Name != "" && l.Scope == "" {
+			shown[i].Scope = "" // its name finds it in any scope
+		}
+	}
+	return asJSON(shown), stranded
 }

@@ -112,7 +112,7 @@ type tier struct {
 	// parsed is the record's limits. It is nil for an override that was reverted.
 	parsed *descriptors.Tier
 	// override is set if the record is an override that is in force.
-	override *descriptors.TierOverride
+	override *descriptors.Patches
 }
 
 func tierOf(record TierRecord) tier {
@@ -123,7 +123,7 @@ func tierOf(record TierRecord) tier {
 	}
 	t.parsed = descriptors.NewTier(record.Name, limits)
 	if record.Override {
-		t.override = descriptors.NewTierOverride(t.parsed, storedLimits(record.Base))
+		t.override = descriptors.TierPatches(storedLimits(record.Base), t.parsed)
 	}
 	return t
 }
@@ -172,7 +172,7 @@ func (d *domain) Terms(id string) *descriptors.Terms {
 }
 
 // Override implements [descriptors.LiveDomain].
-func (d *domain) Override(id string) *descriptors.TierOverride {
+func (d *domain) Override(id string) *descriptors.Patches {
 	return d.tier(tierKey{id: id, override: true}).override
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/accounts/transfer"
 	"github.com/tollgate-rls/tollgate/pkg/clock"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
@@ -59,6 +60,11 @@ func (r *replica) expectFixture(t *testing.T) {
 			Events []accounts.Event `json:"events"`
 		}
 		rig.Must(t, json.Unmarshal([]byte(line), &part))
+		for i := range part.Tiers {
+			if tier := &part.Tiers[i]; tier.Override && tier.Limits != "" { // it is based on the rules as it is opened
+				tier.Base, tier.ByName = string(asJSON(descriptors.Specs(r.rules.Domain("api").Tier(tier.Name).Limits))), true
+			}
+		}
 		want = slices.Concat(want, spellRecords(&part.Records), spell("", part.Events))
 	}
 	slices.Sort(want)

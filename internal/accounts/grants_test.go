@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/test/rig"
@@ -17,7 +18,7 @@ tiers:
     - {name: daily, requests_per_unit: 7, unit: day}
     - {name: monthly, scope: tokens, requests_per_unit: 9, unit: month, credit: true, max_overage: 100}
   gold:
-    - {name: daily, requests_per_unit: 7, unit: day, max_overage: 50}
+    - {name: daily, requests_per_unit: 7, unit: day, credit: true, max_overage: 50}
     - {name: monthly, scope: tokens, requests_per_unit: 9, unit: month, max_overage: 500}
 api_keys: [{key: listed-key, account: listed, tier: pro}]
 descriptors:
@@ -145,8 +146,10 @@ func TestARestoreAddsMissingGrantsAndReplacesNone(t *testing.T) {
 
 func TestARestoreThatUndoesAGrantTwiceLeavesNoCredit(t *testing.T) {
 	t.Parallel()
-	source, r := startPaid(t, engine(sqlite).newDatabase(t)), startPaid(t, engine(sqlite).newDatabase(t))
+	now := atTheFixture()
+	source, r := startPaid(t, engine(sqlite).newDatabase(t).on(now)), startPaid(t, engine(sqlite).newDatabase(t).on(now))
 	for i, each := range []*replica{source, r} {
+		now.Advance(time.Second)
 		each.grant("listed", "paid", "tokens", 100)
 		each.grant("listed", fmt.Sprint("undo-", i), "tokens", -100)
 	}

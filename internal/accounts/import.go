@@ -242,7 +242,7 @@ func (r *importRun) importKey(row *ImportedKey) error {
 	r.change.replacedStamps += old.Stamp
 	next.Stamp = r.stamp
 	if r.options.DryRun {
-		r.listed.addKey(row, old, next, r.now)
+		r.listed.addKey(row, old, next, r.view)
 	}
 	r.out.Keys = append(r.out.Keys, next)
 	return nil

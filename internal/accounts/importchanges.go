@@ -49,17 +49,17 @@ func (l *changeList) addAccount(row *ImportedAccount, before, after Contract) {
 	}})
 }
 
-func (l *changeList) addKey(row *ImportedKey, before, after KeyRecord, now Seconds) {
+func (l *changeList) addKey(row *ImportedKey, before, after KeyRecord, v view) {
 	action, status := "key.create", ""
 	if before.Stamp != 0 {
-		action, status = "key.update", before.describe(now).Status
+		action, status = "key.update", before.status(v.now)
 	}
 	l.add(before.Stamp == 0, ImportChange{Line: row.Line, Action: action, Account: row.Account, KeyID: row.Digest.id(), Fields: []FieldChange{
-		{"status", status, after.describe(now).Status},
+		{"status", status, after.status(v.now)},
 		{"expires_at", timeText(before.Expires), timeText(after.Expires)},
 		{"key_name", before.Name, after.Name},
-		{"key_limits", before.Limits, after.Limits},
-		{"key_scopes", before.Scopes, after.Scopes},
+		{"key_limits", string(v.shownKeyLimits(before.Limits)), string(v.shownKeyLimits(after.Limits))},
+		{"key_scopes", v.shownScopesText(before.Scopes), v.shownScopesText(after.Scopes)},
 	}})
 }
 
@@ -82,6 +82,11 @@ func (l *changeList) add(isCreation bool, change ImportChange) {
 func (l *changeList) byLine() (changes []ImportChange, unlisted int) {
 	slices.SortStableFunc(l.changes, func(x, y ImportChange) int { return cmp.Compare(x.Line, y.Line) })
 	return l.changes, max(0, l.creations-MaxListedCreations)
+}
+
+// shownScopesText returns a key's stored scopes, with their present names.
+func (v view) shownScopesText(stored string) string {
+	return ScopesText(v.rules.ScopeNames(storedScopes(stored)), nil)
 }
 
 // timeText spells a time as [parseTime] reads it.

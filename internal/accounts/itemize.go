@@ -24,7 +24,7 @@ func (c *change) itemize(yield func(Event) bool) bool {
 			itemizeEach(items, records.Accounts, func(a AccountRecord) Event { return items.accountEntry(a, keysOfNew[a.ID]) }) &&
 			itemizeEach(items, records.Keys, func(k KeyRecord) Event { return items.keyEntry(k, keysOfNew) }) &&
 			itemizeEach(items, records.Ranges, items.rangeEntry) &&
-			itemizeEach(items, records.Grants, GrantRecord.auditEntry) &&
+			itemizeEach(items, records.Grants, items.grantEntry) &&
 			itemizeEach(items, records.Limits, items.limitEntry) &&
 			itemizeEach(items, records.Tokens, items.tokenEntry)
 		if !more {
@@ -88,11 +88,11 @@ func (i itemizer) accountEntry(record AccountRecord, keys []*KeyRecord) Event {
 	case existed && record.Tier == "":
 		return Event{Action: "account.delete", Subject: record.ID, Before: before.forAudit()}
 	case existed:
-		return Event{Action: "account.update", Subject: record.ID, Before: before.forAudit(), After: record.describe(i.now).forAudit()}
+		return Event{Action: "account.update", Subject: record.ID, Before: before.forAudit(), After: record.describe(i.view).forAudit()}
 	case record.Tier == "":
 		return Event{}
 	}
-	created := accountWithKeys{Account: record.describe(i.now)}
+	created := accountWithKeys{Account: record.describe(i.view)}
 	for _, k := range keys {
 		created.Keys = append(created.Keys, k.Digest.id())
 	}
@@ -103,13 +103,13 @@ func (i itemizer) keyEntry(record KeyRecord, keysOfNew map[string][]*KeyRecord) 
 	if _, listed := keysOfNew[record.Account]; listed {
 		return Event{}
 	}
-	e := Event{Action: "key.create", Subject: record.Account, After: asJSON(record.describe(i.now))}
+	e := Event{Action: "key.create", Subject: record.Account, After: asJSON(record.describe(i.view))}
 	before, known := i.key(record.Digest)
 	if before.Revoked != 0 {
 		return Event{} // it is only marked as a former account's
 	}
 	if known {
-		e.Action, e.Before = "key.update", asJSON(before.describe(i.now))
+		e.Action, e.Before = "key.update", asJSON(before.describe(i.view))
 	}
 	if e.Before != nil && record.Revoked != 0 {
 		e.Action = "key.revoke"

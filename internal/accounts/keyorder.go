@@ -9,7 +9,7 @@ import (
 // the newest first among equals. Keys that were made in the same second go by their last change.
 func (k KeyRecord) listPosition(now Seconds) string {
 	group := "ended"
-	if k.describe(now).Status == "active" {
+	if k.status(now) == "active" {
 		group = "active"
 	}
 	age, sinceChange := math.MaxInt64-int64(k.Created), math.MaxInt64-int64(k.Stamp)

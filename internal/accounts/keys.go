@@ -59,28 +59,34 @@ var errExpired = refuse(Invalid, "expires_at", "it has passed already")
 
 var errNoKey = refuse(NotFound, "id", "no key has that id, which is the first 16 hex digits of the key's SHA-256")
 
-// describe returns the key as it is at a time, without its ETag and its last use.
+// describe returns the key as it is in a view, without its ETag and its last use.
 // A record with no stamp stands for a key in the rules.
-func (k KeyRecord) describe(now Seconds) Key {
+func (k KeyRecord) describe(v view) Key {
 	key := Key{
-		ID: k.Digest.id(), Account: k.Account, Source: Live, Status: "active",
-		Name: k.Name, Limits: json.RawMessage(k.Limits), Scopes: storedScopes(k.Scopes),
+		ID: k.Digest.id(), Account: k.Account, Source: Live, Status: k.status(v.now),
+		Name: k.Name, Limits: v.shownKeyLimits(k.Limits), Scopes: v.rules.ScopeNames(storedScopes(k.Scopes)),
 		CreatedAt: k.Created.Time(), ExpiresAt: k.Expires.Time(), RevokedAt: k.Revoked.Time(), FormerAccount: k.FormerAccount,
 	}
-	switch {
-	case k.Stamp == 0:
+	if k.Stamp == 0 {
 		key.Source = FromRules
-	case k.Revoked != 0:
-		key.Status = "revoked"
-	case k.Expires.Passed(now):
-		key.Status = "expired"
 	}
 	return key
 }
 
-// tagged returns the key as it is at a time, with its ETag.
-func (k KeyRecord) tagged(now Seconds) Key {
-	key := k.describe(now)
+// status returns whether the key is active, revoked or expired at a time.
+func (k KeyRecord) status(now Seconds) string {
+	switch {
+	case k.Revoked != 0:
+		return "revoked"
+	case k.Expires.Passed(now):
+		return "expired"
+	}
+	return "active"
+}
+
+// tagged returns the key as it is in a view, with its ETag.
+func (k KeyRecord) tagged(v view) Key {
+	key := k.describe(v)
 	key.ETag = entityTag(k.Stamp, asJSON(key))
 	return key
 }
@@ -128,8 +134,8 @@ func (r *Registry) AddKey(ctx context.Context, domain, account string, given New
 		}
 		record.Stamp, record.Created = e.stamp, e.now
 		e.out.Keys = append(e.out.Keys, record)
-		e.audit("key.create", record.Account, nil, asJSON(record.describe(e.now)))
-		return IssuedKey{record.tagged(e.now), secret}, nil
+		e.audit("key.create", record.Account, nil, asJSON(record.describe(e.view)))
+		return IssuedKey{record.tagged(e.view), secret}, nil
 	})
 }
 
@@ -181,7 +187,7 @@ func (v view) findKey(id string) (found KeyRecord, err error) {
 func (r *Registry) Key(ctx context.Context, domain, id string) (Key, error) {
 	key, err := read(r, domain, func(v view) (Key, error) {
 		record, err := v.findKey(id)
-		return record.tagged(v.now), err
+		return record.tagged(v), err
 	})
 	return r.withLastUse(ctx, domain, key, err)
 }
@@ -210,7 +216,7 @@ func (r *Registry) Keys(ctx context.Context, domain, account string, q Query) (P
 			}
 		}
 		_, err := v.findAccount(account)
-		return pageOf(p, func(position string) Key { return byPosition[position].tagged(v.now) }), err
+		return pageOf(p, func(position string) Key { return byPosition[position].tagged(v) }), err
 	})
 	r.fillLastUse(ctx, domain, page.Items)
 	return page, err
@@ -231,7 +237,7 @@ func (r *Registry) ChangeKey(ctx context.Context, domain, id string, given KeyCh
 		if err != nil {
 			return Key{}, err
 		}
-		if err := ifMatch.check(old.tagged(e.now).ETag); err != nil {
+		if err := ifMatch.check(old.tagged(e.view).ETag); err != nil {
 			return Key{}, err
 		}
 		next := old
@@ -241,7 +247,7 @@ func (r *Registry) ChangeKey(ctx context.Context, domain, id string, given KeyCh
 		next.KeyTerms, err = e.editedKeyTerms(old, given)
 		switch {
 		case err != nil || next == old:
-			return old.tagged(e.now), err
+			return old.tagged(e.view), err
 		case old.Stamp == 0 && next.Expires != old.Expires:
 			return Key{}, refuse(Conflict, "id", "the key is in the rule file, where it cannot expire; revoke it instead")
 		case old.Stamp == 0:
@@ -259,7 +265,7 @@ func (r *Registry) RevokeKey(ctx context.Context, domain, id string) (Key, error
 	key, err := update(ctx, r, domain, func(e *edit) (Key, error) {
 		old, err := e.findKey(id)
 		if err != nil || old.Revoked != 0 {
-			return old.tagged(e.now), err
+			return old.tagged(e.view), err
 		}
 		next := old
 		next.Revoked = e.now
@@ -272,6 +278,6 @@ func (r *Registry) RevokeKey(ctx context.Context, domain, id string) (Key, error
 func (e *edit) putKey(action string, old, next KeyRecord) Key {
 	next.Stamp = e.stamp
 	e.out.Keys = append(e.out.Keys, next)
-	e.audit(action, next.Account, asJSON(old.describe(e.now)), asJSON(next.describe(e.now)))
-	return next.tagged(e.now)
+	e.audit(action, next.Account, asJSON(old.describe(e.view)), asJSON(next.describe(e.view)))
+	return next.tagged(e.view)
 }

@@ -22,7 +22,7 @@ func (v view) editedKeyTerms(old KeyRecord, given KeyChange) (next KeyTerms, err
 		next.Limits, limitsErr = v.checkedKeyLimits(given.Limits.Value, old.Limits)
 	}
 	if given.Scopes.Given {
-		next.Scopes = ScopesText(given.Scopes.Value)
+		next.Scopes = ScopesText(given.Scopes.Value, v.rules)
 		if next.Scopes == "" || next.Scopes != old.Scopes {
 			scopesErr = CheckKeyScopes("scopes", given.Scopes.Value, v.rules)
 		}
@@ -53,7 +53,7 @@ func CheckedKeyName(field, name string, key Digest) (string, error) {
 // checkedKeyLimits returns the stored form of the limits that a caller gives for a key.
 func (v view) checkedKeyLimits(raw json.RawMessage, stored string) (string, error) {
 	limits, err := parseLimits(raw)
-	if err != nil || limitsText(limits) == stored {
+	if err != nil || limitsText(limits) == string(v.shownKeyLimits(stored)) {
 		return stored, err
 	}
 	return KeyLimitsText("limits", limits, v.rules)
@@ -61,10 +61,19 @@ func (v view) checkedKeyLimits(raw json.RawMessage, stored string) (string, erro
 
 // KeyLimitsText checks a key's own limits, and returns their stored form. The error names the field.
 func KeyLimitsText(field string, limits []*descriptors.Limit, rules *descriptors.Domain) (string, error) {
-	if err := rules.CheckKeyLimits(limits); err != nil {
+	limits, err := rules.WithScopeIDs(limits)
+	if err := cmp.Or(err, rules.CheckKeyLimits(limits)); err != nil {
 		return "", refuse(Invalid, field, err.Error())
 	}
 	return limitsText(limits), nil
+}
+
+// shownKeyLimits returns a key's stored limits with the present names of their scopes.
+func (v view) shownKeyLimits(text string) json.RawMessage {
+	if text == "" || !readable(text) {
+		return json.RawMessage(text)
+	}
+	return asJSON(v.rules.Shown(storedLimits(text)))
 }
 
 // CheckKeyScopes refuses scopes that a key could not be used in. Nil stands for all. The error names the field.
@@ -73,24 +82,24 @@ func CheckKeyScopes(field string, scopes []string, rules *descriptors.Domain) er
 		// A caller that meant to allow nothing must not get a key for everything.
 		return refuse(Invalid, field, "it is empty; give at least one scope, or null for all")
 	}
-	known := rules.KeyScopes()
+	known := rules.KeyScopeNames()
 	for _, scope := range scopes {
 		name := CleanName(scope)
-		if name == "" || !slices.Contains(known, descriptors.ScopeID(name)) {
+		if name == "" || !slices.Contains(known, rules.ScopeName(name)) {
 			return refuse(Invalid, field, "one of them is no scope in which a rule looks up API keys"+suggest.Hint(name, known))
 		}
 	}
 	return nil
 }
 
-// ScopesText is the stored form of a key's scopes.
-func ScopesText(scopes []string) string {
+// ScopesText is the stored form of a key's scopes. With no rules, each is taken for an id.
+func ScopesText(scopes []string, rules *descriptors.Domain) string {
 	if len(scopes) == 0 {
 		return ""
 	}
 	ids := make([]string, len(scopes))
 	for i, scope := range scopes {
-		ids[i] = descriptors.ScopeID(CleanName(scope))
+		ids[i] = rules.ScopeNamed(CleanName(scope))
 	}
 	slices.Sort(ids)
 	return string(asJSON(slices.Compact(ids)))
@@ -113,6 +122,6 @@ func storedScopes(text string) (scopes []string) {
 func (t KeyTerms) valid() bool {
 	nameFits := t.Name == "" || isName(t.Name)
 	scopes := storedScopes(t.Scopes)
-	scopesFit := ScopesText(scopes) == t.Scopes && !slices.ContainsFunc(scopes, func(s string) bool { return !isName(s) })
+	scopesFit := ScopesText(scopes, nil) == t.Scopes && !slices.ContainsFunc(scopes, func(s string) bool { return !isName(s) })
 	return nameFits && scopesFit && readable(t.Limits)
 }

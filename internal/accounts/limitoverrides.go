@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -51,13 +52,14 @@ type LimitOverride struct {
 func (v view) describeLimit(name string, stored LimitRecord) NamedLimit {
 	namesakes := v.rules.LimitsNamed(name)
 	described := NamedLimit{Name: name, Rules: []LimitInRule{}, Missing: len(namesakes) == 0}
-	var overrides *descriptors.LimitOverrides
+	var overrides *descriptors.Patches
 	if override := stored.parse(); override != nil && stored.holds(v.now) {
-		overrides = descriptors.NewLimitOverrides([]*descriptors.LimitOverride{override})
+		overrides = descriptors.RulePatches(*override)
 		described.Override = &ActiveOverride{
-			Limit: specOf(override.Edited), Figures: override.Figures, Note: stored.Note,
+			Limit: specOf(override.Limit), Figures: override.Fields, Note: stored.Note,
 			SetAt: stored.Stamp.Time().Truncate(time.Second), ExpiresAt: override.Until,
 		}
+		described.Override.Limit.Name = name
 	}
 	var inForce []spec.Limit
 	for _, named := range namesakes {
@@ -72,12 +74,49 @@ func (v view) describeLimit(name string, stored LimitRecord) NamedLimit {
 	return described
 }
 
-func specOf(l *descriptors.Limit) spec.Limit { return descriptors.Specs([]*descriptors.Limit{l})[0] }
+// specOf returns a limit outside tiers as a caller would give it.
+func specOf(l *descriptors.Limit) spec.Limit {
+	s := descriptors.Specs([]*descriptors.Limit{l})[0]
+	s.Formerly = nil
+	return s
+}
+
+// presentName returns the name that the rules have for the limits of an override, or "" if they have none.
+func (v view) presentName(record LimitRecord) string {
+	if patch := record.parse(); patch != nil {
+		if under := v.rules.LimitsUnder(patch); len(under) > 0 {
+			return under[0].Limit.Name
+		}
+	}
+	if len(v.rules.LimitsNamed(record.Name)) > 0 {
+		return record.Name // a newer Tollgate stored it
+	}
+	return ""
+}
+
+// overridesOf returns the overrides in force of the limits with a name. One that was
+// stored under another of their names comes after one that was stored under this.
+func (v view) overridesOf(name string) (records []LimitRecord) {
+	if record := v.limits[name]; record.holds(v.now) {
+		records = append(records, record)
+	}
+	for _, stored := range slices.Sorted(maps.Keys(v.limits)) {
+		if record := v.limits[stored]; stored != name && record.holds(v.now) && v.presentName(record) == name {
+			records = append(records, record)
+		}
+	}
+	return records
+}
+
+// overrideOf returns the override in force of the limits with a name, or else what is stored under that name.
+func (v view) overrideOf(name string) LimitRecord {
+	return append(v.overridesOf(name), v.limits[name])[0]
+}
 
 // missingLimits returns the names of the overrides in force whose limits the rules lack, sorted.
 func (v view) missingLimits() (names []string) {
 	for name, record := range v.limits {
-		if record.holds(v.now) && len(v.rules.LimitsNamed(name)) == 0 {
+		if record.holds(v.now) && v.presentName(record) == "" {
 			names = append(names, name)
 		}
 	}
@@ -87,7 +126,7 @@ func (v view) missingLimits() (names []string) {
 
 // findLimit returns the limits with a name, or the override that they have left behind.
 func (v view) findLimit(name string) (NamedLimit, error) {
-	found := v.describeLimit(name, v.limits[name])
+	found := v.describeLimit(name, v.overrideOf(name))
 	if found.Missing && found.Override == nil {
 		return NamedLimit{}, v.noSuchLimit(name)
 	}
@@ -109,12 +148,12 @@ func (r *Registry) NamedLimits(domain string, onlyOverridden bool, q Query) (Pag
 	return read(r, domain, func(v view) (Page[NamedLimit], error) {
 		p := newPager(q)
 		for _, name := range append(v.rules.LimitNames(), v.missingLimits()...) {
-			isWanted := !onlyOverridden || v.limits[name].holds(v.now)
+			isWanted := !onlyOverridden || v.overrideOf(name).holds(v.now)
 			if isWanted && p.finds(name) {
 				p.offer(name)
 			}
 		}
-		return pageOf(p, func(name string) NamedLimit { return v.describeLimit(name, v.limits[name]) }), nil
+		return pageOf(p, func(name string) NamedLimit { return v.describeLimit(name, v.overrideOf(name)) }), nil
 	})
 }
 
@@ -145,11 +184,11 @@ func (r *Registry) OverrideLimit(ctx context.Context, domain, name string, given
 		if record.Expires.Passed(e.now) {
 			return NamedLimit{}, errExpired
 		}
-		override, err := descriptors.ParseLimitOverride(given.Limit, namesakes)
+		edited, figures, err := descriptors.ParsePatch(given.Limit, namesakes)
 		if err != nil {
 			return NamedLimit{}, refuse(Invalid, "limit", err.Error())
 		}
-		record.Limit, record.Figures = limitsText([]*descriptors.Limit{override.Edited}), strings.Join(override.Figures, ",")
+		record.Limit, record.Figures = limitsText([]*descriptors.Limit{edited}), strings.Join(figures, ",")
 		return e.setLimitOverride(record, ifMatch)
 	})
 }
@@ -167,7 +206,7 @@ func (r *Registry) RevertLimit(ctx context.Context, domain, name string, ifMatch
 
 // setLimitOverride stores an override, or its removal if the record has no limit.
 func (e *edit) setLimitOverride(record LimitRecord, ifMatch IfMatch) (NamedLimit, error) {
-	old := e.limits[record.Name]
+	old := e.overrideOf(record.Name)
 	before := e.describeLimit(record.Name, old)
 	err := ifMatch.check(before.ETag)
 	if old.holds(e.now) {
@@ -179,6 +218,11 @@ func (e *edit) setLimitOverride(record LimitRecord, ifMatch IfMatch) (NamedLimit
 	}
 	record.Stamp = e.stamp
 	e.out.Limits = append(e.out.Limits, record)
+	for _, replaced := range e.overridesOf(record.Name) {
+		if replaced.Name != record.Name {
+			e.out.Limits = append(e.out.Limits, LimitRecord{Name: replaced.Name, Stamp: e.stamp})
+		}
+	}
 	entry := e.limitEntry(record)
 	e.audit(entry.Action, entry.Subject, entry.Before, entry.After)
 	return e.describeLimit(record.Name, record), nil
@@ -209,7 +253,7 @@ func (n NamedLimit) forAudit() json.RawMessage {
 // limitEntry returns the audit entry for a new record of an override, or the
 // zero Event if neither that nor the stored one is in force.
 func (v view) limitEntry(record LimitRecord) Event {
-	old := v.limits[record.Name]
+	old := v.overrideOf(record.Name)
 	e := Event{Subject: record.Name}
 	switch {
 	case record.holds(v.now):
@@ -221,17 +265,4 @@ func (v view) limitEntry(record LimitRecord) Event {
 	}
 	e.Before, e.After = v.describeLimit(record.Name, old).forAudit(), v.describeLimit(record.Name, record).forAudit()
 	return e
-}
-
-// reportMissingLimits logs the overrides in force whose limits the rules lack, unless they
-// are the ones that were logged before. It returns their names.
-func (r *Registry) reportMissingLimits(domain string, reported []string) []string {
-	missing, _ := read(r, domain, func(v view) ([]string, error) { return v.missingLimits(), nil })
-	for _, name := range missing {
-		if !slices.Contains(reported, name) {
-			r.options.Log.Warn("a limit has an override, but these rules have no limit of that name; the override does nothing until it is back",
-				"domain", domain, "limit", name)
-		}
-	}
-	return missing
 }

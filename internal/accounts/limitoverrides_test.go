@@ -77,7 +77,7 @@ func TestAnOverrideOfALimitFollowsTheRulesAndEndsWithNoWrite(t *testing.T) {
 		other.withRules(strings.ReplaceAll(routeRules, "name: daily", "name: quota")).expectLimits("search", "of 5", "900 per day")
 		other.NewTierCheck()(t.Context())
 		gone, err := other.NamedLimit("api", "daily")
-		if err != nil || !gone.Missing || !strings.Contains(other.log.String(), "limit=daily") {
+		if err != nil || !gone.Missing || !strings.Contains(other.log.String(), `lost its limit \"daily\"`) {
 			t.Errorf("an override with no limit is %s, %v, and the log has %s", asJSON(gone), err, &other.log)
 		}
 

@@ -18,7 +18,7 @@ type LimitRecord struct {
 	Stamp Stamp  `json:"stamp"`
 	// Limit is the JSON of the whole limit as it was edited, in a list of one.
 	Limit string `json:"limit,omitempty"`
-	// Figures are those that the override holds, with commas between. See [descriptors.LimitOverride].
+	// Figures are those that the override holds, with commas between. See [descriptors.Patch].
 	Figures string  `json:"figures,omitempty"`
 	Expires Seconds `json:"expires,omitempty"`
 	Note    string  `json:"note,omitempty"`
@@ -34,13 +34,16 @@ func (l LimitRecord) sameSettings(other LimitRecord) bool {
 }
 
 // parse returns the override, or nil if it was removed or this build understands none of it.
-func (l LimitRecord) parse() *descriptors.LimitOverride {
+func (l LimitRecord) parse() *descriptors.Patch {
 	limits := storedLimits(l.Limit)
 	if len(limits) != 1 || limits[0].Name != l.Name {
 		return nil
 	}
 	figures := strings.FieldsFunc(l.Figures, func(r rune) bool { return r == ',' })
-	return &descriptors.LimitOverride{Edited: limits[0], Figures: figures, Until: l.Expires.Time()}
+	if len(figures) == 0 {
+		figures = []string{"size"} // format 2 named none for a limit that was made unlimited
+	}
+	return new(descriptors.NewPatch(limits[0], figures, l.Expires.Time()))
 }
 
 var limitsTable = recordTable[LimitRecord]{
@@ -61,7 +64,7 @@ var limitsTable = recordTable[LimitRecord]{
 // A domain's periods are worked out beforehand, so an expiry needs no write and no timer.
 type limitPeriod struct {
 	end       Seconds
-	overrides *descriptors.LimitOverrides
+	overrides *descriptors.Patches
 }
 
 // applyLimits stores overrides of limits, and works out the domain's periods anew.
@@ -73,22 +76,22 @@ func (d *domain) applyLimits(records []LimitRecord) {
 		d.reportUnreadable(record.Limit, "limit", record.Name)
 		d.limits[record.Name] = record
 	}
-	var byEnd []*descriptors.LimitOverride
+	var byEnd []descriptors.Patch
 	for record := range maps.Values(d.limits) {
 		if override := record.parse(); override != nil {
-			byEnd = append(byEnd, override)
+			byEnd = append(byEnd, *override)
 		}
 	}
-	slices.SortFunc(byEnd, func(a, b *descriptors.LimitOverride) int { return a.Until.Compare(b.Until) })
+	slices.SortFunc(byEnd, func(a, b descriptors.Patch) int { return a.Until.Compare(b.Until) })
 	periods := make([]limitPeriod, len(byEnd))
 	for i, override := range byEnd {
-		periods[i] = limitPeriod{end: SecondsOf(override.Until), overrides: descriptors.NewLimitOverrides(byEnd[i:])}
+		periods[i] = limitPeriod{end: SecondsOf(override.Until), overrides: descriptors.RulePatches(byEnd[i:]...)}
 	}
 	d.limitPeriods.Store(&periods)
 }
 
 // LimitOverrides implements [descriptors.LiveDomain].
-func (d *domain) LimitOverrides() *descriptors.LimitOverrides {
+func (d *domain) LimitOverrides() *descriptors.Patches {
 	periods := *d.limitPeriods.Load()
 	if len(periods) == 0 {
 		return nil // as in most domains, which so do not read the clock

@@ -11,7 +11,7 @@ import (
 	"github.com/tollgate-rls/tollgate/pkg/suggest"
 )
 
-// OverageCaps is the most overage that an account allows itself in a period, by the name of the quota.
+// OverageCaps is the most overage that an account allows itself in a period, by scope.
 type OverageCaps map[string]WholeNumber
 
 // storedOverageCaps reads [Contract.OverageCaps]. It returns nil for none.
@@ -43,47 +43,73 @@ func validOverageCaps(text string) bool {
 	return text == overageCapsText(caps)
 }
 
+// shownOverageCaps returns a contract's caps by the present names of their scopes, or nil for none.
+func (v view) shownOverageCaps(c Contract) map[string]uint64 {
+	if c.OverageCaps == "" {
+		return nil
+	}
+	shown := map[string]uint64{}
+	for scope, amount := range storedOverageCaps(c.OverageCaps) {
+		shown[v.rules.ScopeName(scope)] = amount
+	}
+	return shown
+}
+
 // checkedOverageCaps returns the stored form of the caps that are given for a contract. A cap
 // that it has already passes unchecked, since caps stay when the account changes tier.
 func (v view) checkedOverageCaps(given OverageCaps, c Contract) (string, error) {
 	before, allowed := storedOverageCaps(c.OverageCaps), v.maxOverages(c)
 	caps := map[string]uint64{}
-	for _, spelling := range slices.Sorted(maps.Keys(given)) {
-		name, amount := CleanName(spelling), uint64(given[spelling])
-		former, hadCap := before[name]
-		_, isRepeated := caps[name]
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		scope, amount := v.cappedScope(CleanName(name), c), uint64(given[name])
+		former, hadCap := before[scope]
+		_, isRepeated := caps[scope]
 		switch {
-		case given[spelling] < 0:
+		case given[name] < 0:
 			return "", refuse(Invalid, "overage_caps", "a cap cannot be negative; 0 allows no overage")
 		case isRepeated:
-			return "", refuse(Invalid, "overage_caps", "it names one limit twice")
+			return "", refuse(Invalid, "overage_caps", fmt.Sprintf("it names the scope %q twice; a scope has one cap", v.rules.ScopeName(scope)))
 		case hadCap && amount == former: // it stays as it is
 		case len(allowed) == 0:
 			return "", refuse(Invalid, "overage_caps", "the account's tier has no limit with max_overage, so there is nothing to cap")
-		case allowed[name] == 0:
-			hint := suggest.Hint(name, slices.Sorted(maps.Keys(allowed)))
-			return "", refuse(Invalid, "overage_caps", "each needs the name of a limit with max_overage on the account's tier"+hint)
-		case amount > allowed[name]:
-			return "", refuse(Invalid, "overage_caps", fmt.Sprintf("the cap on %q cannot be above its max_overage, which is %d", name, allowed[name]))
+		case allowed[scope] == 0:
+			hint := suggest.Hint(CleanName(name), v.rules.ScopeNames(slices.Sorted(maps.Keys(allowed))))
+			return "", refuse(Invalid, "overage_caps", "each needs the name of a scope in which the account's tier has max_overage"+hint)
+		case amount > allowed[scope]:
+			return "", refuse(Invalid, "overage_caps",
+				fmt.Sprintf("the cap in scope %q cannot be above its max_overage, which is %d", v.rules.ScopeName(scope), allowed[scope]))
 		}
-		caps[name] = amount
+		caps[scope] = amount
 	}
 	return overageCapsText(caps), nil
 }
 
-// maxOverages returns the max_overage of each limit that has one under a contract, by the
-// limit's name. If a move to another tier is planned, it is the larger of the two tiers'.
+// cappedScope returns the id of the scope that a cap is for. The cap names the scope, or else a quota in it.
+func (v view) cappedScope(name string, c Contract) string {
+	scope := v.rules.ScopeNamed(name)
+	if ofQuota, found := v.scopeOfQuota(name, c); found && !slices.Contains(v.rules.KeyScopes(), scope) {
+		return ofQuota
+	}
+	return scope
+}
+
+// scopeOfQuota returns the id of the scope of the quota with a name: a contract's own, or else any tier's.
+func (v view) scopeOfQuota(name string, c Contract) (scope string, found bool) {
+	for _, l := range slices.Concat(v.limitsUnder(c), v.limitsUnder(c.afterMove()), v.limitsOfTiers()) {
+		if name != "" && l.HasName(name) && descriptors.IsQuota(l.Limit) {
+			return descriptors.ScopeID(l.Scope), true
+		}
+	}
+	return "", false
+}
+
+// maxOverages returns the max_overage of each scope that has one under a contract, by the
+// scope's id. If a move to another tier is planned, it is the larger of the two tiers'.
 func (v view) maxOverages(c Contract) map[string]uint64 {
 	largest := map[string]uint64{}
-	for _, terms := range []descriptors.Terms{requestTerms(c), requestTerms(c.afterMove())} {
-		tier := v.inForce(terms.Tier)
-		if tier == nil {
-			continue
-		}
-		for _, l := range terms.Own.Over(tier).Limits {
-			if l.MaxOverage > 0 {
-				largest[l.Name] = max(largest[l.Name], l.MaxOverage)
-			}
+	for _, l := range slices.Concat(v.limitsUnder(c), v.limitsUnder(c.afterMove())) {
+		if scope := descriptors.ScopeID(l.Scope); l.MaxOverage > 0 {
+			largest[scope] = max(largest[scope], l.MaxOverage)
 		}
 	}
 	return largest

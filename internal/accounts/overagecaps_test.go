@@ -23,7 +23,7 @@ func TestOverageCapsStayUntilTheyAreChanged(t *testing.T) {
 	t.Parallel()
 	onEachEngine(t, func(t *testing.T, e engine) {
 		r := startPaid(t, e.newDatabase(t))
-		r.put("acme", `{"tier": "gold", "overage_caps": {"monthly": "400", "daily": 0}}`)
+		r.put("acme", `{"tier": "gold", "overage_caps": {"Tokens": "400", "default": 0}}`)
 		r.put("plain", `{"tier": "gold"}`)
 		r.put("alike", `{"tier": "gold"}`)
 		if live, _ := r.In("api"); live.Terms("plain") != live.Terms("alike") {
@@ -31,20 +31,20 @@ func TestOverageCapsStayUntilTheyAreChanged(t *testing.T) {
 		}
 		r.expectCaps("plain", "map[]")
 
-		const both = "map[daily:0 monthly:400]"
+		const both = "map[default:0 tokens:400]"
 		for _, change := range []string{`{"tier": "free"}`, `{"tier": "pro", "overage_caps": {"monthly": 400, "daily": 0}}`} {
 			r.put("acme", change)
 			r.expectCaps("acme", both)
 		}
 		r.another().expectCaps("acme", both)
-		if after := string(r.trail("acme").Items[0].After); !strings.Contains(after, `"overage_caps":{"daily":0,"monthly":400}`) {
+		if after := string(r.trail("acme").Items[0].After); !strings.Contains(after, `"overage_caps":{"default":0,"tokens":400}`) {
 			t.Errorf("the audit trail has %s", after)
 		}
 
 		backup := r.export()
 		r.put("acme", `{"overage_caps": null}`)
 		r.expectCaps("acme", "map[]")
-		_, err := r.tryRestore(strings.Replace(backup, `\"monthly\":400`, `\"monthly\":-4`, 1), true)
+		_, err := r.tryRestore(strings.Replace(backup, `\"tokens\":400`, `\"tokens\":-4`, 1), true)
 		wantRefusal(t, err, accounts.Invalid, "body: account")
 		_, err = r.tryRestore(backup, true)
 		rig.Must(t, err)
@@ -60,11 +60,13 @@ func TestAnOverageCapMustFitALimitOfTheAccount(t *testing.T) {
 		own      = `"limits": {"name": "monthly", "requests_per_unit": 9, "unit": "month", "max_overage": 200}, `
 	)
 	for i, c := range []struct{ fields, refusal string }{
+		{`"overage_caps": {"tokens": 100}`, ""},
 		{`"overage_caps": {"monthly": 100}`, ""},
-		{`"overage_caps": {"monthly": 101}`, `the cap on "monthly" cannot be above its max_overage, which is 100`},
+		{`"overage_caps": {"default": 1}`, "each needs the name of a scope in which"},
+		{`"overage_caps": {"monthly": 101}`, `the cap in scope "tokens" cannot be above its max_overage, which is 100`},
 		{`"overage_caps": {"monthly": -1}`, "a cap cannot be negative"},
-		{`"overage_caps": {"monthly": 1, " monthly": 2}`, "it names one limit twice"},
-		{`"overage_caps": {"daily": 1}`, "each needs the name of a limit with max_overage"},
+		{`"overage_caps": {"monthly": 1, " tokens": 2}`, `it names the scope "tokens" twice`},
+		{`"overage_caps": {"daily": 1}`, "each needs the name of a scope in which"},
 		{thenGold + `"overage_caps": {"daily": 50, "monthly": 500}`, ""},
 		{own + `"overage_caps": {"monthly": 200}`, ""},
 		{`"tier": "free", "overage_caps": {"monthly": 1}`, "the account's tier has no limit with max_overage"},

@@ -23,7 +23,7 @@ func (r *Registry) Domains() (Page[Domain], error) {
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		domain, err := read(r, name, func(v view) (Domain, error) {
-			d := Domain{Name: name, Tiers: v.rules.TierNames(), Scopes: v.rules.KeyScopes(), TakesKeys: v.rules.TakesKeys()}
+			d := Domain{Name: name, Tiers: v.rules.TierNames(), Scopes: v.rules.KeyScopeNames(), TakesKeys: v.rules.TakesKeys()}
 			v.eachAccount(func(_, _, _ string) { d.Accounts++ })
 			return d, nil
 		})

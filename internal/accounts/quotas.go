@@ -136,3 +136,11 @@ func (r *Registry) Credit(domain string, usage Usage) map[string]uint64 {
 	}
 	return balances
 }
+
+// creditSpent returns the credit that an account has spent in the scope with an id.
+func (r *Registry) creditSpent(domain, account, scope string) int64 {
+	if r.ledger == nil {
+		return 0
+	}
+	return r.ledger.Standing(domain, account, scope).Spent
+}

@@ -80,8 +80,10 @@ type Contract struct {
 	Suspended  bool  `json:"suspended,omitempty"`
 	// Limits is the JSON of the account's own limits. They end with Tier.
 	Limits string `json:"limits,omitempty"`
-	// OverageCaps is the JSON of the account's [OverageCaps]. They stay when Tier changes.
-	OverageCaps string `json:"overage_caps,omitempty"`
+	// OverageCaps is the JSON of the account's caps, by the id of each scope. They stay when Tier changes.
+	OverageCaps string `json:"scope_caps,omitempty"`
+	// CapsByName is the JSON of the caps that format 2 stored. They are converted to OverageCaps, and have no other use.
+	CapsByName string `json:"overage_caps,omitempty"`
 	FormerPeriod
 }
 
@@ -111,6 +113,9 @@ func (c Contract) limitsOn(tier string) string {
 // sameSettings reports whether two contracts agree in all that a caller can set.
 func (c Contract) sameSettings(other Contract) bool {
 	c.FormerPeriod = other.FormerPeriod
+	if !c.hasOnlyCapsByName() {
+		c.CapsByName = other.CapsByName
+	}
 	return c == other
 }
 
@@ -170,6 +175,8 @@ type TierRecord struct {
 	// Base is the file's limits when an override was made. Only what differs
 	// from them is overridden. A record from format 1 has none.
 	Base string `json:"base,omitempty"`
+	// ByName is set for an override, unless it is from format 1 or 2 and has yet to be converted.
+	ByName bool `json:"by_name,omitempty"`
 }
 
 func (t TierRecord) key() tierKey { return tierKey{descriptors.TierID(t.Name), t.Override} }

@@ -38,6 +38,8 @@ type Registry struct {
 	ledger Ledger
 	// serving is set once the copy may answer for keys. It never turns false.
 	serving atomic.Bool
+	// strands is set while the rules strand stored data.
+	strands atomic.Bool
 	// refresh asks Run for a poll at once, and takes a channel to close after it.
 	refresh chan chan struct{}
 	// exporting has an item while an export runs.

@@ -84,6 +84,9 @@ func (r *Registry) Restore(ctx context.Context, backup *Snapshot, overwrite bool
 		}
 		return nil
 	})
+	if err == nil {
+		err = r.ConvertOlderRecords(ctx)
+	}
 	if err != nil {
 		return result, err
 	}
@@ -225,7 +228,9 @@ func (r restoreRun) stampFor(backup, stored Stamp, differs bool) Stamp {
 
 func (r restoreRun) restoreTier(record TierRecord) {
 	old := r.tier(record.key()).record
-	otherBase := record.Base != "" && record.Base != old.Base
+	hadBase := record.Base != ""
+	record = r.withOverrideByName(record)
+	otherBase := hadBase && record.Base != old.Base
 	differs := record.Override && (record.Limits != old.Limits || otherBase)
 	record.Stamp = r.stampFor(record.Stamp, old.Stamp, differs && readable(old.Limits))
 	if record.Stamp != 0 {
@@ -235,6 +240,12 @@ func (r restoreRun) restoreTier(record TierRecord) {
 
 func (r restoreRun) restoreAccount(record AccountRecord) {
 	old := r.account(record.ID)
+	if record.hasOnlyCapsByName() {
+		// A quota that is not found may come with the backup's own tiers. Its cap is converted after the restore.
+		if converted, foundAll := r.withCapsByScope(record.Contract); foundAll {
+			record.Contract = converted
+		}
+	}
 	record.FormerPeriod = record.withStart()
 	// Going back to an older version may move the billing day, as any other change may.
 	goesBack := record.Stamp <= old.Stamp && old.Tier != ""

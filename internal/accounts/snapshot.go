@@ -107,7 +107,7 @@ func checkAccountRecord(a AccountRecord) (string, bool) {
 	timesFit := a.Stamp.valid() && a.Created.fitsMemory() && a.Until.valid() && a.FormerPeriod.fits(a.Stamp)
 	namesFit := isName(a.ID) && descriptors.ValidName(a.Tier) && descriptors.ValidName(a.NextTier)
 	moveIsWhole := (a.Until == 0) == (a.NextTier == "")
-	limitsFit := readable(a.Limits) && validOverageCaps(a.OverageCaps)
+	limitsFit := readable(a.Limits) && validOverageCaps(a.OverageCaps) && validOverageCaps(a.CapsByName)
 	return a.ID, timesFit && namesFit && moveIsWhole && a.BillingDay <= 31 && limitsFit
 }
 

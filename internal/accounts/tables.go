@@ -25,14 +25,14 @@ type recordTable[R any] struct {
 var tiersTable = recordTable[TierRecord]{
 	Table: database.Table{
 		Name: "tollgate_tiers", Key: []string{"domain", "id", "override"},
-		Values: []string{"name", "limits", "base", "updated_at_micros", "change_id"},
+		Values: []string{"name", "limits", "base", "by_name", "updated_at_micros", "change_id"},
 	},
 	in: func(r *Records) *[]TierRecord { return &r.Tiers },
 	values: func(t *TierRecord) []any {
-		return []any{t.key().id, t.Override, t.Name, t.Limits, t.Base, int64(t.Stamp)}
+		return []any{t.key().id, t.Override, t.Name, t.Limits, t.Base, t.ByName, int64(t.Stamp)}
 	},
 	scanner: func(domain *string, t *TierRecord) func(*sql.Rows) error {
-		return scanInto(domain, new(string), &t.Override, &t.Name, &t.Limits, &t.Base, (*int64)(&t.Stamp))
+		return scanInto(domain, new(string), &t.Override, &t.Name, &t.Limits, &t.Base, &t.ByName, (*int64)(&t.Stamp))
 	},
 }
 
@@ -41,21 +41,21 @@ var accountsTable = recordTable[AccountRecord]{
 		Name: "tollgate_accounts", Key: []string{"domain", "id"},
 		Values: []string{
 			"tier", "tier_until", "next_tier", "billing_day", "former_period_start", "former_period_end",
-			"suspended", "limits", "overage_caps", "created_at", "updated_at_micros", "change_id",
+			"suspended", "limits", "scope_caps", "overage_caps", "created_at", "updated_at_micros", "change_id",
 		},
 	},
 	in: func(r *Records) *[]AccountRecord { return &r.Accounts },
 	values: func(a *AccountRecord) []any {
 		return []any{
 			a.ID, a.Tier, int64(a.Until), a.NextTier, int64(a.BillingDay), int64(a.FormerPeriod.Start), int64(a.FormerPeriod.End),
-			a.Suspended, a.Limits, a.OverageCaps, int64(a.Created), int64(a.Stamp),
+			a.Suspended, a.Limits, a.OverageCaps, a.CapsByName, int64(a.Created), int64(a.Stamp),
 		}
 	},
 	scanner: func(domain *string, a *AccountRecord) func(*sql.Rows) error {
 		var billingDay int64
 		scan := scanInto(domain, &a.ID, &a.Tier, (*int64)(&a.Until), &a.NextTier, &billingDay,
 			(*int64)(&a.FormerPeriod.Start), (*int64)(&a.FormerPeriod.End),
-			&a.Suspended, &a.Limits, &a.OverageCaps, (*int64)(&a.Created), (*int64)(&a.Stamp))
+			&a.Suspended, &a.Limits, &a.OverageCaps, &a.CapsByName, (*int64)(&a.Created), (*int64)(&a.Stamp))
 		return func(row *sql.Rows) error {
 			err := scan(row)
 			a.BillingDay = uint8(billingDay)

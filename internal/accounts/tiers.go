@@ -31,16 +31,32 @@ type TierOverride struct {
 	Limits json.RawMessage `json:"limits" schema:"Limits"`
 }
 
-// inForce returns a tier as requests meet it, or nil.
-func (v view) inForce(id string) *descriptors.Tier { return v.withOverride(id, v.Override(id)) }
+// inRules returns a tier as the rules have it, or else as they last had it, or nil.
+func (v view) inRules(id string) *descriptors.Tier { return cmp.Or(v.rules.Tier(id), v.LastKnown(id)) }
 
-// withOverride returns a tier as it is under an override, which may be nil.
-func (v view) withOverride(id string, override *descriptors.TierOverride) *descriptors.Tier {
-	file := cmp.Or(v.rules.Tier(id), v.LastKnown(id))
-	if override == nil {
-		return file
+// inForce returns a tier as requests meet it, or nil.
+func (v view) inForce(id string) *descriptors.Tier {
+	if pending, found := v.pending[id]; found {
+		return pending.override.Over(v.inRules(id))
 	}
-	return override.Over(file, v.rules.Scopes)
+	return v.Override(id).Over(v.inRules(id))
+}
+
+// limitsUnder returns the limits that an account has under a contract, before any planned move.
+func (v view) limitsUnder(c Contract) []*descriptors.Limit {
+	terms := requestTerms(c)
+	if tier := v.inForce(terms.Tier); tier != nil {
+		return terms.Own.Over(tier).Limits
+	}
+	return nil
+}
+
+// limitsOfTiers returns the limits in force of all the tiers that the rules have.
+func (v view) limitsOfTiers() (limits []*descriptors.Limit) {
+	for _, tier := range v.rules.Tiers {
+		limits = append(limits, v.inForce(descriptors.TierID(tier.Name)).Limits...)
+	}
+	return limits
 }
 
 // countByTier counts the accounts that are on each tier or will move to it.
@@ -58,10 +74,10 @@ func (v view) countByTier() map[string]int {
 // describeTier shows a tier beside what is stored as its override.
 func (v view) describeTier(id string, stored tier, accounts int) Tier {
 	file := v.rules.Tier(id)
-	inForce := cmp.Or(v.withOverride(id, stored.override), &descriptors.Tier{Name: stored.record.Name})
-	t := Tier{Name: inForce.Name, Limits: descriptors.Specs(inForce.Limits), Missing: file == nil, Accounts: accounts}
+	inForce := cmp.Or(stored.override.Over(v.inRules(id)), &descriptors.Tier{Name: stored.record.Name})
+	t := Tier{Name: inForce.Name, Limits: v.rules.Shown(inForce.Limits), Missing: file == nil, Accounts: accounts}
 	if file != nil {
-		t.File = descriptors.Specs(file.Limits)
+		t.File = v.rules.Shown(file.Limits)
 	}
 	if stored.override != nil {
 		t.Override, t.OverriddenAt = t.Limits, stored.record.Stamp.Time().Truncate(time.Second)
@@ -122,12 +138,16 @@ func (r *Registry) OverrideTier(ctx context.Context, domain, name string, given 
 		if file == nil {
 			return Tier{}, unknownName(NotFound, "tier", name, e.rules.TierNames())
 		}
-		next := descriptors.NewTier(file.Name, limits)
-		if err := e.rules.CheckScopes(next); err != nil {
+		limits, err := e.rules.WithScopeIDs(limits)
+		if err == nil {
+			limits = file.WithPresentNames(limits)
+			err = e.rules.CheckScopes(descriptors.NewTier(file.Name, limits))
+		}
+		if err != nil {
 			return Tier{}, refuse(Invalid, "limits", err.Error())
 		}
 		e.storeTierCopy(file.Name)
-		record := TierRecord{Name: file.Name, Limits: limitsText(limits), Base: limitsText(file.Limits)}
+		record := TierRecord{Name: file.Name, Limits: limitsText(limits), Base: limitsText(file.Limits), ByName: true}
 		return e.setOverride("tier.override", record, ifMatch)
 	})
 }
@@ -155,8 +175,26 @@ func (e *edit) setOverride(action string, record TierRecord, ifMatch IfMatch) (T
 	if record.Limits == old.record.Limits && record.Base == old.record.Base {
 		return before, nil
 	}
+	if err := e.checkKeepsOwnLimits(id, tierOf(record)); err != nil {
+		return before, err
+	}
 	after := e.describeTier(id, tierOf(record), before.Accounts)
 	e.out.Tiers = append(e.out.Tiers, record)
 	e.audit(action, record.Name, asJSON(before.Limits), asJSON(after.Limits))
 	return after, nil
+}
+
+// checkKeepsOwnLimits refuses a change of a tier's override that would strand an account's own limit.
+func (v view) checkKeepsOwnLimits(id string, next tier) error {
+	search := strandedSearch{view: v, before: &v}
+	search.pending = map[string]tier{id: next}
+	search.findOwnLimits()
+	var reasons []string
+	for l, accounts := range search.holders {
+		reasons = append(reasons, l.what+" "+listSome(l.holder, accounts))
+	}
+	if len(reasons) == 0 {
+		return nil
+	}
+	return refuse(Conflict, "limits", "after this change, "+slices.Min(reasons)+"; remove those own limits first")
 }

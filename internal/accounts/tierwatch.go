@@ -2,42 +2,14 @@ package accounts
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
 )
 
-// This file keeps the stored tiers in step with the rule file.
-
-// Vet refuses rules that drop a tier which live accounts are on, or will move to.
-func (r *Registry) Vet(next *descriptors.Rules) error {
-	var faults []string
-	s, now := r.state(), SecondsOf(r.options.Clock.Now())
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	for _, name := range s.domainNames() {
-		current := r.options.Rules().Domain(name)
-		if current == nil {
-			continue
-		}
-		liveOnly := view{rules: &descriptors.Domain{}, domain: s.domain(name), now: now}
-		counts := liveOnly.countByTier()
-		for _, tier := range current.TierNames() {
-			count := counts[descriptors.TierID(tier)]
-			gone := next.Domain(name) == nil || next.Domain(name).Tier(tier) == nil
-			if count > 0 && gone {
-				faults = append(faults, fmt.Sprintf("tier %q of domain %q is gone, but has accounts (%d)", tier, name, count))
-			}
-		}
-	}
-	if len(faults) > 0 {
-		return fmt.Errorf("%s; move them to another tier, then reload", strings.Join(faults, "; "))
-	}
-	return nil
-}
+// This file keeps the stored tiers in step with the rule file, and reports what that strands.
 
 // storeTierCopy adds a tier of the rule file to the change, unless its stored copy
 // is current. The copy is for replicas whose rules lack the tier.
@@ -57,29 +29,18 @@ func (e *edit) storeTierCopy(name string) {
 	}
 }
 
-// newlyBasedOverrides returns a new version of each override that has no base,
-// with the file's limits as its base. That changes no limit now, and lets the
-// override follow the file from now on. It keeps the time of the edit.
-func (v view) newlyBasedOverrides() (records []TierRecord) {
-	for key, t := range *v.tiers.Load() {
-		file := v.rules.Tier(key.id)
-		if t.override == nil || t.record.Base != "" || file == nil {
-			continue
-		}
-		record := t.record
-		record.Base = limitsText(file.Limits)
-		records = append(records, record)
-	}
-	return records
-}
+// strandedInterval is how often a replica looks for stranded data while changes arrive. That reads every account.
+const strandedInterval = 10 * time.Second
 
-// tierWatch is what a replica has done about the stored tiers under one version of the rules.
+// tierWatch is what a replica has done about the stored data under one version of the rules.
 type tierWatch struct {
 	rules *descriptors.Rules
-	// reported has each domain's missing tiers, as they were last logged.
-	reported map[string][]string
-	// reportedLimits has the same for the overridden limits that are missing.
-	reportedLimits map[string][]string
+	// converted is set once [Registry.ConvertOlderRecords] has passed.
+	converted bool
+	// reported is what was stranded at the latest look, which was at a position and a time.
+	reported spec.Problems
+	lookedAt position
+	lookedOn time.Time
 }
 
 // watchTiers runs [tierWatch.check] at each tick while the database answers, until ctx ends.
@@ -98,42 +59,60 @@ func (r *Registry) watchTiers(ctx context.Context) {
 	}
 }
 
-// check refreshes the stored copies of tiers after the rules have changed, gives
-// overrides from format 1 a base, and reports the tiers and overridden limits that the rules lack.
+// check refreshes the stored copies of tiers after the rules have changed, and reports what the rules strand.
 func (w *tierWatch) check(ctx context.Context, r *Registry) {
 	rules := r.options.Rules()
-	rulesAreNew := rules != w.rules
-	if rulesAreNew {
-		w.rules, w.reported, w.reportedLimits = rules, map[string][]string{}, map[string][]string{}
+	if rules != w.rules {
+		if w.rules == nil {
+			r.reportRenamedScopes(rules)
+		}
+		*w = tierWatch{rules: rules}
+		r.refreshTierCopies(ctx)
 	}
+	w.converted = w.converted || r.ConvertOlderRecords(ctx) == nil
+
+	at, now := r.feed.position(), r.options.Clock.Now()
+	if !w.lookedOn.IsZero() && (at == w.lookedAt || now.Sub(w.lookedOn) < strandedInterval) {
+		return
+	}
+	stranded := r.stranded(nil, rules)
+	for _, problem := range stranded {
+		if !slices.Contains(w.reported, problem) {
+			r.options.Log.Error("these rules strand stored data, which stays stored", "problem", problem.String())
+		}
+	}
+	r.strands.Store(len(stranded) > 0)
+	w.reported, w.lookedAt, w.lookedOn = stranded, at, now
+}
+
+// StrandsData reports whether the rules in force had stranded any stored data at the latest look.
+func (r *Registry) StrandsData() bool { return r.strands.Load() }
+
+// refreshTierCopies brings the stored copies of tiers up to date with the rules.
+// After a failure, the next change to an account refreshes the copy of its tier.
+func (r *Registry) refreshTierCopies(ctx context.Context) {
 	for _, name := range r.state().domainNames() {
-		v, _ := newView(rules, r.state(), name, 0) // a domain that has records is always found
-		if rulesAreNew || len(v.newlyBasedOverrides()) > 0 {
-			// After a failure the overrides hold whole and the next check tries again.
-			// The next change to an account refreshes the copy of its tier.
-			_, _ = update(ctx, r, name, func(e *edit) (struct{}, error) {
-				e.out.Tiers = e.newlyBasedOverrides()
-				for key := range *e.tiers.Load() {
-					e.storeTierCopy(key.id)
-				}
-				return struct{}{}, nil
-			})
-		}
-		w.reportedLimits[name] = r.reportMissingLimits(name, w.reportedLimits[name])
-		missing := v.missingTiers()
-		if !slices.Equal(missing, w.reported[name]) {
-			w.reported[name] = missing
-			r.reportMissingTiers(name)
-		}
+		_, _ = update(ctx, r, name, func(e *edit) (struct{}, error) {
+			for key := range *e.tiers.Load() {
+				e.storeTierCopy(key.id)
+			}
+			return struct{}{}, nil
+		})
 	}
 }
 
-func (r *Registry) reportMissingTiers(domain string) {
-	tiers, _ := r.Tiers(domain)
-	for _, tier := range tiers.Items {
-		if tier.Missing && tier.Accounts > 0 {
-			r.options.Log.Error("accounts are on a tier that these rules lack; they keep its last known limits until it is back or they are moved",
-				"domain", domain, "tier", tier.Name, "accounts", tier.Accounts)
+// reportRenamedScopes logs the quotas that start afresh under the rules that a replica starts on.
+// No reload has vetted those, and only the stored copies of tiers tell of the rules before.
+func (r *Registry) reportRenamedScopes(rules *descriptors.Rules) {
+	for _, name := range rules.DomainNames() {
+		var copies []*descriptors.Tier
+		for key, t := range *r.state().domain(name).tiers.Load() {
+			if !key.override && t.parsed != nil && rules.Domain(name).Tier(key.id) != nil {
+				copies = append(copies, t.parsed)
+			}
+		}
+		for _, problem := range rules.Domain(name).CheckScopesContinue(descriptors.DomainOfTiers(copies)) {
+			r.options.Log.Error("these rules start quotas afresh", "problem", problem.String())
 		}
 	}
 }

@@ -11,6 +11,8 @@ type view struct {
 	rules *descriptors.Domain
 	*domain
 	now Seconds
+	// pending has overrides of tiers, by id, that count in place of the stored ones.
+	pending map[string]tier
 }
 
 func newView(rules *descriptors.Rules, s *state, name string, now Seconds) (view, error) {

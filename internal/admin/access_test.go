@@ -16,6 +16,7 @@ var (
 // taken from the declarations, so that someone has to decide for each new one.
 var mayCall = map[string][]string{
 	"explain":            everyRole,
+	"checkRules":         everyRole,
 	"getAccount":         everyRole,
 	"getAccountUsage":    everyRole,
 	"getAccountsUsage":   everyRole,

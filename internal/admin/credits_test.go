@@ -2,9 +2,13 @@ package admin
 
 import "testing"
 
+// ownCredit lets an account on the tier free spend credit.
+const ownCredit = `{"limits": {"name": "daily", "requests_per_unit": 4, "unit": "day", "credit": true}}`
+
 func TestAGrantTakesOnlyAWholeAmount(t *testing.T) {
 	const grant, notWhole = "PUT ~/accounts/listed/credits/", "amount: it must be a whole number"
 	newAPI(t).play(
+		step{"PUT ~/accounts/listed", ownCredit, 200, `"credit":true`},
 		step{grant + "a", `{"amount": 1000, "note": "paid"}`, 200, `"id":"a","account":"listed","scope":"default","amount":1000,"note":"paid"`},
 		step{grant + "a", `{"amount": "1000", "scope": "Default"}`, 200, `"note":"paid"`},
 		step{grant + "a", `{"amount": 1e3}`, 200, `"amount":1000`},
@@ -33,7 +37,7 @@ func TestTheKeysOfAQuotaAndOverageCapsPassThroughTheAPI(t *testing.T) {
 	newAPI(t).play(
 		step{override, `{"limits": [` + daily + `[80]}, ` + secondPaid + `]}`, 400, "limits: only one quota in a scope"},
 		step{override, `{"limits": ` + daily + `[100, "80%"]}}`, 200, daily + `[80,100]}`},
-		step{acme, `{"tier": "pro", "overage_caps": {"daily": 20}}`, 200, `"overage_caps":{"daily":20}`},
+		step{acme, `{"tier": "pro", "overage_caps": {"daily": 20}}`, 200, `"overage_caps":{"default":20}`},
 		step{"GET ~/accounts/acme/usage", "", 200, "7 per day, then credit, then up to 50 of overage; notifies at 80%, 100%"},
 		step{"POST ~/accounts/acme/keys", `{"limits": ` + secondPaid + `}`, 400, "limits: a key's limit cannot"},
 		step{acme, `{"overage_caps": {"daily": null}}`, 400, "must be a whole number"},

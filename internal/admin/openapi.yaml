@@ -36,13 +36,18 @@ components:
             format: int64
             minimum: 0
             type: integer
-          description: The most overage that it allows itself in a period, by the name of the limit.
+          description: The most overage that it allows itself in a period, by scope.
           type: object
         source:
           enum:
             - live
             - rules
           type: string
+        stranded_limits:
+          description: The own limits that do nothing, since its tier has no limit of that name on this replica.
+          items:
+            type: string
+          type: array
         suspended:
           type: boolean
         tier:
@@ -80,7 +85,7 @@ components:
             format: int64
             minimum: 0
             type: integer
-          description: Replaces all caps. Each names a limit with max_overage, and is from 0 to that. They stay when the tier changes.
+          description: Replaces all caps. Each names a scope, or a quota for its scope, and is from 0 to the max_overage there. They stay when the tier changes.
           nullable: true
           type: object
         suspended:
@@ -648,7 +653,7 @@ components:
           type: string
         scope:
           default: default
-          description: A scope that the rules use.
+          description: A scope in which some tier, or the account's own limits, have a quota with credit.
           type: string
       required:
         - amount
@@ -1009,6 +1014,10 @@ components:
           type: integer
         credit:
           type: boolean
+        formerly:
+          items:
+            type: string
+          type: array
         leak_rate:
           $ref: "#/components/schemas/Rate"
         lease:
@@ -1937,6 +1946,46 @@ components:
         - key
         - match
         - limits
+      type: object
+    RuleFile:
+      additionalProperties: false
+      properties:
+        name:
+          description: What the problems call the file.
+          type: string
+        text:
+          type: string
+      required:
+        - name
+        - text
+      type: object
+    RuleFiles:
+      additionalProperties: false
+      properties:
+        files:
+          items:
+            $ref: "#/components/schemas/RuleFile"
+          minItems: 1
+          type: array
+      required:
+        - files
+      type: object
+    RulesCheck:
+      additionalProperties: false
+      properties:
+        errors:
+          description: Why a reload would refuse them. Each begins with a file and a line.
+          items:
+            type: string
+          type: array
+        warnings:
+          description: What is stranded already, and stays so under them.
+          items:
+            type: string
+          type: array
+      required:
+        - errors
+        - warnings
       type: object
     RulesStatus:
       additionalProperties: false
@@ -3580,6 +3629,26 @@ paths:
           $ref: "#/components/responses/Problem"
       summary: Merge a backup in, all or none
       x-role: admin
+  /rules/check:
+    post:
+      description: Rules are refused if they would strand accounts, own limits, overrides, caps, credit or quotas. The call changes nothing.
+      operationId: checkRules
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/RuleFiles"
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/RulesCheck"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Check whether a reload would take some rule files
+      x-role: read
   /status:
     get:
       operationId: getStatus

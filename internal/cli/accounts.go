@@ -88,7 +88,7 @@ func (r *remote) setAccountCommand() *cobra.Command {
 	cmd.Example = "  tollgate accounts set acme --tier pro --billing-day 15\n" +
 		"  tollgate accounts set acme --tier pro --until 14d --next-tier free\n" +
 		"  tollgate accounts set acme --limits '{name: rate, capacity: 2000, refill_rate: 20}'\n" +
-		"  tollgate accounts set acme --overage-caps monthly=50000\n" +
+		"  tollgate accounts set acme --overage-caps default=50000\n" +
 		"  tollgate accounts set acme --suspended=false"
 	flags := cmd.Flags()
 	flags.StringVar(&edit.Tier.Value, "tier", "", "its tier")
@@ -97,7 +97,7 @@ func (r *remote) setAccountCommand() *cobra.Command {
 	edit.BillingDay.Value = flags.Int("billing-day", 0, "the `day` on which its monthly limits reset, from 1 to 31")
 	flags.BoolVar(&edit.Suspended.Value, "suspended", false, "refuse all its requests")
 	flags.StringVar(&limits, "limits", "", "`YAML` of limits that replace the tier's by name, or none")
-	flags.StringSliceVar(&caps, "overage-caps", nil, "all its caps on overage, each `NAME=N` with a limit's name, or none")
+	flags.StringSliceVar(&caps, "overage-caps", nil, "all its caps on overage, each `SCOPE=N`, or none")
 	return cmd
 }
 

@@ -53,7 +53,7 @@ func (r *remote) grantCommand() *cobra.Command {
 	return cmd
 }
 
-// noteUnusableCredit says so if no limit of the account can spend a grant, as after a mistyped scope.
+// noteUnusableCredit says so if no limit of the account can spend a grant, as on a tier that takes none.
 // It is no error, because credit may be granted before a change of tier.
 func (r *remote) noteUnusableCredit(grant accounts.Grant) {
 	usage, err := askDomain(r, admin.GetAccountUsage, admin.AccountPath{Account: grant.Account}, admin.None{})

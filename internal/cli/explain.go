@@ -67,7 +67,7 @@ func explainFromFiles(warnings io.Writer, path, settingsFile string, request *de
 			return nil, err
 		}
 	}
-	rules, err := loadRules(warnings, path)
+	rules, _, err := loadRules(warnings, path)
 	if err != nil {
 		return nil, server.WithRulesAdvice(path, err)
 	}

@@ -10,21 +10,21 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 )
 
-// parseOverageCaps reads the values of --overage-caps, each NAME=N. It returns nil for none.
+// parseOverageCaps reads the values of --overage-caps, each SCOPE=N. It returns nil for none.
 func parseOverageCaps(items []string) (accounts.OverageCaps, error) {
 	if len(items) == 0 || slices.Equal(items, []string{"none"}) {
 		return nil, nil
 	}
 	caps := accounts.OverageCaps{}
 	for _, item := range items {
-		at := strings.LastIndex(item, "=") // a limit's name may have one too
+		at := strings.LastIndex(item, "=") // a scope's name may have one too
 		amount, isNumber := accounts.ParseWholeNumber(item[at+1:])
 		if at < 1 || !isNumber {
-			return nil, errors.New("--overage-caps takes a limit's name and a whole number, as in monthly=50000, or none")
+			return nil, errors.New("--overage-caps takes a scope and a whole number, as in default=50000, or none")
 		}
 		name := item[:at]
 		if _, isRepeated := caps[name]; isRepeated {
-			return nil, errors.New("--overage-caps names one limit twice")
+			return nil, errors.New("--overage-caps names one scope twice")
 		}
 		caps[name] = amount
 	}

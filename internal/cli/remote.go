@@ -33,10 +33,14 @@ type remote struct {
 	tokenFile admin.TokenFile
 }
 
-func (r *remote) addFlags(flags *pflag.FlagSet) {
+func (r *remote) addConnectionFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&r.addr, "admin-addr", "", "`host:port` or URL of the admin API (default "+server.DefaultAdminAddr+")")
 	flags.StringVar(&r.config, settings.FileFlag, "", "the service's settings `file`, to take its addresses, paths and token from")
 	r.stateDir.AddFlag(flags)
+}
+
+func (r *remote) addFlags(flags *pflag.FlagSet) {
+	r.addConnectionFlags(flags)
 	flags.StringVar(&r.domain, "domain", "", "the domain, if the rules have several")
 	flags.BoolVar(&r.asJSON, "json", false, "print JSON")
 }

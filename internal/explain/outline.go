@@ -22,11 +22,11 @@ type Rule struct {
 
 // Outline lists a domain's rules in the order written, parents first, with their
 // limits as they are under the overrides, which may be nil.
-func Outline(domain *descriptors.Domain, overrides *descriptors.LimitOverrides) []Rule {
+func Outline(domain *descriptors.Domain, overrides *descriptors.Patches) []Rule {
 	return appendRules(make([]Rule, 0, domain.Size), domain, overrides, domain.Rules, 0)
 }
 
-func appendRules(outline []Rule, domain *descriptors.Domain, overrides *descriptors.LimitOverrides, rules []*descriptors.Rule, depth int) []Rule {
+func appendRules(outline []Rule, domain *descriptors.Domain, overrides *descriptors.Patches, rules []*descriptors.Rule, depth int) []Rule {
 	for _, rule := range rules {
 		outline = append(outline, describeRule(domain, overrides, rule, depth))
 		outline = appendRules(outline, domain, overrides, rule.Rules, depth+1)
@@ -34,7 +34,7 @@ func appendRules(outline []Rule, domain *descriptors.Domain, overrides *descript
 	return outline
 }
 
-func describeRule(domain *descriptors.Domain, overrides *descriptors.LimitOverrides, rule *descriptors.Rule, depth int) Rule {
+func describeRule(domain *descriptors.Domain, overrides *descriptors.Patches, rule *descriptors.Rule, depth int) Rule {
 	described := Rule{
 		Depth:    depth,
 		Label:    rule.Label,
@@ -44,7 +44,7 @@ func describeRule(domain *descriptors.Domain, overrides *descriptors.LimitOverri
 		Ranges:   rule.Ranges,
 		Action:   rule.Action,
 		TierFrom: rule.TierFrom,
-		Scope:    rule.Scope,
+		Scope:    rule.ScopeName,
 		Shadow:   rule.Shadow,
 		Limits:   make([]Limit, len(rule.Limits)),
 	}

@@ -41,7 +41,7 @@ func why(plan *descriptors.Plan, m *descriptors.Match, path []descriptors.Step, 
 	case m.KeyWithdrawn:
 		return "Refused: the API key is revoked or has expired."
 	case m.Outcome == descriptors.ForbiddenScope:
-		return fmt.Sprintf("Refused: the API key's scopes do not include %q.", descriptors.ScopeID(m.Rule.Scope))
+		return fmt.Sprintf("Refused: the API key's scopes do not include %q.", descriptors.ScopeID(m.Rule.ScopeName))
 	case m.Outcome != descriptors.Limited:
 		return whyByOutcome[m.Outcome]
 	case plan.Refusal != "":

@@ -61,7 +61,7 @@ func (r *reports) Collect(to chan<- prometheus.Metric) {
 		for _, counters := range r.byScope() {
 			counters.WithLabelValues(domain, descriptors.DefaultScope)
 			for _, scope := range rules.Domain(domain).Scopes {
-				counters.WithLabelValues(domain, descriptors.ScopeID(scope))
+				counters.WithLabelValues(domain, rules.Domain(domain).ScopeName(scope))
 			}
 		}
 	}
@@ -97,5 +97,5 @@ func (r *reports) scopeLabel(domainName, scope string) string {
 	if domain == nil || !slices.Contains(domain.Scopes, scope) {
 		return otherScopes
 	}
-	return descriptors.ScopeID(scope)
+	return domain.ScopeName(scope)
 }

@@ -24,7 +24,7 @@ func TermsOf(l *descriptors.Limit, account string, live descriptors.LiveDomain) 
 		terms.Granted = int64(live.Granted(account, descriptors.ScopeID(l.Scope)))
 	}
 	if contract := live.Terms(account); contract != nil {
-		if limit, isCapped := contract.OverageCaps[l.Name]; isCapped {
+		if limit, isCapped := contract.OverageCaps[descriptors.ScopeID(l.Scope)]; isCapped {
 			terms.MaxOverage = min(terms.MaxOverage, int64(limit))
 		}
 	}

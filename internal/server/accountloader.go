@@ -128,6 +128,9 @@ func (l *accountLoader) readDatabase(ctx context.Context) (err error) {
 	if err := l.registry.Sync(ctx); err != nil {
 		return err
 	}
+	if err := l.registry.ConvertOlderRecords(ctx); err != nil {
+		return err
+	}
 	return l.ledger.Open(ctx)
 }
 

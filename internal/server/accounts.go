@@ -62,6 +62,7 @@ func startAccounts(
 
 	counts.Flag("accounts_current", "1 while the accounts are loaded and their changes arrive.", registry.Following)
 	if chosen.db != nil {
+		counts.Flag("data_stranded", "1 while the rules lack a name that stored accounts, overrides or credit refer to.", registry.StrandsData)
 		counts.Flag("database_up", "1 while the database answers.", func() bool { return running.databaseStatus().Healthy })
 	}
 

@@ -102,7 +102,10 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	registry := live.registry
-	accountCheck.set(registry.Vet)
+	// Rules from xDS have no tiers and cannot say "formerly", and a refusal would hold up all of a control plane's changes.
+	if given.Rules.XDS.Server == "" {
+		accountCheck.set(registry.Vet)
+	}
 	observers = append(observers, live.noteKeyUse)
 	hooks.start(registry.Loaded, tasks)
 

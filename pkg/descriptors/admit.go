@@ -98,7 +98,7 @@ func (mr *matcher) admitAccount(m *Match, account string, terms *Terms) []*Limit
 
 // putOnTier puts the client on the tier with an id, or else on the rule's default
 // tier, and returns its limits. If there is neither, the outcome is the refusal.
-func (mr *matcher) putOnTier(m *Match, id string, own *OwnLimits, refusal Outcome) []*Limit {
+func (mr *matcher) putOnTier(m *Match, id string, own *Patches, refusal Outcome) []*Limit {
 	tier := mr.tierInForce(id, m.Rule.Scope)
 	if tier == nil && m.Rule.DefaultTier != nil {
 		tier = mr.tierInForce(m.Rule.DefaultTier.id, m.Rule.Scope)
@@ -121,7 +121,7 @@ func (mr *matcher) tierInForce(id, scope string) *Tier {
 		return nil
 	}
 	if override := mr.live.Override(id); override != nil {
-		tier := override.Over(cmp.Or(mr.tiers[id], mr.live.LastKnown(id)), mr.Scopes)
+		tier := override.Over(cmp.Or(mr.tiers[id], mr.live.LastKnown(id)))
 		if len(tier.In(scope)) > 0 {
 			return tier
 		}

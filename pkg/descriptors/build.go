@@ -14,13 +14,20 @@ import (
 func Build(set spec.Set) (*Rules, error) {
 	c := &checker{Problems: slices.Clone(set.Problems)}
 	builders := map[string]*domainBuilder{}
+	// Scopes come first, since a rule or a limit in any file needs its scope's id.
 	for i := range set.Domains {
 		s := &set.Domains[i]
 		name := c.domainName(s)
 		if builders[name] == nil {
 			builders[name] = newDomainBuilder(c, name)
+			builders[name].domain.position = s.Origin.Position
 		}
-		builders[name].add(s)
+		for i := range s.Scopes {
+			builders[name].addScope(&s.Scopes[i])
+		}
+	}
+	for i := range set.Domains {
+		builders[set.Domains[i].Name].add(&set.Domains[i])
 	}
 
 	domains := map[string]*Domain{}
@@ -55,7 +62,9 @@ type domainBuilder struct {
 	defaultTier *reference
 	tierRules   []tierRule
 	apiKeys     []apiKey
-	// scopes holds the items of "scopes", by [ScopeID].
+	// tierSpecs has the spec of each of the domain's Tiers.
+	tierSpecs []*spec.Tier
+	// scopes holds the items of "scopes", by the [ScopeID] of their names.
 	scopes map[string]scopeItem
 }
 
@@ -74,11 +83,16 @@ type apiKey struct {
 }
 
 func newDomainBuilder(c *checker, name string) *domainBuilder {
+	limits := newLimitBuilder(c)
 	return &domainBuilder{
-		limitBuilder: newLimitBuilder(c),
+		limitBuilder: limits,
 		scopes:       map[string]scopeItem{},
 		domain: &Domain{
 			Name:          name,
+			renamed:       limits.renamed,
+			scopeAt:       map[string]spec.Position{},
+			namedLimits:   map[string][]NamedLimit{},
+			formerLimits:  map[string][]NamedLimit{},
 			tiers:         map[string]*Tier{},
 			keys:          map[Digest]Key{},
 			accounts:      map[string]*Tier{},
@@ -89,9 +103,6 @@ func newDomainBuilder(c *checker, name string) *domainBuilder {
 }
 
 func (b *domainBuilder) add(s *spec.Domain) {
-	for i := range s.Scopes {
-		b.addScope(&s.Scopes[i])
-	}
 	for i := range s.Tiers {
 		b.addTier(&s.Tiers[i])
 	}
@@ -127,6 +138,7 @@ func (b *domainBuilder) addTier(s *spec.Tier) {
 	tier := NewTier(name, b.limits(s.Limits, s.LimitsAt, ofTier))
 	b.checkTierPaidQuotas(s.Limits, tier.Limits)
 	tier.Position = s.NameAt
+	b.tierSpecs = append(b.tierSpecs, s)
 	b.domain.Tiers = append(b.domain.Tiers, tier)
 	b.domain.tiers[tier.id] = tier
 }

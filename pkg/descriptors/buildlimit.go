@@ -41,10 +41,11 @@ type limitBuilder struct {
 	// names holds the names of all limits so far, and replaced those that they replace.
 	names    map[string]bool
 	replaced []reference
+	renamed  renamedScopes
 }
 
 func newLimitBuilder(c *checker) *limitBuilder {
-	return &limitBuilder{checker: c, names: map[string]bool{}}
+	return &limitBuilder{checker: c, names: map[string]bool{}, renamed: renamedScopes{}}
 }
 
 // limits builds the list of limits that stands at a position.
@@ -57,20 +58,21 @@ func (b *limitBuilder) limits(specs []spec.Limit, at spec.Position, list listKin
 	limits := make([]*Limit, 0, len(specs))
 	for i := range specs {
 		l := b.limit(&specs[i], list)
+		// A tier that is unlimited as a whole is in no scope, so the default scope's id is not for it.
+		if isWhole := len(specs) == 1 && l.Unlimited && specs[i].Scope == ""; list == ofTier && !isWhole {
+			l.Scope = b.scopeID(specs[i].Scope, specs[i].Origin.Key("scope"))
+		}
 		hasSameName := func(other *Limit) bool { return other.Name == l.Name }
 		if l.Name != "" && slices.ContainsFunc(limits, hasSameName) {
 			b.Failf(specs[i].Origin.Position, "another limit in this list is named %q", l.Name)
 		}
 		limits = append(limits, l)
 	}
+	b.checkFormerNames(specs, limits)
 	if b.Problems[before:].Failed() {
 		return limits
 	}
-	for i, l := range limits {
-		if !l.Unlimited {
-			nameAsInFormat1(l, limits[:i])
-		}
-	}
+	nameAllAsInFormat1(limits)
 	return grouped(limits)
 }
 
@@ -78,15 +80,15 @@ func (b *limitBuilder) limit(s *spec.Limit, list listKind) *Limit {
 	before := len(b.Problems)
 	l := &Limit{
 		Name:      b.limitName(s.Name, s.Origin.Key("name"), list),
-		Scope:     fold(b.name(s.Scope, s.Origin.Key("scope"))),
 		Unlimited: s.Unlimited,
 	}
 	if l.Name != "" {
 		b.names[l.Name] = true
 	}
-	if l.Scope != "" && list == ofRule {
+	if s.Scope != "" && list == ofRule {
 		b.Failf(s.Origin.Key("scope").At, `scope cannot stand here; it belongs in a rule, beside "key"`)
 	}
+	b.setFormerly(s, l)
 	b.setNumbers(s, l)
 	b.setReplaces(s, l, list)
 	b.setQuotaKeys(s, l)
@@ -106,16 +108,23 @@ func (b *limitBuilder) limit(s *spec.Limit, list listKind) *Limit {
 	}
 
 	l.overdraftGiven = s.Overdraft != nil
-	switch {
-	case l.overdraftGiven && *s.Overdraft:
+	if l.overdraftGiven && *s.Overdraft {
 		l.Overdraft = ratelimit.AlwaysOverdraw
+	}
+	l.setDefaultOverdraft(list)
+	return l
+}
+
+// setDefaultOverdraft sets the overdraft of a limit that was given none.
+func (l *Limit) setDefaultOverdraft(list listKind) {
+	switch {
 	case l.overdraftGiven:
-		l.Overdraft = ratelimit.NoOverdraft
 	case list == ofRule && l.Algorithm == ratelimit.FixedWindow:
 		// Rules written for envoyproxy/ratelimit cannot ask for an overdraft, yet late costs depend on one.
 		l.Overdraft = ratelimit.OverdrawUnlessBlocked
+	default:
+		l.Overdraft = ratelimit.NoOverdraft
 	}
-	return l
 }
 
 // setNumbers sets the limit's size, rate and delay, each checked by itself.

@@ -13,10 +13,12 @@ import (
 // finishes the domain. It runs once all of them have been added.
 func (b *domainBuilder) link() {
 	b.linkAPIKeys()
-	firstUse := b.linkTierRules()
-	b.checkTierScopes(firstUse)
+	b.linkTierRules()
+	b.checkTierScopes()
+	b.checkQuotasHaveAccounts()
 	b.linkScopes()
 	b.checkReplacedNames()
+	b.checkFormerNamesInRules()
 
 	if d := b.domain; len(b.tierRules) > 0 {
 		d.dropBearers(&d.Level)
@@ -49,12 +51,10 @@ func (b *domainBuilder) linkAPIKeys() {
 	}
 }
 
-// linkTierRules gives each rule with a tier_from its default tier. It returns
-// the position of the first rule that uses each scope.
-func (b *domainBuilder) linkTierRules() map[string]spec.Position {
+// linkTierRules gives each rule with a tier_from its default tier. It notes the scopes that they use.
+func (b *domainBuilder) linkTierRules() {
 	d := b.domain
 	domainDefault := b.findTier(b.defaultTier)
-	firstUse := map[string]spec.Position{}
 	for _, pending := range b.tierRules {
 		rule := pending.rule
 		rule.DefaultTier = cmp.Or(b.findTier(pending.defaultTier), domainDefault)
@@ -65,12 +65,11 @@ func (b *domainBuilder) linkTierRules() map[string]spec.Position {
 		if len(d.Tiers) == 0 {
 			b.Failf(rule.Position, `tier_from needs tiers, and domain %q has none`, d.Name)
 		}
-		if _, seen := firstUse[rule.Scope]; !seen {
-			firstUse[rule.Scope] = rule.Position
+		if _, seen := d.scopeAt[rule.Scope]; !seen {
+			d.scopeAt[rule.Scope] = rule.Position
 			d.Scopes = append(d.Scopes, rule.Scope)
 		}
 	}
-	return firstUse
 }
 
 // findTier returns the tier that a reference names. It returns nil for no reference.
@@ -86,17 +85,17 @@ func (b *domainBuilder) findTier(ref *reference) *Tier {
 }
 
 // checkTierScopes checks that each tier limits just the scopes that the rules use.
-func (b *domainBuilder) checkTierScopes(firstUse map[string]spec.Position) {
+func (b *domainBuilder) checkTierScopes() {
 	for _, tier := range b.domain.Tiers {
 		for _, scope := range b.domain.Scopes {
 			if len(tier.In(scope)) == 0 && len(tier.Limits) > 0 {
 				b.Failf(tier.Position, "tier %q has no limit %s, which the rule at %s uses; add one, even if it is unlimited",
-					tier.Name, describeScope(scope), firstUse[scope])
+					tier.Name, b.domain.describeScope(scope), b.domain.scopeAt[scope])
 			}
 		}
 		for scope := range tier.byScope {
-			if _, used := firstUse[scope]; !used && !tier.Unlimited() {
-				b.Warnf(tier.Position, "tier %q has a limit %s, which no rule with a tier_from uses", tier.Name, describeScope(scope))
+			if _, used := b.domain.scopeAt[scope]; !used && !tier.Unlimited() {
+				b.Warnf(tier.Position, "tier %q has a limit %s, which no rule with a tier_from uses", tier.Name, b.domain.describeScope(scope))
 			}
 		}
 	}
@@ -109,7 +108,7 @@ func (b *domainBuilder) checkReplacedNames() {
 
 	names := slices.Sorted(maps.Keys(b.names))
 	for i, target := range b.replaced {
-		if b.names[target.name] {
+		if b.names[target.name] || b.domain.formerLimits[target.name] != nil {
 			continue
 		}
 		var hint string

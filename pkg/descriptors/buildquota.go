@@ -58,3 +58,14 @@ func (b *limitBuilder) checkTierPaidQuotas(specs []spec.Limit, limits []*Limit) 
 		b.Failf(specs[second].Origin.Position, "%v", err)
 	}
 }
+
+// checkQuotasHaveAccounts reports credit, max_overage and notify_at in a scope whose clients have no accounts.
+func (b *domainBuilder) checkQuotasHaveAccounts() {
+	for i, tier := range b.domain.Tiers {
+		for at, l := range tier.Limits {
+			if key, err := b.domain.checkHasAccounts(l); err != nil {
+				b.Failf(b.tierSpecs[i].Limits[at].Origin.Key(key).At, "%v", err)
+			}
+		}
+	}
+}

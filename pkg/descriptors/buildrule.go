@@ -96,7 +96,6 @@ func (b *domainBuilder) newRule(s *spec.Rule) *Rule {
 		Position:       origin.Position,
 		Key:            b.literal(s.Key, origin.Key("key")),
 		Value:          b.literal(s.Value, origin.Key("value")),
-		Scope:          fold(b.name(s.Scope, origin.Key("scope"))),
 		Shadow:         s.ShadowMode,
 		Quota:          s.QuotaMode,
 		Shared:         s.ShareThreshold,
@@ -122,6 +121,8 @@ func (b *domainBuilder) newRule(s *spec.Rule) *Rule {
 		if asWord(s.TierFrom) == string(FromDescriptor) {
 			rule.TierFrom = FromDescriptor
 		}
+		rule.Scope = b.scopeID(s.Scope, origin.Key("scope"))
+		rule.ScopeName = b.domain.WrittenScope(rule.Scope)
 	}
 	return rule
 }

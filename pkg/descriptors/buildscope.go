@@ -42,6 +42,7 @@ func (b *domainBuilder) addScope(s *spec.Scope) {
 	}
 	slices.Sort(charging.RefundOn)
 	charging.RefundOn = slices.Compact(charging.RefundOn)
+	b.renameScope(s, ScopeID(name))
 	b.scopes[ScopeID(name)] = scopeItem{spec: s, charging: charging}
 }
 
@@ -81,16 +82,18 @@ func (b *domainBuilder) checkHasNoReserve(s *spec.Scope) {
 func (b *domainBuilder) linkScopes() {
 	limitsByScope := map[string][]*Limit{}
 	for _, pending := range b.tierRules {
-		pending.rule.Charging = b.scopes[ScopeID(pending.rule.Scope)].charging
+		pending.rule.Charging = b.scopes[ScopeID(pending.rule.ScopeName)].charging
 	}
 	for _, scope := range b.domain.Scopes {
-		limits := limitsByScope[ScopeID(scope)]
+		name := b.domain.ScopeName(scope)
+		limits := limitsByScope[name]
 		for _, tier := range b.domain.Tiers {
 			limits = append(limits, tier.In(scope)...)
 		}
-		limitsByScope[ScopeID(scope)] = limits
+		limitsByScope[name] = limits
 	}
 	for id, item := range b.scopes {
+		b.scopeID(item.spec.Name, spec.Key{ValueAt: item.spec.NameAt}) // it must not be another's former name
 		limits, isUsed := limitsByScope[id]
 		if !isUsed {
 			hint := suggest.Hint(id, slices.Sorted(maps.Keys(limitsByScope)))
@@ -111,8 +114,8 @@ func (b *domainBuilder) checkScopeHasEffect(id string, item *scopeItem, limits [
 		b.Warnf(origin.Key("lease").At, "lease has no effect: a reserve of 0 holds nothing")
 	}
 	refundsSomething := len(item.charging.RefundOn) > 0
-	hasQuota := slices.ContainsFunc(limits, func(l *Limit) bool { return !l.Unlimited && IsQuota(l.Limit) })
-	hasLedger := slices.ContainsFunc(b.domain.keyRules, func(r *Rule) bool { return ScopeID(r.Scope) == id })
+	hasQuota := slices.ContainsFunc(limits, (*Limit).isQuota)
+	hasLedger := slices.ContainsFunc(b.domain.keyRules, func(r *Rule) bool { return ScopeID(r.ScopeName) == id })
 	switch {
 	case !refundsSomething && origin.Has("refund_on"):
 		b.Warnf(origin.Key("refund_on").At, "refund_on has no effect: it lists no status")

@@ -61,7 +61,7 @@
 //  2. Check. Build it in a file beside buildconcurrent.go, and call that from
 //     limitBuilder.limit in buildlimit.go. In limit.go, add the inverse to Limit.spec,
 //     and see that String and countsCosts are right for it. If its numbers can be
-//     overridden one by one, see mergeAllowance in overridemerge.go.
+//     overridden one by one, add them to the figures in patch.go.
 //  3. Charge. Name its usage in usageKind in group.go. [Match.Charge] in charge.go
 //     then makes its charges, and is the place to fill in anything that they need.
 //     If it is not charged the request's cost, or needs a receipt, give it a case

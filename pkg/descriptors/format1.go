@@ -31,10 +31,20 @@ func nameAsInFormat1(l *Limit, others []*Limit) {
 	l.format1Name = name
 }
 
-// needsOwnFormat1Name reports whether an account's own limit had another usage than the tier's limit that it replaces.
-func needsOwnFormat1Name(own, replaced *Limit) bool {
-	if own.Unlimited {
-		return false
+// nameAllAsInFormat1 names the usage of each limit of a list.
+func nameAllAsInFormat1(limits []*Limit) {
+	for i, l := range limits {
+		if !l.Unlimited {
+			nameAsInFormat1(l, limits[:i])
+		}
 	}
-	return replaced.Unlimited || format1Kind(own) != format1Kind(replaced)
+}
+
+// markAsOwn makes a patched limit an account's own. In format 1 that had the usage
+// of the limit that it replaces if it was of that kind, and otherwise one that the others lack.
+func (l *Limit) markAsOwn(others []*Limit, replaced *Limit) {
+	l.Own = true
+	if !l.Unlimited && (replaced.Unlimited || format1Kind(l) != format1Kind(replaced)) {
+		nameAsInFormat1(l, others)
+	}
 }

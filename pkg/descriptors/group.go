@@ -71,7 +71,7 @@ func grouped(limits []*Limit) []*Limit {
 		}
 		l.group, l.place = groups[l.usageName], 0
 		if l.IsBucket() {
-			l.place = l.group.AddBucket(l.Name, &l.Limit)
+			l.place = l.group.AddBucket(l.firstName(), &l.Limit)
 		}
 		if l.countsCosts() && l.format1Name != l.usageName {
 			l.group.Format1Names = append(l.group.Format1Names, l.format1Name)

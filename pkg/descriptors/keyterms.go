@@ -3,6 +3,7 @@ package descriptors
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/tollgate-rls/tollgate/pkg/suggest"
@@ -59,6 +60,15 @@ func KeyLimitName(given string) string {
 	return KeyLimitLabel + ":" + given
 }
 
+// Scopes yields the [ScopeID] of each scope that the key is confined to or has a limit in.
+func (t *KeyTerms) Scopes(yield func(string) bool) {
+	for _, scope := range slices.AppendSeq(slices.Clone(t.scopes), maps.Keys(t.limits)) {
+		if !yield(scope) {
+			return
+		}
+	}
+}
+
 // allows reports whether the key may use the scope with an id.
 func (t *KeyTerms) allows(scope string) bool {
 	return t.scopes == nil || slices.Contains(t.scopes, scope)
@@ -66,6 +76,9 @@ func (t *KeyTerms) allows(scope string) bool {
 
 // scopeID is the [ScopeID] of the rule's scope, which is folded already.
 func (r *Rule) scopeID() string { return cmp.Or(r.Scope, DefaultScope) }
+
+// inDefaultScope reports whether the rule's scope is the default one by its present name.
+func (r *Rule) inDefaultScope() bool { return withoutDefault(r.ScopeName) == "" }
 
 // KeyScopes returns the [ScopeID] of each scope whose rules look up API keys, sorted.
 func (d *Domain) KeyScopes() []string {
@@ -75,6 +88,13 @@ func (d *Domain) KeyScopes() []string {
 	}
 	slices.Sort(scopes)
 	return slices.Compact(scopes)
+}
+
+// KeyScopeNames returns the present names of [Domain.KeyScopes], sorted.
+func (d *Domain) KeyScopeNames() []string {
+	names := d.ScopeNames(d.KeyScopes())
+	slices.Sort(names)
+	return names
 }
 
 // CheckKeyLimits returns an error unless each limit can hold a key back. A key's
@@ -90,7 +110,7 @@ func (d *Domain) CheckKeyLimits(limits []*Limit) error {
 		case l.Credit || l.MaxOverage > 0 || len(l.NotifyAt) > 0:
 			return errors.New("a key's limit cannot have credit, max_overage or notify_at; those belong to its account's quota")
 		case !slices.Contains(scopes, ScopeID(l.Scope)):
-			return errors.New("a limit is in a scope where no rule looks up API keys" + suggest.Hint(ScopeID(l.Scope), scopes))
+			return errors.New("a limit is in a scope where no rule looks up API keys" + suggest.Hint(d.ScopeName(l.Scope), d.KeyScopeNames()))
 		}
 	}
 	return nil
@@ -141,7 +161,7 @@ func (p *Plan) checkKeyScopes(matches []Match) {
 		if scope == "" || m.keyTerms.allows(scope) {
 			continue
 		}
-		if scope == DefaultScope && usesNamedScope(matches, m.KeyID) {
+		if m.keyRule.inDefaultScope() && usesNamedScope(matches, m.KeyID) {
 			continue
 		}
 		m.Outcome, m.Rule, m.Limits, m.Overridden = ForbiddenScope, m.keyRule, nil, false
@@ -153,7 +173,7 @@ func (p *Plan) checkKeyScopes(matches []Match) {
 func usesNamedScope(matches []Match, keyID string) bool {
 	for i := range matches {
 		scope := matches[i].keyScope()
-		if matches[i].KeyID == keyID && scope != "" && scope != DefaultScope {
+		if matches[i].KeyID == keyID && scope != "" && !matches[i].keyRule.inDefaultScope() {
 			return true
 		}
 	}

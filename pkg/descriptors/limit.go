@@ -13,7 +13,10 @@ import (
 // Limit is a checked limit of a rule, a tier or an account.
 type Limit struct {
 	ratelimit.Limit
-	Name      string
+	Name string
+	// Formerly holds the names that it had before, the oldest first.
+	Formerly []string
+	// Scope is the id of its scope, which is "" for the default. Users know it by [Domain.ScopeName].
 	Scope     string
 	Unlimited bool
 	// Overdraft says whether a descriptor's own cost may take the usage past the size.
@@ -32,7 +35,7 @@ type Limit struct {
 	// NotifyAt holds the percents of a quota's size at which to notify, in ascending order.
 	NotifyAt []uint16
 
-	// Overridden is set if a [LimitOverride] made the limit.
+	// Overridden is set if a [Patch] with an end made the limit.
 	Overridden *Overridden
 
 	storage
@@ -96,7 +99,7 @@ func Specs(limits []*Limit) []spec.Limit {
 
 // spec returns the limit with as few keys as describe it.
 func (l *Limit) spec() spec.Limit {
-	s := spec.Limit{Name: l.Name, Scope: l.Scope, Unlimited: l.Unlimited, Replaces: l.Replaces, NotifyAt: l.NotifyAt}
+	s := spec.Limit{Name: l.Name, Formerly: l.Formerly, Scope: l.Scope, Unlimited: l.Unlimited, Replaces: l.Replaces, NotifyAt: l.NotifyAt}
 	switch {
 	case l.Unlimited:
 	case l.Algorithm == ratelimit.TokenBucket:

@@ -22,9 +22,9 @@ type LiveDomain interface {
 	// Terms returns the terms that are in force for an account, or nil.
 	Terms(account string) *Terms
 	// Override returns a tier's override, or nil.
-	Override(tier string) *TierOverride
+	Override(tier string) *Patches
 	// LimitOverrides returns the overrides of limits outside tiers that have not expired, or nil.
-	LimitOverrides() *LimitOverrides
+	LimitOverrides() *Patches
 	// LastKnown returns a tier as the rules last had it, or nil.
 	LastKnown(tier string) *Tier
 	// Action returns what is done with a client's address, or "".
@@ -58,19 +58,19 @@ type Terms struct {
 	// Suspended refuses all of the account's requests.
 	Suspended bool
 	// Own is the account's own limits, or nil. They apply on Tier, and not on a default tier.
-	Own *OwnLimits
-	// OverageCaps is the most overage that the account allows itself, by the name of the limit.
-	// A cap stays when the tier changes, so it may be above the limit's MaxOverage, or have no limit.
+	Own *Patches
+	// OverageCaps is the most overage that the account allows itself, by [ScopeID].
+	// A cap stays when the tier changes, so it may be above the MaxOverage of the scope's quota.
 	OverageCaps map[string]uint64
 }
 
 // noLiveData is the [LiveDomain] of a domain that has only its rules.
 type noLiveData struct{}
 
-func (noLiveData) Key(Digest) Key                  { return Key{} }
-func (noLiveData) Terms(string) *Terms             { return nil }
-func (noLiveData) Override(string) *TierOverride   { return nil }
-func (noLiveData) LimitOverrides() *LimitOverrides { return nil }
-func (noLiveData) LastKnown(string) *Tier          { return nil }
-func (noLiveData) Granted(_, _ string) uint64      { return 0 }
-func (noLiveData) Action(netip.Prefix) Action      { return "" }
+func (noLiveData) Key(Digest) Key             { return Key{} }
+func (noLiveData) Terms(string) *Terms        { return nil }
+func (noLiveData) Override(string) *Patches   { return nil }
+func (noLiveData) LimitOverrides() *Patches   { return nil }
+func (noLiveData) LastKnown(string) *Tier     { return nil }
+func (noLiveData) Granted(_, _ string) uint64 { return 0 }
+func (noLiveData) Action(netip.Prefix) Action { return "" }

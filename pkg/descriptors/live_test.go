@@ -18,8 +18,8 @@ import (
 // liveTable is live data written out by a test. Each account's key is its id.
 type liveTable struct {
 	terms     map[string]*descriptors.Terms
-	overrides map[string]*descriptors.TierOverride
-	limits    *descriptors.LimitOverrides
+	overrides map[string]*descriptors.Patches
+	limits    *descriptors.Patches
 	lastKnown map[string]*descriptors.Tier
 	actions   map[string]descriptors.Action
 	unloaded  bool
@@ -27,12 +27,12 @@ type liveTable struct {
 	keyTerms map[string]*descriptors.KeyTerms
 }
 
-func (l *liveTable) In(string) (descriptors.LiveDomain, bool)       { return l, !l.unloaded }
-func (l *liveTable) Terms(account string) *descriptors.Terms        { return l.terms[account] }
-func (l *liveTable) Override(tier string) *descriptors.TierOverride { return l.overrides[tier] }
-func (*liveTable) Granted(_, _ string) uint64                       { return 0 }
-func (l *liveTable) LimitOverrides() *descriptors.LimitOverrides    { return l.limits }
-func (l *liveTable) LastKnown(tier string) *descriptors.Tier        { return l.lastKnown[tier] }
+func (l *liveTable) In(string) (descriptors.LiveDomain, bool)  { return l, !l.unloaded }
+func (l *liveTable) Terms(account string) *descriptors.Terms   { return l.terms[account] }
+func (l *liveTable) Override(tier string) *descriptors.Patches { return l.overrides[tier] }
+func (*liveTable) Granted(_, _ string) uint64                  { return 0 }
+func (l *liveTable) LimitOverrides() *descriptors.Patches      { return l.limits }
+func (l *liveTable) LastKnown(tier string) *descriptors.Tier   { return l.lastKnown[tier] }
 func (l *liveTable) Action(client netip.Prefix) descriptors.Action {
 	return l.actions[client.Addr().String()]
 }
@@ -76,7 +76,7 @@ func parsed(t *testing.T, text string) []*descriptors.Limit {
 
 func TestLiveDataDecidesOnTopOfTheRules(t *testing.T) {
 	rules := load(t, liveRules)
-	own := func(text string) *descriptors.OwnLimits { return descriptors.NewOwnLimits(parsed(t, text)) }
+	own := func(text string) *descriptors.Patches { return descriptors.OwnPatches(parsed(t, text)) }
 	seven := parsed(t, "{requests_per_unit: 7, unit: day}")
 	live := &liveTable{
 		terms: map[string]*descriptors.Terms{
@@ -93,7 +93,7 @@ func TestLiveDataDecidesOnTopOfTheRules(t *testing.T) {
 	}
 	overridden := &liveTable{
 		terms:     map[string]*descriptors.Terms{"plain": {Tier: "small"}},
-		overrides: map[string]*descriptors.TierOverride{"small": descriptors.NewTierOverride(descriptors.NewTier("small", seven), nil)},
+		overrides: map[string]*descriptors.Patches{"small": descriptors.TierPatches(nil, descriptors.NewTier("small", seven))},
 	}
 
 	for _, c := range []struct {
@@ -135,7 +135,7 @@ func TestOwnLimitsKeepEachUsageAndItsOverdraft(t *testing.T) {
 	limitsWith := func(own string) []explain.ClientLimit {
 		terms := &descriptors.Terms{Tier: "small"}
 		if own != "" {
-			terms.Own = descriptors.NewOwnLimits(parsed(t, own))
+			terms.Own = descriptors.OwnPatches(parsed(t, own))
 		}
 		return explain.AccountLimits(rules.Domain("d"), "a", &liveTable{terms: map[string]*descriptors.Terms{"a": terms}})
 	}

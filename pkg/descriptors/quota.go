@@ -13,8 +13,10 @@ import (
 // credit or as overage. A tier has at most one such limit in a scope.
 func (l *Limit) IsPaid() bool { return l.Credit || l.MaxOverage > 0 }
 
+func (l *Limit) isQuota() bool { return !l.Unlimited && IsQuota(l.Limit) }
+
 // isNamedQuota reports whether the limit may have the keys of a quota.
-func (l *Limit) isNamedQuota() bool { return l.Name != "" && !l.Unlimited && IsQuota(l.Limit) }
+func (l *Limit) isNamedQuota() bool { return l.Name != "" && l.isQuota() }
 
 // describeQuotaKeys returns the words that follow the limit's size and window, or "".
 func (l *Limit) describeQuotaKeys() string {
@@ -61,69 +63,36 @@ func checkPaidQuotas(limits []*Limit) error {
 		"give one of them credit: false and max_overage: 0", limits[first].Name, limits[second].Name)
 }
 
-// inheritQuotaKeys gives an account's own limit those keys of the tier's limit that it does not have itself.
-func (l *Limit) inheritQuotaKeys(inTier *Limit) {
-	if !l.creditGiven {
-		l.Credit = inTier.Credit
+// checkHasAccounts returns an error, and the key at fault, if a limit has a key that needs an
+// account in a scope where the rules take the tier from the descriptor and never from an account.
+func (d *Domain) checkHasAccounts(l *Limit) (key string, err error) {
+	switch {
+	case !slices.Contains(d.Scopes, l.Scope) || slices.Contains(d.KeyScopes(), ScopeID(l.Scope)):
+		return "", nil
+	case l.Credit:
+		key = "credit"
+	case l.MaxOverage > 0:
+		key = "max_overage"
+	case len(l.NotifyAt) > 0:
+		key = "notify_at"
+	default:
+		return "", nil
 	}
-	if !l.maxOverageGiven {
-		l.MaxOverage = inTier.MaxOverage
-	}
-	if l.NotifyAt == nil {
-		l.NotifyAt = inTier.NotifyAt
-	}
-	l.dropUnusableQuotaKeys()
+	return key, fmt.Errorf("%[1]s needs an account, and only tier_from: descriptor reaches scope %[2]q, whose clients have none; "+
+		"remove %[1]s from %[3]q, or use tier_from: api_keys", key, d.ScopeName(l.Scope), l.Name)
 }
 
-// mergeQuotaKeys takes from the file each key of a quota that the override left as the base had it.
-func (l *Limit) mergeQuotaKeys(base, edited, file *Limit) {
-	if edited.Credit == base.Credit {
-		l.Credit, l.creditGiven = file.Credit, file.creditGiven
+// checkQuotas returns an error if a tier of the domain could not have these limits' credit, max_overage and notify_at.
+func (d *Domain) checkQuotas(limits []*Limit) error {
+	for _, l := range limits {
+		if _, err := d.checkHasAccounts(l); err != nil {
+			return err
+		}
 	}
-	if edited.MaxOverage == base.MaxOverage {
-		l.MaxOverage, l.maxOverageGiven = file.MaxOverage, file.maxOverageGiven
-	}
-	if slices.Equal(edited.NotifyAt, base.NotifyAt) {
-		l.NotifyAt = file.NotifyAt
-	}
-}
-
-func sameQuotaKeys(a, b *Limit) bool {
-	return a.Credit == b.Credit && a.MaxOverage == b.MaxOverage && slices.Equal(a.NotifyAt, b.NotifyAt)
-}
-
-// dropUnusableQuotaKeys removes the keys that a merge has left on a limit which cannot have them.
-func (l *Limit) dropUnusableQuotaKeys() {
-	if !l.isNamedQuota() {
-		l.makeUnpaid()
-		l.NotifyAt = nil
-	}
-	if l.Size == 0 {
-		l.NotifyAt = nil
-	}
+	return checkPaidQuotas(limits)
 }
 
 func (l *Limit) makeUnpaid() {
 	l.Credit, l.creditGiven = false, false
 	l.MaxOverage, l.maxOverageGiven = 0, false
-}
-
-// keepOnePaidQuota leaves each scope of a merged list with at most one paid quota. That is the
-// first that is also paid in preferred, or else the first. It replaces the others with copies.
-func keepOnePaidQuota(limits, preferred []*Limit) {
-	isPreferred := func(l *Limit) bool {
-		return slices.ContainsFunc(preferred, func(p *Limit) bool { return p.Name == l.Name && p.IsPaid() })
-	}
-	for {
-		first, second := secondPaidQuota(limits)
-		if first == absent {
-			return
-		}
-		unpaid := second
-		if isPreferred(limits[second]) && !isPreferred(limits[first]) {
-			unpaid = first
-		}
-		limits[unpaid] = new(*limits[unpaid])
-		limits[unpaid].makeUnpaid()
-	}
 }

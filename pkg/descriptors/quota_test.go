@@ -60,7 +60,7 @@ func TestOwnLimitsKeepTheKeysOfTheTiersQuotaUnlessGiven(t *testing.T) {
 		"{name: m, requests_per_unit: 3, unit: hour}": "m: 3 per hour",
 	} {
 		stored := parsedJSON(t, specsText(t, parsed(t, "["+own+"]")))
-		if got := describeAll(descriptors.NewOwnLimits(stored).Over(tier)); got != want {
+		if got := describeAll(descriptors.OwnPatches(stored).Over(tier)); got != want {
 			t.Errorf("%s gives %s, want %s", own, got, want)
 		}
 	}
@@ -77,11 +77,11 @@ func TestOwnLimitsLeaveOnePaidQuotaInAScope(t *testing.T) {
 		{monthly("a", 1, "credit: false") + monthly("b", 2, credit), monthly("a", 1) + monthly("b", 2, credit) + monthly("c", 3), false},
 		{monthly("a", 1, credit) + monthly("c", 3, credit), monthly("a", 1, credit) + monthly("b", 2) + monthly("c", 3, credit), false},
 	} {
-		own := descriptors.NewOwnLimits(parsed(t, "["+c.own+"]"))
-		if err := own.Check(tier); (err != nil) != c.refused {
+		own := parsed(t, "["+c.own+"]")
+		if err := new(descriptors.Domain).CheckOwnLimits(own, tier); (err != nil) != c.refused {
 			t.Errorf("%s: the check gives %v", c.own, err)
 		}
-		if got, want := describeAll(own.Over(tier)), describeAll(tierOf(t, c.want)); got != want {
+		if got, want := describeAll(descriptors.OwnPatches(own).Over(tier)), describeAll(tierOf(t, c.want)); got != want {
 			t.Errorf("%s gives %s, want %s", c.own, got, want)
 		}
 	}
@@ -103,12 +103,11 @@ func TestAnOverrideMergesTheKeysOfAQuota(t *testing.T) {
 		"each makes another quota paid":       {a + b, a + paidB, paidA + b, a + paidB},
 		"the file makes it a bucket":          {a, paidA, bucket, bucket},
 		"the override makes it a bucket":      {a, bucket, paidA, bucket},
-		"the file takes its name away":        {a, paidA, monthly("", 1), monthly("", 1)},
 		"the file makes its size 0":           {a, monthly("a", 1, "notify_at: 80"), monthly("a", 0, credit), monthly("a", 0, credit)},
 		"the file removes what was made paid": {a + rate, paidA + rate, rate, paidA + rate},
 	} {
 		edited := tierOf(t, c.edited)
-		merged := descriptors.NewTierOverride(edited, tierOf(t, c.base).Limits).Over(tierOf(t, c.file), []string{""})
+		merged := descriptors.TierPatches(tierOf(t, c.base).Limits, edited).Over(tierOf(t, c.file))
 		if got, want := specsText(t, merged.Limits), specsText(t, tierOf(t, c.want).Limits); got != want || merged == edited {
 			t.Errorf("%s:\ngot  %s\nwant %s", name, got, want)
 		}

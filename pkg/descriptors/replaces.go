@@ -62,6 +62,10 @@ func (p *Plan) ReplacedNames() (off NameSet) {
 				off.add(name)
 				acting = append(acting, waiting[name]...)
 			}
+			// A patch may have been stored before the limit that it replaces was renamed.
+			if renamed := p.Domain.formerLimits[name]; renamed != nil {
+				off.add(renamed[0].Limit.Name)
+			}
 		}
 	}
 	return off

@@ -1,6 +1,7 @@
 package descriptors
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"maps"
@@ -46,20 +47,25 @@ type Domain struct {
 	Name string
 	// Tiers are in the order written.
 	Tiers []*Tier
-	// Scopes are those that rules with a tier_from use; "" is for no scope.
+	// Scopes are the ids of those that rules with a tier_from use; "" is for no scope.
 	Scopes []string
 	// Size is the number of rules at all depths.
 	Size int
 	// Level holds the rules for a descriptor's first entry.
 	Level
 
+	// position is where its first spec begins.
+	position spec.Position
 	// tiers holds the tiers by [TierID].
 	tiers map[string]*Tier
 	// keys holds the API keys that the rules list, which have no Terms, and accounts the tier of their accounts.
 	keys     map[Digest]Key
 	accounts map[string]*Tier
-	// namedLimits holds the limits outside tiers, by name.
-	namedLimits map[string][]NamedLimit
+	// namedLimits holds the limits outside tiers by name, and formerLimits by each former name.
+	namedLimits, formerLimits map[string][]NamedLimit
+	renamed                   renamedScopes
+	// scopeAt has the position of the first rule that uses each of Scopes.
+	scopeAt map[string]spec.Position
 	// keyRules are the rules with tier_from: api_keys.
 	keyRules []*Rule
 	// keyEntries holds the keys of those rules. An entry with such a key holds an API key.
@@ -68,6 +74,11 @@ type Domain struct {
 	secretEntries map[string]bool
 	// listsRules is set if some spec has a list of rules, even an empty one.
 	listsRules bool
+}
+
+// Position returns where the domain begins. For one that the rules lack, it stands for the rules as a whole.
+func (d *Domain) Position() spec.Position {
+	return cmp.Or(d.position, spec.Position{File: "the rules"})
 }
 
 // Tier returns the tier of that name, in any letter case, or nil.
@@ -136,8 +147,8 @@ type Rule struct {
 	TierFrom TierSource
 	// DefaultTier is for clients that TierFrom finds no tier for. If it is nil, they are refused.
 	DefaultTier *Tier
-	// Scope says which of the tier's limits apply.
-	Scope string
+	// Scope says which of the tier's limits apply. It is the scope's id, and ScopeName is what users call it.
+	Scope, ScopeName string
 	// Charging is what "scopes" says of that scope. It is zero for a rule with no TierFrom.
 	Charging Charging
 

@@ -104,8 +104,8 @@ func TestAnOverrideKeepsTheFilesLeaseUnlessItChangesIt(t *testing.T) {
 		}
 		return limits
 	}
-	override := descriptors.NewTierOverride(descriptors.NewTier("team", parse(`{"concurrent": 9}`)), parse(`{"concurrent": 2}`))
-	merged := override.Over(descriptors.NewTier("team", parse(`{"concurrent": 3, "lease": "600s"}`)), []string{""})
+	override := descriptors.TierPatches(parse(`{"concurrent": 2}`), descriptors.NewTier("team", parse(`{"concurrent": 9}`)))
+	merged := override.Over(descriptors.NewTier("team", parse(`{"concurrent": 3, "lease": "600s"}`)))
 	got, _ := json.Marshal(descriptors.Specs(merged.Limits))
 	if want := `[{"concurrent":9,"lease":"10m"}]`; string(got) != want {
 		t.Errorf("got %s, want %s", got, want)

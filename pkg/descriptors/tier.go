@@ -20,7 +20,7 @@ type Tier struct {
 	id      string
 	byScope map[string][]*Limit
 	// otherScopes holds the limits of the scopes that are not in byScope. It is
-	// set only where an account has limits of its own on an unlimited tier.
+	// set only for an unlimited tier under [Patches].
 	otherScopes []*Limit
 }
 
@@ -40,8 +40,10 @@ func TierID(name string) string { return fold(name) }
 func fold(name string) string { return norm.NFC.String(strings.ToLower(name)) }
 
 // Unlimited reports whether the tier is unlimited in every scope.
-func (t *Tier) Unlimited() bool {
-	return len(t.Limits) == 1 && t.Limits[0].Unlimited && t.Limits[0].Scope == ""
+func (t *Tier) Unlimited() bool { return liftsAllScopes(t.Limits) }
+
+func liftsAllScopes(limits []*Limit) bool {
+	return len(limits) == 1 && limits[0].Unlimited && limits[0].Scope == ""
 }
 
 // In returns the limits that apply in a scope.
@@ -56,12 +58,12 @@ func (t *Tier) In(scope string) []*Limit {
 }
 
 // CheckScopes returns an error unless a tier limits just the scopes that the rules use.
-// It may also limit a scope that the rules' tier of the same name does. No scope may
-// have two paid quotas.
+// It may also limit a scope that the rules' tier of the same name does. Its quotas
+// must be as a rule file could have them.
 func (d *Domain) CheckScopes(tier *Tier) error {
 	for _, scope := range d.Scopes {
 		if len(tier.In(scope)) == 0 {
-			return fmt.Errorf("there is no limit %s, which the rules use; add one, even if it is unlimited", describeScope(scope))
+			return fmt.Errorf("there is no limit %s, which the rules use; add one, even if it is unlimited", d.describeScope(scope))
 		}
 	}
 	if tier.Unlimited() {
@@ -72,14 +74,15 @@ func (d *Domain) CheckScopes(tier *Tier) error {
 		usedByRules := slices.Contains(d.Scopes, l.Scope)
 		limitedInFile := inFile != nil && inFile.byScope[l.Scope] != nil
 		if !usedByRules && !limitedInFile {
-			return fmt.Errorf("there is a limit %s, which no rule uses", describeScope(l.Scope))
+			return fmt.Errorf("there is a limit %s, which no rule uses", d.describeScope(l.Scope))
 		}
 	}
-	return checkPaidQuotas(tier.Limits)
+	return d.checkQuotas(tier.Limits)
 }
 
 // describeScope returns the words that follow "a limit" in a message.
-func describeScope(scope string) string {
+func (d *Domain) describeScope(id string) string {
+	scope := d.WrittenScope(id)
 	if scope == "" {
 		return "without a scope"
 	}

@@ -20,9 +20,9 @@ descriptors:
 func TestTheCommandsGrantCreditAndCapOverage(t *testing.T) {
 	avoidMidnight()
 	g := rig.StartTollgate(t, "--rules="+rig.Write(t, "api.yaml", paidRulesText))
-	wantText(t, run(t, g, "accounts", "set", "acme", "--tier", "team", "--overage-caps", "monthly=40"), "OVERAGE CAPS", "monthly=40")
-	wantText(t, run(t, g, "accounts", "set", "acme", "--billing-day", "5"), "monthly=40")
-	if cleared := run(t, g, "accounts", "set", "acme", "--overage-caps", "none"); strings.Contains(cleared, "monthly") {
+	wantText(t, run(t, g, "accounts", "set", "acme", "--tier", "team", "--overage-caps", "monthly=40"), "OVERAGE CAPS", "default=40")
+	wantText(t, run(t, g, "accounts", "set", "acme", "--billing-day", "5"), "default=40")
+	if cleared := run(t, g, "accounts", "set", "acme", "--overage-caps", "none"); strings.Contains(cleared, "default") {
 		t.Errorf("the cap is still there: %s", cleared)
 	}
 
@@ -49,8 +49,8 @@ func TestTheCommandsGrantCreditAndCapOverage(t *testing.T) {
 	for want, args := range map[string][]string{
 		"--amount must be a whole number": {"credits", "grant", "acme", "other"},
 		"use a new id":                    {"credits", "grant", "acme", "in/1", "--amount", "501"},
-		"as in monthly=50000":             {"accounts", "set", "acme", "--overage-caps", "40"},
-		"names one limit twice":           {"accounts", "set", "acme", "--overage-caps", "monthly=1,monthly=2"},
+		"as in default=50000":             {"accounts", "set", "acme", "--overage-caps", "40"},
+		"names one scope twice":           {"accounts", "set", "acme", "--overage-caps", "monthly=1,monthly=2"},
 	} {
 		if _, stderr, err := try(t, g, "", args...); err == nil || !strings.Contains(stderr, want) {
 			t.Errorf("%v: got %v and %q, want %q", args, err, stderr, want)

@@ -147,10 +147,10 @@ func termsAreEdited(s session) {
 	s.pressByKeyboard(button("Edit overage caps"))
 	s.Press("21" + rig.Enter)
 	s.See(text("cannot be above its max_overage"))
-	s.Type(labelled("monthly"), "5"+rig.Enter)
+	s.Type(labelled("Scope default"), "5"+rig.Enter)
 	s.See(gauge(75, 75))
 	s.See(fact("Planned move", "which ends its own limits"))
-	s.See(entry("Account changed", "overage caps: none → at most 5 on monthly"))
+	s.See(entry("Account changed", "overage caps: none → at most 5 in default"))
 	s.photograph("account-terms")
 
 	s.Click(button("Edit own limits"))

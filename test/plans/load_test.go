@@ -29,7 +29,7 @@ func load(t *testing.T, c config) *loaded {
 		if err != nil {
 			t.Fatal(err)
 		}
-		terms.Own = descriptors.NewOwnLimits(own)
+		terms.Own = descriptors.OwnPatches(own)
 	}
 	return &loaded{config: c, rules: rules, terms: terms}
 }
@@ -66,8 +66,8 @@ func (a oneAccount) Key(descriptors.Digest) descriptors.Key {
 	return descriptors.Key{Account: a.name, Terms: a.terms}
 }
 func (a oneAccount) Terms(string) *descriptors.Terms           { return a.terms }
-func (oneAccount) Override(string) *descriptors.TierOverride   { return nil }
+func (oneAccount) Override(string) *descriptors.Patches   { return nil }
 func (oneAccount) Granted(_, _ string) uint64                  { return 0 }
-func (oneAccount) LimitOverrides() *descriptors.LimitOverrides { return nil }
+func (oneAccount) LimitOverrides() *descriptors.Patches { return nil }
 func (oneAccount) LastKnown(string) *descriptors.Tier          { return nil }
 func (oneAccount) Action(netip.Prefix) descriptors.Action      { return "" }

@@ -73,5 +73,5 @@ func (r *rowReader) keyScopes(cell string) (string, error) {
 		return accounts.NoTerm, nil
 	}
 	scopes := strings.Split(strings.NewReplacer(";", ",", "|", ",").Replace(cell), ",")
-	return accounts.ScopesText(scopes), accounts.CheckKeyScopes("key_scopes", scopes, r.rules)
+	return accounts.ScopesText(scopes, r.rules), accounts.CheckKeyScopes("key_scopes", scopes, r.rules)
 }

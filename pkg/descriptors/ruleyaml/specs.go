@@ -48,8 +48,10 @@ func (r *reader) scope(named document.Field) spec.Scope {
 			scope.Reserve = new(r.Count(f, 0, ratelimit.MaxWindowSize))
 		case "lease":
 			scope.Lease = r.Text(f)
+		case "formerly":
+			scope.Formerly, scope.Origin.Keys[i].Items = r.Texts(f, "a name")
 		case "refund_on":
-			scope.RefundOn, scope.Origin.Keys[i].Items = r.texts(f, "a status")
+			scope.RefundOn, scope.Origin.Keys[i].Items = r.Texts(f, "a status")
 		}
 	}
 	return scope
@@ -104,7 +106,7 @@ func (r *reader) rule(rule *spec.Rule, n document.Node) {
 		case "value":
 			rule.Value = r.Text(f)
 		case "cidr":
-			rule.CIDR, rule.Origin.Keys[i].Items = r.texts(f, "a range")
+			rule.CIDR, rule.Origin.Keys[i].Items = r.Texts(f, "a range")
 		case "ipv6_prefix":
 			rule.IPv6Prefix = uint8(r.Count(f, 1, spec.MaxIPv6Prefix))
 		case "action":
@@ -140,17 +142,6 @@ func (r *reader) rule(rule *spec.Rule, n document.Node) {
 		}
 	}
 	rule.BlankValue = rule.Value == "" && hasOwnKey(n, "value")
-}
-
-// texts reads one text or a list of them. Messages call each one what.
-func (r *reader) texts(f document.Field, what string) (texts []string, positions []spec.Key) {
-	items := document.OneOrMany(f.Value)
-	texts, positions = make([]string, len(items)), make([]spec.Key, len(items))
-	for i, item := range items {
-		texts[i] = r.Text(document.Field{Name: what, Value: item})
-		positions[i] = spec.Key{Name: f.Name, At: item.Position(), ValueAt: item.Position()}
-	}
-	return texts, positions
 }
 
 // hasOwnKey reports whether a map has a key that is not inherited, even one with no value.

@@ -6,6 +6,8 @@ import "slices"
 // admin API shows and what is stored, so the fields must keep their order.
 type Limit struct {
 	Name string `json:"name,omitempty"`
+	// Formerly holds the names that it had before, the oldest first. Only the rules give it.
+	Formerly []string `json:"formerly,omitempty"`
 	// Scope is for the limits of a tier or an account.
 	Scope     string `json:"scope,omitempty"`
 	Unlimited bool   `json:"unlimited,omitempty"`
@@ -84,7 +86,7 @@ func (l *Limit) Kind() Kind {
 	return Window
 }
 
-// Has reports whether the limit has "algorithm", or one of [BucketKeys], [WindowKeys],
+// Has reports whether the limit has "algorithm", "overdraft", "replaces", or one of [BucketKeys], [WindowKeys],
 // [ConcurrentKeys] or [QuotaKeys]. A key that the source wrote counts even if its value is empty.
 func (l *Limit) Has(key string) bool {
 	var isSet bool
@@ -109,6 +111,10 @@ func (l *Limit) Has(key string) bool {
 		isSet = l.Concurrent != nil
 	case "lease":
 		isSet = l.Lease != ""
+	case "overdraft":
+		isSet = l.Overdraft != nil
+	case "replaces":
+		isSet = l.Replaces != nil
 	case "credit":
 		isSet = l.Credit != nil
 	case "max_overage":

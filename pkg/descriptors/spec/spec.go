@@ -75,6 +75,8 @@ const MaxIPv6Prefix = 128
 type Scope struct {
 	// Name is "default" for the limits that name no scope.
 	Name string
+	// Formerly holds the names that it had before, the oldest first.
+	Formerly []string
 	// Cost is "reported" if a request's cost is known only once it has ended.
 	Cost string
 	// Reserve is held until the report comes, for no longer than Lease, a time such as "10m".

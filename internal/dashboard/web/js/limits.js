@@ -57,7 +57,7 @@ export function limitExtras(limit) {
 
 /** An account's overage_caps. */
 export function capsText(caps) {
-  const capText = ([name, most]) => (most > 0 ? `at most ${count(most)} on ${name}` : `no overage on ${name}`);
+  const capText = ([scope, most]) => (most > 0 ? `at most ${count(most)} in ${scope}` : `no overage in ${scope}`);
   return Object.entries(caps).map(capText).join(", ");
 }
 

@@ -26,6 +26,8 @@ func (r *Reader) limit(l *spec.Limit, n Node, in *Section) {
 		switch f.Name {
 		case "name":
 			l.Name = r.Text(f)
+		case "formerly":
+			l.Formerly, l.Origin.Keys[i].Items = r.Texts(f, "a name")
 		case "scope":
 			l.Scope = r.Text(f)
 		case "unlimited":

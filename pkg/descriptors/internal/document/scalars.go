@@ -135,3 +135,14 @@ func parseRateUnit(text string) (ratelimit.Unit, bool) {
 	i := slices.Index(spec.Units, name)
 	return ratelimit.Unit(i + 1), i >= 0
 }
+
+// Texts reads one text or a list of them. Messages call each one what.
+func (r *Reader) Texts(f Field, what string) (texts []string, positions []spec.Key) {
+	items := OneOrMany(f.Value)
+	texts, positions = make([]string, len(items)), make([]spec.Key, len(items))
+	for i, item := range items {
+		texts[i] = r.Text(Field{Name: what, Value: item})
+		positions[i] = spec.Key{Name: f.Name, At: item.Position(), ValueAt: item.Position()}
+	}
+	return texts, positions
+}

@@ -34,7 +34,7 @@ var (
 		Name: "a limit", where: `under "rate_limit"`, imported: true,
 		Keys: []string{
 			"capacity", "refill_rate", "leak_rate", "max_delay", "requests_per_unit", "unit", "unit_multiplier",
-			"concurrent", "lease", "algorithm", "unlimited", "overdraft", "name", "replaces",
+			"concurrent", "lease", "algorithm", "unlimited", "overdraft", "name", "formerly", "replaces",
 		},
 	}
 	InTierLimit = &Section{
@@ -42,7 +42,7 @@ var (
 		Keys: slices.Concat([]string{"scope"}, InRuleLimit.Keys, spec.QuotaKeys),
 	}
 	InAPIKey   = &Section{Name: "an API key", where: `under "api_keys"`, Keys: []string{"key", "sha256", "account", "tier"}}
-	InScope    = &Section{Name: "a scope", where: `under a scope's name in "scopes"`, Keys: []string{"cost", "reserve", "lease", "refund_on"}}
+	InScope    = &Section{Name: "a scope", where: `under a scope's name in "scopes"`, Keys: []string{"cost", "reserve", "lease", "refund_on", "formerly"}}
 	inReplaces = &Section{Name: "an item of replaces", Keys: []string{"name"}, imported: true}
 )
 

@@ -55,11 +55,11 @@ function editMove(page, account) {
   });
 }
 
-/** The max_overage of each limit that can be capped, by name. It is undefined for a cap left from another tier. */
+/** The max_overage of each scope that can be capped. It is undefined for a cap left from another tier. */
 function cappable(account, tier, nextTier) {
   const most = new Map(Object.keys(account.overage_caps ?? {}).map((name) => [name, undefined]));
-  for (const { name, max_overage } of [...limitsInForce(account, tier), ...(nextTier?.limits ?? [])]) {
-    if (name && max_overage) most.set(name, Math.max(max_overage, most.get(name) ?? 0));
+  for (const { scope = "default", max_overage } of [...limitsInForce(account, tier), ...(nextTier?.limits ?? [])]) {
+    if (max_overage) most.set(scope, Math.max(max_overage, most.get(scope) ?? 0));
   }
   return most;
 }
@@ -69,7 +69,7 @@ function editCaps(page, account, most) {
   const rows = [...most].map(([name, max], index) => {
     const input = wholeNumber({ name: `cap-${index}`, value: caps.get(name), placeholder: "No cap" });
     const hint = max ? `Without a cap, up to ${count(max)}.` : "Its tier has no such overage now.";
-    return { name, input, element: field(name, input, hint) };
+    return { name, input, element: field(`Scope ${name}`, input, hint) };
   });
 
   function submit() {
@@ -78,7 +78,7 @@ function editCaps(page, account, most) {
     return saveAccount(page, account, { overage_caps }, "Saved the overage caps");
   }
 
-  const lead = h("p.muted", "The most overage that it may run up in a period. 0 allows none.");
+  const lead = h("p.muted", "The most overage that it may run up in a period, in each scope. 0 allows none.");
   const body = [lead, rows.map(({ element }) => element), note(takeOverNote(account))];
   ask({ title: `Overage caps of ${account.id}`, action: "Save", body, submit });
 }
@@ -88,12 +88,16 @@ function plannedMove({ tier, next_tier, tier_until, limits }) {
   return h("span", `Moves to ${next_tier} on `, moment(tier_until), endsOwnLimits && ", which ends its own limits");
 }
 
+function strandedNote({ stranded_limits }) {
+  return note(stranded_limits && `Not in force, since its tier has no such limit: ${stranded_limits.join(", ")}.`);
+}
+
 function terms(page, account, tiers) {
   const tierNamed = (name) => tiers.find((tier) => tier.name === name);
   const tier = tierNamed(account.tier);
   const most = cappable(account, tier, tierNamed(account.next_tier));
   const edit = (name, open) => page.mayWrite && button("Edit", open, "slim", `Edit ${name}`);
-  const ownLimits = account.limits?.map((limit) => h("p", limitText(limit)));
+  const ownLimits = account.limits && [...account.limits.map((limit) => h("p", limitText(limit))), strandedNote(account)];
   const noCaps = most.size > 0 ? "None" : "Its tier has no overage";
   return factList([
     ["Billing day", `Day ${account.billing_day}`, edit("billing day", () => editBillingDay(page, account))],

@@ -25,9 +25,9 @@ function pairUp(account, tier) {
   });
 }
 
-/** The name and the most overage of each limit that an account has on a tier, which may be undefined. */
+/** The scope and the most overage of each limit that an account has on a tier, which may be undefined. */
 export function limitsInForce(account, tier) {
-  const merge = ({ inTier, own }) => ({ name: inTier.name, max_overage: own?.max_overage ?? inTier.max_overage });
+  const merge = ({ inTier, own }) => ({ scope: inTier.scope, max_overage: own?.max_overage ?? inTier.max_overage });
   return pairUp(account, tier).map(merge);
 }
 

@@ -50,34 +50,36 @@ func TestAnOverrideHoldsOnlyWhatDiffered(t *testing.T) {
 		},
 		"an added limit stays":               {rate5, rate5 + quota100, rate6, rate6 + quota100},
 		"a limit that is left out stays out": {rate5 + quota100, rate5, rate6 + quota200, rate6},
-		"it stays out under another name":    {rate5 + quota100, rate5, rate5 + window("daily", 200, "day"), rate5},
+		"it stays out under another name":    {rate5 + quota100, rate5, rate5 + window("daily", 200, "day", "formerly: quota"), rate5},
 		"the file adds a limit":              {rate5, rate9, quota100 + rate5, quota100 + rate9},
 		"both add a limit":                   {rate5, rate5 + quota100, rate5 + quota200, rate5 + quota100},
 		"the file removes another limit":     {rate5 + quota100, rate9 + quota100, rate5, rate9},
 		"the file removes the edited limit":  {rate5 + quota100, rate9 + quota100, quota200, rate9 + quota200},
-		"the file renames it":                {rate5, rate9, bucket("burst", 6), bucket("burst", 9)},
+		"the file renames it":                {rate5, rate9, bucket("burst", 6, "formerly: rate"), bucket("burst", 9, "formerly: rate")},
 		"the file reorders":                  {rate5 + quota100, rate9 + quota100, quota200 + rate5, quota200 + rate9},
 		"the override reorders":              {rate5 + quota100, quota100 + rate9, rate5 + quota200, quota200 + rate9},
-		"the file reorders limits with no names": {
-			bucket("", 1) + bucket("", 2), bucket("", 9) + bucket("", 2), bucket("", 2) + bucket("", 1), bucket("", 2) + bucket("", 9),
+		"the file names one of two limits that had no names": {
+			bucket("", 1) + bucket("", 2), bucket("", 8) + bucket("", 9),
+			bucket("", 2) + bucket("a", 1, "formerly: unnamed-1"), bucket("", 9) + bucket("a", 8, "formerly: unnamed-1"),
 		},
+		"the file goes back to the former name": {bucket("burst", 5, "formerly: rate"), bucket("burst", 9, "formerly: rate"), rate6, rate9},
 		"the file makes the bucket leaky": {
 			rate5, "{name: rate, capacity: 5, refill_rate: 3}", "{name: rate, capacity: 6, leak_rate: 1}", "{name: rate, capacity: 6, leak_rate: 3}",
 		},
 		"the file makes the window slide": {
 			quota100, quota200, window("quota", 100, "day", "algorithm: sliding_window"), window("quota", 200, "day", "algorithm: sliding_window"),
 		},
-		"the file makes the bucket a window": {rate5, rate9, window("rate", 7, "second", "replaces: [a]"), bucket("rate", 9, "replaces: [a]")},
-		"the file makes another a bucket":    {rate5 + quota100, rate9 + quota100, rate5 + bucket("quota", 7), rate9 + bucket("quota", 7)},
-		"a count keeps its period":           {quota100, quota200, window("quota", 3000, "month"), quota200},
-		"the file adds a scope":              {rate5, rate9, rate5 + tpm, rate9 + tpm},
-		"the rules start to use a scope":     {rate5 + tpm, rate9, rate5 + tpm, rate9 + tpm},
-		"the file renames a scope":           {rate5 + bucket("tpm", 50, "scope: old"), rate5 + bucket("tpm", 70, "scope: old"), rate6 + tpm, rate6 + bucket("tpm", 70, tokens)},
-		"each removes what the other kept":   {rate5 + quota100, rate5, quota200, quota200},
-		"one name in two scopes":             {rate5, rate5 + window("tpm", 1, "day"), rate5 + tpm, rate5 + window("tpm", 1, "day") + bucket("", 50, tokens)},
-		"a limit would replace itself":       {rate5, bucket("rate", 5, "replaces: [a, b]"), bucket("a", 5), bucket("a", 5, "replaces: [b]")},
-		"the override lifts all limits":      {rate5, unlimited, rate6 + tpm, unlimited},
-		"the file limits an unlimited tier":  {unlimited, unlimited, rate5 + tpm, rate5 + tpm},
+		"the file makes the bucket a window":      {rate5, rate9, window("rate", 7, "second", "replaces: [a]"), bucket("rate", 9, "replaces: [a]")},
+		"the file makes another a bucket":         {rate5 + quota100, rate9 + quota100, rate5 + bucket("quota", 7), rate9 + bucket("quota", 7)},
+		"a count keeps its period":                {quota100, quota200, window("quota", 3000, "month"), quota200},
+		"the file adds a scope":                   {rate5, rate9, rate5 + tpm, rate9 + tpm},
+		"the rules start to use a scope":          {rate5 + tpm, rate9, rate5 + tpm, rate9 + tpm},
+		"the file moves a limit to another scope": {rate5 + bucket("tpm", 50, "scope: old"), rate5 + bucket("tpm", 70, "scope: old"), rate6 + tpm, rate6 + bucket("tpm", 70, tokens)},
+		"each removes what the other kept":        {rate5 + quota100, rate5, quota200, quota200},
+		"one name in two scopes":                  {rate5, rate5 + window("tpm", 1, "day"), rate5 + tpm, rate5 + window("tpm", 1, "day") + bucket("", 50, tokens)},
+		"a limit would replace itself":            {rate5, bucket("rate", 5, "replaces: [a, b]"), bucket("a", 5, "formerly: rate"), bucket("a", 5, "formerly: rate, replaces: [b]")},
+		"the override lifts all limits":           {rate5, unlimited, rate6 + tpm, unlimited},
+		"the file limits an unlimited tier":       {unlimited, unlimited, rate5 + tpm, rate5 + tpm},
 		"a scope is not lifted by accident": {
 			unlimited + tpm + window("q", 1, "day", tokens), unlimited + tpm,
 			unlimited + window("q", 2, "day", tokens), unlimited + window("q", 2, "day", tokens),
@@ -85,11 +87,7 @@ func TestAnOverrideHoldsOnlyWhatDiffered(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			list := func(items string) []*descriptors.Limit { return parsed(t, "["+items+"]") }
-			file, scopes := descriptors.NewTier("t", list(c.file)), []string{""}
-			if strings.Contains(c.file, tokens) {
-				scopes = append(scopes, "tokens")
-			}
-			merged := descriptors.NewTierOverride(descriptors.NewTier("t", list(c.edited)), list(c.base)).Over(file, scopes)
+			merged := descriptors.TierPatches(list(c.base), tierOf(t, c.edited)).Over(tierOf(t, c.file))
 			if got, want := specsText(t, merged.Limits), specsText(t, list(c.want)); got != want {
 				t.Errorf("got  %s\nwant %s", got, want)
 			}
@@ -100,7 +98,7 @@ func TestAnOverrideHoldsOnlyWhatDiffered(t *testing.T) {
 func TestAnOverrideHoldsWholeIfTheMergeHasTooManyLimits(t *testing.T) {
 	const daily = "{requests_per_unit: 1, unit: day},"
 	edited := descriptors.NewTier("small", parsed(t, "["+strings.Repeat(daily, descriptors.MaxLimits)+"]"))
-	live := &liveTable{overrides: map[string]*descriptors.TierOverride{"small": descriptors.NewTierOverride(edited, parsed(t, "["+daily+"]"))}}
+	live := &liveTable{overrides: map[string]*descriptors.Patches{"small": descriptors.TierPatches(parsed(t, "["+daily+"]"), edited)}}
 	want := strings.Repeat("1+", descriptors.MaxLimits-1) + "1 3"
 	if got := summary(load(t, liveRules).Plan(request("key=listed", "export=listed"), live, nil)); got != want {
 		t.Errorf("got %s, want %s", got, want)
@@ -148,19 +146,19 @@ func TestRandomOverridesMergeToValidTiers(t *testing.T) {
 			t.Fatalf("%s\nbase   %s\nedited %s\nfile   %s\ngot    %s",
 				fault, specsText(t, base.Limits), specsText(t, edited.Limits), specsText(t, file.Limits), specsText(t, got.Limits))
 		}
-		override := descriptors.NewTierOverride(edited, base.Limits)
+		override := descriptors.TierPatches(base.Limits, edited)
 
-		atOnce := override.Over(base, oldScopes)
+		atOnce := override.Over(base)
 		if specsText(t, atOnce.Limits) != specsText(t, edited.Limits) {
 			fail("under an unchanged file it is not what was put", atOnce)
 		}
-		unedited := descriptors.NewTierOverride(base, base.Limits).Over(file, newScopes)
+		unedited := descriptors.TierPatches(base.Limits, base).Over(file)
 		if specsText(t, unedited.Limits) != specsText(t, file.Limits) {
 			fail("an override that changed nothing does not give the file", unedited)
 		}
 
-		merged := override.Over(file, newScopes)
-		if merged == edited {
+		merged := override.Over(file)
+		if _, err := descriptors.BuildLimits(descriptors.Specs(merged.Limits)); err != nil {
 			fail("the merged limits are invalid", merged)
 		}
 		for _, scope := range newScopes {
@@ -210,7 +208,7 @@ func TestRandomEditsOfNamedLimitsMergeFieldByField(t *testing.T) {
 				want[i] = edited[i]
 			}
 		}
-		merged := descriptors.NewTierOverride(descriptors.NewTier("t", limitsOf(edited)), limitsOf(base)).Over(descriptors.NewTier("t", limitsOf(file)), []string{""})
+		merged := descriptors.TierPatches(limitsOf(base), descriptors.NewTier("t", limitsOf(edited))).Over(descriptors.NewTier("t", limitsOf(file)))
 		if got := byName(merged.Limits); got != byName(limitsOf(want)) {
 			t.Fatalf("base %v, edited %v, file %v: got %s, want %v", base, edited, file, got, want)
 		}

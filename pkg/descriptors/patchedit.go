@@ -22,84 +22,89 @@ func (d *Domain) LimitNames() []string { return slices.Sorted(maps.Keys(d.namedL
 // LimitsNamed returns the limits outside tiers that have a name, in the order written.
 func (d *Domain) LimitsNamed(name string) []NamedLimit { return d.namedLimits[name] }
 
+// LimitsUnder returns the limits outside tiers that a patch applies to, by their present or former names.
+func (d *Domain) LimitsUnder(p *Patch) (limits []NamedLimit) {
+	for _, name := range p.of.names {
+		limits = slices.Concat(limits, d.namedLimits[name], d.formerLimits[name])
+	}
+	return limits
+}
+
 // indexLimits lets the domain find a rule's limits by their names.
 func (d *Domain) indexLimits(rule *Rule) {
 	for _, l := range rule.Limits {
-		if l.Name == "" {
-			continue
+		if l.Name != "" {
+			d.namedLimits[l.Name] = append(d.namedLimits[l.Name], NamedLimit{rule, l})
 		}
-		if d.namedLimits == nil {
-			d.namedLimits = map[string][]NamedLimit{}
+		for _, name := range l.Formerly {
+			d.formerLimits[name] = append(d.formerLimits[name], NamedLimit{rule, l})
 		}
-		d.namedLimits[l.Name] = append(d.namedLimits[l.Name], NamedLimit{rule, l})
 	}
 }
 
-// ParseLimitOverride reads an edit of limits that have one name, of which there must be at
+// figureKeys has the keys of a limit that set each of the figures.
+var figureKeys = map[string][]string{
+	"size":      append([]string{"capacity", "concurrent"}, spec.WindowKeys...),
+	"rate":      {"refill_rate", "leak_rate"},
+	"algorithm": {"algorithm", "refill_rate", "leak_rate"},
+	"max_delay": {"max_delay"},
+	"lease":     {"lease"},
+}
+
+// ParsePatch reads an edit of limits that have one name, of which there must be at
 // least one. The JSON has the keys to change, such as {"capacity": 5}, or a whole limit.
-// The override holds those that differ from any of the limits. Its Until is not set.
-func ParseLimitOverride(json []byte, namesakes []NamedLimit) (*LimitOverride, error) {
+// It returns the edited limit, and the figures that were given and differ from any of the limits.
+func ParsePatch(json []byte, namesakes []NamedLimit) (first *Limit, fields []string, err error) {
 	root, err := document.ParseJSON(json)
 	if err != nil || root.Kind() != document.Map || len(root.Fields()) == 0 {
-		return nil, errors.New(`give the keys to change, such as {"capacity": 5} or {"requests_per_unit": 100}`)
+		return nil, nil, errors.New(`give the keys to change, such as {"capacity": 5} or {"requests_per_unit": 100}`)
 	}
 	var reader document.Reader
 	given := reader.Limits(root, document.InRuleLimit)[0]
 
-	override := &LimitOverride{}
-	changesKind := false
 	for _, named := range namesakes {
 		edited, err := editLimit(named.Limit, given, reader.Problems)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		override.Edited = cmp.Or(override.Edited, edited)
+		first = cmp.Or(first, edited)
 		setsCount := given.Has("requests_per_unit")
 		setsPeriod := given.Has("unit") || given.Has("unit_multiplier")
 		switch {
-		case (setsCount || setsPeriod) && edited.Window != override.Edited.Window:
-			return nil, errors.New("the limits of that name have different periods; give the unit too")
-		case setsPeriod && edited.Size != override.Edited.Size:
-			return nil, errors.New("the limits of that name have different counts; give requests_per_unit too")
+		case (setsCount || setsPeriod) && edited.Window != first.Window:
+			return nil, nil, errors.New("the limits of that name have different periods; give the unit too")
+		case setsPeriod && edited.Size != first.Size:
+			return nil, nil, errors.New("the limits of that name have different counts; give requests_per_unit too")
 		}
-		changesKind = changesKind || !sameFamily(edited, named.Limit)
-		override.holdDifferences(given, edited, named.Limit)
-	}
-	if len(override.Figures) == 0 && !changesKind {
-		return nil, errors.New("it is the same as in the rules; to go back to them, remove the override")
-	}
-	slices.Sort(override.Figures)
-	override.Figures = slices.Compact(override.Figures)
-	return override, nil
-}
-
-// holdDifferences adds the figures that were given, and in which the edited limit differs from the rule's.
-func (o *LimitOverride) holdDifferences(given spec.Limit, edited, inRules *Limit) {
-	for _, f := range figures {
-		changed := inRules.Limit
-		f.copy(&changed, &edited.Limit)
-		differs := changed != inRules.Limit || !sameFamily(edited, inRules)
-		if differs && slices.ContainsFunc(f.keys, given.Has) {
-			o.Figures = append(o.Figures, f.name)
+		for _, name := range differences(named.Limit, edited) {
+			if slices.ContainsFunc(figureKeys[name], given.Has) || name == "size" && edited.Unlimited {
+				fields = append(fields, name)
+			}
 		}
 	}
+	if len(fields) == 0 {
+		return nil, nil, errors.New("it is the same as in the rules; to go back to them, remove the override")
+	}
+	slices.Sort(fields)
+	return first, slices.Compact(fields), nil
 }
 
 // editLimit returns a limit with only the name and the figures that a rule's has after an edit.
 func editLimit(inRules *Limit, given spec.Limit, found []spec.Problem) (*Limit, error) {
 	old := inRules.spec()
-	renames := given.Name != "" && given.Name != old.Name
-	changesReplaces := given.Replaces != nil && !sameReplaces(&Limit{Replaces: given.Replaces}, inRules)
+	renames := given.Name != "" && !inRules.HasName(given.Name) || given.Formerly != nil
+	changesReplaces := given.Replaces != nil && !sameReplaces(given.Replaces, inRules.Replaces)
 	changesOverdraft := given.Overdraft != nil && (old.Overdraft == nil || *given.Overdraft != *old.Overdraft)
 	if renames || changesReplaces || changesOverdraft {
 		return nil, errors.New("an override changes how much a limit allows; its name, replaces and overdraft stay as in the rules")
 	}
-	given.Name, given.Replaces, given.Overdraft = old.Name, nil, nil
+	given.Name, given.Formerly, given.Replaces, given.Overdraft = old.Name, old.Formerly, nil, nil
 	if given.Kind() == old.Kind() {
 		fillFigures(&given, old)
 	}
-	limits, err := buildRuleLimits([]spec.Limit{given}, found...)
-	if err != nil {
+	b := newLimitBuilder(&checker{Problems: slices.Clone(found)})
+	limits := b.limits([]spec.Limit{given}, spec.Position{}, ofRule)
+	if err := b.WithoutPositions(); err != nil {
 		return nil, err
 	}
 	return limits[0], nil

@@ -1,0 +1,252 @@
+package accounts
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
+)
+
+// Stored data refers to the rules by name. It is stranded if the rules lose that name:
+// it stays stored, but has no effect until the name is back.
+
+// Vet refuses rules that would strand what the rules in force do not. Its error is of type [spec.Problems].
+func (r *Registry) Vet(next *descriptors.Rules) error {
+	if problems := r.stranded(r.options.Rules(), next); len(problems) > 0 {
+		return problems
+	}
+	return nil
+}
+
+// CheckRules returns why a reload would refuse rules. If it would not, it warns of what stays stranded under them.
+func (r *Registry) CheckRules(next *descriptors.Rules) (spec.Problems, error) {
+	if !r.Loaded() {
+		return nil, errNotLoaded
+	}
+	inForce := r.options.Rules()
+	problems := r.stranded(inForce, next)
+	if err := inForce.CheckNotTruncated(next); err != nil {
+		problems.Failf(spec.Position{File: "the rules"}, "%v", err)
+	}
+	if len(problems) > 0 {
+		return problems, nil
+	}
+	warnings := r.stranded(nil, next)
+	for i := range warnings {
+		warnings[i].Warning = true
+	}
+	return warnings, nil
+}
+
+// stranded returns what some rules strand that earlier ones did not. With no earlier rules, it is all that they strand.
+func (r *Registry) stranded(earlier, rules *descriptors.Rules) (problems spec.Problems) {
+	s, now := r.state(), SecondsOf(r.options.Clock.Now())
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	names := s.domainNames()
+	if earlier != nil {
+		names = earlier.DomainNames()
+	}
+	for _, name := range names {
+		var search strandedSearch
+		search.view, _ = newView(rules, s, name, now) // the rules may have lost the domain
+		if earlier != nil {
+			before, _ := newView(earlier, s, name, now)
+			search.before = &before
+			search.Problems = search.rules.CheckScopesContinue(before.rules)
+		}
+		search.findTiers()
+		search.findOverrides()
+		search.findOwnLimits()
+		search.findCredit(func(account, scope string) int64 { return r.creditSpent(name, account, scope) })
+		search.findCapsAndKeys()
+		problems = append(problems, search.found()...)
+	}
+	return problems.Sorted()
+}
+
+// strandedSearch looks for what is stranded in a view of one domain.
+type strandedSearch struct {
+	view
+	// before is the domain as it was, or nil. What was stranded there already is passed over.
+	before *view
+	spec.Problems
+	// holders has the accounts or keys that each loss strikes.
+	holders map[loss][]string
+}
+
+// loss is one cause that strands the data of any number of accounts or keys.
+type loss struct {
+	at spec.Position
+	// what says what is lost, and mend how to keep it. The list of holders stands between them.
+	what, holder, mend string
+}
+
+func (s *strandedSearch) add(l loss, holder string) {
+	if s.holders == nil {
+		s.holders = map[loss][]string{}
+	}
+	s.holders[l] = append(s.holders[l], holder)
+}
+
+// found returns all that the search has found.
+func (s *strandedSearch) found() spec.Problems {
+	for l, holders := range s.holders {
+		s.Failf(l.at, "%s %s; %s", l.what, listSome(l.holder, holders), l.mend)
+	}
+	return s.Sorted()
+}
+
+// listSome names the first few of some accounts or keys, and counts the rest.
+func listSome(kind string, ids []string) string {
+	const named = 3
+	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
+	switch {
+	case len(ids) == 1:
+		return kind + " " + ids[0]
+	case len(ids) <= named:
+		return kind + "s " + strings.Join(ids, ", ")
+	}
+	return fmt.Sprintf("%ss %s and %d more", kind, strings.Join(ids[:named], ", "), len(ids)-named)
+}
+
+// eachTerms visits the live accounts, with the terms that they are on.
+func (v view) eachTerms(visit func(account string, terms *descriptors.Terms)) {
+	for row := range v.accounts.all() {
+		if terms := v.termsNow(&row.value); terms != nil {
+			visit(row.key, terms)
+		}
+	}
+}
+
+// lostTier reports whether the rules lack a tier, and did not before.
+func (s *strandedSearch) lostTier(id string) bool {
+	return id != "" && s.rules.Tier(id) == nil && (s.before == nil || s.before.rules.Tier(id) != nil)
+}
+
+// findTiers finds the accounts that are on a tier which is gone, or will move to one.
+func (s *strandedSearch) findTiers() {
+	liveOnly := view{rules: &descriptors.Domain{}, domain: s.domain, now: s.now}
+	liveOnly.eachAccount(func(account, tier, next string) {
+		for _, id := range [...]string{tier, next} {
+			if s.lostTier(id) {
+				what := fmt.Sprintf("tier %q of domain %q is gone, but has", id, s.name)
+				s.add(loss{s.rules.Position(), what, "account", "keep the tier, or move them to another first"}, account)
+			}
+		}
+	})
+}
+
+// keepLimit tells how to keep a patch with the limit that has, or had, a name.
+func keepLimit(name string) string {
+	return fmt.Sprintf("if it has another name now, give it formerly: %q", name)
+}
+
+// findOverrides finds the overrides of tiers and of rules' limits that lose their limit.
+func (s *strandedSearch) findOverrides() {
+	for key, t := range *s.tiers.Load() {
+		inRules := s.rules.Tier(key.id)
+		if t.override != nil && s.lostTier(key.id) {
+			s.Failf(s.rules.Position(), "tier %q of domain %q is gone, but has an override; keep the tier, or delete the override first", key.id, s.name)
+		}
+		if inRules == nil {
+			continue
+		}
+		var earlier *descriptors.Tier
+		if s.before != nil {
+			earlier = s.before.inRules(key.id)
+		}
+		for _, name := range t.override.Stranded(earlier, inRules) {
+			s.Failf(inRules.Position, "tier %q has lost its limit %q, which its override changes; %s, or else change or delete the override first",
+				inRules.Name, name, keepLimit(name))
+		}
+	}
+	for _, name := range s.missingLimits() {
+		if s.before == nil || !slices.Contains(s.before.missingLimits(), name) {
+			s.Failf(s.rules.Position(), "domain %q has lost its limit %q, which has an override; %s, or else revert the override first",
+				s.name, name, keepLimit(name))
+		}
+	}
+}
+
+// findOwnLimits finds the own limits that lose the limit which they replace.
+func (s *strandedSearch) findOwnLimits() {
+	s.eachTerms(func(account string, terms *descriptors.Terms) {
+		if terms.Own == nil || s.rules.Tier(terms.Tier) == nil {
+			return
+		}
+		var earlier *descriptors.Tier
+		if s.before != nil {
+			earlier = s.before.inForce(terms.Tier)
+		}
+		inRules := s.rules.Tier(terms.Tier)
+		for _, name := range terms.Own.Stranded(earlier, s.inForce(terms.Tier)) {
+			what := fmt.Sprintf("tier %q has lost its limit %q, which is replaced by an own limit of", inRules.Name, name)
+			s.add(loss{inRules.Position, what, "account", keepLimit(name) + ", or else remove those own limits first"}, account)
+		}
+	})
+}
+
+// lossOfScope returns the loss of a scope in which no rule looks up API keys any more.
+func (s *strandedSearch) lossOfScope(scope, what, holder, otherwise string) loss {
+	name := cmp.Or(s.before, &s.view).rules.ScopeName(scope)
+	return loss{
+		at: s.rules.Position(), holder: holder,
+		what: fmt.Sprintf("domain %q has lost the scope %q, which %s", s.name, name, what),
+		mend: fmt.Sprintf("if it has another name now, give it formerly: %q under scopes, or else %s first", scope, otherwise),
+	}
+}
+
+// findCredit finds the credit that is left and can no longer be spent.
+func (s *strandedSearch) findCredit(spent func(account, scope string) int64) {
+	const takeBack = "take that credit back with a negative grant"
+	keyScopes := s.rules.KeyScopes()
+	takesCredit, tookCredit := s.creditTest(), func(_, _ string) bool { return true }
+	if s.before != nil {
+		tookCredit = s.before.creditTest()
+	}
+	for row := range s.grantTotals.all() {
+		account, scope := row.key.account, row.key.scope
+		if takesCredit(account, scope) || !tookCredit(account, scope) {
+			continue
+		}
+		exists := s.Terms(account) != nil || s.rules.AccountTier(account) != nil
+		switch {
+		case !exists || row.value.Load() <= spent(account, scope):
+		case slices.Contains(keyScopes, scope):
+			what := fmt.Sprintf("no tier of domain %q takes credit in scope %q, which holds credit of", s.name, s.rules.ScopeName(scope))
+			s.add(loss{s.rules.Position(), what, "account", "give a quota there credit: true, or else " + takeBack + " first"}, account)
+		default:
+			s.add(s.lossOfScope(scope, "holds credit of", "account", takeBack), account)
+		}
+	}
+}
+
+// findCapsAndKeys finds the overage caps, and the limits and scopes of active keys, whose scope is gone.
+func (s *strandedSearch) findCapsAndKeys() {
+	keyScopes := s.rules.KeyScopes()
+	isLost := func(scope string) bool {
+		return !slices.Contains(keyScopes, scope) && (s.before == nil || slices.Contains(s.before.rules.KeyScopes(), scope))
+	}
+	s.eachTerms(func(account string, terms *descriptors.Terms) {
+		for scope := range terms.OverageCaps {
+			if isLost(scope) {
+				s.add(s.lossOfScope(scope, "holds an overage cap of", "account", "remove those caps"), account)
+			}
+		}
+	})
+	for row := range s.keys.all() {
+		key := &row.value
+		if key.terms.Load() == 0 || key.revoked.Load() != 0 || Seconds(key.expires.Load()).Passed(s.now) {
+			continue
+		}
+		for scope := range s.keyTerms.at(key.terms.Load()).value.Scopes {
+			if isLost(scope) {
+				s.add(s.lossOfScope(scope, "is in the limits or scopes of", "key", "change those keys"), key.id())
+			}
+		}
+	}
+}

@@ -1,0 +1,90 @@
+package descriptors
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/tollgate-rls/tollgate/pkg/suggest"
+)
+
+// CheckOwnLimits returns an error unless each of an account's own limits replaces one
+// of the tier's, and the tier is then one that the domain could have.
+func (d *Domain) CheckOwnLimits(own []*Limit, tier *Tier) error {
+	patches := OwnPatches(own)
+	var names []string
+	for _, l := range tier.Limits {
+		if l.Name != "" {
+			names = append(names, l.Name)
+		}
+	}
+	unpaired := slices.Index(patches.targets(tier.Limits), absent)
+	switch {
+	case unpaired < 0:
+		return d.checkQuotas(patches.apply(tier.Limits))
+	case len(names) == 0:
+		return errors.New("the tier's limits have no names, so leave the name out, and give at most as many as it has in that scope")
+	default:
+		return errors.New("each needs the name of the tier's limit that it replaces" + suggest.Hint(own[unpaired].Name, names))
+	}
+}
+
+// Stranded names the limits whose patches a tier has lost since an earlier version of
+// it. With no earlier version, it names all whose patches find no limit in the tier.
+func (p *Patches) Stranded(earlier, tier *Tier) (names []string) {
+	if p == nil || p.holdsWhole {
+		return nil
+	}
+	targets := p.targets(tier.Limits)
+	var earlierTargets []int
+	if earlier != nil {
+		earlierTargets = p.targets(earlier.Limits)
+	}
+	for i, patch := range p.list {
+		changesNothing := patch.Limit != nil && len(patch.Fields) == 0
+		wasStranded := earlier != nil && earlierTargets[i] == absent
+		var isStranded bool
+		switch {
+		case patch.isNew || changesNothing || wasStranded:
+		case targets[i] != absent:
+			isStranded = earlier != nil && seemsMoved(earlier.Limits[earlierTargets[i]], tier.Limits[targets[i]], earlier, tier)
+		case patch.Limit == nil:
+			// The rules may have removed the limit too, which is just what the patch wants.
+			isStranded = hasUnpatchedLimit(tier, patch.of.scope, targets)
+		default:
+			isStranded = true
+		}
+		if isStranded {
+			names = append(names, patch.of.names[0])
+		}
+	}
+	return names
+}
+
+// hasUnpatchedLimit reports whether a scope has a limit that is not among the targets.
+func hasUnpatchedLimit(tier *Tier, scope string, targets []int) bool {
+	for at, l := range tier.Limits {
+		if l.Scope == scope && !slices.Contains(targets, at) {
+			return true
+		}
+	}
+	return false
+}
+
+// seemsMoved reports whether the number of an unnamed limit now seems to be another's, since
+// the limits around it were reordered, added or removed. It takes the limit and the tier, before and after.
+func seemsMoved(before, after *Limit, tierBefore, tierAfter *Tier) bool {
+	if before.Name != "" || after.Name != "" || sameFigures(before, after) {
+		return false
+	}
+	others := func(tier *Tier, l *Limit) []*Limit {
+		return slices.DeleteFunc(slices.Clone(tier.byScope[l.Scope]), func(other *Limit) bool { return other == l || other.Name != "" })
+	}
+	othersBefore, othersAfter := others(tierBefore, before), others(tierAfter, after)
+	isAlone := len(othersBefore)+len(othersAfter) == 0
+	countsTheSame := sameKind(before, after) && before.Window == after.Window
+	gained := func(l *Limit, from, to []*Limit) bool {
+		isLike := func(other *Limit) bool { return sameFigures(l, other) }
+		return !slices.ContainsFunc(from, isLike) && slices.ContainsFunc(to, isLike)
+	}
+	return !isAlone && !countsTheSame || gained(before, othersBefore, othersAfter) || gained(after, othersAfter, othersBefore)
+}
