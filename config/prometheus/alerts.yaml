@@ -76,6 +76,14 @@ groups:
           summary: Tollgate refused new rules
           description: "{{ $labels.instance }} keeps its old rules. Its log and its dashboard name the problem."
 
+      - alert: TollgateDataStranded
+        expr: tollgate_data_stranded == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Tollgate's rules strand stored data
+          description: "{{ $labels.instance }} has rules that lack a name which accounts, overrides or credit refer to. Its log says how to mend them."
+
       - alert: TollgateNoRules
         expr: tollgate_rule_loads_total{result="success"} == 0
         for: 2m

@@ -149,6 +149,20 @@ tests:
               summary: Tollgate refused new rules
               description: stale keeps its old rules. Its log and its dashboard name the problem.
 
+  - name: data stays stranded
+    interval: 1m
+    input_series:
+      - {series: 'tollgate_data_stranded{instance="stranded"}', values: 1x6}
+      - {series: 'tollgate_data_stranded{instance="mended"}', values: 1 1 1 0x3}
+    alert_rule_test:
+      - alertname: TollgateDataStranded
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {instance: stranded, severity: warning}
+            exp_annotations:
+              summary: Tollgate's rules strand stored data
+              description: stranded has rules that lack a name which accounts, overrides or credit refer to. Its log says how to mend them.
+
   - name: refusals jump, unlike those that are steady, in shadow, or a small share
     interval: 1m
     input_series:

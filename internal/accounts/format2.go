@@ -66,6 +66,21 @@ func (v view) withOverrideByName(record TierRecord) TierRecord {
 
 func (c Contract) hasOnlyCapsByName() bool { return c.CapsByName != "" && c.OverageCaps == "" }
 
+// withRestoredCaps converts the caps of a backup's contract if they are older ones, given the stored contract.
+func (v view) withRestoredCaps(c, stored Contract) Contract {
+	if c.hasOnlyCapsByName() && c.CapsByName == stored.CapsByName {
+		c.OverageCaps = stored.OverageCaps
+	}
+	if !c.hasOnlyCapsByName() {
+		return c
+	}
+	// A quota that is not found may come with the backup's own tiers. Its cap is converted after the restore.
+	if converted, foundAll := v.withCapsByScope(c); foundAll {
+		return converted
+	}
+	return c
+}
+
 // withCapsByScope gives each cap of an older contract to the scope of the quota that it names. Of several
 // in a scope, the one in effect wins, or else the lowest. It reports whether it found every quota.
 func (v view) withCapsByScope(c Contract) (_ Contract, foundAll bool) {

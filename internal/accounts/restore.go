@@ -240,12 +240,7 @@ func (r restoreRun) restoreTier(record TierRecord) {
 
 func (r restoreRun) restoreAccount(record AccountRecord) {
 	old := r.account(record.ID)
-	if record.hasOnlyCapsByName() {
-		// A quota that is not found may come with the backup's own tiers. Its cap is converted after the restore.
-		if converted, foundAll := r.withCapsByScope(record.Contract); foundAll {
-			record.Contract = converted
-		}
-	}
+	record.Contract = r.withRestoredCaps(record.Contract, old.Contract)
 	record.FormerPeriod = record.withStart()
 	// Going back to an older version may move the billing day, as any other change may.
 	goesBack := record.Stamp <= old.Stamp && old.Tier != ""

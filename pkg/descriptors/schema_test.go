@@ -70,6 +70,11 @@ func TestSchemaAgreesWithTheLoader(t *testing.T) {
 		key: a, rate_limit: {concurrent: 5, overdraft: true}
 		key: a, rate_limit: {lease: 5m, requests_per_unit: 1, unit: day}
 		key: a, rate_limit: {name: a, requests_per_unit: 1, unit: day, credit: true}
+		key: a, rate_limit: {name: b, formerly: a, unlimited: true}
+		key: a, rate_limit: {name: c, formerly: [a, b], unlimited: true}
+		key: a, rate_limit: {name: c, formerly: [a, a], unlimited: true}
+		key: a, rate_limit: {name: c, formerly: [], unlimited: true}
+		key: a, rate_limit: {formerly: a, unlimited: true}
 		key: a, action: block
 		key: a, scope: x`) {
 		texts = append(texts, domain(strings.TrimSpace(rule)))
@@ -77,6 +82,7 @@ func TestSchemaAgreesWithTheLoader(t *testing.T) {
 	for _, scope := range []string{
 		"cost: reported, reserve: 5, refund_on: [429, 5xx]", "refund_on: 5xx", "reserve: 5", "cost: later", "refund_on: [6xx]",
 		"cost: reported", "cost: reported, reserve: 0", "cost: reported, reserve: 5, lease: 1h", "cost: reported, reserve: 5, lease: 9", "lease: 1h",
+		"formerly: b", "formerly: [b, c]", "formerly: []", "formerly: {b: c}",
 	} {
 		texts = append(texts, "domain: d\nscopes: {a: {"+scope+"}}")
 	}

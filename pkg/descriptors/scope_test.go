@@ -3,7 +3,6 @@ package descriptors_test
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -45,14 +44,7 @@ func TestWhatIsWrongWithScopesAndConcurrentLimits(t *testing.T) {
 		withScopes("", "concurrent: 2, unlimited: true"):                                 "an unlimited limit cannot have a concurrent",
 		domain("key: tollgate_receipt, <1>"):                                             "which no rule matches",
 	} {
-		rules, err := tryLoad(text)
-		got := fmt.Sprint(err)
-		if err == nil {
-			got = rules.Warnings.Error()
-		}
-		if !strings.Contains(got, want) || want == "" && got != "" {
-			t.Errorf("%s\n got: %s\nwant: %s", text, got, want)
-		}
+		expectProblem(t, text, want)
 	}
 }
 
