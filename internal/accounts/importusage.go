@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/tollgate-rls/tollgate/internal/explain"
-	"github.com/tollgate-rls/tollgate/internal/quota"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/pkg/suggest"
 )
 
@@ -58,27 +58,56 @@ func (r *importRun) importUsage(row *ImportedAccount, contract Contract, bad *Ba
 	}
 }
 
-// raiseUsage brings the quotas of accounts that have just been imported up to what they had used.
+// raiseUsage brings the quotas of accounts that have just been imported up to what they had
+// used. It lowers none, so an import that is run again changes nothing.
 func (r *Registry) raiseUsage(ctx context.Context, domain string, list []accountUsage) error {
 	const accountsAtOnce = 10_000
 	rules := r.options.Rules().Domain(domain)
 	if r.ledger == nil || rules == nil {
 		return nil
 	}
+	ctx = context.WithoutCancel(ctx)
 	for some := range slices.Chunk(list, accountsAtOnce) {
-		var settings []quota.Setting
+		var sets []explain.ClientLimit
 		for _, usage := range some {
 			limits := explain.AccountLimits(rules, usage.account, r)
 			at := slices.IndexFunc(limits, func(l explain.ClientLimit) bool {
-				return l.IsAccountQuota() && (usage.Limit == "" || usage.Limit == l.Limit.Name)
+				return l.Charge.Quota != nil && (usage.Limit == "" || usage.Limit == l.Limit.Name)
 			})
 			if at >= 0 {
-				settings = append(settings, r.settingOf(&limits[at], limits, usage.Used))
+				limits[at].Charge.Op, limits[at].Charge.Cost = ratelimit.Set, usage.Used
+				sets = append(sets, limits[at])
 			}
 		}
-		if err := r.ledger.RaiseCounts(context.WithoutCancel(ctx), domain, settings); err != nil {
+		if err := r.setIfLower(ctx, sets); err != nil {
 			return refuse(Unavailable, "", fmt.Sprintf("the accounts were imported, but not all their usage; import again with update: %v", err))
 		}
 	}
 	return nil
+}
+
+// setIfLower carries out those charges that would raise what a quota has included.
+func (r *Registry) setIfLower(ctx context.Context, sets []explain.ClientLimit) error {
+	const chargesPerCall = 200
+	for some := range slices.Chunk(sets, chargesPerCall) {
+		reads := slices.Clone(some)
+		for i := range reads {
+			// Shadow keeps a quota that is used up from refusing the call.
+			reads[i].Charge.Op, reads[i].Charge.Cost, reads[i].Charge.Shadow = ratelimit.Spend, 0, true
+		}
+		results, err := r.spend(ctx, reads)
+		if err != nil {
+			return err
+		}
+		var lower []explain.ClientLimit
+		for i, set := range some {
+			if uint64(results[i].Quota.Counts.Included.Net()) < set.Charge.Cost {
+				lower = append(lower, set)
+			}
+		}
+		if _, err := r.spend(ctx, lower); err != nil {
+			return err
+		}
+	}
+	return r.confirmSetQuotas(ctx, sets)
 }

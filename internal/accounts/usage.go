@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/explain"
-	"github.com/tollgate-rls/tollgate/internal/quota"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/pkg/suggest"
@@ -44,6 +43,7 @@ type LimitUsage struct {
 	Size        uint64     `json:"size" doc:"Up to 10^15 for a window, and 4294967295 for a bucket."`
 	Usable      uint64     `json:"usable,omitempty" doc:"What remains when nothing is used, if a leaky bucket's max_delay makes that less than its size."`
 	Used        uint64     `json:"used"`
+	Held        uint64     `json:"held,omitempty" doc:"What the reserves of open requests hold of a quota. It is not in used, and is taken off remaining."`
 	Remaining   uint64     `json:"remaining"`
 	ResetAt     time.Time  `json:"reset_at,omitzero" doc:"When the whole limit is available again."`
 	Quota       bool       `json:"quota,omitempty" doc:"Set for a fixed window of a day or more that an account has from its tier."`
@@ -103,17 +103,7 @@ func (r *Registry) KeyLevels(ctx context.Context, domain string, key descriptors
 
 // measure sends the limits' charges, and returns each limit's level afterwards.
 func (r *Registry) measure(ctx context.Context, limits []explain.ClientLimit) ([]LimitUsage, error) {
-	var charges []ratelimit.Charge
-	allowances := make([]*quota.Allowance, len(limits))
-	for i, limit := range limits {
-		if allowances[i] = r.allowanceOf(&limit); allowances[i] != nil {
-			allowances[i].Extend(&limit.Charge)
-		}
-		if !limit.Limit.Unlimited {
-			charges = append(charges, limit.Charge)
-		}
-	}
-	results, err := r.options.Usage.Spend(ctx, charges)
+	results, err := r.spend(ctx, limits)
 	if err != nil {
 		return nil, err
 	}
@@ -129,9 +119,8 @@ func (r *Registry) measure(ctx context.Context, limits []explain.ClientLimit) ([
 			if usable := ratelimit.Usable(l.Limit); usable < l.Size {
 				level.Usable = usable
 			}
-			level.Quota = limit.IsAccountQuota()
-			if allowances[i] != nil {
-				level.showPaid(allowances[i], &limit.Charge, &result)
+			if result.Quota != nil {
+				level.showQuota(&limit, result.Quota)
 			}
 			resetAtMicros := int64(result.At) + result.ResetAfter.Microseconds()
 			level.ResetAt = Seconds(math.Ceil(float64(resetAtMicros) / 1e6)).Time()
@@ -165,12 +154,13 @@ func (r *Registry) SetUsage(ctx context.Context, client Client, given UsageChang
 	}
 	after := before
 	ctx = context.WithoutCancel(ctx)
+	r.RefreshFloors(ctx)
 	before.Limits, err = r.measure(ctx, limits)
 	if err == nil {
-		set, err = r.setQuotas(ctx, set)
+		after.Limits, err = r.measure(ctx, set)
 	}
 	if err == nil {
-		after.Limits, err = r.measure(ctx, set)
+		err = r.confirmSetQuotas(ctx, set)
 	}
 	if err != nil {
 		return before, maybeMade("the store of usage, or the ledger", err)

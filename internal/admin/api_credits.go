@@ -2,7 +2,6 @@ package admin
 
 import (
 	"github.com/tollgate-rls/tollgate/internal/accounts"
-	"github.com/tollgate-rls/tollgate/internal/ledger"
 )
 
 // GrantPath names one of an account's grants.
@@ -15,25 +14,27 @@ type GrantPath struct {
 // maps has the same scopes: those in which the account has a grant or has spent credit.
 type Credits struct {
 	Account  string           `json:"account"`
-	Balances map[string]int64 `json:"balances" doc:"What is left in each scope: granted less spent. It is negative if a grant was undone after it was spent."`
+	Balances map[string]int64 `json:"balances" doc:"What is left in each scope: granted less spent. It is negative if there is a debt."`
 	Granted  map[string]int64 `json:"granted" doc:"The sum of each scope's grants."`
-	Spent    map[string]int64 `json:"spent" doc:"What was spent in each scope, as far as the ledger has it. That may be a few seconds behind."`
+	Spent    map[string]int64 `json:"spent" doc:"What was spent in each scope."`
+	Held     map[string]int64 `json:"held" doc:"How much of each balance the reserves of open requests hold. The rest can be spent."`
+	Debt     map[string]int64 `json:"debt" doc:"What was spent beyond the grants. The next grant makes it up."`
 	Grants   []accounts.Grant `json:"grants" doc:"Oldest first."`
 }
 
-// creditsOf takes what was spent from the ledger, and sums the grants itself,
-// so that the figures agree with the list even if a grant arrives meanwhile.
-func creditsOf(account string, grants []accounts.Grant, inLedger map[string]ledger.Balance) Credits {
-	c := Credits{Account: account, Grants: grants, Balances: map[string]int64{}, Granted: map[string]int64{}, Spent: map[string]int64{}}
-	for scope := range inLedger {
-		c.Granted[scope] = 0
+// creditsOf sums the grants itself, so that the figures agree with the list even if a grant arrives meanwhile.
+func creditsOf(account string, grants []accounts.Grant, balances map[string]accounts.Balance) Credits {
+	c := Credits{
+		Account: account, Grants: grants, Balances: map[string]int64{}, Granted: map[string]int64{},
+		Spent: map[string]int64{}, Held: map[string]int64{}, Debt: map[string]int64{},
 	}
 	for _, grant := range grants {
 		c.Granted[grant.Scope] += grant.Amount
 	}
-	for scope, granted := range c.Granted {
-		c.Spent[scope] = inLedger[scope].Spent
-		c.Balances[scope] = granted - c.Spent[scope]
+	for scope, balance := range balances {
+		balance.Granted = c.Granted[scope]
+		c.Granted[scope], c.Spent[scope], c.Balances[scope] = balance.Granted, balance.Spent, balance.Left()
+		c.Held[scope], c.Debt[scope] = balance.Held, balance.Debt()
 	}
 	return c
 }
@@ -59,7 +60,8 @@ var (
 		if err != nil {
 			return Credits{}, err
 		}
-		inLedger, err := r.replica.Ledger.Balances(r.ctx, p.Domain, account)
-		return creditsOf(account, grants, inLedger), err
+		r.registry.RefreshFloors(r.ctx)
+		balances, err := r.registry.Balances(r.ctx, p.Domain, account)
+		return creditsOf(account, grants, balances), err
 	})
 )

@@ -86,7 +86,7 @@ func newAPI(t *testing.T) *api {
 	process := replica(inForce)
 	process.Ledger = ledger.New(ledger.Options{
 		Database: db, Rules: inForce.Rules, Live: registry, Retention: ledger.DefaultRetention,
-		Store: ratelimit.NewMemory(ratelimit.MemoryOptions{}), Log: slog.New(slog.DiscardHandler),
+		Log: slog.New(slog.DiscardHandler),
 	})
 	rig.Must(t, process.Ledger.Open(t.Context()))
 

@@ -27,6 +27,7 @@ type (
 		KeyID   string            `json:"key_id"`
 		Limits  []limit           `json:"limits"`
 		Credit  map[string]uint64 `json:"credit"`
+		Debt    map[string]uint64 `json:"debt,omitempty"`
 		Period  *period           `json:"period,omitempty"`
 	}
 	limit struct {
@@ -39,6 +40,7 @@ type (
 	level struct {
 		Size      uint64    `json:"size"`
 		Used      uint64    `json:"used"`
+		Held      uint64    `json:"held,omitempty"`
 		Remaining uint64    `json:"remaining"`
 		ResetAt   time.Time `json:"reset_at"`
 	}
@@ -80,9 +82,19 @@ func (v *Viewer) JSON(ctx context.Context, domain, account string, key descripto
 	if err != nil {
 		return nil, err
 	}
+	balances, err := v.registry.Balances(ctx, domain, account)
+	if err != nil {
+		return nil, err
+	}
 	shown := view{
 		Account: account, Tier: ofAccount.Tier, KeyID: key.ID(), Limits: []limit{},
-		Credit: v.registry.Credit(domain, ofAccount), Period: v.currentPeriod(ctx, domain, account),
+		Credit: map[string]uint64{}, Debt: map[string]uint64{}, Period: v.currentPeriod(ctx, domain, account),
+	}
+	for scope, balance := range balances {
+		shown.Credit[scope] = uint64(max(0, balance.Left()))
+		if balance.Debt() > 0 {
+			shown.Debt[scope] = uint64(balance.Debt())
+		}
 	}
 	shown.addLimits(ofAccount.Limits)
 	shown.addLimits(ofKey)
@@ -94,7 +106,7 @@ func (v *view) addLimits(levels []accounts.LimitUsage) {
 	for _, l := range levels {
 		shown := limit{Name: l.Name, Scope: descriptors.ScopeID(l.Scope), Unlimited: l.Unlimited, PaidUsage: l.Paid}
 		if !l.Unlimited {
-			shown.level = &level{l.Size, l.Used, l.Remaining, l.ResetAt}
+			shown.level = &level{l.Size, l.Used, l.Held, l.Remaining, l.ResetAt}
 		}
 		if !l.Shadow {
 			v.Limits = append(v.Limits, shown)

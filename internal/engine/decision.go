@@ -35,8 +35,6 @@ type Decision struct {
 
 	// recorded is Results or, if the store failed, what its fallback recorded instead.
 	recorded []ratelimit.Result
-	// paid has an item for each charge of a quota with credit or overage.
-	paid []paidCharge
 }
 
 // Summary is what became of a request as a whole. A decision and its event have the same one.

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/receipt"
@@ -52,7 +53,7 @@ type Engine struct {
 // Envoy lets a request through when a call fails.
 func (e *Engine) Decide(ctx context.Context, request *descriptors.Request, d *Decision) error {
 	start := time.Now()
-	*d = Decision{Plan: d.Plan, paid: d.paid[:0], Summary: Summary{Time: e.timeOfDay(start), Shadow: e.Shadow}}
+	*d = Decision{Plan: d.Plan, Summary: Summary{Time: e.timeOfDay(start), Shadow: e.Shadow}}
 
 	e.Rules().Plan(request, e.Live, &d.Plan)
 	if d.Reports > 0 {
@@ -62,8 +63,11 @@ func (e *Engine) Decide(ctx context.Context, request *descriptors.Request, d *De
 		return nil
 	}
 	d.Shadow = d.Shadow && !d.IsView // a view has no backend to go ahead to
-	e.extendPaidQuotas(d)
+	e.giveKeepers(d, d.Matches)
+	e.giveKeepers(d, d.Incurred)
 	if err := e.spend(ctx, d); err != nil {
+		d.Cancelled = true
+		e.recordUses(d)
 		return err
 	}
 	d.applyRefusalOfRules()
@@ -117,10 +121,10 @@ func (e *Engine) spend(ctx context.Context, d *Decision) error {
 	}
 	results, err := e.Store.Spend(ctx, d.Charges)
 	if err != nil {
+		d.Degraded, d.recorded = true, ratelimit.Recorded(err)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		d.Degraded, d.recorded = true, ratelimit.Recorded(err)
 		if !e.AllowWithoutStore && couldRefuse(d.Charges) {
 			d.Reason, d.Wait = Unavailable, outageWait
 		}
@@ -129,7 +133,6 @@ func (e *Engine) spend(ctx context.Context, d *Decision) error {
 
 	d.Results, d.recorded = results, results
 	d.Degraded = results[0].Degraded
-	d.endHopelessWaits()
 	d.Wait = ratelimit.RetryAfter(d.Charges, results)
 	if d.Wait > 0 {
 		d.Reason = OverLimit
@@ -172,18 +175,28 @@ func (e *Engine) cancelIfLeft(ctx context.Context, d *Decision) {
 }
 
 // giveBack undoes a decision's charges, except for costs that were already incurred.
+// What the decision has recorded is then each charge together with its undo.
 func (e *Engine) giveBack(ctx context.Context, d *Decision) {
 	var undos []ratelimit.Charge
+	var undone []int
 	for i, charge := range d.Charges {
 		spent := charge.Op == ratelimit.Spend && d.Results[i].Charged
 		incurred := charge.Overdraft == ratelimit.AlwaysOverdraw
 		if spent && !incurred {
-			undos = append(undos, charge.Undo(d.Results[i]))
+			undos, undone = append(undos, charge.Undo(d.Results[i])), append(undone, i)
 		}
 	}
 	if len(undos) == 0 {
 		return
 	}
 	// If this fails they stay charged, which can only admit less.
-	_, _ = e.Store.Spend(ctx, undos)
+	results := e.record(ctx, undos)
+	d.recorded = slices.Clone(d.Results)
+	for n, i := range undone {
+		spent := &d.recorded[i]
+		spent.Charged = false
+		if spent.Quota != nil && results != nil {
+			*spent = withUndo(spent, &results[n])
+		}
+	}
 }

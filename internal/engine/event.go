@@ -105,7 +105,7 @@ func (d *Decision) fillChecks(checks []Check) {
 				Limit:     d.LimitName(match, charge),
 				Tier:      match.Tier,
 				Detail:    match.Detail,
-				Size:      d.Charges[charge].Limit.Size,
+				Size:      d.SizeOf(charge),
 				Used:      result.Used,
 				Remaining: result.Remaining,
 				Fits:      result.Fits(),

@@ -100,9 +100,7 @@ func (e *Engine) settle(ctx context.Context, domain string, rules *descriptors.D
 		return TooOld
 	}
 
-	if live := e.liveIn(domain); live != nil {
-		r.FollowBillingDays(live, event.Time)
-	}
+	r.FollowAccounts(domain, rules, e.Live)
 	claims := r.Claims(report)
 	if len(claims.Charges) == 0 {
 		return Incomplete
@@ -115,23 +113,15 @@ func (e *Engine) settle(ctx context.Context, domain string, rules *descriptors.D
 
 	event.AdmittedAt, event.Status, event.Settlements = r.AdmittedAt, report.Status, outcome.Settlements
 	event.Degraded = marks == nil || marks[0].Degraded
-	scopes := e.settledScopes(rules, &outcome)
+	var results []ratelimit.Result
 	if len(outcome.Charges) > 0 {
-		results := e.record(ctx, outcome.Charges)
+		e.giveKeepersToReport(domain, &outcome)
+		results = e.record(ctx, outcome.Charges)
 		event.ExpiredLeases = countExpired(results)
 		event.Degraded = event.Degraded || results == nil || results[0].Degraded
 	}
-	e.recordReport(event, scopes, marks)
+	e.recordReport(domain, rules, event, &outcome, results)
 	return Settled
-}
-
-// liveIn returns a domain's live data, or nil if it has none.
-func (e *Engine) liveIn(domain string) descriptors.LiveDomain {
-	if e.Live == nil {
-		return nil
-	}
-	live, _ := e.Live.In(domain)
-	return live
 }
 
 // record spends charges that cannot be refused. It returns nil if the store failed, and no fallback kept them.

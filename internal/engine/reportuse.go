@@ -3,26 +3,33 @@ package engine
 import (
 	"slices"
 
-	"github.com/tollgate-rls/tollgate/internal/quota"
 	"github.com/tollgate-rls/tollgate/internal/receipt"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
-// settledScope is a settlement that the ledger counts, with the terms that its account has now.
-type settledScope struct {
-	*receipt.Settlement
-	tier string
-	// paidKey is the key of the scope's paid quota, or "" if it has none.
-	paidKey string
-	terms   quota.Terms
+// giveKeepersToReport lets the ledger give each quota of a report its floor.
+func (e *Engine) giveKeepersToReport(domain string, outcome *receipt.Outcome) {
+	if e.Ledger == nil {
+		return
+	}
+	for _, s := range outcome.Settlements {
+		for _, quota := range s.Quotas {
+			owner := descriptors.QuotaOwner{Domain: domain, Account: s.Account, Scope: descriptors.ScopeID(s.Scope)}
+			if quota.OfKey {
+				owner.KeyID = s.KeyID
+			}
+			c := &outcome.Charges[quota.Charge]
+			c.Quota.Keeper = e.Ledger.Keeper(owner, c.Limit.Window)
+		}
+	}
 }
 
-// settledScopes returns the settlements of a report that the ledger counts. It also has the
-// report's charges keep what the carry of a paid quota needs.
-func (e *Engine) settledScopes(domain *descriptors.Domain, outcome *receipt.Outcome) (scopes []settledScope) {
-	if e.Ledger == nil || domain == nil {
-		return nil
+// recordReport tells the ledger of a settled report. results are those of its charges, or nil.
+// rules is nil if the domain has none.
+func (e *Engine) recordReport(domain string, rules *descriptors.Domain, event *ReportEvent, outcome *receipt.Outcome, results []ratelimit.Result) {
+	if e.Ledger == nil {
+		return
 	}
 	for i := range outcome.Settlements {
 		s := &outcome.Settlements[i]
@@ -32,46 +39,20 @@ func (e *Engine) settledScopes(domain *descriptors.Domain, outcome *receipt.Outc
 		if s.Account == "" || s.Shadow && slices.ContainsFunc(outcome.Settlements, enforces) {
 			continue
 		}
-		match := domain.MatchAccountScope(s.Account, s.Scope, e.Live)
-		scope := settledScope{Settlement: s, tier: match.Tier}
-		if at := slices.IndexFunc(match.Limits, (*descriptors.Limit).IsPaid); at >= 0 {
-			charge := match.Charge(match.Limits[at])
-			allowance := e.allowance(domain.Name, s.Account, match.Limits[at], &charge)
-			allowance.Extend(&charge)
-			shareCarry(outcome.Charges, &charge)
-			scope.paidKey, scope.terms = charge.Key, allowance.Terms
-		}
-		scopes = append(scopes, scope)
-	}
-	return scopes
-}
-
-// recordReport tells the ledger of a settled report. marks are the results of its claims, or nil.
-func (e *Engine) recordReport(event *ReportEvent, scopes []settledScope, marks []ratelimit.Result) {
-	storeTime := ratelimit.TimeOf(event.Time)
-	if marks != nil {
-		storeTime = marks[0].At
-	}
-	for _, s := range scopes {
 		use := Use{
-			Time: event.Time, Domain: event.Domain, Account: s.Account, KeyID: s.KeyID,
-			Scope: descriptors.ScopeID(s.Scope), Tier: s.tier, Cost: s.change(),
+			Time: event.Time, Domain: domain, Account: s.Account, KeyID: s.KeyID,
+			Scope: descriptors.ScopeID(s.Scope), Cost: costChange(s),
 		}
 		if !s.Reported {
 			use.Time = event.AdmittedAt
 		}
-		for _, count := range s.Quotas {
-			item := QuotaCost{
-				Key: count.Key, Window: count.Limit.Window, Terms: quota.Terms{Size: int64(count.Limit.Size)},
-				At: storeTime, Cost: use.Cost, Degraded: event.Degraded,
+		if rules != nil {
+			use.Tier = rules.MatchAccountScope(s.Account, s.Scope, e.Live).Tier
+		}
+		for _, quota := range s.Quotas {
+			if results != nil {
+				use.quotas.add(quotaUseOf(&outcome.Charges[quota.Charge], &results[quota.Charge], quota.OfKey))
 			}
-			if count.Key == s.paidKey {
-				item.Terms = s.terms
-			}
-			if !s.Reported {
-				item.At = count.ChargedAt
-			}
-			use.quotas.add(item)
 		}
 		if use.Cost != 0 {
 			e.Ledger.Record(use)
@@ -79,8 +60,8 @@ func (e *Engine) recordReport(event *ReportEvent, scopes []settledScope, marks [
 	}
 }
 
-// change returns what a settlement adds to the cost that the ledger has of its request.
-func (s *settledScope) change() int64 {
+// costChange returns what a settlement adds to the cost that the ledger has of its request.
+func costChange(s *receipt.Settlement) int64 {
 	owed := ledgerCost(s.Cost)
 	if s.Refunded {
 		owed = 0

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tollgate-rls/tollgate/internal/quota"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
@@ -12,8 +11,8 @@ import (
 // Ledger keeps what accounts have used. It is asked on the way of a request, so it must not block.
 type Ledger interface {
 	Record(Use)
-	// Standing returns what is booked of an account's paid quotas in the scope with an id.
-	Standing(domain, account, scope string) quota.Standing
+	// Keeper returns the keeper of an owner's quotas that have a window of this length.
+	Keeper(owner descriptors.QuotaOwner, window ratelimit.Window) ratelimit.Keeper
 }
 
 // Use tells of what one request or report used in one scope of an account. Like an
@@ -28,26 +27,14 @@ type Use struct {
 	// Cost is negative for a refund.
 	Cost int64
 
-	quotas shortList[QuotaCost]
+	// UncheckedRefund is a cost that a call gave back where no quota could tell whether so much was ever used.
+	UncheckedRefund int64
+
+	quotas shortList[QuotaUse]
 }
 
-// Quotas returns what became of each quota's count. The caller must not change them.
-func (u *Use) Quotas() []QuotaCost { return u.quotas.items() }
-
-// QuotaCost is a cost that was added to the count of a quota, or given back.
-type QuotaCost struct {
-	// Key is the count's key in the store.
-	Key    string
-	Window ratelimit.Window
-	Terms  quota.Terms
-	// At is a time in the count's window, on the store's clock.
-	At   ratelimit.Time
-	Cost int64
-	// Degraded is set if the shared store has yet to get the cost.
-	Degraded bool
-	// IsFirst is set if the store had no count before this cost.
-	IsFirst bool
-}
+// Quotas returns what became of each quota. The caller must not change them.
+func (u *Use) Quotas() []QuotaUse { return u.quotas.items() }
 
 // ledgerCost returns a cost as the ledger counts it: within what a count can hold.
 func ledgerCost(cost uint64) int64 { return int64(min(cost, ratelimit.MaxWindowSize)) }
@@ -67,16 +54,19 @@ func (e *Engine) billsInAdvance(d *Decision) bool {
 }
 
 // recordUses tells the ledger of a decision, once for each account and scope in it.
+// One that was cancelled is no request, and costs only what was already incurred.
 func (e *Engine) recordUses(d *Decision) {
-	if e.Ledger == nil || d.Cancelled || d.IsView {
+	if e.Ledger == nil || d.IsView {
 		return
 	}
 	for i := range d.Matches {
 		if match := &d.Matches[i]; match.Account != "" && d.leadsScope(i) {
 			use := d.newUse(match)
-			if d.Refused() {
+			switch {
+			case d.Cancelled:
+			case d.Refused():
 				use.Refused = 1
-			} else {
+			default:
 				use.Requests = 1
 			}
 			for j := i; j < len(d.Matches); j++ {
@@ -84,7 +74,9 @@ func (e *Engine) recordUses(d *Decision) {
 					d.addCost(&use, other)
 				}
 			}
-			e.Ledger.Record(use)
+			if !d.Cancelled || use.Cost != 0 || use.UncheckedRefund != 0 || len(use.Quotas()) > 0 {
+				e.Ledger.Record(use)
+			}
 		}
 	}
 	for i := range d.Incurred {
@@ -162,44 +154,36 @@ func (d *Decision) addCost(use *Use, match *descriptors.Match) {
 	}
 	cost := ledgerCost(match.Cost)
 	// A refused request costs only what was already incurred, and a pool only if it was the one used.
-	mustBeCharged := d.Refused() || match.Quota() && len(results) > 0
+	mustBeCharged := d.Refused() || d.Cancelled || match.Quota() && len(results) > 0
 	isCharged := slices.ContainsFunc(results, func(r ratelimit.Result) bool { return r.Charged })
+	returned, hasQuota := d.addQuotas(use, match, results)
 	switch {
 	case match.CostIsReported, mustBeCharged && !isCharged:
-		cost = 0
-	case match.IsRefund:
-		cost = -cost
-	}
-	use.Cost = quota.Add(use.Cost, cost)
-	if rankOf(match) == onTier {
-		d.addQuotas(use, match, results, cost)
+	case !match.IsRefund:
+		use.Cost += cost
+	case hasQuota:
+		use.Cost -= returned
+	default:
+		use.UncheckedRefund += cost
 	}
 }
 
-// addQuotas adds the counts of a match's quotas to a use. A paid one is added even with no
-// cost, because the ledger then tells the replicas its standing.
-func (d *Decision) addQuotas(use *Use, match *descriptors.Match, results []ratelimit.Result, cost int64) {
+// addQuotas adds what became of a match's quotas to a use. It returns the most that a quota
+// of the account gave back, and whether the account has any.
+func (d *Decision) addQuotas(use *Use, match *descriptors.Match, results []ratelimit.Result) (returned int64, hasQuota bool) {
 	for i := range results {
-		charge, result := &d.Charges[match.From+i], &results[i]
-		if charge.AlreadyCounted || !descriptors.IsQuota(charge.Limit) {
+		charge, result, ofKey := &d.Charges[match.From+i], &results[i], d.Limits[match.From+i].OfKey
+		if result.Quota == nil {
 			continue
 		}
-		item := QuotaCost{Key: charge.Key, Window: charge.Limit.Window, Terms: d.termsOf(charge), At: result.At, Degraded: result.Degraded}
-		if result.Charged {
-			item.Cost, item.IsFirst = cost, result.Used == charge.Cost
-		}
-		if result.Charged || item.Terms.Paid {
-			use.quotas.add(item)
-		}
-	}
-}
-
-// termsOf returns the terms of a charge's count: those of its paid quota, if it has one.
-func (d *Decision) termsOf(charge *ratelimit.Charge) quota.Terms {
-	for i := range d.paid {
-		if d.Charges[d.paid[i].index].Key == charge.Key {
-			return d.paid[i].Terms
+		item := quotaUseOf(charge, result, ofKey)
+		// A cost that the whole quota could not meet says nothing of how much is used.
+		isTooLarge := !charge.Reserve && charge.Cost > result.Quota.Allows
+		item.Exhausted = result.Quota.Exhausted && d.Refused() && !isTooLarge
+		use.quotas.add(item)
+		if !ofKey {
+			returned, hasQuota = max(returned, result.Quota.Returned.Total()), true
 		}
 	}
-	return quota.Terms{Size: int64(charge.Limit.Size)}
+	return returned, hasQuota
 }

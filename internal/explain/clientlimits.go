@@ -15,13 +15,8 @@ type ClientLimit struct {
 	Limit *descriptors.Limit
 	// Charge costs nothing. It has no key if the limit is unlimited.
 	Charge ratelimit.Charge
-	// Domain and Account are set if the limit is of an account's tier, or of one of its keys.
-	Domain, Account string
-}
-
-// IsAccountQuota reports whether the limit is a quota that the ledger keeps.
-func (c *ClientLimit) IsAccountQuota() bool {
-	return c.Account != "" && !c.Limit.Unlimited && !c.Charge.Shadow && descriptors.IsQuota(c.Limit.Limit)
+	// Owner is set if the limit is of an account's tier, or of one of its keys.
+	Owner descriptors.QuotaOwner
 }
 
 // DescriptorLimits returns what a descriptor of at most [descriptors.MaxEntries]
@@ -43,11 +38,24 @@ func KeyLimits(domain *descriptors.Domain, key descriptors.Digest, live descript
 	return slices.DeleteFunc(distinctLimits(domain, domain.MatchKey(key, live)), isAccounts)
 }
 
+// CreditLimits returns a limit for each scope of an account, whose charge reads the credit that is spent there.
+func CreditLimits(domain *descriptors.Domain, account string, live descriptors.Live) (limits []ClientLimit) {
+	for _, scope := range domain.KeyScopes() {
+		if m := domain.MatchAccountScope(account, scope, live); m.Rule != nil {
+			limit := &descriptors.Limit{}
+			limits = append(limits, ClientLimit{Limit: limit, Charge: m.CreditCharge(), Owner: m.QuotaOwner(domain.Name, limit)})
+		}
+	}
+	return limits
+}
+
 // distinctLimits lists each usage once, although several rules may lead to it.
 func distinctLimits(domain *descriptors.Domain, matches []descriptors.Match) []ClientLimit {
 	var distinct []ClientLimit
 	for _, limit := range clientLimits(domain, matches) {
-		same := func(other ClientLimit) bool { return other.Limit == limit.Limit && other.Charge == limit.Charge }
+		same := func(other ClientLimit) bool {
+			return other.Limit == limit.Limit && other.Charge.Key == limit.Charge.Key && other.Charge.Shadow == limit.Charge.Shadow
+		}
 		if !slices.ContainsFunc(distinct, same) {
 			distinct = append(distinct, limit)
 		}
@@ -66,7 +74,7 @@ func clientLimits(domain *descriptors.Domain, matches []descriptors.Match) []Cli
 			}
 			limit := ClientLimit{Name: cmp.Or(l.Name, m.Label()), Limit: l, Charge: charge}
 			if m.OnAccountTier() {
-				limit.Domain, limit.Account = domain.Name, m.Account
+				limit.Owner = m.QuotaOwner(domain.Name, l)
 			}
 			limits = append(limits, limit)
 		}

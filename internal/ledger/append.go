@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 
 	"github.com/tollgate-rls/tollgate/internal/database"
-	"github.com/tollgate-rls/tollgate/internal/quota"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
@@ -25,14 +24,10 @@ type appender struct {
 	unconfirmed atomic.Int64
 
 	// busy has an item during an append. It guards the fields below.
-	busy     chan struct{}
-	sequence int64
+	busy chan struct{}
 	// unsent is the batch that the database has not confirmed, or nil. It may have been
 	// committed, so it is sent again just as it is.
 	unsent *batch
-	// owed has the costs that join their counts once the store has them.
-	owed totals
-
 	// silences are those of the other runs. Only appendAndWatch uses them.
 	silences map[string]silence
 }
@@ -62,11 +57,8 @@ func (l *Ledger) append(ctx context.Context, kind appendKind) error {
 	}
 
 	through := l.now()
-	taken := l.recorder.take()
-	l.restorer.noteRecent(taken)
-	l.settleOwed(taken, kind)
-	a.sequence++
-	a.unsent = &batch{sequence: a.sequence, through: through, live: kind == usualAppend, entries: taken.encode()}
+	taken, sequence := l.recorder.take()
+	a.unsent = &batch{sequence: sequence, through: through, live: kind == usualAppend, entries: taken.encode()}
 	a.unconfirmed.Store(int64(len(taken)))
 	return l.sendUnsent(ctx)
 }
@@ -96,49 +88,4 @@ func (l *Ledger) sendUnsent(ctx context.Context) error {
 		a.unconfirmed.Store(0)
 	}
 	return err
-}
-
-// settleOwed puts the costs that the store has yet to get aside, and adds to the totals
-// those that it has got since. At the last append it never will, so they are all added.
-func (l *Ledger) settleOwed(taken totals, kind appendKind) {
-	a := &l.appender
-	waiting := totals{}
-	settle := func(t *total) {
-		for i := range t.Quotas {
-			q := &t.Quotas[i]
-			if q.owed == 0 {
-				continue
-			}
-			item := quotaTotal{Key: q.Key, Window: q.Window, Terms: q.Terms, First: q.First, Last: q.Last}
-			isStillOwed := kind == usualAppend && l.options.Owes != nil && l.options.Owes(q.Key)
-			if !isStillOwed {
-				q.Added, q.owed = quota.Add(q.Added, q.owed), 0
-				continue
-			}
-			item.owed, q.owed = q.owed, 0
-			// One total a day is enough for a count, and keeps a long outage small.
-			key := t.Key
-			key.KeyID, key.Hour = "", startOf(day, key.Hour)
-			waiting.merge(&total{Key: key, Quotas: []quotaTotal{item}})
-		}
-	}
-	for _, t := range taken {
-		settle(t)
-	}
-	for _, t := range a.owed {
-		settle(t)
-		if t.hasAdded() {
-			taken.merge(t)
-		}
-	}
-	a.owed = waiting
-}
-
-func (t *total) hasAdded() bool {
-	for i := range t.Quotas {
-		if t.Quotas[i].Added > 0 {
-			return true
-		}
-	}
-	return false
 }

@@ -5,11 +5,11 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/tollgate-rls/tollgate/internal/database"
-	"github.com/tollgate-rls/tollgate/internal/quota"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
@@ -27,13 +27,13 @@ type Part struct {
 
 // billingTables are what invoices, credit and quotas need. historyTables are far larger.
 var (
-	billingTables = []database.Table{periodsTable, countsTable, creditTable}
+	billingTables = []database.Table{periodsTable, quotasTable, creditTable}
 	historyTables = []database.Table{daysTable, hoursTable}
 )
 
 // Export passes on the ledger as it is at one moment, in parts. With history, it has the days and the hours too.
 func (l *Ledger) Export(ctx context.Context, history bool, each func(*Part) error) error {
-	if _, err := l.catchUp(ctx); err != nil {
+	if err := l.catchUp(ctx); err != nil {
 		l.options.Log.Warn("a backup lacks the last seconds of usage", "cause", err)
 	}
 	tables := billingTables
@@ -83,9 +83,9 @@ func exportTable(ctx context.Context, s *database.Session, table database.Table,
 func newCells(table database.Table) (cells []any) {
 	for _, column := range slices.Concat(table.Key, table.Values) {
 		switch column {
-		case "domain", "account", "scope", "key_id", "tier", "usage_key", "notified":
+		case "domain", "account", "scope", "key_id", "tier", "notified":
 			cells = append(cells, new(string))
-		case "closed", "paid":
+		case "closed":
 			cells = append(cells, new(bool))
 		default:
 			cells = append(cells, new(int64))
@@ -98,17 +98,18 @@ func newCells(table database.Table) (cells []any) {
 func fitsColumn(column string, number int64) bool {
 	within := func(least, most int64) bool { return least <= number && number <= most }
 	switch column {
-	case "billing_day", "start_day":
+	case "billing_day":
 		return within(0, 31)
-	case "window_unit":
-		return within(int64(ratelimit.Second), int64(ratelimit.Year))
-	case "window_count":
-		return within(1, 1<<31)
+	case "kind":
+		return within(1, math.MaxUint32)
+	}
+	if strings.Contains(column, "_added") || strings.Contains(column, "_returned") {
+		return within(0, ratelimit.MaxCount)
 	}
 	if strings.HasSuffix(column, "_micros") {
 		return within(0, 1<<53)
 	}
-	return within(-quota.MaxSum, quota.MaxSum)
+	return within(-maxSum, maxSum)
 }
 
 // decode returns a part's table and rows, or false if the ledger would not have written them.
@@ -161,7 +162,7 @@ func (l *Ledger) Import(ctx context.Context, parts []Part) error {
 	if len(parts) == 0 {
 		return nil
 	}
-	if _, err := l.catchUp(ctx); err != nil {
+	if err := l.catchUp(ctx); err != nil {
 		return l.writeFailed(err)
 	}
 	err := l.withLock(ctx, func(b *booking) error {
@@ -175,14 +176,14 @@ func (l *Ledger) Import(ctx context.Context, parts []Part) error {
 	// Periods may have ended since the backup.
 	for isDone := false; err == nil && !isDone; {
 		err = l.withLock(ctx, func(b *booking) (err error) {
-			if isDone, err = b.closePeriods(ctx, b.head.through); err != nil {
+			if isDone, err = b.closePeriods(ctx, b.head.closedBy()); err != nil {
 				return err
 			}
 			return b.finish(ctx, b.head.through, b.head.took)
 		})
 	}
 	if err == nil {
-		err = l.loadStandings(ctx)
+		err = l.loadFloors(ctx)
 	}
 	if err != nil {
 		return l.writeFailed(err)
@@ -198,6 +199,9 @@ func (b *booking) importPart(ctx context.Context, part *Part) error {
 	table.KeepOld = true
 	upserter := b.tx.Upsert(table)
 	for _, row := range rows {
+		if table.Name == quotasTable.Name {
+			row[len(row)-1] = b.version() // so that every replica reads it
+		}
 		if err := upserter.Add(ctx, row...); err != nil {
 			return err
 		}
@@ -206,13 +210,16 @@ func (b *booking) importPart(ctx context.Context, part *Part) error {
 }
 
 func (b *booking) importCredit(ctx context.Context, rows [][]any) error {
+	assignments := []string{"version = excluded.version"}
+	for _, column := range counterColumns("credit") {
+		const higher = "%[1]s = CASE WHEN excluded.%[1]s > %[2]s.%[1]s THEN excluded.%[1]s ELSE %[2]s.%[1]s END"
+		assignments = append(assignments, fmt.Sprintf(higher, column, creditTable.Name))
+	}
+	statement := fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s) ON CONFLICT (domain, account, scope) DO UPDATE SET %s",
+		creditTable.Name, creditTable.Columns(), b.tx.Placeholders(len(creditTable.Key)+len(creditTable.Values)), strings.Join(assignments, ", "))
 	for _, row := range rows {
 		row[len(row)-1] = b.version()
-		err := b.tx.Exec(ctx, `
-			INSERT INTO tollgate_ledger_credit (`+creditTable.Columns()+`) VALUES ($1, $2, $3, $4, $5, $6)
-			ON CONFLICT (domain, account, scope) DO UPDATE SET version = excluded.version,
-				spent = CASE WHEN excluded.spent > tollgate_ledger_credit.spent THEN excluded.spent ELSE tollgate_ledger_credit.spent END`, row...)
-		if err != nil {
+		if err := b.tx.Exec(ctx, statement, row...); err != nil {
 			return err
 		}
 	}

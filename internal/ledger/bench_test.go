@@ -8,7 +8,6 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/database"
-	"github.com/tollgate-rls/tollgate/internal/quota"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
@@ -18,14 +17,13 @@ import (
 // busySecond returns one second's totals of 10,000 accounts with a paid quota.
 func busySecond() totals {
 	now, all := ratelimit.TimeOf(time.Now()), totals{}
+	var month ratelimit.Span
+	month.Start, month.Until = ratelimit.WindowAt(monthFrom(1), now)
 	for n := range 10_000 {
 		all.merge(&total{
-			Key:  totalKey{Domain: "api", Account: rig.NumberedAccount(n), Scope: "default", KeyID: fmt.Sprintf("%012x", n*7919), Hour: startOf(hour, now)},
-			Tier: "pro", Sums: Sums{Requests: 3, Cost: 3},
-			Quotas: []quotaTotal{{
-				Key: fmt.Sprintf("%032x", n*7919), Window: monthFrom(1), Terms: quota.Terms{Paid: true, Size: 1e9},
-				First: now + ratelimit.Time(n), Last: now + ratelimit.Time(50*n), Cost: 3, Added: 3,
-			}},
+			key:  totalKey{Domain: "api", Account: rig.NumberedAccount(n), Scope: "default", KeyID: fmt.Sprintf("%012x", n*7919), Hour: startOf(hour, now)},
+			tier: "pro", sums: Sums{Requests: 3, Cost: 3},
+			quotas: []quotaTotal{{kind: 1, Entry: ratelimit.Entry{Span: month, Added: ratelimit.Parts{Included: 3}}}},
 		})
 	}
 	return all

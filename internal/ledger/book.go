@@ -8,7 +8,6 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/database"
 	"github.com/tollgate-rls/tollgate/internal/notify"
-	"github.com/tollgate-rls/tollgate/internal/quota"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
@@ -20,6 +19,8 @@ type booking struct {
 	head head
 	// events are for the outbox.
 	events []notify.Event
+	// deferred are the totals that wait for a later roll-up.
+	deferred totals
 }
 
 // version returns the one that the transaction gives the ledger.
@@ -55,99 +56,91 @@ func (b *booking) bookTotals(ctx context.Context, all totals) error {
 
 // earliest returns the earliest time that a total has, on either clock.
 func (t *total) earliest() ratelimit.Time {
-	earliest := t.Key.Hour
-	for i := range t.Quotas {
-		earliest = min(earliest, t.Quotas[i].First)
+	earliest := t.key.Hour
+	for i := range t.quotas {
+		earliest = min(earliest, t.quotas[i].Until-1)
+	}
+	for i := range t.unsplit {
+		earliest = min(earliest, t.unsplit[i].First)
 	}
 	return earliest
-}
-
-// quotaBooking is what a total added to a count, with the row of the period that it is billed in.
-type quotaBooking struct {
-	*quotaTotal
-	scope string
-	// usage is nil if the total has no usage, and only tells that the store has got an earlier cost.
-	usage *periodUsage
 }
 
 // bookAccount books one account's totals.
 func (b *booking) bookAccount(a *account, list []*total) {
 	slices.SortFunc(list, func(x, y *total) int {
-		return cmp.Or(cmp.Compare(x.Key.Hour, y.Key.Hour), cmp.Compare(x.TierAt, y.TierAt))
+		return cmp.Or(cmp.Compare(x.key.Hour, y.key.Hour), cmp.Compare(x.tierAt, y.tierAt))
 	})
-	var quotas []quotaBooking
 	for _, t := range list {
-		var usage *periodUsage
-		if t.hasUsage() {
-			usage = b.bookSums(a, t)
-		}
-		for i := range t.Quotas {
-			quotas = append(quotas, quotaBooking{&t.Quotas[i], t.Key.Scope, usage})
+		b.bookSums(a, t, t.sums)
+		for i := range t.quotas {
+			b.bookQuota(a, t, &t.quotas[i])
 		}
 	}
-
-	// Costs are split in the order in which they came.
-	slices.SortFunc(quotas, func(x, y quotaBooking) int { return cmp.Compare(x.bookingTime(), y.bookingTime()) })
-	for _, q := range quotas {
-		b.bookQuota(a, q)
+	b.bookUnsplit(a, list)
+	for _, t := range list {
+		b.bookUncheckedRefund(a, t)
 	}
-	b.addStandings(a)
 	b.addQuotaEvents(a)
 }
 
-// bookingTime returns the time by which costs are put in order. A refund comes after those of its day.
-func (q *quotaTotal) bookingTime() ratelimit.Time {
-	if q.onlyRefunds() {
-		return startOf(day, q.First) + day - 1
-	}
-	return q.First
+// usageOf returns the row of the period that a total is billed in, and the hour that it is booked at.
+func (b *booking) usageOf(a *account, t *total) (*periodUsage, ratelimit.Time) {
+	period, at := a.openPeriod(min(t.key.Hour, startOf(hour, b.head.now+clockMargin)), b.head.closedBy())
+	return period.usageIn(t.key.Scope), at
 }
 
-func (t *total) hasUsage() bool {
-	hasCost := func(q quotaTotal) bool { return q.Cost != q.Returned }
-	return t.Sums != Sums{} || slices.ContainsFunc(t.Quotas, hasCost)
+// bookSums adds sums of a total to an hour, a day and a period.
+func (b *booking) bookSums(a *account, t *total, sums Sums) {
+	if sums == (Sums{}) {
+		return
+	}
+	usage, at := b.usageOf(a, t)
+	usage.add(sums)
+	usage.Tier = cmp.Or(t.tier, usage.Tier)
+	a.hours.add(spanKey{at, t.key.Scope, t.key.KeyID}, sums)
+	a.days.add(spanKey{startOf(day, at), t.key.Scope, t.key.KeyID}, sums)
 }
 
-// bookSums adds a total's sums to an hour, a day and a period, and returns that period's row.
-func (b *booking) bookSums(a *account, t *total) *periodUsage {
-	key := t.Key
-	period, at := a.openPeriod(min(key.Hour, startOf(hour, b.head.now)), b.head.through)
-	usage := period.usageIn(key.Scope)
-	usage.add(t.Sums)
-	usage.Tier = cmp.Or(t.Tier, usage.Tier)
-	a.hours.add(spanKey{at, key.Scope, key.KeyID}, t.Sums)
-	a.days.add(spanKey{startOf(day, at), key.Scope, key.KeyID}, t.Sums)
-	return usage
+// bookUncheckedRefund takes a refund off its period, as far as that has any cost. If it has
+// too little, the refund waits until every replica has written the costs from before it.
+func (b *booking) bookUncheckedRefund(a *account, t *total) {
+	if t.uncheckedRefund == 0 {
+		return
+	}
+	usage, _ := b.usageOf(a, t)
+	refund := min(t.uncheckedRefund, max(0, usage.Cost))
+	if refund < t.uncheckedRefund && t.tierAt >= b.head.written {
+		b.deferred.merge(&total{key: t.key, tier: t.tier, tierAt: t.tierAt, uncheckedRefund: t.uncheckedRefund})
+		return
+	}
+	b.bookSums(a, t, Sums{Cost: -refund})
 }
 
-// bookQuota adds a cost to its count, and splits it into included, credit and overage.
-func (b *booking) bookQuota(a *account, q quotaBooking) {
-	c := a.countAt(q.Key, q.scope, q.Window, q.First)
-	c.changed = true
-	c.returned = quota.Add(c.returned, q.Returned)
-	if q.First < c.resetAt {
-		q.Cost, q.Added = 0, 0 // the reset has forgiven it, so it stays included
+// bookQuota adds an item to its count and to the credit spent. The period gets what that changes of the window's bill.
+func (b *booking) bookQuota(a *account, t *total, q *quotaTotal) {
+	c := a.countFor(q.idIn(t.key), q.Span)
+	creditBefore, overageBefore := c.billed()
+	if q.Epoch > c.Epoch {
+		c.notified = ""
 	}
-	c.added = quota.Add(c.added, q.Added)
-	c.Until = max(c.Until, q.Last+1)
-
-	// Batches are not booked in the order of their costs. One that is overtaken by a change of
-	// terms must not be billed for what came after it.
-	terms := q.Terms
-	switch {
-	case q.Cost == 0: // a refund or a refusal overtakes nothing
-	case q.Last < c.latestAt:
-		terms = terms.Better(c.terms)
-	default:
-		c.terms, c.latestAt = terms, q.Last
+	start := c.Start
+	c.Add(&q.Entry, q.apart)
+	c.Start = start // it is part of the row's key
+	c.maxOverage, c.changed = max(c.maxOverage, q.maxOverage), true
+	if q.ranOut && q.Epoch == c.Epoch {
+		c.ranOutSizes = append(c.ranOutSizes, q.ranOutSize)
 	}
 
-	scopeCredit := a.creditFor(q.scope, q.Terms)
-	split := c.Next(q.Cost-q.Returned, terms, scopeCredit.spent)
-	c.Split = c.Plus(split)
-	scopeCredit.spent = quota.Add(scopeCredit.spent, split.FromCredit)
-	if q.usage != nil {
-		q.usage.FromCredit = quota.Add(q.usage.FromCredit, split.FromCredit)
-		q.usage.Overage = quota.Add(q.usage.Overage, split.Overage)
+	if q.Added.Credit > 0 || q.Returned.Credit > 0 || q.spentGrants > 0 {
+		credit := a.creditIn(t.key.Scope)
+		credit.spent.Add(q.Added.Credit, q.Returned.Credit, q.apart)
+		credit.refusedAtGranted, credit.changed = max(credit.refusedAtGranted, q.spentGrants), true
+	}
+
+	if fromCredit, overage := c.billed(); fromCredit != creditBefore || overage != overageBefore {
+		usage, _ := b.usageOf(a, t)
+		usage.FromCredit = addCosts(usage.FromCredit, fromCredit-creditBefore)
+		usage.Overage = addCosts(usage.Overage, overage-overageBefore)
 	}
 }

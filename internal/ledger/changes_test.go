@@ -19,22 +19,17 @@ func TestAMovedBillingDayBringsNoEndedQuotaBack(t *testing.T) {
 	f.change("acme", accounts.AccountChange{BillingDay: accounts.Set(new(11))})
 	f.expectRemaining("acme", 140)
 	f.emptyStore()
-	f.restore()
+	f.settle()
 	f.expectRemaining("acme", 140)
 
 	f.spend("acme", 30)
 	f.clock.Set(date("2028-03-12"))
-	f.restore()
+	f.settle()
 	f.expectRemaining("acme", 110)
 
 	f.clock.Set(date("2028-04-05"))
 	f.call("acme", "default", 1000)
-	f.restore()
-	for _, r := range f.replicas {
-		if restored := r.ledger.Status().Restored; restored != 0 {
-			t.Errorf("%d quotas were restored, and none was lost", restored)
-		}
-	}
+	f.settle()
 	f.expectRows(allPeriods, "acme default 02-01..03-01 1/0 100=100+0+0 closed", "acme default 03-01..04-11 1/1 30=30+0+0")
 }
 

@@ -1,142 +1,159 @@
 package ledger
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
 	"slices"
 
 	"github.com/tollgate-rls/tollgate/internal/database"
-	"github.com/tollgate-rls/tollgate/internal/quota"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
-var countsTable = database.Table{
-	Name: "tollgate_ledger_counts", Key: []string{"domain", "account", "usage_key", "start_micros"},
-	Values: []string{
-		"scope", "until_micros", "expires_micros", "window_unit", "window_count", "start_day", "added", "returned", "reset_micros",
-		"included", "from_credit", "overage", "latest_micros", "paid", "size", "granted", "notified",
-	},
+var quotasTable = database.Table{
+	Name: "tollgate_ledger_quotas", Key: []string{"domain", "account", "scope", "key_id", "kind", "start_micros"},
+	Values: slices.Concat(
+		[]string{"until_micros", "expires_micros", "epoch_micros"},
+		counterColumns("included"), counterColumns("credit"), counterColumns("overage"),
+		[]string{"max_overage", "notified", "version"},
+	),
 }
 
-// count is the ledger's record of one quota's count, in one window.
+// counterColumns, counterFields and counterValues have the numbers of a counter in the same order.
+func counterColumns(step string) []string {
+	return []string{step + "_added", step + "_returned", step + "_added_apart", step + "_returned_apart"}
+}
+
+func counterFields(c *ratelimit.Counter) []any {
+	return []any{&c.Added, &c.Returned, &c.AddedApart, &c.ReturnedApart}
+}
+
+func counterValues(c ratelimit.Counter) []any {
+	return []any{c.Added, c.Returned, c.AddedApart, c.ReturnedApart}
+}
+
+// quotaID tells an account's quotas apart. keyID is "" unless the quota is a key's own.
+type quotaID struct {
+	scope, keyID string
+	kind         uint32
+}
+
+// idIn returns the id of the item's quota, given the key of its total.
+func (q *quotaTotal) idIn(key totalKey) quotaID {
+	id := quotaID{scope: key.Scope, kind: q.kind}
+	if q.ofKey {
+		id.keyID = key.KeyID
+	}
+	return id
+}
+
+// count is the ledger's record of one quota in one window. The credit spent has a row of its own.
 type count struct {
-	quota.Count
-	scope  string
-	window ratelimit.Window
-	// added is what the store has been charged since the latest reset, and returned what it has given back.
-	added, returned int64
-	// resetAt is the store's time of that reset, or 0.
-	resetAt ratelimit.Time
-	// terms are those of the latest cost, which came at latestAt.
-	terms    quota.Terms
-	latestAt ratelimit.Time
-	// notified has a line for each quota.reached that was made.
+	quotaID
+	ratelimit.Counts
+	// maxOverage is the highest cap that has applied in the window.
+	maxOverage int64
+	// notified has a line for each quota.reached that was made in this epoch.
 	notified string
-	changed  bool
+
+	changed bool
+	// ranOutSizes has the size of each limit that has refused a request in the totals being booked.
+	ranOutSizes []int64
 }
 
-// floor returns the least that the store's count can be, but for refunds that are not booked yet.
-func (c *count) floor() int64 { return c.added - c.returned }
+// billed returns the credit and the overage to bill for the window. Replicas that decide apart can
+// together pass the cap, and what is beyond it counts as included.
+func (c *count) billed() (fromCredit, overage int64) {
+	return c.Credit.Net(), min(c.Overage.Net(), c.maxOverage)
+}
 
 // expires returns a time from which no window has this count, wherever the billing day is moved.
 func (c *count) expires() ratelimit.Time {
-	if c.window.StartDay == 0 {
-		return c.Until
+	if months := ratelimit.MonthsOf(c.kind); months > 0 {
+		return c.Until + ratelimit.Time(months)*31*day
 	}
-	return c.Until + ratelimit.Time(c.window.Length().Microseconds())
+	return c.Until
 }
 
-// windowOf returns a count's window, from the billing day that the account has now.
-func (a *account) windowOf(c *count) ratelimit.Window {
-	window := c.window
-	if window.StartDay != 0 && a.terms != nil {
-		window.StartDay = max(1, a.terms.BillingDay)
-		if formerEnd := a.terms.FormerPeriodEnd; !formerEnd.IsZero() {
-			window.FormerEnd = ratelimit.TimeOf(formerEnd)
-		}
+// usedOf returns how much of a quota the count has used, given the quota's charge. A reset or
+// an upgrade makes room in the quota again, whatever was paid for before.
+func (c *count) usedOf(charge *ratelimit.Charge) int64 {
+	used := c.Net()
+	hasGoneOn := charge.Quota.IsPaid() && used.Included >= charge.Quota.Size
+	if charge.Quota.Beside || hasGoneOn {
+		return used.Total()
 	}
-	return window
+	return used.Included
 }
 
-// endOf returns when a count's window ends.
-func (a *account) endOf(c *count) ratelimit.Time {
-	_, end := ratelimit.WindowAt(a.windowOf(c), c.Until-1)
+// endOf returns when a count ends, under the window that its quota has now.
+func (c *count) endOf(window ratelimit.Window) ratelimit.Time {
+	_, end := ratelimit.WindowAt(window, c.Until-1)
 	return end
 }
 
-// usedOf returns how much of a quota the count has used. A reset or an upgrade
-// makes room in the quota again, whatever was paid for before.
-func (c *count) usedOf(l *descriptors.Limit) int64 {
-	if l.IsPaid() && c.Included < int64(l.Size) {
-		return c.Included
-	}
-	return c.Total()
-}
-
-// findCount returns the count that a key has at a time, or nil.
-func (a *account) findCount(key string, window ratelimit.Window, at ratelimit.Time) *count {
-	for _, c := range slices.Backward(a.counts) {
-		if c.Key == key && c.Holds(window, at) {
-			return c
+// findCount returns the count of a quota whose window overlaps a span, or nil.
+func (a *account) findCount(id quotaID, span ratelimit.Span) *count {
+	var found *count
+	for _, c := range a.counts {
+		overlaps := c.quotaID == id && !c.EndsBefore(span) && !span.EndsBefore(c.Span)
+		if overlaps && (found == nil || c.Start == span.Start) {
+			found = c
 		}
 	}
-	return nil
+	return found
 }
 
-// countAt is findCount, but begins a count as the store would if there is none.
-func (a *account) countAt(key, scope string, window ratelimit.Window, at ratelimit.Time) *count {
-	c := a.findCount(key, window, at)
+// countFor is findCount, but begins a count if there is none.
+func (a *account) countFor(id quotaID, span ratelimit.Span) *count {
+	c := a.findCount(id, span)
 	if c == nil {
-		c = &count{Count: quota.Count{Key: key}, scope: scope}
-		c.Start, c.Until = ratelimit.WindowAt(window, at)
-		if at < window.FormerEnd {
-			c.Until = window.FormerEnd
-		}
+		c = &count{quotaID: id, Counts: ratelimit.Counts{Span: span}}
 		a.counts = append(a.counts, c)
-		a.sortCounts()
 	}
-	c.window = window
 	return c
 }
 
-func (a *account) sortCounts() {
-	slices.SortFunc(a.counts, func(x, y *count) int { return cmp.Compare(x.Start, y.Start) })
+// quotaIDOf returns the id of the quota that is one of a match's limits.
+func quotaIDOf(match *descriptors.Match, l *descriptors.Limit) quotaID {
+	owner := match.QuotaOwner("", l)
+	return quotaID{owner.Scope, owner.KeyID, ratelimit.KindOf(l.Window)}
+}
+
+// scanCount reads a row of quotasTable. Its first columns go to the given pointers.
+func scanCount(row *sql.Rows, first ...any) (*count, error) {
+	c := &count{}
+	var expires, version int64
+	return c, row.Scan(slices.Concat(
+		first, []any{&c.scope, &c.keyID, &c.kind, &c.Start, &c.Until, &expires, &c.Epoch},
+		counterFields(&c.Included), counterFields(&c.Credit), counterFields(&c.Overage),
+		[]any{&c.maxOverage, &c.notified, &version},
+	)...)
 }
 
 // readCounts reads the counts that a window may have at a time, or later.
 func (p *page) readCounts(ctx context.Context, s *database.Session, since ratelimit.Time) error {
-	err := p.query(ctx, s, countsTable, fmt.Sprintf("AND expires_micros > %d", since), func(row *sql.Rows) error {
+	return p.query(ctx, s, quotasTable, fmt.Sprintf("AND expires_micros > %d", since), func(row *sql.Rows) error {
 		var name string
-		var expires int64
-		c := &count{}
-		err := row.Scan(&name, &c.Key, &c.Start, &c.scope, &c.Until, &expires, &c.window.Unit, &c.window.Count, &c.window.StartDay,
-			&c.added, &c.returned, &c.resetAt, &c.Included, &c.FromCredit, &c.Overage,
-			&c.latestAt, &c.terms.Paid, &c.terms.Size, &c.terms.Granted, &c.notified)
+		c, err := scanCount(row, &name)
 		if err == nil {
 			p.byName[name].counts = append(p.byName[name].counts, c)
 		}
 		return err
 	})
-	for _, a := range p.accounts {
-		a.sortCounts()
-	}
-	return err
 }
 
-func (a *account) countRows() (rows [][]any) {
+func (a *account) countRows(version int64) (rows [][]any) {
 	for _, c := range a.counts {
 		if !c.changed {
 			continue
 		}
-		rows = append(rows, []any{
-			a.domain, a.name, c.Key, int64(c.Start), c.scope, int64(c.Until), int64(c.expires()),
-			int64(c.window.Unit), int64(c.window.Count), int64(c.window.StartDay),
-			c.added, c.returned, int64(c.resetAt), c.Included, c.FromCredit, c.Overage,
-			int64(c.latestAt), c.terms.Paid, c.terms.Size, c.terms.Granted, c.notified,
-		})
+		rows = append(rows, slices.Concat(
+			[]any{a.domain, a.name, c.scope, c.keyID, int64(c.kind), int64(c.Start), int64(c.Until), int64(c.expires()), c.Epoch},
+			counterValues(c.Included), counterValues(c.Credit), counterValues(c.Overage),
+			[]any{c.maxOverage, c.notified, version},
+		))
 	}
 	return rows
 }

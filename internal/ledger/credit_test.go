@@ -6,7 +6,6 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/engine"
-	"github.com/tollgate-rls/tollgate/internal/ledger"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -146,7 +145,7 @@ func TestAResetReturnsTheQuotaAndNoCreditOrOverage(t *testing.T) {
 		f.spend("acme", 110)
 		f.settle()
 		f.expectRows(current, "acme default 01-01..02-01 2/0 250=200+30+20")
-		if got := f.balance("acme", "default"); got != (ledger.Balance{Granted: 30, Spent: 30}) {
+		if got := f.balance("acme", "default"); got != (accounts.Balance{Granted: 30, Spent: 30}) {
 			f.Errorf("the credit is %+v", got)
 		}
 	})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/notify"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
 // The data of the webhooks' events. docs/webhooks.md describes them.
@@ -71,28 +72,34 @@ func (b *booking) addQuotaEvents(a *account) {
 		}
 		match := rules.MatchAccountScope(a.name, c.scope, b.options.Live)
 		for _, l := range match.Limits {
-			if len(l.NotifyAt) > 0 && match.Charge(l).Key == c.Key {
-				b.addReachedEvents(a, c, l)
+			if len(l.NotifyAt) > 0 && quotaIDOf(&match, l) == c.quotaID {
+				b.addReachedEvents(a, c, l, match.Charge(l))
 			}
 		}
 	}
 	for scope, c := range a.credit {
 		granted := b.granted(a, scope)
-		isSpent := granted > 0 && c.spent >= granted
+		// What is left may be too little for any request, so a refusal counts too.
+		isSpent := granted > 0 && (c.spent.Net() >= granted || c.refusedAtGranted == granted)
 		if c.changed && isSpent && c.notifiedGranted != granted {
 			c.notifiedGranted = granted
-			addEvent(b, "credit.spent", a, creditSpent{whose{a.domain, a.name, scope}, granted, c.spent})
+			addEvent(b, "credit.spent", a, creditSpent{whose{a.domain, a.name, scope}, granted, c.spent.Net()})
 		}
 	}
 }
 
 // addReachedEvents makes an event for each notify_at of a limit that its count has reached.
-func (b *booking) addReachedEvents(a *account, c *count, l *descriptors.Limit) {
-	used, end := c.usedOf(l), a.endOf(c)
+// A limit that has refused a request has reached its size.
+func (b *booking) addReachedEvents(a *account, c *count, l *descriptors.Limit, charge ratelimit.Charge) {
+	used, end := c.usedOf(&charge), c.endOf(charge.Limit.Window)
+	reached := used
+	if slices.Contains(c.ranOutSizes, int64(l.Size)) {
+		reached = max(used, int64(l.Size))
+	}
 	for _, percent := range l.NotifyAt {
 		threshold := (l.Size*uint64(percent) + 99) / 100
 		line := fmt.Sprintf("%d%% of %d %s\n", percent, l.Size, l.Name)
-		if used < int64(threshold) || slices.Contains(slices.Collect(strings.Lines(c.notified)), line) {
+		if reached < int64(threshold) || slices.Contains(slices.Collect(strings.Lines(c.notified)), line) {
 			continue
 		}
 		c.notified += line

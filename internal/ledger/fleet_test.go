@@ -140,7 +140,7 @@ func (f *fleet) newReplica(adjust func(*ledger.Options)) *replica {
 	r := &replica{db: db, fallback: ratelimit.NewFallback(f.store, ratelimit.FallbackOptions{Clock: f.clock.Now})}
 	r.registry = accounts.New(accounts.Options{Database: db, Rules: rules, Usage: r.fallback.Strict(), Clock: f.clock.Now, Log: log})
 	options := ledger.Options{
-		Database: db, Rules: rules, Live: r.registry.Stored(), Store: r.fallback.Strict(), Owes: r.fallback.Owes,
+		Database: db, Rules: rules, Live: r.registry.Stored(),
 		Outbox: notify.NewOutbox(db), Retention: ledger.DefaultRetention, Clock: f.clock.Now, Log: log,
 	}
 	adjust(&options)
@@ -158,7 +158,7 @@ func (f *fleet) next() *replica {
 	return f.replicas[f.turn%len(f.replicas)]
 }
 
-// settle has every replica append, and then roll up and read the standings.
+// settle has every replica append, and then roll up and read the floors.
 func (f *fleet) settle() {
 	f.Helper()
 	for _, r := range f.replicas {
@@ -285,9 +285,9 @@ var (
 	allPeriods = ledger.Query{Step: ledger.ByPeriod}
 )
 
-func (f *fleet) balance(account, scope string) ledger.Balance {
+func (f *fleet) balance(account, scope string) accounts.Balance {
 	f.Helper()
-	balances, err := f.next().ledger.Balances(f.Context(), "api", account)
+	balances, err := f.next().registry.Balances(f.Context(), "api", account)
 	rig.Must(f, err)
 	return balances[scope]
 }

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// tick is how often a replica appends its totals, looks whether a roll-up is due, and checks counts.
+	// tick is how often a replica appends its totals, looks whether a roll-up is due, and reads the floors.
 	tick = time.Second
 	// closeTime bounds how long a stop waits for a database that is away.
 	closeTime = 10 * time.Second
@@ -35,11 +35,8 @@ type Options struct {
 	// Rules returns the rules in force, and Live has the accounts.
 	Rules func() *descriptors.Rules
 	Live  descriptors.Live
-	// Store has the quotas' counts. It must fail when it cannot reach the shared usage, not fall back.
-	Store ratelimit.Store
-	// Owes reports whether this replica has a cost that the store has yet to get for a key.
-	// It is nil if the store is this replica's own memory, which is empty at the start.
-	Owes func(key string) bool
+	// Replicas returns how many replicas share the store. Nil means one.
+	Replicas func() int
 	// Outbox takes the webhooks' events. It may be nil.
 	Outbox    *notify.Outbox
 	Retention Retention
@@ -54,11 +51,10 @@ type Ledger struct {
 	options Options
 	db      *database.DB
 
-	recorder  recorder
-	appender  appender
-	standings standings
-	restorer  restorer
-	rankings  rankings
+	recorder recorder
+	appender appender
+	floors   floors
+	rankings rankings
 	// rollingUp has an item while this replica holds the ledger's lock or waits for it.
 	rollingUp chan struct{}
 
@@ -68,6 +64,8 @@ type Ledger struct {
 	skew atomic.Int64
 	// booked is the time before which this replica knows all usage to be booked, in microseconds.
 	booked atomic.Int64
+	// liveRuns is how many runs were live when the head was last read.
+	liveRuns atomic.Int64
 	// pruneDue is set when this replica's roll-up has begun a new day.
 	pruneDue atomic.Bool
 }
@@ -78,27 +76,34 @@ func New(options Options) *Ledger {
 	if options.MaxPending == 0 {
 		options.MaxPending = DefaultMaxPending
 	}
+	if options.Replicas == nil {
+		options.Replicas = func() int { return 1 }
+	}
 	l := &Ledger{options: options, db: options.Database, rollingUp: make(chan struct{}, 1)}
 	l.startedAt = l.now()
 	l.recorder.totals = totals{}
-	l.restorer.excesses = map[string]excess{}
+	l.floors = floors{version: notLoaded, owners: map[descriptors.QuotaOwner]*quotaOwner{}, watched: map[*quotaOwner]bool{}}
 	l.rankings = rankings{busy: make(chan struct{}, 1), byDomain: map[string]*ranking{}}
 	l.appender.run, l.appender.busy = rand.Text(), make(chan struct{}, 1)
 	return l
 }
 
-// Open reads what the engine needs before it admits a key: the standings of paid quotas
-// and, if the store is this replica's memory, every quota's count.
+// Open reads what the engine needs before it admits a key: the floors of all quotas. It first books
+// the batches that wait, but a database that takes no writes must not keep a replica from serving.
 func (l *Ledger) Open(ctx context.Context) error {
 	if l.isOpen.Load() {
 		return nil
 	}
-	if l.options.Owes == nil {
-		if err := l.fillEmptyStore(ctx); err != nil {
-			return err
+	h, err := l.readHead(ctx, &l.db.Session)
+	if err != nil {
+		return err
+	}
+	if h.batches > 0 {
+		if err := l.RollUp(ctx); err != nil {
+			l.options.Log.Warn("the ledger cannot roll its totals up, so this replica starts from earlier counts", "cause", err)
 		}
 	}
-	err := l.loadStandings(ctx)
+	err = l.loadFloors(ctx)
 	l.isOpen.Store(err == nil)
 	return err
 }
@@ -110,9 +115,10 @@ func (l *Ledger) Join(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, tick)
 	defer cancel()
 	_ = l.Flush(ctx)
+	_, _ = l.readHead(ctx, &l.db.Session) // it counts the live runs
 }
 
-// Run appends, rolls up and restores until ctx ends. Each has its own goroutine,
+// Run appends, rolls up and prunes until ctx ends. Each has its own goroutine,
 // so that none waits for another.
 func (l *Ledger) Run(ctx context.Context) {
 	var schedule rollUpSchedule
@@ -121,7 +127,6 @@ func (l *Ledger) Run(ctx context.Context) {
 	loops.Go(func() {
 		l.repeat(ctx, "roll its totals up", func(ctx context.Context) error { return l.rollUpIfDue(ctx, &schedule) })
 	})
-	loops.Go(func() { l.repeat(ctx, "check the quotas in the store", l.Restore) })
 	loops.Go(func() { l.repeat(ctx, "delete its old rows", l.pruneIfDue) })
 	loops.Wait()
 }
@@ -180,7 +185,7 @@ type Status struct {
 	Pending int
 	// Dropped counts the uses that found no room there.
 	Dropped uint64
-	// Restored counts the quotas that this replica has put back into the store.
+	// Restored counts this replica's charges whose floor brought back what the store had lost.
 	Restored uint64
 	// Lag is the age of the oldest usage that may not be booked yet.
 	Lag time.Duration
@@ -191,7 +196,7 @@ func (l *Ledger) Status() Status {
 	return Status{
 		Pending:  l.recorder.pending() + int(l.appender.unconfirmed.Load()),
 		Dropped:  l.recorder.dropped.Load(),
-		Restored: l.restorer.restored.Load(),
+		Restored: l.recorder.raised.Load(),
 		Lag:      timeOf(l.now()).Sub(timeOf(max(ratelimit.Time(l.booked.Load()), l.startedAt))),
 	}
 }

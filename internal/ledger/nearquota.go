@@ -59,7 +59,7 @@ type rankings struct {
 
 // NearQuota lists at most limit accounts that have used a percent of a quota, from 1 to 100.
 //
-// A count's row has the size of its latest cost, and the tier may have changed since, so no
+// A quota's size is its tier's, which the ledger does not have, so no
 // index can answer. Instead one pass serves all callers for a time: the longer it took, the longer.
 func (l *Ledger) NearQuota(ctx context.Context, domain string, percent, limit int) (NearQuota, error) {
 	if err := l.needOpen(); err != nil {
@@ -89,7 +89,7 @@ func (l *Ledger) rankingOf(ctx context.Context, domain string) (*ranking, error)
 	}
 
 	ctx = context.WithoutCancel(ctx) // the next caller gets the ranking if this one leaves
-	l.refresh(ctx)
+	l.Refresh(ctx)
 	h, err := l.readHead(ctx, &l.db.Session)
 	if err != nil {
 		return nil, err
@@ -108,7 +108,7 @@ func (l *Ledger) rankingOf(ctx context.Context, domain string) (*ranking, error)
 
 // rank adds each account that has a running count to a ranking, some at a time.
 func (l *Ledger) rank(ctx context.Context, r *ranking, rules *descriptors.Domain, now ratelimit.Time) error {
-	const query = "SELECT DISTINCT account FROM tollgate_ledger_counts WHERE domain = $1 AND account > $2 AND expires_micros > $3 ORDER BY account LIMIT $4"
+	const query = "SELECT DISTINCT account FROM tollgate_ledger_quotas WHERE domain = $1 AND account > $2 AND expires_micros > $3 ORDER BY account LIMIT $4"
 	for after := ""; ; {
 		names, err := l.readNames(ctx, query, []any{rules.Name, after, int64(now), accountsPerPage})
 		if err != nil || len(names) == 0 {
@@ -139,16 +139,18 @@ func (l *Ledger) fullestQuota(a *account, rules *descriptors.Domain, now ratelim
 				continue
 			}
 			charge := match.Charge(limit)
-			c := a.findCount(charge.Key, charge.Limit.Window, now)
+			start, _ := ratelimit.WindowAt(charge.Limit.Window, now)
+			c := a.findCount(quotaIDOf(&match, limit), ratelimit.Span{Start: start, Until: now + 1})
 			if c == nil {
 				continue
 			}
-			used := c.usedOf(limit)
+			used := c.usedOf(&charge)
+			fromCredit, overage := c.billed()
 			percent := 100 * float64(used) / float64(limit.Size)
 			if percent > fullest.Percent {
 				fullest = QuotaLevel{
 					Account: a.name, Tier: match.Tier, Scope: c.scope, Limit: limit.Name, Size: limit.Size, Used: used,
-					Percent: percent, FromCredit: c.FromCredit, Overage: c.Overage, ResetsAt: timeOf(a.endOf(c)),
+					Percent: percent, FromCredit: fromCredit, Overage: overage, ResetsAt: timeOf(c.endOf(charge.Limit.Window)),
 				}
 			}
 		}

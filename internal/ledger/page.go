@@ -24,7 +24,7 @@ type account struct {
 	accountID
 	// terms is nil for an account that is deleted, or only in the rules.
 	terms *descriptors.Terms
-	// periods and counts are in the order of their starts.
+	// periods are in the order of their starts.
 	periods []*period
 	counts  []*count
 	credit  map[string]*credit
@@ -107,7 +107,7 @@ func (p *page) write(ctx context.Context, tx *database.Tx, version int64) error 
 		{hoursTable, func(a *account) [][]any { return a.hours.rows(a) }},
 		{daysTable, func(a *account) [][]any { return a.days.rows(a) }},
 		{periodsTable, (*account).periodRows},
-		{countsTable, (*account).countRows},
+		{quotasTable, func(a *account) [][]any { return a.countRows(version) }},
 		{creditTable, func(a *account) [][]any { return a.creditRows(version) }},
 	}
 	for _, t := range tables {

@@ -73,6 +73,12 @@ func (a *account) billingDay() uint8 {
 func (a *account) followBillingDay(p *period) {
 	billingDay := a.billingDay()
 	_, end := ratelimit.WindowAt(monthFrom(billingDay), p.until-1)
+	if a.terms != nil {
+		// A period before the one in which the day moved keeps its end.
+		if formerStart := a.terms.Month().FormerStart; p.start < formerStart {
+			end = min(end, formerStart)
+		}
+	}
 	for _, later := range a.periods {
 		if later.start > p.start {
 			end = min(end, later.start)
@@ -83,17 +89,16 @@ func (a *account) followBillingDay(p *period) {
 }
 
 // periodAt returns the period that holds a time: a stored one, or else one with no usage.
-// through is the time before which all usage is booked.
-func (a *account) periodAt(t, through ratelimit.Time) *period {
+// One that has ended by closedBy is closed.
+func (a *account) periodAt(t, closedBy ratelimit.Time) *period {
 	p := &period{}
-	p.start, p.until = ratelimit.WindowAt(monthFrom(a.billingDay()), t)
-	if a.terms != nil && !a.terms.FormerPeriodEnd.IsZero() {
-		// The period that was running when the billing day moved goes on.
-		formerEnd := ratelimit.TimeOf(a.terms.FormerPeriodEnd)
-		formerStart, _ := ratelimit.WindowAt(monthFrom(uint8(a.terms.FormerPeriodEnd.Day())), formerEnd-1)
-		if formerStart <= t && t < formerEnd {
-			p.start, p.until = formerStart, formerEnd
-		}
+	month := monthFrom(a.billingDay())
+	if a.terms != nil {
+		month = a.terms.Month()
+	}
+	p.start, p.until = ratelimit.WindowAt(month, t)
+	if month.FormerStart <= t && t < month.FormerEnd {
+		p.until = month.FormerEnd // the billing day may yet be moved back
 	}
 	for _, stored := range a.periods {
 		if stored.start <= t && t < stored.end {
@@ -104,17 +109,17 @@ func (a *account) periodAt(t, through ratelimit.Time) *period {
 		}
 	}
 	a.followBillingDay(p)
-	p.closed = p.end <= through
+	p.closed = p.end <= closedBy
 	return p
 }
 
 // openPeriod returns the period that the usage of an hour is booked to, and the hour that it is
 // booked at. If its own period is closed, that is the first hour of the first open one.
-func (a *account) openPeriod(at, through ratelimit.Time) (*period, ratelimit.Time) {
-	p := a.periodAt(at, through)
+func (a *account) openPeriod(at, closedBy ratelimit.Time) (*period, ratelimit.Time) {
+	p := a.periodAt(at, closedBy)
 	for p.closed {
 		at = p.end
-		p = a.periodAt(at, through)
+		p = a.periodAt(at, closedBy)
 	}
 	if !slices.Contains(a.periods, p) {
 		a.periods = append(a.periods, p)

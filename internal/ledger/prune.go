@@ -57,7 +57,7 @@ func (l *Ledger) Prune(ctx context.Context) error {
 	lastRefundable := now - ratelimit.Time(receipt.MaxAge.Microseconds()) - day
 	for _, statement := range []string{
 		fmt.Sprintf("DELETE FROM tollgate_ledger_periods WHERE closed AND end_micros <= %d", keep.firstDay(now)),
-		fmt.Sprintf("DELETE FROM tollgate_ledger_counts WHERE expires_micros < %d", lastRefundable),
+		fmt.Sprintf("DELETE FROM tollgate_ledger_quotas WHERE expires_micros < %d", lastRefundable),
 		fmt.Sprintf("DELETE FROM tollgate_ledger_runs WHERE NOT live AND through_micros < %d", now-runRetention),
 	} {
 		if err := l.execLong(ctx, statement); err != nil {

@@ -34,7 +34,7 @@ func (l *Ledger) Query(ctx context.Context, q Query) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.refresh(ctx)
+	l.Refresh(ctx)
 	h, err := l.readHead(ctx, &l.db.Session)
 	if err != nil {
 		return nil, l.readFailed(err)
@@ -151,9 +151,9 @@ func (r *Result) selectPeriods(a *account) []*period {
 	s := &r.selection
 	switch {
 	case s.Period != "":
-		selected := a.periodAt(r.head.now, r.head.through)
+		selected := a.periodAt(r.head.now, r.head.closedBy())
 		if s.Period == Previous {
-			selected = a.periodAt(selected.start-1, r.head.through)
+			selected = a.periodAt(selected.start-1, r.head.closedBy())
 		}
 		return []*period{selected}
 	case s.Step == ByPeriod:

@@ -3,53 +3,98 @@ package ledger
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/engine"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
-// DefaultMaxPending is how many totals wait in memory at most. Each is of one key, scope
-// and hour, and takes about 450 bytes.
-const DefaultMaxPending = 250_000
+const (
+	// DefaultMaxPending is how many totals wait in memory at most. Each is of one key, scope
+	// and hour, and takes about 450 bytes.
+	DefaultMaxPending = 250_000
+	// clockMargin is how far the clocks of the database and the store may differ.
+	clockMargin = ratelimit.Time(time.Minute / time.Microsecond)
+)
 
 // recorder holds the totals since the last append.
 type recorder struct {
-	mu      sync.Mutex
-	totals  totals
+	mu     sync.Mutex
+	totals totals
+	// taken is how often totals have been taken, and so the sequence number of the latest batch.
+	taken   int64
 	dropped atomic.Uint64
+	// raised counts the charges whose floor brought back what the store had lost.
+	raised atomic.Uint64
 }
 
 // Record implements [engine.Ledger].
 func (l *Ledger) Record(use engine.Use) {
-	at := l.onDatabaseClock(use.Time)
-	key := totalKey{
-		Domain: use.Domain, Account: use.Account, Scope: use.Scope, KeyID: use.KeyID,
-		Hour: startOf(hour, at),
+	at, quotas := l.onDatabaseClock(use.Time), use.Quotas()
+	for i := range quotas {
+		at = inWindow(at, quotas[i].Entry.Span)
+		if quotas[i].Raised {
+			l.recorder.raised.Add(1)
+		}
 	}
+	key := totalKey{Domain: use.Domain, Account: use.Account, Scope: use.Scope, KeyID: use.KeyID, Hour: startOf(hour, at)}
+
 	r := &l.recorder
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	t := r.totalFor(key, l.options.MaxPending)
 	if t == nil {
-		r.dropped.Add(1)
 		return
 	}
-	t.Sums.add(Sums{Requests: use.Requests, Refused: use.Refused, Cost: use.Cost})
+	t.sums.add(Sums{Requests: use.Requests, Refused: use.Refused, Cost: use.Cost})
+	t.uncheckedRefund = addCosts(t.uncheckedRefund, use.UncheckedRefund)
 	t.noteTier(use.Tier, at)
-	for _, cost := range use.Quotas() {
-		item := quotaTotal{
-			Key: cost.Key, Window: cost.Window, Terms: cost.Terms,
-			First: cost.At, Last: cost.At, Cost: max(0, cost.Cost), isFirst: cost.IsFirst,
+	for i := range quotas {
+		q := &quotas[i]
+		if q.Entry.IsEmpty() && !q.Exhausted {
+			continue
 		}
-		switch {
-		case cost.Cost < 0:
-			item.Returned = -cost.Cost
-		case cost.Degraded:
-			item.owed = cost.Cost
-		default:
-			item.Added = cost.Cost
+		item := newQuotaTotal(q.OfKey, q.Kind, &q.Entry, &q.Terms)
+		if q.Exhausted {
+			item.ranOut, item.ranOutSize = true, q.Size
+		}
+		if q.Exhausted && q.Size == q.Terms.Size {
+			item.spentGrants = q.Terms.Granted
 		}
 		t.addQuota(&item)
 	}
+}
+
+// recordEntry adds an entry that no use has, and returns the sequence number of the batch that will have it.
+func (l *Ledger) recordEntry(owner *descriptors.QuotaOwner, item *quotaTotal) (sequence int64) {
+	at := inWindow(l.now(), item.Span)
+	key := totalKey{Domain: owner.Domain, Account: owner.Account, Scope: owner.Scope, KeyID: owner.KeyID, Hour: startOf(hour, at)}
+	r := &l.recorder
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if t := r.totalFor(key, l.options.MaxPending); t != nil {
+		t.addQuota(item)
+	}
+	return r.taken + 1
+}
+
+func newQuotaTotal(ofKey bool, kind uint32, entry *ratelimit.Entry, terms *ratelimit.Terms) quotaTotal {
+	item := quotaTotal{ofKey: ofKey, kind: kind, Entry: *entry}
+	if entry.Added != (ratelimit.Parts{}) {
+		item.maxOverage = terms.MaxOverage
+	}
+	return item
+}
+
+// inWindow returns the time at which a use is booked. It lies in the window that the store
+// named, so that the two agree on its period although their clocks differ a little.
+func inWindow(at ratelimit.Time, window ratelimit.Span) ratelimit.Time {
+	within := min(max(at, window.Start), window.Until-1)
+	if max(within-at, at-within) > clockMargin {
+		return at
+	}
+	return within
 }
 
 // totalFor returns the total with a key, or nil if there is no room for it. When memory is
@@ -59,7 +104,7 @@ func (r *recorder) totalFor(key totalKey, most int) *total {
 		return t
 	}
 	if len(r.totals) < most {
-		t := &total{Key: key}
+		t := &total{key: key}
 		r.totals[key] = t
 		return t
 	}
@@ -69,16 +114,18 @@ func (r *recorder) totalFor(key totalKey, most int) *total {
 			return t
 		}
 	}
+	r.dropped.Add(1)
 	return nil
 }
 
-// take returns the totals, and starts new ones.
-func (r *recorder) take() totals {
+// take returns the totals with the sequence number of their batch, and starts new ones.
+func (r *recorder) take() (_ totals, sequence int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	taken := r.totals
 	r.totals = make(totals, len(taken))
-	return taken
+	r.taken++
+	return taken, r.taken
 }
 
 func (r *recorder) pending() int {

@@ -44,7 +44,7 @@ func (s *rollUpSchedule) isDue(h head) bool {
 	return h.reachesMidnight() || h.batches > 0 && (hasRested || trafficStopped)
 }
 
-// rollUpIfDue rolls up if that is due, and reads the standings that any replica has changed.
+// rollUpIfDue rolls up if that is due, and reads the counts that any replica has changed.
 func (l *Ledger) rollUpIfDue(ctx context.Context, schedule *rollUpSchedule) error {
 	h, err := l.readHead(ctx, &l.db.Session)
 	if err != nil {
@@ -56,8 +56,8 @@ func (l *Ledger) rollUpIfDue(ctx context.Context, schedule *rollUpSchedule) erro
 	if schedule.isDue(h) {
 		err = l.rollUpAfter(ctx, h.version)
 	}
-	if l.standings.loadedVersion() != h.version {
-		err = errors.Join(err, l.loadStandings(ctx))
+	if !l.floors.areCurrent(h.version) {
+		err = errors.Join(err, l.loadFloors(ctx))
 	}
 	return err
 }
@@ -82,12 +82,12 @@ func (l *Ledger) rollUpAfter(ctx context.Context, version int64) error {
 			return err
 		}
 	}
-	return l.loadStandings(ctx)
+	return l.loadFloors(ctx)
 }
 
-// refresh brings the ledger up to date for a reader, if that is quick. The reader gets
+// Refresh brings the ledger and the floors up to date for a reader, if that is quick. The reader gets
 // what there is if it fails.
-func (l *Ledger) refresh(ctx context.Context) {
+func (l *Ledger) Refresh(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, tick)
 	defer cancel()
 	h, err := l.readHead(ctx, &l.db.Session)
@@ -99,6 +99,8 @@ func (l *Ledger) refresh(ctx context.Context) {
 	}
 	if h.hasWork() {
 		_ = l.RollUp(ctx)
+	} else if !l.floors.areCurrent(h.version) {
+		_ = l.loadFloors(ctx)
 	}
 }
 
@@ -118,7 +120,7 @@ func (l *Ledger) withLock(ctx context.Context, run func(*booking) error) error {
 			if err = errors.Join(err, database.CheckSchema(h.schema)); err != nil {
 				return err
 			}
-			return run(&booking{Ledger: l, tx: tx, head: h})
+			return run(&booking{Ledger: l, tx: tx, head: h, deferred: totals{}})
 		})
 		if !errors.Is(err, database.ErrBusy) || time.Now().After(giveUpAt) {
 			return err
@@ -136,9 +138,12 @@ func (b *booking) rollUp(ctx context.Context) (isDone bool, _ error) {
 	if err := b.bookTotals(ctx, all); err != nil {
 		return false, err
 	}
+	if err := b.keepDeferred(ctx); err != nil {
+		return false, err
+	}
 	isDone = tookAll
 	if tookAll && b.head.reachesMidnight() {
-		if isDone, err = b.closePeriods(ctx, b.head.written); err != nil {
+		if isDone, err = b.closePeriods(ctx, b.head.written-closingDelay); err != nil {
 			return false, err
 		}
 		b.pruneDue.Store(isDone)
@@ -148,6 +153,14 @@ func (b *booking) rollUp(ctx context.Context) (isDone bool, _ error) {
 		through = b.head.written
 	}
 	return isDone, b.finish(ctx, through, time.Since(began).Microseconds())
+}
+
+// keepDeferred stores the totals that wait for a later roll-up, as a batch of no run.
+func (b *booking) keepDeferred(ctx context.Context) error {
+	if len(b.deferred) == 0 {
+		return nil
+	}
+	return b.tx.Exec(ctx, "INSERT INTO tollgate_ledger_batches (run, sequence, entries) VALUES ('', $1, $2)", b.version(), b.deferred.encode())
 }
 
 // finish adds the events to the outbox, and gives the ledger its next version.

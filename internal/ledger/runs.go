@@ -14,6 +14,8 @@ const (
 	deadAfterTicks = 30
 	// catchUpTime bounds the wait for the other replicas' next append.
 	catchUpTime = 2 * tick
+	// closingDelay is how long after its end a period stays open, for the calls that were on their way.
+	closingDelay = ratelimit.Time(5 * time.Second / time.Microsecond)
 )
 
 // head is what one small query tells of the ledger.
@@ -42,19 +44,25 @@ func (h *head) booked() ratelimit.Time {
 	return h.written
 }
 
-func (h *head) reachesMidnight() bool { return h.written/day > h.through/day }
+// closedBy returns the time by which a period must have ended to be closed.
+func (h *head) closedBy() ratelimit.Time { return h.through - closingDelay }
+
+// reachesMidnight reports whether a roll-up would close the periods of another day.
+func (h *head) reachesMidnight() bool { return (h.written-closingDelay)/day > h.closedBy()/day }
 
 // readHead asks the database for the ledger's head, and compares the clocks on the way.
 func (l *Ledger) readHead(ctx context.Context, s *database.Session) (h head, err error) {
 	asked := ratelimit.TimeOf(l.options.Clock.Now())
+	var liveRuns int64
 	err = s.Scan(ctx, `
 		SELECT `+database.SelectSchema+`, `+s.NowMicros()+`, version, through_micros, took_micros,
 			coalesce((SELECT min(through_micros) FROM tollgate_ledger_runs WHERE live), 0),
-			(SELECT count(*) FROM tollgate_ledger_batches)
-		FROM tollgate_ledger`, nil, &h.schema, &h.now, &h.version, &h.through, &h.took, &h.written, &h.batches)
+			(SELECT count(*) FROM tollgate_ledger_batches), (SELECT count(*) FROM tollgate_ledger_runs WHERE live)
+		FROM tollgate_ledger`, nil, &h.schema, &h.now, &h.version, &h.through, &h.took, &h.written, &h.batches, &liveRuns)
 	if err != nil {
 		return h, err
 	}
+	l.liveRuns.Store(liveRuns)
 	h.written = max(h.through, min(h.written, h.now))
 
 	// The database read its clock between the question and the answer. The skew
@@ -108,21 +116,21 @@ func (l *Ledger) appendAndWatch(ctx context.Context) error {
 }
 
 // catchUp books all that the fleet has recorded so far. It does not wait long for a replica
-// that is late, and reports whether none was.
-func (l *Ledger) catchUp(ctx context.Context) (hasAll bool, _ error) {
+// that is late.
+func (l *Ledger) catchUp(ctx context.Context) error {
 	target := l.now()
 	if err := l.Flush(ctx); err != nil {
-		return false, err
+		return err
 	}
 	for giveUpAt := time.Now().Add(catchUpTime); ; time.Sleep(tick / 20) {
 		var late int
 		err := l.db.Scan(ctx, "SELECT count(*) FROM tollgate_ledger_runs WHERE live AND id <> $1 AND through_micros < $2",
 			[]any{l.appender.run, int64(target)}, &late)
 		if err != nil {
-			return false, err
+			return err
 		}
 		if late == 0 || time.Now().After(giveUpAt) {
-			return late == 0, l.RollUp(ctx)
+			return l.RollUp(ctx)
 		}
 	}
 }

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"github.com/tollgate-rls/tollgate/internal/database"
-	"github.com/tollgate-rls/tollgate/internal/quota"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
@@ -16,7 +15,7 @@ var (
 func spanTable(name string) database.Table {
 	return database.Table{
 		Name: name, Key: []string{"domain", "account", "start_micros", "scope", "key_id"},
-		Values: []string{"requests", "refused", "cost"}, AddUpTo: quota.MaxSum,
+		Values: []string{"requests", "refused", "cost"}, AddUpTo: maxSum,
 	}
 }
 

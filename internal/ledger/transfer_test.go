@@ -62,7 +62,7 @@ func TestAnImportBringsTheUsageSoFar(t *testing.T) {
 		_, err = f.importCSV(file, true)
 		rig.Must(f, err)
 		f.emptyStore()
-		f.restore()
+		f.settle()
 		f.expectRemaining("acme", 3)
 
 		// The same file in the next period fills nothing.

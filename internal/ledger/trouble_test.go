@@ -2,7 +2,6 @@ package ledger_test
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -37,21 +36,6 @@ func TestARequestWhoseCallerHasLeftIsNotBilled(t *testing.T) {
 	f.expectRemaining("acme", 47)
 }
 
-func TestARefundOnALateReplicaIsNoLoss(t *testing.T) {
-	t.Parallel()
-	f := newFleet(t, sqlite(t), date("2028-01-10"))
-	f.addAccount("acme", "free", 1)
-	f.spend("acme", 30)
-	receipt := f.call("acme", "default", 10).Receipt
-	f.settle()
-
-	checker := f.replicas[0]
-	f.replicas = f.replicas[1:]
-	f.report(receipt, 500, 0)
-	rig.Must(t, checker.ledger.Restore(t.Context()))
-	f.expectRemaining("acme", 20)
-}
-
 func TestAResetStaysMadeWhenTheStoreIsRolledBackPastIt(t *testing.T) {
 	onEachEngine(t, func(f *fleet) {
 		f.addAccount("acme", "free", 1)
@@ -62,42 +46,9 @@ func TestAResetStaysMadeWhenTheStoreIsRolledBackPastIt(t *testing.T) {
 		f.spend("acme", 3)
 
 		f.store.Memory = snapshot
-		f.restore()
-		f.clock.Advance(time.Minute)
-		f.restore()
+		f.settle()
 		f.expectRemaining("acme", 47)
 	})
-}
-
-func TestAnOpenReserveIsNoLostReset(t *testing.T) {
-	t.Parallel()
-	f := newFleet(t, sqlite(t), date("2028-01-10"))
-	f.loadRules(rig.Edit(t, rulesText, "default: {refund_on: [5xx]}", "default: {cost: reported, reserve: 20}"))
-	f.addAccount("acme", "free", 1)
-	f.setUsage("acme", 0)
-	f.spend("acme", 0)
-	f.restore()
-	f.clock.Advance(time.Minute)
-	f.restore()
-	f.expectRemaining("acme", 30)
-}
-
-func TestCostsOnTheirWayAreNoLostReset(t *testing.T) {
-	t.Parallel()
-	f := newFleet(t, sqlite(t), date("2028-01-10"))
-	f.addAccount("acme", "free", 1)
-	f.setUsage("acme", 0)
-	checker := f.replicas[0].ledger
-	for range 3 {
-		f.spend("acme", 5)
-		rig.Must(t, checker.Restore(t.Context()))
-		f.clock.Advance(time.Minute)
-		f.settle()
-	}
-	f.expectRemaining("acme", 35)
-	if restored := checker.Status().Restored; restored != 0 {
-		t.Errorf("%d quotas were restored", restored)
-	}
 }
 
 func TestAPeriodWaitsForAReplicaThatHasJustStarted(t *testing.T) {
@@ -121,60 +72,4 @@ func (f *fleet) useRules(text string) {
 	rules, err := ruleyaml.Load(ruleyaml.Source{Name: "rules.yaml", Text: []byte(text)})
 	rig.Must(f, err)
 	f.rules = rules
-}
-
-// lastOfMany is the account that a walk through those of newFleetOfMany reaches last.
-const lastOfMany = "a1199"
-
-// newFleetOfMany returns a fleet whose store has just lost the 10 that each of 1,200 accounts has
-// used, and a replica that has served none of them.
-func newFleetOfMany(t *testing.T) (*fleet, *replica) {
-	f := newFleet(t, sqlite(t), date("2028-01-10"))
-	var names []string
-	var keys strings.Builder
-	for n := range 1200 {
-		names = append(names, fmt.Sprintf("a%04d", n))
-		fmt.Fprintf(&keys, "  - {key: %s, account: %s, tier: free}\n", keyOf(names[n]), names[n])
-	}
-	f.useRules(rulesText + "api_keys:\n" + keys.String())
-	checker := f.replicas[0]
-	f.replicas = f.replicas[1:]
-	for _, name := range names {
-		f.spend(name, 10)
-	}
-	f.settle()
-	f.emptyStore()
-	return f, checker
-}
-
-func TestWhatARaiseLeftOutIsPutBackOnceItIsBooked(t *testing.T) {
-	t.Parallel()
-	f, checker := newFleetOfMany(t)
-	f.spend(lastOfMany, 1)
-	rig.Must(t, checker.ledger.Restore(t.Context()))
-	f.expectRemaining(lastOfMany, 40)
-	f.settle()
-	rig.Must(t, checker.ledger.Restore(t.Context()))
-	f.expectRemaining(lastOfMany, 39)
-}
-
-func TestQuotasComeBackFromAStoreThatFailsInEverySweep(t *testing.T) {
-	t.Parallel()
-	f, checker := newFleetOfMany(t)
-	// In each tick, the store answers the sample and one page of the sweep, and then fails a call at all its attempts.
-	const ticks, answered, attempts = 3, 4, 3
-	for range ticks {
-		calls := 0
-		f.store.onCall = func() {
-			calls++
-			f.store.down = answered < calls && calls <= answered+attempts
-		}
-		_ = checker.ledger.Restore(t.Context())
-	}
-	f.store.onCall, f.store.down = nil, false
-	if restored := checker.ledger.Status().Restored; restored < 1000 {
-		t.Errorf("%d quotas were restored, want those of at least two pages", restored)
-	}
-	rig.Must(t, checker.ledger.Restore(t.Context()))
-	f.expectRemaining(lastOfMany, 40)
 }

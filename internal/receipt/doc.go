@@ -14,7 +14,7 @@
 //     receipt in Envoy's call, and [Parse] reads it.
 //  3. [Receipt.Claims] returns a mark for each number. The store admits a mark only
 //     once, so a report that is sent again, to any replica, stops here.
-//  4. [Receipt.Settle] returns the charges that give back the lease and 1,650 of the reserve.
+//  4. [Receipt.Settle] returns the charges that give back the lease, free the reserve, and spend 350.
 //
 // A receipt has a checksum, which tells damage, and no signature. Whoever can call the
 // service can already spend and refund any usage.

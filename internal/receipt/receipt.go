@@ -35,6 +35,8 @@ type part struct {
 	// keyID is that of the account's API key. ofKey is set if the items are that key's own limits.
 	keyID string
 	ofKey bool
+	// onAccountTier is set if the items are on an account's tier, or its key's own.
+	onAccountTier bool
 	// shadow and protected are as in [ratelimit.Charge].
 	shadow, protected bool
 	// reported is set if cost is a reserve.
@@ -56,6 +58,14 @@ type item struct {
 	at                ratelimit.Time
 	// level is a bucket's, after the cost.
 	level ratelimit.Amount
+	// terms are those of an account's quota, and admission is what its cost added.
+	terms     ratelimit.Terms
+	admission ratelimit.Admission
+}
+
+// isAccountQuota reports whether the store splits an item's costs, and holds its reserve.
+func (p *part) isAccountQuota(it *item) bool {
+	return p.onAccountTier && !p.shadow && descriptors.IsQuota(it.limit)
 }
 
 func hashOfDomain(name string) uint32 { return crc32.ChecksumIEEE([]byte(name)) }
@@ -103,7 +113,10 @@ func (i *Issuer) Issue(plan *descriptors.Plan, results []ratelimit.Result, admit
 // partOf returns those charges of a match that a report may change: either those
 // against its API key's own limits, or the others.
 func partOf(plan *descriptors.Plan, m *descriptors.Match, results []ratelimit.Result, ofKey bool) part {
-	p := part{account: m.Account, keyID: m.KeyID, ofKey: ofKey, owner: m.Owner(), reported: m.CostIsReported, refundOn: m.Charging().RefundOn}
+	p := part{
+		account: m.Account, keyID: m.KeyID, ofKey: ofKey, onAccountTier: m.OnAccountTier(),
+		owner: m.Owner(), reported: m.CostIsReported, refundOn: m.Charging().RefundOn,
+	}
 	if p.reported || m.ReportMayChangeCost() {
 		p.scope, p.shadow, p.cost = m.Rule.Scope, m.Shadow(), m.Cost
 	}
@@ -128,10 +141,11 @@ func partOf(plan *descriptors.Plan, m *descriptors.Match, results []ratelimit.Re
 		if c.Limit.IsBucket() {
 			p.buckets = c.Group
 		}
-		p.items = append(p.items, item{
-			limit: c.Limit, place: c.Place,
-			charged: result.Charged, degraded: result.Degraded, at: result.At, level: result.Level,
-		})
+		it := item{limit: c.Limit, place: c.Place, charged: result.Charged, degraded: result.Degraded, at: result.At, level: result.Level}
+		if c.Quota != nil {
+			it.terms, it.admission = c.Quota.Terms, result.Quota.Admission
+		}
+		p.items = append(p.items, it)
 	}
 	return p
 }

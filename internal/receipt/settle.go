@@ -24,16 +24,15 @@ type Settlement struct {
 	Refunded bool
 	// Shadow is set if the limits only count.
 	Shadow bool
-	// Quotas are the counts that the cost goes to.
+	// Quotas are the outcome's charges that go to the quotas of the account and its key.
 	Quotas []Quota
 }
 
-// Quota is the count of a quota that a request was charged to.
+// Quota is the charge of a quota.
 type Quota struct {
-	Key   string
-	Limit ratelimit.Limit
-	// ChargedAt is the store's time of the admission.
-	ChargedAt ratelimit.Time
+	// Charge is its index in the outcome.
+	Charge int
+	OfKey  bool
 }
 
 // Outcome is what a report comes to.
@@ -67,35 +66,28 @@ func (r *Receipt) Settle(report *Report, claims Claims, marks []ratelimit.Result
 			s.CountedBefore = p.cost
 		}
 		outcome.IsNew = true
-		outcome.Charges = p.appendCosts(outcome.Charges, &s)
-		outcome.tell(p, s)
+		first := len(outcome.Charges)
+		outcome.Charges = p.appendCosts(outcome.Charges, &s, endedBefore)
+		outcome.tell(p, s, first)
 	}
 	return outcome
 }
 
-// tell adds a part's settlement. A key's limits count the same cost as its account's, whose
-// part comes before, so only their quotas are added.
-func (o *Outcome) tell(p *part, s Settlement) {
+// tell adds a part's settlement, whose charges begin at an index. A key's limits count the same
+// cost as its account's, whose part comes before, so only their quotas are added.
+func (o *Outcome) tell(p *part, s Settlement, firstCharge int) {
 	if !p.ofKey {
 		o.Settlements = append(o.Settlements, s)
 	}
-	if len(o.Settlements) == 0 || p.shadow {
+	if len(o.Settlements) == 0 {
 		return
 	}
 	last := &o.Settlements[len(o.Settlements)-1]
-	for i := range p.items {
-		if it := &p.items[i]; descriptors.IsQuota(it.limit) {
-			last.Quotas = append(last.Quotas, Quota{Key: p.storeKey(it), Limit: it.limit, ChargedAt: it.at})
+	for i := firstCharge; i < len(o.Charges); i++ {
+		if o.Charges[i].Quota != nil {
+			last.Quotas = append(last.Quotas, Quota{Charge: i, OfKey: p.ofKey})
 		}
 	}
-}
-
-// storeKey returns the key of an item's usage.
-func (p *part) storeKey(it *item) string {
-	if p.ofKey {
-		return p.owner.Key(it.limit, p.scope, p.keyID, p.shadow)
-	}
-	return p.owner.Key(it.limit, p.scope, "", p.shadow)
 }
 
 func (p *part) settlement(report *Report) Settlement {
@@ -127,12 +119,20 @@ func (p *part) appendReleases(charges []ratelimit.Charge) []ratelimit.Charge {
 }
 
 // appendCosts appends the charges that bring each bucket and window from what it took to what it is owed.
-func (p *part) appendCosts(charges []ratelimit.Charge, s *Settlement) []ratelimit.Charge {
+// keptReserve says that an earlier call has settled the part at its reserve.
+func (p *part) appendCosts(charges []ratelimit.Charge, s *Settlement, keptReserve bool) []ratelimit.Charge {
 	for i := range p.items {
 		it := &p.items[i]
 		taken := s.CountedBefore // a kept reserve is charged even to a shadow limit that had no room for it
-		if it.charged {
+		isHold := p.reported && p.isAccountQuota(it)
+		switch {
+		case !it.charged:
+		case !isHold:
 			taken = p.cost
+		case !keptReserve:
+			free := p.undo(it, p.cost)
+			free.Reserve = true
+			charges = append(charges, free)
 		}
 		owed := s.Cost
 		if s.Refunded && descriptors.IsQuota(it.limit) {
@@ -144,6 +144,11 @@ func (p *part) appendCosts(charges []ratelimit.Charge, s *Settlement) []ratelimi
 			more := p.charge(it, owed-taken)
 			more.Overdraft = ratelimit.AlwaysOverdraw
 			charges = append(charges, more)
+		case owed < taken && isHold:
+			// The receipt does not say how the kept reserve was split.
+			less := p.charge(it, taken-owed)
+			less.Op = ratelimit.Refund
+			charges = append(charges, less)
 		case owed < taken:
 			charges = append(charges, p.undo(it, taken-owed))
 		}
@@ -152,18 +157,31 @@ func (p *part) appendCosts(charges []ratelimit.Charge, s *Settlement) []ratelimi
 }
 
 func (p *part) charge(it *item, cost uint64) ratelimit.Charge {
-	c := ratelimit.Charge{
-		Key: p.storeKey(it), Limit: it.limit, Cost: cost,
-		// Nothing can refuse a report, and this keeps a store from treating it as refused.
-		Shadow: true, Protected: p.protected,
+	// Nothing can refuse a report, and Shadow keeps a store from treating it as refused.
+	c := ratelimit.Charge{Limit: it.limit, Cost: cost, Shadow: true, Protected: p.protected}
+	keyID := ""
+	if p.ofKey {
+		keyID = p.keyID
 	}
-	if it.limit.IsBucket() {
+	if p.onAccountTier {
+		c.Key, c.SharedKey = p.owner.AccountKey(it.limit, p.scope, keyID, p.shadow)
+	} else {
+		c.Key = p.owner.Key(it.limit, p.scope, keyID, p.shadow)
+	}
+	switch {
+	case it.limit.IsBucket():
 		c.Group, c.Place = p.buckets, it.place
+	case p.isAccountQuota(it):
+		c.Quota = &ratelimit.Quota{Terms: it.terms}
 	}
 	return c
 }
 
 // undo gives back some of an item's cost, to the period that it was charged to.
 func (p *part) undo(it *item, cost uint64) ratelimit.Charge {
-	return p.charge(it, cost).Undo(ratelimit.Result{At: it.at, Level: it.level, Degraded: it.degraded})
+	spent := ratelimit.Result{At: it.at, Level: it.level, Degraded: it.degraded}
+	if it.admission.Until != 0 {
+		spent.Quota = &ratelimit.QuotaResult{Admission: it.admission}
+	}
+	return p.charge(it, cost).Undo(spent)
 }

@@ -19,8 +19,9 @@ import (
 // both. Replicas of different releases read each other's receipts, so it is a stored format.
 
 const (
-	version       = 1
-	checksumBytes = 4
+	// version is that of storage format 3. Format 2 wrote format2Version, which has no fields for quotas.
+	version, format2Version = 2, 1
+	checksumBytes           = 4
 	// usualBytes is room for a receipt of a few charges.
 	usualBytes = 192
 	// latestTime is the most microseconds that the stores hold exactly.
@@ -29,8 +30,8 @@ const (
 
 // The flags of a part, and those of an item.
 const (
-	flagShadow, flagProtected, flagReported, flagOfKey = 1, 2, 4, 8
-	flagCharged, flagDegraded                          = 1, 2
+	flagShadow, flagProtected, flagReported, flagOfKey, flagOnAccountTier = 1, 2, 4, 8, 16
+	flagCharged, flagDegraded                                             = 1, 2
 )
 
 var encoding = base64.RawURLEncoding.Strict()
@@ -70,7 +71,8 @@ func (r *Receipt) String() string {
 }
 
 func (p *part) appendTo(b []byte, admittedAt ratelimit.Time) []byte {
-	b = append(b, flagIf(p.shadow, flagShadow)|flagIf(p.protected, flagProtected)|flagIf(p.reported, flagReported)|flagIf(p.ofKey, flagOfKey))
+	flags := flagIf(p.shadow, flagShadow) | flagIf(p.protected, flagProtected) | flagIf(p.reported, flagReported)
+	b = append(b, flags|flagIf(p.ofKey, flagOfKey)|flagIf(p.onAccountTier, flagOnAccountTier))
 	b = append(b, p.owner[:]...)
 	b = appendText(appendText(b, p.account), p.scope)
 	b = appendNumbers(b, uint64(hex.DecodedLen(len(p.keyID))))
@@ -91,7 +93,11 @@ func (p *part) appendTo(b []byte, admittedAt ratelimit.Time) []byte {
 	}
 	b = appendNumbers(b, uint64(len(p.items)))
 	for i := range p.items {
-		b = p.items[i].appendTo(b, admittedAt)
+		it := &p.items[i]
+		b = it.appendTo(b, admittedAt)
+		if p.isAccountQuota(it) {
+			b = it.appendQuota(b, p.reported)
+		}
 	}
 	return b
 }
@@ -104,7 +110,7 @@ func (it *item) appendTo(b []byte, admittedAt ratelimit.Time) []byte {
 	case l.IsBucket():
 		return appendNumbers(b, uint64(it.place), uint64(it.level))
 	case l.IsWindow():
-		return appendNumbers(b, l.Size, uint64(w.Unit), uint64(w.Count), uint64(w.StartDay), uint64(max(0, w.FormerEnd)))
+		return appendNumbers(b, l.Size, uint64(w.Unit), uint64(w.Count), uint64(w.StartDay), uint64(max(0, w.FormerEnd)), uint64(max(0, w.FormerStart)))
 	}
 	return appendNumbers(b, l.Size, uint64(l.Lease.Microseconds()))
 }
@@ -117,11 +123,11 @@ func Parse(text string) (*Receipt, error) {
 		return nil, ErrDamaged
 	}
 	fields, checksum := b[:len(b)-checksumBytes], b[len(b)-checksumBytes:]
-	if fields[0] != version || crc32.ChecksumIEEE(fields) != binary.BigEndian.Uint32(checksum) {
+	if fields[0] != version && fields[0] != format2Version || crc32.ChecksumIEEE(fields) != binary.BigEndian.Uint32(checksum) {
 		return nil, ErrDamaged
 	}
 
-	in := reader{rest: fields[1:]}
+	in := reader{rest: fields[1:], isFormat2: fields[0] == format2Version}
 	r := &Receipt{parts: make([]part, 0, 2)}
 	r.domain = binary.BigEndian.Uint32(in.bytes(4))
 	r.run = binary.BigEndian.Uint64(in.bytes(8))
@@ -144,8 +150,9 @@ func Parse(text string) (*Receipt, error) {
 
 // reader reads the fields of a receipt. Once one is wrong it is damaged, and reads only zeros.
 type reader struct {
-	rest    []byte
-	damaged bool
+	rest      []byte
+	damaged   bool
+	isFormat2 bool
 }
 
 // require marks the reader as damaged unless a condition holds, and returns the condition.
@@ -202,6 +209,7 @@ func (in *reader) part(admittedAt ratelimit.Time) (p part) {
 	p.scope = in.name()
 	p.keyID = hex.EncodeToString(in.bytes(int(in.number(uint64(len(descriptors.Digest{}))))))
 	p.ofKey = flags&flagOfKey != 0
+	p.onAccountTier = flags&flagOnAccountTier != 0 || in.isFormat2 && p.account != "" && (p.reported || p.keyID != "")
 	p.cost = in.number(math.MaxUint64)
 	for range in.number(mostStatuses) {
 		p.refundOn = append(p.refundOn, uint16(in.number(mostStatuses)))
@@ -219,7 +227,11 @@ func (in *reader) part(admittedAt ratelimit.Time) (p part) {
 	}
 	p.items = make([]item, in.number(ratelimit.MaxGroupSize))
 	for i := range p.items {
-		p.items[i] = in.item(admittedAt, buckets)
+		it := &p.items[i]
+		*it = in.item(admittedAt, buckets)
+		if p.isAccountQuota(it) {
+			in.quota(it, p.reported)
+		}
 	}
 	return p
 }
@@ -243,9 +255,14 @@ func (in *reader) item(admittedAt ratelimit.Time, buckets []ratelimit.BucketTerm
 		w.Count = uint32(in.number(math.MaxUint32))
 		w.StartDay = uint8(in.number(math.MaxUint8))
 		w.FormerEnd = ratelimit.Time(in.number(latestTime))
+		if in.isFormat2 {
+			w.FormerEnd = 0 // it has no FormerStart
+		} else {
+			w.FormerStart = ratelimit.Time(in.number(latestTime))
+		}
 	default:
 		l.Size = in.number(ratelimit.MaxConcurrent)
-		l.Lease = time.Duration(in.number(uint64(descriptors.LongestLease.Microseconds()))) * time.Microsecond
+		l.Lease = in.lease()
 	}
 	in.require(l.Validate() == nil)
 	return it

@@ -77,7 +77,7 @@ func (e *encoder) status(s *status) {
 			return
 		}
 		e.message(statusLimit, func() {
-			e.number(limitSize, atMost32Bits(s.limit.Size))
+			e.number(limitSize, atMost32Bits(s.size))
 			e.number(limitUnit, unitShown(s.limit))
 			e.text(limitName, s.name)
 		})

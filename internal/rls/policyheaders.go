@@ -49,7 +49,7 @@ func encodePolicyHeaders(e *encoder, d *engine.Decision) {
 		e.message(pairValue, func() {
 			for i, p := range policies {
 				e.bytes = appendPolicyName(e.bytes, policies[:i], p.name)
-				e.bytes = appendTerms(e.bytes, &d.Charges[p.charge].Limit, d.Limits[p.charge].Scope)
+				e.bytes = appendTerms(e.bytes, &d.Charges[p.charge].Limit, d.SizeOf(p.charge), d.Limits[p.charge].Scope)
 			}
 		})
 	})
@@ -142,8 +142,8 @@ func appendEscaped(b []byte, text string) []byte {
 }
 
 // appendTerms appends the parameters of an item of RateLimit-Policy.
-func appendTerms(b []byte, l *ratelimit.Limit, scope string) []byte {
-	b = appendInteger(b, ";q=", l.Size)
+func appendTerms(b []byte, l *ratelimit.Limit, size uint64, scope string) []byte {
+	b = appendInteger(b, ";q=", size)
 	switch {
 	case l.Algorithm == ratelimit.Concurrent:
 		b = append(b, `;qu="concurrent-requests"`...)

@@ -37,7 +37,7 @@ func (s *Service) appendReply(bytes []byte, d *engine.Decision) []byte {
 	}
 
 	if s.LimitHeaders != nil && tightest.limit != nil {
-		e.header(s.LimitHeaders.Limit, strconv.FormatUint(tightest.limit.Size, 10))
+		e.header(s.LimitHeaders.Limit, strconv.FormatUint(tightest.size, 10))
 		e.header(s.LimitHeaders.Remaining, strconv.FormatUint(tightest.remaining, 10))
 		e.header(s.LimitHeaders.Reset, strconv.FormatUint(tightest.resetSeconds, 10))
 	}

@@ -16,6 +16,7 @@ type status struct {
 	overLimit bool
 	// limit is the one that is shown, or nil if none is. The fields below describe it.
 	limit        *ratelimit.Limit
+	size         uint64
 	name         string
 	remaining    uint64
 	resetSeconds uint64
@@ -74,6 +75,7 @@ func limitStatus(d *engine.Decision, charge int) status {
 	s := status{
 		overLimit:    !result.Fits(),
 		limit:        &d.Charges[charge].Limit,
+		size:         d.SizeOf(charge),
 		name:         d.Limits[charge].Name,
 		remaining:    result.Remaining,
 		resetSeconds: seconds(result.ResetAfter),

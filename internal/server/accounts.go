@@ -46,11 +46,11 @@ func startAccounts(
 	if chosen.db != nil {
 		loader.takeover.Registry = registry
 		loader.ledger = newLedger(ledger.Options{
-			Database: chosen.db, Rules: rules, Live: registry.Stored(), Store: store.strict, Owes: store.owes,
+			Database: chosen.db, Rules: rules, Live: registry.Stored(), Replicas: store.replicas,
 			Outbox: outbox, Retention: ledger.Retention(options.Settings.Ledger), Clock: now, Log: log,
 		}, counts)
 		registry.UseLedger(loader.ledger)
-		// By then the fallback has given Redis all that it ever will.
+		// By then the fallback has told the keepers all that it ever will.
 		tasks.atEnd(loader.ledger.Close)
 	}
 	if store.redis != nil {

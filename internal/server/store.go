@@ -26,8 +26,8 @@ type usageStore struct {
 	withFallback ratelimit.Store
 	// strict holds the same usage, but fails while Redis is down.
 	strict ratelimit.Store
-	// owes reports whether Redis has yet to get a cost of a key from this replica. It is nil without Redis.
-	owes func(key string) bool
+	// replicas returns how many share the store. It is nil without Redis.
+	replicas func() int
 	// status returns what the admin API shows of the store.
 	status func() fleet.StoreStatus
 
@@ -129,7 +129,7 @@ func startRedisStore(
 			Replicas: heartbeat.Replicas(), Error: errorText(heartbeat.Err()),
 		}
 	}
-	return &usageStore{withFallback: fallback, strict: fallback.Strict(), owes: fallback.Owes, status: status, redis: client, keyPrefix: given.KeyPrefix}, nil
+	return &usageStore{withFallback: fallback, strict: fallback.Strict(), replicas: heartbeat.Replicas, status: status, redis: client, keyPrefix: given.KeyPrefix}, nil
 }
 
 // failureModes are the values of --on-store-failure.

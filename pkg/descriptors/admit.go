@@ -3,8 +3,6 @@ package descriptors
 import (
 	"cmp"
 	"slices"
-
-	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
 // admit decides who may enter. Every rule on the path has a say, wherever the path ends.
@@ -81,19 +79,15 @@ func (mr *matcher) admitKey(m *Match) []*Limit {
 }
 
 // admitAccount returns an account's limits. An account with no terms must be one that the rules list.
-func (mr *matcher) admitAccount(m *Match, account string, terms *Terms) []*Limit {
-	m.Account = account
-	// The day is 1 and not 0, because a window that may ever move must say so from
-	// the start; see StartDay in [ratelimit.Window].
-	m.billingDay = 1
+func (mr *matcher) admitAccount(m *Match, account string, terms *Terms) (limits []*Limit) {
+	m.Account, m.terms = account, terms
 	if terms == nil {
-		return mr.putOnTier(m, mr.accounts[account].id, nil, UnknownTier)
+		limits = mr.putOnTier(m, mr.accounts[account].id, nil, UnknownTier)
+	} else {
+		limits = mr.putOnTier(m, terms.Tier, terms.Own, UnknownTier)
 	}
-	m.billingDay = max(1, terms.BillingDay)
-	if !terms.FormerPeriodEnd.IsZero() {
-		m.formerPeriodEnd = ratelimit.TimeOf(terms.FormerPeriodEnd)
-	}
-	return mr.putOnTier(m, terms.Tier, terms.Own, UnknownTier)
+	mr.findPaidQuota(m, limits, terms)
+	return limits
 }
 
 // putOnTier puts the client on the tier with an id, or else on the rule's default

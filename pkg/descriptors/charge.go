@@ -9,18 +9,17 @@ import (
 // Charge returns a charge of no cost against the client's usage of l, which
 // must be one of the match's limits and not unlimited.
 func (m *Match) Charge(l *Limit) ratelimit.Charge {
-	shadow := m.Shadow()
-	charge := ratelimit.Charge{
-		Key:       m.owner.key(l, m.KeyID, shadow),
-		Limit:     l.Limit,
-		Shadow:    shadow,
-		Group:     l.group,
-		Place:     l.place,
-		Protected: m.protected(),
+	charge := ratelimit.Charge{Limit: l.Limit, Shadow: m.Shadow(), Group: l.group, Place: l.place, Protected: m.protected()}
+	if m.Account != "" {
+		charge.Limit.Window = m.terms.WithBillingDay(l.Window)
 	}
-	if l.Window.Unit == ratelimit.Month {
-		charge.Limit.Window.StartDay = m.billingDay
-		charge.Limit.Window.FormerEnd = m.formerPeriodEnd
+	if !m.OnAccountTier() {
+		charge.Key = m.owner.key(l, m.KeyID, charge.Shadow)
+		return charge
+	}
+	charge.Key, charge.SharedKey = m.owner.accountKey(l, m.KeyID, charge.Shadow)
+	if m.isAccountQuota(l) {
+		charge.Quota = m.quotaOf(l)
 	}
 	return charge
 }
@@ -68,6 +67,9 @@ func (p *Plan) chargeMatch(i int, request *Request, replaced *NameSet, isReport 
 	m.CostIsReported = charging.Reported && descriptor.Cost == 0 && !descriptor.Refund
 	m.Cost, m.IsRefund = request.CostOf(descriptor), descriptor.Refund
 	p.NeedsReceipt = p.NeedsReceipt || m.ReportMayChangeCost()
+	if m.paid != nil && replaced.Has(m.paid.Name) {
+		m.paid = nil
+	}
 	m.From = len(p.Charges)
 	for l := range m.AllLimits {
 		if l.Unlimited {
@@ -88,7 +90,7 @@ func (p *Plan) chargeMatch(i int, request *Request, replaced *NameSet, isReport 
 		charge := &p.Charges[len(p.Charges)-1]
 		charge.Cost = m.Cost
 		if descriptor.HasCost {
-			charge.Overdraft = l.overdraftFor(isReport)
+			charge.Overdraft = l.overdraftFor(isReport, charging)
 		}
 		switch {
 		case l.Algorithm == ratelimit.Concurrent:
@@ -99,6 +101,9 @@ func (p *Plan) chargeMatch(i int, request *Request, replaced *NameSet, isReport 
 			}
 		case m.CostIsReported:
 			charge.Cost, charge.Reserve, charge.Overdraft = charging.Reserve, true, ratelimit.NoOverdraft
+			if charge.Quota != nil {
+				charge.Limit.Lease = charging.Lease
+			}
 			p.NeedsReceipt = true
 		case len(charging.RefundOn) > 0 && IsQuota(l.Limit):
 			p.NeedsReceipt = true
@@ -118,10 +123,11 @@ func (p *Plan) chargeMatch(i int, request *Request, replaced *NameSet, isReport 
 	}
 }
 
-// overdraftFor returns how the limit overdraws for a descriptor's own cost. A
-// report is never the retry of a blocked client, so it is recorded in full.
-func (l *Limit) overdraftFor(isReport bool) ratelimit.Overdraft {
-	if isReport && l.Overdraft == ratelimit.OverdrawUnlessBlocked {
+// overdraftFor returns how the limit overdraws for a descriptor's own cost. A late cost is never
+// the retry of a blocked client, so it is recorded in full. So is one in a scope whose costs are reported.
+func (l *Limit) overdraftFor(isReport bool, charging *Charging) ratelimit.Overdraft {
+	takesLateCosts := l.Overdraft == ratelimit.OverdrawUnlessBlocked || charging.Reported && !l.overdraftGiven
+	if isReport && takesLateCosts {
 		return ratelimit.AlwaysOverdraw
 	}
 	return l.Overdraft

@@ -88,8 +88,11 @@ type Match struct {
 	// keyRule is the rule that looked that key up, and keyTerms are the key's own, or nil.
 	keyRule  *Rule
 	keyTerms *KeyTerms
-	// billingDay is the day on which the account's monthly windows begin. It is 0 with no account.
-	billingDay uint8
+	// terms are the account's. They are nil with no account, and for one that only the rules list.
+	terms *Terms
+	// paid is the quota among the tier's limits that has credit or overage, or nil.
+	paid      *Limit
+	paidTerms ratelimit.Terms
 	// anyKeyCounts is set if the rule gives any API key a usage of its own, and
 	// anyValueCounts if it gives one to any value of another entry.
 	anyKeyCounts, anyValueCounts bool
@@ -97,8 +100,6 @@ type Match struct {
 	route route
 	// exemption is what the descriptor lifts from the whole request.
 	exemption exemption
-	// formerPeriodEnd is [Terms.FormerPeriodEnd], or 0.
-	formerPeriodEnd ratelimit.Time
 }
 
 // Label is what replies, logs and metrics call the match's rule.
@@ -114,6 +115,21 @@ func (m *Match) Label() string {
 
 // Owner returns whose usage the match's limits count.
 func (m *Match) Owner() Owner { return m.owner }
+
+// QuotaOwner is whose counts a quota has: an account's in a scope, or those of one of its keys.
+type QuotaOwner struct {
+	// Scope is a [ScopeID]. KeyID is "" unless the quota is a key's own.
+	Domain, Account, Scope, KeyID string
+}
+
+// QuotaOwner returns the owner of one of the match's limits, which must be on an account's tier.
+func (m *Match) QuotaOwner(domain string, l *Limit) QuotaOwner {
+	owner := QuotaOwner{Domain: domain, Account: m.Account, Scope: m.Rule.scopeID()}
+	if l.OfKey {
+		owner.KeyID = m.KeyID
+	}
+	return owner
+}
 
 // ReportMayChangeCost reports whether the request's report will bring a cost of an account, or may refund one.
 // The ledger counts that even if no limit does, as on a tier that is unlimited and pays for what it uses.

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
+	"strings"
 
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
@@ -98,27 +99,59 @@ func (s Step) countedValue(e Entry) string {
 	return canonical(e)
 }
 
-// key returns the key of the owner's usage of a limit. Shadow rules count apart from enforced ones.
+// keyStart returns the part of a key before the usage's name. Shadow rules count apart from enforced ones.
 //
 // The usage of an API key's own limit has that key's id before its name. It has the hash
 // tag of the account, so that one script charges both, on Redis Cluster too.
-func (o *Owner) key(l *Limit, keyID string, shadow bool) string {
-	key := append(make([]byte, 0, 64), '{')
-	key = append(base64.RawURLEncoding.AppendEncode(key, o[:]), '}')
+func (o *Owner) keyStart(key []byte, l *Limit, keyID string, shadow bool) []byte {
+	key = append(base64.RawURLEncoding.AppendEncode(append(key, '{'), o[:]), '}')
 	if shadow {
 		key = append(key, '~')
 	}
 	if l.OfKey {
 		key = append(append(append(key, '@'), keyID...), '.')
 	}
-	return string(append(key, l.usageName...))
+	return key
+}
+
+// key returns the key of the owner's usage of a limit.
+func (o *Owner) key(l *Limit, keyID string, shadow bool) string {
+	return string(append(o.keyStart(make([]byte, 0, 96), l, keyID, shadow), l.usageName...))
+}
+
+// accountKey is [Owner.key] for a limit on an account's tier. All buckets, windows and quotas of
+// a scope are stored in one value, under the shared key "{owner}u:scope". Leases are not.
+func (o *Owner) accountKey(l *Limit, keyID string, shadow bool) (key, sharedKey string) {
+	if l.Algorithm == ratelimit.Concurrent {
+		return o.key(l, keyID, shadow), ""
+	}
+	start := append(o.keyStart(make([]byte, 0, 96), l, keyID, shadow), 'u')
+	if l.Scope != "" {
+		start = append(append(start, ':'), l.Scope...)
+	}
+	name, _, _ := strings.Cut(l.usageName, ":")
+	if IsQuota(l.Limit) && !shadow {
+		name = "q"
+	}
+	key = string(append(append(start, '/'), name...))
+	return key, key[:len(start)]
 }
 
 // Key returns the key that a charge has for the owner's usage of a limit in a scope.
 // It needs no rules, so it finds the usage whatever has become of them.
 // keyID is that of the API key whose own limit it is, or "" for any other limit.
 func (o *Owner) Key(limit ratelimit.Limit, scope, keyID string, shadow bool) string {
-	l := Limit{Limit: limit, Scope: scope, OfKey: keyID != ""}
-	l.usageName = withScope(usageKind(&l), &l)
-	return o.key(&l, keyID, shadow)
+	return o.key(storedLimit(limit, scope, keyID), keyID, shadow)
+}
+
+// AccountKey is [Owner.Key] for a limit on an account's tier. It also returns the charge's SharedKey.
+func (o *Owner) AccountKey(limit ratelimit.Limit, scope, keyID string, shadow bool) (key, sharedKey string) {
+	return o.accountKey(storedLimit(limit, scope, keyID), keyID, shadow)
+}
+
+// storedLimit returns a limit with as much as names its usage.
+func storedLimit(limit ratelimit.Limit, scope, keyID string) *Limit {
+	l := &Limit{Limit: limit, Scope: scope, OfKey: keyID != ""}
+	l.usageName = withScope(usageKind(l), l)
+	return l
 }

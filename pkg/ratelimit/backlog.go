@@ -70,26 +70,21 @@ func wholeCost(c *Charge) uint64 { return step.ToCost(&c.Limit, step.AmountOf(c)
 func addCosts(a, b uint64) uint64 { return min(a+b, uint64(step.MaxAmount)) }
 
 // costOf returns the backlog of the charge's limit, or nil. All windows of a key
-// share one. The entry may be nil.
+// and a length share one. The entry may be nil.
 func (e *backlogEntry) costOf(c *Charge) *backlogCost {
 	if e == nil {
 		return nil
 	}
 	at := slices.IndexFunc(e.costs, func(cost backlogCost) bool {
-		return !c.Limit.IsBucket() || model.SameTerms(&cost.charge, c)
+		if c.Limit.IsBucket() {
+			return model.SameTerms(&cost.charge, c)
+		}
+		return model.KindOf(cost.charge.Limit.Window) == model.KindOf(c.Limit.Window)
 	})
 	if at < 0 {
 		return nil
 	}
 	return &e.costs[at]
-}
-
-// owes reports whether a key has a cost that is unsent or in flight.
-func (b *backlog) owes(key string) bool {
-	entry := b.byKey[key]
-	return entry != nil && slices.ContainsFunc(entry.costs, func(cost backlogCost) bool {
-		return cost.unsent > 0 || cost.inFlight > 0
-	})
 }
 
 // hasRoomFor reports whether a charge's key may be added. Unprotected keys are
@@ -139,7 +134,7 @@ func (b *backlog) add(c *Charge, cached usageEntry, now Time, replicas int) {
 func (e *backlogEntry) mergeUnsent(cost *backlogCost) {
 	for i := range e.costs {
 		other := &e.costs[i]
-		if other != cost && step.SameBucket(&other.charge, &cost.charge) {
+		if other != cost && cost.charge.Limit.IsBucket() && step.SameBucket(&other.charge, &cost.charge) {
 			cost.unsent = addCosts(cost.unsent, other.unsent)
 			other.unsent = 0
 		}
@@ -223,7 +218,7 @@ func (e *backlogEntry) localLevel(c *Charge, now Time) model.Amount {
 	return state.Level(c, now)
 }
 
-// localUsed is like localLevel, but leaves out what the charge's Carry adds.
+// localUsed is like localLevel, but for a quota it is the sum of the three parts.
 func (e *backlogEntry) localUsed(c *Charge, now Time) model.Amount {
 	state := step.State{Usage: e.localUsage}
 	state.Prepare(c, now)

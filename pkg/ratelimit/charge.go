@@ -23,38 +23,17 @@ const (
 	Spend = model.Spend
 	// Refund gives the cost back. The usage never falls below 0.
 	Refund = model.Refund
-	// Set replaces the usage with the cost.
+	// Set replaces the usage with the cost. For a quota it begins an epoch, in which the cost is what was included.
 	Set = model.Set
 	// Undo takes back an earlier Spend, less what the limit has given back since. If
 	// 4 were spent from an unused bucket and 3 have drained, it gives back 1. Once
 	// the window has ended, it gives back nothing. charge.Undo(result) makes one.
-	// For a concurrent limit, it gives back the leases that the Spend took.
+	// For a concurrent limit, it gives back the leases that the Spend took. For a [Quota], see there.
 	Undo = model.Undo
 	// Restore adds leases that were taken without this store, as of the result in
 	// Undoes. A [Fallback] uses it after an outage.
 	Restore = model.Restore
-	// Raise brings a fixed window's usage up to the cost, and never lowers it. So it is
-	// safe to repeat, and serves to put back usage that a store has lost. Once the window
-	// has ended it does nothing. charge.Raise(to, result) makes one, and its own result
-	// is Changed if it raised the usage. A [Fallback] does not send it again after a failure.
-	Raise = model.Raise
 )
-
-// Carry makes part of what earlier windows used count against a fixed window. It is for an
-// allowance that outlives a window, such as prepaid credit. The package documentation has a worked case.
-//
-// In a window that starts at Since or later, the limit has this much less room:
-//
-//	Least + min(max(previous - Above, 0), Most)
-//
-// where previous is what the window before used. If Since is 0, nothing is carried.
-// A result's Used leaves the carried amount out, and a refusal's RetryAfter is the
-// end of the window, whatever the next one will carry.
-//
-// A store keeps previous only for charges that have a Carry, so give one to every
-// charge of the key. An empty one will do. Set leaves previous as it is.
-// A Carry must not change once it is in use, and charges may share one.
-type Carry = model.Carry
 
 // Overdraft says whether a cost is recorded although its request is refused.
 // It is for costs that were already incurred, which would otherwise be free.

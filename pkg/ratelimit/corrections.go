@@ -21,9 +21,6 @@ type corrections struct {
 	// count is the number of corrections under all keys, and most is its bound.
 	count atomic.Int64
 	most  int64
-	// undosInFlight counts, by key, the undos that were sent in the background and have no
-	// outcome yet. One becomes a correction if the shared store turns out not to have applied it.
-	undosInFlight map[string]int
 }
 
 // keyCorrections is the corrections of one key.
@@ -37,8 +34,10 @@ type keyCorrections struct {
 type correctionTarget struct {
 	// end is that of a lease's slot, or of the window that an undone cost was charged to.
 	end Time
-	// index is a bucket's place, or a mark.
-	index uint16
+	// index is a bucket's place, a mark, or the [model.KindOf] of a quota's window.
+	index uint32
+	// isLease tells a quota's holds from its costs.
+	isLease bool
 }
 
 // correction is a sum of costs to add to the shared store, which is negative for those to give back.
@@ -49,37 +48,23 @@ type correction struct {
 	unsent, inFlight model.Amount
 }
 
-// isPlainCost reports whether a limit's costs go to the backlog as a sum, and not as corrections.
-func isPlainCost(c *Charge) bool { return c.Limit.Algorithm < Concurrent }
-
-func targetOf(c *Charge) correctionTarget {
-	switch {
-	case c.Limit.Algorithm == Concurrent:
-		return correctionTarget{end: step.LeaseEnd(&c.Limit, c.Undoes.At, c.Undoes.Degraded)}
-	case c.Limit.Algorithm == Once:
-		return correctionTarget{index: c.Mark}
-	case c.Limit.IsBucket():
-		return correctionTarget{index: uint16(c.Place)}
-	}
-	_, end := step.WindowAt(c.Limit.Window, c.Undoes.At)
-	return correctionTarget{end: end}
+// isPlainCost reports whether a limit's costs go to the backlog as a sum, and neither as corrections nor to a keeper.
+func isPlainCost(c *Charge) bool {
+	return c.Limit.Algorithm < Concurrent && !model.IsLease(c) && model.KeeperOf(c) == nil
 }
 
-// owes reports whether a key has a correction that is unsent or in flight.
-func (cs *corrections) owes(key string) bool {
-	if cs.undosInFlight[key] > 0 {
-		return true
+func targetOf(c *Charge) correctionTarget {
+	kind := model.KindOf(c.Limit.Window)
+	switch {
+	case model.IsLease(c):
+		return correctionTarget{end: step.LeaseEnd(&c.Limit, c.Undoes.At, c.Undoes.Degraded), index: kind, isLease: true}
+	case c.Limit.Algorithm == Once:
+		return correctionTarget{index: uint32(c.Mark)}
+	case c.Limit.IsBucket():
+		return correctionTarget{index: uint32(c.Place)}
 	}
-	entry := cs.byKey[key]
-	if entry == nil {
-		return false
-	}
-	for _, sum := range entry.byTarget {
-		if sum.unsent != 0 || sum.inFlight != 0 {
-			return true
-		}
-	}
-	return false
+	_, end := step.WindowAt(c.Limit.Window, c.Undoes.At)
+	return correctionTarget{end: end, index: kind}
 }
 
 // hasRoomFor reports whether a charge may add a correction. Those of unprotected
@@ -129,22 +114,23 @@ func (f *Fallback) addCorrection(c *Charge) {
 // postpone holds back corrections that the shared store has just missed. A cost that one
 // undoes may be in another replica's backlog, and must arrive first. Leases need no order.
 func (e *keyCorrections) postpone(c *Charge, now Time) {
-	if c.Limit.Algorithm != Concurrent {
+	if !model.IsLease(c) {
 		e.notBefore = now + step.Micros(agingInterval)
 	}
 }
 
-// leaseChanges yields, by the end of their slots, the leases of a key that this replica has taken
+// leaseChanges yields, by the end of their slots, the leases of a charge's limit that this replica has taken
 // without the shared store, and as negative amounts those that it has given back. It assumes
 // as many again for each other replica.
-func (cs *corrections) leaseChanges(key string, replicas int) iter.Seq2[Time, model.Amount] {
+func (cs *corrections) leaseChanges(c *Charge, replicas int) iter.Seq2[Time, model.Amount] {
 	return func(yield func(Time, model.Amount) bool) {
-		entry := cs.byKey[key]
+		entry, kind := cs.byKey[c.Key], model.KindOf(c.Limit.Window)
 		if entry == nil {
 			return
 		}
 		for target, sum := range entry.byTarget {
-			if !yield(target.end, (sum.unsent+sum.inFlight)*model.Amount(replicas)) {
+			isOfLimit := target.isLease && target.index == kind
+			if isOfLimit && !yield(target.end, (sum.unsent+sum.inFlight)*model.Amount(replicas)) {
 				return
 			}
 		}
@@ -227,7 +213,7 @@ func (sum *correction) takeUnsent() Charge {
 	switch {
 	case sum.unsent < 0:
 		c.Op = Undo
-	case c.Limit.Algorithm == Concurrent:
+	case model.IsLease(&c):
 		c.Op = Restore
 	default: // a mark
 		c.Op, c.Overdraft = Spend, AlwaysOverdraw

@@ -10,24 +10,28 @@
 //
 // A [Charge] is a cost against one limit, under a key that says whose usage it is.
 // A request may have several charges, and spends all of them or none. Allow is
-// built on [Store.Spend], which can also refund, set, raise and undo.
+// built on [Store.Spend], which can also refund, set and undo.
 //
 // Two stores wrap a shared one, usually in this order:
 //
 //	Fallback -> Refusals -> redisstore.Store -> Redis
 //
-// # Carrying usage into the next window
+// # Quotas
 //
-// A [Carry] lets an allowance outlive a fixed window. Take 60 a day and 40 of prepaid credit,
-// as one limit of 100. The caller keeps the record of credit, which is some seconds behind:
+// A fixed window of a day or more can be a [Quota]. The store then splits each cost into
+// what is included, credit and overage, and the result has those parts. Take a size of 100,
+// a grant of 30 and a MaxOverage of 50:
 //
-//  1. Just before midnight its record shows 65 used, so 5 of the credit are spent. Its charges
-//     have Carry{Since: midnight, Least: 5, Above: 65, Most: 35}. That does nothing yet.
-//  2. The day ends with 80 used. The new day carries 5 + (80 - 65) = 20, and admits 80.
-//  3. The record catches up. The caller makes the size 80, and gives a Carry for the next midnight.
+//	charge               included  credit  overage  remaining
+//	a cost of 90               90                          90
+//	a cost of 45               10      30        5         45
+//	a reserve of 40                                         5  it is held, and not split
+//	its undo, and 60                   15       45          0  an overdraft: 15 are a debt
+//	the undo of the 45                -15      -30         30  as if it had never been made
 //
-// What a [Fallback] admitted in a window that ends during the outage never reaches the shared
-// store, so only that replica carries it, and only while it decides locally.
+// Counts only grow, so two copies merge by taking the larger of each number. A [Keeper], such
+// as a ledger, adds up the parts and gives each charge the highest counts that it knows: its floor.
+// A store that has lost a quota starts from there, and so does a [Fallback] in an outage.
 //
 // # The refusal cache
 //
@@ -63,7 +67,10 @@
 // A call that timed out may still reach Redis. Its cost is therefore charged again
 // only once its [Unanswered] error has told that Redis did not charge it.
 //
-// Leases, undos and marks wait for Redis too, each summed by the slot, the period or the
+// A quota that has a [Keeper] has no backlog. The keeper gets its entries, and counts those
+// that Redis surely missed apart. They reach Redis in the floors of later charges.
+//
+// Leases, holds, undos and marks wait for Redis too, each summed by the slot, the period or the
 // mark that it belongs to; see corrections.go. A replica counts every lease that it takes
 // or gives back once for each replica, whichever replica took it.
 //

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/clock"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/model"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/step"
 )
 
@@ -83,7 +84,7 @@ func NewFallback(shared Store, options FallbackOptions) *Fallback {
 		options:     options,
 		cache:       newUsageCache(maxKeys),
 		backlog:     backlog{byKey: map[string]*backlogEntry{}, maxKeys: min(maxKeys, maxBacklog)},
-		corrections: corrections{byKey: map[string]*keyCorrections{}, most: maxBacklog, undosInFlight: map[string]int{}},
+		corrections: corrections{byKey: map[string]*keyCorrections{}, most: maxBacklog},
 	}
 }
 
@@ -146,9 +147,9 @@ func (f *Fallback) spendAfterFailure(ctx context.Context, charges []Charge, err 
 		f.options.OnFailure(err)
 	}
 	results := f.spendLocally(ctx, charges, mode)
-	chargedLocally := chargedFlags(results)
+	local := slices.Clone(results) // the caller may change its own
 	afterFailure(charges, err, func(charges []Charge, outcome []Result) {
-		f.reconcile(charges, chargedLocally, outcome)
+		f.reconcile(charges, local, outcome)
 	})
 	if mode != Share {
 		return nil, &recordedError{err, results}
@@ -201,18 +202,20 @@ func (f *Fallback) Learn(charges []Charge, results []Result) {
 	f.backlog.learn(charges, results, f.now(), f.options.Replicas())
 }
 
-// cacheUsage keeps the shared store's usage for an outage. Only the mode Share needs it.
+// cacheUsage keeps the shared store's usage for an outage, and gives keepers its counts.
 func (f *Fallback) cacheUsage(charges []Charge, results []Result) {
-	if f.options.Mode != Share {
-		return
-	}
 	for i := range charges {
-		result := &results[i]
+		c, result := &charges[i], &results[i]
 		if !isFromStore(result) {
 			continue
 		}
-		f.cache.put(&charges[i], result)
-		if charges[i].Op == Spend {
+		if keeper := model.KeeperOf(c); keeper != nil {
+			keeper.Learn(&result.Quota.Counts)
+		}
+		if f.options.Mode == Share { // the other modes decide on no usage
+			f.cache.put(c, result)
+		}
+		if c.Op == Spend {
 			f.measureSkew(result.At)
 		}
 	}

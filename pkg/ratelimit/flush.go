@@ -89,14 +89,6 @@ func (f *Fallback) Backlog() (keys int, dropped uint64) {
 	return keys, f.backlog.dropped.Load()
 }
 
-// Owes reports whether this replica has a cost or a correction for the key that the
-// shared store is not yet known to have, because it is unsent or still in flight.
-func (f *Fallback) Owes(key string) bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.backlog.owes(key) || f.corrections.owes(key)
-}
-
 // Flush charges the shared store what was admitted locally, some keys at a time. It
 // stops early if the store answers for none of those. It must not be called during Run.
 func (f *Fallback) Flush() {
@@ -128,8 +120,8 @@ func (f *Fallback) sendAll(requests [][]Charge) bool {
 			if err == nil {
 				answered.Store(true)
 			}
-			chargedLocally := slices.Repeat([]bool{true}, len(charges))
-			Outcome(charges, results, err, func(outcome []Result) { f.reconcile(charges, chargedLocally, outcome) })
+			local := slices.Repeat([]Result{{Charged: true}}, len(charges))
+			Outcome(charges, results, err, func(outcome []Result) { f.reconcile(charges, local, outcome) })
 		})
 	}
 	sending.Wait()

@@ -26,11 +26,12 @@ func (f *Fallback) evaluateLocally(ctx context.Context, charges []Charge) []Resu
 	})
 	for i := range charges {
 		if c := &charges[i]; c.Limit.Algorithm == Concurrent {
-			states[i].Estimate(&c.Limit, f.corrections.leaseChanges(c.Key, replicas), now)
+			states[i].Estimate(c, f.corrections.leaseChanges(c, replicas), now)
 		}
 	}
 	results := make([]Result, len(charges))
-	step.Step{Now: now, MaxHold: step.MaxHold(ctx), Weight: replicas}.Apply(charges, states, results)
+	floors := f.localFloors(charges, now, replicas)
+	step.Step{Now: now, MaxHold: step.MaxHold(ctx), Weight: replicas, WithoutStore: true, Floors: floors}.Apply(charges, states, results)
 	for i := range results {
 		result := &results[i]
 		result.Degraded = true
@@ -50,9 +51,10 @@ func (f *Fallback) saveLocally(charges []Charge, results []Result) {
 		switch {
 		case !result.Changed:
 		case c.Limit.Algorithm == Concurrent: // its changes are kept as corrections
+		case model.KeeperOf(c) != nil:
 		case entry == nil:
 			f.cache.put(c, result)
-		case c.Op == Undo && !c.Undoes.Degraded:
+		case c.Op == Undo && !c.Undoes.Degraded && !model.IsLease(c):
 			// This replica may never have seen that cost, so it must not come off the backlog.
 			entry.expectUndo(new(stillCounted(*c, result.At)), result.At, f.options.Replicas())
 		default:
@@ -75,10 +77,12 @@ func (f *Fallback) spendLocally(ctx context.Context, charges []Charge, mode Mode
 	for i := range charges {
 		c, result := &charges[i], &results[i]
 		switch {
+		case isKeptCost(c):
+			c.Quota.Keeper.Expect(&result.Quota.Entry)
 		case c.Op != Spend || !result.Charged:
 		case isPlainCost(c):
 			f.backlog.add(c, f.cache.get(c, result.At), result.At, f.options.Replicas())
-		case c.Limit.Algorithm == Concurrent:
+		case model.IsLease(c):
 			restore := *c
 			restore.Op, restore.Undoes = Restore, result
 			f.addCorrection(&restore)
@@ -207,6 +211,7 @@ func (f *Fallback) overruleForBacklog(ctx context.Context, charges []Charge, res
 	for i := range charges {
 		if wasCharged[i] && !results[i].Charged {
 			undos = append(undos, charges[i].Undo(results[i]))
+			withholdEntry(&results[i])
 		}
 	}
 	f.undoInShared(undos)
@@ -214,7 +219,7 @@ func (f *Fallback) overruleForBacklog(ctx context.Context, charges []Charge, res
 
 // reconcile compares what this replica charged locally with the outcome of the
 // same charges in the shared store, and mends the difference.
-func (f *Fallback) reconcile(charges []Charge, chargedLocally []bool, outcome []Result) {
+func (f *Fallback) reconcile(charges []Charge, local, outcome []Result) {
 	f.cacheUsage(charges, outcome)
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -222,12 +227,14 @@ func (f *Fallback) reconcile(charges []Charge, chargedLocally []bool, outcome []
 	for i := range charges {
 		c, shared := &charges[i], &outcome[i]
 		switch {
+		case isKeptCost(c) && local[i].Charged:
+			keepLocalEntry(c, &local[i].Quota.Entry, shared)
 		case c.Op == Refund && wasNotApplied(shared):
 			f.backlog.giveBack(c)
 		case c.Op == Undo && wasNotApplied(shared):
 			f.addCorrection(c)
 		case c.Limit.Algorithm == Once: // spending a mark twice does no harm
-		case c.Op == Spend && chargedLocally[i] && isPlainCost(c):
+		case c.Op == Spend && local[i].Charged && isPlainCost(c):
 			f.backlog.settle(c, shared)
 		case c.Op == Spend && shared.Charged:
 			// This includes a lease that was also taken locally. The caller knows only that one.
@@ -246,8 +253,7 @@ func (f *Fallback) undoInShared(undos []Charge) {
 		return
 	}
 	for i := range undos {
-		f.corrections.undosInFlight[undos[i].Key]++
-		if entry := f.backlog.byKey[undos[i].Key]; entry != nil {
+		if entry := f.backlog.byKey[undos[i].Key]; entry != nil && !model.IsLease(&undos[i]) {
 			entry.expectUndo(&undos[i], f.now(), f.options.Replicas())
 		}
 	}
@@ -257,19 +263,16 @@ func (f *Fallback) undoInShared(undos []Charge) {
 	}()
 }
 
-// settleUndos ends the flight of undos, and keeps those that the shared store did not apply.
+// settleUndos keeps the undos that the shared store did not apply, and tells keepers of theirs.
 func (f *Fallback) settleUndos(undos []Charge, outcome []Result) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	inFlight := f.corrections.undosInFlight
 	for i := range undos {
-		key := undos[i].Key
-		inFlight[key]--
-		if inFlight[key] == 0 {
-			delete(inFlight, key)
-		}
-		if wasNotApplied(&outcome[i]) {
-			f.addCorrection(&undos[i])
+		switch c := &undos[i]; {
+		case isKeptCost(c):
+			c.Quota.Keeper.Keep(nil, new(Undone(c.Undoes, &outcome[i])), c.Quota.Terms, Counted)
+		case wasNotApplied(&outcome[i]):
+			f.addCorrection(c)
 		}
 	}
 }

@@ -11,9 +11,11 @@ import (
 )
 
 func TestMemoryConforms(t *testing.T) {
-	storetest.Run(t, func(_ *testing.T, now clock.Clock) ratelimit.Store {
+	newStore := func(_ *testing.T, now clock.Clock) ratelimit.Store {
 		return ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: now})
-	})
+	}
+	storetest.Run(t, newStore)
+	storetest.RunFloors(t, newStore)
 }
 
 func bucket(key string, capacity uint64, cost uint64) ratelimit.Charge {

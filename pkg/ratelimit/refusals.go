@@ -165,8 +165,9 @@ func (r *Refusals) refuseFromCache(ctx context.Context, charges []Charge, cached
 		if result.Changed {
 			return nil // a bucket has a new size or rate, which the shared store must learn
 		}
-		// Any replica may have freed a lease since.
-		mayHaveRoom := charges[i].Limit.Algorithm == Concurrent || r.mayHaveBeenUndone(&cached[i], now)
+		// Any replica may have freed a lease or a hold since.
+		waitsForLease := charges[i].Limit.Algorithm == Concurrent || result.Quota != nil && !result.Quota.Exhausted
+		mayHaveRoom := waitsForLease || r.mayHaveBeenUndone(&cached[i], now)
 		if !result.Fits() && mayHaveRoom {
 			return nil
 		}

@@ -146,14 +146,19 @@ func TestRefusalsChangeNoResult(t *testing.T) {
 		dice, plain := storetest.NewDice(seed), newFlaky(clock.Now)
 		store := ratelimit.NewRefusals(newFlaky(clock.Now), ratelimit.RefusalsOptions{Provisional: func() bool { return seed%2 == 0 }, Clock: clock.Now})
 		limits := []ratelimit.Limit{dice.Limit(), dice.Limit()}
+		var quota *ratelimit.Quota
+		if seed%3 == 0 {
+			limits[0] = dice.QuotaLimit()
+			quota = dice.Quota(limits[0])
+		}
 		for range 100 {
 			clock.Advance(time.Duration(dice.IntN(50_000)) * time.Microsecond)
 			charges := make([]ratelimit.Charge, 1+dice.IntN(3))
 			for i := range charges {
 				n := dice.IntN(len(limits))
 				charges[i] = ratelimit.Charge{Key: fmt.Sprint(n), Limit: limits[n], Cost: dice.Cost(limits[n]), Shadow: dice.IntN(10) == 0}
-				if limits[n].Algorithm == ratelimit.FixedWindow && seed%3 == 0 {
-					charges[i].Carry = dice.Carry(limits[n], clock.Now())
+				if n == 0 {
+					charges[i].Quota = quota
 				}
 				if dice.IntN(30) == 0 {
 					charges[i].Op = ratelimit.Refund
@@ -163,6 +168,9 @@ func TestRefusalsChangeNoResult(t *testing.T) {
 			for i, got := range storetest.Spend(t.Context(), t, store, charges...) {
 				if got.Remembered {
 					remembered++
+				}
+				if got.Quota != nil && *got.Quota == *want[i].Quota {
+					got.Quota = want[i].Quota
 				}
 				// A usage that has drained reads the same, whether or not it has expired.
 				if got.Remembered, got.Usage = false, want[i].Usage; got != want[i] {

@@ -106,7 +106,7 @@ func (m *usageMap) put(c *Charge, result *Result) {
 	}
 	if old.usage == entry.usage { // another limit of the same request
 		entry.fullness = max(entry.fullness, old.fullness)
-		entry.expiry = max(entry.expiry, old.expiry) // only one of them may have a Carry
+		entry.expiry = max(entry.expiry, old.expiry)
 	}
 	current[hash] = entry
 	if !found {

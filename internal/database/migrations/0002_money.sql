@@ -12,3 +12,68 @@ ALTER TABLE tollgate_accounts ADD COLUMN scope_caps TEXT NOT NULL DEFAULT '';
 
 -- Set for an override that knows limits by their names alone. A replica converts the others too.
 ALTER TABLE tollgate_tiers ADD COLUMN by_name BOOLEAN NOT NULL DEFAULT FALSE;
+
+-- What an account has used of one quota in one window. key_id is empty unless the quota is a key's own.
+-- kind is the window's months, or else its seconds. Each step has four numbers, which only grow. What is
+-- in use is all that was added, less all that was returned. Apart is what Redis surely missed.
+CREATE TABLE tollgate_ledger_quotas (
+  domain                  TEXT NOT NULL,
+  account                 TEXT NOT NULL,
+  scope                   TEXT NOT NULL,
+  key_id                  TEXT NOT NULL,
+  kind                    BIGINT NOT NULL,
+  start_micros            BIGINT NOT NULL,
+  until_micros            BIGINT NOT NULL,
+  expires_micros          BIGINT NOT NULL, -- no window that holds a later time has this count
+  epoch_micros            BIGINT NOT NULL, -- the time of the latest reset, which restarted included
+  included_added          BIGINT NOT NULL,
+  included_returned       BIGINT NOT NULL,
+  included_added_apart    BIGINT NOT NULL,
+  included_returned_apart BIGINT NOT NULL,
+  credit_added            BIGINT NOT NULL,
+  credit_returned         BIGINT NOT NULL,
+  credit_added_apart      BIGINT NOT NULL,
+  credit_returned_apart   BIGINT NOT NULL,
+  overage_added           BIGINT NOT NULL,
+  overage_returned        BIGINT NOT NULL,
+  overage_added_apart     BIGINT NOT NULL,
+  overage_returned_apart  BIGINT NOT NULL,
+  max_overage             BIGINT NOT NULL, -- the highest cap that has applied
+  notified                TEXT NOT NULL,   -- a line for each quota.reached that was made in the epoch
+  version                 BIGINT NOT NULL, -- the ledger's, when the row last changed
+  PRIMARY KEY (domain, account, scope, key_id, kind, start_micros)
+);
+CREATE INDEX tollgate_ledger_quotas_version ON tollgate_ledger_quotas (version);
+
+-- A key's own count has an @ and the key's id after the hash tag of its usage_key.
+INSERT INTO tollgate_ledger_quotas
+SELECT domain, account, scope,
+  CASE WHEN substr(usage_key, 23, 1) = '@' THEN substr(usage_key, 24, 16) ELSE '' END,
+  window_count * CASE window_unit WHEN 1 THEN 1 WHEN 2 THEN 60 WHEN 3 THEN 3600 WHEN 4 THEN 86400 WHEN 5 THEN 604800 WHEN 6 THEN 1 ELSE 12 END,
+  start_micros, until_micros, expires_micros, reset_micros,
+  CASE WHEN included > 0 THEN included ELSE 0 END, 0, 0, 0,
+  CASE WHEN from_credit > 0 THEN from_credit ELSE 0 END, 0, 0, 0,
+  CASE WHEN overage > 0 THEN overage ELSE 0 END, 0, 0, 0,
+  CASE WHEN overage > 0 THEN overage ELSE 0 END, notified, 0
+FROM tollgate_ledger_counts WHERE TRUE
+ON CONFLICT DO NOTHING;
+DROP TABLE tollgate_ledger_counts;
+
+-- All the credit that an account has spent in a scope.
+CREATE TABLE tollgate_ledger_spent (
+  domain                TEXT NOT NULL,
+  account               TEXT NOT NULL,
+  scope                 TEXT NOT NULL,
+  credit_added          BIGINT NOT NULL,
+  credit_returned       BIGINT NOT NULL,
+  credit_added_apart    BIGINT NOT NULL,
+  credit_returned_apart BIGINT NOT NULL,
+  notified_granted      BIGINT NOT NULL, -- what had been granted at the latest credit.spent
+  version               BIGINT NOT NULL, -- the ledger's, when the row last changed
+  PRIMARY KEY (domain, account, scope)
+);
+CREATE INDEX tollgate_ledger_spent_version ON tollgate_ledger_spent (version);
+
+INSERT INTO tollgate_ledger_spent
+SELECT domain, account, scope, spent, 0, 0, 0, notified_granted, 0 FROM tollgate_ledger_credit WHERE spent > 0;
+DROP TABLE tollgate_ledger_credit;

@@ -10,7 +10,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
-	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/model"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/step"
 )
 
@@ -19,8 +18,11 @@ type batch struct {
 	calls []*call
 	// firstCharges has the first charge of each distinct key.
 	firstCharges []*ratelimit.Charge
-	// keyIndexes has, for each charge of each call, the index of its key in firstCharges.
-	keyIndexes []uint16
+	// usages has each distinct usage. usageIndexes has, for each charge of each call, the index of its own.
+	usages       []usagePlace
+	usageIndexes []uint16
+	// floors backs those of the calls.
+	floors []ratelimit.Floor
 	// packed is the script's first argument.
 	packed []byte
 	// spansTags is set if the keys may have several hash tags. Then connection is
@@ -29,6 +31,12 @@ type batch struct {
 	connection uint64
 	// cmd is the latest command that was sent for the batch. It holds the reply.
 	cmd *redis.Cmd
+}
+
+// usagePlace says where a usage is stored: under the key with an index in firstCharges, and there under a name.
+type usagePlace struct {
+	key  uint16
+	name entryName
 }
 
 // sendOnce is a command that go-redis never resends. By default it does so
@@ -66,7 +74,7 @@ func (b *batch) command(ctx context.Context, s *Store, withText bool) redis.Cmde
 		b.markRoutingKey()
 	}
 	for _, charge := range b.firstCharges {
-		args = append(args, s.prefix+charge.Key)
+		args = append(args, s.prefix+keyOf(charge))
 	}
 	for _, key := range old.keys {
 		args = append(args, s.prefix+key)
@@ -84,24 +92,26 @@ func (b *batch) command(ctx context.Context, s *Store, withText bool) redis.Cmde
 	return sendOnce{b.cmd}
 }
 
-// readReply puts the value that the script found under each key into that key's state,
-// and returns the script's time. lua/start.lua describes the two shapes of a reply.
+// readReply puts the usages that the script found into their states, and returns
+// the script's time. lua/start.lua describes the two shapes of a reply.
 func (b *batch) readReply(states []step.State) (ratelimit.Time, error) {
 	const timeBytes = 8
 	var packedTime string
 	switch reply := b.cmd.Val().(type) {
 	case string:
-		if len(states) == 1 && len(reply) >= timeBytes {
+		if len(b.firstCharges) == 1 && len(reply) >= timeBytes {
 			packedTime = reply[:timeBytes]
-			states[0].Usage = model.Usage(reply[timeBytes:])
+			for i, usage := range b.usages {
+				states[i].Usage = usageIn(reply[timeBytes:], usage.name)
+			}
 		}
 	case []any:
-		if len(reply) == len(states)+1 {
-			for i := range states {
-				value, _ := reply[i].(string) // nil for a key that does not exist
-				states[i].Usage = model.Usage(value)
+		if len(reply) == len(b.firstCharges)+1 {
+			for i, usage := range b.usages {
+				value, _ := reply[usage.key].(string) // nil for a key that does not exist
+				states[i].Usage = usageIn(value, usage.name)
 			}
-			packedTime, _ = reply[len(states)].(string)
+			packedTime, _ = reply[len(b.firstCharges)].(string)
 		}
 	}
 	if len(packedTime) != timeBytes {
@@ -112,9 +122,9 @@ func (b *batch) readReply(states []step.State) (ratelimit.Time, error) {
 
 // replayer works out the results of batches. It is kept between them for the sake of its buffers.
 type replayer struct {
-	stateByKey      []step.State
-	stateByCharge   []*step.State
-	lastResultByKey []*ratelimit.Result
+	stateByUsage      []step.State
+	stateByCharge     []*step.State
+	lastResultByUsage []*ratelimit.Result
 }
 
 // zeroed returns n zero items, in the memory of old if they fit.
@@ -123,31 +133,31 @@ func zeroed[T any](old []T, n int) []T { return append(old[:0], make([]T, n)...)
 // replay fills in the calls' results. It repeats in Go what the script did, on the
 // values that the script found.
 func (r *replayer) replay(b *batch) error {
-	r.stateByKey = zeroed(r.stateByKey, len(b.firstCharges))
-	now, err := b.readReply(r.stateByKey)
+	r.stateByUsage = zeroed(r.stateByUsage, len(b.usages))
+	now, err := b.readReply(r.stateByUsage)
 	if err != nil {
 		return err
 	}
 	r.stateByCharge = r.stateByCharge[:0]
-	for _, key := range b.keyIndexes {
-		r.stateByCharge = append(r.stateByCharge, &r.stateByKey[key])
+	for _, usage := range b.usageIndexes {
+		r.stateByCharge = append(r.stateByCharge, &r.stateByUsage[usage])
 	}
-	results := make([]ratelimit.Result, len(b.keyIndexes))
+	results := make([]ratelimit.Result, len(b.usageIndexes))
 	from := 0
 	for _, c := range b.calls {
 		to := from + len(c.charges)
 		c.results = results[from:to:to]
-		step.Step{Now: now, MaxHold: c.maxHold}.Apply(c.charges, r.stateByCharge[from:to], c.results)
+		step.Step{Now: now, MaxHold: c.maxHold, Floors: c.floors}.Apply(c.charges, r.stateByCharge[from:to], c.results)
 		from = to
 	}
 
 	// All results have the same time, so all must show what is stored at the end of the batch.
-	r.lastResultByKey = zeroed(r.lastResultByKey, len(b.firstCharges))
-	for i, key := range slices.Backward(b.keyIndexes) {
-		if r.lastResultByKey[key] == nil {
-			r.lastResultByKey[key] = &results[i]
+	r.lastResultByUsage = zeroed(r.lastResultByUsage, len(b.usages))
+	for i, usage := range slices.Backward(b.usageIndexes) {
+		if r.lastResultByUsage[usage] == nil {
+			r.lastResultByUsage[usage] = &results[i]
 		}
-		last := r.lastResultByKey[key]
+		last := r.lastResultByUsage[usage]
 		results[i].Usage, results[i].Expiry = last.Usage, last.Expiry
 	}
 	return nil

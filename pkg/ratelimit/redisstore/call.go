@@ -23,6 +23,7 @@ type call struct {
 
 	// The queue's goroutine owns these until the round trip is done.
 	maxHold time.Duration
+	floors  []ratelimit.Floor
 	results []ratelimit.Result
 	err     error
 }

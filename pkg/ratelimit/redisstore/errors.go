@@ -2,11 +2,14 @@ package redisstore
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"slices"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
 // Reasons for which a call goes without Redis's answer.
@@ -19,6 +22,7 @@ var (
 var (
 	errAbandoned = errors.New("the call was given up before it was sent")
 	errMustSplit = errors.New("a script may not span hash tags here")
+	errFarClock  = errors.New("redis's clock is more than a month from this replica's")
 	errBadReply  = errors.New("the script's reply has the wrong shape")
 )
 
@@ -33,7 +37,7 @@ var notRunReplies = []string{
 // any other, such as a lost connection, the script may have run.
 func neverRan(err error) bool {
 	unsent := []error{
-		ErrUnavailable, ErrOverloaded, errAbandoned, errMustSplit,
+		ErrUnavailable, ErrOverloaded, errAbandoned, errMustSplit, errFarClock,
 		redis.ErrNoScript, redis.ErrPoolTimeout, redis.ErrClusterTopologyUnhealthy,
 	}
 	isUnsent := slices.ContainsFunc(unsent, func(known error) bool { return errors.Is(err, known) })
@@ -58,6 +62,15 @@ func (d dialError) Unwrap() error { return d.error }
 func isReply(err error) bool {
 	_, ok := errors.AsType[redis.Error](err)
 	return ok
+}
+
+// farClock returns Redis's time, if the script did nothing because that lay outside the windows that it was sent.
+func farClock(err error) (now ratelimit.Time, isFar bool) {
+	if err == nil {
+		return 0, false
+	}
+	_, scanErr := fmt.Sscanf(err.Error(), "CLOCK %d", &now)
+	return now, scanErr == nil
 }
 
 func isUnknownScript(err error) bool {

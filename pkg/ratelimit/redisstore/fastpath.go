@@ -1,16 +1,19 @@
 package redisstore
 
 import (
+	"cmp"
+	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/model"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/step"
 )
 
-// The script has a fast path, lua/fastpath.lua, which decides a batch from the number
-// of charges of each key. Most batches can take it. They must only spend, from fixed
-// windows with no Carry and from buckets that have a key to themselves, and all charges
-// of one key must have the same params.
+// The script has a fast path, lua/fastpath.lua, which decides a batch from the number of charges
+// of each usage. Most batches can take it. They must only spend, from windows, from quotas and from
+// buckets that have a usage to themselves, and all charges of one usage must be alike.
 
 // fastPath says whether a batch can take the fast path. The script knows these numbers.
 type fastPath byte
@@ -27,97 +30,143 @@ const (
 	// oneBucketHeaderBytes is the length of the header of a single bucket. It ends with the rate.
 	oneBucketHeaderBytes = 17
 	doubleBytes          = 8
-	// fastRecordBytes is the length of a record, which is what the fast path needs of a set of params:
-	//
-	//	header, rate                         a bucket's, or zeros
-	//	amount, ceiling
-	//	origin, length, validUntil, retention  a window's, or zeros
-	fastRecordBytes = oneBucketHeaderBytes + 7*doubleBytes
+	// The kinds of record, beside the algorithms of windows.
+	bucketRecord, quotaRecord = 0, 4
 )
+
+// fastRecord is what the fast path needs of a set of params.
+type fastRecord struct {
+	kind byte
+	// header is a bucket's, and otherwise zeros.
+	header          [oneBucketHeaderBytes]byte
+	amount, ceiling int64
+	// A window's follow each other from origin to validUntil.
+	origin, length, validUntil int64
+	// retention is a window's or a quota's.
+	retention int64
+}
 
 // addFastRecord adds the record of a new set of params, or rules out the fast path.
 func (p *packer) addFastRecord(c *ratelimit.Charge, set *params) {
-	p.fastRecords = append(p.fastRecords, [fastRecordBytes]byte{})
-	record := p.fastRecords[len(p.fastRecords)-1][:0]
-
+	record := fastRecord{amount: int64(set.amount), ceiling: int64(set.ceiling)}
 	spendsCost := set.op == ratelimit.Spend && set.amount != 0
-	hasOptions := set.pool != 0 || set.shadow || set.overdraft != ratelimit.NoOverdraft || set.carry != nil
+	hasOptions := set.pool != 0 || set.shadow || set.overdraft != ratelimit.NoOverdraft
 	var ok bool
 	switch {
-	case !spendsCost || hasOptions:
-		ok = false
+	case !spendsCost || hasOptions || p.fastPath == noFastPath:
+	case c.Quota != nil:
+		ok = record.setQuota(c)
 	case c.Limit.IsBucket():
-		ok = fillBucketRecord(record, c, set)
+		ok = record.setBucket(c)
 	case c.Limit.IsWindow():
-		ok = fillWindowRecord(record, c, set, p.now)
+		ok = record.setWindow(c, p.now)
 	}
+	p.fastRecords = append(p.fastRecords, record)
 	if !ok {
 		p.fastPath = noFastPath
 	}
 }
 
-// fillBucketRecord writes into the memory of an empty record. It returns false if the key has other buckets too.
-func fillBucketRecord(record []byte, c *ratelimit.Charge, set *params) bool {
-	record = step.AppendHeader(record, c)
-	if len(record) != oneBucketHeaderBytes {
-		return false
-	}
-	rate := record[oneBucketHeaderBytes-doubleBytes:]
-	record = append(record, rate...)
-	appendDoubles(record, int64(set.amount), int64(set.ceiling), 0, 0, 0, 0)
-	return true
+// setBucket returns false if the usage has other buckets too.
+func (r *fastRecord) setBucket(c *ratelimit.Charge) bool {
+	r.kind = bucketRecord
+	return len(step.AppendHeader(r.header[:0], c)) == oneBucketHeaderBytes
 }
 
-// fillWindowRecord writes into the memory of an empty record. It returns false if
-// the window slides, or its start day has just been moved.
-func fillWindowRecord(record []byte, c *ratelimit.Charge, set *params, now ratelimit.Time) bool {
-	l, w := &set.limit, set.limit.Window
-	origin, length := step.WindowOrigin(w).Microseconds(), w.Length().Microseconds()
-	validUntil := int64(math.MaxInt64)
-	if w.Months() > 0 {
-		// Sending only the current window spares the script the calendar. If Redis's
-		// clock is outside that window, the script leaves the fast path.
-		start, end := step.WindowAt(w, now)
-		origin, length, validUntil = int64(start), int64(end-start), int64(end)
+// setWindow returns false for calendar months that slide, or whose start day has just been moved.
+func (r *fastRecord) setWindow(c *ratelimit.Charge, now ratelimit.Time) bool {
+	w := c.Limit.Window
+	r.kind, r.retention = byte(c.Limit.Algorithm), step.Retention(c).Microseconds()
+	if w.Months() == 0 {
+		r.origin, r.length, r.validUntil = step.WindowOrigin(w).Microseconds(), w.Length().Microseconds(), math.MaxInt64
+		return true
 	}
-	if l.Algorithm != ratelimit.FixedWindow || int64(w.FormerEnd) > origin {
-		return false
-	}
-	record = append(record, make([]byte, oneBucketHeaderBytes+doubleBytes)...)
-	appendDoubles(record, int64(set.amount), int64(set.ceiling), origin, length, validUntil, step.Retention(c).Microseconds())
-	return true
+	// If Redis's clock is outside the current window, the script leaves the fast path.
+	start, end := step.WindowAt(w, now)
+	r.origin, r.length, r.validUntil = int64(start), int64(end-start), int64(end)
+	return c.Limit.Algorithm == ratelimit.FixedWindow && w.FormerEnd <= start
 }
 
-// fastKey is what the fast path needs of a key: the number of its charges' params, and how many charges it has.
-type fastKey struct{ paramsNumber, charges uint16 }
+// setQuota returns false for a hold, and for a window beside a paid quota.
+func (r *fastRecord) setQuota(c *ratelimit.Charge) bool {
+	r.kind, r.retention = quotaRecord, int64(step.QuotaRetention(model.KindOf(c.Limit.Window)))
+	isWholeQuota := !c.Quota.Beside && c.Quota.Size == int64(c.Limit.Size)
+	return isWholeQuota && !c.Reserve && r.amount <= ratelimit.MaxWindowSize
+}
 
-// countForFastPath counts a charge, given the numbers of its key and its params.
-func (p *packer) countForFastPath(keyNumber, paramsNumber uint16) {
-	if int(keyNumber) > len(p.fastKeys) {
-		p.fastKeys = append(p.fastKeys, fastKey{paramsNumber: paramsNumber})
+// fastUsage is what the fast path needs of a usage.
+type fastUsage struct {
+	usagePlace
+	// first is the first of its charges, and paramsNumber that of its params.
+	first                 *ratelimit.Charge
+	paramsNumber, charges uint16
+	// floor is a quota's.
+	floor *ratelimit.Floor
+}
+
+// countForFastPath counts a charge of the usage with an index. floor is nil unless it is a quota's.
+func (p *packer) countForFastPath(b *batch, usageIndex uint16, c *ratelimit.Charge, paramsNumber uint16, floor *ratelimit.Floor) {
+	if p.fastPath == noFastPath {
+		return
 	}
-	key := &p.fastKeys[keyNumber-1]
-	key.charges++
-	if key.paramsNumber != paramsNumber {
+	if int(usageIndex) == len(p.fastUsages) {
+		p.fastUsages = append(p.fastUsages, fastUsage{usagePlace: b.usages[usageIndex], first: c, paramsNumber: paramsNumber, floor: floor})
+	}
+	usage := &p.fastUsages[usageIndex]
+	usage.charges++
+	isAlike := usage.paramsNumber == paramsNumber
+	if floor != nil {
+		// Each charge of a quota has params of its own.
+		first := usage.first
+		isAlike = floor.Presumed == 0 && *floor == *usage.floor && c.Quota.Terms == first.Quota.Terms && c.Limit == first.Limit && c.Cost == first.Cost
+	}
+	if !isAlike {
 		p.fastPath = noFastPath
 	}
 }
 
-// appendFastPath appends the kind of fast path. Then, for each run of adjacent keys that
+// appendFastPath appends the kind of fast path. Then, for each run of adjacent usages that
 // are alike, it appends their record, each one's number of charges, and the run's length.
-func (p *packer) appendFastPath(b []byte) []byte {
+func (p *packer) appendFastPath(b []byte, hasSharedKeys bool) []byte {
 	b = append(b, byte(p.fastPath))
 	if p.fastPath == noFastPath {
 		return b
 	}
-	for keys := p.fastKeys; len(keys) > 0; {
-		run := 1
-		for run < len(keys) && keys[run] == keys[0] {
+	if hasSharedKeys {
+		slices.SortFunc(p.fastUsages, func(x, y fastUsage) int { return cmp.Or(cmp.Compare(x.key, y.key), cmp.Compare(x.name, y.name)) })
+	}
+	for usages := p.fastUsages; len(usages) > 0; {
+		usage, run := &usages[0], 1
+		for run < len(usages) && isSoleUsage(usages, run) && usage.isLike(&usages[run]) {
 			run++
 		}
-		b = append(b, p.fastRecords[keys[0].paramsNumber-1][:]...)
-		b = appendNumbers(b, keys[0].charges, uint16(run))
-		keys = keys[run:]
+		keyHasMore := len(usages) > 1 && usages[1].key == usage.key
+		b = p.fastRecords[usage.paramsNumber-1].appendTo(b, usage.name, keyHasMore)
+		b = appendNumbers(b, usage.charges, uint16(run))
+		if quota := usage.first.Quota; quota != nil {
+			b = binary.BigEndian.AppendUint32(b, model.KindOf(usage.first.Limit.Window))
+			b = appendDoubles(b, quota.Size, quota.Granted, quota.MaxOverage)
+			b = step.AppendCounts(b, &usage.floor.Counts)
+		}
+		usages = usages[run:]
 	}
 	return b
+}
+
+// isSoleUsage reports whether the usage at an index above 0 is the only one of its key.
+func isSoleUsage(usages []fastUsage, at int) bool {
+	key := usages[at].key
+	return usages[at-1].key != key && (at+1 == len(usages) || usages[at+1].key != key)
+}
+
+func (u *fastUsage) isLike(other *fastUsage) bool {
+	return u.paramsNumber == other.paramsNumber && u.charges == other.charges && u.name == other.name
+}
+
+func (r *fastRecord) appendTo(b []byte, name entryName, keyHasMore bool) []byte {
+	b = name.appendTo(append(b, r.kind))
+	b = append(b, flagByte(keyHasMore))
+	b = append(b, r.header[:]...)
+	b = append(b, r.header[oneBucketHeaderBytes-doubleBytes:]...) // the rate
+	return appendDoubles(b, r.amount, r.ceiling, r.origin, r.length, r.validUntil, r.retention)
 }

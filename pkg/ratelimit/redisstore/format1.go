@@ -28,7 +28,7 @@ type format1Keys struct {
 
 func format1KeysOf(firstCharges []*ratelimit.Charge) (old format1Keys) {
 	for i, c := range firstCharges {
-		if c.Group == nil || len(c.Group.Format1Names) == 0 {
+		if c.SharedKey != "" || c.Group == nil || len(c.Group.Format1Names) == 0 {
 			continue
 		}
 		// The key tells whether the usage is a shadow limit's. A Shadow charge may also read an enforced one.

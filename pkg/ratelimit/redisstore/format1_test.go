@@ -21,13 +21,13 @@ func format1Count(end time.Time, used uint64) []byte {
 	return append(endBytes[1:], usedBytes[3:]...)
 }
 
-func TestReadsAndRaisesFindUsageInFormat1(t *testing.T) {
+func TestReadsFindUsageInFormat1(t *testing.T) {
 	t.Parallel()
-	readAndRaiseFormat1(t, rig.StartRedis(t).Client)
+	readFormat1(t, rig.StartRedis(t).Client)
 }
 
-// readAndRaiseFormat1 gives each of 300 owners a count of 40 under an old key. It raises half of them to 50.
-func readAndRaiseFormat1(t *testing.T, client redis.UniversalClient) {
+// readFormat1 gives each of 300 owners a count of 40 under an old key.
+func readFormat1(t *testing.T, client redis.UniversalClient) {
 	daily, err := ratelimit.NewFixedWindow(100, 1, ratelimit.Day)
 	rig.Must(t, err)
 	group := &ratelimit.Group{Format1Names: []string{"f86400.1"}}
@@ -39,18 +39,9 @@ func readAndRaiseFormat1(t *testing.T, client redis.UniversalClient) {
 	}
 	store := open(t, client, redisstore.Options{Format1: true, Clock: storetest.NewClock().Now})
 
-	var raises []ratelimit.Charge
 	for i, read := range storetest.Spend(t.Context(), t, store, reads...) {
 		if read.Used != 40 {
 			t.Fatalf("owner %d has used %d, want 40", i, read.Used)
-		}
-		raises = append(raises, reads[i].Raise([]uint64{30, 50}[i%2], read))
-	}
-	raised := storetest.Spend(t.Context(), t, store, raises...)
-	for i, read := range storetest.Spend(t.Context(), t, store, reads...) {
-		want := []uint64{40, 50}[i%2]
-		if read.Used != want || raised[i].Changed != (want == 50) {
-			t.Fatalf("owner %d has used %d, want %d; Changed is %v", i, read.Used, want, raised[i].Changed)
 		}
 	}
 }

@@ -115,6 +115,8 @@ func (e enqueued) await() ([]ratelimit.Result, error) {
 			time.Sleep(retryPause)
 		case errors.Is(c.err, errMustSplit) && haveOneTag(c.charges):
 			// Only its batch had several tags. The next is packed by tag.
+		case errors.Is(c.err, errFarClock):
+			// The next batch has the windows around Redis's time.
 		default:
 			return nil, err
 		}
@@ -169,8 +171,11 @@ func (q *queue) answer(calls []*call) {
 			q.store.endpoint.invalidate()
 			err = errMustSplit
 		}
+		if now, isFar := farClock(err); isFar {
+			q.packer.skew, err = now-ratelimit.TimeOf(time.Now()), errFarClock
+		}
 		setError(b.calls, err)
-		healthy := err == nil || isSlotMoving(err) || errors.Is(err, errMustSplit)
+		healthy := err == nil || isSlotMoving(err) || errors.Is(err, errMustSplit) || errors.Is(err, errFarClock)
 		if !healthy {
 			failure, failedKey = err, b.firstCharges[0].Key
 		}

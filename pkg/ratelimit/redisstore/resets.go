@@ -37,7 +37,7 @@ func (s *Store) announceResets(ctx context.Context, charges []ratelimit.Charge, 
 	var lines []byte
 	for i := range charges {
 		c, r := &charges[i], &results[i]
-		if c.Op != ratelimit.Set {
+		if c.Op != ratelimit.Set || model.KeeperOf(c) != nil { // a keeper tells the other replicas itself
 			continue
 		}
 		line, _ := json.Marshal(reset{ // these types always marshal

@@ -15,9 +15,9 @@ type script struct{ text, hash string }
 
 var (
 	// spendScript decides a batch.
-	spendScript = join("start", "fastpath", "common", "keys", "count", "rewrite", "buckets", "leases", "marks", "spend")
+	spendScript = join("start", "fastpath", "common", "keys", "shared", "count", "rewrite", "buckets", "leases", "quota", "marks", "spend")
 	// format1Script also reads the keys that only format 1 had.
-	format1Script = join("start", "common", "format1", "count", "rewrite", "buckets", "leases", "marks", "spend")
+	format1Script = join("start", "common", "format1", "shared", "count", "rewrite", "buckets", "leases", "quota", "marks", "spend")
 )
 
 // join makes one script of several files, since a script cannot load another.

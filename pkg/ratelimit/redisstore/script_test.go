@@ -23,17 +23,23 @@ type randomKey struct {
 	former *ratelimit.Charge
 	// hadTwins is set once two buckets had one ID. No former charge is then made, since it could mean either.
 	hadTwins bool
-	// carry is that of every charge that may write the key, or nil. With only some of them,
-	// memory would let a count expire that Redis, on its own clock, still has.
-	carry *ratelimit.Carry
-	// readAt is the time that a raise of the key goes by. Its window may have ended.
-	readAt ratelimit.Time
+	// sharedKey is "" if the usage has its key to itself.
+	sharedKey string
+	// quota is nil unless the limits are quotas. counts are then the latest that a result has shown.
+	quota  *ratelimit.Quota
+	counts ratelimit.Counts
+}
+
+// makeQuota turns the key into one of quotas.
+func (k *randomKey) makeQuota(dice storetest.Dice) {
+	k.limits[0] = dice.QuotaLimit()
+	k.quota = dice.Quota(k.limits[0])
 }
 
 // change resizes, renames, adds, removes or reorders the key's limits.
 func (k *randomKey) change(dice storetest.Dice, now time.Time) {
 	if k.group != nil && k.limits[0].IsBucket() {
-		k.former = &ratelimit.Charge{Key: k.name, Limit: k.limits[0], Group: ratelimit.FormerGroup(k.group.Buckets())}
+		k.former = &ratelimit.Charge{Key: k.name, SharedKey: k.sharedKey, Limit: k.limits[0], Group: ratelimit.FormerGroup(k.group.Buckets())}
 	}
 	i, j := dice.IntN(len(k.limits)), dice.IntN(len(k.limits))
 	name := []string{"", "a", "b", "c", "d"}[dice.IntN(5)]
@@ -53,11 +59,16 @@ func (k *randomKey) change(dice storetest.Dice, now time.Time) {
 	default:
 		k.limits[i] = dice.Resize(k.limits[i])
 		if k.limits[i].Window.StartDay != 0 {
-			k.limits[i].Window.FormerEnd = ratelimit.TimeOf(now.AddDate(0, 0, dice.IntN(30)))
+			w := &k.limits[i].Window
+			former := ratelimit.Window{Unit: ratelimit.Month, Count: 1, StartDay: uint8(1 + dice.IntN(31))}
+			w.FormerStart, w.FormerEnd = ratelimit.WindowAt(former, ratelimit.TimeOf(now))
 		}
 	}
-	if k.carry != nil {
-		k.carry = dice.Carry(k.limits[0], now)
+	if k.quota != nil {
+		if dice.IntN(3) == 0 {
+			k.limits[len(k.limits)-1] = dice.QuotaLimit()
+		}
+		k.quota = dice.Quota(k.limits[0])
 	}
 	k.group = &ratelimit.Group{}
 	for i := range k.limits {
@@ -74,7 +85,7 @@ func (k *randomKey) change(dice storetest.Dice, now time.Time) {
 func fastPathRequest(dice storetest.Dice, keys []*randomKey, mostCharges int) (charges []ratelimit.Charge) {
 	for range 1 + dice.IntN(mostCharges) {
 		k := keys[dice.IntN(len(keys))]
-		c := ratelimit.Charge{Key: k.name, Limit: k.limits[0], Cost: 1 + k.limits[0].Size/4, Carry: k.carry}
+		c := ratelimit.Charge{Key: k.name, SharedKey: k.sharedKey, Limit: k.limits[0], Cost: 1 + k.limits[0].Size/4, Quota: k.quota}
 		if c.Limit.IsBucket() {
 			c.Group = k.group
 		}
@@ -85,7 +96,11 @@ func fastPathRequest(dice storetest.Dice, keys []*randomKey, mostCharges int) (c
 
 func (k *randomKey) charge(dice storetest.Dice) ratelimit.Charge {
 	place := dice.IntN(len(k.limits))
-	c := ratelimit.Charge{Key: k.name, Limit: k.limits[place], Cost: dice.Cost(k.limits[place]), Carry: k.carry}
+	c := ratelimit.Charge{Key: k.name, SharedKey: k.sharedKey, Limit: k.limits[place], Cost: dice.Cost(k.limits[place])}
+	if k.quota != nil {
+		c.Quota, c.Limit.Lease = new(*k.quota), 7*24*time.Hour
+		c.Quota.Size, c.Quota.Keeper = int64(c.Limit.Size), dice.Floor(c.Limit, k.counts)
+	}
 	if c.Limit.IsBucket() {
 		c.Group, c.Place = k.group, uint8(place)
 	}
@@ -101,9 +116,6 @@ func (k *randomKey) charge(dice storetest.Dice) ratelimit.Charge {
 		c.Op = ratelimit.Set
 	case 2:
 		c.Cost = 0
-		if dice.IntN(2) == 0 {
-			c.Carry = nil
-		}
 	case 3:
 		c.Cost = math.MaxUint64 >> dice.IntN(64)
 	case 4, 5:
@@ -112,10 +124,6 @@ func (k *randomKey) charge(dice storetest.Dice) ratelimit.Charge {
 		c.Shadow = true
 	case 7, 8, 9:
 		c.Cost, c.Reserve = 2*c.Cost, true
-	case 10, 11, 12, 13:
-		if c.Limit.Algorithm == ratelimit.FixedWindow {
-			c = c.Raise(2*c.Cost, ratelimit.Result{At: k.readAt})
-		}
 	}
 	return c
 }
@@ -139,6 +147,10 @@ func randomRequest(dice storetest.Dice, keys []*randomKey, undos []ratelimit.Cha
 		charges = append(charges, c)
 		if c.Limit.Algorithm != ratelimit.Once && !c.Limit.IsBucket() && c.Op == ratelimit.Spend && dice.IntN(4) == 0 {
 			c.Limit.Size, c.AlreadyCounted = c.Limit.Size/2, true
+			if c.Quota != nil {
+				c.Quota = new(*c.Quota)
+				c.Quota.Beside = true
+			}
 			charges = append(charges, c)
 		}
 	}
@@ -164,16 +176,18 @@ func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 		if seed%4 == 1 {
 			keys[0].limits[0], keys[1].limits[0] = dice.LeaseLimit(), dice.LeaseLimit()
 		}
-		if seed%5 == 2 {
-			for keys[0].limits[0].Algorithm != ratelimit.FixedWindow {
-				keys[0].limits[0] = dice.Limit()
-			}
-			keys[0].carry = dice.Carry(keys[0].limits[0], clock.Now())
+		if seed%5 >= 2 {
+			keys[0].makeQuota(dice)
+		}
+		if seed%3 > 0 {
+			shareKey(fmt.Sprint("shared", seed), keys)
 		}
 		var undos []ratelimit.Charge
 		for range 40 {
 			clock.Advance(dice.Pause(keys[0].limits[0]))
-			keys[dice.IntN(len(keys))].readAt = ratelimit.TimeOf(clock.Now())
+			if k := keys[0]; k.quota != nil {
+				k.quota.Keeper = dice.Floor(k.limits[0], k.counts)
+			}
 			calls := make([]*call, 1+dice.IntN(5)*dice.IntN(2))
 			fast, mostCharges := seed%2 == 0 && dice.IntN(4) > 0, 1+dice.IntN(3)
 			for i := range calls {
@@ -196,22 +210,23 @@ func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 			for _, c := range calls {
 				for i, want := range storetest.Spend(t.Context(), t, inMemory, c.charges...) {
 					charge, got := c.charges[i], c.results[i]
-					if charge.Op == ratelimit.Raise && got.Changed != want.Changed {
-						t.Fatalf("seed %d, raise %+v: Changed is %v only on Redis", seed, charge, got.Changed)
-					}
 					seen[kindOf(&charge, &got, len(calls))]++
 					got.Changed = got.Changed || latest[charge.Key].Changed
 					latest[charge.Key] = got
-					// A moved start day can put off the fading of a sliding window. Its key's expiry follows only at the next write.
-					fadesLater := charge.Limit.Algorithm == ratelimit.SlidingWindow && charge.Limit.Window.FormerEnd > got.At
-					if fadesLater && !got.Changed {
-						delete(latest, charge.Key)
+					// A moved start day can put off the end of a window. Its key's expiry follows only once the former end has passed.
+					if charge.Limit.Window.FormerEnd > got.At {
+						got.ResetAfter, want.ResetAfter = got.ResetAfter-want.ResetAfter, 0
+						latest[charge.Key] = got
 					}
 					if got.Charged && charge.Op == ratelimit.Spend {
 						undos = append(undos, randomUndo(dice, charge, got))
 					}
-					if got.Used+got.Remaining < charge.Limit.Size && charge.Carry != nil {
-						seen["carried"]++
+					if got.Quota != nil {
+						keys[0].counts = got.Quota.Counts
+						if *got.Quota != *want.Quota {
+							t.Fatalf("seed %d, charge %+v:\n redis %+v\nmemory %+v", seed, charge, got.Quota, want.Quota)
+						}
+						got.Quota = want.Quota
 					}
 					// Redis, on its own clock, keeps a drained usage that memory has let expire.
 					got.Changed, got.Usage, got.Expiry = want.Changed, want.Usage, want.Expiry
@@ -223,13 +238,15 @@ func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 					}
 				}
 			}
-			for key, result := range latest {
-				checkStored(t, server, keyPrefix+key, &result, clock.Now())
+			for _, first := range slices.Concat(chargesOf(calls)...) {
+				if result, found := latest[first.Key]; found {
+					checkStored(t, server, &first, &result, clock.Now())
+				}
 			}
 		}
 		store.Close()
 	}
-	for _, kind := range []string{"concurrent", "once", "former", "reserve", "undo", "carried", "raised", "not raised", "rewritten", "refused", "in a batch", "alone", "no fast path", "fast path, joint", "fast path, independent"} {
+	for _, kind := range []string{"concurrent", "once", "former", "reserve", "undo", "hold", "raised", "split", "refunded", "shared", "rewritten", "refused", "in a batch", "alone", "no fast path", "fast path, joint", "fast path, independent"} {
 		if seen[kind] < 100 {
 			t.Errorf("only %d cases were of the kind %q", seen[kind], kind)
 		}
@@ -242,7 +259,7 @@ func randomUndo(dice storetest.Dice, c ratelimit.Charge, spent ratelimit.Result)
 	if c.Reserve {
 		undo.Cost /= 2
 	}
-	if c.Limit.Algorithm == ratelimit.Concurrent && dice.IntN(3) == 0 {
+	if model.IsLease(&c) && dice.IntN(3) == 0 {
 		undo.Undoes.Degraded = true
 		undo.Op = []ratelimit.Op{ratelimit.Undo, ratelimit.Restore}[dice.IntN(2)]
 	}
@@ -251,14 +268,20 @@ func randomUndo(dice storetest.Dice, c ratelimit.Charge, spent ratelimit.Result)
 
 func kindOf(c *ratelimit.Charge, result *ratelimit.Result, calls int) string {
 	switch {
-	case c.Limit.Lease > 0:
+	case c.Quota != nil && c.Reserve:
+		return "hold"
+	case c.Quota != nil && result.Quota.Raised:
+		return "raised"
+	case c.Quota != nil && result.Quota.Added.Total() > result.Quota.Added.Included:
+		return "split"
+	case c.Quota != nil && result.Quota.Returned.Total() > result.Quota.Returned.Included:
+		return "refunded"
+	case c.SharedKey != "" && calls == 1:
+		return "shared"
+	case c.Quota == nil && c.Limit.Lease > 0:
 		return c.Limit.Algorithm.String()
 	case model.IsFormer(c.Group):
 		return "former"
-	case c.Op == ratelimit.Raise && result.Changed:
-		return "raised"
-	case c.Op == ratelimit.Raise:
-		return "not raised"
 	case c.Reserve:
 		return "reserve"
 	case c.Op == ratelimit.Undo:
@@ -274,9 +297,10 @@ func kindOf(c *ratelimit.Charge, result *ratelimit.Result, calls int) string {
 }
 
 // checkStored compares a key with the last result of a batch for it.
-func checkStored(t *testing.T, server *rig.Redis, key string, result *ratelimit.Result, now time.Time) {
+func checkStored(t *testing.T, server *rig.Redis, c *ratelimit.Charge, result *ratelimit.Result, now time.Time) {
 	t.Helper()
-	stored := server.Client.Get(t.Context(), key).Val()
+	key := keyPrefix + keyOf(c)
+	stored := string(usageIn(server.Client.Get(t.Context(), key).Val(), entryNameOf(c)))
 	if result.Changed && stored != string(result.Usage) {
 		t.Fatalf("%s:\nthe script wrote %x\n     and Go has %x", key, stored, result.Usage)
 	}
@@ -284,5 +308,23 @@ func checkStored(t *testing.T, server *rig.Redis, key string, result *ratelimit.
 	const margin = time.Minute
 	if result.Used > 0 && server.Expiry(key).Add(margin).Before(now.Add(min(result.ResetAfter, 90*365*24*time.Hour))) {
 		t.Fatalf("%s expires at %v, but is in use for %v after %v", key, server.Expiry(key), result.ResetAfter, now)
+	}
+}
+
+func chargesOf(calls []*call) (charges [][]ratelimit.Charge) {
+	for _, c := range calls {
+		charges = append(charges, c.charges)
+	}
+	return charges
+}
+
+// shareKey gives one shared key to those of the keys that may have it: no leases or marks, and one of each kind.
+func shareKey(sharedKey string, keys []*randomKey) {
+	taken := map[entryName]bool{}
+	for _, k := range keys {
+		name := entryNameOf(&ratelimit.Charge{SharedKey: sharedKey, Limit: k.limits[0], Quota: k.quota})
+		if k.limits[0].Lease == 0 && !taken[name] {
+			k.sharedKey, taken[name] = sharedKey, true
+		}
 	}
 }

@@ -161,6 +161,7 @@ func (s *Store) undoUnowed(ctx context.Context, charges []ratelimit.Charge, resu
 	parts := s.split(ctx, charges, func(i int) bool {
 		if spent[i].Charged && !results[i].Charged {
 			undoneKeys[charges[i].Key] = true
+			noteUndone(&results[i], &spent[i], &ratelimit.Result{})
 			return true
 		}
 		// A window that shares an undone count goes along, so that its result is updated too.
@@ -180,7 +181,18 @@ func (s *Store) undoUnowed(ctx context.Context, charges []ratelimit.Charge, resu
 			result := &results[p.requestIndex(n)]
 			undone.RetryAfter, undone.WasEmpty, undone.Charged = result.RetryAfter, result.WasEmpty, false
 			undone.Expired += result.Expired
+			noteUndone(&undone, &spent[p.requestIndex(n)], &undone)
 			*result = undone
 		}
 	}
+}
+
+// noteUndone gives the result of a quota's charge one entry for both the charge and its undo.
+func noteUndone(result, spent, undo *ratelimit.Result) {
+	if spent.Quota == nil {
+		return
+	}
+	merged := *result.Quota
+	merged.Entry, merged.Exhausted = ratelimit.Undone(spent, undo), spent.Quota.Exhausted
+	result.Quota = &merged
 }

@@ -70,9 +70,11 @@ func race(t *testing.T, stores []ratelimit.Store, callsEach int, request func(ra
 }
 
 func conform(t *testing.T, client redis.UniversalClient) {
-	storetest.Run(t, func(t *testing.T, now clock.Clock) ratelimit.Store {
+	newStore := func(t *testing.T, now clock.Clock) ratelimit.Store {
 		return open(t, client, redisstore.Options{Prefix: rand.Text(), Clock: now})
-	})
+	}
+	storetest.Run(t, newStore)
+	storetest.RunFloors(t, newStore)
 }
 
 func TestConforms(t *testing.T) {
@@ -95,18 +97,6 @@ func TestStateExpiresWhenItIsFreshAgain(t *testing.T) {
 		if got := server.Expiry("tg1:" + limit.String()).Sub(storetest.Start); got.Round(time.Minute) != want {
 			t.Errorf("%v expires after %v, want %v", limit, got, want)
 		}
-	}
-}
-
-func TestACarryKeepsACountThroughTheNextWindow(t *testing.T) {
-	t.Parallel()
-	server := rig.StartRedis(t)
-	store := open(t, server.Client, redisstore.Options{Clock: storetest.NewClock().Now})
-	hourly, err := ratelimit.NewFixedWindow(10, 1, ratelimit.Hour)
-	rig.Must(t, err)
-	storetest.Spend(t.Context(), t, store, ratelimit.Charge{Key: "a", Limit: hourly, Cost: 5, Carry: &ratelimit.Carry{}})
-	if got := server.Expiry("tg1:a").Sub(storetest.Start); got.Round(time.Minute) != 2*time.Hour {
-		t.Errorf("the count expires after %v, want 2h", got)
 	}
 }
 

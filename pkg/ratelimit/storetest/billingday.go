@@ -7,18 +7,20 @@ import (
 )
 
 // movedMonthly is 2 a month, and its start day was moved in the period that ends on 1 February.
-func movedMonthly(startDay uint8) ratelimit.Limit { return movedBefore(february1, startDay) }
+func movedMonthly(startDay uint8) ratelimit.Limit { return movedIn(0, february1, startDay) }
 
-// movedBefore is 2 a month, and its start day was moved in the period with an end.
-func movedBefore(formerEnd time.Duration, startDay uint8) ratelimit.Limit {
+// movedIn is 2 a month, and its start day was moved in the period with a start and an end.
+func movedIn(formerStart, formerEnd time.Duration, startDay uint8) ratelimit.Limit {
 	l := monthly(2, startDay)
-	l.Window.FormerEnd = ratelimit.TimeOf(Start.Add(formerEnd))
+	l.Window.FormerStart, l.Window.FormerEnd = ratelimit.TimeOf(Start.Add(formerStart)), ratelimit.TimeOf(Start.Add(formerEnd))
 	return l
 }
 
 var (
 	january5   = date(2103, time.January, 5)
 	january15  = date(2103, time.January, 15)
+	january28  = date(2103, time.January, 28)
+	january31  = date(2103, time.January, 31)
 	february1  = date(2103, time.February, 1)
 	february5  = date(2103, time.February, 5)
 	february11 = date(2103, time.February, 11)
@@ -48,11 +50,16 @@ var billingDayStories = map[string]story{
 	}},
 	"a moved start day brings no ended month back": {monthly(2, 1), []step{
 		{at: january15, cost: 2, want: allowed(0)},
-		{at: february5, limit: movedBefore(march1, 11), cost: 2, want: allowed(0)},
+		{at: february5, limit: movedIn(february1, march1, 11), cost: 2, want: allowed(0)},
 		{at: february11, cost: 1, want: retryAfter(march11 - february11)},
+	}},
+	"a start day that is moved from the 28th keeps the running month's start": {monthly(2, 28), []step{
+		{at: january15, cost: 2, want: allowed(0)},
+		{at: january28 + day, limit: movedIn(january28, february28, 1), cost: 2, want: allowed(0)},
+		{at: february1, cost: 1, want: retryAfter(march1 - february1)},
 	}},
 	"a start day that is moved from the 31st brings no ended month back": {monthly(2, 31), []step{
 		{at: january15, cost: 2, want: allowed(0)},
-		{at: february5, limit: movedBefore(february28, 11), cost: 2, want: allowed(0)},
+		{at: february5, limit: movedIn(january31, february28, 11), cost: 2, want: allowed(0)},
 	}},
 }

@@ -29,21 +29,18 @@ func invalidCharges() map[string]ratelimit.Charge {
 		charges[name] = charge("invalid", limit, 1)
 	}
 
-	slides := charge("invalid", sliding(1, ratelimit.Day), 1)
-	charges["a raise of a sliding window"] = slides.Raise(1, ratelimit.Result{})
-	slides.Carry = &ratelimit.Carry{}
-	charges["a carry on a sliding window"] = slides
-	charges["a raise with no result"] = ratelimit.Charge{Key: "{invalid}", Limit: fixed(1, 1, ratelimit.Day), Op: ratelimit.Raise}
+	slides, negative, noLease := plan{}.charge(1), plan{granted: -1}.charge(1), plan{}.reserve(1)
+	slides.Limit, noLease.Limit.Lease = sliding(1, ratelimit.Day), 0
+	charges["a quota that slides"], charges["a negative grant"], charges["a hold of no time"] = slides, negative, noLease
 
 	bucket, noRate := tokenBucket(1, 1), tokenBucket(1, 0)
 	withInvalidBucket := &ratelimit.Group{}
 	withInvalidBucket.AddBucket("valid", &bucket)
 	withInvalidBucket.AddBucket("invalid", &noRate)
 	for name, c := range map[string]ratelimit.Charge{
-		"an unknown operation":           {Op: ratelimit.Raise + 1},
+		"an unknown operation":           {Op: ratelimit.Restore + 1},
 		"a restore of no lease":          {Op: ratelimit.Restore, Undoes: &ratelimit.Result{}},
-		"a raise of a bucket":            {Op: ratelimit.Raise, Undoes: &ratelimit.Result{}},
-		"a carry on a bucket":            {Carry: &ratelimit.Carry{}},
+		"a quota on a bucket":            {Quota: &ratelimit.Quota{}},
 		"too high a mark":                {Mark: ratelimit.MarksPerKey},
 		"an undo of nothing":             {Op: ratelimit.Undo},
 		"an unknown overdraft":           {Overdraft: ratelimit.OverdrawUnlessBlocked + 1},

@@ -65,21 +65,42 @@ func (d Dice) Resize(l ratelimit.Limit) ratelimit.Limit {
 // Cost returns a cost that l could admit.
 func (d Dice) Cost(l ratelimit.Limit) uint64 { return 1 + d.Uint64N((l.Size+1)/2) }
 
-// Carry returns a Carry for a fixed window. It may be empty or huge, and may
-// apply since the window that holds now, since long before, or only later.
-func (d Dice) Carry(l ratelimit.Limit, now time.Time) *ratelimit.Carry {
-	if d.IntN(8) == 0 {
-		return &ratelimit.Carry{}
+// QuotaLimit returns a fixed window that can be a quota.
+func (d Dice) QuotaLimit() ratelimit.Limit {
+	return d.Resize(fixed(1, 1, []ratelimit.Unit{ratelimit.Day, ratelimit.Day, ratelimit.Week, ratelimit.Month}[d.IntN(4)]))
+}
+
+// Quota returns terms for a limit from [Dice.QuotaLimit]. They may have credit, overage, both or neither.
+func (d Dice) Quota(l ratelimit.Limit) *ratelimit.Quota {
+	quota := &ratelimit.Quota{Terms: ratelimit.Terms{Size: int64(l.Size), TakesCredit: d.IntN(3) > 0}}
+	if quota.TakesCredit {
+		quota.Granted = min(int64(d.Cost(l))*d.Int64N(20), ratelimit.MaxWindowSize)
 	}
-	amount := func() uint64 {
-		if d.IntN(16) == 0 {
-			return math.MaxUint64 >> d.IntN(16)
+	quota.MaxOverage = int64(d.Cost(l)) * d.Int64N(2)
+	return quota
+}
+
+// Floor returns a floor near some counts: above or below them, and perhaps of another epoch or window.
+func (d Dice) Floor(l ratelimit.Limit, near ratelimit.Counts) *FixedFloor {
+	floor := FixedFloor{Counts: near}
+	counter := []*ratelimit.Counter{&floor.Included, &floor.Credit, &floor.Overage, &floor.Spent}[d.IntN(4)]
+	switch d.IntN(12) {
+	case 0, 1:
+		counter.Add(int64(d.Cost(l)), 0, d.IntN(2) == 0)
+	case 2:
+		counter.Add(0, int64(d.Cost(l)), d.IntN(2) == 0)
+	case 3:
+		*counter = ratelimit.Counter{}
+	case 4:
+		floor.Epoch = max(0, floor.Epoch+d.Int64N(3)-1)
+	case 5:
+		floor.Presumed = int64(d.Cost(l))
+	case 6:
+		if floor.Until != 0 && d.IntN(4) == 0 {
+			floor.Start, floor.Until = ratelimit.WindowAt(l.Window, floor.Until)
 		}
-		return d.Cost(l) - d.Uint64N(2)
 	}
-	start, end := ratelimit.WindowAt(l.Window, ratelimit.TimeOf(now))
-	since := []ratelimit.Time{0, 1, start, start, start, start + 1, end}[d.IntN(7)]
-	return &ratelimit.Carry{Since: since, Least: amount() / 2, Above: amount() / 2, Most: amount()}
+	return &floor
 }
 
 // Pause returns a time in which l gives back none, some or all of itself.

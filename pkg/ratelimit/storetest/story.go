@@ -126,12 +126,19 @@ func Run(t *testing.T, newStore NewStore) {
 			t.Run(name, func(t *testing.T) { play(t, newStore, story.limit, story.steps) })
 		}
 	}
-	for _, set := range []map[string]func(*client){requestTests, groupTests, leaseTests, reserveTests, carryTests, raiseTests} {
-		for name, test := range set {
-			t.Run(name, func(t *testing.T) {
-				clock := NewClock()
-				test(&client{t: t, store: newStore(t, clock.Now), clock: clock})
-			})
-		}
+	for _, set := range []map[string]func(*client){requestTests, groupTests, leaseTests, reserveTests, quotaTests} {
+		runAll(t, newStore, set)
+	}
+}
+
+// RunFloors checks that a store merges floors into its counts. A fallback on its own does not, since the keeper has its counts.
+func RunFloors(t *testing.T, newStore NewStore) { runAll(t, newStore, floorTests) }
+
+func runAll(t *testing.T, newStore NewStore, tests map[string]func(*client)) {
+	for name, test := range tests {
+		t.Run(name, func(t *testing.T) {
+			clock := NewClock()
+			test(&client{t: t, store: newStore(t, clock.Now), clock: clock})
+		})
 	}
 }

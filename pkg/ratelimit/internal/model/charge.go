@@ -10,7 +10,6 @@ const (
 	Set
 	Undo
 	Restore
-	Raise
 )
 
 // Overdraft says whether a cost is recorded although its request is refused.
@@ -25,8 +24,8 @@ const (
 
 // Charge is a cost against one limit of one owner. Most charges need only Key, Limit and Cost.
 type Charge struct {
-	// Key names the usage. Limits that share a key must all be buckets, or all be
-	// windows of one algorithm and length.
+	// Key names the usage. Limits that share a key must all be buckets, all be
+	// quotas, or all be windows of one algorithm and length.
 	Key   string
 	Limit Limit
 	// Group holds all limits that share the key, and Place is this bucket's index
@@ -36,7 +35,8 @@ type Charge struct {
 	// Mark says which of a Once limit's marks the charge is for. It is below MarksPerKey.
 	Mark uint16
 	// Reserve says that the cost stands in for one that is not known yet. The charge
-	// fits while anything remains, and then takes its cost in full.
+	// fits while anything remains, and then takes its cost in full. A quota only
+	// holds that cost, until it is undone or the limit's Lease has passed.
 	Reserve bool
 
 	Cost      uint64
@@ -56,23 +56,14 @@ type Charge struct {
 	// spends from all that do. Only a Spend without Shadow may be in a pool.
 	Pool uint16
 	// Undoes is the result of the Spend that an Undo takes back, or that a Restore repeats.
-	// For a Raise it is any result from the window to raise.
 	Undoes *Result
-	// Carry, if not nil, lets a fixed window count part of what earlier windows used.
-	Carry *Carry
-}
-
-// Carry is how much of earlier windows' usage counts against a fixed window:
-//
-//	Least + min(max(previous - Above, 0), Most)
-//
-// where previous is what the window before used. It must not change once it is in use.
-type Carry struct {
-	// Since is the earliest start of a window to which anything is carried. Zero means none.
-	Since Time
-	// Least is carried whatever the window before used. What that window used
-	// beyond Above is carried too, up to Most.
-	Least, Above, Most uint64
+	// Quota, if not nil, makes a fixed window of a day or more a quota. The quotas of
+	// one owner and scope share a Key, whatever their lengths.
+	Quota *Quota
+	// SharedKey, if set, is the key under which Redis keeps this usage together with others,
+	// so that they cost it one read and one write. It must have the hash tag of Key.
+	// No two of those usages may be of the same kind.
+	SharedKey string
 }
 
 // HasCost reports whether the charge has a cost of its own, which no earlier charge counts.
@@ -81,14 +72,6 @@ func (c *Charge) HasCost() bool { return c.Cost > 0 && !c.AlreadyCounted }
 // Undo returns the charge that takes c back, given the result of spending it.
 func (c Charge) Undo(spent Result) Charge {
 	c.Op, c.Undoes = Undo, &spent
-	return c
-}
-
-// Raise returns the charge that brings the usage of c's fixed window up to a cost
-// of to. It applies only to the window in which the store gave the result read.
-func (c Charge) Raise(to uint64, read Result) Charge {
-	c.Op, c.Cost, c.Undoes = Raise, to, &read
-	c.AlreadyCounted, c.Pool = false, 0
 	return c
 }
 

@@ -42,8 +42,8 @@ type Limit struct {
 	MaxDelay time.Duration
 	// Window is the period that a window counts over.
 	Window Window
-	// Lease is how long a Concurrent limit holds a lease that is not given back, and
-	// how long a Once limit keeps its marks.
+	// Lease is how long a Concurrent limit holds a lease that is not given back,
+	// how long a quota holds a reserve, and how long a Once limit keeps its marks.
 	Lease time.Duration
 }
 

@@ -19,12 +19,14 @@ type Result struct {
 	// It is 0 unless the limit has a MaxDelay.
 	Delay time.Duration
 	// Used is the cost that counts against the limit now, rounded up. An
-	// overdraft can take it above the size. It leaves out what a Carry adds.
+	// overdraft can take it above the size.
 	Used uint64
 	// Remaining is how many requests of cost 1 would fit now.
 	Remaining uint64
 	// At is the time of the result, on the store's clock.
 	At Time
+	// Quota is set for the charge of a quota.
+	Quota *QuotaResult
 	// Expired is how many leases the charge removed because their time was up. Each
 	// is counted in one result only.
 	Expired uint32
@@ -42,7 +44,6 @@ type Result struct {
 
 	// Changed reports whether the request changed what is stored under the key.
 	// A refused request does if it gives a bucket a new size or rate.
-	// For a Raise, it reports whether that charge raised the usage.
 	Changed bool
 	// WasEmpty reports whether nothing remained before the request.
 	WasEmpty bool

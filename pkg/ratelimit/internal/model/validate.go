@@ -110,16 +110,12 @@ func ValidateCharges(charges []Charge) error {
 
 func (c *Charge) validate() error {
 	switch {
-	case c.Op > Raise:
+	case c.Op > Restore:
 		return fmt.Errorf("%d is not an operation", c.Op)
 	case c.Op == Undo && c.Undoes == nil:
 		return errors.New("an Undo needs the result that it takes back; make it with Charge.Undo")
-	case c.Op == Restore && (c.Undoes == nil || c.Limit.Algorithm != Concurrent):
+	case c.Op == Restore && (c.Undoes == nil || !IsLease(c)):
 		return errors.New("a Restore needs a lease, and the result of taking it")
-	case c.Op == Raise && (c.Undoes == nil || c.Limit.Algorithm != FixedWindow):
-		return errors.New("a Raise needs a fixed window, and a result from it; make it with Charge.Raise")
-	case c.Carry != nil && c.Limit.Algorithm != FixedWindow:
-		return errors.New("only a fixed window can have a Carry")
 	case c.Op == Refund && c.Limit.Algorithm == Concurrent:
 		return errors.New("a lease is given back with Charge.Undo, which says which lease it is")
 	case c.Mark >= MarksPerKey:
@@ -130,8 +126,24 @@ func (c *Charge) validate() error {
 	if err := c.Limit.validate(); err != nil {
 		return err
 	}
+	if c.Quota != nil {
+		return c.validateQuota()
+	}
 	if IsBucket(&c.Limit) {
 		return c.validatePlace()
+	}
+	return nil
+}
+
+func (c *Charge) validateQuota() error {
+	q, l := c.Quota, &c.Limit
+	switch {
+	case l.Algorithm != FixedWindow || l.Window.Length() < day:
+		return errors.New("only a fixed window of a day or more can be a quota")
+	case min(q.Size, q.Granted, q.MaxOverage) < 0 || max(q.Size, q.Granted, q.MaxOverage) > MaxWindowSize:
+		return fmt.Errorf("each step of a quota must be from 0 to %d", uint64(MaxWindowSize))
+	case c.Reserve && (l.Lease < MinLease || l.Lease > MaxLease):
+		return fmt.Errorf("a quota holds a reserve for a lease from %v to %v, not %v", MinLease, MaxLease, l.Lease)
 	}
 	return nil
 }

@@ -60,11 +60,10 @@ type Window struct {
 	StartDay uint8
 	// Count is the number of units, at least 1.
 	Count uint32
-	// FormerEnd is set when StartDay has been moved. It is the end of the window
-	// that was running at the move. Usage that begins before FormerEnd belongs to
-	// that window, so it still ends at FormerEnd if the day is moved back. Usage
-	// that had ended before that window stays ended.
-	FormerEnd Time
+	// FormerStart and FormerEnd are set when StartDay has been moved. They bound the month that
+	// was running at the move. That window keeps its start, and ends on the first start
+	// day that is not before FormerEnd. So moving the day back restores its end.
+	FormerStart, FormerEnd Time
 }
 
 // Valid reports whether the window has a known unit and a length within bounds.

@@ -5,7 +5,7 @@ import "github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/model"
 const (
 	million = 1_000_000
 	// MaxAmount is above any capacity, and half of what Lua holds exactly.
-	MaxAmount model.Amount = 1 << 52 / million * million
+	MaxAmount model.Amount = model.MaxCount
 )
 
 // unitCost returns a cost of 1 as an amount of the limit.

@@ -34,33 +34,39 @@ func WindowOrigin(w model.Window) time.Duration {
 
 // WindowAt returns the bounds of the window that holds t: start <= t < end.
 //
-// A moved start day takes no window back to before the one that was running at the move. If the
-// day goes from 1 to 11 on 5 March, the window starts on 1 March, so February's usage stays ended.
+// If the start day goes from 1 to 11 on 5 March, the windows run from 1 March to 11 April, and then to 11 May.
 func WindowAt(w model.Window, t model.Time) (start, end model.Time) {
 	start, end = calendarWindow(w, t)
-	if w.FormerEnd <= start {
+	if w.FormerEnd <= start || w.Unit != model.Month {
 		return start, end
 	}
-	if formerStart := FormerStart(w); formerStart <= t {
-		start = max(start, formerStart)
+	formerStart := formerWindowStart(w)
+	if t < formerStart {
+		return start, min(end, formerStart)
 	}
-	return start, end
+	_, end = calendarWindow(w, w.FormerEnd-1)
+	return formerStart, end
 }
 
-// FormerStart returns the start of the window that was running when the start day was moved,
-// or 0 if it was not. A FormerEnd on a month's last day may be that of any later start day,
-// so it gives the latest of their starts.
-func FormerStart(w model.Window) model.Time {
-	if w.FormerEnd <= 0 || w.Unit != model.Month {
-		return 0
+// formerWindowStart returns the start of the window that was running when the start day was moved.
+func formerWindowStart(w model.Window) model.Time {
+	if w.Count == 1 {
+		return w.FormerStart
 	}
-	formerEnd := time.UnixMicro(int64(w.FormerEnd)).UTC()
-	w.StartDay = uint8(formerEnd.Day())
-	if isLastDay := formerEnd.Add(day).Day() == 1; isLastDay {
-		w.StartDay = 31
-	}
-	start, _ := calendarWindow(w, w.FormerEnd-1)
+	// A short month cuts a start day short, but never two months in a row.
+	w.StartDay = uint8(max(dayOfMonth(w.FormerStart), dayOfMonth(w.FormerEnd)))
+	start, _ := calendarWindow(w, w.FormerStart)
 	return start
+}
+
+func dayOfMonth(t model.Time) int { return time.UnixMicro(int64(t)).UTC().Day() }
+
+// freshUntil returns the until of a count that begins at now, in a window with an end.
+func freshUntil(w *model.Window, end, now model.Time) model.Time {
+	if now < w.FormerEnd {
+		return w.FormerEnd // the start day may yet be moved back
+	}
+	return end
 }
 
 // calendarWindow is [WindowAt] for a start day that was never moved.

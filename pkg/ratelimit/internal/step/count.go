@@ -10,7 +10,7 @@ import (
 // count is the usage of a fixed or a sliding window.
 type count struct {
 	used model.Amount
-	// previous is what was used in the window before, if a charge keeps it; see keepsPrevious.
+	// previous is what was used in the window before, if the window slides.
 	previous model.Amount
 	// until is the end of the window in which the count began, or the time of its
 	// last charge if that is later. The count applies to any window that starts
@@ -21,11 +21,6 @@ type count struct {
 
 func (c count) unused() bool { return c.used == 0 && c.previous == 0 }
 
-// keepsPrevious reports whether a charge's count remembers the window before.
-func keepsPrevious(c *model.Charge) bool {
-	return c.Limit.Algorithm == model.SlidingWindow || c.Carry != nil
-}
-
 // advance returns the count as it stands at now: the same, or that of a new window.
 func (c count) advance(charge *model.Charge, now model.Time) count {
 	l := &charge.Limit
@@ -34,11 +29,8 @@ func (c count) advance(charge *model.Charge, now model.Time) count {
 		c.until = max(c.until, now+1)
 		return c
 	}
-	fresh := count{until: end}
-	if now < l.Window.FormerEnd {
-		fresh.until = l.Window.FormerEnd
-	}
-	if keepsPrevious(charge) {
+	fresh := count{until: freshUntil(&l.Window, end, now)}
+	if l.Algorithm == model.SlidingWindow {
 		previousStart, _ := WindowAt(l.Window, start-1)
 		if c.until > previousStart {
 			fresh.previous = c.used
@@ -50,9 +42,6 @@ func (c count) advance(charge *model.Charge, now model.Time) count {
 // level returns how much of the limit is in use. The count must be advanced to now.
 func (c count) level(charge *model.Charge, now model.Time) model.Amount {
 	l := &charge.Limit
-	if charge.Carry != nil {
-		return clamp(c.used + c.carried(charge, now))
-	}
 	if c.previous == 0 || l.Algorithm == model.FixedWindow {
 		return c.used
 	}
@@ -66,17 +55,6 @@ func (c count) level(charge *model.Charge, now model.Time) model.Amount {
 	// The inner conversion keeps the compiler from fusing the multiplication with
 	// the addition, which would round differently from Lua.
 	return c.used + model.Amount(math.Floor(float64(float64(c.previous)*share)+0.5))
-}
-
-// carried returns what a charge's Carry adds to the level. The count must be advanced to now.
-func (c count) carried(charge *model.Charge, now model.Time) model.Amount {
-	l, carry := &charge.Limit, charge.Carry
-	start, _ := WindowAt(l.Window, now)
-	if carry.Since <= 0 || start < carry.Since {
-		return 0
-	}
-	beyond := max(c.previous-ToAmount(l, carry.Above), 0)
-	return ToAmount(l, carry.Least) + min(beyond, ToAmount(l, carry.Most))
 }
 
 // fallsTo returns when the level reaches target. The count must be advanced to
@@ -97,11 +75,11 @@ func (c count) fallsTo(target model.Amount, l *model.Limit) model.Time {
 }
 
 // Retention returns how long after its window's end a count can still matter:
-// through the next window if it slides or carries, and one more if its start day can move.
+// through the next window if it slides, and one more if its start day can move.
 func Retention(c *model.Charge) time.Duration {
 	l := &c.Limit
 	var retention time.Duration
-	if keepsPrevious(c) {
+	if l.Algorithm == model.SlidingWindow {
 		retention += l.Window.Length()
 	}
 	if l.Window.StartDay != 0 {

@@ -20,11 +20,10 @@ const (
 	leaseRetryAfter = time.Second
 
 	slotCountBytes = 4
-	slotBytes      = numberBytes + slotCountBytes
 )
 
-// leases is the usage of a concurrent limit. Leases that end at about the same time
-// are counted together, in a slot. So a usage has about a hundred slots at most,
+// leases is the usage of a concurrent limit, or the holds of a quota. Leases that end at about
+// the same time are counted together, in a slot. So a usage has about a hundred slots at most,
 // however many leases are open.
 type leases struct {
 	// since is when the usage began or was last set. A lease from before then is
@@ -35,6 +34,8 @@ type leases struct {
 
 	// The other fields are not stored.
 
+	// areHolds is set for a quota's, whose slots count costs and so need larger numbers.
+	areHolds bool
 	// isEstimate is set if the slots may lack other replicas' leases; see [State.Estimate].
 	isEstimate bool
 	// expired is how many leases have been removed, and not yet counted in a result.
@@ -69,7 +70,7 @@ func (u *leases) open(now model.Time) (open model.Amount) {
 	for _, s := range u.slots {
 		counts := s.count > 0 || u.isEstimate
 		if s.end > now && counts {
-			open += s.count
+			open = min(open+s.count, MaxAmount)
 		}
 	}
 	return max(0, open)
@@ -130,7 +131,11 @@ func (u *leases) find(end model.Time) (at int, count model.Amount, found bool) {
 // add changes the count of the slot with an end.
 func (u *leases) add(end model.Time, amount model.Amount, now model.Time) {
 	at, count, found := u.find(end)
-	count = min(max(count+amount, -math.MaxInt32), math.MaxInt32)
+	most := model.Amount(math.MaxInt32)
+	if u.areHolds {
+		most = MaxAmount
+	}
+	count = min(max(count+amount, -most), most)
 	switch {
 	case found && count == 0:
 		u.slots = slices.Delete(u.slots, at, at+1)
@@ -141,27 +146,36 @@ func (u *leases) add(end model.Time, amount model.Amount, now model.Time) {
 	}
 }
 
+// countBytes returns the length of a slot's count when it is stored.
+func (u *leases) countBytes() int {
+	if u.areHolds {
+		return numberBytes
+	}
+	return slotCountBytes
+}
+
 // encodeLeases writes since, and then the end and the count of each slot.
 func encodeLeases(u *leases) model.Usage {
 	if len(u.slots) == 0 {
 		return ""
 	}
-	b := appendNumber(make([]byte, 0, numberBytes+len(u.slots)*slotBytes), u.since, numberBytes)
+	b := appendNumber(make([]byte, 0, numberBytes+len(u.slots)*(numberBytes+u.countBytes())), u.since, numberBytes)
 	for _, s := range u.slots {
 		b = appendNumber(b, s.end, numberBytes)
-		b = appendNumber(b, s.count, slotCountBytes)
+		b = appendNumber(b, s.count, u.countBytes())
 	}
 	return model.Usage(b)
 }
 
-func decodeLeases(usage model.Usage) *leases {
+// decode reads a usage into leases that are empty.
+func (u *leases) decode(usage model.Usage) {
+	slotBytes := numberBytes + u.countBytes()
 	if len(usage)%slotBytes != numberBytes {
-		return &leases{}
+		return
 	}
 	r := reader(usage)
-	u := &leases{since: r.time(), slots: make([]slot, 0, len(usage)/slotBytes+1)}
+	u.since, u.slots = r.time(), make([]slot, 0, len(usage)/slotBytes+1)
 	for r != "" {
-		u.slots = append(u.slots, slot{end: r.time(), count: model.Amount(int32(r.number(slotCountBytes)))})
+		u.slots = append(u.slots, slot{end: r.time(), count: model.Amount(r.signedNumber(u.countBytes()))})
 	}
-	return u
 }

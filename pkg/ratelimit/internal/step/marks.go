@@ -9,23 +9,7 @@ type marks struct {
 	// bits has a bit for each mark up to the highest that was spent. Mark 0 is the lowest bit of the first byte.
 	bits []byte
 	// requested holds the request's charges so far. It is not stored.
-	requested []requestedMark
-}
-
-type requestedMark struct {
-	mark   uint16
-	amount model.Amount
-}
-
-// addRequested adds a charge to what its request wants of its mark, and returns the sum before it.
-func (u *marks) addRequested(c *model.Charge) (earlier model.Amount) {
-	for _, other := range u.requested {
-		if other.mark == c.Mark {
-			earlier = clamp(earlier + other.amount)
-		}
-	}
-	u.requested = append(u.requested, requestedMark{c.Mark, AmountOf(c)})
-	return earlier
+	requested []requestedAmount
 }
 
 // level returns 1 if a mark is spent, and otherwise 0.

@@ -13,10 +13,11 @@ type State struct {
 	// Usage is the stored form, as the latest step left it.
 	Usage model.Usage
 
-	// decoded is set once Usage has been read: into the one of count, leases,
+	// decoded is set once Usage has been read: into the one of count, quotas, leases,
 	// marks and buckets that suits the limit. The buckets' levels are those at drainedAt.
 	decoded   bool
 	count     count
+	quotas    *quotas
 	leases    *leases
 	marks     *marks
 	buckets   []bucket
@@ -64,7 +65,7 @@ func StatesFor(charges []model.Charge, load func(first int) model.Usage) []*Stat
 // That is a change even if the request is refused, so that the wait which the
 // client is told stays true. The charge of a former group leaves their terms alone.
 func (s *State) Prepare(c *model.Charge, now model.Time) {
-	s.decode(&c.Limit)
+	s.decode(c)
 	if !model.IsBucket(&c.Limit) {
 		return
 	}
@@ -86,17 +87,20 @@ func (s *State) Prepare(c *model.Charge, now model.Time) {
 	}
 }
 
-func (s *State) decode(l *model.Limit) {
+func (s *State) decode(c *model.Charge) {
 	if s.decoded {
 		return
 	}
 	s.decoded = true
 	s.requested = s.firstRequested[:]
-	switch {
+	switch l := &c.Limit; {
 	case model.IsBucket(l):
 		s.buckets, s.drainedAt = decodeBuckets(s.firstBucket[:0], s.Usage)
+	case c.Quota != nil:
+		s.quotas = decodeQuotas(s.Usage)
 	case l.Algorithm == model.Concurrent:
-		s.leases = decodeLeases(s.Usage)
+		s.leases = &leases{}
+		s.leases.decode(s.Usage)
 	case l.Algorithm == model.Once:
 		s.marks = decodeMarks(s.Usage)
 	default:
@@ -108,8 +112,8 @@ func (s *State) decode(l *model.Limit) {
 // It adds the leases of changes, by the end of their slots. A lease that is given back then
 // frees a place even if the state never had it, since another replica may have taken it.
 // The usage of such a state must not be stored.
-func (s *State) Estimate(l *model.Limit, changes iter.Seq2[model.Time, model.Amount], now model.Time) {
-	s.decode(l)
+func (s *State) Estimate(c *model.Charge, changes iter.Seq2[model.Time, model.Amount], now model.Time) {
+	s.decode(c)
 	if s.leases.isEstimate {
 		return // for an earlier charge with the same key
 	}
@@ -173,14 +177,16 @@ func (s *State) Level(c *model.Charge, now model.Time) model.Amount {
 		return s.leases.open(now)
 	case s.marks != nil:
 		return s.marks.level(c.Mark, now)
+	case s.quotas != nil:
+		return new(s.quotas.at(c, now)).level(c, &model.Floor{}, now)
 	}
 	return s.count.advance(c, now).level(c, now)
 }
 
-// Used is like Level, but leaves out what the charge's Carry adds.
+// Used is like Level, but for a quota it is the sum of the three parts.
 func (s *State) Used(c *model.Charge, now model.Time) model.Amount {
-	if c.Carry != nil {
-		return s.count.advance(c, now).used
+	if s.quotas != nil {
+		return clamp(model.Amount(new(s.quotas.at(c, now)).Net().Total()))
 	}
 	return s.Level(c, now)
 }
@@ -197,6 +203,10 @@ func (s *State) Add(c *model.Charge, amount model.Amount, now model.Time) {
 		s.leases.change(c, amount, now)
 	case s.marks != nil:
 		s.marks.set(c, s.marks.level(c.Mark, now)+amount > 0, now)
+	case s.quotas != nil && amount < 0:
+		s.quotas.refund(c, -amount, nil, now)
+	case s.quotas != nil:
+		s.quotas.spend(c, amount, now)
 	default:
 		s.count = s.count.advance(c, now)
 		s.count.used = clamp(s.count.used + amount)
@@ -251,14 +261,33 @@ func (s *State) fallsTo(target model.Amount, c *model.Charge, now model.Time) mo
 
 // addRequested adds a charge to what its request wants of the limit, and returns the sum before it.
 func (s *State) addRequested(c *model.Charge) (earlier model.Amount) {
-	if s.marks != nil {
-		return s.marks.addRequested(c)
+	switch {
+	case s.marks != nil:
+		return addRequestedTo(&s.marks.requested, uint32(c.Mark), c)
+	case s.quotas != nil:
+		return addRequestedTo(&s.quotas.requested, model.KindOf(c.Limit.Window), c)
 	}
 	for len(s.requested) <= int(c.Place) {
 		s.requested = append(s.requested, 0)
 	}
 	earlier = s.requested[c.Place]
 	s.requested[c.Place] = clamp(earlier + AmountOf(c))
+	return earlier
+}
+
+// requestedAmount is what a charge wants of a mark, or of the quotas of one kind.
+type requestedAmount struct {
+	of     uint32
+	amount model.Amount
+}
+
+func addRequestedTo(requested *[]requestedAmount, of uint32, c *model.Charge) (earlier model.Amount) {
+	for _, other := range *requested {
+		if other.of == of {
+			earlier = clamp(earlier + other.amount)
+		}
+	}
+	*requested = append(*requested, requestedAmount{of, AmountOf(c)})
 	return earlier
 }
 
@@ -271,6 +300,8 @@ func (s *State) Encode(l *model.Limit) {
 		s.Usage = encodeLeases(s.leases)
 	case s.marks != nil:
 		s.Usage = encodeMarks(s.marks)
+	case s.quotas != nil:
+		s.Usage = encodeQuotas(s.quotas)
 	default:
 		s.Usage = encodeCount(s.count)
 	}
@@ -284,6 +315,8 @@ func (s *State) expiry(c *model.Charge) model.Time {
 		return s.leases.lastEnd() + Micros(LeaseRetention)
 	case s.marks != nil:
 		return s.marks.until
+	case s.quotas != nil:
+		return s.quotas.expiry()
 	case !model.IsBucket(&c.Limit):
 		return s.count.until + Micros(Retention(c))
 	}

@@ -15,22 +15,40 @@ type Step struct {
 	// Weight, if above 1, records each cost that many times. A replica without
 	// the shared store assumes that each of the others is as busy as itself.
 	Weight int
+	// WithoutStore is set for such a replica's decision.
+	WithoutStore bool
+	// Floors has an item for each charge of a quota, in order. If it is nil, the step asks their keepers.
+	Floors []model.Floor
 }
 
 // Apply decides a request, changes the states, and fills in results. There is a
 // state and a result for each charge. The charges must be valid.
 func (s Step) Apply(charges []model.Charge, states []*State, results []model.Result) {
+	if s.Floors == nil {
+		s.Floors = AppendFloors(nil, charges, s.WithoutStore)
+	}
+
 	// See which charges fit.
+	floors := s.Floors
 	for i := range charges {
-		results[i] = s.check(&charges[i], states[i])
+		c := &charges[i]
+		states[i].Prepare(c, s.Now)
+		if c.Quota != nil {
+			results[i], floors = s.checkQuota(c, &floors[0], states[i]), floors[1:]
+		} else {
+			results[i] = s.check(c, states[i])
+		}
 	}
 	clearRequested(states)
 
 	// Spend those that the request as a whole owes.
 	MarkCharged(charges, results)
 	for i := range charges {
-		c := &charges[i]
-		if c.Op == model.Spend && results[i].Charged {
+		switch c := &charges[i]; {
+		case c.Op != model.Spend || !results[i].Charged:
+		case c.Quota != nil:
+			s.spendQuota(c, states[i], results[i].Quota)
+		default:
 			states[i].Prepare(c, s.Now)
 			states[i].Add(c, s.weighted(c), s.Now)
 		}
@@ -38,9 +56,7 @@ func (s Step) Apply(charges []model.Charge, states []*State, results []model.Res
 
 	// Encode each changed state. That clears its flag, which several results may need.
 	for i, state := range states {
-		if charges[i].Op != model.Raise {
-			results[i].Changed = state.changed
-		}
+		results[i].Changed = state.changed
 	}
 	for i, state := range states {
 		if state.changed {
@@ -49,8 +65,16 @@ func (s Step) Apply(charges []model.Charge, states []*State, results []model.Res
 	}
 
 	// Report what remains, and how long to wait.
+	floors = s.Floors
 	for i := range charges {
-		s.describe(&charges[i], states[i], &results[i])
+		c, state, result := &charges[i], states[i], &results[i]
+		result.Usage, result.At, result.Expiry = state.Usage, s.Now, max(s.Now, state.expiry(c))
+		if c.Quota != nil {
+			s.describeQuota(c, &floors[0], state, result)
+			floors = floors[1:]
+		} else {
+			s.describe(c, state, result)
+		}
 	}
 	clearRequested(states)
 }
@@ -61,16 +85,15 @@ func clearRequested(states []*State) {
 		if state.marks != nil {
 			state.marks.requested = state.marks.requested[:0]
 		}
+		if state.quotas != nil {
+			state.quotas.requested = state.quotas.requested[:0]
+		}
 	}
 }
 
 // check sees whether a Spend fits, and carries out any other operation. The
 // RetryAfter that it returns is 0 or Never; describe works out the real wait.
-func (s Step) check(c *model.Charge, state *State) model.Result {
-	state.Prepare(c, s.Now)
-	if c.Op == model.Raise {
-		return model.Result{Charged: true, Changed: s.raise(c, state)}
-	}
+func (s *Step) check(c *model.Charge, state *State) model.Result {
 	if c.Op != model.Spend {
 		s.adjust(c, state)
 		return model.Result{Charged: true}
@@ -96,24 +119,14 @@ func delay(c *model.Charge, level model.Amount) time.Duration {
 	return Duration(timeToDrain(model.RateOf(l), mustDrain))
 }
 
-// raise carries out a Raise, and reports whether it changed the count.
-func (s Step) raise(c *model.Charge, state *State) bool {
-	missing := AmountOf(c) - state.Used(c, s.Now)
-	if missing <= 0 || s.windowHasEnded(c) {
-		return false
-	}
-	state.Add(c, missing, s.Now)
-	return true
-}
-
 // windowHasEnded reports whether the window that held the result in c.Undoes is over.
-func (s Step) windowHasEnded(c *model.Charge) bool {
+func (s *Step) windowHasEnded(c *model.Charge) bool {
 	start, _ := WindowAt(c.Limit.Window, s.Now)
 	return c.Undoes.At < start
 }
 
-// adjust carries out any operation but Spend and Raise.
-func (s Step) adjust(c *model.Charge, state *State) {
+// adjust carries out any operation but Spend.
+func (s *Step) adjust(c *model.Charge, state *State) {
 	switch c.Op {
 	case model.Set:
 		state.set(c, AmountOf(c), s.Now)
@@ -145,7 +158,7 @@ func (s Step) StillCounted(c *model.Charge) model.Amount {
 
 // weighted returns the charge's amount times the weight. A cost that the shared
 // store charged was counted once, so its undo is too.
-func (s Step) weighted(c *model.Charge) model.Amount {
+func (s *Step) weighted(c *model.Charge) model.Amount {
 	undoesShared := c.Op == model.Undo && !c.Undoes.Degraded
 	if s.Weight <= 1 || undoesShared {
 		return AmountOf(c)
@@ -155,12 +168,8 @@ func (s Step) weighted(c *model.Charge) model.Amount {
 }
 
 // describe completes a result from the state as the request left it.
-func (s Step) describe(c *model.Charge, state *State, result *model.Result) {
+func (s *Step) describe(c *model.Charge, state *State, result *model.Result) {
 	l := &c.Limit
-	result.Usage = state.Usage
-	result.At = s.Now
-	result.Expiry = max(s.Now, state.expiry(c))
-
 	if leases := state.leases; leases != nil {
 		result.Expired = uint32(min(leases.expired, math.MaxUint32))
 		leases.expired = 0
@@ -169,9 +178,6 @@ func (s Step) describe(c *model.Charge, state *State, result *model.Result) {
 	prepared := state.preparedFor(c, s.Now)
 	level := prepared.Level(c, s.Now)
 	result.Level = level
-	if c.Carry != nil {
-		result.Level = prepared.Used(c, s.Now)
-	}
 	result.Used = ToCostRoundedUp(l, result.Level)
 	ceilingForOne := min(EmptyAbove(l), ceiling(l, unitCost(l), s.MaxHold))
 	if level <= ceilingForOne {

@@ -50,6 +50,11 @@ func (r *reader) number(length int) (number int64) {
 	return number
 }
 
+func (r *reader) signedNumber(length int) int64 {
+	unusedBits := 64 - 8*length
+	return r.number(length) << unusedBits >> unusedBits
+}
+
 func (r *reader) time() model.Time     { return model.Time(r.number(numberBytes)) }
 func (r *reader) amount() model.Amount { return model.Amount(r.number(numberBytes)) }
 func (r *reader) rate() model.Rate     { return model.Rate(math.Float64frombits(uint64(r.number(8)))) }

@@ -1,29 +1,30 @@
 -- The usage of a window, as in count.go: { used, previous, until }.
 -- In this file p is a charge's params, which spend.lua reads.
 
--- The start of the nth month after January 1970. Years begin in March here,
--- which puts the leap day last.
-local function month_start(n)
-  local year, month = 1970 + floor((n - 2) / 12), (n - 2) % 12
-  local leap_days = floor(year / 4) - floor(year / 100) + floor(year / 400)
-  return (365 * year + leap_days + floor((153 * month + 2) / 5) - 719468) * DAY
-end
-
--- Returns the previous window's start, and then the start and the end of the window that holds now.
-local function window_at(months, length, origin)
-  if months == 0 then
-    local start = now - math.fmod(now - origin, length)
-    return start - length, start, start + length
+-- Reads a window from the batch into p, and returns the position after it. Windows of a fixed
+-- length follow each other from an origin. Those of months come as five bounds; see pack.go.
+-- p gets no start if now is outside those.
+local function read_window(p, at)
+  local former_end, length
+  p.retention, former_end, length, at = read('>ddd', batch, at)
+  if length > 0 then
+    local origin
+    origin, at = read('>d', batch, at)
+    p.start = now - math.fmod(now - origin, length)
+    p.previous_start, p.finish = p.start - length, p.start + length
+  else
+    local first, second, third, fourth, fifth
+    first, second, third, fourth, fifth, at = read('>ddddd', batch, at)
+    if now >= second and now < third then
+      p.previous_start, p.start, p.finish = first, second, third
+    elseif now >= third and now < fourth then
+      p.previous_start, p.start, p.finish = second, third, fourth
+    elseif now >= fourth and now < fifth then
+      p.previous_start, p.start, p.finish = third, fourth, fifth
+    end
   end
-  local function start_in_month(n)
-    return min(month_start(n) + origin, month_start(n + 1) - DAY)
-  end
-  -- Guess a month that is not too early, and go back from there.
-  local first = (floor(now / (30.4 * DAY) / months) + 1) * months
-  while start_in_month(first) > now do
-    first = first - months
-  end
-  return start_in_month(first - months), start_in_month(first), start_in_month(first + months)
+  p.fresh_until = now < former_end and former_end or p.finish
+  return at
 end
 
 -- The length of a value tells its layout; see usage.go.
@@ -59,17 +60,14 @@ local function advance(count, p)
   if until_time > p.start then
     return count[1], count[2], until_time > now and until_time or now + 1
   end
-  local keeps_previous = (p.sliding or p.carry) and until_time > p.previous_start
+  local keeps_previous = p.sliding and until_time > p.previous_start
   return 0, keeps_previous and count[1] or 0, p.fresh_until
 end
 
--- Returns how much is in use: this window's count, and what is carried or has yet to fade of the previous one.
+-- Returns how much is in use: this window's count, and what has yet to fade of the previous one.
 local function count_level(count, p)
   local used, previous, until_time = advance(count, p)
-  local carry = p.carry
-  if carry and carry.applies then
-    return clamp(used + carry.least + min(max(previous - carry.above, 0), carry.most))
-  elseif previous == 0 or not p.sliding then
+  if previous == 0 or not p.sliding then
     return used
   end
   local share = until_time <= p.finish and (p.finish - now) / (p.finish - p.start) or 1

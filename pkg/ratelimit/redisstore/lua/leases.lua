@@ -1,9 +1,12 @@
--- The usage of a concurrent limit, as in leases.go: { since, open, ends, counts }, with an end
+-- The usage of a concurrent limit or the holds of a quota, as in leases.go: { since, open, ends, counts }, with an end
 -- and a count for each slot that has not ended. In this file p is a charge's params.
 
 -- Few runs need these functions and making them takes time, so they are made on demand.
 local function make_leases()
-  local SET, UNDO, RESTORE, MAX_COUNT = 2, 3, 4, 2147483647
+  local SET, UNDO, RESTORE = 2, 3, 4
+  -- How a slot is stored, and the most that it counts.
+  local OF_LEASES = { layout = '>I7i4', length = 11, most = 2147483647 }
+  local OF_HOLDS = { layout = '>I7i7', length = 14, most = MAX_AMOUNT }
   local leases = {}
 
   -- Reads the rest of p from the batch, and returns the position after it.
@@ -12,13 +15,14 @@ local function make_leases()
     return at
   end
 
-  function leases.decode(value)
-    local usage = { since = 0, open = 0, ends = {}, counts = {} }
-    if value and #value % 11 == 7 then
+  function leases.decode(value, are_holds)
+    local slot = are_holds and OF_HOLDS or OF_LEASES
+    local usage = { since = 0, open = 0, ends = {}, counts = {}, slot = slot }
+    if value and #value % slot.length == 7 then
       local slots = 0
       usage.since = read('>I7', value)
-      for at = 8, #value, 11 do
-        local slot_end, count = read('>I7i4', value, at)
+      for at = 8, #value, slot.length do
+        local slot_end, count = read(slot.layout, value, at)
         if slot_end > now then
           slots = slots + 1
           usage.ends[slots], usage.counts[slots] = slot_end, count
@@ -62,7 +66,7 @@ local function make_leases()
       amount = max(amount, -max(0, before))
     end
     if slot_end <= now then return end
-    local count = min(max(before + amount, -MAX_COUNT), MAX_COUNT)
+    local count = min(max(before + amount, -usage.slot.most), usage.slot.most)
     usage.open = usage.open + max(0, count) - max(0, before)
     if found and count == 0 then
       table.remove(ends, at)
@@ -75,17 +79,22 @@ local function make_leases()
     end
   end
 
-  -- Returns the value to store, and when it expires.
-  function leases.encode(usage, p)
+  function leases.pack(usage)
     local ends = usage.ends
     if #ends == 0 then
-      return '', now
+      return ''
     end
     local parts = { pack('>I7', usage.since) }
     for i = 1, #ends do
-      parts[i + 1] = pack('>I7i4', ends[i], usage.counts[i])
+      parts[i + 1] = pack(usage.slot.layout, ends[i], usage.counts[i])
     end
-    return table.concat(parts), ends[#ends] + p.retention
+    return table.concat(parts)
+  end
+
+  -- Returns the value to store, and when it expires.
+  function leases.encode(usage, p)
+    local last_end = usage.ends[#usage.ends]
+    return leases.pack(usage), last_end and last_end + p.retention or now
   end
 
   return leases

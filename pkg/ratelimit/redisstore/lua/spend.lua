@@ -1,11 +1,19 @@
 -- Deciding the batch, as in step.go and request.go. In this file p is a charge's params.
 
 local SLIDING_WINDOW, CONCURRENT = 3, 4
-local SPEND, REFUND, SET, RESTORE, RAISE = 0, 1, 2, 4, 5
+local SPEND, REFUND, SET, RESTORE = 0, 1, 2, 4
 local ALWAYS_OVERDRAW, OVERDRAW_UNLESS_BLOCKED = 1, 2
 
-local group_count, params_count
-group_count, params_count, position = read('>HH', batch, spend_position)
+local group_count, params_count, usage_count
+group_count, params_count, usage_count, position = read('>HHH', batch, spend_position)
+
+-- For each usage: the number of its key, and its name there. With no shared key, usages are numbered as keys are.
+local key_numbers, names = {}, {}
+for i = 1, usage_count do
+  key_numbers[i], names[i], position = read('>HI5', batch, position)
+end
+local has_shared_keys = usage_count > 0
+usage_count = has_shared_keys and usage_count or key_count
 
 local groups = {}
 for i = 1, group_count do
@@ -14,10 +22,10 @@ for i = 1, group_count do
   groups[i] = read_group(header, former == 1)
 end
 
--- Params are all of a charge but its key. Most charges of a batch share theirs.
+-- Params are all of a charge but its usage. Most charges of a batch share theirs.
 -- For a bucket, index is where its level is in a usage. For any other, group is false.
--- For leases and marks, kind holds the functions of their file.
-local all_params, leases, marks = {}, nil, nil
+-- For quotas, leases and marks, kind holds the functions of their file.
+local all_params, quotas, leases, marks = {}, nil, nil, nil
 for i = 1, params_count do
   local op, overdraft, shadow, place, pool, group, amount, ceiling, empty_above, spent_at
   op, overdraft, shadow, place, pool, group, amount, ceiling, empty_above, spent_at, position =
@@ -34,51 +42,56 @@ for i = 1, params_count do
     marks = marks or make_marks()
     p.kind, position = marks, marks.read_params(p, position + 1)
   elseif algorithm then
-    local months, length, origin, former_start, former_end, has_carry
-    months, length, origin, p.retention, former_start, former_end, has_carry, position = read('>HdddddB', batch, position + 1)
-    p.previous_start, p.start, p.finish = window_at(months, length, origin)
-    -- As in WindowAt, the window that holds former_start begins there.
-    if p.start < former_start and former_start <= now then
-      p.previous_start, p.start = p.start, former_start
-    elseif p.previous_start < former_start and former_start < p.start then
-      p.previous_start = former_start
-    end
-    p.sliding, p.fresh_until = algorithm == SLIDING_WINDOW, now < former_end and former_end or p.finish
-    if has_carry == 1 then
-      local since, least, above, most
-      since, least, above, most, position = read('>dddd', batch, position)
-      p.carry = { applies = since > 0 and p.start >= since, least = least, above = above, most = most }
+    p.sliding, position = algorithm == SLIDING_WINDOW, read_window(p, position + 1) + 1
+    if not p.start then
+      return redis.error_reply(format('CLOCK %d', now))
+    elseif string.byte(batch, position - 1) == 1 then
+      leases = leases or make_leases()
+      quotas = quotas or make_quotas(leases)
+      p.kind, position = quotas, quotas.read_params(p, position)
     end
   end
   all_params[i] = p
 end
 
--- For each key: its stored value, its decoded usage, the params for which that was
+-- For each usage: its stored form, its decoded form, the params for which that was
 -- last prepared, and whether it has changed. Copying is the quickest way to make
 -- tables of the right size.
-local found = load_values()
+local values = load_values()
+local found = values
+if has_shared_keys then
+  found = {}
+  for i = 1, usage_count do
+    found[i] = usage_in(values[key_numbers[i]], names[i])
+  end
+end
 local usages, prepared_for, changed = { unpack(found) }, { unpack(found) }, { unpack(found) }
-for key_number = 1, key_count do
-  prepared_for[key_number], changed[key_number] = false, false
+for i = 1, usage_count do
+  prepared_for[i], changed[i] = false, false
 end
 
--- Returns a key's usage, ready for a charge with the params p.
-local function prepare(key_number, p)
-  local before, group = prepared_for[key_number], p.group
+-- Returns a usage, ready for a charge with the params p.
+local function prepare(usage_number, p)
+  local before, group = prepared_for[usage_number], p.group
   -- A former group is matched anew each time: once the usage is unused, its own terms apply.
   if before and before.group == group and not (group and group.former) then
-    return usages[key_number]
+    return usages[usage_number]
   end
   if group then
-    local value = before and encode_buckets(usages[key_number], before.group) or found[key_number]
+    local value = before and encode_buckets(usages[usage_number], before.group) or found[usage_number]
     local rewritten
-    usages[key_number], rewritten = decode_buckets(value, group)
-    changed[key_number] = changed[key_number] or rewritten
+    usages[usage_number], rewritten = decode_buckets(value, group)
+    changed[usage_number] = changed[usage_number] or rewritten
   else
-    usages[key_number] = (p.kind and p.kind.decode or decode_count)(found[key_number])
+    usages[usage_number] = (p.kind and p.kind.decode or decode_count)(found[usage_number])
   end
-  prepared_for[key_number] = p
-  return usages[key_number]
+  prepared_for[usage_number] = p
+  return usages[usage_number]
+end
+
+-- Brings a quota up to the floor that its charge has.
+local function raise(usage_number, p)
+  changed[usage_number] = quotas.raise(prepare(usage_number, p), p) or changed[usage_number]
 end
 
 local function level_of(usage, p)
@@ -86,8 +99,8 @@ local function level_of(usage, p)
 end
 
 -- Adds amount to a prepared usage or, if replace is set, puts it in its place.
-local function change(key_number, usage, p, amount, replace)
-  prepared_for[key_number], changed[key_number] = p, true
+local function change(usage_number, usage, p, amount, replace)
+  prepared_for[usage_number], changed[usage_number] = p, true
   if not p.group then
     local change_usage = p.kind and p.kind.change or change_count
     change_usage(usage, p, amount, replace)
@@ -109,24 +122,20 @@ local function still_counted(p)
 end
 
 -- Carries out any operation but a spend.
-local function adjust(key_number, p)
+local function adjust(usage_number, p)
   if p.op == SET then
-    change(key_number, prepare(key_number, p), p, p.amount, true)
+    change(usage_number, prepare(usage_number, p), p, p.amount, true)
   elseif p.op == RESTORE then
-    change(key_number, prepare(key_number, p), p, p.amount)
-  elseif p.op == RAISE then
-    local count = prepare(key_number, p)
-    local missing = p.amount - advance(count, p)
-    if missing > 0 and p.spent_at >= p.start then change(key_number, count, p, missing) end
+    change(usage_number, prepare(usage_number, p), p, p.amount)
   else
-    change(key_number, prepare(key_number, p), p, p.op == REFUND and -p.amount or -still_counted(p))
+    change(usage_number, prepare(usage_number, p), p, p.op == REFUND and -p.amount or -still_counted(p))
   end
 end
 
 -- The tables that decide works in. Making them anew for each request would cost more
--- than all the arithmetic. keys, charges and fits have an item for each charge. requested
+-- than all the arithmetic. usage_numbers, charges and fits have an item for each charge. requested
 -- is the sum of a request's charges of each limit, and requested_in says which request that is.
-local keys, charges, fits, requested, requested_in = {}, {}, {}, {}, {}
+local usage_numbers, charges, fits, requested, requested_in = {}, {}, {}, {}, {}
 local no_pools = {}
 
 -- Reads the next request, which has count charges, and spends all of them or none.
@@ -136,13 +145,14 @@ local function decide(count)
 
   -- See which charges fit.
   for i = 1, count do
-    local key_number, params_number
-    key_number, params_number, position = read('>HH', batch, position)
+    local usage_number, params_number
+    usage_number, params_number, position = read('>HH', batch, position)
     local p = all_params[params_number]
-    keys[i], charges[i] = key_number, p
+    usage_numbers[i], charges[i] = usage_number, p
+    if p.floor then raise(usage_number, p) end
     if p.op == SPEND then
-      local level = level_of(prepare(key_number, p), p)
-      local limit = key_number + (p.index - 2) * key_count -- one number for the key and the place
+      local level = level_of(prepare(usage_number, p), p)
+      local limit = usage_number + (p.index - 2) * usage_count -- one number for the usage and the place
       local earlier = requested_in[limit] == request and requested[limit] or 0
       local fit, empty = level + earlier <= p.ceiling, level > p.empty_above
       fits[i] = fit
@@ -155,7 +165,7 @@ local function decide(count)
         admitted, blocked = admitted and fit, blocked or empty
       end
     else
-      adjust(key_number, p)
+      adjust(usage_number, p)
     end
   end
 
@@ -170,23 +180,23 @@ local function decide(count)
 
   -- Spend the charges that the request owes.
   for i = 1, count do
-    local key_number, p = keys[i], charges[i]
+    local usage_number, p = usage_numbers[i], charges[i]
     local has_room = admitted and fits[i] and pool_fits[p.pool] ~= false
     local overdraws = p.overdraft == ALWAYS_OVERDRAW or p.overdraft == OVERDRAW_UNLESS_BLOCKED and not blocked
     if p.op == SPEND and p.amount > 0 and (has_room or overdraws) then
-      change(key_number, prepare(key_number, p), p, p.amount)
+      change(usage_number, prepare(usage_number, p), p, p.amount)
     end
   end
 end
 
 while position <= #batch do
-  local count, key_number, params_number, after_first_charge = read('>HHH', batch, position)
+  local count, usage_number, params_number, after_first_charge = read('>HHH', batch, position)
   local p = all_params[params_number]
-  if count == 1 and p.op == SPEND and p.overdraft == 0 then
+  if count == 1 and p.op == SPEND and p.overdraft == 0 and not p.floor then
     -- The commonest request is one ordinary charge, which needs none of what decide does.
-    local usage = prepare(key_number, p)
+    local usage = prepare(usage_number, p)
     if level_of(usage, p) <= p.ceiling and p.amount > 0 then
-      change(key_number, usage, p, p.amount)
+      change(usage_number, usage, p, p.amount)
     end
     position = after_first_charge
   else
@@ -197,15 +207,20 @@ end
 
 -- Writes come last: a script has no rollback, and Redis checks for free memory
 -- and for being a replica at the first of them.
-for key_number = 1, key_count do
-  if changed[key_number] then
-    local p = prepared_for[key_number]
+local new_values, expiries = {}, {}
+for i = 1, usage_count do
+  if changed[i] then
+    local p, key_number = prepared_for[i], key_numbers[i] or i
     local encode = p.group and encode_buckets or p.kind and p.kind.encode or encode_count
-    local value, expiry = encode(usages[key_number], p.group or p)
-    -- Two milliseconds more cover the rounding of both clocks.
-    save_value(key_number, value, format('%d', floor((expiry - redis_time) / 1000) + 2))
+    new_values[key_number], expiries[key_number] =
+      with_usage(new_values[key_number] or values[key_number], names[i] or 0, encode(usages[i], p.group or p))
   end
 end
-
-found[key_count + 1] = pack('>d', now)
-return found
+for key_number = 1, key_count do
+  if new_values[key_number] then
+    -- Two milliseconds more cover the rounding of both clocks.
+    save_value(key_number, new_values[key_number], format('%d', floor((expiries[key_number] - redis_time) / 1000) + 2))
+  end
+end
+values[key_count + 1] = pack('>d', now)
+return values

@@ -6,6 +6,7 @@
 --
 -- It returns a list: the value that it found under each key, and then its time.
 -- For a batch of one key, the fast path returns one string: the time, then the value.
+-- If its time lies outside the windows that it was sent, it does nothing, and the error CLOCK has that time.
 -- Go works out every result from those, so the script only drains, compares and writes.
 --
 -- It repeats the arithmetic of package internal/step, with the same names and units.

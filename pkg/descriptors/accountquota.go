@@ -1,0 +1,98 @@
+package descriptors
+
+import (
+	"slices"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// This file gives the quotas of an account the terms by which the store splits their costs.
+
+// findPaidQuota notes the paid quota among an account's limits, if there is one, with its terms.
+func (mr *matcher) findPaidQuota(m *Match, limits []*Limit, terms *Terms) {
+	at := slices.IndexFunc(limits, (*Limit).IsPaid)
+	if at < 0 {
+		return
+	}
+	m.paid = limits[at]
+	inTier := ratelimit.Terms{Size: int64(m.paid.Size), MaxOverage: int64(m.paid.MaxOverage), TakesCredit: m.paid.Credit}
+	m.paidTerms = withGrantsAndCap(inTier, m.Account, ScopeID(m.paid.Scope), terms, mr.live)
+}
+
+// withGrantsAndCap returns a quota's terms with the credit that an account was granted in
+// a scope, and with its own cap if that is lower. The account's terms may be nil.
+func withGrantsAndCap(quota ratelimit.Terms, account, scope string, terms *Terms, live LiveDomain) ratelimit.Terms {
+	if quota.TakesCredit {
+		quota.Granted = int64(live.Granted(account, scope))
+	}
+	if terms != nil {
+		if ownCap, isCapped := terms.OverageCaps[scope]; isCapped {
+			quota.MaxOverage = min(quota.MaxOverage, int64(ownCap))
+		}
+	}
+	return quota
+}
+
+// isAccountQuota reports whether one of the match's limits is a quota of an account or of its key. A client
+// with no account gets neither credit nor overage, since nobody could be billed, and nor does a shadow rule.
+func (m *Match) isAccountQuota(l *Limit) bool {
+	return IsQuota(l.Limit) && m.OnAccountTier() && !m.Shadow()
+}
+
+// quotaOf returns the terms of such a limit. One that shares the counts of the paid quota has that quota's.
+func (m *Match) quotaOf(l *Limit) *ratelimit.Quota {
+	if m.paid == nil || l.OfKey || ratelimit.KindOf(l.Window) != ratelimit.KindOf(m.paid.Window) {
+		return &ratelimit.Quota{Terms: ratelimit.Terms{Size: int64(l.Size)}}
+	}
+	return &ratelimit.Quota{Terms: m.paidTerms, Beside: l != m.paid}
+}
+
+// CreditCharge returns a charge of no cost whose result has the credit that a match's account has spent
+// in its scope. It is that of the paid quota, or else of an empty one, since credit outlives a change of tier.
+func (m *Match) CreditCharge() ratelimit.Charge {
+	if m.paid != nil {
+		return m.Charge(m.paid)
+	}
+	monthly := ratelimit.Limit{Algorithm: ratelimit.FixedWindow, Window: ratelimit.Window{Unit: ratelimit.Month, Count: 1}}
+	return m.Charge(&Limit{Limit: monthly, Scope: m.Rule.Scope})
+}
+
+// PresentTerms returns the terms for a cost that is reported to an account's quota, which its request was
+// admitted to under others. They are those of the tier's quota with such a window. If the tier has none,
+// they are the earlier terms, with today's grants and cap. The domain and the live data may be nil.
+func (d *Domain) PresentTerms(account, scope string, window ratelimit.Window, earlier ratelimit.Terms, live Live) ratelimit.Terms {
+	if d == nil {
+		return earlier
+	}
+	m := d.MatchAccountScope(account, scope, live)
+	for _, l := range m.Limits {
+		if !l.Unlimited && IsQuota(l.Limit) && ratelimit.KindOf(l.Window) == ratelimit.KindOf(window) {
+			return m.quotaOf(l).Terms
+		}
+	}
+	data := newMatcher(d, live).live
+	return withGrantsAndCap(earlier, account, ScopeID(scope), data.Terms(account), data)
+}
+
+// Month returns the account's billing period, as a window. The terms may be nil.
+func (t *Terms) Month() ratelimit.Window {
+	return t.WithBillingDay(ratelimit.Window{Unit: ratelimit.Month, Count: 1})
+}
+
+// WithBillingDay returns a window that follows the account's billing day, if it is one of months. The terms may be nil.
+func (t *Terms) WithBillingDay(w ratelimit.Window) ratelimit.Window {
+	if w.Unit != ratelimit.Month {
+		return w
+	}
+	// The day is 1 and not 0, because a window that may ever move must say so from
+	// the start; see StartDay in [ratelimit.Window].
+	w.StartDay, w.FormerStart, w.FormerEnd = 1, 0, 0
+	if t == nil {
+		return w
+	}
+	w.StartDay = max(1, t.BillingDay)
+	if !t.FormerPeriodEnd.IsZero() {
+		w.FormerStart, w.FormerEnd = ratelimit.TimeOf(t.FormerPeriodStart), ratelimit.TimeOf(t.FormerPeriodEnd)
+	}
+	return w
+}

@@ -1,0 +1,281 @@
+-- The usage of quotas, as in quota.go, refund.go and quotausage.go: a list with a count for
+-- each kind of window. In this file p is a charge's params, which no other charge shares.
+--
+-- A count has its counters at the indexes 1 to 16. Each step's index has what was added to it.
+-- Its other three numbers follow at RETURNED, ADDED_APART and RETURNED_APART more.
+--
+-- Few runs need these functions and making them takes time, so they are made on demand.
+local function make_quotas(leases)
+  local INCLUDED, CREDIT, OVERAGE, SPENT = 1, 2, 3, 4
+  local RETURNED, ADDED_APART, RETURNED_APART = 4, 8, 12
+  local REFUND, SET, UNDO = 1, 2, 3
+  local MAX_COST, NO_OTHERS = 1e15, string.rep('\0', 84)
+  local quotas = {}
+
+  -- Reads counts in their stored form, and returns them with the position after them.
+  local function read_counts(text, at)
+    local start, until_time, epoch, included, credit, overage, spent, others
+    start, until_time, epoch, included, credit, overage, spent, others, at = read('>I7I7I7I7I7I7I7Bc0', text, at)
+    local q = {
+      included, credit, overage, spent, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
+      start = start, until_time = until_time, epoch = epoch,
+      kind = 0, previous_start = 0, previous_credit = 0, previous_overage = 0, holds = false,
+    }
+    if #others == 84 then
+      q[5], q[9], q[13], q[6], q[10], q[14], q[7], q[11], q[15], q[8], q[12], q[16] = read('>I7I7I7I7I7I7I7I7I7I7I7I7', others)
+    end
+    return q, at
+  end
+
+  local function copy(q)
+    local new = { unpack(q) }
+    new.start, new.until_time, new.epoch, new.kind, new.holds = q.start, q.until_time, q.epoch, q.kind, q.holds
+    new.previous_start, new.previous_credit, new.previous_overage = q.previous_start, q.previous_credit, q.previous_overage
+    return new
+  end
+
+  local function net(q, step)
+    if q[step] >= MAX_AMOUNT or q[step + ADDED_APART] >= MAX_AMOUNT then
+      return MAX_AMOUNT
+    end
+    return clamp((q[step] - q[step + RETURNED]) + (q[step + ADDED_APART] - q[step + RETURNED_APART]))
+  end
+
+  local function add(q, index, amount)
+    q[index] = min(q[index] + amount, MAX_AMOUNT)
+  end
+
+  local function clear(q, step)
+    q[step], q[step + RETURNED], q[step + ADDED_APART], q[step + RETURNED_APART] = 0, 0, 0, 0
+  end
+
+  -- Takes the larger of each of a step's numbers, and returns whether that raised any.
+  local function merge(q, other, step)
+    local raised = false
+    for i = step, 16, 4 do
+      if other[i] > q[i] then q[i], raised = other[i], true end
+    end
+    return raised
+  end
+
+  local function begin(q, start, until_time)
+    q.previous_start, q.previous_credit, q.previous_overage = q.start, net(q, CREDIT), net(q, OVERAGE)
+    q.start, q.until_time, q.epoch = start, until_time, 0
+    clear(q, INCLUDED)
+    clear(q, CREDIT)
+    clear(q, OVERAGE)
+  end
+
+  local function expiry_of(q)
+    local retention = q.kind < 86400 and q.kind * 31 * DAY or q.kind * MILLION
+    return max(q.until_time + retention, q.holds and q.holds.ends[#q.holds.ends] or 0)
+  end
+
+  -- Returns a charge's count as it stands now. That is a copy if it differs from the stored one, or if p asks for one.
+  local function count_at(usage, p, needs_copy)
+    local q
+    for _, other in ipairs(usage) do
+      if other.kind == p.window_kind then q = other end
+    end
+    if q and #usage == 1 and now < q.until_time and not needs_copy then
+      return q
+    end
+    q = q and copy(q) or read_counts(NO_OTHERS, 1)
+    q.kind = p.window_kind
+    for _, other in ipairs(usage) do
+      merge(q, other, SPENT)
+    end
+    if q.until_time <= p.start then
+      begin(q, p.start, p.fresh_until)
+    elseif q.until_time <= now then
+      q.until_time = now + 1
+    end
+    return q
+  end
+
+  local function put(usage, q)
+    local place = 1
+    while usage[place] and usage[place].kind ~= q.kind do
+      place = place + 1
+    end
+    usage[place] = q
+  end
+
+  -- Returns what remains of each step.
+  local function left(q, p)
+    return max(0, p.size - net(q, INCLUDED)), max(0, p.granted - net(q, SPENT)), max(0, p.max_overage - net(q, OVERAGE))
+  end
+
+  local function spend(q, p, cost)
+    local included, credit, overage = left(q, p)
+    included = min(cost, included)
+    credit = min(cost - included, credit)
+    overage = min(cost - included - credit, overage)
+    local beyond = cost - included - credit - overage
+    if p.takes_credit then credit = credit + beyond else included = included + beyond end
+    add(q, INCLUDED, included)
+    add(q, CREDIT, credit)
+    add(q, OVERAGE, overage)
+    add(q, SPENT, credit)
+  end
+
+  -- The three functions below return the included, the credit and the overage that come back.
+
+  local function own_parts(cost, own, has_credit, has_overage)
+    local overage = min(cost, own.overage, has_overage)
+    local credit = min(cost - overage, own.credit + own.overage - overage, has_credit)
+    return cost - credit - overage, credit, overage
+  end
+
+  local function refund_above(q, p, cost, least_included, least_credit, least_overage)
+    local gained_credit, credit = max(0, net(q, CREDIT) - least_credit), 0
+    if p.takes_credit then
+      credit = min(cost, max(0, net(q, SPENT) - p.granted), gained_credit)
+    end
+    local overage = min(cost - credit, max(0, net(q, OVERAGE) - least_overage))
+    credit = credit + min(cost - credit - overage, gained_credit - credit)
+    return min(cost - credit - overage, max(0, net(q, INCLUDED) - least_included)), credit, overage
+  end
+
+  local function as_if_never_made(q, p, cost, admitted)
+    local included, credit, overage = refund_above(q, p, cost, admitted.included_before, admitted.credit_before, admitted.overage_before)
+    if admitted.overage > 0 then
+      overage = overage + min(cost - included - credit - overage, net(q, OVERAGE) - overage)
+    end
+    if admitted.overage > 0 or admitted.credit > 0 then
+      credit = credit + min(cost - included - credit - overage, net(q, CREDIT) - credit)
+    end
+    return cost - credit - overage, credit, overage
+  end
+
+  local function ever_paid(q)
+    return clamp(clamp(q[CREDIT] + q[CREDIT + ADDED_APART]) + clamp(q[OVERAGE] + q[OVERAGE + ADDED_APART]))
+  end
+
+  -- admitted is nil if the cost's request is not known.
+  local function refund(q, p, cost, admitted)
+    local has_ended = admitted and admitted.until_time <= q.start
+    local is_previous = has_ended and admitted.start == q.previous_start
+    local included, credit, overage
+    if not admitted then
+      included, credit, overage = refund_above(q, p, cost, 0, 0, 0)
+    elseif is_previous then
+      included, credit, overage = own_parts(cost, admitted, q.previous_credit, q.previous_overage)
+      q.previous_credit, q.previous_overage = q.previous_credit - credit, q.previous_overage - overage
+    elseif has_ended or ever_paid(q) < admitted.ever_paid then
+      included, credit, overage = own_parts(cost, admitted, admitted.credit, admitted.overage)
+    elseif admitted.epoch ~= q.epoch then
+      included, credit, overage = own_parts(cost, admitted, net(q, CREDIT), net(q, OVERAGE))
+    else
+      included, credit, overage = as_if_never_made(q, p, cost, admitted)
+    end
+    add(q, SPENT + RETURNED, credit)
+    if not has_ended then
+      add(q, CREDIT + RETURNED, credit)
+      add(q, OVERAGE + RETURNED, overage)
+      if not admitted or admitted.epoch == q.epoch then add(q, INCLUDED + RETURNED, included) end
+    end
+  end
+
+  -- Reads the rest of p from the batch, and returns the position after it.
+  function quotas.read_params(p, at)
+    local takes_credit, beside, reserve
+    p.window_kind, p.size, p.granted, p.max_overage, p.own_size, p.presumed, takes_credit, beside, reserve, at =
+      read('>I4dddddBBB', batch, at)
+    p.index, p.takes_credit, p.beside, p.reserve = p.window_kind + 2, takes_credit == 1, beside == 1, reserve == 1
+    p.floor, at = read_counts(batch, at)
+    if p.reserve then
+      return leases.read_params(p, at)
+    elseif p.op == UNDO then
+      local a = {}
+      a.start, a.until_time, a.epoch, a.credit, a.overage, a.included_before, a.credit_before, a.overage_before, a.ever_paid, at =
+        read('>ddddddddd', batch, at)
+      p.admitted = a
+    end
+    return at
+  end
+
+  -- Returns the counts of a value that have not expired.
+  function quotas.decode(value)
+    local usage, at = {}, 1
+    while value and #value - at + 1 >= 77 do
+      local others_length = string.byte(value, at + 53)
+      if others_length ~= 0 and (others_length ~= 84 or #value - at + 1 < 161) then break end
+      local kind = read('>I4', value, at)
+      local q, holds_length
+      q, at = read_counts(value, at + 4)
+      q.previous_start, q.previous_credit, q.previous_overage, holds_length, at = read('>I7I7I7H', value, at)
+      if at + holds_length > #value + 1 then break end
+      q.kind, q.holds = kind, holds_length > 0 and leases.decode(string.sub(value, at, at + holds_length - 1), true)
+      at = at + holds_length
+      if expiry_of(q) > now then usage[#usage + 1] = q end
+    end
+    return usage
+  end
+
+  -- Merges the charge's floor into its count, and returns whether that changed any of the numbers.
+  function quotas.raise(usage, p)
+    local q, floor_counts, raised = count_at(usage, p, true), p.floor, false
+    if q.until_time <= floor_counts.start then
+      begin(q, floor_counts.start, floor_counts.until_time)
+    end
+    if floor_counts.until_time > q.start then
+      q.start, q.until_time = min(q.start, floor_counts.start), max(q.until_time, floor_counts.until_time)
+      if floor_counts.epoch > q.epoch then
+        q.epoch, raised = floor_counts.epoch, true
+        clear(q, INCLUDED)
+      end
+      raised = floor_counts.epoch == q.epoch and merge(q, floor_counts, INCLUDED) or raised
+      raised = merge(q, floor_counts, CREDIT) or raised
+      raised = merge(q, floor_counts, OVERAGE) or raised
+    end
+    raised = merge(q, floor_counts, SPENT) or raised
+    if raised then put(usage, q) end
+    return raised
+  end
+
+  function quotas.level(usage, p)
+    local q = count_at(usage, p)
+    local room
+    if p.beside then
+      room = max(0, p.own_size - net(q, INCLUDED) - net(q, CREDIT) - net(q, OVERAGE))
+    else
+      local included, credit, overage = left(q, p)
+      room = included + credit + overage
+    end
+    return p.own_size - room + clamp((q.holds and clamp(q.holds.open) or 0) + p.presumed)
+  end
+
+  -- Carries out a spend that is owed, or any other operation.
+  function quotas.change(usage, p)
+    local q, cost = count_at(usage, p), min(p.amount, MAX_COST)
+    if p.reserve and p.op ~= SET and p.op ~= REFUND then
+      q.holds = q.holds or leases.decode(false, true)
+      leases.change(q.holds, p, p.op == UNDO and -p.amount or p.amount)
+    elseif p.op == SET then
+      clear(q, INCLUDED)
+      q.epoch, q[INCLUDED] = max(q.epoch + 1, now), cost
+    elseif p.op == REFUND or p.op == UNDO then
+      refund(q, p, cost, p.admitted)
+    else
+      spend(q, p, cost)
+    end
+    put(usage, q)
+  end
+
+  -- Returns the value to store, and when it expires.
+  function quotas.encode(usage)
+    local value, expiry = '', now
+    for _, q in ipairs(usage) do
+      local others = pack('>I7I7I7I7I7I7I7I7I7I7I7I7', q[5], q[9], q[13], q[6], q[10], q[14], q[7], q[11], q[15], q[8], q[12], q[16])
+      if others == NO_OTHERS then others = '' end
+      local holds = q.holds and leases.pack(q.holds) or ''
+      value = value .. pack('>I4I7I7I7I7I7I7I7Bc0I7I7I7Hc0', q.kind, q.start, q.until_time, q.epoch, q[1], q[2], q[3], q[4],
+        #others, others, q.previous_start, q.previous_credit, q.previous_overage, #holds, holds)
+      expiry = max(expiry, expiry_of(q))
+    end
+    return value, expiry
+  end
+
+  return quotas
+end
