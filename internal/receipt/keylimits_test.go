@@ -17,9 +17,9 @@ type oneKey struct {
 	key descriptors.Key
 }
 
-func (o *oneKey) In(string) (descriptors.LiveDomain, bool)  { return o, true }
-func (o *oneKey) Key(descriptors.Digest) descriptors.Key    { return o.key }
-func (o *oneKey) Override(string) *descriptors.Patches { return nil }
+func (o *oneKey) In(string) (descriptors.LiveDomain, bool) { return o, true }
+func (o *oneKey) Key(descriptors.Digest) descriptors.Key   { return o.key }
+func (o *oneKey) Override(string) *descriptors.Patches     { return nil }
 
 func TestACostIsChargedToAKeysLimitsTooButToldOnce(t *testing.T) {
 	rules, err := ruleyaml.Load(ruleyaml.Source{Name: "rules.yaml", Text: []byte(ruleText)})

@@ -49,7 +49,7 @@ func encodePolicyHeaders(e *encoder, d *engine.Decision) {
 		e.message(pairValue, func() {
 			for i, p := range policies {
 				e.bytes = appendPolicyName(e.bytes, policies[:i], p.name)
-				e.bytes = appendTerms(e.bytes, &d.Charges[p.charge].Limit, d.SizeOf(p.charge), d.Limits[p.charge].Scope)
+				e.bytes = appendTerms(e.bytes, &d.Charges[p.charge].Limit, d.SizeOf(p.charge), d.Domain.WrittenScope(d.Limits[p.charge].Scope))
 			}
 		})
 	})

@@ -2,6 +2,7 @@ package descriptors
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
 )
@@ -74,6 +75,9 @@ func (b *domainBuilder) renameScope(s *spec.Scope, name string) {
 	former := b.formerNames(s.Formerly, &s.Origin, name, ScopeID)
 	if len(former) == 0 {
 		return
+	}
+	if strings.Contains(former[0], ",") {
+		b.Warnf(s.Origin.Key("formerly").ValueAt, "formerly is read as one name with a comma in it; for several, write [%s]", former[0])
 	}
 	renamed := renamedScope{id: withoutDefault(former[0]), name: withoutDefault(name)}
 	for _, alias := range append(former, name) {

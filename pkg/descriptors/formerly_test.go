@@ -46,6 +46,7 @@ func TestWhatIsWrongWithFormerly(t *testing.T) {
 		domain(named("name: b, formerly: a"), named("name: c, replaces: a")):             "",
 		domain("key: k, formerly: a"):                                                    `under "rate_limit"`,
 		scoped("B: {formerly: A}", inB, "b"):                                             "",
+		scoped(`b: {formerly: "a, c"}`, inB, "b"):                                        "warning: formerly is read as one name with a comma in it; for several, write [a, c]",
 		scoped("b: {formerly: B}", inB, "b"):                                             "formerly has its present name",
 		scoped("b: {formerly: a}", monthly("m", 1, "scope: a"), "b"):                     `a.yaml:3:21: scope "a" is now named "b"`,
 		scoped("b: {formerly: a}", inB, "a"):                                             `scope "a" is now named "b"`,

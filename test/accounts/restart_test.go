@@ -70,11 +70,11 @@ func TestAReloadThatDropsATierInUseIsRefused(t *testing.T) {
 	k := newKey(t, g, "acme", "pro")
 	rig.Must(t, os.WriteFile(path, []byte(strings.Replace(rulesText, "pro:", "plus:", 1)), 0o600))
 	g.Signal(syscall.SIGHUP)
-	g.WaitForLog("is gone, but has accounts (1)")
+	g.WaitForLog("is gone, but has account acme")
 	wantStanding(t, g, k, "pro")
 
 	g.Kill()
 	g.Start()
-	g.WaitForLog("accounts are on a tier that these rules lack")
+	g.WaitForLog("these rules strand stored data")
 	wantStanding(t, g, k, "pro")
 }

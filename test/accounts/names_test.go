@@ -1,0 +1,70 @@
+package accounts_test
+
+import (
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/tollgate-rls/tollgate/test/rig"
+)
+
+const beforeRenaming = `
+domain: api
+scopes:
+  tokens: {cost: reported, reserve: 1}
+tiers:
+  team: {name: monthly, scope: tokens, requests_per_unit: 4, unit: month, credit: true, max_overage: 100}
+descriptors:
+  - {key: api_key, tier_from: api_keys, scope: tokens}
+`
+
+var (
+	renamedBare = strings.NewReplacer("tokens", "units", "monthly", "included").Replace(beforeRenaming)
+	renamed     = strings.NewReplacer("units: {", "units: {formerly: tokens, ", "included,", "included, formerly: monthly,").Replace(renamedBare)
+)
+
+// withContract gives acme an own limit of 10, a credit of 20 and a cap of 5, and returns its key.
+func withContract(t *testing.T, g *rig.Tollgate) key {
+	k := newKey(t, g, "acme", "team")
+	admin(t, g, "PUT", "/accounts/acme", `{"limits": {"name": "monthly", "requests_per_unit": 10, "unit": "month"}, "overage_caps": {"tokens": 5}}`)
+	admin(t, g, "PUT", "/accounts/acme/credits/paid", `{"scope": "tokens", "amount": 20}`)
+	return k
+}
+
+func TestRulesThatWouldStrandDataFailTheLiveCheckAndTheReload(t *testing.T) {
+	path := rig.Write(t, "api.yaml", beforeRenaming)
+	g := rig.StartTollgate(t, "--rules", path)
+	withContract(t, g)
+	bare, good := rig.Write(t, "bare.yaml", renamedBare), rig.Write(t, "good.yaml", "\uFEFF"+renamed)
+
+	wantText(t, run(t, g, "check", bare), "is good")
+	wantText(t, run(t, g, "check", "--live", "--strict", good), "is good")
+	stdout, stderr, err := try(t, g, "", "check", "--live", bare)
+	if err == nil || stdout != "" {
+		t.Errorf("the check gives %v and %q", err, stdout)
+	}
+	wantText(t, stderr, `bare.yaml:6:3: tier "team" has lost its limit "monthly"`, "holds credit of account acme",
+		"holds an overage cap of account acme", `bare.yaml:8:5: scope "units" is new and "tokens" is gone`)
+
+	rig.Must(t, os.WriteFile(path, []byte(renamedBare), 0o600))
+	g.Signal(syscall.SIGHUP)
+	g.WaitForLog("new rules refused")
+	wantText(t, admin(t, g, "GET", "/accounts/acme/usage", ""), `"name":"monthly"`, `"size":10`)
+
+	// A start cannot keep the old rules, so it serves these and says what they strand.
+	g.Kill()
+	g.Start()
+	g.WaitUntilReady()
+	rig.Eventually(t, "the metric shows it", func() bool { return g.Metric("tollgate_data_stranded") == 1 })
+	_, stderr, err = try(t, g, "", "check", "--live", "--strict", bare)
+	if err == nil {
+		t.Error("a strict check passes")
+	}
+	wantText(t, stderr, `warning: tier "team" has lost its limit "monthly"`)
+
+	rig.Must(t, os.WriteFile(path, []byte(renamed), 0o600))
+	g.Signal(syscall.SIGHUP)
+	rig.Eventually(t, "nothing is stranded", func() bool { return g.Metric("tollgate_data_stranded") == 0 })
+	wantText(t, admin(t, g, "GET", "/accounts/acme/usage", ""), `"name":"included"`, `"size":10`)
+}
