@@ -23,9 +23,18 @@ func (b Balance) Left() int64 { return b.Granted - b.Spent }
 // Debt returns what was spent beyond the grants.
 func (b Balance) Debt() int64 { return max(0, -b.Left()) }
 
-// Balances returns an account's credit, by the id of each scope in which it has a grant or has spent any. They are
+// Balances returns an account's credit, by the name of each scope in which it has a grant or has spent any. They are
 // the figures by which a request is decided. While the store is away they are this replica's floors, with no holds.
 func (r *Registry) Balances(ctx context.Context, domain, account string) (map[string]Balance, error) {
+	byID, err := r.balancesByID(ctx, domain, account)
+	rules, byName := r.options.Rules().Domain(domain), map[string]Balance{}
+	for scope, balance := range byID {
+		byName[rules.ScopeName(scope)] = balance
+	}
+	return byName, err
+}
+
+func (r *Registry) balancesByID(ctx context.Context, domain, account string) (map[string]Balance, error) {
 	var limits []explain.ClientLimit
 	balances, err := read(r, domain, func(v view) (map[string]Balance, error) {
 		balances := map[string]Balance{}

@@ -90,4 +90,3 @@ func (r *Registry) confirmSetQuotas(ctx context.Context, limits []explain.Client
 	}
 	return r.ledger.Sync(ctx)
 }
-

@@ -110,7 +110,7 @@ func (r *Registry) measure(ctx context.Context, limits []explain.ClientLimit) ([
 	levels := make([]LimitUsage, len(limits))
 	for i, limit := range limits {
 		l, level := limit.Limit, &levels[i]
-		*level = LimitUsage{Name: limit.Name, Scope: l.Scope, Description: l.String(), Unlimited: l.Unlimited, Shadow: limit.Charge.Shadow}
+		*level = LimitUsage{Name: limit.Name, Scope: limit.Scope, Description: l.String(), Unlimited: l.Unlimited, Shadow: limit.Charge.Shadow}
 		if !l.Unlimited {
 			level.Concurrent = l.Algorithm == ratelimit.Concurrent
 			result := results[0]

@@ -74,7 +74,7 @@ func (e *Engine) settleReports(ctx context.Context, request *descriptors.Request
 		ctx, cancel = context.WithDeadline(ctx, deadline)
 		defer cancel()
 	}
-	reports := receipt.Reports(request)
+	reports := receipt.Reports(request, d.Domain)
 	for i := range reports {
 		event := ReportEvent{Time: d.Time}
 		if d.Domain != nil {

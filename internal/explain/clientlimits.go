@@ -11,7 +11,9 @@ import (
 // ClientLimit is one limit of one client, with the charge that reads or sets its usage.
 type ClientLimit struct {
 	// Name is the limit's, or else its rule's label.
-	Name  string
+	Name string
+	// Scope is the present name of its scope, or "" for the default.
+	Scope string
 	Limit *descriptors.Limit
 	// Charge costs nothing. It has no key if the limit is unlimited.
 	Charge ratelimit.Charge
@@ -73,6 +75,9 @@ func clientLimits(domain *descriptors.Domain, matches []descriptors.Match) []Cli
 				charge = m.Charge(l)
 			}
 			limit := ClientLimit{Name: cmp.Or(l.Name, m.Label()), Limit: l, Charge: charge}
+			if m.HasTierLimits() || m.OnAccountTier() {
+				limit.Scope = domain.WrittenScope(l.Scope)
+			}
 			if m.OnAccountTier() {
 				limit.Owner = m.QuotaOwner(domain.Name, l)
 			}

@@ -25,5 +25,6 @@ func (l *Ledger) CurrentPeriod(ctx context.Context, domain, account string) (Cur
 	}
 	a := page.accounts[0]
 	p := a.periodAt(now, through-closingDelay)
-	return CurrentPeriod{Start: timeOf(p.start), End: timeOf(p.end), Through: timeOf(through).Truncate(time.Second), Rows: a.rowsOf(p)}, nil
+	rows := l.withScopeNames(domain, a.rowsOf(p))
+	return CurrentPeriod{Start: timeOf(p.start), End: timeOf(p.end), Through: timeOf(through).Truncate(time.Second), Rows: rows}, nil
 }

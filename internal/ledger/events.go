@@ -53,10 +53,15 @@ func addEvent[Data any](b *booking, kind string, a *account, data Data) {
 	b.events = append(b.events, notify.Event{Type: kind, Domain: a.domain, Account: a.name, At: timeOf(b.head.now), Data: text})
 }
 
+// scopeName returns the present name of an account's scope.
+func (b *booking) scopeName(a *account, id string) string {
+	return b.options.Rules().Domain(a.domain).ScopeName(id)
+}
+
 func (b *booking) addClosedEvent(a *account, p *period) {
 	data := periodClosed{whose: whose{Domain: a.domain, Account: a.name}, Start: timeOf(p.start), End: timeOf(p.end)}
 	for _, u := range p.usage {
-		data.Usage = append(data.Usage, closedUsage{u.Scope, u.Tier, u.Sums, u.included(), u.FromCredit, u.Overage})
+		data.Usage = append(data.Usage, closedUsage{b.scopeName(a, u.Scope), u.Tier, u.Sums, u.included(), u.FromCredit, u.Overage})
 	}
 	addEvent(b, "period.closed", a, data)
 }
@@ -83,7 +88,7 @@ func (b *booking) addQuotaEvents(a *account) {
 		isSpent := granted > 0 && (c.spent.Net() >= granted || c.refusedAtGranted == granted)
 		if c.changed && isSpent && c.notifiedGranted != granted {
 			c.notifiedGranted = granted
-			addEvent(b, "credit.spent", a, creditSpent{whose{a.domain, a.name, scope}, granted, c.spent.Net()})
+			addEvent(b, "credit.spent", a, creditSpent{whose{a.domain, a.name, b.scopeName(a, scope)}, granted, c.spent.Net()})
 		}
 	}
 }
@@ -98,11 +103,12 @@ func (b *booking) addReachedEvents(a *account, c *count, l *descriptors.Limit, c
 	}
 	for _, percent := range l.NotifyAt {
 		threshold := (l.Size*uint64(percent) + 99) / 100
-		line := fmt.Sprintf("%d%% of %d %s\n", percent, l.Size, l.Name)
-		if reached < int64(threshold) || slices.Contains(slices.Collect(strings.Lines(c.notified)), line) {
+		line := func(name string) string { return fmt.Sprintf("%d%% of %d %s\n", percent, l.Size, name) }
+		isNoted := func(name string) bool { return slices.Contains(slices.Collect(strings.Lines(c.notified)), line(name)) }
+		if reached < int64(threshold) || isNoted(l.Name) || slices.ContainsFunc(l.Formerly, isNoted) {
 			continue
 		}
-		c.notified += line
-		addEvent(b, "quota.reached", a, quotaReached{whose{a.domain, a.name, c.scope}, l.Name, percent, l.Size, used, timeOf(end)})
+		c.notified += line(l.Name)
+		addEvent(b, "quota.reached", a, quotaReached{whose{a.domain, a.name, b.scopeName(a, c.scope)}, l.Name, percent, l.Size, used, timeOf(end)})
 	}
 }

@@ -149,7 +149,7 @@ func (l *Ledger) fullestQuota(a *account, rules *descriptors.Domain, now ratelim
 			percent := 100 * float64(used) / float64(limit.Size)
 			if percent > fullest.Percent {
 				fullest = QuotaLevel{
-					Account: a.name, Tier: match.Tier, Scope: c.scope, Limit: limit.Name, Size: limit.Size, Used: used,
+					Account: a.name, Tier: match.Tier, Scope: rules.ScopeName(c.scope), Limit: limit.Name, Size: limit.Size, Used: used,
 					Percent: percent, FromCredit: fromCredit, Overage: overage, ResetsAt: timeOf(c.endOf(charge.Limit.Window)),
 				}
 			}

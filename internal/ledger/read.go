@@ -77,13 +77,22 @@ func (r *Result) Each(ctx context.Context, each func(Row) error) error {
 		if err != nil {
 			return r.ledger.readFailed(err)
 		}
-		for _, row := range rows {
+		for _, row := range r.ledger.withScopeNames(r.selection.Domain, rows) {
 			if err := each(row); err != nil {
 				return err
 			}
 		}
 		after = names[len(names)-1]
 	}
+}
+
+// withScopeNames gives rows the present names of their scopes, in place of the ids.
+func (l *Ledger) withScopeNames(domain string, rows []Row) []Row {
+	rules := l.options.Rules().Domain(domain)
+	for i := range rows {
+		rows[i].Scope = rules.ScopeName(rows[i].Scope)
+	}
+	return rows
 }
 
 // periodsEndAfter returns a time after which all periods end that the query needs.

@@ -30,7 +30,8 @@ type scopeCost struct {
 }
 
 // Reports gathers the descriptors of a call by their receipts. It ignores those that have none.
-func Reports(request *descriptors.Request) (reports []Report) {
+// The domain, which may be nil, knows the names of scopes.
+func Reports(request *descriptors.Request, domain *descriptors.Domain) (reports []Report) {
 	for i := range request.Descriptors {
 		d := &request.Descriptors[i]
 		text, isReport := valueOf(d, descriptors.ReceiptKey)
@@ -41,7 +42,7 @@ func Reports(request *descriptors.Request) (reports []Report) {
 		if at < 0 {
 			at, reports = len(reports), append(reports, Report{Receipt: text})
 		}
-		reports[at].add(d)
+		reports[at].add(d, domain)
 	}
 	return reports
 }
@@ -55,14 +56,14 @@ func valueOf(d *descriptors.Descriptor, key string) (value string, found bool) {
 	return "", false
 }
 
-func (r *Report) add(d *descriptors.Descriptor) {
+func (r *Report) add(d *descriptors.Descriptor, domain *descriptors.Domain) {
 	if status, hasStatus := valueOf(d, statusKey); hasStatus {
 		r.Ended = true
 		r.Status = max(r.Status, descriptors.ParseStatus(status))
 	}
 	scope, hasScope := valueOf(d, scopeKey)
 	if hasScope && d.HasCost && !d.Refund {
-		r.costs = append(r.costs, scopeCost{descriptors.ScopeID(scope), d.Cost})
+		r.costs = append(r.costs, scopeCost{domain.ScopeNamed(scope), d.Cost})
 	}
 }
 
