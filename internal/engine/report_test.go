@@ -116,7 +116,7 @@ func (f *fleet) report(to *engine.Engine, call *descriptors.Request, want engine
 	}
 }
 
-// expectUsed compares what the shared store has used of each limit that a request reaches.
+// expectUsed compares what the shared store has used or holds of each limit that a request reaches.
 func (f *fleet) expectUsed(text string, want ...uint64) {
 	f.t.Helper()
 	charges := f.rules.Plan(request(text), nil, nil).Charges
@@ -127,6 +127,9 @@ func (f *fleet) expectUsed(text string, want ...uint64) {
 	rig.Must(f.t, err)
 	var used []uint64
 	for _, result := range results {
+		if result.Quota != nil {
+			result.Used += uint64(result.Quota.Held)
+		}
 		used = append(used, result.Used)
 	}
 	if !slices.Equal(used, want) {
@@ -193,7 +196,7 @@ func TestABadReceiptChangesNothing(t *testing.T) {
 
 	f.clock.Advance(receipt.MaxAge + time.Second)
 	f.report(f.reporter, reportOf(text, "500", 9), engine.TooOld)
-	f.expectUsed(bothScopes, 0, 0, 1, 300)
+	f.expectUsed(bothScopes, 0, 0, 1, 0) // the hold has lapsed
 }
 
 func TestAReportBesideARequestLiftsNoLimit(t *testing.T) {

@@ -173,7 +173,7 @@ func (d *Decision) addCost(use *Use, match *descriptors.Match) {
 func (d *Decision) addQuotas(use *Use, match *descriptors.Match, results []ratelimit.Result) (returned int64, hasQuota bool) {
 	for i := range results {
 		charge, result, ofKey := &d.Charges[match.From+i], &results[i], d.Limits[match.From+i].OfKey
-		if result.Quota == nil {
+		if result.Quota == nil || rankOf(match) != onTier {
 			continue
 		}
 		item := quotaUseOf(charge, result, ofKey)

@@ -68,7 +68,7 @@ func TestCreditSpentJustBeforeMidnightIsNotSpentAgain(t *testing.T) {
 		f.clock.Set(date("2028-02-01").Add(-time.Second))
 		f.spend("acme", 70)
 
-		f.clock.Set(date("2028-02-01"))
+		f.passMidnight("2028-02-01")
 		f.expectRemaining("acme", 10)
 		f.spend("acme", 4)
 		f.expectRemaining("acme", 6)
@@ -78,16 +78,23 @@ func TestCreditSpentJustBeforeMidnightIsNotSpentAgain(t *testing.T) {
 	})
 }
 
-func TestAReportedCostThatPassesTheCapIsOverage(t *testing.T) {
+func TestAReportedCostBeyondTheCreditIsADebtThatTheNextGrantMakesUp(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, sqlite(t), date("2028-01-10"))
 	f.addAccount("acme", "prepaid", 1)
-	f.grant("acme", "tokens", 10)
-	f.report(f.call("acme", "tokens", 0).Receipt, 200, 25)
+	f.grant("acme", "tokens", 200)
+	open := []engine.Decision{f.call("acme", "tokens", 0), f.call("acme", "tokens", 0), f.call("acme", "tokens", 0)}
+	for _, d := range open {
+		f.report(d.Receipt, 200, 90)
+	}
 	f.settle()
-	f.expectRows(current, "acme tokens 01-01..02-01 1/0 25=0+10+15")
+	f.expectRows(current, "acme tokens 01-01..02-01 3/0 270=0+270+0")
 	if d := f.call("acme", "tokens", 0); d.Exhausted != engine.Credit {
 		t.Errorf("the next request got %+v", d.Summary)
+	}
+	f.grant("acme", "tokens", 1000)
+	if got := f.balance("acme", "tokens").Left(); got != 930 {
+		t.Errorf("the balance is %d, want 930", got)
 	}
 }
 
@@ -97,7 +104,7 @@ func TestARefundAfterItsPeriodClosedReturnsTheCreditInTheNext(t *testing.T) {
 		f.grant("acme", "default", 100)
 		f.clock.Set(date("2028-02-01").Add(-time.Second))
 		receipt := f.call("acme", "default", 30).Receipt
-		f.clock.Set(date("2028-02-01"))
+		f.passMidnight("2028-02-01")
 		f.settle()
 
 		f.report(receipt, 500, 0)
@@ -176,7 +183,7 @@ func TestEachEventIsMadeOnceInTheFleet(t *testing.T) {
 		f.spend("acme", 28)
 		expect(2, 1, 0)
 		f.spend("acme", 1)
-		f.clock.Set(date("2028-02-01"))
+		f.passMidnight("2028-02-01")
 		expect(2, 1, 1)
 		f.spend("acme", 80)
 		expect(3, 1, 1)

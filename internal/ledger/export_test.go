@@ -1,9 +1,15 @@
 package ledger
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // DeadAfterTicks is after how many ticks a silent run is dead.
 const DeadAfterTicks = deadAfterTicks
+
+// ClosingDelay is how long after its end a period stays open.
+const ClosingDelay = time.Duration(closingDelay) * time.Microsecond
 
 // Tick does what Run's appending does each second.
 func (l *Ledger) Tick(ctx context.Context) error { return l.appendAndWatch(ctx) }

@@ -298,3 +298,6 @@ func (f *fleet) events(kind string) (count int) {
 	rig.Must(f, f.next().db.Scan(f.Context(), "SELECT count(*) FROM tollgate_outbox WHERE type = $1", []any{kind}, &count))
 	return count
 }
+
+// passMidnight sets the clock to the time of a day at which the periods that end with the day before may close.
+func (f *fleet) passMidnight(day string) { f.clock.Set(date(day).Add(ledger.ClosingDelay)) }

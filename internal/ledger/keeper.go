@@ -205,7 +205,7 @@ func (o *quotaOwner) forgetBooked(sequence int64, through ratelimit.Time) {
 		for i := range k.local {
 			k.local[i].booked = k.local[i].sequence <= sequence
 		}
-		k.local = slices.DeleteFunc(k.local, func(e localEntry) bool { return e.booked && e.at < through })
+		k.local = slices.DeleteFunc(k.local, func(e localEntry) bool { return e.booked && e.at <= through })
 		left += len(k.local)
 	}
 	if left == 0 {

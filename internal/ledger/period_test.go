@@ -25,7 +25,7 @@ func TestAnUnlimitedAccountIsCountedAndRefundedAndOutlivesItsDeletion(t *testing
 		rig.Must(f, err)
 		f.syncAccounts()
 
-		f.clock.Set(date("2028-01-20"))
+		f.passMidnight("2028-01-20")
 		f.settle()
 		f.expectRows(previous, "acme default 12-15..01-15 3/1 12=12+0+0 closed")
 		f.expectRows(current)
@@ -37,7 +37,7 @@ func TestAPeriodClosesWhenEveryLiveReplicaHasWrittenPastIt(t *testing.T) {
 		f.addAccount("acme", "open", 1)
 		all := f.replicas
 		f.spend("acme", 1, 1, 1)
-		f.clock.Set(date("2028-02-01"))
+		f.passMidnight("2028-02-01")
 		f.replicas = all[:2]
 		f.settle()
 		f.expectRows(previous, "acme default 01-01..02-01 2/0 2=2+0+0")
@@ -61,7 +61,7 @@ func TestAReplicaThatStopsWritesItsTotalsAndHoldsNoPeriodOpen(t *testing.T) {
 		f.spend("acme", 1, 1, 1)
 		f.replicas[2].ledger.Close()
 		f.replicas = f.replicas[:2]
-		f.clock.Set(date("2028-02-01"))
+		f.passMidnight("2028-02-01")
 		f.settle()
 		f.expectRows(previous, "acme default 01-01..02-01 3/0 3=3+0+0 closed")
 	})
@@ -92,11 +92,11 @@ func TestAMovedBillingDayExtendsThePeriodAsItDoesTheQuota(t *testing.T) {
 		f.expectRows(current, "acme default 01-01..02-01 1/0 10=10+0+0")
 
 		moveTo(11)
-		f.clock.Set(date("2028-02-05"))
+		f.passMidnight("2028-02-05")
 		f.settle()
 		f.spend("acme", 5)
 		f.expectRemaining("acme", 35)
-		f.clock.Set(date("2028-02-11"))
+		f.passMidnight("2028-02-11")
 		f.spend("acme", 1)
 		f.expectRemaining("acme", 49)
 		f.settle()
@@ -213,7 +213,7 @@ func TestEveryAccountOfManyPagesComesOnce(t *testing.T) {
 		for i := range count {
 			f.next().ledger.Record(engine.Use{Time: f.clock.Now(), Domain: "api", Account: fmt.Sprint("Ä-", i), Scope: "default", Requests: 1})
 		}
-		f.clock.Set(date("2028-02-01"))
+		f.passMidnight("2028-02-01")
 		f.settle()
 		closed := map[string]bool{}
 		rows := f.rows(previous)

@@ -38,7 +38,7 @@ func TestABackupMovesTheLedgerToAnotherEngineAndReturnsNoSpentCredit(t *testing.
 		rig.Must(t, err)
 	}
 	to.syncAccounts()
-	to.restore()
+	to.settle()
 	to.expectRemaining("acme", 20+40)
 	to.expectRows(allPeriods, "acme default 01-01..02-01 1/0 130=100+30+0", "globex default 12-20..01-20 1/0 7=7+0+0 closed")
 	to.expectRows(ledger.Query{Account: "acme", Step: ledger.ByHour}, "acme default 01-10..01-10 1/0 130")

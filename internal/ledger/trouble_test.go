@@ -4,7 +4,6 @@ import (
 	"context"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/engine"
 	"github.com/tollgate-rls/tollgate/internal/ledger"
@@ -60,7 +59,7 @@ func TestAPeriodWaitsForAReplicaThatHasJustStarted(t *testing.T) {
 	f.replicas = []*replica{started}
 	f.spend("acme", 7)
 
-	f.clock.Set(date("2028-02-01").Add(time.Second))
+	f.passMidnight("2028-02-01")
 	f.replicas = older
 	f.settle()
 	f.replicas = append(f.replicas, started)

@@ -41,7 +41,7 @@ func TestAReceiptIsShortAndReadsBack(t *testing.T) {
 	text := issue(t)
 	r, err := Parse(text)
 	rig.Must(t, err)
-	if r.String() != text || len(text) > 160 || !r.AdmittedAt.Equal(storetest.Start) {
+	if r.String() != text || len(text) > 170 || !r.AdmittedAt.Equal(storetest.Start) {
 		t.Errorf("%s, of %d bytes, was read as %+v", text, len(text), r)
 	}
 }

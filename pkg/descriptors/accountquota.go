@@ -36,12 +36,12 @@ func withGrantsAndCap(quota ratelimit.Terms, account, scope string, terms *Terms
 // isAccountQuota reports whether one of the match's limits is a quota of an account or of its key. A client
 // with no account gets neither credit nor overage, since nobody could be billed, and nor does a shadow rule.
 func (m *Match) isAccountQuota(l *Limit) bool {
-	return IsQuota(l.Limit) && m.OnAccountTier() && !m.Shadow()
+	return IsQuota(l.Limit) && m.isAccountUsage() && !m.Shadow()
 }
 
 // quotaOf returns the terms of such a limit. One that shares the counts of the paid quota has that quota's.
 func (m *Match) quotaOf(l *Limit) *ratelimit.Quota {
-	if m.paid == nil || l.OfKey || ratelimit.KindOf(l.Window) != ratelimit.KindOf(m.paid.Window) {
+	if m.paid == nil || l.OfKey || m.Overridden || ratelimit.KindOf(l.Window) != ratelimit.KindOf(m.paid.Window) {
 		return &ratelimit.Quota{Terms: ratelimit.Terms{Size: int64(l.Size)}}
 	}
 	return &ratelimit.Quota{Terms: m.paidTerms, Beside: l != m.paid}

@@ -13,7 +13,7 @@ func (m *Match) Charge(l *Limit) ratelimit.Charge {
 	if m.Account != "" {
 		charge.Limit.Window = m.terms.WithBillingDay(l.Window)
 	}
-	if !m.OnAccountTier() {
+	if !m.isAccountUsage() {
 		charge.Key = m.owner.key(l, m.KeyID, charge.Shadow)
 		return charge
 	}

@@ -113,7 +113,7 @@ func TestAKeysLimitsAreChargedBesideItsAccounts(t *testing.T) {
 	}
 }
 
-func TestAKeyWithTermsAllocatesOnlyItsUsagesNames(t *testing.T) {
+func TestAKeyWithTermsAllocatesOnlyItsQuotasNameAndTerms(t *testing.T) {
 	terms := descriptors.NewKeyTerms(parsed(t, "{requests_per_unit: 5, unit: day}"), []string{"default"})
 	rules, live := load(t, scopedRules), keysOnFree(map[string]*descriptors.KeyTerms{"capped": terms})
 	known := &oneKey{liveTable: live, key: live.Key(descriptors.DigestOf("capped"))}
@@ -121,8 +121,8 @@ func TestAKeyWithTermsAllocatesOnlyItsUsagesNames(t *testing.T) {
 	count := func() float64 { return testing.AllocsPerRun(100, func() { rules.Plan(asked, known, plan) }) }
 	with := count()
 	known.key.Own = nil
-	if without := count(); with != without+1 {
-		t.Errorf("a plan takes %v allocations with one more limit, and %v without", with, without)
+	if without := count(); with != without+2 {
+		t.Errorf("a plan takes %v allocations with one more quota, and %v without", with, without)
 	}
 }
 

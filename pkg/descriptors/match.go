@@ -139,8 +139,11 @@ func (m *Match) ReportMayChangeCost() bool {
 }
 
 // OnAccountTier reports whether the match's rule gives an account the limits of its tier.
-func (m *Match) OnAccountTier() bool {
-	return m.Account != "" && m.Rule != nil && m.Rule.TierFrom == FromAPIKeys && !m.Overridden
+func (m *Match) OnAccountTier() bool { return m.isAccountUsage() && !m.Overridden }
+
+// isAccountUsage reports whether the match counts in an account's usage, by its tier's limits or the descriptor's own.
+func (m *Match) isAccountUsage() bool {
+	return m.Account != "" && m.Rule != nil && m.Rule.TierFrom == FromAPIKeys
 }
 
 // plainCharging is the zero Charging, for matches that are not a tier's. It never changes.

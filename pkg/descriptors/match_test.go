@@ -188,7 +188,7 @@ func TestStoredKeys(t *testing.T) {
 		t.Errorf("the names in format 1 are %#v", inFormat1)
 	}
 	want := []string{
-		"{dAuhd6PTH6WEu958Tr9i}b", "{dAuhd6PTH6WEu958Tr9i}f1M", "{tPG03pK64aGu0qzC4DD5}f86400:export", "{tPG03pK64aGu0qzC4DD5}~b",
+		"{dAuhd6PTH6WEu958Tr9i}u/b", "{dAuhd6PTH6WEu958Tr9i}u/q", "{tPG03pK64aGu0qzC4DD5}u:export/q", "{tPG03pK64aGu0qzC4DD5}~u/b",
 		"{pbreFrnDQcTbGjbn4ymE}b", "{pbreFrnDQcTbGjbn4ymE}b", "{pbreFrnDQcTbGjbn4ymE}f300", "{pbreFrnDQcTbGjbn4ymE}s12M",
 	}
 	if !slices.Equal(got, want) {
