@@ -67,7 +67,7 @@ test-redis-6:
 	REDIS_SERVER=redis-6 $(GO_TEST) -skip 'Endpoints/proxy' ./pkg/ratelimit/redisstore
 	REDIS_SERVER=redis-6 $(GO_TEST) -run 'EveryEndpoint/(plain|cluster)' ./test/faults
 
-# A rolling upgrade from the last release of format 1, which is built from the git history.
+# Upgrades from the last releases of formats 1 and 2, which are built from the git history.
 test-upgrade:
 	@$(INSTALL) redis-server
 	$(GO_TEST) -race -tags upgrade ./test/upgrade

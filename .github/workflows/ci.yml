@@ -24,7 +24,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-          fetch-depth: 0 # test-upgrade builds an earlier release
+          fetch-depth: 0 # test-upgrade builds earlier releases
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 )
 
 // StartRelease is [StartTollgate] for the Tollgate of an earlier commit.
@@ -22,9 +23,14 @@ func StartBinary(t T, path string, args ...string) *Tollgate {
 	return g
 }
 
+// buildingRelease keeps parallel tests from building the same commit.
+var buildingRelease sync.Mutex
+
 // releaseBinary builds the Tollgate of a commit, unless bin/ has it already.
 func releaseBinary(t T, commit string) string {
 	t.Helper()
+	buildingRelease.Lock()
+	defer buildingRelease.Unlock()
 	path := Root("bin", "release-"+commit, "tollgate")
 	if _, err := os.Stat(path); err == nil {
 		return path

@@ -1,8 +1,8 @@
-// Package upgrade tests that the usage and the accounts of format 1 carry over.
+// Package upgrade tests that what formats 1 and 2 stored carries over.
 //
 // The tests without a build tag read testdata/format1.jsonl, which the last
 // release of format 1 made under testdata/rules.yaml. Those with the tag
-// "upgrade" build that release from the git history and run it:
+// "upgrade" build the last release of each format from the git history, and run it:
 //
 //	make test-upgrade
 //

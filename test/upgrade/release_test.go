@@ -11,8 +11,11 @@ import (
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
-// format1Commit is the last release that stored format 1.
-const format1Commit = "5a0a1c4"
+// The last releases that stored format 1 and format 2.
+const (
+	format1Commit = "5a0a1c4"
+	format2Commit = "9afd59e"
+)
 
 // replicaArgs are the flags of old and new replicas alike. The long timeout
 // keeps a busy machine from deciding a call without Redis.
