@@ -3,6 +3,7 @@ package accounts
 import (
 	"time"
 
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
@@ -24,11 +25,7 @@ func (c Contract) formerPeriodAfter(day uint8, now Seconds) FormerPeriod {
 	case dayStays || now < c.FormerPeriod.End:
 		return c.FormerPeriod
 	}
-	start, end := monthAt(c.BillingDay, now)
-	if start < c.FormerPeriod.End {
-		start = c.FormerPeriod.Start
-	}
-	return FormerPeriod{Start: start, End: end}
+	return c.FormerPeriod.periodAt(c.BillingDay, now)
 }
 
 // withStart gives a start to a period from format 2, which stored only the end. An end on
@@ -42,8 +39,7 @@ func (p FormerPeriod) withStart() FormerPeriod {
 	if isLastDay := end.AddDate(0, 0, 1).Day() == 1; isLastDay {
 		day = 31
 	}
-	p.Start, _ = monthAt(day, p.End-1)
-	return p
+	return FormerPeriod{Start: FormerPeriod{}.periodAt(day, p.End-1).Start, End: p.End}
 }
 
 // fits reports whether a record with a stamp can have the period.
@@ -54,9 +50,9 @@ func (p FormerPeriod) fits(stamp Stamp) bool {
 	return p == FormerPeriod{} || isInOrder && p.End <= SecondsOf(stamp.Time().Add(longestMonth))
 }
 
-// monthAt returns the bounds of the month that holds a time, and begins on a billing day.
-func monthAt(day uint8, at Seconds) (start, end Seconds) {
-	month := ratelimit.Window{Unit: ratelimit.Month, Count: 1, StartDay: day}
-	from, to := ratelimit.WindowAt(month, ratelimit.TimeOf(at.Time()))
-	return SecondsOf(time.UnixMicro(int64(from))), SecondsOf(time.UnixMicro(int64(to)))
+// periodAt returns the period that holds a time, for an account with this former period and a billing day.
+func (p FormerPeriod) periodAt(day uint8, at Seconds) FormerPeriod {
+	terms := descriptors.Terms{BillingDay: day, FormerPeriodStart: p.Start.Time(), FormerPeriodEnd: p.End.Time()}
+	start, end := ratelimit.WindowAt(terms.Month(), ratelimit.TimeOf(at.Time()))
+	return FormerPeriod{Start: SecondsOf(time.UnixMicro(int64(start))), End: SecondsOf(time.UnixMicro(int64(end)))}
 }

@@ -27,7 +27,7 @@ type ExportQuery struct {
 }
 
 func (r request) stored() transfer.Stored {
-	return transfer.Stored{Registry: r.registry, Ledger: r.replica.Ledger}
+	return transfer.Stored{Registry: r.registry, Ledger: r.replica.Ledger, Usage: r.replica.UsageMover}
 }
 
 // RestoreQuery says how to merge a backup in.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/transfer"
 	"github.com/tollgate-rls/tollgate/internal/activity"
 	"github.com/tollgate-rls/tollgate/internal/fleet"
 	"github.com/tollgate-rls/tollgate/internal/ledger"
@@ -20,6 +21,8 @@ type Replica struct {
 	Fleet    *fleet.Member
 	// Ledger is nil if the replica has no database.
 	Ledger *ledger.Ledger
+	// UsageMover may be nil.
+	UsageMover *transfer.UsageMover
 	// Outbox is nil if the replica sends no webhooks.
 	Outbox *notify.Outbox
 	// Log gets the errors that a caller is not shown.

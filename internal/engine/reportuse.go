@@ -21,6 +21,7 @@ func (e *Engine) giveKeepersToReport(domain string, outcome *receipt.Outcome) {
 			}
 			c := &outcome.Charges[quota.Charge]
 			c.Quota.Keeper = e.Ledger.Keeper(owner, c.Limit.Window)
+			completeFormat2Undo(c)
 		}
 	}
 }

@@ -83,9 +83,9 @@ func exportTable(ctx context.Context, s *database.Session, table database.Table,
 func newCells(table database.Table) (cells []any) {
 	for _, column := range slices.Concat(table.Key, table.Values) {
 		switch column {
-		case "domain", "account", "scope", "key_id", "tier", "notified":
+		case "domain", "account", "scope", "key_id", "tier", "usage_key", "notified":
 			cells = append(cells, new(string))
-		case "closed":
+		case "closed", "paid":
 			cells = append(cells, new(bool))
 		default:
 			cells = append(cells, new(int64))
@@ -100,7 +100,9 @@ func fitsColumn(column string, number int64) bool {
 	switch column {
 	case "billing_day":
 		return within(0, 31)
-	case "kind":
+	case "window_unit":
+		return within(int64(ratelimit.Second), int64(ratelimit.Year))
+	case "kind", "window_count":
 		return within(1, math.MaxUint32)
 	}
 	if strings.Contains(column, "_added") || strings.Contains(column, "_returned") {
@@ -114,7 +116,7 @@ func fitsColumn(column string, number int64) bool {
 
 // decode returns a part's table and rows, or false if the ledger would not have written them.
 func (p *Part) decode() (table database.Table, rows [][]any, isValid bool) {
-	tables := slices.Concat(billingTables, historyTables)
+	tables := slices.Concat(billingTables, historyTables, []database.Table{format2Counts, format2Credit})
 	at := slices.IndexFunc(tables, func(t database.Table) bool { return t.Name == p.Table })
 	var texts [][]json.RawMessage
 	if at < 0 || json.Unmarshal(p.Rows, &texts) != nil || len(texts) != p.Count {
@@ -193,6 +195,7 @@ func (l *Ledger) Import(ctx context.Context, parts []Part) error {
 
 func (b *booking) importPart(ctx context.Context, part *Part) error {
 	table, rows, _ := part.decode()
+	table, rows = inFormat3(table, rows)
 	if table.Name == creditTable.Name {
 		return b.importCredit(ctx, rows)
 	}

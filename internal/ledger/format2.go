@@ -92,8 +92,15 @@ func (a *account) split(key totalKey, q *format2Quota) quotaTotal {
 	terms := ratelimit.Terms{Size: q.Terms.Size, Granted: q.Terms.Granted, MaxOverage: q.Terms.MaxOverage, TakesCredit: q.Terms.Granted > 0 || isPrepaid}
 	if cost := q.Cost - q.Returned; cost > 0 {
 		item.Added = terms.Split(min(cost, ratelimit.MaxCount), &counts)
+		return item
+	}
+	refund := min(q.Returned-q.Cost, ratelimit.MaxCount)
+	item.Returned = terms.Refund(refund, &counts)
+	// What the window lacks is a cost in another replica's batch, which is yet to come.
+	if early := refund - item.Returned.Total(); isPrepaid {
+		item.Returned.Credit += early
 	} else {
-		item.Returned = terms.Refund(-cost, &counts)
+		item.Returned.Included += early
 	}
 	return item
 }

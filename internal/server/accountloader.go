@@ -37,6 +37,8 @@ type accountLoader struct {
 	ledger *ledger.Ledger
 	// takeover imports the accounts of format 1.
 	takeover transfer.Takeover
+	// mover moves the usage of formats 1 and 2. It is nil without Redis, or with no accounts to move.
+	mover *transfer.UsageMover
 	// claim notes in Redis which database this replica uses. It is nil without Redis.
 	claim func(ctx context.Context, databaseID string) error
 	// blame makes an error a fault of the setting that chose the database.
@@ -48,6 +50,8 @@ type accountLoader struct {
 	// onlyRedisIsMissing is set once the database is known to be absent or empty, so that
 	// the load waits only to learn whether Redis has a journal.
 	onlyRedisIsMissing atomic.Bool
+	// moveFailures logs the first failure of the mover, and then one a minute.
+	moveFailures rate.Sometimes
 	// conflictSince is when another database's claim was first seen, while it lasts.
 	conflictSince time.Time
 }
@@ -142,7 +146,8 @@ func (l *accountLoader) databaseErr() error {
 	return errNotReadYet
 }
 
-// claimAndImport claims Redis for this database, and imports a journal of format 1 if there is one.
+// claimAndImport claims Redis for this database, imports a journal of format 1 if there
+// is one, and moves the usage of earlier formats.
 func (l *accountLoader) claimAndImport(ctx context.Context) error {
 	if l.claim == nil {
 		return l.takeover.Check(ctx)
@@ -159,7 +164,23 @@ func (l *accountLoader) claimAndImport(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return l.takeover.Check(ctx)
+	if err := l.takeover.Check(ctx); err != nil {
+		return err
+	}
+	l.moveUsage(ctx)
+	return nil
+}
+
+// moveUsage leaves a failure to the next check, since a Redis that takes no writes must not keep a replica from serving.
+func (l *accountLoader) moveUsage(ctx context.Context) {
+	if l.mover == nil {
+		return
+	}
+	if err := l.mover.Once(ctx); err != nil && ctx.Err() == nil {
+		l.moveFailures.Do(func() {
+			l.log.Warn("usage that an earlier release may have left in Redis has not moved yet; this is tried again", "cause", err)
+		})
+	}
 }
 
 // mustStop reports whether waiting cannot cure an error of claimAndImport. Another

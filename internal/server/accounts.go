@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/accounts/transfer"
 	"github.com/tollgate-rls/tollgate/internal/engine"
@@ -39,7 +41,7 @@ func startAccounts(
 		Database: chosen.db, NoDatabase: chosen.advice, Rules: rules, Usage: store.strict, Clock: now, Log: log,
 	})
 	loader := &accountLoader{
-		db: chosen.db, registry: registry, log: log,
+		db: chosen.db, registry: registry, log: log, moveFailures: rate.Sometimes{Interval: time.Minute},
 		takeover: transfer.Takeover{Journal: formerJournal(stateDir, store, log), NoDatabase: chosen.advice, Log: log},
 		blame:    func(err error) error { return origins.Blame(chosen.setting, err) },
 	}
@@ -57,6 +59,7 @@ func startAccounts(
 		loader.claim = func(ctx context.Context, databaseID string) error {
 			return redisconn.Claim(ctx, store.redis, store.keyPrefix, databaseID)
 		}
+		loader.mover = newUsageMover(loader, store)
 	}
 	running := &runningAccounts{registry: registry, loader: loader, rules: rules}
 
@@ -81,6 +84,20 @@ func startAccounts(
 	case <-timeout:
 	}
 	return running, nil
+}
+
+// newUsageMover returns the mover of a replica with Redis, or nil if it can have no accounts to move.
+func newUsageMover(loader *accountLoader, store *usageStore) *transfer.UsageMover {
+	mover := &transfer.UsageMover{Registry: loader.registry, Ledger: loader.ledger, Store: store.shared, Log: loader.log}
+	switch {
+	case loader.db != nil:
+		mover.Note = transfer.NoteInDatabase(loader.db)
+	case len(loader.registry.AllAccounts()) > 0:
+		mover.Note = transfer.NoteInRedis(store.redis, store.keyPrefix)
+	default:
+		return nil
+	}
+	return mover
 }
 
 // formerJournal returns where format 1 would have kept this replica's accounts.

@@ -138,7 +138,10 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	if adminPort != nil {
-		replica := admin.Replica{Health: health, Activity: recorder, Fleet: member, Ledger: live.loader.ledger, Outbox: hooks.outbox, Log: log}
+		replica := admin.Replica{
+			Health: health, Activity: recorder, Fleet: member,
+			Ledger: live.loader.ledger, UsageMover: live.loader.mover, Outbox: hooks.outbox, Log: log,
+		}
 		stopAdmin := adminPort.serve(registry, replica, tasks, log)
 		defer stopAdmin()
 	}

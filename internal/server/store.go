@@ -33,6 +33,8 @@ type usageStore struct {
 
 	// redis is the client, or nil if usage is kept in memory.
 	redis redis.UniversalClient
+	// shared is the store on that client, or nil.
+	shared *redisstore.Store
 	// keyPrefix goes before every key in Redis.
 	keyPrefix string
 }
@@ -129,7 +131,7 @@ func startRedisStore(
 			Replicas: heartbeat.Replicas(), Error: errorText(heartbeat.Err()),
 		}
 	}
-	return &usageStore{withFallback: fallback, strict: fallback.Strict(), replicas: heartbeat.Replicas, status: status, redis: client, keyPrefix: given.KeyPrefix}, nil
+	return &usageStore{withFallback: fallback, strict: fallback.Strict(), replicas: heartbeat.Replicas, status: status, redis: client, shared: shared, keyPrefix: given.KeyPrefix}, nil
 }
 
 // failureModes are the values of --on-store-failure.

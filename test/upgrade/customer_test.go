@@ -31,6 +31,9 @@ tiers:
     - {name: quarterly, requests_per_unit: 100000, unit: month, unit_multiplier: 3}
     - {name: token_rate, scope: tokens, capacity: 100000, refill_rate: 1/day}
     - {name: token_quota, scope: tokens, requests_per_unit: 1000, unit: month, credit: true}
+  prepaid:
+    - {name: monthly, requests_per_unit: 0, unit: month, credit: true}
+    - {name: token_quota, scope: tokens, unlimited: true}
 api_keys:
   - {key: key-listed, account: listed, tier: plan}
 descriptors:

@@ -210,3 +210,28 @@ func TestRequestsThatWereOpenUnderFormat2AreSettledOnce(t *testing.T) {
 	c.expectBalance(g, "tokens", 500)
 	c.expectRoom(g, 100)
 }
+
+func TestARefundOfFormat2ReturnsWhatItsRequestSpent(t *testing.T) {
+	t.Parallel()
+	_, args := planArgs(t)
+	args = withDatabase(args, rig.SQLiteURL(t))
+	old := rig.StartRelease(t, format2Commit, args...)
+	wasReset, prepaid := newCustomer(t, old, "was-reset"), newCustomer(t, old, "prepaid")
+	wasReset.spend(old, 10)
+	callAdmin(t, old, "PUT", "/accounts/was-reset/usage", `{"limit": "monthly", "used": 0}`)
+	callAdmin(t, old, "PUT", "/accounts/prepaid", `{"tier": "prepaid"}`)
+	prepaid.grant(old, "default", 100)
+	afterReset := wasReset.open(old, "", 30)
+
+	g := rig.StartTollgate(t, args...)
+	prepaid.end(g, prepaid.open(old, "", 100), 503) // most likely before the old replica has written the cost
+	g.WaitUntilBooked()
+	wasReset.end(g, afterReset, 503)
+	old.Stop()
+
+	wasReset.expectBills(g, bill{10, 0, 0})
+	wasReset.expectRoom(g, 140)
+	prepaid.expectBills(g, bill{})
+	prepaid.expectBalance(g, "default", 100)
+	prepaid.expectRoom(g, 100)
+}

@@ -44,6 +44,8 @@ func newReplica(t *testing.T, client redis.UniversalClient, prefix string, now t
 	registry := accounts.New(accounts.Options{Database: db, Rules: func() *descriptors.Rules { return rules }, Usage: store, Log: log})
 	takeover := transfer.Takeover{Journal: transfer.RedisJournal(client, prefix), Registry: registry, DatabaseID: databaseID, Log: log}
 	rig.Must(t, takeover.Check(t.Context()))
+	mover := transfer.UsageMover{Registry: registry, Store: store, Note: transfer.NoteInDatabase(db), Log: log}
+	rig.Must(t, mover.Once(t.Context()))
 	registry.Serve()
 	return &replica{rules: rules, store: store, registry: registry}
 }

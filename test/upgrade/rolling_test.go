@@ -8,7 +8,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -23,6 +22,10 @@ tiers:
   bucket: {name: rate, capacity: 600, refill_rate: 1/day}
 descriptors:
   - {key: api_key, tier_from: api_keys}
+  - key: client
+    rate_limit:
+      - {name: quota, requests_per_unit: 5000, unit: year}
+      - {name: cap, requests_per_unit: 600, unit: year}
 `
 
 const (
@@ -30,60 +33,51 @@ const (
 	allowed = 600
 	// usedBefore is how many calls the old replica admits before the new one starts.
 	usedBefore = 200
+	// noAccount is the descriptor of a client that has no account.
+	noAccount = "client=a"
 )
 
-func TestOldAndNewReplicasHoldOneQuota(t *testing.T) {
-	for _, tier := range []string{"quota", "capped"} {
+func TestAnAccountsUsageIsTakenOverAndThenCountedApart(t *testing.T) {
+	for _, tier := range []string{"quota", "capped", "bucket"} {
 		t.Run(tier, func(t *testing.T) {
 			old, upgraded, descriptor := startRollingUpgrade(t, tier)
-			if got := countAdmitted(t, 2*allowed, descriptor, old, upgraded); got != allowed-usedBefore {
-				t.Errorf("together they admitted %d more, want %d", got, allowed-usedBefore)
+			for _, g := range []*rig.Tollgate{upgraded, old} {
+				if got := countAdmitted(t, allowed, descriptor, g); got != allowed-usedBefore {
+					t.Errorf("a replica admitted %d more, want %d", got, allowed-usedBefore)
+				}
 			}
-			expectAllUsed(t, old, descriptor)
 			old.Stop()
 			expectAllUsed(t, upgraded, descriptor)
 		})
 	}
 }
 
-func TestAnOldReplicaSeesWhatANewOneSpent(t *testing.T) {
-	old, upgraded, descriptor := startRollingUpgrade(t, "capped")
-	if got := countAdmitted(t, allowed, descriptor, upgraded); got != allowed-usedBefore {
-		t.Errorf("the new replica admitted %d, want %d", got, allowed-usedBefore)
+func TestOldAndNewReplicasShareTheWindowsOfAClientWithNoAccount(t *testing.T) {
+	old, upgraded, _ := startRollingUpgrade(t, "quota")
+	if got := countAdmitted(t, 2*allowed, noAccount, old, upgraded); got != allowed-usedBefore {
+		t.Errorf("together they admitted %d more, want %d", got, allowed-usedBefore)
 	}
-	if got := countAdmitted(t, 10, descriptor, old); got != 0 {
-		t.Errorf("the old replica admitted %d past the cap", got)
-	}
-}
-
-func TestAnOldBucketIsTakenOver(t *testing.T) {
-	old, upgraded, descriptor := startRollingUpgrade(t, "bucket")
+	expectAllUsed(t, old, noAccount)
 	old.Stop()
-	if got := countAdmitted(t, allowed, descriptor, upgraded); got != allowed-usedBefore {
-		t.Errorf("the new replica admitted %d, want %d", got, allowed-usedBefore)
-	}
-	rig.Eventually(t, "the new replica stops looking for old keys", func() bool {
-		return upgraded.Metric("tollgate_redis_format1") == 0
-	})
-	expectAllUsed(t, upgraded, descriptor)
+	expectAllUsed(t, upgraded, noAccount)
 }
 
-// startRollingUpgrade has an old replica count for an account, and then starts
+// startRollingUpgrade has an old replica count for an account and for noAccount, and then starts
 // a new one beside it. The descriptor holds the account's key.
 func startRollingUpgrade(t *testing.T, tier string) (old, upgraded *rig.Tollgate, descriptor string) {
 	t.Helper()
 	args := replicaArgs(rig.StartRedis(t), rig.Write(t, "rules.yaml", rollingRules))
 	old = rig.StartRelease(t, format1Commit, args...)
 
-	// The billing day is about two weeks off, so the month cannot turn during the test.
-	billingDay := time.Now().UTC().AddDate(0, 0, 14).Day()
-	callAdmin(t, old, "PUT", "/accounts/acme", fmt.Sprintf(`{"tier": %q, "billing_day": %d}`, tier, billingDay))
+	callAdmin(t, old, "PUT", "/accounts/acme", fmt.Sprintf(`{"tier": %q, "billing_day": %d}`, tier, farBillingDay()))
 	var issued struct{ Key string }
 	rig.Must(t, json.Unmarshal(callAdmin(t, old, "POST", "/accounts/acme/keys", "{}"), &issued))
 	descriptor = "api_key=" + issued.Key
 
-	if got := countAdmitted(t, usedBefore, descriptor, old); got != usedBefore {
-		t.Fatalf("the old replica admitted %d of its first %d", got, usedBefore)
+	for _, client := range []string{descriptor, noAccount} {
+		if got := countAdmitted(t, usedBefore, client, old); got != usedBefore {
+			t.Fatalf("the old replica admitted %d of its first %d", got, usedBefore)
+		}
 	}
 	return old, rig.StartTollgate(t, append(args, "--database-url", rig.SQLiteURL(t))...), descriptor
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/ledger"
@@ -16,7 +17,7 @@ import (
 
 // backupFormat is the format that backups are written in, and the newest that is
 // read. Format 1 lacks an override's base, an account's former period end, and a key's terms and last use, and the ledger.
-// Format 2 lacks the start of an account's former period.
+// Format 2 lacks the start of an account's former period, and has other tables for the ledger's counts and credit.
 const backupFormat = 3
 
 // backupLine is a line of a backup. The first has the format, and the last the
@@ -34,6 +35,8 @@ type Stored struct {
 	Registry *accounts.Registry
 	// Ledger is nil if there is no database.
 	Ledger *ledger.Ledger
+	// Usage may be nil.
+	Usage *UsageMover
 }
 
 // Export writes a backup. Keys are in it as hashes. Only with history does it have the ledger's days and hours.
@@ -93,14 +96,41 @@ func Restore(ctx context.Context, to Stored, from io.Reader, overwrite bool) (ac
 	if err != nil {
 		return accounts.RestoreResult{}, err
 	}
+	unmoved := to.unmovedAccounts(backup)
 	result, err := to.Registry.Restore(ctx, &backup.Snapshot, overwrite)
 	result.LedgerRows = backup.ledgerRows
-	return result, err
+	if err != nil {
+		return result, err
+	}
+	for some := range slices.Chunk(unmoved, accountsPerMove) {
+		if _, err := to.Usage.move(context.WithoutCancel(ctx), some); err != nil {
+			to.Usage.Log.Error("the backup was restored, but not all the usage that an earlier release left in Redis has moved", "cause", err)
+			break
+		}
+	}
+	return result, nil
+}
+
+// unmovedAccounts returns the accounts that a backup of an earlier format would add. Redis may have their usage in that format.
+func (s Stored) unmovedAccounts(backup *backupFile) (unmoved []accounts.AccountRef) {
+	if s.Usage == nil || backup.format == backupFormat {
+		return nil
+	}
+	for _, records := range backup.Domains {
+		for _, record := range records.Accounts {
+			account := accounts.AccountRef{Domain: records.Domain, ID: record.ID}
+			if len(s.Registry.Holder(account).Matches) == 0 {
+				unmoved = append(unmoved, account)
+			}
+		}
+	}
+	return unmoved
 }
 
 // backupFile is the content of a backup.
 type backupFile struct {
 	accounts.Snapshot
+	format     int
 	ledger     []ledger.Part
 	ledgerRows int
 }
@@ -130,6 +160,7 @@ func readBackup(from io.Reader) (*backupFile, error) {
 		case line.Total != nil:
 			return backup, nil
 		}
+		backup.format = max(backup.format, line.Format)
 		backup.Add(&line.Records, line.Events)
 		if line.Ledger != nil {
 			backup.ledger, backup.ledgerRows = append(backup.ledger, *line.Ledger), backup.ledgerRows+line.Ledger.Count

@@ -2,6 +2,12 @@
 
 -- +goose Up
 
+-- This takes the ledger's lock. A running replica's roll-up would otherwise change rows that have been copied.
+UPDATE tollgate_ledger SET version = version + 1;
+
+-- Set once the accounts' usage in Redis has moved from the keys of formats 1 and 2.
+ALTER TABLE tollgate_database ADD COLUMN usage_moved BOOLEAN NOT NULL DEFAULT FALSE;
+
 -- The start of the period that was running when the billing day moved. It is 0
 -- beside a former_period_end that format 2 wrote.
 ALTER TABLE tollgate_accounts ADD COLUMN former_period_start BIGINT NOT NULL DEFAULT 0;

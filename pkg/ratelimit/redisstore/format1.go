@@ -31,15 +31,7 @@ func format1KeysOf(firstCharges []*ratelimit.Charge) (old format1Keys) {
 		if c.SharedKey != "" || c.Group == nil || len(c.Group.Format1Names) == 0 {
 			continue
 		}
-		// The key tells whether the usage is a shadow limit's. A Shadow charge may also read an enforced one.
-		nameAt := strings.IndexByte(c.Key, '}') + 1
-		keyStart := c.Key[:nameAt]
-		if strings.HasPrefix(c.Key[nameAt:], "~") {
-			keyStart += "~"
-		}
-		for _, name := range c.Group.Format1Names {
-			old.keys = append(old.keys, keyStart+name)
-		}
+		old.keys = append(old.keys, format1KeysBeside(c.Key, c.Group)...)
 		var header []byte
 		if c.Limit.IsBucket() {
 			header = step.AppendHeader(make([]byte, 0, 128), c)
@@ -48,6 +40,23 @@ func format1KeysOf(firstCharges []*ratelimit.Charge) (old format1Keys) {
 		old.packed = append(old.packed, header...)
 	}
 	return old
+}
+
+// format1KeysBeside returns the keys that format 1 had for the usage under a key of format 2. The group may be nil.
+func format1KeysBeside(key string, group *ratelimit.Group) (keys []string) {
+	if group == nil {
+		return nil
+	}
+	// The key tells whether the usage is a shadow limit's. A Shadow charge may also read an enforced one.
+	nameAt := strings.IndexByte(key, '}') + 1
+	keyStart := key[:nameAt]
+	if strings.HasPrefix(key[nameAt:], "~") {
+		keyStart += "~"
+	}
+	for _, name := range group.Format1Names {
+		keys = append(keys, keyStart+name)
+	}
+	return keys
 }
 
 // format1Key matches, after the prefix, the keys that only format 1 has.
