@@ -29,28 +29,35 @@ type gateway struct {
 func startGateway(t *testing.T) *gateway {
 	g := &gateway{redis: rig.StartRedis(t), postgres: rig.StartPostgres(t), backend: rig.StartBackend(t, nil)}
 	g.databaseURL = g.postgres.NewDatabase(t)
-	g.fleet = startFleet(t, "--redis-url", g.redis.URL(), "--database-url", g.databaseURL)
+	g.fleet = startFleet(t, rulesText, "--redis-url", g.redis.URL(), "--database-url", g.databaseURL)
 	g.addAccounts("roomy", gatewayAccounts)
 	g.setTier(0, "open")
 	g.setTier(1, "small")
 	g.addReplicas(2)
 
+	g.envoy = g.startEnvoy(rig.Bootstrap(t), g.backend)
+	return g
+}
+
+// startEnvoy starts Envoy in front of a backend, asking the fleet's three replicas.
+func (f *fleet) startEnvoy(bootstrap string, backend *rig.Backend) *rig.Envoy {
+	t := f.t
 	const secondReplica = "socket_address: {address: tollgate-2, port_value: 8081}\n"
 	const thirdReplica = "              - endpoint:\n                  address:\n                    socket_address: {address: tollgate-3, port_value: 8081}\n"
-	bootstrap := rig.Edit(t, rig.Bootstrap(t), secondReplica, secondReplica+thirdReplica)
+	bootstrap = rig.Edit(t, bootstrap, secondReplica, secondReplica+thirdReplica)
 	// If a timeout passes while an answer is on its way, Envoy sends 503 for a request that a replica has
 	// admitted and cannot know the fate of. A busy machine must not cause that, so here none can pass.
 	for _, timeout := range []string{" timeout: 1s", "connect_timeout: 1s", "timeout: 5s", "timeout: 2s"} {
 		bootstrap = rig.Edit(t, bootstrap, timeout, timeout[:len(timeout)-len("1s")]+"60s")
 	}
-	g.envoy = rig.StartEnvoy(t, bootstrap, map[string]string{
-		"backend:8000":    g.backend.Addr,
-		"tollgate-1:8081": g.replicas[0].GRPCAddr, "tollgate-2:8081": g.replicas[1].GRPCAddr, "tollgate-3:8081": g.replicas[2].GRPCAddr,
+	envoy := rig.StartEnvoy(t, bootstrap, map[string]string{
+		"backend:8000":    backend.Addr,
+		"tollgate-1:8081": f.replicas[0].GRPCAddr, "tollgate-2:8081": f.replicas[1].GRPCAddr, "tollgate-3:8081": f.replicas[2].GRPCAddr,
 	})
 	rig.Eventually(t, "Envoy reaches a replica", func() bool {
-		return g.envoy.Get("/", "x-api-key", "invented").Status == http.StatusUnauthorized
+		return envoy.Get("/", "x-api-key", "invented").Status == http.StatusUnauthorized
 	})
-	return g
+	return envoy
 }
 
 func (g *gateway) request(n int) {
@@ -71,9 +78,9 @@ func (g *gateway) served() map[string]int64 {
 }
 
 // waitForAll waits until a metric is as wanted on every replica.
-func (g *gateway) waitForAll(metric string, want float64) {
-	for _, replica := range g.replicas {
-		rig.EventuallyEvery(g.t, 200*time.Millisecond, metric+" has changed", func() bool { return replica.Metric(metric) == want })
+func (f *fleet) waitForAll(metric string, want float64) {
+	for _, replica := range f.replicas {
+		rig.EventuallyEvery(f.t, 200*time.Millisecond, metric+" has changed", func() bool { return replica.Metric(metric) == want })
 	}
 }
 

@@ -38,19 +38,19 @@ type fleet struct {
 }
 
 // startFleet starts the first replica. A test makes its accounts before it adds others, which so know them from their start.
-func startFleet(t *testing.T, args ...string) *fleet {
+func startFleet(t *testing.T, rules string, args ...string) *fleet {
 	avoidEndOfMonth()
 	// On a busy machine, the usual timeout would take a slow Redis for one that is down.
-	f := &fleet{t: t, args: append(args, "--rules", rig.Write(t, "api.yaml", rulesText), "--store-timeout", "20s")}
+	f := &fleet{t: t, args: append(args, "--rules", rig.Write(t, "api.yaml", rules), "--store-timeout", "20s")}
 	f.addReplicas(1)
 	f.Tollgate = f.replicas[0]
 	return f
 }
 
 // startOnRedis is startFleet on a Redis and a PostgreSQL database of the test's own.
-func startOnRedis(t *testing.T, args ...string) (*fleet, *rig.Redis) {
+func startOnRedis(t *testing.T, rules string, args ...string) (*fleet, *rig.Redis) {
 	redis := rig.StartRedis(t)
-	return startFleet(t, append(args, "--redis-url", redis.URL(), "--database-url", rig.SharedPostgres(t).NewDatabase(t))...), redis
+	return startFleet(t, rules, append(args, "--redis-url", redis.URL(), "--database-url", rig.SharedPostgres(t).NewDatabase(t))...), redis
 }
 
 func (f *fleet) addReplicas(count int) {
@@ -81,9 +81,16 @@ func (f *fleet) setTier(account int, tier string) {
 	f.change(account, "", fmt.Sprintf(`{"tier": %q}`, tier))
 }
 
-// ask makes a call with a cost, on one of the replicas. It may be used in any goroutine.
+// ask makes an account's call with a cost, on one of the replicas. It may be used in any goroutine.
 func (f *fleet) ask(replica, account int, cost uint32) *rlsv3.RateLimitResponse {
-	request := rig.Request("api", "api_key="+rig.NumberedKey(account))
+	return f.call(replica, cost, keyDescriptor(account))
+}
+
+func keyDescriptor(account int) string { return "api_key=" + rig.NumberedKey(account) }
+
+// call is ask for any descriptors.
+func (f *fleet) call(replica int, cost uint32, descriptors ...string) *rlsv3.RateLimitResponse {
+	request := rig.Request("api", descriptors...)
 	request.HitsAddend = cost
 	response, err := f.callers[replica%len(f.callers)].ShouldRateLimit(context.Background(), request, grpc.WaitForReady(true))
 	if err != nil {

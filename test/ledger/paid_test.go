@@ -24,7 +24,7 @@ func TestCreditAndOverageAreExactAcrossReplicas(t *testing.T) {
 		{tier: "prepaid", grant: `{"amount": 1000}`, fromCredit: 1000, exhausted: "credit"},
 		{tier: "small", included: 20, exhausted: "quota", waitingHelps: true},
 	}
-	f, _ := startOnRedis(t)
+	f, _ := startOnRedis(t, rulesText)
 	f.addAccounts("small", len(plans))
 	for account, plan := range plans {
 		f.setTier(account, plan.tier)

@@ -23,7 +23,7 @@ func (f *fleet) waitForUsage(want ...uint64) {
 func TestTenThousandQuotasComeBackExactlyAfterAFlushUnderLoad(t *testing.T) {
 	t.Parallel()
 	const accounts = 10_000
-	f, redis := startOnRedis(t)
+	f, redis := startOnRedis(t, rulesText)
 	f.addAccounts("roomy", accounts)
 	f.addReplicas(1)
 	spent := make([]atomic.Uint64, accounts)
@@ -56,11 +56,11 @@ func TestTenThousandQuotasComeBackExactlyAfterAFlushUnderLoad(t *testing.T) {
 func TestQuotasAndResetsComeBackAfterAnEvictionARollbackAndAFlush(t *testing.T) {
 	t.Parallel()
 	const evicted, rolledBack, reset = 0, 1, 2
-	f, redis := startOnRedis(t)
+	f, redis := startOnRedis(t, rulesText)
 	f.addAccounts("roomy", 3)
 	f.addReplicas(1)
 	f.spend(0, evicted, 10)
-	keys, err := redis.Client.Keys(t.Context(), "tg1:{*}f1M").Result() // the monthly counts
+	keys, err := redis.Client.Keys(t.Context(), "tg1:{*}u").Result() // the usage of the default scope
 	rig.Must(t, err)
 	if len(keys) != 1 {
 		t.Fatalf("want the account's one key, got %q", keys)
@@ -92,7 +92,7 @@ func TestQuotasAndResetsComeBackAfterAnEvictionARollbackAndAFlush(t *testing.T) 
 
 func TestAReplicaWithNoRedisHasQuotasAndCreditAsSoonAsItIsReady(t *testing.T) {
 	t.Parallel()
-	f := startFleet(t)
+	f := startFleet(t, rulesText)
 	f.addAccounts("small", 2)
 	f.setTier(1, "prepaid")
 	f.change(1, "/credits/payment", `{"amount": 50}`)
@@ -112,7 +112,7 @@ func TestAReplicaWithNoRedisHasQuotasAndCreditAsSoonAsItIsReady(t *testing.T) {
 func TestQuotasComeBackToOneShardOfACluster(t *testing.T) {
 	t.Parallel()
 	cluster := rig.StartCluster(t)
-	f := startFleet(t, "--redis-url", cluster.URL(), "--redis-mode", "cluster", "--database-url", rig.SQLiteURL(t))
+	f := startFleet(t, rulesText, "--redis-url", cluster.URL(), "--redis-mode", "cluster", "--database-url", rig.SQLiteURL(t))
 	want := make([]uint64, 60)
 	f.addAccounts("roomy", len(want))
 	inParallel(len(want), func(n int) {
@@ -121,9 +121,12 @@ func TestQuotasComeBackToOneShardOfACluster(t *testing.T) {
 	})
 
 	cluster.Masters[1].Do("FLUSHALL")
-	f.waitForUsage(want...)
-	rig.Eventually(t, "the metric counts that shard's quotas", func() bool {
-		restored := int(f.Metric("tollgate_ledger_restored_total"))
-		return 0 < restored && restored < len(want)
+	inParallel(len(want), func(n int) {
+		want[n]++
+		f.spend(0, n, 1)
 	})
+	f.waitForUsage(want...)
+	if restored := int(f.Metric("tollgate_ledger_restored_total")); restored == 0 || restored >= len(want) {
+		t.Errorf("the metric counts %d quotas of %d, want one shard's", restored, len(want))
+	}
 }

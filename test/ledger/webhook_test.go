@@ -43,7 +43,7 @@ func startReceiver(t *testing.T, addr string) *sync.Map {
 func TestReplicasThatCrossAThresholdTogetherMakeOneEvent(t *testing.T) {
 	t.Parallel()
 	addr := rig.FreeAddr(t)
-	f, _ := startOnRedis(t, "--webhook-url", "http://"+addr, "--webhook-secret", webhookSecret)
+	f, _ := startOnRedis(t, rulesText, "--webhook-url", "http://"+addr, "--webhook-secret", webhookSecret)
 	f.addAccounts("watched", 1)
 	f.addReplicas(2)
 	waitUntilOutbox := func(what string, isDone func(listed string) bool) {

@@ -7,7 +7,7 @@ import (
 
 // LedgerRow is a row of the ledger, as the admin API gives it.
 type LedgerRow struct {
-	Account                 string
+	Account, Scope          string
 	Requests, Refused, Cost int64
 	Included, Overage       int64
 	FromCredit              int64 `json:"from_credit"`
