@@ -1,10 +1,7 @@
 package accounts
 
 import (
-	"cmp"
 	"context"
-	"maps"
-	"slices"
 
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
@@ -13,7 +10,7 @@ import (
 // that told limits apart by their likeness, and overage caps by the name of a quota.
 
 // ConvertOlderRecords stores such records as they are stored today, with the effect and
-// the stamps that they have. Call it before [Registry.Serve]. It passes over those of a
+// the stamps that they have. Call it before [Registry.Serve]. It passes over the override of a
 // tier that is not known, and writes nothing if there are no others.
 func (r *Registry) ConvertOlderRecords(ctx context.Context) error {
 	convert := func(c *change) error {
@@ -34,19 +31,19 @@ func (r *Registry) ConvertOlderRecords(ctx context.Context) error {
 func (e *edit) convertOlderRecords() {
 	converted := e.view
 	converted.pending = map[string]tier{}
+	var tiers []TierRecord
 	for key, t := range *e.tiers.Load() {
+		tiers = append(tiers, t.record)
 		if record := e.withOverrideByName(t.record); record != t.record {
 			e.out.Tiers = append(e.out.Tiers, record)
 			converted.pending[key.id] = tierOf(record)
 		}
 	}
+	stored := limitsOfRecords(tiers)
 	for row := range e.accounts.all() {
-		if t := row.value.terms.Load(); t == nil || !t.contract.hasOnlyCapsByName() {
-			continue
-		}
-		record := e.account(row.key)
-		if e.inForce(descriptors.TierID(record.Tier)) != nil {
-			record.Contract, _ = converted.withCapsByScope(record.Contract)
+		if t := row.value.terms.Load(); t != nil && t.contract.hasOnlyCapsByName() {
+			record := e.account(row.key)
+			record.Contract = converted.withCapsByScope(record.Contract, stored)
 			e.out.Accounts = append(e.out.Accounts, record)
 		}
 	}
@@ -66,32 +63,27 @@ func (v view) withOverrideByName(record TierRecord) TierRecord {
 
 func (c Contract) hasOnlyCapsByName() bool { return c.CapsByName != "" && c.OverageCaps == "" }
 
-// withRestoredCaps converts the caps of a backup's contract if they are older ones, given the stored contract.
-func (v view) withRestoredCaps(c, stored Contract) Contract {
-	if c.hasOnlyCapsByName() && c.CapsByName == stored.CapsByName {
-		c.OverageCaps = stored.OverageCaps
+// limitsOfRecords returns the limits of some tiers' records: their overrides, and their copies from the rules.
+func limitsOfRecords(records []TierRecord) (limits []*descriptors.Limit) {
+	for _, record := range records {
+		limits = append(limits, storedLimits(record.Limits)...)
 	}
+	return limits
+}
+
+// withCapsByScope gives each cap of an older contract to the scope of the quota that it names, in the rules or
+// else among some limits that were stored with it. Of several in a scope, the one in effect wins, or else the lowest.
+func (v view) withCapsByScope(c Contract, stored []*descriptors.Limit) Contract {
 	if !c.hasOnlyCapsByName() {
 		return c
 	}
-	// A quota that is not found may come with the backup's own tiers. Its cap is converted after the restore.
-	if converted, foundAll := v.withCapsByScope(c); foundAll {
-		return converted
-	}
-	return c
-}
-
-// withCapsByScope gives each cap of an older contract to the scope of the quota that it names. Of several
-// in a scope, the one in effect wins, or else the lowest. It reports whether it found every quota.
-func (v view) withCapsByScope(c Contract) (_ Contract, foundAll bool) {
 	byName, byScope := storedOverageCaps(c.CapsByName), map[string]uint64{}
-	foundAll = true
-	for _, name := range slices.SortedFunc(maps.Keys(byName), func(a, b string) int { return cmp.Compare(byName[b], byName[a]) }) {
-		scope, found := v.scopeOfQuota(name, c.at(v.now))
-		if found {
-			byScope[scope] = byName[name]
+	known := append(v.limitsKnownTo(c.at(v.now)), stored...)
+	for name, amount := range byName {
+		scope, found := scopeOfQuota(name, known)
+		if other, isCapped := byScope[scope]; found && (!isCapped || amount < other) {
+			byScope[scope] = amount
 		}
-		foundAll = foundAll && found
 	}
 	for _, l := range v.limitsUnder(c.at(v.now)) {
 		for name, amount := range byName {
@@ -104,5 +96,5 @@ func (v view) withCapsByScope(c Contract) (_ Contract, foundAll bool) {
 	if c.OverageCaps == "" {
 		c.CapsByName = "" // they name no quota, and so had no effect
 	}
-	return c, foundAll
+	return c
 }

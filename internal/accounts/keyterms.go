@@ -70,7 +70,7 @@ func KeyLimitsText(field string, limits []*descriptors.Limit, rules *descriptors
 
 // shownKeyLimits returns a key's stored limits with the present names of their scopes.
 func (v view) shownKeyLimits(text string) json.RawMessage {
-	if text == "" || !readable(text) {
+	if text == "" || !v.rules.HasRenamedScopes() || !readable(text) {
 		return json.RawMessage(text)
 	}
 	return asJSON(v.rules.Shown(storedLimits(text)))

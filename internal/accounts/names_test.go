@@ -161,6 +161,18 @@ func TestOverridesFollowARenamedLimit(t *testing.T) {
 	r.sync().expectSize("route", 100)
 }
 
+func TestRulesMayNotStrandAStoredReplaces(t *testing.T) {
+	t.Parallel()
+	r := startNamed(t, engine(sqlite).newDatabase(t))
+	r.put("acme", `{"limits": {"name": "rate", "capacity": 50, "refill_rate": 1, "replaces": "search"}}`)
+	const refusal = `lost its limit "search", which is named in a stored replaces of account acme`
+	bare, kept := edited("name: search", "name: find"), edited("name: search", "name: find, formerly: search")
+	r.expectVet(edited(", rate_limit: {name: search, requests_per_unit: 100, unit: day}", ""))
+	r.expectVet(bare, refusal)
+	r.expectVet(kept)
+	r.withRules(kept).expectVet(bare, refusal)
+}
+
 func TestAnOverrideMayNotStrandAnOwnLimit(t *testing.T) {
 	t.Parallel()
 	r := startNamed(t, engine(sqlite).newDatabase(t))
@@ -315,11 +327,16 @@ func TestCapsAndOverridesOfFormat2AreConvertedOnce(t *testing.T) {
 		if err != nil || result.Restored != 0 || upgraded.count("tollgate_changes") != changes || !upgraded.mustAccount("acme").UpdatedAt.Equal(stamped) {
 			t.Errorf("the same records were written again: %+v, %v", result, err)
 		}
-		restored := start(t, e.newDatabase(t)).withRules(namedRules)
-		_, err = restored.tryRestore(backup, false)
-		rig.Must(t, err)
+		restore := func(rules string) *replica {
+			r := start(t, e.newDatabase(t)).withRules(rules)
+			_, err := r.tryRestore(backup, false)
+			rig.Must(t, err)
+			return r
+		}
+		// The backup's own tiers tell the scope of a quota that has been renamed since.
+		restore(edited("name: monthly", "name: included")).expectCaps("moved", "map[tokens:0]")
 
-		for _, r := range []*replica{upgraded, upgraded.another().withRules(namedRules), restored} {
+		for _, r := range []*replica{upgraded, upgraded.another().withRules(namedRules), restore(namedRules)} {
 			r.expectCaps("acme", "map[tokens:40]")
 			r.expectCaps("moved", "map[tokens:0]")
 			limits := r.rules.Plan(requestOf("api_key", acmeKey), r.Registry, nil).Limits

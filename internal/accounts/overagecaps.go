@@ -87,15 +87,20 @@ func (v view) checkedOverageCaps(given OverageCaps, c Contract) (string, error) 
 // cappedScope returns the id of the scope that a cap is for. The cap names the scope, or else a quota in it.
 func (v view) cappedScope(name string, c Contract) string {
 	scope := v.rules.ScopeNamed(name)
-	if ofQuota, found := v.scopeOfQuota(name, c); found && !slices.Contains(v.rules.KeyScopes(), scope) {
+	if ofQuota, found := scopeOfQuota(name, v.limitsKnownTo(c)); found && !slices.Contains(v.rules.KeyScopes(), scope) {
 		return ofQuota
 	}
 	return scope
 }
 
-// scopeOfQuota returns the id of the scope of the quota with a name: a contract's own, or else any tier's.
-func (v view) scopeOfQuota(name string, c Contract) (scope string, found bool) {
-	for _, l := range slices.Concat(v.limitsUnder(c), v.limitsUnder(c.afterMove()), v.limitsOfTiers()) {
+// limitsKnownTo returns the limits that a contract's caps may name: its own first, and then any tier's.
+func (v view) limitsKnownTo(c Contract) []*descriptors.Limit {
+	return slices.Concat(v.limitsUnder(c), v.limitsUnder(c.afterMove()), v.limitsOfTiers())
+}
+
+// scopeOfQuota returns the id of the scope of the first quota with a name.
+func scopeOfQuota(name string, limits []*descriptors.Limit) (scope string, found bool) {
+	for _, l := range limits {
 		if name != "" && l.HasName(name) && descriptors.IsQuota(l.Limit) {
 			return descriptors.ScopeID(l.Scope), true
 		}

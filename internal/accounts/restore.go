@@ -84,9 +84,6 @@ func (r *Registry) Restore(ctx context.Context, backup *Snapshot, overwrite bool
 		}
 		return nil
 	})
-	if err == nil {
-		err = r.ConvertOlderRecords(ctx)
-	}
 	if err != nil {
 		return result, err
 	}
@@ -165,7 +162,9 @@ func (c *change) restore(snapshot *Snapshot, overwrite bool) {
 		for _, record := range records.Tiers {
 			run.restoreTier(record)
 		}
+		limitsInBackup := limitsOfRecords(records.Tiers)
 		for _, record := range records.Accounts {
+			record.Contract = run.withCapsByScope(record.Contract, limitsInBackup)
 			run.restoreAccount(record)
 		}
 		for _, record := range records.Keys {
@@ -240,7 +239,6 @@ func (r restoreRun) restoreTier(record TierRecord) {
 
 func (r restoreRun) restoreAccount(record AccountRecord) {
 	old := r.account(record.ID)
-	record.Contract = r.withRestoredCaps(record.Contract, old.Contract)
 	record.FormerPeriod = record.withStart()
 	// Going back to an older version may move the billing day, as any other change may.
 	goesBack := record.Stamp <= old.Stamp && old.Tier != ""

@@ -57,6 +57,7 @@ func (r *Registry) stranded(earlier, rules *descriptors.Rules) (problems spec.Pr
 			before, _ := newView(earlier, s, name, now)
 			search.before = &before
 			search.Problems = search.rules.CheckScopesContinue(before.rules)
+			search.findReplaces()
 		}
 		search.findTiers()
 		search.findOverrides()
@@ -74,7 +75,7 @@ type strandedSearch struct {
 	// before is the domain as it was, or nil. What was stranded there already is passed over.
 	before *view
 	spec.Problems
-	// holders has the accounts or keys that each loss strikes.
+	// holders has the accounts, keys or tiers that each loss strikes.
 	holders map[loss][]string
 }
 
@@ -188,6 +189,20 @@ func (s *strandedSearch) findOwnLimits() {
 			s.add(loss{inRules.Position, what, "account", keepLimit(name) + ", or else remove those own limits first"}, account)
 		}
 	})
+}
+
+// findReplaces finds the overrides and own limits that would no longer switch a renamed limit off.
+func (s *strandedSearch) findReplaces() {
+	find := func(patches *descriptors.Patches, holder, id string) {
+		for _, name := range patches.StrandedReplaces(s.before.rules, s.rules) {
+			what := fmt.Sprintf("domain %q has lost its limit %q, which is named in a stored replaces of", s.name, name)
+			s.add(loss{s.rules.Position(), what, holder, keepLimit(name) + ", or else take it out of those lists first"}, id)
+		}
+	}
+	for key, t := range *s.tiers.Load() {
+		find(t.override, "tier", key.id)
+	}
+	s.eachTerms(func(account string, terms *descriptors.Terms) { find(terms.Own, "account", account) })
 }
 
 // lossOfScope returns the loss of a scope in which no rule looks up API keys any more.

@@ -5,8 +5,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
 // scoped makes a file whose one tier has some limits, which a key rule uses in a scope.
@@ -174,5 +177,24 @@ func TestAPatchStillReplacesALimitThatWasRenamed(t *testing.T) {
 	live := &liveTable{terms: map[string]*descriptors.Terms{"a": {Tier: "small", Own: own}}}
 	if got := summary(rules.Plan(request("key=a", "remote_address=192.0.2.9"), live, nil)); got != "5+2 replaced" {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestRenamedBucketsKeepTheirOwnUsage(t *testing.T) {
+	store := ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: clock.NewManual(time.Unix(1e9, 0)).Now})
+	remaining := func(limits string, cost uint64) []uint64 {
+		plan := load(t, scoped("", limits, "")).Plan(request("key=k"), nil, nil)
+		plan.Charges[0].Cost, plan.Charges[1].Cost = cost, 0
+		results, err := store.Spend(t.Context(), plan.Charges)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return []uint64{results[0].Remaining, results[1].Remaining}
+	}
+	const figures = "capacity: 10, refill_rate: 1},"
+	remaining("{name: a, "+figures+"{name: b, "+figures, 7)
+	got := remaining("{name: y, formerly: b, "+figures+"{name: x, formerly: a, "+figures, 0)
+	if !slices.Equal(got, []uint64{10, 3}) {
+		t.Errorf("%v remain, want 10 and 3", got)
 	}
 }

@@ -60,6 +60,28 @@ func (p *Patches) Stranded(earlier, tier *Tier) (names []string) {
 	return names
 }
 
+// StrandedReplaces returns the names in the patches' "replaces" of those limits outside tiers that a
+// domain seems to have renamed since an earlier version. One that is simply gone needs no replacing.
+func (p *Patches) StrandedReplaces(earlier, d *Domain) (names []string) {
+	if p == nil {
+		return nil
+	}
+	had := func(name string) bool { return earlier.namedLimits[name] != nil || earlier.formerLimits[name] != nil }
+	isNew := func(name string) bool { return !had(name) }
+	for _, patch := range p.list {
+		if !slices.Contains(patch.Fields, "replaces") {
+			continue
+		}
+		for _, name := range patch.Limit.Replaces {
+			isGone := had(name) && d.namedLimits[name] == nil && d.formerLimits[name] == nil
+			if isGone && (earlier.formerLimits[name] != nil || slices.ContainsFunc(d.LimitNames(), isNew)) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
 // hasUnpatchedLimit reports whether a scope has a limit that is not among the targets.
 func hasUnpatchedLimit(tier *Tier, scope string, targets []int) bool {
 	for at, l := range tier.Limits {

@@ -35,6 +35,9 @@ func (r renamedScopes) idOf(name string) string {
 	return name
 }
 
+// HasRenamedScopes reports whether any scope has "formerly".
+func (d *Domain) HasRenamedScopes() bool { return len(d.renamed) > 0 }
+
 // ScopeNamed returns the [ScopeID] under which the scope with a name, present or former, is stored.
 // The domain may be nil.
 func (d *Domain) ScopeNamed(name string) string {
@@ -50,7 +53,7 @@ func (d *Domain) ScopeName(id string) string { return ScopeID(d.WrittenScope(id)
 
 // WrittenScope is [Domain.ScopeName] for a [Limit.Scope]. It returns "" for the default scope.
 func (d *Domain) WrittenScope(id string) string {
-	if d == nil || len(d.renamed) == 0 {
+	if d == nil || !d.HasRenamedScopes() {
 		return id
 	}
 	if renamed, found := d.renamed[ScopeID(id)]; found {
