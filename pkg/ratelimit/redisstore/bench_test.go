@@ -27,6 +27,18 @@ func BenchmarkScript(b *testing.B) {
 		minute := ratelimit.Window{Unit: ratelimit.Minute, Count: 1}
 		return []ratelimit.Charge{charge(10_000, "s60", ratelimit.Limit{Algorithm: ratelimit.SlidingWindow, Size: 1e9, Window: minute})}
 	}
+	wholePlan := func(overdraft ratelimit.Overdraft) func() []ratelimit.Charge {
+		return func() []ratelimit.Charge {
+			account := charge(1000, "u", bucket).Key
+			quota := &ratelimit.Quota{Terms: ratelimit.Terms{Size: 1e9, MaxOverage: 1e6, TakesCredit: true}}
+			return []ratelimit.Charge{
+				{Key: account + "/b", SharedKey: account, Limit: bucket, Cost: 1},
+				{Key: account + "/s60", SharedKey: account, Limit: sliding()[0].Limit, Cost: 1},
+				{Key: account + "/q", SharedKey: account, Limit: month, Cost: 1, Quota: quota, Overdraft: overdraft},
+				charge(1000, "b", bucket),
+			}
+		}
+	}
 	for _, c := range []struct {
 		name string
 		// perScript is how many calls share a script.
@@ -37,6 +49,9 @@ func BenchmarkScript(b *testing.B) {
 		{"one", size, one},
 		{"three", size, func() []ratelimit.Charge { return append(one(), charge(10_000, "c", bucket), charge(1, "d", bucket)) }},
 		{"plan", size, plan},
+		{"whole plan", size, wholePlan(ratelimit.NoOverdraft)},
+		{"whole plan, off the fast path", size, wholePlan(ratelimit.AlwaysOverdraw)},
+		{"whole plan, alone", 1, wholePlan(ratelimit.NoOverdraft)},
 		{"one, alone", 1, one},
 		{"plan, alone", 1, plan},
 		{"sliding", size, sliding},
@@ -47,6 +62,14 @@ func BenchmarkScript(b *testing.B) {
 			store := New(server.Client, Options{Timeout: time.Minute})
 			defer store.Close()
 			rig.Must(b, store.Check(b.Context()))
+			for range 200 { // so that most usages exist
+				var charges []ratelimit.Charge
+				for range size {
+					charges = append(charges, c.request()...)
+				}
+				_, err := store.Spend(b.Context(), charges)
+				rig.Must(b, err)
+			}
 			cpu := func() float64 { return server.Stat("used_cpu_sys") + server.Stat("used_cpu_user") }
 			before, p, r := cpu(), newPacker(), new(replayer)
 			for b.Loop() {

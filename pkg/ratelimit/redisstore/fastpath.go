@@ -87,11 +87,11 @@ func (r *fastRecord) setWindow(c *ratelimit.Charge, now ratelimit.Time) bool {
 	return c.Limit.Algorithm == ratelimit.FixedWindow && w.FormerEnd <= start
 }
 
-// setQuota returns false for a hold, and for a window beside a paid quota.
+// setQuota returns false for a hold, for a window beside a paid quota, and for a quota with no shared key.
 func (r *fastRecord) setQuota(c *ratelimit.Charge) bool {
 	r.kind, r.retention = quotaRecord, int64(step.QuotaRetention(model.KindOf(c.Limit.Window)))
 	isWholeQuota := !c.Quota.Beside && c.Quota.Size == int64(c.Limit.Size)
-	return isWholeQuota && !c.Reserve && r.amount <= ratelimit.MaxWindowSize
+	return isWholeQuota && !c.Reserve && c.SharedKey != "" && r.amount <= ratelimit.MaxWindowSize
 }
 
 // fastUsage is what the fast path needs of a usage.
@@ -141,13 +141,11 @@ func (p *packer) appendFastPath(b []byte, hasSharedKeys bool) []byte {
 			run++
 		}
 		keyHasMore := len(usages) > 1 && usages[1].key == usage.key
-		b = p.fastRecords[usage.paramsNumber-1].appendTo(b, usage.name, keyHasMore)
+		record := &p.fastRecords[usage.paramsNumber-1]
+		b = usage.name.appendTo(append(b, record.kind))
+		b = appendDoubles(append(b, flagByte(keyHasMore)), record.amount)
 		b = appendNumbers(b, usage.charges, uint16(run))
-		if quota := usage.first.Quota; quota != nil {
-			b = binary.BigEndian.AppendUint32(b, model.KindOf(usage.first.Limit.Window))
-			b = appendDoubles(b, quota.Size, quota.Granted, quota.MaxOverage)
-			b = step.AppendCounts(b, &usage.floor.Counts)
-		}
+		b = record.appendLimit(b, usage)
 		usages = usages[run:]
 	}
 	return b
@@ -163,10 +161,17 @@ func (u *fastUsage) isLike(other *fastUsage) bool {
 	return u.paramsNumber == other.paramsNumber && u.charges == other.charges && u.name == other.name
 }
 
-func (r *fastRecord) appendTo(b []byte, name entryName, keyHasMore bool) []byte {
-	b = name.appendTo(append(b, r.kind))
-	b = append(b, flagByte(keyHasMore))
-	b = append(b, r.header[:]...)
-	b = append(b, r.header[oneBucketHeaderBytes-doubleBytes:]...) // the rate
-	return appendDoubles(b, r.amount, r.ceiling, r.origin, r.length, r.validUntil, r.retention)
+// appendLimit appends the part of a record that depends on its kind.
+func (r *fastRecord) appendLimit(b []byte, usage *fastUsage) []byte {
+	switch r.kind {
+	case bucketRecord:
+		rate := r.header[oneBucketHeaderBytes-doubleBytes:]
+		return appendDoubles(append(append(b, r.header[:]...), rate...), r.ceiling)
+	case quotaRecord:
+		quota := usage.first.Quota
+		b = binary.BigEndian.AppendUint32(b, model.KindOf(usage.first.Limit.Window))
+		b = appendDoubles(b, r.retention, quota.Size, quota.Granted, quota.MaxOverage)
+		return step.AppendCounts(b, &usage.floor.Counts)
+	}
+	return appendDoubles(b, r.ceiling, r.origin, r.length, r.validUntil, r.retention)
 }

@@ -19,25 +19,32 @@ if fast_path > 0 then
   for key_number = 1, key_count do
     if found then value = found[key_number] end
     -- entry_at is the next entry of a shared value to read.
-    local entry_at, value_expiry = 1, now
+    local value_length, entry_at, value_expiry = value and #value or 0, 1, now
     new_value = ''
 
     repeat -- for each of the key's usages, in the order of their names
       if run_left == 0 then
         -- Read the record of the next run of usages. A bucket has a header and a rate.
         -- Windows of one length follow each other from origin to valid_until.
-        kind, name, more_usages, header, rate, amount, ceiling, origin, length, valid_until, retention, charges, run_left, position =
-          read('>BI5Bc17dddddddHH', batch, position)
+        kind, name, more_usages, amount, charges, run_left, position = read('>BI5BdHH', batch, position)
+        if kind == BUCKET then
+          header, rate, ceiling, position = read('>c17dd', batch, position)
+        elseif kind ~= QUOTA then
+          ceiling, origin, length, valid_until, retention, position = read('>ddddd', batch, position)
+        end
       end
       run_left = run_left - 1
 
-      -- Find the usage. In a shared value, keep the entries before it as they are.
-      local usage, expiry = name == 0 and value, now
-      while name > 0 and value and entry_at < #value do
-        local entry_name, expires_at, entry, after = read('>I5I5Hc0', value, entry_at)
-        if entry_name > name then break end
-        if entry_name == name then
-          usage, expiry, entry_at = entry, expires_at * MILLION - 1, after
+      -- Find where the usage is in the value. It is read in place, since making a string takes
+      -- as long as the rest. In a shared value, keep the entries before it as they are.
+      local at, size = 1, name == 0 and value_length or 0
+      while name > 0 and entry_at + 11 <= value_length do
+        local entry_name, expires_at, entry_size = read('>I5I5H', value, entry_at)
+        local after = entry_at + 12 + entry_size
+        if entry_name > name or after > value_length + 1 then
+          break
+        elseif entry_name == name then
+          at, size, entry_at = entry_at + 12, entry_size, after
           break
         elseif expires_at * MILLION > now then
           new_value = new_value .. string.sub(value, entry_at, after - 1)
@@ -46,17 +53,16 @@ if fast_path > 0 then
         entry_at = after
       end
 
-      -- Work out new_usage, which stays false if nothing is admitted.
-      local new_usage = false
+      local expiry
       if kind == QUOTA then
         -- It must be one running count, with no holds, that is nowhere below its floor.
-        local window_kind, size, granted, max_overage, floor_start, _, floor_epoch, floor_included, floor_credit, floor_overage, floor_spent, floor_others
-        window_kind, size, granted, max_overage, floor_start, _, floor_epoch, floor_included, floor_credit, floor_overage, floor_spent, floor_others, position =
-          read('>I4dddI7I7I7I7I7I7I7Bc0', batch, position)
-        can_continue = usage and (#usage == 77 or #usage == 161) and string.byte(usage, 54) == #usage - 77
+        local window_kind, quota_size, granted, max_overage, floor_start, _, floor_epoch, floor_included, floor_credit, floor_overage, floor_spent, floor_others
+        window_kind, retention, quota_size, granted, max_overage, floor_start, _, floor_epoch, floor_included, floor_credit, floor_overage, floor_spent, floor_others, position =
+          read('>I4ddddI7I7I7I7I7I7I7Bc0', batch, position)
+        can_continue = (size == 77 or size == 161) and string.byte(value, at + 53) == size - 77
         if not can_continue then break end
-        local stored_kind, start, until_time, epoch, included, credit, overage, spent, others, rest = read('>I4I7I7I7I7I7I7I7Bc0c23', usage)
-        local cost, included_left, credit_left, overage_left = charges * amount, size - included, granted - spent, max_overage - overage
+        local stored_kind, start, until_time, epoch, included, credit, overage, spent, others, rest = read('>I4I7I7I7I7I7I7I7Bc0c23', value, at)
+        local cost, included_left, credit_left, overage_left = charges * amount, quota_size - included, granted - spent, max_overage - overage
         can_continue = stored_kind == window_kind and now < until_time and floor_start < until_time and floor_epoch <= epoch and
           floor_included <= included and floor_credit <= credit and floor_overage <= overage and floor_spent <= spent and
           (floor_others == '' or floor_others == others) and included + credit + overage + spent + cost < MAX_AMOUNT
@@ -67,37 +73,37 @@ if fast_path > 0 then
           overage_left = overage_left + returned - added_apart + returned_apart
           returned, added_apart, returned_apart = read('>I7I7I7', others, 64)
           credit_left = credit_left + returned - added_apart + returned_apart
-          can_continue = can_continue and included_left <= size and credit_left <= granted and overage_left <= max_overage
+          can_continue = can_continue and included_left <= quota_size and credit_left <= granted and overage_left <= max_overage
         end
         local to_included = included_left >= cost and cost or included_left > 0 and included_left or 0
         local to_credit = credit_left >= cost - to_included and cost - to_included or credit_left > 0 and credit_left or 0
         local to_overage = cost - to_included - to_credit
         can_continue = can_continue and (to_overage == 0 or to_overage <= overage_left)
-        new_usage = pack('>I4I7I7I7I7I7I7I7Bc0c23', window_kind, start, until_time, epoch,
-          included + to_included, credit + to_credit, overage + to_overage, spent + to_credit, #others, others, rest)
         expiry = until_time + retention
+        new_value = pack('>c0I5I5HI4I7I7I7I7I7I7I7Bc0c23', new_value, name, expiry / MILLION + 1, size, window_kind, start, until_time, epoch,
+          included + to_included, credit + to_credit, overage + to_overage, spent + to_credit, #others, others, rest)
       else
         -- Find the level now. For a window, used and previous are in millionths.
         local level, used, previous, window_end = 0, 0, 0, 0
-        if kind == BUCKET then
-          if usage and #usage == 31 then
-            local stored_header, at
-            stored_header, level, at = read('>c17I7I7', usage)
-            can_continue = stored_header == header
-            if now > at then level = level - floor((now - at) * rate) end
-            if level < 0 then level = 0 end
-          else
-            can_continue = not usage or usage == ''
+        if kind == BUCKET and size == 31 then
+          local stored_header, drained_at
+          stored_header, level, drained_at = read('>c17I7I7', value, at)
+          can_continue = stored_header == header
+          if now > drained_at then
+            local drained = (now - drained_at) * rate
+            level = drained < level and level - (drained - drained % 1) or 0
           end
+        elseif kind == BUCKET then
+          can_continue = size == 0
         else
           local stored_end = 0
           window_end = now - (now - origin) % length + length
-          if usage and #usage == 12 then
-            stored_end, used = read('>I7I5', usage)
-          elseif usage and #usage == 21 and kind == SLIDING then
-            stored_end, used, previous = read('>I7I7I7', usage)
+          if size == 12 then
+            stored_end, used = read('>I7I5', value, at)
+          elseif size == 21 and kind == SLIDING then
+            stored_end, used, previous = read('>I7I7I7', value, at)
           else
-            can_continue = not usage or usage == ''
+            can_continue = size == 0
           end
           if stored_end ~= window_end then
             can_continue = can_continue and stored_end <= window_end - length
@@ -116,34 +122,38 @@ if fast_path > 0 then
           admitted = level > ceiling and 0 or floor((ceiling - level) / amount) + 1
         end
 
-        if admitted == 0 then -- the usage stays as it is
+        -- Add the new usage to the new value. In a shared one, it has the head of an entry before it.
+        if admitted == 0 then
+          -- The value stays as it is, which it cannot if another of its usages changes.
+          can_continue = can_continue and more_usages == 0 and new_value == ''
+          new_value, expiry, entry_at = false, now, value_length
         elseif kind == BUCKET then
           level = level + admitted * amount
           local wait = level / rate
-          new_usage, expiry = pack('>c17I7I7', header, level, now), now + (wait < LONGEST_WAIT and wait or LONGEST_WAIT)
+          expiry = now + (wait < LONGEST_WAIT and wait or LONGEST_WAIT)
+          new_value = name == 0 and pack('>c17I7I7', header, level, now) or
+            pack('>c0I5I5Hc17I7I7', new_value, name, expiry / MILLION + 1, 31, header, level, now)
         else
-          used = used + admitted * amount * MILLION
+          used, expiry = used + admitted * amount * MILLION, window_end + retention
           can_continue = can_continue and used < 2 ^ 40 -- a larger count needs a longer layout
-          new_usage = previous > 0 and pack('>I7I7I7', window_end, used, previous) or pack('>I7I5', window_end, used)
-          expiry = window_end + retention
+          if name == 0 then
+            new_value = pack(previous > 0 and '>I7I7I7' or '>I7I5', window_end, used, previous)
+          else
+            new_value = pack(previous > 0 and '>c0I5I5HI7I7I7' or '>c0I5I5HI7I5',
+              new_value, name, expiry / MILLION + 1, previous > 0 and 21 or 12, window_end, used, previous)
+          end
         end
       end
       if not can_continue then break end
-
-      if name == 0 then
-        new_value = new_usage
-      else
-        new_usage = new_usage or usage
-        if new_usage then new_value = new_value .. pack('>I5I5Hc0', name, expiry / MILLION + 1, #new_usage, new_usage) end
-      end
       if expiry > value_expiry then value_expiry = expiry end
     until more_usages == 0
     if not can_continue then break end
 
     -- Keep the entries after the last usage too.
-    while name > 0 and value and entry_at < #value do
-      local _, expires_at, _, after = read('>I5I5Hc0', value, entry_at)
-      if expires_at * MILLION > now then
+    while name > 0 and entry_at + 11 <= value_length do
+      local _, expires_at, entry_size = read('>I5I5H', value, entry_at)
+      local after = entry_at + 12 + entry_size
+      if expires_at * MILLION > now and after <= value_length + 1 then
         new_value = new_value .. string.sub(value, entry_at, after - 1)
         if expires_at * MILLION > value_expiry then value_expiry = expires_at * MILLION end
       end
