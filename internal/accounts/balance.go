@@ -15,6 +15,8 @@ type Balance struct {
 	Spent int64
 	// Held is the credit that the reserves of open requests would take.
 	Held int64
+	// IsTaken is set if the account has a quota that takes credit in the scope.
+	IsTaken bool
 }
 
 // Left returns what was granted and is not spent. It is negative for a debt.
@@ -23,49 +25,61 @@ func (b Balance) Left() int64 { return b.Granted - b.Spent }
 // Debt returns what was spent beyond the grants.
 func (b Balance) Debt() int64 { return max(0, -b.Left()) }
 
+// Spendable returns the credit that further requests can have.
+func (b Balance) Spendable() int64 {
+	if !b.IsTaken {
+		return 0
+	}
+	return max(0, b.Left()-b.Held)
+}
+
 // Balances returns an account's credit, by the name of each scope in which it has a grant or has spent any. They are
 // the figures by which a request is decided. While the store is away they are this replica's floors, with no holds.
 func (r *Registry) Balances(ctx context.Context, domain, account string) (map[string]Balance, error) {
-	byID, err := r.balancesByID(ctx, domain, account)
-	rules, byName := r.options.Rules().Domain(domain), map[string]Balance{}
+	var rules *descriptors.Domain
+	var limits []explain.ClientLimit
+	byID, err := read(r, domain, func(v view) (map[string]Balance, error) {
+		rules, limits = v.rules, explain.CreditLimits(v.rules, account, r)
+		granted := map[string]Balance{}
+		for _, grant := range v.grants[account] {
+			granted[grant.Scope] = Balance{Granted: v.grantTotal(account, grant.Scope)}
+		}
+		return granted, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	for scope, balance := range byID {
+		balance.Spent = r.creditSpent(domain, account, scope)
+		byID[scope] = balance
+	}
+
+	results, storeErr := r.spend(ctx, limits)
+	for i := range limits {
+		scope, terms := limits[i].Owner.Scope, &limits[i].Charge.Quota.Terms
+		balance, hasGrant := byID[scope]
+		balance.IsTaken = terms.TakesCredit
+		if storeErr == nil {
+			balance.Spent, balance.Held = results[i].Quota.Counts.Spent.Net(), heldCredit(terms, results[i].Quota)
+		} else {
+			balance.Spent = r.creditSpent(domain, account, scope)
+		}
+		if hasGrant || balance.Spent > 0 {
+			byID[scope] = balance
+		}
+	}
+
+	byName := make(map[string]Balance, len(byID))
 	for scope, balance := range byID {
 		byName[rules.ScopeName(scope)] = balance
 	}
-	return byName, err
+	return byName, nil
 }
 
-func (r *Registry) balancesByID(ctx context.Context, domain, account string) (map[string]Balance, error) {
-	var limits []explain.ClientLimit
-	balances, err := read(r, domain, func(v view) (map[string]Balance, error) {
-		balances := map[string]Balance{}
-		for _, grant := range v.grants[account] {
-			balances[grant.Scope] = Balance{Granted: v.grantTotal(account, grant.Scope)}
-		}
-		limits = explain.CreditLimits(v.rules, account, r)
-		return balances, nil
-	})
-	if err != nil || r.ledger == nil {
-		return balances, err
-	}
-
-	for scope, balance := range balances {
-		balance.Spent = r.creditSpent(domain, account, scope)
-		balances[scope] = balance
-	}
-	results, _ := r.spend(ctx, limits)
-	for i, result := range results {
-		scope, quota := limits[i].Owner.Scope, limits[i].Charge.Quota
-		balance, hasGrant := balances[scope]
-		balance.Spent = result.Quota.Counts.Spent.Net()
-		if quota.TakesCredit {
-			left := quota.Left(&result.Quota.Counts)
-			balance.Held = min(max(0, result.Quota.Held-left.Included), left.Credit)
-		}
-		if hasGrant || balance.Spent > 0 {
-			balances[scope] = balance
-		}
-	}
-	return balances, nil
+// heldCredit returns the credit that a quota's holds would take, after what it still includes.
+func heldCredit(terms *ratelimit.Terms, result *ratelimit.QuotaResult) int64 {
+	left := terms.Left(&result.Counts)
+	return min(max(0, result.Held-left.Included), left.Credit)
 }
 
 // RefreshFloors brings this replica's floors up to date with the ledger, if that is quick.

@@ -35,7 +35,7 @@ func (s stored) In(name string) (descriptors.LiveDomain, bool) {
 // PaidUsage is what a quota with credit or overage has used beyond its own size.
 type PaidUsage struct {
 	FromCredit uint64 `json:"from_credit" doc:"The credit that was spent in this window."`
-	Credit     uint64 `json:"credit" doc:"The credit that is left."`
+	Credit     uint64 `json:"credit" doc:"The credit that is left, with any that is held. It is 0 if the quota takes none."`
 	Debt       uint64 `json:"debt" doc:"The credit that was spent beyond what was granted. The next grant makes it up."`
 	Overage    uint64 `json:"overage"`
 	MaxOverage uint64 `json:"max_overage" doc:"The tier's, or the account's own cap if that is lower."`
@@ -49,10 +49,9 @@ func (level *LimitUsage) showQuota(limit *explain.ClientLimit, result *ratelimit
 	}
 	terms, used := &limit.Charge.Quota.Terms, result.Counts.Net()
 	level.Used = uint64(used.Included)
-	level.Paid = &PaidUsage{FromCredit: uint64(used.Credit), Overage: uint64(used.Overage), MaxOverage: uint64(terms.MaxOverage)}
-	if terms.TakesCredit {
-		balance := terms.Granted - result.Counts.Spent.Net()
-		level.Paid.Credit, level.Paid.Debt = uint64(max(0, balance)), uint64(max(0, -balance))
+	level.Paid = &PaidUsage{
+		FromCredit: uint64(used.Credit), Credit: uint64(terms.Left(&result.Counts).Credit), Debt: uint64(terms.Debt(&result.Counts)),
+		Overage: uint64(used.Overage), MaxOverage: uint64(terms.MaxOverage),
 	}
 }
 

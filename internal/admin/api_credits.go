@@ -13,20 +13,21 @@ type GrantPath struct {
 // Credits is an account's grants, and what has become of them. Each of the
 // maps has the same scopes: those in which the account has a grant or has spent credit.
 type Credits struct {
-	Account  string           `json:"account"`
-	Balances map[string]int64 `json:"balances" doc:"What is left in each scope: granted less spent. It is negative if there is a debt."`
-	Granted  map[string]int64 `json:"granted" doc:"The sum of each scope's grants."`
-	Spent    map[string]int64 `json:"spent" doc:"What was spent in each scope."`
-	Held     map[string]int64 `json:"held" doc:"How much of each balance the reserves of open requests hold. The rest can be spent."`
-	Debt     map[string]int64 `json:"debt" doc:"What was spent beyond the grants. The next grant makes it up."`
-	Grants   []accounts.Grant `json:"grants" doc:"Oldest first."`
+	Account   string           `json:"account"`
+	Balances  map[string]int64 `json:"balances" doc:"What is left in each scope: granted less spent. It is negative if there is a debt."`
+	Granted   map[string]int64 `json:"granted" doc:"The sum of each scope's grants."`
+	Spent     map[string]int64 `json:"spent" doc:"What was spent in each scope."`
+	Held      map[string]int64 `json:"held" doc:"How much of each balance the reserves of open requests hold."`
+	Spendable map[string]int64 `json:"spendable" doc:"What further requests can have of each balance: all that is not held, or 0 while no quota of the account takes credit in the scope."`
+	Debt      map[string]int64 `json:"debt" doc:"What was spent beyond the grants. The next grant makes it up."`
+	Grants    []accounts.Grant `json:"grants" doc:"Oldest first."`
 }
 
 // creditsOf sums the grants itself, so that the figures agree with the list even if a grant arrives meanwhile.
 func creditsOf(account string, grants []accounts.Grant, balances map[string]accounts.Balance) Credits {
 	c := Credits{
 		Account: account, Grants: grants, Balances: map[string]int64{}, Granted: map[string]int64{},
-		Spent: map[string]int64{}, Held: map[string]int64{}, Debt: map[string]int64{},
+		Spent: map[string]int64{}, Held: map[string]int64{}, Spendable: map[string]int64{}, Debt: map[string]int64{},
 	}
 	for _, grant := range grants {
 		c.Granted[grant.Scope] += grant.Amount
@@ -34,7 +35,7 @@ func creditsOf(account string, grants []accounts.Grant, balances map[string]acco
 	for scope, balance := range balances {
 		balance.Granted = c.Granted[scope]
 		c.Granted[scope], c.Spent[scope], c.Balances[scope] = balance.Granted, balance.Spent, balance.Left()
-		c.Held[scope], c.Debt[scope] = balance.Held, balance.Debt()
+		c.Held[scope], c.Spendable[scope], c.Debt[scope] = balance.Held, balance.Spendable(), balance.Debt()
 	}
 	return c
 }

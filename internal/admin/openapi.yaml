@@ -238,7 +238,13 @@ components:
           additionalProperties:
             format: int64
             type: integer
-          description: "What is left in each scope: granted less spent. It is negative if a grant was undone after it was spent."
+          description: "What is left in each scope: granted less spent. It is negative if there is a debt."
+          type: object
+        debt:
+          additionalProperties:
+            format: int64
+            type: integer
+          description: What was spent beyond the grants. The next grant makes it up.
           type: object
         granted:
           additionalProperties:
@@ -251,17 +257,32 @@ components:
           items:
             $ref: "#/components/schemas/Grant"
           type: array
+        held:
+          additionalProperties:
+            format: int64
+            type: integer
+          description: How much of each balance the reserves of open requests hold.
+          type: object
+        spendable:
+          additionalProperties:
+            format: int64
+            type: integer
+          description: "What further requests can have of each balance: all that is not held, or 0 while no quota of the account takes credit in the scope."
+          type: object
         spent:
           additionalProperties:
             format: int64
             type: integer
-          description: What was spent in each scope, as far as the ledger has it. That may be a few seconds behind.
+          description: What was spent in each scope.
           type: object
       required:
         - account
         - balances
         - granted
         - spent
+        - held
+        - spendable
+        - debt
         - grants
       type: object
     DatabaseStatus:
@@ -1114,6 +1135,11 @@ components:
           type: boolean
         description:
           type: string
+        held:
+          description: What the reserves of open requests hold of a quota. It is not in used, and is taken off remaining.
+          format: int64
+          minimum: 0
+          type: integer
         name:
           type: string
         paid:
@@ -1470,7 +1496,12 @@ components:
       additionalProperties: false
       properties:
         credit:
-          description: The credit that is left.
+          description: The credit that is left, with any that is held. It is 0 if the quota takes none.
+          format: int64
+          minimum: 0
+          type: integer
+        debt:
+          description: The credit that was spent beyond what was granted. The next grant makes it up.
           format: int64
           minimum: 0
           type: integer
@@ -1491,6 +1522,7 @@ components:
       required:
         - from_credit
         - credit
+        - debt
         - overage
         - max_overage
       type: object

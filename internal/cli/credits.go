@@ -53,27 +53,30 @@ func (r *remote) grantCommand() *cobra.Command {
 	return cmd
 }
 
-// noteUnusableCredit says so if no limit of the account can spend a grant, as on a tier that takes none.
+// noteUnusableCredit says so if a grant leaves the account no credit to spend, as on a tier that takes none.
 // It is no error, because credit may be granted before a change of tier.
 func (r *remote) noteUnusableCredit(grant accounts.Grant) {
-	usage, err := askDomain(r, admin.GetAccountUsage, admin.AccountPath{Account: grant.Account}, admin.None{})
-	if err != nil {
-		return // the grant is made all the same
+	credits, err := askDomain(r, admin.GetCredits, admin.AccountPath{Account: grant.Account}, admin.None{})
+	scope := grant.Scope
+	switch {
+	case err != nil: // the grant is made all the same
+	case credits.Balances[scope] <= 0:
+		r.cmd.PrintErrf("The account cannot spend this, because it made up for a debt. The balance in the scope %q is now %d.\n", scope, credits.Balances[scope])
+	case credits.Spendable[scope]+credits.Held[scope] == 0:
+		r.cmd.PrintErrf("The account cannot spend this yet. It needs a quota with credit: true in the scope %q.\n", scope)
 	}
-	for _, l := range usage.Limits {
-		inScope := descriptors.ScopeID(l.Scope) == grant.Scope
-		if inScope && l.Paid != nil && l.Paid.Credit+l.Paid.FromCredit > 0 {
-			return
-		}
-	}
-	r.cmd.PrintErrf("The account cannot spend this yet. It needs a quota with credit: true in the scope %q, and a balance above 0.\n", grant.Scope)
 }
 
 // balanceRows returns the table that shows an account's balance in each scope.
 func balanceRows(credits admin.Credits) table {
-	rows := table{{"SCOPE", "GRANTED", "SPENT", "BALANCE"}}
+	rows := table{{"SCOPE", "GRANTED", "SPENT", "BALANCE", "HELD", "SPENDABLE", "DEBT"}}
+	columns := []map[string]int64{credits.Granted, credits.Spent, credits.Balances, credits.Held, credits.Spendable, credits.Debt}
 	for _, scope := range slices.Sorted(maps.Keys(credits.Balances)) {
-		rows = append(rows, []string{scope, fmt.Sprint(credits.Granted[scope]), fmt.Sprint(credits.Spent[scope]), fmt.Sprint(credits.Balances[scope])})
+		row := []string{scope}
+		for _, column := range columns {
+			row = append(row, strconv.FormatInt(column[scope], 10))
+		}
+		rows = append(rows, row)
 	}
 	return rows
 }

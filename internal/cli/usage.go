@@ -13,24 +13,60 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/admin"
 )
 
-// usageRows returns the table that shows a usage, with a row for each limit. It has
-// columns for credit and overage if a limit has either.
-func usageRows(usage accounts.Usage) table {
-	var paidHeadings []string
-	if slices.ContainsFunc(usage.Limits, func(l accounts.LimitUsage) bool { return l.Paid != nil }) {
-		paidHeadings = []string{"FROM CREDIT", "CREDIT LEFT", "OVERAGE"}
+// usageColumn is one column of a usage's table.
+type usageColumn struct {
+	heading string
+	cell    func(accounts.LimitUsage) string
+	// isNeeded is nil for a column that is always there. Otherwise the column is there if a limit needs it.
+	isNeeded func(accounts.LimitUsage) bool
+}
+
+var usageColumns = []usageColumn{
+	{"LIMIT", func(l accounts.LimitUsage) string { return l.Name }, nil},
+	{"USED", func(l accounts.LimitUsage) string { return levelCell(l, l.Used) }, nil},
+	{"FROM CREDIT", paidCell(func(p *accounts.PaidUsage) string { return fmt.Sprint(p.FromCredit) }), isPaid},
+	{"CREDIT LEFT", paidCell(func(p *accounts.PaidUsage) string { return fmt.Sprint(p.Credit) }), isPaid},
+	{"DEBT", paidCell(func(p *accounts.PaidUsage) string { return fmt.Sprint(p.Debt) }), hasDebt},
+	{"OVERAGE", paidCell(func(p *accounts.PaidUsage) string { return fmt.Sprintf("%d of %d", p.Overage, p.MaxOverage) }), isPaid},
+	{"HELD", func(l accounts.LimitUsage) string { return levelCell(l, l.Held) }, hasHolds},
+	{"REMAINING", func(l accounts.LimitUsage) string { return levelCell(l, l.Remaining) }, nil},
+	{"RESETS", func(l accounts.LimitUsage) string { return timeCell(l.ResetAt) }, nil},
+	{"ALLOWS", func(l accounts.LimitUsage) string { return l.Description }, nil},
+}
+
+func isPaid(l accounts.LimitUsage) bool   { return l.Paid != nil }
+func hasDebt(l accounts.LimitUsage) bool  { return isPaid(l) && l.Paid.Debt > 0 }
+func hasHolds(l accounts.LimitUsage) bool { return l.Held > 0 }
+
+// levelCell returns an amount of a limit, or nothing if the limit is unlimited.
+func levelCell(l accounts.LimitUsage, amount uint64) string {
+	if l.Unlimited {
+		return ""
 	}
-	rows := table{slices.Concat([]string{"LIMIT", "USED"}, paidHeadings, []string{"REMAINING", "RESETS", "ALLOWS"})}
-	for _, l := range usage.Limits {
-		used, remaining := strconv.FormatUint(l.Used, 10), strconv.FormatUint(l.Remaining, 10)
-		if l.Unlimited {
-			used, remaining = "", ""
+	return strconv.FormatUint(amount, 10)
+}
+
+// paidCell returns a column's cell that is empty for a limit with neither credit nor overage.
+func paidCell(cell func(*accounts.PaidUsage) string) func(accounts.LimitUsage) string {
+	return func(l accounts.LimitUsage) string {
+		if !isPaid(l) {
+			return ""
 		}
-		paid := make([]string, len(paidHeadings))
-		if p := l.Paid; p != nil {
-			paid = []string{fmt.Sprint(p.FromCredit), fmt.Sprint(p.Credit), fmt.Sprintf("%d of %d", p.Overage, p.MaxOverage)}
+		return cell(l.Paid)
+	}
+}
+
+// usageRows returns the table that shows a usage, with a row for each limit.
+func usageRows(usage accounts.Usage) table {
+	rows := make(table, 1+len(usage.Limits))
+	for _, column := range usageColumns {
+		if column.isNeeded != nil && !slices.ContainsFunc(usage.Limits, column.isNeeded) {
+			continue
 		}
-		rows = append(rows, slices.Concat([]string{l.Name, used}, paid, []string{remaining, timeCell(l.ResetAt), l.Description}))
+		rows[0] = append(rows[0], column.heading)
+		for i, l := range usage.Limits {
+			rows[1+i] = append(rows[1+i], column.cell(l))
+		}
 	}
 	return rows
 }

@@ -22,13 +22,15 @@ const (
 // The types of a view. They name each field, so that nothing which is added for staff is shown to customers.
 type (
 	view struct {
-		Account string            `json:"account"`
-		Tier    string            `json:"tier"`
-		KeyID   string            `json:"key_id"`
-		Limits  []limit           `json:"limits"`
-		Credit  map[string]uint64 `json:"credit"`
-		Debt    map[string]uint64 `json:"debt,omitempty"`
-		Period  *period           `json:"period,omitempty"`
+		Account   string            `json:"account"`
+		Tier      string            `json:"tier"`
+		KeyID     string            `json:"key_id"`
+		Limits    []limit           `json:"limits"`
+		Credit    map[string]uint64 `json:"credit"`
+		Spendable map[string]uint64 `json:"spendable"`
+		Held      map[string]uint64 `json:"held,omitempty"`
+		Debt      map[string]uint64 `json:"debt,omitempty"`
+		Period    *period           `json:"period,omitempty"`
 	}
 	limit struct {
 		Name      string `json:"name,omitempty"`
@@ -86,20 +88,25 @@ func (v *Viewer) JSON(ctx context.Context, domain, account string, key descripto
 	if err != nil {
 		return nil, err
 	}
-	shown := view{
-		Account: account, Tier: ofAccount.Tier, KeyID: key.ID(), Limits: []limit{},
-		Credit: map[string]uint64{}, Debt: map[string]uint64{}, Period: v.currentPeriod(ctx, domain, account),
-	}
-	for scope, balance := range balances {
-		shown.Credit[scope] = uint64(max(0, balance.Left()))
-		if balance.Debt() > 0 {
-			shown.Debt[scope] = uint64(balance.Debt())
-		}
-	}
+	shown := view{Account: account, Tier: ofAccount.Tier, KeyID: key.ID(), Limits: []limit{}, Period: v.currentPeriod(ctx, domain, account)}
+	shown.setBalances(balances)
 	shown.addLimits(ofAccount.Limits)
 	shown.addLimits(ofKey)
 	text, err := json.Marshal(shown)
 	return append(text, '\n'), err
+}
+
+func (v *view) setBalances(balances map[string]accounts.Balance) {
+	v.Credit, v.Spendable, v.Held, v.Debt = map[string]uint64{}, map[string]uint64{}, map[string]uint64{}, map[string]uint64{}
+	for scope, balance := range balances {
+		v.Credit[scope], v.Spendable[scope] = uint64(max(0, balance.Left())), uint64(balance.Spendable())
+		if balance.Held > 0 {
+			v.Held[scope] = uint64(balance.Held)
+		}
+		if balance.Debt() > 0 {
+			v.Debt[scope] = uint64(balance.Debt())
+		}
+	}
 }
 
 func (v *view) addLimits(levels []accounts.LimitUsage) {

@@ -31,6 +31,8 @@ type Decision struct {
 	Receipt string
 	// Exhausted is set if a quota of a tier refused the request.
 	Exhausted Exhausted
+	// Room is set if a quota refused the request that is paid or has holds.
+	Room *Room
 	Summary
 
 	// recorded is Results or, if the store failed, what its fallback recorded instead.
@@ -78,27 +80,28 @@ func (d *Decision) applyRefusalOfRules() {
 	}
 }
 
-// findRefusingLimit returns the label of the rule that refused the request, or
-// else the name of the limit with the wait that the client is told, and what ran out if that is a quota.
-func (d *Decision) findRefusingLimit() (name string, _ Exhausted) {
+// explainRefusal names the rule that refused the request, or else the limit
+// with the wait that the client is told. Of a quota it also notes what is left.
+func (d *Decision) explainRefusal() {
 	if d.Reason == "" {
-		return "", ""
+		return
 	}
 	for i := range d.Matches {
 		match := &d.Matches[i]
 		if match.Outcome == d.Refusal {
-			return match.Label(), ""
+			d.RefusedBy = match.Label()
+			return
 		}
 		if d.Reason != OverLimit || match.Shadow() {
 			continue
 		}
 		for charge := match.From; charge < match.To; charge++ {
 			if d.Results[charge].RetryAfter == d.Wait {
-				return d.LimitName(match, charge), d.exhaustedBy(match, charge)
+				d.RefusedBy, d.Exhausted, d.Room = d.LimitName(match, charge), d.exhaustedBy(match, charge), d.roomOf(charge)
+				return
 			}
 		}
 	}
-	return "", ""
 }
 
 // findClient returns the account, key and tier of the first match that has an account.

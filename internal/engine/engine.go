@@ -71,7 +71,7 @@ func (e *Engine) Decide(ctx context.Context, request *descriptors.Request, d *De
 		return err
 	}
 	d.applyRefusalOfRules()
-	d.RefusedBy, d.Exhausted = d.findRefusingLimit()
+	d.explainRefusal()
 	d.Account, d.KeyID, d.Tier = d.findClient()
 	if d.Reason != "" || d.exceedsALimit() {
 		d.Client = d.Domain.Client(request)

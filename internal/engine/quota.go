@@ -58,6 +58,25 @@ func (d *Decision) exhaustedBy(match *descriptors.Match, charge int) Exhausted {
 	return Quota
 }
 
+// Room is what a quota has left. A request can have Remaining, from which Held is already taken off.
+type Room struct {
+	Remaining, Held, Debt uint64
+}
+
+// roomOf returns the room of a charge's quota, if that is paid or has holds. A client can tell any other's from its own usage.
+func (d *Decision) roomOf(charge int) *Room {
+	quota, result := d.Charges[charge].Quota, &d.Results[charge]
+	if quota == nil || !quota.IsPaid() && result.Quota.Held == 0 {
+		return nil
+	}
+	return &Room{Remaining: result.Remaining, Held: uint64(result.Quota.Held), Debt: uint64(quota.Debt(&result.Quota.Counts))}
+}
+
+// IsRefusedForHolds reports whether the quota that refused the request has room for it, but for what open requests hold.
+func (d *Decision) IsRefusedForHolds() bool {
+	return d.Room != nil && d.Room.Held > 0 && d.Exhausted == ""
+}
+
 // QuotaUse is what a charge did to the counts of a quota.
 type QuotaUse struct {
 	// OfKey is set if the quota is the API key's own.

@@ -1,7 +1,6 @@
 package rls
 
 import (
-	"cmp"
 	"encoding/json"
 
 	"github.com/tollgate-rls/tollgate/internal/engine"
@@ -12,11 +11,19 @@ import (
 // problem is the body of a refusal (RFC 9457). It has no status member, because
 // Envoy's config chooses the status.
 type problem struct {
-	Title      string           `json:"title"`
-	Reason     engine.Reason    `json:"reason"`
-	Limit      string           `json:"limit,omitempty"`
-	Exhausted  engine.Exhausted `json:"exhausted,omitempty"`
-	RetryAfter uint64           `json:"retry_after,omitempty"`
+	Title     string           `json:"title"`
+	Reason    engine.Reason    `json:"reason"`
+	Limit     string           `json:"limit,omitempty"`
+	Exhausted engine.Exhausted `json:"exhausted,omitempty"`
+	*room
+	RetryAfter uint64 `json:"retry_after,omitempty"`
+}
+
+// room is an [engine.Room].
+type room struct {
+	Remaining uint64 `json:"remaining"`
+	Held      uint64 `json:"held,omitempty"`
+	Debt      uint64 `json:"debt,omitempty"`
 }
 
 var titles = map[engine.Reason]string{
@@ -30,21 +37,25 @@ var titles = map[engine.Reason]string{
 	engine.Reason(descriptors.TooLarge):       "Too many rate limit descriptors",
 }
 
-// exhaustedTitles are for the quotas that have more to give than their size.
-var exhaustedTitles = map[engine.Exhausted]string{
-	engine.Credit:     "Credit used up",
-	engine.OverageCap: "Overage cap reached",
+func titleOf(d *engine.Decision) string {
+	switch {
+	case d.IsRefusedForHolds():
+		return "What is left is held by open requests"
+	case d.Exhausted == engine.Credit:
+		return "Credit used up"
+	case d.Exhausted == engine.OverageCap:
+		return "Overage cap reached"
+	case d.Reason == engine.OverLimit && d.Wait == ratelimit.Never:
+		return "The request costs more than the limit ever allows"
+	}
+	return titles[d.Reason]
 }
 
 func appendProblem(bytes []byte, d *engine.Decision) []byte {
-	p := problem{Title: titles[d.Reason], Reason: d.Reason, Limit: d.RefusedBy, Exhausted: d.Exhausted}
-	switch {
-	case d.Wait != ratelimit.Never:
+	p := problem{Title: titleOf(d), Reason: d.Reason, Limit: d.RefusedBy, Exhausted: d.Exhausted, room: (*room)(d.Room)}
+	if d.Wait != ratelimit.Never {
 		p.RetryAfter = seconds(d.Wait)
-	case d.Reason == engine.OverLimit:
-		p.Title = "The request costs more than the limit ever allows"
 	}
-	p.Title = cmp.Or(exhaustedTitles[d.Exhausted], p.Title)
-	body, _ := json.Marshal(p) // strings and a number always marshal
+	body, _ := json.Marshal(p) // strings and numbers always marshal
 	return append(append(bytes, body...), '\n')
 }

@@ -35,7 +35,7 @@ func TestTheCommandsGrantCreditAndCapOverage(t *testing.T) {
 	rig.Eventually(t, "the credit is spent", func() bool {
 		return strings.Contains(admin(t, g, "GET", "/accounts/acme/credits", ""), `"balances":{"default":294}`)
 	})
-	wantText(t, run(t, g, "credits", "list", "acme"), "in/1 acme default 500", "undo acme default -200", "BALANCE default 300 6 294")
+	wantText(t, run(t, g, "credits", "list", "acme"), "in/1 acme default 500", "undo acme default -200", "BALANCE HELD SPENDABLE DEBT default 300 6 294 0 294 0")
 	wantText(t, run(t, g, "credits", "list", "acme", "--json"), `"spent":{"default":6}`)
 
 	run(t, g, "accounts", "set", "bolt", "--tier", "postpaid")

@@ -11,6 +11,7 @@ import (
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 )
 
 // Request makes a request of descriptors such as "a=x,b=y".
@@ -46,7 +47,17 @@ func Dial(t T, addr string, options ...grpc.DialOption) *Caller {
 // Ask makes a call that must not fail.
 func (c *Caller) Ask(domain string, descriptors ...string) *rlsv3.RateLimitResponse {
 	c.t.Helper()
-	response, err := c.ShouldRateLimit(context.Background(), Request(domain, descriptors...), grpc.WaitForReady(true))
+	return c.AskWithCost(domain, 0, descriptors...)
+}
+
+// AskWithCost is [Caller.Ask], but gives the last descriptor a cost of its own unless that is 0.
+func (c *Caller) AskWithCost(domain string, cost uint64, descriptors ...string) *rlsv3.RateLimitResponse {
+	c.t.Helper()
+	request := Request(domain, descriptors...)
+	if cost > 0 {
+		request.Descriptors[len(descriptors)-1].HitsAddend = wrapperspb.UInt64(cost)
+	}
+	response, err := c.ShouldRateLimit(context.Background(), request, grpc.WaitForReady(true))
 	Must(c.t, err)
 	return response
 }
@@ -63,6 +74,11 @@ func (c *Caller) CheckHealth(pairs ...string) (*status.Status, metadata.MD) {
 // Admitted reports whether a response lets its request through.
 func Admitted(response *rlsv3.RateLimitResponse) bool {
 	return response.GetOverallCode() == rlsv3.RateLimitResponse_OK
+}
+
+// ReceiptEntry returns the entry with which each descriptor of a response's report begins.
+func ReceiptEntry(response *rlsv3.RateLimitResponse) string {
+	return "tollgate_receipt=" + response.GetDynamicMetadata().GetFields()["receipt"].GetStringValue()
 }
 
 // Degraded reports whether a response was reached without Redis.

@@ -6,9 +6,12 @@ import { badge } from "./widgets.js";
 /** The share below which a gauge warns. */
 const lowShare = 0.2;
 
+/** The credit that a paid quota has had to spend in this window. A debt was spent, but never had. */
+const creditOfWindow = (paid) => Math.max(0, paid.from_credit + paid.credit - paid.debt);
+
 /** What is left of a limit that is not used at all. */
 function fullAmount({ size, usable, paid }) {
-  return paid ? size + paid.from_credit + paid.credit + paid.max_overage : (usable ?? size);
+  return paid ? size + creditOfWindow(paid) + paid.max_overage : (usable ?? size);
 }
 
 const shareLeft = (level) => (level.unlimited ? Infinity : level.remaining / Math.max(fullAmount(level), 1));
@@ -52,12 +55,20 @@ export function track({ name, text, value, full }) {
 function paidParts({ size, used, paid }) {
   const parts = [
     ["Included", used, size],
-    ["Credit", paid.from_credit, paid.from_credit + paid.credit],
+    ["Credit", paid.from_credit, creditOfWindow(paid)],
     ["Overage", paid.overage, paid.max_overage],
   ];
   const part = ([name, spent, full]) =>
     h("", h("dt", name), h("dd", spent + full > 0 ? `${count(spent)} of ${count(full)} used` : "None"));
-  return h("dl.paid", parts.map(part));
+  const debt = paid.debt > 0 && h("", h("dt", "Debt"), h("dd", `${count(paid.debt)}, taken from the next grant`));
+  return h("dl.paid", parts.map(part), debt);
+}
+
+/** The furthest step that a paid quota has reached. */
+function paidBadge({ debt, overage, from_credit }) {
+  if (debt > 0) return badge("in debt", "bad");
+  if (overage > 0) return badge("in overage", "warn");
+  return from_credit > 0 && badge("on credit", "accent");
 }
 
 /** A brief gauge is for a table's cell. action is a button that goes beside the amount. */
@@ -68,11 +79,12 @@ export function gauge(level, { brief = false, action } = {}) {
     h(brief ? "span.muted" : "strong", level.name),
     level.scope && badge(level.scope),
     level.shadow && badge("shadow", "warn"),
-    paid?.overage > 0 ? badge("in overage", "warn") : paid?.from_credit > 0 && badge("on credit", "accent"),
+    paid && paidBadge(paid),
   );
   if (level.unlimited) return h(".gauge", h(".spread", title, h("span.muted", "Unlimited")));
 
-  const amount = `${count(level.remaining)} of ${count(fullAmount(level))} left`;
+  const held = level.held ? `, ${count(level.held)} held${brief ? "" : " by open requests"}` : "";
+  const amount = `${count(level.remaining)} of ${count(fullAmount(level))} left${held}`;
   const hasNote = level.used > 0 || level.concurrent || paid;
   const notes = h(".spread.muted.small", h("span", description(level)), hasNote && h("span", usageNote(level)));
   return h(

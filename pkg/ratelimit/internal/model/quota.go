@@ -23,6 +23,14 @@ func (t *Terms) Left(counts *Counts) Parts {
 	}
 }
 
+// Debt returns the credit that was spent beyond what was granted. Terms that take no credit have none.
+func (t *Terms) Debt(counts *Counts) int64 {
+	if !t.TakesCredit {
+		return 0
+	}
+	return max(0, counts.Spent.Net()-t.Granted)
+}
+
 // Split returns the parts of one more cost. What is beyond the last step is never overage:
 // it is a debt of credit if the quota takes credit, and is otherwise included.
 func (t *Terms) Split(cost int64, counts *Counts) (parts Parts) {
@@ -46,10 +54,7 @@ func (t *Terms) Refund(cost int64, counts *Counts) Parts { return t.RefundAbove(
 func (t *Terms) RefundAbove(least Parts, cost int64, counts *Counts) (back Parts) {
 	above := counts.Net().Minus(least)
 	above = Parts{max(0, above.Included), max(0, above.Credit), max(0, above.Overage)}
-	if t.TakesCredit {
-		debt := max(0, counts.Spent.Net()-t.Granted)
-		back.Credit = min(cost, debt, above.Credit)
-	}
+	back.Credit = min(cost, t.Debt(counts), above.Credit)
 	back.Overage = min(cost-back.Total(), above.Overage)
 	back.Credit += min(cost-back.Total(), above.Credit-back.Credit)
 	back.Included = min(cost-back.Total(), above.Included)

@@ -97,7 +97,10 @@ function terms(page, account, tiers) {
   const tier = tierNamed(account.tier);
   const most = cappable(account, tier, tierNamed(account.next_tier));
   const edit = (name, open) => page.mayWrite && button("Edit", open, "slim", `Edit ${name}`);
-  const ownLimits = account.limits && [...account.limits.map((limit) => h("p", limitText(limit))), strandedNote(account)];
+  const ownLimits = account.limits && [
+    ...account.limits.map((limit) => h("p", limitText(limit))),
+    strandedNote(account),
+  ];
   const noCaps = most.size > 0 ? "None" : "Its tier has no overage";
   return factList([
     ["Billing day", `Day ${account.billing_day}`, edit("billing day", () => editBillingDay(page, account))],

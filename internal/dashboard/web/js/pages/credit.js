@@ -55,15 +55,26 @@ function askToUndo(credits, grant, balance) {
   });
 }
 
-function balanceList({ balances, granted, spent }) {
-  const balance = ([scope, left]) =>
-    h(
+/** Why not all of a scope's balance can be spent, if that is so. */
+function balanceCaveat({ balances, held, spendable, debt }, scope) {
+  if (debt[scope] > 0) return `A debt of ${count(debt[scope])}, taken from the next grant`;
+  if (held[scope] > 0) return `${count(held[scope])} held by open requests, ${count(spendable[scope])} can be spent`;
+  return spendable[scope] < balances[scope] && "None can be spent: no quota of the account takes credit here";
+}
+
+function balanceList(credits) {
+  function balance([scope, left]) {
+    const caveat = balanceCaveat(credits, scope);
+    return h(
       "",
       h("dt", `Balance in ${scope}`),
       h("dd", count(left)),
-      h("dd.note", `${count(granted[scope])} granted, ${count(spent[scope])} spent`),
+      h("dd.note", `${count(credits.granted[scope])} granted, ${count(credits.spent[scope])} spent`),
+      caveat && h("dd.note.caveat", caveat),
     );
-  return h(".body", h("dl.totals", Object.entries(balances).map(balance)));
+  }
+
+  return h(".body", h("dl.totals", Object.entries(credits.balances).map(balance)));
 }
 
 function grantTables(page, credits, { grants, balances }) {
@@ -96,8 +107,9 @@ export function creditCard(page, account) {
   const credits = page.resource.at("accounts", account, "credits");
 
   function draw(loaded) {
-    if (loaded.grants.length === 0) return empty("No credit", "A grant lets the account go on past a quota.");
-    return [balanceList(loaded), grantTables(page, credits, loaded)];
+    const hasBalance = Object.keys(loaded.balances).length > 0;
+    if (!hasBalance) return empty("No credit", "A grant lets the account go on past a quota.");
+    return [balanceList(loaded), loaded.grants.length > 0 && grantTables(page, credits, loaded)];
   }
 
   const canGrant = page.mayAdminister && page.domain.scopes.length > 0;

@@ -9,6 +9,7 @@ import { button, card } from "../widgets.js";
 export function resetCaveats(levels) {
   const caveats = [
     levels.some((level) => level.paid) && "Credit that was spent does not come back, and overage stays counted.",
+    levels.some((level) => level.held) && "What open requests hold stays held.",
     levels.some((level) => level.quota) && "The usage to be invoiced stays as it is.",
     levels.some((level) => level.concurrent) && "Open leases are dropped, though their requests go on.",
   ];
