@@ -141,7 +141,7 @@ func (s *keyStack) testCap(t *testing.T) {
 
 	stored := strings.TrimSpace(strings.Trim(s.redis.Do("KEYS", "*@"+ci.ID+"*"), "[]"))
 	tag, _, _ := strings.Cut(stored, "@")
-	if s.redis.Do("EXISTS", tag+"f86400") != "1" {
+	if s.redis.Do("EXISTS", tag+"u") != "1" {
 		t.Errorf("the key's usage is %q, and its account's does not have that hash tag", stored)
 	}
 }

@@ -24,7 +24,7 @@ func TestStoresAgreeWithTheModel(t *testing.T) {
 	}
 	reached.require(t, admission, hugeAdmission, refusal, partialRefusal, look, tierMove, ownLimit,
 		renameInUse, reorderInUse, rateChangeInUse, leftOverClaimed, shrinkBelowUsage, shrinkInDebt, secondShrink, regrowth,
-		sharedCount, windowTurn, heldAcrossBillingDays, heldByLastCharge)
+		sharedCount, windowTurn, heldAcrossBillingDays)
 
 	onEveryStore(t, seeds, func(c *client, seed int) {
 		for i, next := range scripts[seed] {

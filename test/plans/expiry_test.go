@@ -1,6 +1,7 @@
 package plans
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"testing"
@@ -13,8 +14,8 @@ import (
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
-// keyPrefix is what the Redis store puts before a charge's key.
-const keyPrefix = "tg1:"
+// redisKey returns the key of the value that has a charge's usage.
+func redisKey(c ratelimit.Charge) string { return "tg1:" + cmp.Or(c.SharedKey, c.Key) }
 
 // expiryMargin covers the rounding of a time to live. A slow reply only makes an expiry seem later.
 const expiryMargin = 5 * time.Millisecond
@@ -41,7 +42,7 @@ func (s *expiringStore) deleteExpired(ctx context.Context, charges []ratelimit.C
 	pipeline := s.server.Pipeline()
 	timesToLive := map[string]*redis.DurationCmd{}
 	for _, charge := range charges {
-		key := keyPrefix + charge.Key
+		key := redisKey(charge)
 		if !s.checked[key].Equal(s.now()) {
 			s.checked[key] = s.now()
 			timesToLive[key] = pipeline.PTTL(ctx, key)
@@ -65,7 +66,7 @@ func (s *expiringStore) deleteExpired(ctx context.Context, charges []ratelimit.C
 	return err
 }
 
-// With a wrong keyPrefix nothing would expire, and the other tests would still pass.
+// With a wrong redisKey nothing would expire, and the other tests would still pass.
 func TestKeysExpireOnTheTestsClock(t *testing.T) {
 	t.Parallel()
 	clock := storetest.NewClock()
@@ -74,7 +75,7 @@ func TestKeysExpireOnTheTestsClock(t *testing.T) {
 	under := load(t, configWith(limit{algorithm: tokenBucket, size: 5, rate: 1}))
 	charges := under.charges(t, "client", request{[]target{reads}, 5})
 	storetest.Spend(t.Context(), t, store, charges...)
-	key := keyPrefix + charges[0].Key
+	key := redisKey(charges[0])
 
 	clock.Set(server.Expiry(key).Add(time.Hour))
 	rig.Must(t, store.(*expiringStore).deleteExpired(t.Context(), charges))

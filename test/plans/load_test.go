@@ -23,7 +23,10 @@ func load(t *testing.T, c config) *loaded {
 	if err != nil {
 		t.Fatalf("%v\n%s", err, text)
 	}
-	terms := &descriptors.Terms{Tier: c.tier, BillingDay: uint8(c.billing.day), FormerPeriodEnd: c.billing.formerEnd}
+	terms := &descriptors.Terms{
+		Tier: c.tier, BillingDay: uint8(c.billing.day),
+		FormerPeriodStart: c.billing.formerStart, FormerPeriodEnd: c.billing.formerEnd,
+	}
 	if len(c.own) > 0 {
 		own, err := ruleyaml.ParseLimits([]byte("[" + listText(c.own, "") + "]"))
 		if err != nil {
@@ -65,9 +68,9 @@ func (a oneAccount) In(string) (descriptors.LiveDomain, bool) { return a, true }
 func (a oneAccount) Key(descriptors.Digest) descriptors.Key {
 	return descriptors.Key{Account: a.name, Terms: a.terms}
 }
-func (a oneAccount) Terms(string) *descriptors.Terms           { return a.terms }
+func (a oneAccount) Terms(string) *descriptors.Terms      { return a.terms }
 func (oneAccount) Override(string) *descriptors.Patches   { return nil }
-func (oneAccount) Granted(_, _ string) uint64                  { return 0 }
-func (oneAccount) LimitOverrides() *descriptors.Patches { return nil }
-func (oneAccount) LastKnown(string) *descriptors.Tier          { return nil }
-func (oneAccount) Action(netip.Prefix) descriptors.Action      { return "" }
+func (oneAccount) Granted(_, _ string) uint64             { return 0 }
+func (oneAccount) LimitOverrides() *descriptors.Patches   { return nil }
+func (oneAccount) LastKnown(string) *descriptors.Tier     { return nil }
+func (oneAccount) Action(netip.Prefix) descriptors.Action { return "" }

@@ -27,11 +27,14 @@ func (c calendar) window(t time.Time) (start, end time.Time) {
 		month--
 	}
 	start, end = c.billingDate(year, month), c.billingDate(year, month+1)
-	// A moved billing day brings no ended month back.
-	if former := c.billing.formerStart; start.Before(former) && !t.Before(former) {
-		start = former
+	if !start.Before(c.billing.formerEnd) {
+		return start, end
 	}
-	return start, end
+	// The month in which the billing day was moved keeps its start, and goes on to its old end at least.
+	for month++; end.Before(c.billing.formerEnd); month++ {
+		end = c.billingDate(year, month+1)
+	}
+	return c.billing.formerStart, end
 }
 
 func (c calendar) end(t time.Time) time.Time {
@@ -49,7 +52,7 @@ func (c calendar) billingDate(year int, month time.Month) time.Time {
 // movedTo returns the billing after its day is changed at now.
 func (b billing) movedTo(newDay int, now time.Time) billing {
 	if newDay != b.day && !now.Before(b.formerEnd) {
-		b.formerStart, b.formerEnd = calendar{"month", billing{day: b.day}}.window(now)
+		b.formerStart, b.formerEnd = calendar{"month", b}.window(now)
 	}
 	b.day = newDay
 	return b

@@ -17,9 +17,7 @@ type count struct {
 }
 
 // holdsFrom reports whether the count holds in a window that starts at start.
-func (c *count) holdsFrom(start time.Time) bool {
-	return start.Before(c.firstEnd) || !start.After(c.lastCharge)
-}
+func (c *count) holdsFrom(start time.Time) bool { return !start.After(c.lastCharge) }
 
 // countView is a count as a fixed window sees it during one call.
 type countView struct {
@@ -38,32 +36,21 @@ func (v countView) usedAt(t time.Time) int64 {
 
 func (v countView) remaining(size int64) int64 { return max(0, size-v.usedAt(v.now)) }
 
-func (v countView) wait(_, _ int64) time.Duration {
-	turn := v.calendar.end(v.now)
-	for v.count.holdsFrom(turn) {
-		turn = v.calendar.end(turn)
-	}
-	return turn.Sub(v.now)
-}
+func (v countView) wait(_, _ int64) time.Duration { return v.calendar.end(v.now).Sub(v.now) }
 
 func (v countView) add(cost int64) {
 	if v.usedAt(v.now) == 0 {
 		*v.count = count{firstEnd: v.calendar.end(v.now)}
-		formerEnd := v.calendar.billing.formerEnd
-		if v.calendar.unit == "month" && v.now.Before(formerEnd) {
-			v.count.firstEnd = formerEnd
-		}
 	}
 	v.count.used += cost
 	v.count.lastCharge = v.now
 }
 
 func (v countView) noteKinds(reached tally) {
-	start, end := v.calendar.window(v.now)
+	end := v.calendar.end(v.now)
 	holds := v.usedAt(v.now) > 0
 	reached.note(windowTurn, !holds && v.count.used > 0)
 	reached.note(heldAcrossBillingDays, holds && !end.Equal(v.count.firstEnd))
-	reached.note(heldByLastCharge, holds && !start.Before(v.count.firstEnd))
 }
 
 // slidingView is a count as a sliding window sees it during one call. Its unit is never the month.

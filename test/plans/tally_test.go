@@ -22,7 +22,6 @@ const (
 	sharedCount           kind = "windows that share a count"
 	windowTurn            kind = "a window that turned"
 	heldAcrossBillingDays kind = "a count held under another billing day"
-	heldByLastCharge      kind = "a count held only by its last charge"
 	tierMove              kind = "a move to another tier"
 	ownLimit              kind = "an own limit"
 	noFreeLease           kind = "a request with no lease free"
