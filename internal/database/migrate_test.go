@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/pressly/goose/v3"
 
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -101,4 +104,40 @@ func TestANewerSchemaIsRefused(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	})
+}
+
+func TestAMigrationWaitsForARollUpOfTheEarlierSchema(t *testing.T) {
+	t.Parallel()
+	url := rig.SharedPostgres(t).NewDatabase(t)
+	old, upgraded := open(t, url), open(t, url)
+	files, err := fs.Sub(migrations, "migrations")
+	rig.Must(t, err)
+	provider, err := goose.NewProvider(goose.DialectPostgres, old.pool, files, goose.WithTableName(schemaTable))
+	rig.Must(t, err)
+	_, err = provider.UpTo(t.Context(), 1)
+	rig.Must(t, err)
+
+	rollUp, err := old.pool.BeginTx(t.Context(), nil)
+	rig.Must(t, err)
+	_, err = rollUp.ExecContext(t.Context(), `UPDATE tollgate_ledger SET version = 1;
+		INSERT INTO tollgate_ledger_credit VALUES ('api', 'acme', 'default', 70, 0, 1)`)
+	rig.Must(t, err)
+	migrated := make(chan error, 1)
+	go func() {
+		_, err := migrateWhenFree(t.Context(), upgraded)
+		migrated <- err
+	}()
+	rig.Eventually(t, "the migration waits", func() (waits bool) {
+		const query = "SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+		rig.Must(t, old.Scan(t.Context(), query, nil, &waits))
+		return waits
+	})
+	rig.Must(t, rollUp.Commit())
+	rig.Must(t, <-migrated)
+
+	var spent int64
+	rig.Must(t, upgraded.Scan(t.Context(), "SELECT credit_added FROM tollgate_ledger_spent", nil, &spent))
+	if spent != 70 {
+		t.Errorf("%d is spent, want 70", spent)
+	}
 }

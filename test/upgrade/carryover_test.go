@@ -8,6 +8,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/redisconn"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
@@ -153,5 +154,24 @@ func (u *upgraded) expireEmptyKeys(t *testing.T) {
 				server.Do("DEL", name)
 			}
 		}
+	}
+}
+
+func TestAccountsUsageMovesBehindAProxy(t *testing.T) {
+	t.Parallel()
+	for name, start := range map[string]func(rig.T, rig.ShardingOptions) *rig.ShardingProxy{
+		"twemproxy": rig.StartTwemproxy, "envoy": rig.StartEnvoyRedisProxy,
+	} {
+		t.Run(name, func(t *testing.T) {
+			client := redisconn.NewClient(&redis.Options{Addr: start(t, rig.ShardingOptions{}).Addr})
+			t.Cleanup(func() { _ = client.Close() })
+			u := upgraded{client: client}
+			u.start(t)
+			for _, r := range u.reports {
+				if strings.HasPrefix(r.Descriptor, "api_key=") {
+					t.Run(r.Case, func(t *testing.T) { u.checkAsReported(t, r) })
+				}
+			}
+		})
 	}
 }

@@ -115,7 +115,10 @@ func (f *fixture) load(t *testing.T, client redis.UniversalClient, prefix string
 			rig.Must(t, client.RPush(t.Context(), name, []byte(item)).Err())
 		}
 		if key.List == nil {
-			rig.Must(t, client.Set(t.Context(), name, []byte(key.Value), time.Until(key.Expires)).Err())
+			// As in Tollgate's scripts, the first key is the one that a proxy routes by.
+			const script = "return redis.call('SET', KEYS[2], ARGV[1], 'PX', ARGV[2])"
+			keys := []string{name[:strings.IndexByte(name, '}')+1], name}
+			rig.Must(t, client.Eval(t.Context(), script, keys, []byte(key.Value), time.Until(key.Expires).Milliseconds()).Err())
 		}
 	}
 }

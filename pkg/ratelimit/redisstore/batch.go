@@ -56,8 +56,6 @@ func (b *batch) command(ctx context.Context, s *Store, withText bool) redis.Cmde
 		program = format1Script
 	}
 
-	// A proxy sends a script to the node of its first key, and may not know of hash
-	// tags. So all scripts of one tag begin with the same routing key, which is never stored.
 	hasRoutingKey := !b.spansTags && s.cluster == nil
 	keyCount := len(b.firstCharges) + len(old.keys)
 	if hasRoutingKey {
@@ -70,7 +68,7 @@ func (b *batch) command(ctx context.Context, s *Store, withText bool) redis.Cmde
 		args = append(args, "evalsha", program.hash, keyCount)
 	}
 	if hasRoutingKey {
-		args = append(args, s.prefix+"{"+tagOf(b.firstCharges[0].Key)+"}")
+		args = append(args, s.routingKey(b.firstCharges[0].Key))
 		b.markRoutingKey()
 	}
 	for _, charge := range b.firstCharges {
@@ -162,3 +160,7 @@ func (r *replayer) replay(b *batch) error {
 	}
 	return nil
 }
+
+// routingKey returns the first key of every script for a key's hash tag. It is never stored.
+// A proxy sends a script to the node of its first key, and may not know of hash tags.
+func (s *Store) routingKey(key string) string { return s.prefix + "{" + tagOf(key) + "}" }

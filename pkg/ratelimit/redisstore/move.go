@@ -2,7 +2,6 @@ package redisstore
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/redis/go-redis/v9"
@@ -15,6 +14,9 @@ import (
 // chargesPerMoveCall keeps a move from holding up the requests that Redis decides meanwhile.
 const chargesPerMoveCall = 200
 
+// readScript returns the values of the keys after a routing key.
+const readScript = "return redis.call('MGET', unpack(KEYS, 2))"
+
 var moveScript = join("movestart", "shared", "move")
 
 // Move takes one usage from the keys of formats 1 and 2 into a shared value.
@@ -26,6 +28,11 @@ type Move struct {
 	// Missing is needed for a quota, of which those formats kept only a total. It returns what
 	// the quota's present counts lack of that.
 	Missing func(total int64, present *ratelimit.Counts) ratelimit.Parts
+}
+
+// olderKeys returns the usage's key in format 2, and then those in format 1.
+func (m *Move) olderKeys() []string {
+	return append([]string{m.From}, format1KeysBeside(m.From, m.Charges[0].Group)...)
 }
 
 // foundMove is a move for which Redis has an older value.
@@ -54,29 +61,39 @@ func (s *Store) Move(ctx context.Context, moves []Move) (int, error) {
 	return len(found), nil
 }
 
-// readOlder reads each key by itself, which any Cluster or proxy allows.
+// readOlder reads the older keys, with a script for each run of moves that have one hash tag.
 func (s *Store) readOlder(ctx context.Context, moves []Move) (found []foundMove, _ error) {
 	pipe := s.client.Pipeline()
-	replies := make([][]*redis.StringCmd, len(moves))
-	for i, move := range moves {
-		keys := append([]string{move.From}, format1KeysBeside(move.From, move.Charges[0].Group)...)
-		for _, key := range keys {
-			replies[i] = append(replies[i], pipe.Get(ctx, s.prefix+key))
+	var replies []*redis.Cmd
+	for rest := moves; len(rest) > 0; {
+		tag, keys := tagOf(rest[0].From), []string{s.routingKey(rest[0].From)}
+		for ; len(rest) > 0 && tagOf(rest[0].From) == tag && len(keys) < chargesPerMoveCall; rest = rest[1:] {
+			for _, key := range rest[0].olderKeys() {
+				keys = append(keys, s.prefix+key)
+			}
 		}
+		replies = append(replies, pipe.Eval(ctx, readScript, keys))
 	}
-	if _, err := pipe.Exec(ctx); err != nil && !errors.Is(err, redis.Nil) {
+	if _, err := pipe.Exec(ctx); err != nil {
 		return nil, err
 	}
-	for i := range moves {
-		var values []model.Usage
-		for _, reply := range replies[i] {
-			if err := reply.Err(); err != nil && !errors.Is(err, redis.Nil) {
-				return nil, err
-			}
-			values = append(values, model.Usage(reply.Val()))
+
+	var values []model.Usage
+	for _, reply := range replies {
+		list, err := reply.Slice()
+		if err != nil {
+			return nil, err
 		}
-		if slices.Max(values) != "" {
-			found = append(found, foundMove{Move: &moves[i], older: step.Older{Format2: values[0], Format1: values[1:]}})
+		for _, item := range list {
+			value, _ := item.(string) // it is nil for a key that is absent
+			values = append(values, model.Usage(value))
+		}
+	}
+	for i := range moves {
+		own := values[:len(moves[i].olderKeys())]
+		values = values[len(own):]
+		if slices.Max(own) != "" {
+			found = append(found, foundMove{Move: &moves[i], older: step.Older{Format2: own[0], Format1: own[1:]}})
 		}
 	}
 	return found, nil
@@ -137,7 +154,7 @@ func (s *Store) writeMerged(ctx context.Context, moves []foundMove) (overtaken [
 		c, present := &move.Charges[0], &move.present
 		if usage, expiry := move.older.Merge(present.Usage, move.Charges, present.At); usage != "" {
 			// Sending the text spares each node behind a proxy from having to know the script.
-			replies[i] = pipe.Eval(ctx, moveScript.text, []string{s.prefix + c.SharedKey},
+			replies[i] = pipe.Eval(ctx, moveScript.text, []string{s.routingKey(c.SharedKey), s.prefix + c.SharedKey},
 				uint64(entryNameOf(c)), string(usage), int64(expiry), int64(present.At), present.Usage != "")
 		}
 	}

@@ -1,6 +1,6 @@
 -- The script puts one usage into a shared value; see move.go. It is this file, shared.lua and move.lua.
 --
--- KEYS[1]  the shared value
+-- KEYS     the key that a proxy routes by, and the shared value
 -- ARGV     the usage's name, the usage, its expiry, the time, and 1 if it may replace another or else 0
 --
 -- It returns 1 if it has written the usage, and otherwise 0.
