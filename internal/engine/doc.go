@@ -12,15 +12,16 @@
 //     against rate and one against daily. For an unknown key or a denied
 //     address, the plan itself would refuse the request.
 //  2. Spend. All the charges go to the store in one call, which spends all of
-//     them or none. Here daily has no room, so rate keeps its 7. The decision
-//     gets the Reason [OverLimit], is RefusedBy "daily", and has a Wait of an
-//     hour. If the store fails, the Reason is [Unavailable], unless
-//     AllowWithoutStore is set.
+//     them or none. The charge of an account's quota brings the floor that the
+//     [Ledger] keeps, and the store splits its cost. Here daily has no room,
+//     so rate keeps its 7. The decision gets the Reason [OverLimit], is RefusedBy
+//     "daily", and has a Wait of an hour. If the store fails, the Reason is
+//     [Unavailable], unless AllowWithoutStore is set.
 //  3. Hold. A limit may admit a request for a moment in the near future, as a
 //     leaky bucket does. Decide then waits until that moment. If the caller
 //     leaves first, the charges are given back.
-//  4. Tell. Each [Observer] gets an [Event]. Metrics, traces, the dashboard's
-//     activity and the debug log all come from events.
+//  4. Tell. The ledger gets a [Use] for each scope. Each [Observer] gets an [Event].
+//     Metrics, traces, the dashboard's activity and the debug log all come from events.
 //
 // The transport then writes its reply from the decision.
 //

@@ -37,6 +37,7 @@ func newLedger(options ledger.Options, counts *metrics.Metrics) *ledger.Ledger {
 	counts.Gauge("ledger_lag_seconds", "Age of the oldest usage that may not be booked yet.", func() float64 { return l.Status().Lag.Seconds() })
 	counts.Counter("ledger_dropped_total", "Requests and reports that the ledger misses, because its memory was full.",
 		func() uint64 { return l.Status().Dropped })
-	counts.Counter("ledger_restored_total", "Quotas that were put back from the ledger.", func() uint64 { return l.Status().Restored })
+	counts.Counter("ledger_restored_total", "Charges whose floor brought back usage that the store had lost.",
+		func() uint64 { return l.Status().Restored })
 	return l
 }

@@ -48,7 +48,7 @@
 // hash of the domain and the entries, or of the account for a tier's limits.
 //
 // A concurrent limit is charged 1 whatever the cost, and a scope whose cost is reported
-// is charged its reserve; see [Charging]. The plan then says that it needs a receipt. A
+// takes its reserve; see [Charging]. The plan then says that it needs a receipt. A
 // descriptor that brings one back is a [Report], and reaches no rule.
 //
 // # Adding a kind of limit
