@@ -169,7 +169,7 @@ func (d *Decision) addCost(use *Use, match *descriptors.Match) {
 }
 
 // addQuotas adds what became of a match's quotas to a use. It returns the most that a quota
-// of the account gave back, and whether the account has any.
+// which the bill follows gave back, and whether there is any such.
 func (d *Decision) addQuotas(use *Use, match *descriptors.Match, results []ratelimit.Result) (returned int64, hasQuota bool) {
 	for i := range results {
 		charge, result, ofKey := &d.Charges[match.From+i], &results[i], d.Limits[match.From+i].OfKey
@@ -181,7 +181,7 @@ func (d *Decision) addQuotas(use *Use, match *descriptors.Match, results []ratel
 		isTooLarge := !charge.Reserve && charge.Cost > result.Quota.Allows
 		item.Exhausted = result.Quota.Exhausted && d.Refused() && !isTooLarge
 		use.quotas.add(item)
-		if !ofKey {
+		if match.IsBilledBy(d.Limits[match.From+i]) {
 			returned, hasQuota = max(returned, result.Quota.Returned.Total()), true
 		}
 	}

@@ -2,11 +2,11 @@ package receipt
 
 import (
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
 // FollowAccounts gives the receipt's windows the billing days that their accounts have now, and its
-// quotas their present terms. A reported cost is split when it arrives, as any other cost of that moment.
-// The rules and the live data may be nil.
+// quotas the terms that a report is settled under. The rules and the live data may be nil.
 func (r *Receipt) FollowAccounts(domain string, rules *descriptors.Domain, live descriptors.Live) {
 	var data descriptors.LiveDomain
 	if live != nil {
@@ -17,18 +17,50 @@ func (r *Receipt) FollowAccounts(domain string, rules *descriptors.Domain, live 
 		if !p.onAccountTier {
 			continue
 		}
-		var terms *descriptors.Terms
 		if data != nil {
-			terms = data.Terms(p.account)
+			p.followBillingDay(data.Terms(p.account))
 		}
-		for n := range p.items {
-			it := &p.items[n]
-			if terms != nil { // a deleted account keeps the day that it had
-				it.limit.Window = terms.WithBillingDay(it.limit.Window)
-			}
-			if p.isAccountQuota(it) && !p.ofKey {
-				it.terms = rules.PresentTerms(p.account, p.scope, it.limit.Window, it.terms, live)
-			}
+		if !p.ofKey {
+			p.followTerms(rules, live)
+		}
+	}
+}
+
+// followBillingDay takes nil for a deleted account, which keeps the day that it had.
+func (p *part) followBillingDay(terms *descriptors.Terms) {
+	if terms == nil {
+		return
+	}
+	for n := range p.items {
+		it := &p.items[n]
+		it.limit.Window = terms.WithBillingDay(it.limit.Window)
+	}
+}
+
+// followTerms lets a reported cost be split as any other cost of this moment, if the account's tier bills by one
+// of the part's quotas. Otherwise they keep their request's terms, and so do those of a refund. All of them
+// go the same way, so that no two are paid.
+func (p *part) followTerms(rules *descriptors.Domain, live descriptors.Live) {
+	var quotas []*item
+	var windows []ratelimit.Window
+	for n := range p.items {
+		if it := &p.items[n]; p.isAccountQuota(it) {
+			quotas, windows = append(quotas, it), append(windows, it.limit.Window)
+		}
+	}
+	var present []ratelimit.Terms
+	if p.reported {
+		present = rules.PresentTerms(p.account, p.scope, windows, live)
+	}
+	for n, it := range quotas {
+		switch {
+		case present != nil:
+			it.terms = present[n]
+		case p.reported:
+			it.terms = rules.WithGrantsAndCap(it.terms, p.account, p.scope, live)
+		default:
+			// The grants tell a refund what is debt. A cap of 0 must not keep it from the overage.
+			it.terms.Granted = rules.WithGrantsAndCap(it.terms, p.account, p.scope, live).Granted
 		}
 	}
 }

@@ -57,18 +57,38 @@ func (m *Match) CreditCharge() ratelimit.Charge {
 	return m.Charge(&Limit{Limit: monthly, Scope: m.Rule.Scope})
 }
 
-// PresentTerms returns the terms for a cost that is reported to an account's quota, which its request was
-// admitted to under others. They are those of the tier's quota with such a window. If the tier has none,
-// they are the earlier terms, with today's grants and cap. The domain and the live data may be nil.
-func (d *Domain) PresentTerms(account, scope string, window ratelimit.Window, earlier ratelimit.Terms, live Live) ratelimit.Terms {
+// PresentTerms returns the terms that an account's tier now has for each of the windows that a request was
+// admitted to. It returns nil if the tier bills by none of them. The domain and the live data may be nil.
+func (d *Domain) PresentTerms(account, scope string, windows []ratelimit.Window, live Live) []ratelimit.Terms {
 	if d == nil {
-		return earlier
+		return nil
 	}
 	m := d.MatchAccountScope(account, scope, live)
-	for _, l := range m.Limits {
-		if !l.Unlimited && IsQuota(l.Limit) && ratelimit.KindOf(l.Window) == ratelimit.KindOf(window) {
-			return m.quotaOf(l).Terms
+	terms, billsByOne := make([]ratelimit.Terms, len(windows)), false
+	for i, window := range windows {
+		for _, l := range m.Limits {
+			if !l.Unlimited && IsQuota(l.Limit) && ratelimit.KindOf(l.Window) == ratelimit.KindOf(window) {
+				terms[i], billsByOne = m.quotaOf(l).Terms, billsByOne || m.IsBilledBy(l)
+			}
 		}
+	}
+	if !billsByOne {
+		return nil
+	}
+	return terms
+}
+
+// IsBilledBy reports whether the bill follows the counts of one of the match's quotas: those of
+// the paid quota, or of any if none is paid.
+func (m *Match) IsBilledBy(l *Limit) bool {
+	return !l.OfKey && (m.paid == nil || ratelimit.KindOf(l.Window) == ratelimit.KindOf(m.paid.Window))
+}
+
+// WithGrantsAndCap returns a quota's earlier terms with the grants and the cap that an account has now.
+// The domain and the live data may be nil.
+func (d *Domain) WithGrantsAndCap(earlier ratelimit.Terms, account, scope string, live Live) ratelimit.Terms {
+	if d == nil {
+		return earlier
 	}
 	data := newMatcher(d, live).live
 	return withGrantsAndCap(earlier, account, ScopeID(scope), data.Terms(account), data)

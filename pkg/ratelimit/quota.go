@@ -8,6 +8,7 @@ import "github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/model"
 // An Undo leaves the counts as if its charge had never been made, and takes back nothing
 // that was spent before it. After a reset or the end of the window, the charge's own parts
 // come back. A Refund comes off the last step that is in use, and returns no more than the window has.
+// Terms with neither credit nor overage return only what was included.
 type Quota = model.Quota
 
 // Terms are the steps of a quota: its Size, the credit that was Granted, and its MaxOverage.

@@ -50,10 +50,14 @@ func (t *Terms) Split(cost int64, counts *Counts) (parts Parts) {
 func (t *Terms) Refund(cost int64, counts *Counts) Parts { return t.RefundAbove(Parts{}, cost, counts) }
 
 // RefundAbove returns up to cost of what is in use above some least parts: debt first, then overage,
-// credit, and what was included.
+// credit, and what was included. A quota that is not paid returns only the last. Its window may have
+// the others from an earlier plan, while another window of the same request returns its own.
 func (t *Terms) RefundAbove(least Parts, cost int64, counts *Counts) (back Parts) {
 	above := counts.Net().Minus(least)
 	above = Parts{max(0, above.Included), max(0, above.Credit), max(0, above.Overage)}
+	if !t.IsPaid() {
+		return Parts{Included: min(cost, above.Included)}
+	}
 	back.Credit = min(cost, t.Debt(counts), above.Credit)
 	back.Overage = min(cost-back.Total(), above.Overage)
 	back.Credit += min(cost-back.Total(), above.Credit-back.Credit)

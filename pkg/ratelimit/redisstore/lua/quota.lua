@@ -128,13 +128,17 @@ local function make_quotas(leases)
   end
 
   local function refund_above(q, p, cost, least_included, least_credit, least_overage)
+    local gained_included = max(0, net(q, INCLUDED) - least_included)
+    if not p.takes_credit and p.max_overage == 0 then
+      return min(cost, gained_included), 0, 0
+    end
     local gained_credit, credit = max(0, net(q, CREDIT) - least_credit), 0
     if p.takes_credit then
       credit = min(cost, max(0, net(q, SPENT) - p.granted), gained_credit)
     end
     local overage = min(cost - credit, max(0, net(q, OVERAGE) - least_overage))
     credit = credit + min(cost - credit - overage, gained_credit - credit)
-    return min(cost - credit - overage, max(0, net(q, INCLUDED) - least_included)), credit, overage
+    return min(cost - credit - overage, gained_included), credit, overage
   end
 
   local function as_if_never_made(q, p, cost, admitted)
