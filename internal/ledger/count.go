@@ -63,9 +63,10 @@ type count struct {
 }
 
 // billed returns the credit and the overage to bill for the window. Replicas that decide apart can
-// together pass the cap, and what is beyond it counts as included.
+// together pass the cap, and what is beyond it counts as included. The credit is negative if
+// the ledger has a refund and lacks its cost, since the balance gains by that too.
 func (c *count) billed() (fromCredit, overage int64) {
-	return c.Credit.Net(), min(c.Overage.Net(), c.maxOverage)
+	return c.Credit.Sum(), min(c.Overage.Net(), c.maxOverage)
 }
 
 // expires returns a time from which no window has this count, wherever the billing day is moved.

@@ -34,9 +34,11 @@ func (c Counter) Net() int64 {
 	if c.Added >= MaxCount || c.AddedApart >= MaxCount {
 		return MaxCount
 	}
-	net := (c.Added - c.Returned) + (c.AddedApart - c.ReturnedApart)
-	return min(max(net, 0), MaxCount)
+	return min(max(c.Sum(), 0), MaxCount)
 }
+
+// Sum returns what was added, less what was returned. It is negative while a copy has a refund and lacks its cost.
+func (c Counter) Sum() int64 { return (c.Added - c.Returned) + (c.AddedApart - c.ReturnedApart) }
 
 // Merge returns the larger of each number.
 func (c Counter) Merge(other Counter) Counter {
