@@ -71,13 +71,15 @@ func (a *account) billingDay() uint8 {
 
 // followBillingDay gives an open period the end that the account's billing day now leads to.
 func (a *account) followBillingDay(p *period) {
-	billingDay := a.billingDay()
+	billingDay, moved := a.billingDay(), a.terms.Month()
+	if moved.FormerStart <= p.start && p.start < moved.FormerEnd {
+		// The day moved in this period. If it had moved before, the period's old end is later than the row says.
+		p.until = max(p.until, moved.FormerEnd)
+	}
 	_, end := ratelimit.WindowAt(monthFrom(billingDay), p.until-1)
-	if a.terms != nil {
-		// A period before the one in which the day moved keeps its end.
-		if formerStart := a.terms.Month().FormerStart; p.start < formerStart {
-			end = min(end, formerStart)
-		}
+	if p.start < moved.FormerStart {
+		// A period before that one keeps its end.
+		end = min(cmp.Or(p.end, end), moved.FormerStart)
 	}
 	for _, later := range a.periods {
 		if later.start > p.start {
