@@ -63,8 +63,9 @@ func NewRefusals(shared Store, options RefusalsOptions) *Refusals {
 		options.Provisional = func() bool { return false }
 	}
 	r := &Refusals{shared: shared, options: options}
+	now := options.Clock.Now()
 	for i := range r.shards {
-		r.shards[i].byKey = map[string]refusal{}
+		r.shards[i].byKey, r.shards[i].clearedAt = map[string]refusal{}, now
 	}
 	return r
 }
@@ -245,11 +246,12 @@ type refusalShard struct {
 	_         [16]byte // keeps each lock on a cache line of its own
 }
 
-// lock locks the shard, and clears it if that is due.
+// lock locks the shard, and clears it if that is due. It is dated when it fell
+// due, so that how long a refusal lasts does not depend on the shard's other keys.
 func (s *refusalShard) lock(now time.Time) {
 	s.mu.Lock()
-	if now.Sub(s.clearedAt) >= RefusalLife {
-		s.clear(now)
+	if age := now.Sub(s.clearedAt); age >= RefusalLife {
+		s.clear(now.Add(-age % RefusalLife))
 	}
 }
 
