@@ -212,8 +212,12 @@ func (f *Fallback) cacheUsage(charges []Charge, results []Result) {
 		if keeper := model.KeeperOf(c); keeper != nil {
 			keeper.Learn(&result.Quota.Counts)
 		}
-		if f.options.Mode == Share { // the other modes decide on no usage
+		switch {
+		case f.options.Mode != Share: // the other modes decide on no usage
+		case c.Limit.Algorithm != Once || c.Op != Spend:
 			f.cache.put(c, result)
+		case result.Used > 0:
+			f.cache.putMark(*c, result.At)
 		}
 		if c.Op == Spend {
 			f.measureSkew(result.At)
