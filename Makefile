@@ -15,7 +15,7 @@ $(RACE_TARGETS): export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -gcflags=
 LENT_REMOTE := GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=remote.origin.url GIT_CONFIG_VALUE_0=https://github.com/tollgate-rls/tollgate
 GORELEASER = env $(if $(shell git remote),,$(LENT_REMOTE)) goreleaser
 
-.PHONY: build demo test test-deploy test-overload test-browser test-versions test-redis-6 test-upgrade test-release release lint bench fuzz
+.PHONY: build demo test test-deploy test-overload test-browser test-versions test-redis-6 test-upgrade test-release release lint bench simulate fuzz
 
 # Without cgo, as in the image.
 build:
@@ -100,6 +100,12 @@ bench:
 	@$(INSTALL) envoy redis-server
 	CGO_ENABLED=0 go build -o bin/bench ./test/bench
 	CGO_ENABLED=0 exec bin/bench $(BENCH)
+
+# make test plays the first 300 seeds. SEED plays one alone, and prints all that happens in its story.
+SEEDS ?= 10000
+simulate:
+	@$(INSTALL) go
+	$(GO_TEST) -timeout 0 ./test/simulation -run Stories $(if $(SEED),-v -seed $(SEED),-seeds $(SEEDS))
 
 FUZZTIME ?= 2m
 fuzz:

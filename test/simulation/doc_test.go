@@ -1,0 +1,19 @@
+// Package simulation plays stories of money on the real engine, fallback, refusal cache, accounts,
+// ledger and SQLite. A seed makes a story, and replays it exactly.
+//
+// A story has up to three replicas, on a clock that it controls. Each step does one small thing, in
+// no set order: a call moves on by one leg, a replica writes or reads the ledger or the accounts, or
+// staff change something. Stories with an odd seed also have faults.
+//
+//	story_test.go     the steps, and the passing of time
+//	traffic_test.go   requests, reports, late costs and negative hits
+//	staff_test.go     grants, caps, resets, tiers and billing days
+//	fleet_test.go     what replicas do in the background, and how they stop
+//	store_test.go     the shared store and its faults
+//	wiring_test.go    the product, put together as the server does it
+//
+// Two judges watch. Neither shares any arithmetic with the product.
+//
+//	exact_test.go     with no fault, all must be as in the model: plans_test.go, calendar_test.go and model_test.go
+//	bounds_test.go    what must hold whatever fails
+package simulation

@@ -1,0 +1,170 @@
+package simulation
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+const (
+	// longestLease is the latest that a hold may lapse.
+	longestLease = lease + lease/100
+	// closingTime is how long after its end a period is surely still open.
+	closingTime = 5*time.Second - mostSkew
+)
+
+// exactJudge holds a story with no faults to the model. The model takes the calls in the order in which
+// the store does, each under the terms that its replica knew. With faults the judge does nothing.
+type exactJudge struct {
+	*story
+	models map[owner]*model
+	// history has each owner's standings, from which the refusal cache may answer for a while.
+	history map[owner][]pastStanding
+	// admits says whether the store admitted a request.
+	admits map[*call]bool
+}
+
+type pastStanding struct {
+	standing
+	until time.Time
+}
+
+func newExactJudge(s *story) *exactJudge {
+	return &exactJudge{story: s, models: map[owner]*model{}, history: map[owner][]pastStanding{}, admits: map[*call]bool{}}
+}
+
+// modelOf returns an owner's model, which is about to change.
+func (j *exactJudge) modelOf(o owner) *model {
+	if j.models[o] == nil {
+		j.models[o] = newModel(j.calendars[o.account])
+	}
+	m := j.models[o]
+	j.history[o] = append(j.history[o], pastStanding{m.standing(j.now(), longestLease), j.now()})
+	return m
+}
+
+// counted follows a call's trip to the store.
+func (j *exactJudge) counted(c *call) {
+	if j.hasFaults {
+		return
+	}
+	m, now := j.modelOf(c.owner), j.now()
+	switch {
+	case c.kind == request && c.trips == 1:
+		j.judgeAdmission(c, m)
+	case c.kind == request && c.left && c.trips == 2:
+		j.admits[c] = false
+		m.refund(c, c.terms.granted, now)
+	case c.trips > 1 || c.kind == repeat:
+		j.failf("extra trip", "%s went to the store once too often", c)
+	case c.kind == report && c.scope == tokens:
+		m.settle(c.of, c.terms.contract, c.worth(), now)
+	case c.kind == report && c.worth() < 0:
+		m.refund(c.of, c.terms.granted, now)
+	case c.kind == lateCost:
+		m.spend(c.terms.contract, seriesOf(c.terms), c.cost, now)
+	case c.kind == negativeHits:
+		m.takeOff(c.terms, c.cost, now)
+	}
+	j.tracef("#%d reaches the store, and the model has %+v", c.number, m.standing(now, lease))
+}
+
+// judgeAdmission compares the store's verdict with the model's. They may differ only on a hold that is just lapsing.
+func (j *exactJudge) judgeAdmission(c *call, m *model) {
+	most, least := m.standing(j.now(), lease), m.standing(j.now(), longestLease)
+	switch {
+	case c.charged && c.needs() > most.room(c.terms):
+		j.failf("admitted without room", "%s, with %+v", c, most)
+	case !c.charged && c.needs() <= least.room(c.terms):
+		j.failf("refused with room", "%s, with %+v", c, least)
+	case c.charged:
+		j.admits[c] = true
+		m.admit(c, j.now())
+	}
+}
+
+// answered compares what Envoy was told with what the store did.
+func (j *exactJudge) answered(c *call) {
+	switch {
+	case j.hasFaults:
+	case c.admitted != j.admits[c] && c.kind == request:
+		j.failf("answer differs from charge", "%s was charged: %t", c, j.admits[c])
+	case c.trips > 0:
+	case c.kind == request && !j.hadNoRoomLately(c):
+		j.failf("refused with room", "%s, from memory", c)
+	case c.worth() != 0 || c.kind == negativeHits:
+		j.failf("not counted", "%s never reached the store", c)
+	}
+}
+
+// hadNoRoomLately reports whether a request would have been refused at a time that the refusal cache may remember.
+func (j *exactJudge) hadNoRoomLately(c *call) bool {
+	j.modelOf(c.owner)
+	return slices.ContainsFunc(j.history[c.owner], func(past pastStanding) bool {
+		return c.began.time.Sub(past.until) <= ratelimit.RefusalLife && c.needs() > past.room(c.terms)
+	})
+}
+
+func (j *exactJudge) reset(o owner, s series) {
+	if !j.hasFaults {
+		j.modelOf(o).reset(s, j.now())
+	}
+}
+
+// audit compares the bills, and what each owner is shown, with the model.
+func (j *exactJudge) audit(bills []bill) {
+	if j.hasFaults {
+		return
+	}
+	for _, o := range allOwners() {
+		m := j.modelOf(o)
+		j.compareBills(o, m, billsOf(o, bills))
+		j.compareView(o, m)
+	}
+}
+
+func (j *exactJudge) compareView(o owner, m *model) {
+	t := terms{contract: j.contracts[o]}
+	shown, err := pick(j.story, j.replicas).view(j.ctx, o)
+	j.must(err)
+	most, least := m.standing(j.now(), lease), m.standing(j.now(), longestLease)
+	if shown.remaining > max(0, most.room(t)) || shown.remaining < least.room(t) {
+		j.failf("wrong remaining", "%s is shown %d under %+v, with %+v", o, shown.remaining, t, most)
+	}
+	if shown.balance != t.granted-m.spent {
+		j.failf("wrong balance", "%s is shown %d, but has spent %d of %d", o, shown.balance, m.spent, t.granted)
+	}
+}
+
+// compareBills goes through the periods. A posting that was made when its period might have
+// closed may be on a later bill, so each bill must be its timely postings and some of the late ones.
+func (j *exactJudge) compareBills(o owner, m *model, bills []bill) {
+	billed := map[time.Time]parts{}
+	for _, b := range bills {
+		billed[b.start] = b.parts
+	}
+	// carried has the sums that the periods so far may have passed on.
+	carried := map[parts]bool{{}: true}
+	var missing parts
+	for _, start := range m.calendar.bounds {
+		_, end := m.calendar.period(start)
+		for _, p := range m.postings {
+			if p.day.Before(start) || !p.day.Before(end) {
+				continue
+			}
+			missing = missing.plus(p.parts)
+			if p.made.Sub(end) >= closingTime {
+				for _, sum := range slices.Collect(maps.Keys(carried)) {
+					carried[sum.plus(p.parts)] = true
+				}
+			}
+		}
+		missing = missing.plus(billed[start].negated())
+		isRunning := end.After(j.now())
+		if !carried[missing] || isRunning && missing != (parts{}) {
+			j.failf("wrong bill", "%s is billed %s from %s, and the model has %s", o, billed[start], start.Format(time.DateOnly), billed[start].plus(missing))
+		}
+	}
+}

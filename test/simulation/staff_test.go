@@ -1,0 +1,102 @@
+package simulation
+
+import "time"
+
+var billingDays = []int{1, 1, 2, 15, 28, 29, 30, 31}
+
+// openAccounts makes the accounts, with their keys and perhaps some credit.
+func (s *story) openAccounts() {
+	r := s.replicas[0]
+	for _, account := range accountNames {
+		tier, billingDay := pick(s, tierNames), pick(s, billingDays)
+		s.tracef("%s opens on %s, with billing day %d", account, tier, billingDay)
+		s.must(r.openAccount(s.ctx, account, tier, billingDay))
+		s.calendars[account] = newCalendar(billingDay, s.now())
+		for _, scope := range scopes {
+			s.contracts[owner{account, scope}] = contract{tier: tier, cap: noCap}
+		}
+	}
+	s.grant()
+	s.syncAll()
+}
+
+// change makes a change through any replica. The others hear of it when they next read the accounts.
+func (s *story) change(apply func(r *replica) error) {
+	r := pick(s, s.replicas)
+	s.must(apply(r))
+	s.sync(r)
+}
+
+func (s *story) changeTier() {
+	account, tier := s.anyOwner().account, pick(s, tierNames)
+	s.tracef("%s moves to %s", account, tier)
+	for _, scope := range scopes {
+		c := s.contracts[owner{account, scope}]
+		c.tier = tier
+		s.contracts[owner{account, scope}] = c
+	}
+	s.change(func(r *replica) error { return r.setTier(s.ctx, account, tier) })
+}
+
+// grant gives credit, or takes back some of what was granted.
+func (s *story) grant() {
+	o, amount := s.anyOwner(), s.amount(120)
+	c := s.contracts[o]
+	if c.granted > 0 && s.oneIn(4) {
+		amount = -s.amount(c.granted)
+	}
+	s.tracef("%s is granted %d", o, amount)
+	c.granted += amount
+	s.contracts[o] = c
+	s.change(func(r *replica) error { return r.grant(s.ctx, o, s.nextMoment().step, amount) })
+}
+
+func (s *story) changeCap() {
+	o := s.anyOwner()
+	c := s.contracts[o]
+	if most := c.payer().maxOverage; most > 0 {
+		c.cap = pick(s, []int64{0, s.amount(most), noCap})
+	} else {
+		c.cap = noCap
+	}
+	s.tracef("%s gets the cap %d", o, c.cap)
+	s.contracts[o] = c
+	caps := map[string]int64{}
+	for _, scope := range scopes {
+		if chosen := s.contracts[owner{o.account, scope}].cap; chosen != noCap {
+			caps[scope] = chosen
+		}
+	}
+	s.change(func(r *replica) error { return r.setCaps(s.ctx, o.account, caps) })
+}
+
+// moveBillingDay keeps away from midnight, where replicas that had yet to hear of it would disagree on the period.
+func (s *story) moveBillingDay() {
+	if s.isNearMidnight(s.now(), time.Minute) {
+		return
+	}
+	account, billingDay := s.anyOwner().account, pick(s, billingDays)
+	// A database that takes the change has not let the ledger fall a whole period behind.
+	if bounds := s.calendars[account].bounds; s.settledAt.Before(bounds[len(bounds)-2].Add(-oneDay)) {
+		s.settle()
+	}
+	s.calendars[account].move(billingDay, s.now())
+	s.tracef("%s gets billing day %d, and its period ends %s", account, billingDay, s.calendars[account].end().Format(time.DateOnly))
+	s.change(func(r *replica) error { return r.setBillingDay(s.ctx, account, billingDay) })
+}
+
+// reset resets one of an owner's quotas. With faults it may fail, and have been made or not.
+func (s *story) reset() {
+	o, r := s.anyOwner(), pick(s, s.replicas)
+	quotas := tiers[s.contracts[o].tier]
+	n := s.random.IntN(len(quotas))
+	s.sync(r)
+	err := r.reset(s.ctx, o.account, quotaName(o.scope, n))
+	awaitGoroutines()
+	s.tracef("the %s of %s is reset through %s, with the error %v", quotas[n].series, o, r.name, err)
+	if r.link.condition == up {
+		s.must(err)
+	}
+	s.exact.reset(o, quotas[n].series)
+	s.bounds.reset(o, quotas[n].series, r, err == nil)
+}

@@ -1,0 +1,227 @@
+package simulation
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/database"
+	"github.com/tollgate-rls/tollgate/internal/engine"
+	"github.com/tollgate-rls/tollgate/internal/ledger"
+	"github.com/tollgate-rls/tollgate/pkg/clock"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+const (
+	domain = "api"
+	// maxKeys is more than a story needs. A larger store would take longer to make.
+	maxKeys = 10_000
+)
+
+var rules = sync.OnceValue(func() *descriptors.Rules {
+	loaded, err := ruleyaml.Load(ruleyaml.Source{Name: "rules.yaml", Text: []byte(rulesText())})
+	if err != nil {
+		panic(err)
+	}
+	return loaded
+})
+
+func openDatabase(path string, now clock.Clock) (*database.DB, error) {
+	return database.Open(database.Options{URL: "sqlite:" + path, Clock: now})
+}
+
+func migrate(ctx context.Context, path string) error {
+	db, err := openDatabase(path, nil)
+	if err != nil {
+		return err
+	}
+	_, err = db.Migrate(ctx)
+	return errors.Join(err, db.Close())
+}
+
+// product is the parts of one replica. Nothing of it runs in the background.
+type product struct {
+	fallback *ratelimit.Fallback
+	registry *accounts.Registry
+	ledger   *ledger.Ledger
+	engine   *engine.Engine
+}
+
+func startProduct(ctx context.Context, db *database.DB, store ratelimit.Store, now clock.Clock, fleetSize int) (*product, error) {
+	log, replicas := slog.New(slog.DiscardHandler), func() int { return fleetSize }
+	refusals := ratelimit.NewRefusals(store, ratelimit.RefusalsOptions{Clock: now})
+	p := &product{fallback: ratelimit.NewFallback(refusals, ratelimit.FallbackOptions{Replicas: replicas, MaxKeys: maxKeys, Clock: now})}
+	p.registry = accounts.New(accounts.Options{Database: db, Rules: rules, Usage: p.fallback.Strict(), Clock: now, Log: log})
+	p.ledger = ledger.New(ledger.Options{
+		Database: db, Rules: rules, Live: p.registry.Stored(), Replicas: replicas,
+		Retention: ledger.DefaultRetention, Clock: now, Log: log,
+	})
+	p.registry.UseLedger(p.ledger)
+	p.engine = &engine.Engine{Rules: rules, Live: p.registry, Store: p.fallback, Ledger: p.ledger, Clock: now, Log: log}
+
+	err := errors.Join(p.registry.Sync(ctx), p.ledger.Open(ctx))
+	p.ledger.Join(ctx)
+	p.registry.Serve()
+	return p, err
+}
+
+func (p *product) stop()                                  { p.ledger.Close() }
+func (p *product) sendBacklog()                           { p.fallback.Flush() }
+func (p *product) readAccounts(ctx context.Context) error { return p.registry.Sync(ctx) }
+func (p *product) writeLedger(ctx context.Context) error  { return p.ledger.Flush(ctx) }
+func (p *product) rollUp(ctx context.Context) error       { return p.ledger.RollUp(ctx) }
+
+func apiKey(account string, isLimited bool) string {
+	return fmt.Sprintf("sk_0123456789abcdef_%s_%t", account, isLimited)
+}
+
+// decide makes a call as Envoy does.
+func (p *product) decide(ctx context.Context, c *call) answer {
+	message := descriptors.Request{Domain: domain}
+	first := descriptors.Descriptor{Entries: []descriptors.Entry{{Key: c.scope, Value: apiKey(c.account, c.terms.limitedKey)}}}
+	switch c.kind {
+	case request:
+		message.Cost = uint32(c.cost)
+	case lateCost, negativeHits:
+		first.Cost, first.HasCost, first.Refund = uint64(c.cost), true, c.kind == negativeHits
+	case report, repeat:
+		receipt := descriptors.Entry{Key: descriptors.ReceiptKey, Value: c.of.receipt}
+		first.Entries = []descriptors.Entry{receipt, {Key: "status", Value: strconv.Itoa(c.status)}}
+		if c.cost > 0 {
+			cost := descriptors.Descriptor{Entries: []descriptors.Entry{receipt, {Key: "scope", Value: c.scope}}, Cost: uint64(c.cost), HasCost: true}
+			message.Descriptors = append(message.Descriptors, cost)
+		}
+	}
+	message.Descriptors = append(message.Descriptors, first)
+	var d engine.Decision
+	err := p.engine.Decide(ctx, &message, &d)
+	return answer{admitted: err == nil && !d.Refused(), degraded: d.Degraded, receipt: d.Receipt}
+}
+
+func (p *product) put(ctx context.Context, account string, change accounts.AccountChange) error {
+	_, err := p.registry.PutAccount(ctx, domain, account, change, "")
+	return err
+}
+
+func (p *product) openAccount(ctx context.Context, account, tier string, billingDay int) error {
+	err := p.put(ctx, account, accounts.AccountChange{Tier: accounts.Set(tier), BillingDay: accounts.Set(&billingDay)})
+	_, plainErr := p.registry.AddKey(ctx, domain, account, accounts.NewKey{Key: new(apiKey(account, false))})
+	_, limitedErr := p.registry.AddKey(ctx, domain, account, accounts.NewKey{Key: new(apiKey(account, true)), Limits: json.RawMessage(limitsText(keyQuota))})
+	return errors.Join(err, plainErr, limitedErr)
+}
+
+func (p *product) setTier(ctx context.Context, account, tier string) error {
+	return p.put(ctx, account, accounts.AccountChange{Tier: accounts.Set(tier)})
+}
+
+func (p *product) setBillingDay(ctx context.Context, account string, day int) error {
+	return p.put(ctx, account, accounts.AccountChange{BillingDay: accounts.Set(&day)})
+}
+
+func (p *product) setCaps(ctx context.Context, account string, byScope map[string]int64) error {
+	caps := accounts.OverageCaps{}
+	for scope, amount := range byScope {
+		caps[scope] = accounts.WholeNumber(amount)
+	}
+	return p.put(ctx, account, accounts.AccountChange{OverageCaps: accounts.Set(caps)})
+}
+
+func (p *product) grant(ctx context.Context, o owner, id int, amount int64) error {
+	_, err := p.registry.PutGrant(ctx, domain, o.account, strconv.Itoa(id), accounts.GrantRequest{Scope: o.scope, Amount: accounts.WholeNumber(amount)})
+	return err
+}
+
+func (p *product) reset(ctx context.Context, account, limit string) error {
+	_, err := p.registry.SetUsage(ctx, accounts.Client{Domain: domain, Account: account}, accounts.UsageChange{Limit: limit, Used: new(uint64(0))})
+	return err
+}
+
+// view is what staff are shown of an owner. remaining is the least of its quotas', and balance is without holds.
+type view struct{ remaining, balance int64 }
+
+func (p *product) view(ctx context.Context, o owner) (view, error) {
+	usage, usageErr := p.registry.Usage(ctx, accounts.Client{Domain: domain, Account: o.account})
+	balances, err := p.registry.Balances(ctx, domain, o.account)
+	shown := view{remaining: math.MaxInt64, balance: balances[o.scope].Left()}
+	for _, limit := range usage.Limits {
+		if descriptors.ScopeID(limit.Scope) == o.scope {
+			shown.remaining = min(shown.remaining, int64(limit.Remaining))
+		}
+	}
+	return shown, errors.Join(usageErr, err)
+}
+
+func (p *product) bills(ctx context.Context) (bills []bill, _ error) {
+	result, err := p.ledger.Query(ctx, ledger.Query{Domain: domain, Step: ledger.ByPeriod})
+	if err != nil {
+		return nil, err
+	}
+	err = result.Each(ctx, func(row ledger.Row) error {
+		split := parts{row.Included, row.FromCredit, row.Overage}
+		bills = append(bills, bill{owner{row.Account, row.Scope}, row.Start, row.End, split, row.Cost, row.Closed})
+		return nil
+	})
+	return bills, err
+}
+
+// net is the SQL for what is in use of a step.
+func net(step string) string {
+	return fmt.Sprintf("max(0, %[1]s_added - %[1]s_returned + %[1]s_added_apart - %[1]s_returned_apart)", step)
+}
+
+// readCounts returns the ledger's counts of quotas and credit.
+func readCounts(ctx context.Context, db *database.DB) (reading, error) {
+	r := reading{windows: map[ownerWindow]parts{}, spent: map[owner]int64{}}
+	ofWindows := fmt.Sprintf("SELECT account, scope, key_id <> '', kind = 1, start_micros, %s, %s, %s FROM tollgate_ledger_quotas",
+		net("included"), net("credit"), net("overage"))
+	windowsErr := db.Query(ctx, ofWindows, nil, func(row *sql.Rows) error {
+		var w ownerWindow
+		var p parts
+		var isOfKey, isMonthly bool
+		var start int64
+		err := row.Scan(&w.account, &w.scope, &isOfKey, &isMonthly, &start, &p.included, &p.credit, &p.overage)
+		w.start = time.UnixMicro(start).UTC()
+		if isOfKey {
+			w.series = keyDays
+		} else if isMonthly {
+			w.series = months
+		}
+		r.windows[w] = p
+		return err
+	})
+	spentErr := db.Query(ctx, "SELECT account, scope, "+net("credit")+" FROM tollgate_ledger_spent", nil, func(row *sql.Rows) error {
+		var o owner
+		var spent int64
+		err := row.Scan(&o.account, &o.scope, &spent)
+		r.spent[o] = spent
+		return err
+	})
+	return r, errors.Join(windowsErr, spentErr)
+}
+
+// declareDead does at once what replicas do when they have watched another stay silent.
+func declareDead(ctx context.Context, db *database.DB, silentSince time.Time) error {
+	return db.Exec(ctx, "UPDATE tollgate_ledger_runs SET live = FALSE WHERE through_micros < $1", silentSince.UnixMicro())
+}
+
+// copyCharges returns charges that share no memory with those of a sender that has moved on.
+func copyCharges(charges []ratelimit.Charge) []ratelimit.Charge {
+	copies := slices.Clone(charges)
+	for i, c := range copies {
+		if c.Undoes != nil {
+			copies[i].Undoes = new(*c.Undoes)
+		}
+	}
+	return copies
+}
