@@ -56,3 +56,30 @@ descriptors: [{key: api_key, tier_from: api_keys}]`
 	o.See(`//span[@class="size"][.="200"]`)
 	o.See(`//*[@class="in-file"][contains(., "rate: 5 at once")][not(contains(., "quota"))]`)
 }
+
+func TestAnAccountsPageShowsCapsByScopeAndOwnLimitsThatAreStranded(t *testing.T) {
+	t.Parallel()
+	const plans = `
+domain: api
+tiers:
+  pro: [{name: rate, capacity: 5, refill_rate: 1}, {name: quota, scope: tokens, requests_per_unit: 100, unit: month, max_overage: 20}]
+descriptors: [{key: api_key, tier_from: api_keys}, {key: meter, tier_from: api_keys, scope: tokens}]`
+	file := rig.Write(t, "api.yaml", plans)
+	replica := rig.StartTollgate(t, "--rules", file)
+	replica.Admin("PUT", "/domains/api/accounts/ann", `{"tier": "pro", "limits": {"name": "rate", "capacity": 900, "refill_rate": 1}}`)
+	replica.Kill()
+	renamed := strings.NewReplacer("name: rate", "name: burst", "tokens", "units").Replace(plans) + "\nscopes: {units: {formerly: tokens}}"
+	rig.Must(t, os.WriteFile(file, []byte(renamed), 0o600))
+	replica.Start()
+	replica.WaitUntilReady()
+
+	o := visit(t, "http://"+replica.AdminAddr+"/")
+	o.signIn(replica.AdminToken)
+	o.goTo("Accounts")
+	o.Click(link("ann"))
+	o.See(fact("Own limits", "Not in force, since its tier has no such limit: rate."))
+	o.Click(button("Edit overage caps"))
+	o.Type(labelled("Scope units"), "5")
+	o.confirm("Save")
+	o.See(fact("Overage caps", "at most 5 in units"))
+}
