@@ -50,6 +50,9 @@ func (m *UsageMover) Once(ctx context.Context) error {
 	for some := range slices.Chunk(m.remaining, accountsPerMove) {
 		moved, err := m.move(ctx, some)
 		if err != nil {
+			moved, err = m.move(ctx, some) // one slow answer should not let a replica serve before the rest has moved
+		}
+		if err != nil {
 			return err
 		}
 		m.remaining, m.moved = m.remaining[len(some):], m.moved+moved
