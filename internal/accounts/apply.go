@@ -70,7 +70,7 @@ func (d *domain) termsOf(c Contract) *terms {
 func requestTerms(c Contract) descriptors.Terms {
 	t := descriptors.Terms{
 		Tier: descriptors.TierID(c.Tier), Suspended: c.Suspended,
-		BillingDay: c.BillingDay, FormerPeriodStart: c.FormerPeriod.Start.Time(), FormerPeriodEnd: c.FormerPeriod.End.Time(),
+		BillingDay: c.BillingDay, FormerPeriodStart: c.FormerStart.Time(), FormerPeriodEnd: c.FormerEnd.Time(),
 		OverageCaps: storedOverageCaps(c.OverageCaps),
 	}
 	if limits := storedLimits(c.Limits); limits != nil {

@@ -8,10 +8,10 @@ import (
 )
 
 // FormerPeriod is the period that was running when an account's billing day last moved, or zero
-// if it never has. That period keeps its start, and lasts until the first new billing day not before End.
+// if it never has. That period keeps its start, and lasts until the first new billing day not before FormerEnd.
 type FormerPeriod struct {
-	Start Seconds `json:"former_period_start,omitempty"`
-	End   Seconds `json:"former_period_end,omitempty"`
+	FormerStart Seconds `json:"former_period_start,omitempty"`
+	FormerEnd   Seconds `json:"former_period_end,omitempty"`
 }
 
 // formerPeriodAfter returns the former period of an account that has this
@@ -22,37 +22,37 @@ func (c Contract) formerPeriodAfter(day uint8, now Seconds) FormerPeriod {
 	switch {
 	case isNew:
 		return FormerPeriod{}
-	case dayStays || now < c.FormerPeriod.End:
+	case dayStays || now < c.FormerEnd:
 		return c.FormerPeriod
 	}
-	return c.FormerPeriod.periodAt(c.BillingDay, now)
+	return c.periodAt(c.BillingDay, now)
 }
 
 // withStart gives a start to a period from format 2, which stored only the end. An end on
 // a month's last day may be that of any later billing day, so it takes the latest of their starts.
 func (p FormerPeriod) withStart() FormerPeriod {
-	if p.End == 0 || p.Start != 0 {
+	if p.FormerEnd == 0 || p.FormerStart != 0 {
 		return p
 	}
-	end := p.End.Time()
+	end := p.FormerEnd.Time()
 	day := uint8(end.Day())
 	if isLastDay := end.AddDate(0, 0, 1).Day() == 1; isLastDay {
 		day = 31
 	}
-	return FormerPeriod{Start: FormerPeriod{}.periodAt(day, p.End-1).Start, End: p.End}
+	return FormerPeriod{FormerStart: FormerPeriod{}.periodAt(day, p.FormerEnd-1).FormerStart, FormerEnd: p.FormerEnd}
 }
 
-// fits reports whether a record with a stamp can have the period.
+// fitsStamp reports whether a record with a stamp can have the period.
 // One that ended later would keep a quota from resetting.
-func (p FormerPeriod) fits(stamp Stamp) bool {
+func (p FormerPeriod) fitsStamp(stamp Stamp) bool {
 	const longestMonth = 32 * 24 * time.Hour
-	isInOrder := 0 <= p.Start && p.Start < p.End
-	return p == FormerPeriod{} || isInOrder && p.End <= SecondsOf(stamp.Time().Add(longestMonth))
+	isInOrder := 0 <= p.FormerStart && p.FormerStart < p.FormerEnd
+	return p == FormerPeriod{} || isInOrder && p.FormerEnd <= SecondsOf(stamp.Time().Add(longestMonth))
 }
 
 // periodAt returns the period that holds a time, for an account with this former period and a billing day.
 func (p FormerPeriod) periodAt(day uint8, at Seconds) FormerPeriod {
-	terms := descriptors.Terms{BillingDay: day, FormerPeriodStart: p.Start.Time(), FormerPeriodEnd: p.End.Time()}
+	terms := descriptors.Terms{BillingDay: day, FormerPeriodStart: p.FormerStart.Time(), FormerPeriodEnd: p.FormerEnd.Time()}
 	start, end := ratelimit.WindowAt(terms.Month(), ratelimit.TimeOf(at.Time()))
-	return FormerPeriod{Start: SecondsOf(time.UnixMicro(int64(start))), End: SecondsOf(time.UnixMicro(int64(end)))}
+	return FormerPeriod{FormerStart: SecondsOf(time.UnixMicro(int64(start))), FormerEnd: SecondsOf(time.UnixMicro(int64(end)))}
 }

@@ -18,7 +18,7 @@ func TestAFormerPeriodWithoutAStartBeganAMonthBeforeItsEnd(t *testing.T) {
 	} {
 		date, err := time.Parse(time.DateOnly, end)
 		rig.Must(t, err)
-		if got := (FormerPeriod{End: SecondsOf(date)}).withStart().Start.Time().Format(time.DateOnly); got != want {
+		if got := (FormerPeriod{FormerEnd: SecondsOf(date)}).withStart().FormerStart.Time().Format(time.DateOnly); got != want {
 			t.Errorf("the period that ends on %s starts on %s, want %s", end, got, want)
 		}
 	}

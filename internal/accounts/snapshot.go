@@ -104,7 +104,7 @@ func checkTierRecord(t TierRecord) (tierKey, bool) {
 }
 
 func checkAccountRecord(a AccountRecord) (string, bool) {
-	timesFit := a.Stamp.valid() && a.Created.fitsMemory() && a.Until.valid() && a.FormerPeriod.fits(a.Stamp)
+	timesFit := a.Stamp.valid() && a.Created.fitsMemory() && a.Until.valid() && a.fitsStamp(a.Stamp)
 	namesFit := isName(a.ID) && descriptors.ValidName(a.Tier) && descriptors.ValidName(a.NextTier)
 	moveIsWhole := (a.Until == 0) == (a.NextTier == "")
 	limitsFit := readable(a.Limits) && validOverageCaps(a.OverageCaps) && validOverageCaps(a.CapsByName)

@@ -47,14 +47,14 @@ var accountsTable = recordTable[AccountRecord]{
 	in: func(r *Records) *[]AccountRecord { return &r.Accounts },
 	values: func(a *AccountRecord) []any {
 		return []any{
-			a.ID, a.Tier, int64(a.Until), a.NextTier, int64(a.BillingDay), int64(a.FormerPeriod.Start), int64(a.FormerPeriod.End),
+			a.ID, a.Tier, int64(a.Until), a.NextTier, int64(a.BillingDay), int64(a.FormerStart), int64(a.FormerEnd),
 			a.Suspended, a.Limits, a.OverageCaps, a.CapsByName, int64(a.Created), int64(a.Stamp),
 		}
 	},
 	scanner: func(domain *string, a *AccountRecord) func(*sql.Rows) error {
 		var billingDay int64
 		scan := scanInto(domain, &a.ID, &a.Tier, (*int64)(&a.Until), &a.NextTier, &billingDay,
-			(*int64)(&a.FormerPeriod.Start), (*int64)(&a.FormerPeriod.End),
+			(*int64)(&a.FormerStart), (*int64)(&a.FormerEnd),
 			&a.Suspended, &a.Limits, &a.OverageCaps, &a.CapsByName, (*int64)(&a.Created), (*int64)(&a.Stamp))
 		return func(row *sql.Rows) error {
 			err := scan(row)
