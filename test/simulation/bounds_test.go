@@ -121,9 +121,11 @@ func (j *boundsJudge) answered(c *call) {
 	if c.kind != request || j.isNearMidnight(c.began.time, longestCall+mostSkew) {
 		return
 	}
-	if c.admitted {
+	switch {
+	case c.degraded && j.settings.onStoreFailure == "allow":
+	case c.admitted:
 		j.checkNothingIsHandedOutAgain(c)
-	} else if !c.left && !c.troubled && !c.degraded && c.trips > 0 {
+	case !c.left && !c.troubled && !c.degraded && c.trips > 0:
 		j.checkNothingCountsTwice(c)
 	}
 }
@@ -156,7 +158,7 @@ func (j *boundsJudge) checkNothingIsHandedOutAgain(c *call) {
 			own = 0
 		}
 		if back := j.givenBackSince(r, c.owner); own+c.needs() > max(0, read.room(c.terms))+back {
-			j.failf("handed out again", "%s. The replica had read %+v, and since then admitted %d, with %d given back", c, read, own, back)
+			j.failf("handed out again", "%s. The replica had read %s, and since then admitted %d, with %d given back", c, read, own, back)
 		}
 	}
 }
@@ -215,7 +217,7 @@ func (j *boundsJudge) checkNothingCountsTwice(c *call) {
 		}
 	}
 	if c.needs() <= read.room(c.terms)-unread {
-		j.failf("counted twice", "%s was refused. The ledger had %+v, and lacked at most %d", c, read, unread)
+		j.failf("counted twice", "%s was refused. The ledger had %s, and lacked at most %d", c, read, unread)
 	}
 }
 

@@ -68,7 +68,7 @@ func (j *exactJudge) counted(c *call) {
 	case c.kind == negativeHits:
 		m.takeOff(c.terms, c.cost, now)
 	}
-	j.tracef("#%d reaches the store, and the model has %+v", c.number, m.standing(now, lease))
+	j.tracef("#%d reaches the store, and the model has %s", c.number, m.standing(now, lease))
 }
 
 // judgeAdmission compares the store's verdict with the model's. They may differ only on a hold that is just lapsing.
@@ -76,9 +76,9 @@ func (j *exactJudge) judgeAdmission(c *call, m *model) {
 	most, least := m.standing(j.now(), lease), m.standing(j.now(), longestLease)
 	switch {
 	case c.charged && c.needs() > most.room(c.terms):
-		j.failf("admitted without room", "%s, with %+v", c, most)
+		j.failf("admitted without room", "%s, with %s", c, most)
 	case !c.charged && c.needs() <= least.room(c.terms):
-		j.failf("refused with room", "%s, with %+v", c, least)
+		j.failf("refused with room", "%s, with %s", c, least)
 	case c.charged:
 		j.admits[c] = true
 		m.admit(c, j.now())
@@ -131,7 +131,7 @@ func (j *exactJudge) compareView(o owner, m *model) {
 	j.must(err)
 	most, least := m.standing(j.now(), lease), m.standing(j.now(), longestLease)
 	if shown.remaining > max(0, most.room(t)) || shown.remaining < least.room(t) {
-		j.failf("wrong remaining", "%s is shown %d under %+v, with %+v", o, shown.remaining, t, most)
+		j.failf("wrong remaining", "%s is shown %d under %s, with %s", o, shown.remaining, t, most)
 	}
 	if shown.balance != t.granted-m.spent {
 		j.failf("wrong balance", "%s is shown %d, but has spent %d of %d", o, shown.balance, m.spent, t.granted)

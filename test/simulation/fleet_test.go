@@ -28,7 +28,7 @@ func (s *story) startReplica(c condition) *replica {
 	skew := time.Duration(s.random.Int64N(int64(2*mostSkew))) - mostSkew
 	s.tracef("%s starts, with its clock %s ahead and its link %s", r.name, skew.Round(time.Millisecond), c)
 	var err error
-	r.product, err = startProduct(s.ctx, s.db, r.link, func() time.Time { return s.now().Add(skew) }, s.replicaCount)
+	r.product, err = startProduct(s.ctx, s.db, r.link, func() time.Time { return s.now().Add(skew) }, s.settings)
 	s.must(err)
 	s.bounds.read(r)
 	return r

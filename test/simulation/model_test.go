@@ -18,6 +18,7 @@ func (p parts) plus(q parts) parts {
 
 func (p parts) negated() parts { return parts{-p.included, -p.credit, -p.overage} }
 
+// String writes included+credit+overage.
 func (p parts) String() string { return fmt.Sprintf("%d+%d+%d", p.included, p.credit, p.overage) }
 
 // take moves as much of an amount as is available, and returns that.
@@ -35,6 +36,14 @@ type standing struct {
 	spent int64
 	// held is what open requests hold in each series: their reserves, wherever their costs will count.
 	held [seriesCount]int64
+}
+
+func (s standing) String() string {
+	text := ""
+	for each := range seriesCount {
+		text += fmt.Sprintf("%s %s holding %d, ", each, s.used[each], s.held[each])
+	}
+	return fmt.Sprintf("(%scredit spent %d)", text, s.spent)
 }
 
 // left returns what remains in each step of the payer.

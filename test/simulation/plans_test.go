@@ -90,6 +90,17 @@ type terms struct {
 	limitedKey bool
 }
 
+func (t terms) String() string {
+	text := fmt.Sprintf("%s with %d granted", t.tier, t.granted)
+	if t.cap != noCap {
+		text += fmt.Sprintf(", capped at %d", t.cap)
+	}
+	if t.limitedKey {
+		text += ", by the limited key"
+	}
+	return text
+}
+
 func (t terms) quotas() []quota {
 	if t.limitedKey {
 		return append(slices.Clone(tiers[t.tier]), keyQuota)

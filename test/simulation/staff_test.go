@@ -59,7 +59,7 @@ func (s *story) changeCap() {
 	} else {
 		c.cap = noCap
 	}
-	s.tracef("%s gets the cap %d", o, c.cap)
+	s.tracef("%s is now on %s", o, terms{contract: c})
 	s.contracts[o] = c
 	caps := map[string]int64{}
 	for _, scope := range scopes {
@@ -93,7 +93,7 @@ func (s *story) reset() {
 	s.sync(r)
 	err := r.reset(s.ctx, o.account, quotaName(o.scope, n))
 	awaitGoroutines()
-	s.tracef("the %s of %s is reset through %s, with the error %v", quotas[n].series, o, r.name, err)
+	s.tracef("the %s of %s is reset through %s: confirmed %t", quotas[n].series, o, r.name, err == nil)
 	if r.link.condition == up {
 		s.must(err)
 	}

@@ -33,11 +33,13 @@ type story struct {
 	steps int
 	// settledAt is when the ledger was last brought up to date.
 	settledAt time.Time
-	db    *database.DB
-	store *sharedStore
+	db        *database.DB
+	store     *sharedStore
 
-	replicas              []*replica
-	replicaCount, started int
+	settings settings
+	// replicas has those that are running, and started counts the others too.
+	replicas []*replica
+	started  int
 
 	// favourite is the owner that most things happen to.
 	favourite owner
@@ -108,8 +110,10 @@ func (s *story) begin() {
 	s.store = &sharedStore{clock: s.now}
 	s.store.empty()
 	s.exact, s.bounds = newExactJudge(s), newBoundsJudge(s)
-	s.favourite, s.replicaCount = pick(s, allOwners()), pick(s, []int{1, 2, 3, 3})
-	for range s.replicaCount {
+	s.favourite = pick(s, allOwners())
+	s.settings = settings{pick(s, []int{1, 2, 3, 3}), pick(s, []string{"local", "local", "local", "local", "allow", "deny"})}
+	s.tracef("on a failure of the store, the mode is %s", s.settings.onStoreFailure)
+	for range s.settings.replicaCount {
 		s.replicas = append(s.replicas, s.startReplica(up))
 	}
 	s.openAccounts()

@@ -72,7 +72,7 @@ func (c *call) String() string {
 	if c.of != nil {
 		what += fmt.Sprintf(", for #%d with status %d", c.of.number, c.status)
 	}
-	return fmt.Sprintf("%s, under %+v", what, c.terms)
+	return fmt.Sprintf("%s, under %s", what, c.terms)
 }
 
 func (c *call) hasEnded() bool { return c.ended.step > 0 }
@@ -170,15 +170,13 @@ func (s *story) repeatReport() {
 	}
 }
 
-// hangUp has the caller of a request leave before its answer.
+// hangUp has a caller leave before its answer. That takes back a request, and no other call.
 func (s *story) hangUp() {
-	for _, c := range s.inFlight {
-		if c.kind == request && !c.left {
-			s.tracef("the caller of #%d leaves", c.number)
-			c.left = true
-			c.cancel()
-			return
-		}
+	if len(s.inFlight) > 0 {
+		c := pick(s, s.inFlight)
+		s.tracef("the caller of #%d leaves", c.number)
+		c.left = true
+		c.cancel()
 	}
 }
 

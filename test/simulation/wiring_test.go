@@ -58,17 +58,28 @@ type product struct {
 	engine   *engine.Engine
 }
 
-func startProduct(ctx context.Context, db *database.DB, store ratelimit.Store, now clock.Clock, fleetSize int) (*product, error) {
-	log, replicas := slog.New(slog.DiscardHandler), func() int { return fleetSize }
+// settings are those that all replicas of a story share.
+type settings struct {
+	replicaCount   int
+	onStoreFailure string
+}
+
+var failureModes = map[string]ratelimit.Mode{"local": ratelimit.Share, "allow": ratelimit.AllowAll, "deny": ratelimit.DenyAll}
+
+func startProduct(ctx context.Context, db *database.DB, store ratelimit.Store, now clock.Clock, given settings) (*product, error) {
+	log, replicas, mode := slog.New(slog.DiscardHandler), func() int { return given.replicaCount }, failureModes[given.onStoreFailure]
 	refusals := ratelimit.NewRefusals(store, ratelimit.RefusalsOptions{Clock: now})
-	p := &product{fallback: ratelimit.NewFallback(refusals, ratelimit.FallbackOptions{Replicas: replicas, MaxKeys: maxKeys, Clock: now})}
+	p := &product{fallback: ratelimit.NewFallback(refusals, ratelimit.FallbackOptions{Mode: mode, Replicas: replicas, MaxKeys: maxKeys, Clock: now})}
 	p.registry = accounts.New(accounts.Options{Database: db, Rules: rules, Usage: p.fallback.Strict(), Clock: now, Log: log})
 	p.ledger = ledger.New(ledger.Options{
 		Database: db, Rules: rules, Live: p.registry.Stored(), Replicas: replicas,
 		Retention: ledger.DefaultRetention, Clock: now, Log: log,
 	})
 	p.registry.UseLedger(p.ledger)
-	p.engine = &engine.Engine{Rules: rules, Live: p.registry, Store: p.fallback, Ledger: p.ledger, Clock: now, Log: log}
+	p.engine = &engine.Engine{
+		Rules: rules, Live: p.registry, Store: p.fallback, Ledger: p.ledger, Clock: now, Log: log,
+		AllowWithoutStore: mode == ratelimit.AllowAll,
+	}
 
 	err := errors.Join(p.registry.Sync(ctx), p.ledger.Open(ctx))
 	p.ledger.Join(ctx)
@@ -163,7 +174,9 @@ func (p *product) view(ctx context.Context, o owner) (view, error) {
 }
 
 func (p *product) bills(ctx context.Context) (bills []bill, _ error) {
-	result, err := p.ledger.Query(ctx, ledger.Query{Domain: domain, Step: ledger.ByPeriod})
+	// A replica whose clock is ahead may have begun a period already.
+	farFuture := time.Date(2100, time.January, 1, 0, 0, 0, 0, time.UTC)
+	result, err := p.ledger.Query(ctx, ledger.Query{Domain: domain, Step: ledger.ByPeriod, To: farFuture})
 	if err != nil {
 		return nil, err
 	}
