@@ -128,7 +128,7 @@ func (in *reader) total() *total {
 		q.Start, q.Until, q.Epoch = in.time(), in.time(), in.number()
 		q.maxOverage, q.ranOutSize, q.spentGrants = in.number(), in.number(), in.number()
 		q.Added, q.Returned = in.parts(), in.parts()
-		t.quotas = append(t.quotas, q)
+		t.addQuota(&q)
 	}
 	return t
 }

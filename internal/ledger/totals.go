@@ -40,6 +40,8 @@ type total struct {
 	uncheckedRefund int64
 	// quotas has an item for each window and epoch, and another for what is counted apart.
 	quotas []quotaTotal
+	// firstQuota backs quotas, so that a total with one allocates no list.
+	firstQuota [1]quotaTotal
 	// unsplit has the costs of a batch of format 2.
 	unsplit []format2Quota
 }
@@ -76,6 +78,9 @@ func (t *total) addQuota(item *quotaTotal) {
 			q.ranOut, q.ranOutSize = q.ranOut || item.ranOut, max(q.ranOutSize, item.ranOutSize)
 			return
 		}
+	}
+	if t.quotas == nil {
+		t.quotas = t.firstQuota[:0]
 	}
 	t.quotas = append(t.quotas, *item)
 }

@@ -64,6 +64,9 @@ type Fallback struct {
 	// It was measured at skewMeasuredAt, on the store's clock.
 	skew, skewMeasuredAt atomic.Int64
 
+	// awaited counts the calls whose outcome has yet to be reconciled.
+	awaited atomic.Int64
+
 	// mu guards the backlog and its corrections. While there is none, no call takes it.
 	mu          sync.Mutex
 	backlog     backlog
@@ -148,7 +151,9 @@ func (f *Fallback) spendAfterFailure(ctx context.Context, charges []Charge, err 
 	}
 	results := f.spendLocally(ctx, charges, mode)
 	local := slices.Clone(results) // the caller may change its own
+	f.awaited.Add(1)
 	afterFailure(charges, err, func(charges []Charge, outcome []Result) {
+		defer f.awaited.Add(-1)
 		f.reconcile(charges, local, outcome)
 	})
 	if mode != Share {
@@ -214,6 +219,7 @@ func (f *Fallback) cacheUsage(charges []Charge, results []Result) {
 		}
 		switch {
 		case f.options.Mode != Share: // the other modes decide on no usage
+		case isKeptCost(c) && result.Quota.Held == 0: // its keeper has all that there is to know
 		case c.Limit.Algorithm != Once || c.Op != Spend:
 			f.cache.put(c, result)
 		case result.Used > 0:

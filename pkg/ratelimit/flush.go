@@ -58,8 +58,9 @@ func (f *Fallback) finalFlush() {
 	}
 }
 
-// countOutstanding counts the limits with a cost that waits to be sent, and those with one that waits for an answer.
+// countOutstanding counts the limits with a cost that waits to be sent, and the costs and calls that wait for an answer.
 func (f *Fallback) countOutstanding() (unsent, inFlight int) {
+	inFlight = int(f.awaited.Load())
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, entry := range f.backlog.flushOrder {

@@ -257,9 +257,13 @@ func (f *Fallback) undoInShared(undos []Charge) {
 			entry.expectUndo(&undos[i], f.now(), f.options.Replicas())
 		}
 	}
+	f.awaited.Add(1)
 	go func() {
 		results, err := f.Strict().Spend(context.Background(), undos)
-		Outcome(undos, results, err, func(outcome []Result) { f.settleUndos(undos, outcome) })
+		Outcome(undos, results, err, func(outcome []Result) {
+			defer f.awaited.Add(-1)
+			f.settleUndos(undos, outcome)
+		})
 	}()
 }
 

@@ -9,7 +9,7 @@ local function make_quotas(leases)
   local INCLUDED, CREDIT, OVERAGE, SPENT = 1, 2, 3, 4
   local RETURNED, ADDED_APART, RETURNED_APART = 4, 8, 12
   local REFUND, SET, UNDO = 1, 2, 3
-  local MAX_COST, NO_OTHERS = 1e15, string.rep('\0', 84)
+  local MAX_COST, NO_COUNTS = 1e15, string.rep('\0', 50)
   local quotas = {}
 
   -- Reads counts in their stored form, and returns them with the position after them.
@@ -58,6 +58,14 @@ local function make_quotas(leases)
     return raised
   end
 
+  -- Returns whether a floor has a later window or epoch than a count, or any larger number. Most have none.
+  local function may_raise(floor_counts, q)
+    for i = 1, 16 do
+      if floor_counts[i] > q[i] then return true end
+    end
+    return floor_counts.epoch > q.epoch or floor_counts.start >= q.until_time
+  end
+
   local function begin(q, start, until_time)
     q.previous_start, q.previous_credit, q.previous_overage = q.start, net(q, CREDIT), net(q, OVERAGE)
     q.start, q.until_time, q.epoch = start, until_time, 0
@@ -80,7 +88,7 @@ local function make_quotas(leases)
     if q and #usage == 1 and now < q.until_time and not needs_copy then
       return q
     end
-    q = q and copy(q) or read_counts(NO_OTHERS, 1)
+    q = q and copy(q) or read_counts(NO_COUNTS, 1)
     q.kind = p.window_kind
     for _, other in ipairs(usage) do
       merge(q, other, SPENT)
@@ -219,7 +227,9 @@ local function make_quotas(leases)
 
   -- Merges the charge's floor into its count, and returns whether that changed any of the numbers.
   function quotas.raise(usage, p)
-    local q, floor_counts, raised = count_at(usage, p, true), p.floor, false
+    local floor_counts, raised = p.floor, false
+    if not may_raise(floor_counts, count_at(usage, p)) then return false end
+    local q = count_at(usage, p, true)
     if q.until_time <= floor_counts.start then
       begin(q, floor_counts.start, floor_counts.until_time)
     end
@@ -271,8 +281,10 @@ local function make_quotas(leases)
   function quotas.encode(usage)
     local value, expiry = '', now
     for _, q in ipairs(usage) do
-      local others = pack('>I7I7I7I7I7I7I7I7I7I7I7I7', q[5], q[9], q[13], q[6], q[10], q[14], q[7], q[11], q[15], q[8], q[12], q[16])
-      if others == NO_OTHERS then others = '' end
+      local others = ''
+      if max(unpack(q, 5, 16)) > 0 then
+        others = pack('>I7I7I7I7I7I7I7I7I7I7I7I7', q[5], q[9], q[13], q[6], q[10], q[14], q[7], q[11], q[15], q[8], q[12], q[16])
+      end
       local holds = q.holds and leases.pack(q.holds) or ''
       value = value .. pack('>I4I7I7I7I7I7I7I7Bc0I7I7I7Hc0', q.kind, q.start, q.until_time, q.epoch, q[1], q[2], q[3], q[4],
         #others, others, q.previous_start, q.previous_credit, q.previous_overage, #holds, holds)

@@ -1,0 +1,197 @@
+package redisstore
+
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/model"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/step"
+)
+
+// This file is how a batch tells the script of its charges' limits. lua/spend.lua reads that.
+
+// params are all that the script needs of a charge, other than its usage. Most charges
+// of a batch have the same, so each distinct set is sent once. A quota's charge has its own, with its floor.
+type params struct {
+	limit  ratelimit.Limit
+	group  *ratelimit.Group
+	amount model.Amount
+	// ceiling is the highest level at which the charge fits. For an undo it is the
+	// level that the undone cost left, and spentAt is the time of that cost.
+	ceiling   model.Amount
+	spentAt   ratelimit.Time
+	pool      uint16
+	mark      uint16
+	place     uint8
+	op        ratelimit.Op
+	overdraft ratelimit.Overdraft
+	shadow    bool
+	// degraded is set for the undo of a cost that a fallback admitted.
+	degraded bool
+}
+
+func paramsOf(c *ratelimit.Charge, maxHold time.Duration) params {
+	p := params{
+		limit: c.Limit, group: c.Group, amount: step.AmountOf(c), ceiling: step.Ceiling(c, maxHold),
+		pool: c.Pool, mark: c.Mark, place: c.Place, op: c.Op, overdraft: c.Overdraft, shadow: c.Shadow,
+	}
+	if c.Op == ratelimit.Undo || c.Op == ratelimit.Restore {
+		p.ceiling, p.spentAt, p.degraded = c.Undoes.Level, c.Undoes.At, c.Undoes.Degraded
+	}
+	return p
+}
+
+// paramsIndex finds the number of a set of params.
+type paramsIndex struct {
+	// few has the first sets. Most batches have no more, and comparing those is quicker than hashing one.
+	few  []numberedParams
+	rest map[params]uint16
+}
+
+type numberedParams struct {
+	params
+	number uint16
+}
+
+// find returns 0 for a set that has no number.
+func (x *paramsIndex) find(set *params) uint16 {
+	for i := range x.few {
+		if known := &x.few[i]; known.group == set.group && known.params == *set {
+			return known.number
+		}
+	}
+	return x.rest[*set]
+}
+
+func (x *paramsIndex) add(set *params, number uint16) {
+	const mostFew = 8
+	switch {
+	case len(x.few) < mostFew:
+		x.few = append(x.few, numberedParams{*set, number})
+	case x.rest == nil:
+		x.rest = map[params]uint16{*set: number}
+	default:
+		x.rest[*set] = number
+	}
+}
+
+func (x *paramsIndex) clear() {
+	x.few = x.few[:0]
+	clear(x.rest)
+}
+
+// addParams adds a charge's params unless the batch has them already, and returns their number.
+// floor is nil unless the charge is a quota's.
+func (p *packer) addParams(c *ratelimit.Charge, floor *ratelimit.Floor, maxHold time.Duration) uint16 {
+	set, number := paramsOf(c, maxHold), uint16(len(p.fastRecords)+1)
+	if floor == nil {
+		if known := p.paramsNumbers.find(&set); known != 0 {
+			return known
+		}
+		p.paramsNumbers.add(&set, number)
+	}
+
+	l := &c.Limit
+	p.params = append(p.params, byte(set.op), byte(set.overdraft), flagByte(set.shadow), set.place)
+	p.params = appendNumbers(p.params, set.pool, p.addGroup(c))
+	p.params = appendDoubles(p.params, int64(set.amount), int64(set.ceiling), int64(step.EmptyAbove(l)), int64(set.spentAt))
+	switch l.Algorithm {
+	case ratelimit.FixedWindow, ratelimit.SlidingWindow:
+		p.params = p.appendWindow(append(p.params, byte(l.Algorithm)), c)
+		p.params = append(p.params, flagByte(floor != nil))
+		if floor != nil {
+			p.params = appendQuota(p.params, c, floor, &set)
+		}
+	case ratelimit.Concurrent:
+		p.params = appendLease(append(p.params, byte(l.Algorithm)), &set)
+	case ratelimit.Once:
+		p.params = append(p.params, byte(l.Algorithm))
+		p.params = appendNumbers(p.params, set.mark)
+		p.params = appendDoubles(p.params, l.Lease.Microseconds())
+	}
+	p.addFastRecord(c, &set)
+	return number
+}
+
+func flagByte(flag bool) byte {
+	if flag {
+		return 1
+	}
+	return 0
+}
+
+// appendWindow appends a window's length and origin, or for calendar months a length of 0 and
+// five bounds. Those are of the current window, the next, and the two before. The script has no calendar.
+func (p *packer) appendWindow(b []byte, c *ratelimit.Charge) []byte {
+	w := c.Limit.Window
+	b = appendDoubles(b, step.Retention(c).Microseconds(), int64(w.FormerEnd))
+	if w.Months() == 0 {
+		return appendDoubles(b, w.Length().Microseconds(), step.WindowOrigin(w).Microseconds())
+	}
+	return appendDoubles(appendDoubles(b, 0), p.boundsOf(w)[:]...)
+}
+
+// windowBounds are the bounds of four windows in a row.
+type windowBounds [5]int64
+
+// boundsOf returns the bounds around the current window of months. They are kept
+// while that window runs, since working them out takes longer than the rest of a charge.
+func (p *packer) boundsOf(w ratelimit.Window) *windowBounds {
+	if bounds := p.bounds[w]; bounds != nil && bounds[2] <= int64(p.now) && int64(p.now) < bounds[3] {
+		return bounds
+	}
+	start, end := step.WindowAt(w, p.now)
+	previousStart, _ := step.WindowAt(w, start-1)
+	firstStart, _ := step.WindowAt(w, previousStart-1)
+	_, nextEnd := step.WindowAt(w, end)
+	const mostKept = 1000
+	if len(p.bounds) >= mostKept {
+		clear(p.bounds)
+	}
+	p.bounds[w] = &windowBounds{int64(firstStart), int64(previousStart), int64(start), int64(end), int64(nextEnd)}
+	return p.bounds[w]
+}
+
+func appendLease(b []byte, set *params) []byte {
+	l := &set.limit
+	b = append(b, flagByte(set.degraded))
+	return appendDoubles(b, l.Lease.Microseconds(), int64(step.SlotWidth(l)), step.LeaseRetention.Microseconds())
+}
+
+// appendQuota appends a quota's terms and its floor. Then comes the lease of a hold, or the admission that an undo takes back.
+func appendQuota(b []byte, c *ratelimit.Charge, floor *ratelimit.Floor, set *params) []byte {
+	q := c.Quota
+	b = binary.BigEndian.AppendUint32(b, model.KindOf(c.Limit.Window))
+	b = appendDoubles(b, q.Size, q.Granted, q.MaxOverage, int64(c.Limit.Size), floor.Presumed)
+	b = append(b, flagByte(q.TakesCredit), flagByte(q.Beside), flagByte(c.Reserve))
+	b = step.AppendCounts(b, &floor.Counts)
+	switch {
+	case c.Reserve:
+		return appendLease(b, set)
+	case c.Op == ratelimit.Undo:
+		a := step.AdmissionOf(c)
+		b = appendDoubles(b, int64(a.Start), int64(a.Until), a.Epoch, a.Added.Credit, a.Added.Overage)
+		return appendDoubles(b, a.Before.Included, a.Before.Credit, a.Before.Overage, a.EverPaid)
+	}
+	return b
+}
+
+// addGroup adds a charge's buckets unless the batch has them already, and returns
+// their number. That is 0 for any other kind of limit.
+func (p *packer) addGroup(c *ratelimit.Charge) uint16 {
+	if !c.Limit.IsBucket() {
+		return 0
+	}
+	group := step.AppendHeader(make([]byte, 0, 128), c)
+	headerBytes := uint16(len(group))
+	group = append(group, flagByte(model.IsFormer(c.Group)))
+	number := p.groupNumbers[string(group)]
+	if number == 0 {
+		number = uint16(len(p.groupNumbers) + 1)
+		p.groupNumbers[string(group)] = number
+		p.groups = appendNumbers(p.groups, headerBytes)
+		p.groups = append(p.groups, group...)
+	}
+	return number
+}
