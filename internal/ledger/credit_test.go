@@ -152,7 +152,7 @@ func TestAResetReturnsTheQuotaAndNoCreditOrOverage(t *testing.T) {
 		f.spend("acme", 110)
 		f.settle()
 		f.expectRows(current, "acme default 01-01..02-01 2/0 250=200+30+20")
-		if got := f.balance("acme", "default"); got != (accounts.Balance{Granted: 30, Spent: 30}) {
+		if got := f.balance("acme", "default"); got != (accounts.Balance{Granted: 30, Spent: 30, IsTaken: true}) {
 			f.Errorf("the credit is %+v", got)
 		}
 	})
