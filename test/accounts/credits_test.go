@@ -46,6 +46,11 @@ func TestTheCommandsGrantCreditAndCapOverage(t *testing.T) {
 		}
 	}
 
+	run(t, g, "credits", "grant", "acme", "undo-all", "--amount", "-301")
+	_, note, err := try(t, g, "", "credits", "grant", "acme", "too-little", "--amount", "2")
+	rig.Must(t, err)
+	wantText(t, note, "made up for a debt", "is now -4")
+
 	for want, args := range map[string][]string{
 		"--amount must be a whole number": {"credits", "grant", "acme", "other"},
 		"use a new id":                    {"credits", "grant", "acme", "in/1", "--amount", "501"},
