@@ -61,7 +61,7 @@ func TestReplicasThatStartWithoutRedisHandOutNothingAgain(t *testing.T) {
 	f.addReplicas(2)
 	f.WaitUntilReady()
 	admitted := f.flood(3)
-	t.Logf("without Redis, %v were admitted of 0, 0 and %d", admitted, prepaidPlan.grant-used)
+	t.Logf("without Redis, the accounts were admitted %v times", admitted)
 	f.expectBill(0, prepaidPlan, 100)
 	f.expectBill(1, cappedPlan, 150)
 	if left := prepaidPlan.grant - used; admitted[partlyUsed] == 0 || admitted[partlyUsed] > 3*left {
