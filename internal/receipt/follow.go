@@ -49,7 +49,7 @@ func (p *part) followTerms(rules *descriptors.Domain, live descriptors.Live) {
 		}
 	}
 	var present []ratelimit.Terms
-	if p.reported {
+	if p.reported || p.lacksTerms {
 		present = rules.PresentTerms(p.account, p.scope, windows, live)
 	}
 	for n, it := range quotas {

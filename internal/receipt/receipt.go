@@ -37,6 +37,8 @@ type part struct {
 	ofKey bool
 	// onAccountTier is set if the items are on an account's tier, or its key's own.
 	onAccountTier bool
+	// lacksTerms is set in a receipt of format 2, for which the account's present terms stand in.
+	lacksTerms bool
 	// shadow and protected are as in [ratelimit.Charge].
 	shadow, protected bool
 	// reported is set if cost is a reserve.

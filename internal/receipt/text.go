@@ -209,6 +209,7 @@ func (in *reader) part(admittedAt ratelimit.Time) (p part) {
 	p.scope = in.name()
 	p.keyID = hex.EncodeToString(in.bytes(int(in.number(uint64(len(descriptors.Digest{}))))))
 	p.ofKey = flags&flagOfKey != 0
+	p.lacksTerms = in.isFormat2
 	p.onAccountTier = flags&flagOnAccountTier != 0 || in.isFormat2 && p.account != "" && (p.reported || p.keyID != "")
 	p.cost = in.number(math.MaxUint64)
 	for range in.number(mostStatuses) {
