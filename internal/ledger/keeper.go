@@ -19,6 +19,9 @@ type quotaOwner struct {
 	// spent is the credit spent, which the quotas share.
 	spent   ratelimit.Counter
 	keepers []*keeper
+	// first and firstList back keepers. Most owners have one, which a request then finds in the same memory.
+	first     keeper
+	firstList [1]*keeper
 }
 
 // keeper is the [ratelimit.Keeper] of an owner's quotas with one length of window.
@@ -57,7 +60,13 @@ func (o *quotaOwner) keeperOf(kind uint32) *keeper {
 			return k
 		}
 	}
-	k := &keeper{owner: o, kind: kind}
+	k := &o.first
+	if o.keepers == nil {
+		o.keepers = o.firstList[:0]
+	} else {
+		k = &keeper{}
+	}
+	k.owner, k.kind = o, kind
 	o.keepers = append(o.keepers, k)
 	return k
 }
