@@ -5,9 +5,10 @@ import (
 	"testing"
 )
 
+// The tier has a bucket, because the ledger would bring a quota back if it were dropped.
 const floodRules = `
 domain: api
-tiers: {free: {name: monthly, requests_per_unit: 100, unit: month}}
+tiers: {free: {name: slow, capacity: 100, refill_rate: 1/day}}
 descriptors:
   - {key: api_key, tier_from: api_keys}
   - {key: trial_key, tier_from: api_keys, default_tier: free}
