@@ -9,9 +9,16 @@ import (
 
 // This file is the part of a receipt's text that only an account's quota has.
 
+// The flags of a quota's terms.
+const (
+	takesCreditFlag = 1 << iota
+	cappedAtZeroFlag
+)
+
 // appendQuota appends the quota's terms, without the grants. Then comes the lease of a hold, or what a cost added.
 func (it *item) appendQuota(b []byte, isHold bool) []byte {
-	b = appendNumbers(b, uint64(it.terms.Size), uint64(it.terms.MaxOverage), uint64(flagIf(it.terms.TakesCredit, 1)))
+	flags := flagIf(it.terms.TakesCredit, takesCreditFlag) | flagIf(it.terms.CappedAtZero, cappedAtZeroFlag)
+	b = appendNumbers(b, uint64(it.terms.Size), uint64(it.terms.MaxOverage), uint64(flags))
 	if isHold {
 		return appendNumbers(b, uint64(it.limit.Lease.Microseconds()))
 	}
@@ -32,7 +39,8 @@ func (in *reader) quota(it *item, isHold bool) {
 	}
 	it.terms.Size = int64(in.number(ratelimit.MaxWindowSize))
 	it.terms.MaxOverage = int64(in.number(ratelimit.MaxWindowSize))
-	it.terms.TakesCredit = in.number(1) == 1
+	flags := in.number(takesCreditFlag | cappedAtZeroFlag)
+	it.terms.TakesCredit, it.terms.CappedAtZero = flags&takesCreditFlag != 0, flags&cappedAtZeroFlag != 0
 	if isHold {
 		it.limit.Lease = in.lease()
 		in.require(it.limit.Lease >= ratelimit.MinLease)

@@ -27,6 +27,7 @@ func withGrantsAndCap(quota ratelimit.Terms, account, scope string, terms *Terms
 	}
 	if terms != nil {
 		if ownCap, isCapped := terms.OverageCaps[scope]; isCapped {
+			quota.CappedAtZero = quota.CappedAtZero || quota.MaxOverage > 0 && ownCap == 0
 			quota.MaxOverage = min(quota.MaxOverage, int64(ownCap))
 		}
 	}

@@ -255,7 +255,7 @@ func (m *model) fromTheTop(w *window, c contract, amount int64, floors ...parts)
 		back.credit = take(&amount, min(debt, w.credit-floors[0].credit))
 	}
 	for _, floor := range floors {
-		if c.payer().credit || c.overageCap() > 0 {
+		if c.payer().credit || c.payer().maxOverage > 0 {
 			back.overage += take(&amount, w.overage-back.overage-floor.overage)
 			back.credit += take(&amount, w.credit-back.credit-floor.credit)
 		}

@@ -164,7 +164,7 @@ func appendQuota(b []byte, c *ratelimit.Charge, floor *ratelimit.Floor, set *par
 	q := c.Quota
 	b = binary.BigEndian.AppendUint32(b, model.KindOf(c.Limit.Window))
 	b = appendDoubles(b, q.Size, q.Granted, q.MaxOverage, int64(c.Limit.Size), floor.Presumed)
-	b = append(b, flagByte(q.TakesCredit), flagByte(q.Beside), flagByte(c.Reserve))
+	b = append(b, flagByte(q.TakesCredit), flagByte(q.IsPaid()), flagByte(q.Beside), flagByte(c.Reserve))
 	b = step.AppendCounts(b, &floor.Counts)
 	switch {
 	case c.Reserve:

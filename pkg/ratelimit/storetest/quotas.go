@@ -86,6 +86,13 @@ var quotaTests = map[string]func(*client){
 		c.split(parts(0, 270, 0), plan{0, 200, 0}.late(270))
 		c.expect(0, []uint64{930}, plan{0, 1200, 0}.charge(0))
 	},
+	"a cap of 0 leaves earlier overage first to come back": func(c *client) {
+		c.split(parts(100, 0, 30), plan{100, 0, 50}.charge(130))
+		refund := plan{100, 0, 0}.with(ratelimit.Refund, 20)
+		refund.Quota.CappedAtZero = true
+		c.split(parts(0, 0, -20), refund)
+		c.expect(day, []uint64{0}, plan{100, 0, 0}.charge(1))
+	},
 	"credit outlives its window and a change of the window's length": func(c *client) {
 		p := plan{0, 100, 0}
 		c.split(parts(0, 60, 0), p.charge(60))

@@ -9,10 +9,13 @@ type Terms struct {
 	Granted     int64
 	MaxOverage  int64
 	TakesCredit bool
+	// CappedAtZero is set if the quota has overage, but its owner's cap allows none. The
+	// window may have some from before that cap, which a refund still gives back first.
+	CappedAtZero bool
 }
 
 // IsPaid reports whether the quota has a step beyond its size.
-func (t *Terms) IsPaid() bool { return t.TakesCredit || t.MaxOverage > 0 }
+func (t *Terms) IsPaid() bool { return t.TakesCredit || t.MaxOverage > 0 || t.CappedAtZero }
 
 // Left returns what remains of each step.
 func (t *Terms) Left(counts *Counts) Parts {

@@ -137,7 +137,7 @@ local function make_quotas(leases)
 
   local function refund_above(q, p, cost, least_included, least_credit, least_overage)
     local gained_included = max(0, net(q, INCLUDED) - least_included)
-    if not p.takes_credit and p.max_overage == 0 then
+    if not p.is_paid then
       return min(cost, gained_included), 0, 0
     end
     local gained_credit, credit = max(0, net(q, CREDIT) - least_credit), 0
@@ -191,10 +191,11 @@ local function make_quotas(leases)
 
   -- Reads the rest of p from the batch, and returns the position after it.
   function quotas.read_params(p, at)
-    local takes_credit, beside, reserve
-    p.window_kind, p.size, p.granted, p.max_overage, p.own_size, p.presumed, takes_credit, beside, reserve, at =
-      read('>I4dddddBBB', batch, at)
-    p.index, p.takes_credit, p.beside, p.reserve = p.window_kind + 2, takes_credit == 1, beside == 1, reserve == 1
+    local takes_credit, is_paid, beside, reserve
+    p.window_kind, p.size, p.granted, p.max_overage, p.own_size, p.presumed, takes_credit, is_paid, beside, reserve, at =
+      read('>I4dddddBBBB', batch, at)
+    p.index, p.takes_credit, p.is_paid = p.window_kind + 2, takes_credit == 1, is_paid == 1
+    p.beside, p.reserve = beside == 1, reserve == 1
     p.floor, at = read_counts(batch, at)
     if p.reserve then
       return leases.read_params(p, at)
