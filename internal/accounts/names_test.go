@@ -214,6 +214,8 @@ func TestRulesMayNotStrandWhatAScopeHolds(t *testing.T) {
 	r.expectVet(edited("credit: true, ", ""), `no tier of domain "api" takes credit in scope "tokens"`)
 	r.expectVet("domain: other", "holds credit of account acme")
 	r.expectVet(edited(toUnitsFormerly...))
+	renamed := r.another().withRules(edited(toUnitsFormerly...))
+	renamed.expectVet(edited(toUnits...), `lost the scope "tokens", which holds credit of account acme`)
 
 	r.grant("acme", "undo", "tokens", -100)
 	r.put("acme", `{"overage_caps": null}`)

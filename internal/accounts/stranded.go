@@ -208,6 +208,9 @@ func (s *strandedSearch) findReplaces() {
 // lossOfScope returns the loss of a scope in which no rule looks up API keys any more.
 func (s *strandedSearch) lossOfScope(scope, what, holder, otherwise string) loss {
 	name := cmp.Or(s.before, &s.view).rules.ScopeName(scope)
+	if slices.Contains(s.rules.KeyScopes(), s.rules.ScopeNamed(name)) {
+		name = scope // the rules still have the present name, and have dropped its formerly
+	}
 	return loss{
 		at: s.rules.Position(), holder: holder,
 		what: fmt.Sprintf("domain %q has lost the scope %q, which %s", s.name, name, what),
