@@ -86,7 +86,7 @@ func (r *Registry) commitWithRetries(caller context.Context, attempt func(contex
 		case err == nil || refused:
 			return err
 		case !mayRetry:
-			return notMade(r.options.Database, err)
+			return notMade(r.options.Database.String(), err)
 		}
 		time.Sleep(50*time.Millisecond + rand.N(200*time.Millisecond))
 	}
@@ -108,7 +108,7 @@ func (r *Registry) findOutcome(ctx context.Context, c *change, cause error) erro
 	case matches > 0:
 		return nil
 	case err == nil:
-		return notMade(db, cause)
+		return notMade(db.String(), cause)
 	}
 	return maybeMade(db.String(), cause)
 }

@@ -61,8 +61,8 @@ func unknownName(kind Kind, field, name string, choices []string) error {
 }
 
 // notMade is the error for a change that is known to have had no effect.
-func notMade(db *database.DB, cause error) error {
-	return refuse(Unavailable, "", fmt.Sprintf("the change was not made, so send it again: %s: %v", db, cause))
+func notMade(store string, cause error) error {
+	return refuse(Unavailable, "", fmt.Sprintf("the change was not made, so send it again: %s: %v", store, cause))
 }
 
 // maybeMade is the error for a change that was sent to a store and not confirmed.

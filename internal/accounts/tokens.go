@@ -101,7 +101,7 @@ func (r *Registry) checkActor(ctx context.Context) error {
 // revoked. A change checks that itself; call this before a write that is outside one.
 func (r *Registry) ConfirmActor(ctx context.Context) error {
 	if err := r.Sync(context.WithoutCancel(ctx)); err != nil {
-		return notMade(r.options.Database, err)
+		return notMade(r.options.Database.String(), err)
 	}
 	return r.checkActor(ctx)
 }

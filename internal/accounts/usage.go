@@ -155,10 +155,10 @@ func (r *Registry) SetUsage(ctx context.Context, client Client, given UsageChang
 	after := before
 	ctx = context.WithoutCancel(ctx)
 	r.RefreshFloors(ctx)
-	before.Limits, err = r.measure(ctx, limits)
-	if err == nil {
-		after.Limits, err = r.measure(ctx, set)
+	if before.Limits, err = r.measure(ctx, limits); err != nil {
+		return before, notMade("the store of usage", err)
 	}
+	after.Limits, err = r.measure(ctx, set)
 	if err == nil {
 		err = r.confirmSetQuotas(ctx, set)
 	}

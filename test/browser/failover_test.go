@@ -50,7 +50,7 @@ func TestChangesMadeDuringASentinelFailoverHold(t *testing.T) {
 	expect(key, 403)
 	s.Click(button("Reset usage"))
 	s.Click("//dialog" + button("Reset usage"))
-	s.See("//dialog" + text("may have been applied"))
+	s.See("//dialog" + text("was not made"))
 	s.photograph("failover")
 	group.Sentinel.Do("SENTINEL", "SET", "main", "quorum", "1")
 
