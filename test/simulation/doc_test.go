@@ -15,5 +15,5 @@
 // Two judges watch. Neither shares any arithmetic with the product.
 //
 //	exact_test.go     with no fault, all must be as in the model: plans_test.go, calendar_test.go and model_test.go
-//	bounds_test.go    what must hold whatever fails
+//	bounds_test.go    what must hold whatever fails: admissions_test.go and bills_test.go
 package simulation

@@ -113,28 +113,27 @@ func (j *exactJudge) reset(o owner, s series) {
 	}
 }
 
-// audit compares the bills, and what each owner is shown, with the model.
+// shown compares what a replica shows of a probe's owner with the model.
+func (j *exactJudge) shown(probe *call, shown view) {
+	if j.hasFaults {
+		return
+	}
+	m, t := j.modelOf(probe.owner), probe.terms
+	most, least := m.standing(j.now(), lease), m.standing(j.now(), longestLease)
+	if shown.remaining > max(0, most.room(t)) || shown.remaining < least.room(t) {
+		j.failf("wrong remaining", "%s is shown %d under %s, with %s", probe.owner, shown.remaining, t, most)
+	}
+	if shown.balance != t.granted-m.spent {
+		j.failf("wrong balance", "%s is shown %d, but has spent %d of %d", probe.owner, shown.balance, m.spent, t.granted)
+	}
+}
+
 func (j *exactJudge) audit(bills []bill) {
 	if j.hasFaults {
 		return
 	}
 	for _, o := range allOwners() {
-		m := j.modelOf(o)
-		j.compareBills(o, m, billsOf(o, bills))
-		j.compareView(o, m)
-	}
-}
-
-func (j *exactJudge) compareView(o owner, m *model) {
-	t := terms{contract: j.contracts[o]}
-	shown, err := pick(j.story, j.replicas).view(j.ctx, o)
-	j.must(err)
-	most, least := m.standing(j.now(), lease), m.standing(j.now(), longestLease)
-	if shown.remaining > max(0, most.room(t)) || shown.remaining < least.room(t) {
-		j.failf("wrong remaining", "%s is shown %d under %s, with %s", o, shown.remaining, t, most)
-	}
-	if shown.balance != t.granted-m.spent {
-		j.failf("wrong balance", "%s is shown %d, but has spent %d of %d", o, shown.balance, m.spent, t.granted)
+		j.compareBills(o, j.modelOf(o), billsOf(o, bills))
 	}
 }
 

@@ -21,6 +21,8 @@ type replica struct {
 	isKilled bool
 }
 
+func (r *replica) is(other *replica) bool { return r == other }
+
 // startReplica starts one whose link is in a given condition.
 func (s *story) startReplica(c condition) *replica {
 	s.started++
@@ -75,6 +77,7 @@ func (s *story) settle() {
 	for _, r := range s.replicas {
 		s.catchUp(r)
 		s.write(r)
+		s.bounds.reconciled(r)
 	}
 	s.must(declareDead(s.ctx, s.db, s.now().Add(-30*time.Second)))
 	for _, r := range s.replicas {
@@ -112,6 +115,7 @@ func (s *story) setCondition(r *replica, c condition) {
 	if r.link.condition != c {
 		s.tracef("the link of %s is %s", r.name, c)
 		r.link.condition = c
+		s.store.mayLackCounts = s.store.mayLackCounts || c == losesCalls
 		r.link.catchUp()
 	}
 }
@@ -134,6 +138,7 @@ func (s *story) mendLinks() {
 func (s *story) emptyStore() {
 	s.tracef("the store is emptied")
 	s.store.empty()
+	s.store.mayLackCounts = true
 }
 
 // rollBackStore cuts the standbys off. If they are cut off already, it fails over to one.
@@ -142,6 +147,7 @@ func (s *story) rollBackStore() {
 	case s.store.isCutOff:
 		s.tracef("the store is rolled back")
 		s.store.failOver()
+		s.store.mayLackCounts = true
 	case len(s.store.standbys) > 0:
 		s.tracef("the store's standbys are cut off")
 		s.store.isCutOff = true

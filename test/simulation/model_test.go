@@ -46,6 +46,15 @@ func (s standing) String() string {
 	return fmt.Sprintf("(%scredit spent %d)", text, s.spent)
 }
 
+// atLeastNothing returns the standing with no negative count. No quota has more room than its size.
+func (s standing) atLeastNothing() standing {
+	for each, p := range s.used {
+		s.used[each] = parts{max(0, p.included), max(0, p.credit), max(0, p.overage)}
+	}
+	s.spent = max(0, s.spent)
+	return s
+}
+
 // left returns what remains in each step of the payer.
 func (s standing) left(c contract) (left parts) {
 	payer := c.payer()
@@ -136,7 +145,6 @@ func (m *model) standing(now time.Time, holdsLast time.Duration) standing {
 	s := standing{spent: m.spent}
 	for each := range seriesCount {
 		s.used[each] = m.window(m.calendar.window(each, now)).parts
-		s.used[each].included = max(0, s.used[each].included)
 	}
 	for request, taken := range m.holds {
 		for _, each := range seriesOf(request.terms) {
@@ -145,7 +153,7 @@ func (m *model) standing(now time.Time, holdsLast time.Duration) standing {
 			}
 		}
 	}
-	return s
+	return s.atLeastNothing()
 }
 
 // seriesOf returns the series that a call's quotas count in, with the payer's first.

@@ -114,6 +114,12 @@ func (c contract) payer() quota { return tiers[c.tier][0] }
 // overageCap returns the most overage that one of the payer's windows may have.
 func (c contract) overageCap() int64 { return min(c.cap, c.payer().maxOverage) }
 
+// hasOneStep reports whether every cost is split alike, whatever has been used.
+func (c contract) hasOneStep() bool {
+	payer := c.payer()
+	return payer.maxOverage == 0 && (payer.size == 0 || !payer.credit)
+}
+
 // quotaName returns the name of a tier's nth quota in a scope.
 func quotaName(scope string, n int) string { return scope + strings.Repeat("-too", n) }
 

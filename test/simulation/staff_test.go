@@ -99,4 +99,7 @@ func (s *story) reset() {
 	}
 	s.exact.reset(o, quotas[n].series)
 	s.bounds.reset(o, quotas[n].series, r, err == nil)
+	if err == nil {
+		s.bounds.wrote(r) // a reset is confirmed only when the ledger has it
+	}
 }

@@ -21,6 +21,8 @@ type sharedStore struct {
 	primary  *ratelimit.Memory
 	standbys []*ratelimit.Memory
 	isCutOff bool
+	// mayLackCounts is set once it may have less than the ledger says that it has counted.
+	mayLackCounts bool
 }
 
 func (s *sharedStore) empty() {
@@ -88,7 +90,9 @@ func (l *link) Spend(ctx context.Context, charges []ratelimit.Charge) ([]ratelim
 	}
 	from.pause()
 	defer from.pause()
-	from.troubled = from.troubled || l.condition != up
+	if l.condition != up {
+		from.troubles = append(from.troubles, l.condition)
+	}
 	return l.carry(charges, from)
 }
 

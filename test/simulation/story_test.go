@@ -64,6 +64,7 @@ func (s *story) actions() []action {
 	chosen := []action{
 		{24, s.sendRequest}, {14, s.sendReport}, {20, s.advanceAnyCall}, {3, s.waitAMoment},
 		{6, onAny(s.write)}, {4, onAny(s.rollUp)}, {4, onAny(s.sync)}, {4, onAny(s.catchUp)},
+		{8, onAny(func(r *replica) { s.look(s.anyOwner(), r) })},
 	}
 	optional := []action{
 		{2, s.flood}, {4, s.hangUp}, {2, s.repeatReport}, {3, s.sendLateCost}, {3, s.sendNegativeHits},
@@ -149,9 +150,13 @@ func (s *story) changeScene() {
 		periodEnd.Add(-time.Hour), periodEnd.Add(time.Duration(s.amount(40)) * oneDay).Add(time.Hour),
 	})
 	// The store keeps a daily quota for one more day. A ledger that is further behind is a fault.
-	mustSettle := !s.hasFaults && next.Sub(s.settledAt) > oneDay
-	if len(s.calls) > 0 && (mustSettle || s.oneIn(2)) {
+	mayFallBehind := next.Sub(s.settledAt) > oneDay
+	switch {
+	case len(s.calls) == 0:
+	case mayFallBehind && !s.hasFaults, s.oneIn(2):
 		s.audit()
+	case mayFallBehind:
+		s.store.mayLackCounts = true
 	}
 	s.pass(max(0, next.Sub(s.now())-justBefore))
 	s.tracef("a new scene begins")
@@ -180,6 +185,12 @@ func (s *story) audit() []bill {
 	s.tracef("the bills are %s", bills)
 	s.exact.audit(bills)
 	s.bounds.audit(bills)
+	for _, r := range s.replicas {
+		s.look(s.favourite, r)
+	}
+	for _, o := range allOwners() {
+		s.look(o, s.replicas[0])
+	}
 	return bills
 }
 

@@ -49,10 +49,11 @@ type call struct {
 	answer
 	// trips counts its trips to the store, apart from those that claim a receipt.
 	trips int
-	// charged is set if the store applied it, troubled if a link failed it, and left if its caller left.
-	charged, troubled, left bool
-	// written and booked are the steps by which it was surely in a batch, and rolled up. They are 0 until then.
-	written, booked int
+	// charged is set if the store applied it, and left if its caller left.
+	charged, left bool
+	// troubles has the condition of the link at each trip that failed.
+	troubles []condition
+	progress
 
 	// pause hands control back to the story, and resume takes it again.
 	pause  func()
@@ -76,6 +77,8 @@ func (c *call) String() string {
 }
 
 func (c *call) hasEnded() bool { return c.ended.step > 0 }
+
+func (c *call) isTroubled() bool { return len(c.troubles) > 0 }
 
 // needs returns the room that a request needs.
 func (c *call) needs() int64 { return max(1, c.cost) }
@@ -166,6 +169,24 @@ func (s *story) repeatReport() {
 		if first.kind == report && first.hasEnded() && !s.isTooOld(first.of) && !s.hasFaults {
 			s.send(&call{kind: repeat, owner: first.owner, terms: first.terms, of: first.of, status: first.status, cost: first.cost})
 			return
+		}
+	}
+}
+
+// look shows an owner's usage on a replica that can reach the store. What remains is
+// as good as the answers to two requests: that much would be admitted, and one more would not.
+func (s *story) look(o owner, r *replica) {
+	if r.link.condition != up {
+		return
+	}
+	shown, err := r.view(s.ctx, o)
+	s.must(err)
+	s.tracef("%s shows %d remaining for %s, and a balance of %d", r.name, shown.remaining, o, shown.balance)
+	probe := call{kind: request, owner: o, terms: terms{contract: r.contracts[o]}, replica: r, began: s.nextMoment(), trips: 1}
+	s.exact.shown(&probe, shown)
+	for _, probe.cost = range []int64{shown.remaining, shown.remaining + 1} {
+		if probe.admitted = probe.cost == shown.remaining; probe.cost > 0 {
+			s.bounds.answered(&probe)
 		}
 	}
 }

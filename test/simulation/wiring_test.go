@@ -190,7 +190,7 @@ func (p *product) bills(ctx context.Context) (bills []bill, _ error) {
 
 // net is the SQL for what is in use of a step.
 func net(step string) string {
-	return fmt.Sprintf("max(0, %[1]s_added - %[1]s_returned + %[1]s_added_apart - %[1]s_returned_apart)", step)
+	return fmt.Sprintf("%[1]s_added - %[1]s_returned + %[1]s_added_apart - %[1]s_returned_apart", step)
 }
 
 // readCounts returns the ledger's counts of quotas and credit.

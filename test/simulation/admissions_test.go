@@ -1,0 +1,159 @@
+package simulation
+
+import (
+	"slices"
+	"time"
+)
+
+// This file is how the [boundsJudge] checks each answer against what its replica has read from the ledger.
+
+func (j *boundsJudge) answered(c *call) {
+	if c.kind != request || j.isNearMidnight(c.began.time, longestCall+mostSkew) {
+		return
+	}
+	switch {
+	case c.degraded && j.settings.onStoreFailure == "allow":
+	case c.admitted:
+		j.checkNothingIsHandedOutAgain(c)
+	case !c.left && !c.isTroubled() && !c.degraded && c.trips > 0:
+		j.checkNothingCountsTwice(c)
+	}
+}
+
+// standingIn returns the counts that a reading has of the windows in which a request came.
+func (j *boundsJudge) standingIn(r reading, c *call) standing {
+	s := standing{spent: r.spent[c.owner]}
+	for each := range seriesCount {
+		s.used[each] = r.windows[j.windowAt(c.owner, each, c.began.time)]
+	}
+	return s
+}
+
+// checkNothingIsHandedOutAgain is the bound on all excess. From any reading of the ledger on, a
+// replica admits no more than that reading left, and what has been given back since.
+func (j *boundsJudge) checkNothingIsHandedOutAgain(c *call) {
+	for _, r := range c.replica.readings {
+		if r.step > c.began.step {
+			return
+		}
+		read := j.standingIn(r, c)
+		own, wasReset := j.admittedSince(r, c), false
+		for _, reset := range j.resets {
+			isUnread := reset.booked == 0 || reset.booked > r.step
+			if isUnread && reset.ownerWindow == j.windowAt(c.owner, reset.series, c.began.time) {
+				read.used[reset.series].included, wasReset = 0, true
+			}
+		}
+		if wasReset {
+			own = 0
+		}
+		if back := j.givenBackSince(r, c.owner); own+c.needs() > max(0, read.room(c.terms))+back {
+			j.failf("handed out again", "%s. The replica had read %s, and since then admitted %d, with %d given back", c, read, own, back)
+		}
+	}
+}
+
+// admittedSince returns what a request must find in use beyond a reading, of the requests of its day that had the
+// same terms. Of calls that were in flight together it takes one, since neither could tell the store of the other.
+func (j *boundsJudge) admittedSince(r reading, c *call) (sum int64) {
+	next := c
+	for _, other := range slices.Backward(j.calls) {
+		first, _ := j.windowsOf(other, days)
+		isAlike := other.kind == request && other.terms == c.terms && first == j.windowAt(c.owner, days, c.began.time)
+		if isAlike && other.admitted && other.ended.step < next.began.step && j.addsTo(r, other, c) {
+			sum, next = sum+other.cost, other
+		}
+	}
+	return sum
+}
+
+// addsTo reports whether an earlier request must count on top of a reading when a later one is decided.
+func (j *boundsJudge) addsTo(r reading, earlier, later *call) bool {
+	isOwn, isAfterReading := earlier.replica == later.replica, earlier.began.step > r.step
+	switch {
+	case isOwn && isAfterReading:
+		return true
+	case !j.isSplitAlike(earlier):
+		return false
+	case isOwn: // what the store surely missed is counted apart, so no maximum loses it
+		return slices.Equal(earlier.troubles, []condition{away}) && (earlier.written == 0 || earlier.written > r.step)
+	}
+	return isAfterReading && !j.store.mayLackCounts && !earlier.isTroubled() && !later.isTroubled()
+}
+
+// isSplitAlike reports whether a call adds to the same counts, whatever its replica or the store knew.
+func (j *boundsJudge) isSplitAlike(c *call) bool {
+	wasReset := slices.ContainsFunc(j.resets, func(r *pastReset) bool { return r.ownerWindow == j.windowAt(c.owner, r.series, c.began.time) })
+	hasOneStep := c.terms.hasOneStep() && (c.of == nil || c.of.terms.hasOneStep())
+	return hasOneStep && !wasReset && !j.isNearMidnight(c.began.time, longestCall+mostSkew)
+}
+
+// mayDiffer reports whether the store may have counted a call otherwise than a reading has it.
+func (j *boundsJudge) mayDiffer(r reading, c *call) bool {
+	switch {
+	case !r.has(c):
+		return true
+	case !c.isTroubled() || !c.charged:
+		return false
+	case c.reconciled == 0 || c.reconciled > r.step:
+		return true
+	}
+	wasServed := c.kind != request || c.admitted
+	return slices.Contains(c.troubles, losesAnswers) && !(wasServed && j.isSplitAlike(c))
+}
+
+// givenBackSince returns the most that may have been given back to an owner, and is not in a reading.
+func (j *boundsJudge) givenBackSince(r reading, o owner) (sum int64) {
+	for _, c := range j.calls {
+		isUndone := c.kind == request && c.charged && !c.admitted && (c.left || c.isTroubled())
+		switch {
+		case c.owner != o, r.has(c) && !c.isTroubled():
+		case c.kind == negativeHits, isUndone:
+			sum += c.cost
+		default:
+			sum += max(0, -c.worth())
+		}
+	}
+	return sum
+}
+
+// checkNothingCountsTwice checks a refusal by the store. Beyond the replica's last reading, the
+// store may count each call once that may differ there, and any reserve that has not lapsed.
+func (j *boundsJudge) checkNothingCountsTwice(c *call) {
+	var latest reading
+	for _, r := range c.replica.readings {
+		if r.step < c.began.step {
+			latest = r
+		}
+	}
+	read, unread := j.standingIn(latest, c).atLeastNothing(), int64(0)
+	for _, other := range j.calls {
+		if other.owner != c.owner || other == c {
+			continue
+		}
+		if other.replica == c.replica && other.isTroubled() && j.settledAt.Sub(other.began.time) < time.Minute {
+			return // the replica may still presume that the others have used as much
+		}
+		if other.kind == request && other.scope == tokens && j.now().Sub(other.began.time) < longestLease+time.Minute {
+			unread += reserve
+			if slices.Contains(other.troubles, losesAnswers) {
+				unread += reserve // the replica's hold stands beside the store's, until that lapses
+			}
+		}
+		if j.mayDiffer(latest, other) {
+			unread += max(other.cost, other.worth()) * other.stepsOf(c.terms)
+		}
+	}
+	if c.needs() <= read.room(c.terms)-unread {
+		j.failf("counted twice", "%s was refused. The ledger had %s, and lacked at most %d", c, read, unread)
+	}
+}
+
+// stepsOf returns in how many steps of some terms' payer a call's cost may count. Under another tier,
+// it may be included in the payer's window and also have spent credit in a window of another length.
+func (c *call) stepsOf(t terms) int64 {
+	if c.terms.tier == t.tier && (c.of == nil || c.of.terms.tier == t.tier) {
+		return 1
+	}
+	return 2
+}
