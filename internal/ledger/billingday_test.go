@@ -2,8 +2,10 @@ package ledger_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/ledger"
 )
 
 func (f *fleet) moveBillingDay(account string, day int) {
@@ -56,4 +58,23 @@ func TestAnIdleAccountsPeriodKeepsItsStartThroughEveryMove(t *testing.T) {
 		f.passMidnight("2029-03-20")
 		f.expectRemaining("acme", 50)
 	})
+}
+
+func TestAnIdleAccountsQuotaLastsAsLongAsAPeriodThatGrowsTwice(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, sqlite(t), date("2028-01-10"))
+	f.addAccount("acme", "free", 1)
+	f.spend("acme", 45)
+	moves := map[string]int{"2028-01-20": 25, "2028-02-20": 24}
+	for today := date("2028-01-11"); today.Before(date("2028-03-24")); today = today.AddDate(0, 0, 1) {
+		f.passMidnight(today.Format(time.DateOnly))
+		f.settle()
+		if day, isMoved := moves[today.Format(time.DateOnly)]; isMoved {
+			f.change("acme", accounts.AccountChange{BillingDay: accounts.Set(&day)})
+		}
+	}
+	f.replicas = []*replica{f.newReplica(func(*ledger.Options) {})}
+	f.expectRemaining("acme", 5)
+	f.passMidnight("2028-03-24")
+	f.expectRemaining("acme", 50)
 }

@@ -211,9 +211,38 @@ func (b *booking) closePeriods(ctx context.Context, endedBy ratelimit.Time) (isD
 				}
 			}
 		}
+		if err := b.prolongCounts(ctx, page, endedBy); err != nil {
+			return false, err
+		}
 		if err := page.write(ctx, b.tx, b.version()); err != nil {
 			return false, err
 		}
 	}
 	return true, nil
+}
+
+// prolongCounts keeps the monthly counts of periods that a moved billing day has taken past their
+// old end. An idle account's count would otherwise expire before its period, if the day is moved again.
+func (b *booking) prolongCounts(ctx context.Context, p *page, now ratelimit.Time) error {
+	isLengthened := func(a *account) bool {
+		month := a.terms.Month()
+		start, _ := ratelimit.WindowAt(month, now)
+		return month.FormerEnd != 0 && start == month.FormerStart
+	}
+	if !slices.ContainsFunc(p.accounts, isLengthened) {
+		return nil
+	}
+	if err := p.readCounts(ctx, &b.tx.Session, now-longestPeriod); err != nil {
+		return err
+	}
+	for _, a := range p.accounts {
+		month := a.terms.Month()
+		for _, c := range a.counts {
+			isOfPeriod := c.kind == ratelimit.KindOf(month) && c.Until > month.FormerStart
+			if isOfPeriod && isLengthened(a) {
+				c.Until, c.changed = max(c.Until, month.FormerEnd, now), true
+			}
+		}
+	}
+	return nil
 }
