@@ -12,12 +12,17 @@ func (j *boundsJudge) answered(c *call) {
 		return
 	}
 	switch {
-	case c.degraded && j.settings.onStoreFailure == "allow":
+	case j.wasWavedThrough(c):
 	case c.admitted:
 		j.checkNothingIsHandedOutAgain(c)
 	case !c.left && !c.isTroubled() && !c.degraded && c.trips > 0:
 		j.checkNothingCountsTwice(c)
 	}
+}
+
+// wasWavedThrough reports whether a request met no limit, as the settings say for an outage.
+func (j *boundsJudge) wasWavedThrough(c *call) bool {
+	return c.degraded && j.settings.onStoreFailure == "allow"
 }
 
 // standingIn returns the counts that a reading has of the windows in which a request came.
@@ -47,7 +52,7 @@ func (j *boundsJudge) checkNothingIsHandedOutAgain(c *call) {
 		if wasReset {
 			own = 0
 		}
-		if back := j.givenBackSince(r, c.owner); own+c.needs() > max(0, read.room(c.terms))+back {
+		if back := j.givenBackSince(r, c.owner, c.terms); own+c.needs() > max(0, read.room(c.terms))+back {
 			j.failf("handed out again", "%s. The replica had read %s, and since then admitted %d, with %d given back", c, read, own, back)
 		}
 	}
@@ -60,7 +65,7 @@ func (j *boundsJudge) admittedSince(r reading, c *call) (sum int64) {
 	for _, other := range slices.Backward(j.calls) {
 		first, _ := j.windowsOf(other, days)
 		isAlike := other.kind == request && other.terms == c.terms && first == j.windowAt(c.owner, days, c.began.time)
-		if isAlike && other.admitted && other.ended.step < next.began.step && j.addsTo(r, other, c) {
+		if isAlike && other.admitted && !j.wasWavedThrough(other) && other.ended.step < next.began.step && j.addsTo(r, other, c) {
 			sum, next = sum+other.cost, other
 		}
 	}
@@ -102,17 +107,21 @@ func (j *boundsJudge) mayDiffer(r reading, c *call) bool {
 	return slices.Contains(c.troubles, losesAnswers) && !(wasServed && j.isSplitAlike(c))
 }
 
-// givenBackSince returns the most that may have been given back to an owner, and is not in a reading.
-func (j *boundsJudge) givenBackSince(r reading, o owner) (sum int64) {
+// givenBackSince returns the most room that an owner may have got back under some terms, and is not in a reading.
+func (j *boundsJudge) givenBackSince(r reading, o owner, t terms) (sum int64) {
 	for _, c := range j.calls {
-		isUndone := c.kind == request && c.charged && !c.admitted && (c.left || c.isTroubled())
-		switch {
-		case c.owner != o, r.has(c) && !c.isTroubled():
-		case c.kind == negativeHits, isUndone:
-			sum += c.cost
-		default:
-			sum += max(0, -c.worth())
+		if c.owner != o || r.has(c) && !c.isTroubled() {
+			continue
 		}
+		back := max(0, -c.worth())
+		isUndone := c.kind == request && c.charged && !c.admitted && (c.left || c.isTroubled())
+		if c.kind == negativeHits || isUndone {
+			back = c.cost
+		}
+		if slices.Contains(c.troubles, losesAnswers) {
+			back *= 2 // the store and the replica may each have taken it off another step
+		}
+		sum += back * c.stepsOf(t)
 	}
 	return sum
 }
@@ -136,8 +145,8 @@ func (j *boundsJudge) checkNothingCountsTwice(c *call) {
 		}
 		if other.kind == request && other.scope == tokens && j.now().Sub(other.began.time) < longestLease+time.Minute {
 			unread += reserve
-			if slices.Contains(other.troubles, losesAnswers) {
-				unread += reserve // the replica's hold stands beside the store's, until that lapses
+			if other.isTroubled() && other.charged {
+				unread += reserve // the replica's hold may stand beside the store's, until that lapses
 			}
 		}
 		if j.mayDiffer(latest, other) {

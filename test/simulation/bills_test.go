@@ -108,7 +108,7 @@ func (j *boundsJudge) checkCost(o owner, billed int64) {
 // checkCounts checks that the counts which replicas read have every request of their running windows.
 func (j *boundsJudge) checkCounts(o owner, counts reading) {
 	for each := range seriesCount {
-		w, least := j.windowAt(o, each, j.now()), -j.givenBackSince(reading{}, o)
+		w, least := j.windowAt(o, each, j.now()), -j.givenBackSince(reading{}, o, terms{contract: j.contracts[o]})
 		for _, c := range j.calls {
 			first, last := j.windowsOf(c, each)
 			mayLackOutcome := c.isTroubled() && c.replica.isKilled
