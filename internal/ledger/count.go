@@ -69,10 +69,11 @@ func (c *count) billed() (fromCredit, overage int64) {
 	return c.Credit.Sum(), min(c.Overage.Net(), c.maxOverage)
 }
 
-// expires returns a time from which no window has this count, wherever the billing day is moved.
+// expires returns a time from which no window has this count. A moved billing day extends a window, and
+// one that is moved again in that extension does so once more. A cost in the meantime brings a later Until.
 func (c *count) expires() ratelimit.Time {
 	if months := ratelimit.MonthsOf(c.kind); months > 0 {
-		return c.Until + ratelimit.Time(months)*31*day
+		return c.Until + 2*ratelimit.Time(months)*31*day
 	}
 	return c.Until
 }
