@@ -104,7 +104,7 @@ func (j *boundsJudge) mayDiffer(r reading, c *call) bool {
 		return true
 	}
 	wasServed := c.kind != request || c.admitted
-	return slices.Contains(c.troubles, losesAnswers) && !(wasServed && j.isSplitAlike(c))
+	return slices.Contains(c.troubles, losesAnswers) && (!wasServed || !j.isSplitAlike(c))
 }
 
 // givenBackSince returns the most room that an owner may have got back under some terms, and is not in a reading.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -39,11 +40,11 @@ type standing struct {
 }
 
 func (s standing) String() string {
-	text := ""
+	var text strings.Builder
 	for each := range seriesCount {
-		text += fmt.Sprintf("%s %s holding %d, ", each, s.used[each], s.held[each])
+		fmt.Fprintf(&text, "%s %s holding %d, ", each, s.used[each], s.held[each])
 	}
-	return fmt.Sprintf("(%scredit spent %d)", text, s.spent)
+	return fmt.Sprintf("(%scredit spent %d)", &text, s.spent)
 }
 
 // atLeastNothing returns the standing with no negative count. No quota has more room than its size.

@@ -150,7 +150,8 @@ func limitsText(quotas ...quota) string {
 }
 
 func rulesText() string {
-	text := fmt.Sprintf(`
+	var text strings.Builder
+	fmt.Fprintf(&text, `
 domain: api
 scopes:
   default: {refund_on: [5xx]}
@@ -161,7 +162,7 @@ descriptors:
 tiers:
 `, reserve, lease)
 	for _, name := range tierNames {
-		text += fmt.Sprintf("  %s: %s\n", name, limitsText(tiers[name]...))
+		fmt.Fprintf(&text, "  %s: %s\n", name, limitsText(tiers[name]...))
 	}
-	return text
+	return text.String()
 }
