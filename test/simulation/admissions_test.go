@@ -95,10 +95,12 @@ func (j *boundsJudge) isSplitAlike(c *call) bool {
 
 // mayDiffer reports whether the store may have counted a call otherwise than a reading has it.
 func (j *boundsJudge) mayDiffer(r reading, c *call) bool {
+	// A late call is counted only when its outcome is known, even if the store has refused it.
+	wasLate := slices.Contains(c.troubles, callsLate) || slices.Contains(c.troubles, answersLate)
 	switch {
 	case !r.has(c):
 		return true
-	case !c.isTroubled() || !c.charged:
+	case !c.isTroubled() || !c.charged && !wasLate:
 		return false
 	case c.reconciled == 0 || c.reconciled > r.step:
 		return true

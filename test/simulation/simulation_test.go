@@ -12,7 +12,8 @@ import (
 )
 
 var (
-	seeds  = flag.Uint64("seeds", 300, "play the stories of this many seeds, from 1")
+	seeds  = flag.Uint64("seeds", 300, "play the stories of this many seeds")
+	from   = flag.Uint64("from", 1, "the first of those seeds")
 	replay = flag.Uint64("seed", 0, "play only this seed's story, and print all that happens in it")
 )
 
@@ -21,7 +22,7 @@ func TestStories(t *testing.T) {
 		rig.Must(t, play(t, *replay, t.Output()))
 		return
 	}
-	for seed := uint64(1); seed <= *seeds; seed++ {
+	for seed := *from; seed < *from+*seeds; seed++ {
 		if err := play(t, seed, nil); err != nil {
 			t.Errorf("make simulate SEED=%d: %v", seed, err)
 		}
