@@ -5,6 +5,7 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/ledger"
+	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
 func TestQuotasAndCreditComeBackOnce(t *testing.T) {
@@ -43,6 +44,24 @@ func TestAQuotaThatComesBackEndsWhenItWouldHave(t *testing.T) {
 	f.expectRemaining("acme", 5)
 	f.clock.Set(date("2028-02-11"))
 	f.expectRemaining("acme", 50)
+}
+
+func TestCostsOfAnOutageCountOnTopOfAllOthers(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, sqlite(t), date("2028-01-10"))
+	f.addAccount("acme", "large", 1)
+	all := f.replicas
+	for n, cost := range []uint64{20, 30, 10} {
+		f.replicas, f.store.down = all[n:n+1], n > 0
+		f.spend("acme", cost)
+	}
+	f.store.down = false
+
+	// Only the store has the 20, only the ledger the 30, and only the last replica the 10.
+	rig.Must(f, all[1].ledger.Flush(f.Context()))
+	rig.Must(f, all[2].ledger.RollUp(f.Context()))
+	const presumedOfTheOthers = 2 * 10
+	f.expectRemaining("acme", 320-20-30-10-presumedOfTheOthers)
 }
 
 func TestAResetStaysMade(t *testing.T) {
