@@ -104,7 +104,7 @@ func (m *usageMap) put(c *Charge, result *Result) {
 		expiry:    result.Expiry,
 		fullness:  float32(result.Used) / float32(max(1, c.Limit.Size)),
 	}
-	if old.usage == entry.usage { // another limit of the same request
+	if old.writtenAt == entry.writtenAt && old.usage == entry.usage { // another limit of the same request
 		entry.fullness = max(entry.fullness, old.fullness)
 		entry.expiry = max(entry.expiry, old.expiry)
 	}

@@ -19,7 +19,7 @@ if fast_path > 0 then
   for key_number = 1, key_count do
     if found then value = found[key_number] end
     -- entry_at is the next entry of a shared value to read.
-    local value_length, entry_at, value_expiry = value and #value or 0, 1, now
+    local value_length, entry_at, value_expiry, quota_expiry = value and #value or 0, 1, now, 0
     new_value = ''
 
     repeat -- for each of the key's usages, in the order of their names
@@ -79,7 +79,7 @@ if fast_path > 0 then
         local to_credit = credit_left >= cost - to_included and cost - to_included or credit_left > 0 and credit_left or 0
         local to_overage = cost - to_included - to_credit
         can_continue = can_continue and (to_overage == 0 or to_overage <= overage_left)
-        expiry = until_time + retention
+        expiry, quota_expiry = until_time + retention, until_time + retention
         new_value = pack('>c0I5I5HI4I7I7I7I7I7I7I7Bc0c23', new_value, name, expiry / MILLION + 1, size, window_kind, start, until_time, epoch,
           included + to_included, credit + to_credit, overage + to_overage, spent + to_credit, #others, others, rest)
       else
@@ -160,18 +160,27 @@ if fast_path > 0 then
       entry_at = after
     end
 
-    if new_value then ttl = format('%d', (value_expiry - redis_time) / 1000 + 2) end
+    -- A quota's expiry has not changed, so a value that ends with it needs no new one.
+    ttl = new_value and value_expiry ~= quota_expiry and format('%d', (value_expiry - redis_time) / 1000 + 2)
     if found then values[key_number], ttls[key_number] = new_value, ttl end
   end
 
   if can_continue and found then
     for key_number = 1, key_count do
-      if values[key_number] then command('SET', KEYS[key_number], values[key_number], 'PX', ttls[key_number]) end
+      if ttls[key_number] then
+        command('SET', KEYS[key_number], values[key_number], 'PX', ttls[key_number])
+      elseif values[key_number] then
+        command('SET', KEYS[key_number], values[key_number], 'KEEPTTL')
+      end
     end
     found[key_count + 1] = pack('>d', now)
     return found
   elseif can_continue then
-    if new_value then command('SET', KEYS[1], new_value, 'PX', ttl) end
+    if ttl then
+      command('SET', KEYS[1], new_value, 'PX', ttl)
+    elseif new_value then
+      command('SET', KEYS[1], new_value, 'KEEPTTL')
+    end
     return pack('>dc0', now, value or '')
   end
 end
