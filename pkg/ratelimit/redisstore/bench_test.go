@@ -39,6 +39,13 @@ func BenchmarkScript(b *testing.B) {
 			}
 		}
 	}
+	// A hold, with the two charges that its report would have.
+	holdAndReport := func() []ratelimit.Charge {
+		cost := wholePlan(ratelimit.AlwaysOverdraw)()[2]
+		hold := cost
+		hold.Reserve, hold.Limit.Lease = true, time.Minute
+		return []ratelimit.Charge{hold, hold.Undo(ratelimit.Result{At: ratelimit.TimeOf(time.Now())}), cost}
+	}
 	for _, c := range []struct {
 		name string
 		// perScript is how many calls share a script.
@@ -52,6 +59,7 @@ func BenchmarkScript(b *testing.B) {
 		{"whole plan", size, wholePlan(ratelimit.NoOverdraft)},
 		{"whole plan, off the fast path", size, wholePlan(ratelimit.AlwaysOverdraw)},
 		{"whole plan, alone", 1, wholePlan(ratelimit.NoOverdraft)},
+		{"hold and report", 4, holdAndReport},
 		{"one, alone", 1, one},
 		{"plan, alone", 1, plan},
 		{"sliding", size, sliding},
