@@ -70,7 +70,8 @@ func (c *count) billed() (fromCredit, overage int64) {
 }
 
 // expires returns a time from which no window has this count. A moved billing day extends a window, and
-// one that is moved again in that extension does so once more. A cost in the meantime brings a later Until.
+// one that is moved again in that extension does so once more. A cost in the meantime brings a later Until,
+// and so does [booking.prolongCounts].
 func (c *count) expires() ratelimit.Time {
 	if months := ratelimit.MonthsOf(c.kind); months > 0 {
 		return c.Until + 2*ratelimit.Time(months)*31*day

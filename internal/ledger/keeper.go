@@ -48,6 +48,9 @@ type localEntry struct {
 	booked bool
 }
 
+// isUncertain reports whether the keeper's counts lack the entry, which the shared store may or may not have.
+func (e *localEntry) isUncertain() bool { return e.fate == ratelimit.Unknown && !e.booked }
+
 // notRecorded is the sequence number of entries whose calls are on their way.
 const notRecorded = math.MaxInt64
 
@@ -82,14 +85,13 @@ func (k *keeper) Floor(withoutStore bool) ratelimit.Floor {
 		return floor
 	}
 
-	var own, uncertain int64
 	for i := range k.local {
-		e := &k.local[i]
-		isUncertain := e.fate == ratelimit.Unknown && !e.booked
-		if isUncertain && withoutStore {
+		if e := &k.local[i]; e.isUncertain() && withoutStore {
 			floor.Add(&e.Entry, false)
 		}
 	}
+
+	var own, uncertain int64
 	for i := range k.local {
 		e := &k.local[i]
 		cost := e.Added.Total() - e.Returned.Total()
@@ -97,7 +99,7 @@ func (k *keeper) Floor(withoutStore bool) ratelimit.Floor {
 			cost = e.Added.Credit - e.Returned.Credit
 		}
 		own = addCosts(own, cost)
-		if e.fate == ratelimit.Unknown && !e.booked && !withoutStore {
+		if e.isUncertain() && !withoutStore {
 			uncertain = addCosts(uncertain, cost)
 		}
 	}

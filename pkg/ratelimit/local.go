@@ -51,7 +51,7 @@ func (f *Fallback) saveLocally(charges []Charge, results []Result) {
 		switch {
 		case !result.Changed:
 		case c.Limit.Algorithm == Concurrent: // its changes are kept as corrections
-		case model.KeeperOf(c) != nil:
+		case model.KeeperOf(c) != nil: // its keeper has the counts, and its holds are corrections
 		case entry == nil:
 			f.cache.put(c, result)
 		case c.Op == Undo && !c.Undoes.Degraded && !model.IsLease(c):
