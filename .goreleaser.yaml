@@ -18,8 +18,8 @@ builds:
     flags: [-trimpath, -race=false] # GOFLAGS may ask for the race detector
     ldflags:
       - -s
-      - -X github.com/tollgate-rls/tollgate/internal/version.version=v{{ .Version }}
-      - -X github.com/tollgate-rls/tollgate/internal/version.commit={{ .FullCommit }}
+      - -X github.com/tollgate-rls/tollgate/internal/platform/version.version=v{{ .Version }}
+      - -X github.com/tollgate-rls/tollgate/internal/platform/version.commit={{ .FullCommit }}
     mod_timestamp: "{{ .CommitTimestamp }}"
   - <<: *build
     id: linux_arm64
@@ -53,7 +53,7 @@ nfpms:
       - {src: deploy/debian/tollgate.service, dst: /usr/lib/systemd/system/tollgate.service, file_info: {mode: 0644}}
       - {src: deploy/debian/settings.yaml, dst: /etc/tollgate/settings.yaml, type: config, file_info: {mode: 0644}}
       - {src: deploy/debian/secrets.env, dst: /etc/tollgate/secrets.env, type: config, file_info: {mode: 0600}}
-      - {src: internal/starter/api.yaml, dst: /etc/tollgate/rules/api.yaml, type: config, file_info: {mode: 0644}}
+      - {src: internal/gateway/starter/api.yaml, dst: /etc/tollgate/rules/api.yaml, type: config, file_info: {mode: 0644}}
       - {src: config/rules.schema.json, dst: /etc/tollgate/rules.schema.json, type: config, file_info: {mode: 0644}}
       - {src: LICENSE, dst: /usr/share/doc/tollgate/copyright, file_info: {mode: 0644}}
     scripts:

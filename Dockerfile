@@ -11,7 +11,7 @@ ARG VERSION COMMIT
 ARG TARGETARCH
 # The build fetches its own modules: go mod download would add the tests' too.
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
-    stamp=github.com/tollgate-rls/tollgate/internal/version && \
+    stamp=github.com/tollgate-rls/tollgate/internal/platform/version && \
     CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -ldflags="-s -X $stamp.version=$VERSION -X $stamp.commit=$COMMIT" \
     -o /out/tollgate ./cmd/tollgate
 

@@ -44,8 +44,8 @@ test-deploy:
 # settings, and 20,000 calls in flight. CI leaves it out, because that is a second build of everything.
 test-overload:
 	@$(INSTALL) redis-server
-	@CGO_ENABLED=0 scripts/compile -race=false ./internal/tuning ./test/faults ./cmd/tollgate
-	CGO_ENABLED=0 $(GO_TEST) -race=false ./internal/tuning
+	@CGO_ENABLED=0 scripts/compile -race=false ./internal/platform/tuning ./test/faults ./cmd/tollgate
+	CGO_ENABLED=0 $(GO_TEST) -race=false ./internal/platform/tuning
 	CGO_ENABLED=0 $(GO_TEST) -race=false -run TwentyThousand ./test/faults
 
 # The dashboard, in headless Chromium. SCREENSHOTS may name a folder for a picture of each page.
@@ -109,5 +109,5 @@ simulate:
 
 FUZZTIME ?= 2m
 fuzz:
-	go test -run '^$$' -fuzz FuzzDecode -fuzztime $(FUZZTIME) ./internal/rls
+	go test -run '^$$' -fuzz FuzzDecode -fuzztime $(FUZZTIME) ./internal/gateway/rls
 	go test -run '^$$' -fuzz FuzzLoad -fuzztime $(FUZZTIME) ./pkg/descriptors

@@ -3,7 +3,7 @@ package accounts
 import (
 	"fmt"
 
-	"github.com/tollgate-rls/tollgate/internal/database"
+	"github.com/tollgate-rls/tollgate/internal/platform/database"
 	"github.com/tollgate-rls/tollgate/pkg/suggest"
 )
 

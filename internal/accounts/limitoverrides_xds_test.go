@@ -14,8 +14,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/encoding/prototext"
 
-	"github.com/tollgate-rls/tollgate/internal/activerules"
-	"github.com/tollgate-rls/tollgate/internal/xds"
+	"github.com/tollgate-rls/tollgate/internal/rules/active"
+	"github.com/tollgate-rls/tollgate/internal/rules/xds"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -32,7 +32,7 @@ func startXDS(t *testing.T) (send func(config string) *descriptors.Rules) {
 	t.Cleanup(controlPlane.Stop)
 
 	log := slog.New(slog.DiscardHandler)
-	holder := activerules.New(log)
+	holder := active.New(log)
 	client, err := xds.NewClient(xds.Settings{Server: listener.Addr().String(), Plaintext: true, IPv6Prefix: 64}, holder, log)
 	rig.Must(t, err)
 	go client.Run(t.Context())

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tollgate-rls/tollgate/internal/explain"
+	"github.com/tollgate-rls/tollgate/internal/rules/explain"
 )
 
 // Outline lists a domain's rules. A search keeps the rules above and below those that it finds.

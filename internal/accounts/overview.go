@@ -3,7 +3,7 @@ package accounts
 import (
 	"slices"
 
-	"github.com/tollgate-rls/tollgate/internal/explain"
+	"github.com/tollgate-rls/tollgate/internal/rules/explain"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 

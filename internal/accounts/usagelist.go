@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/tollgate-rls/tollgate/internal/explain"
+	"github.com/tollgate-rls/tollgate/internal/rules/explain"
 )
 
 // maxUsagesAtOnce bounds the accounts of one [Registry.Usages], and so the time for which it holds up Redis.

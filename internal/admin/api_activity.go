@@ -4,8 +4,8 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/tollgate-rls/tollgate/internal/activity"
-	"github.com/tollgate-rls/tollgate/internal/fleet"
+	"github.com/tollgate-rls/tollgate/internal/observe/activity"
+	"github.com/tollgate-rls/tollgate/internal/observe/fleet"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 

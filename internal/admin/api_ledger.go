@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
-	"github.com/tollgate-rls/tollgate/internal/ledger"
+	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
 )
 
 // LedgerQuery asks for rows of the ledger.

@@ -4,7 +4,7 @@ import (
 	_ "embed"
 	"io"
 
-	"github.com/tollgate-rls/tollgate/internal/fleet"
+	"github.com/tollgate-rls/tollgate/internal/observe/fleet"
 )
 
 // Status is how one replica is doing.

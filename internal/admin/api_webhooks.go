@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
-	"github.com/tollgate-rls/tollgate/internal/notify"
+	"github.com/tollgate-rls/tollgate/internal/billing/webhooks"
 )
 
 // WebhooksQuery asks for a page of undelivered webhooks.
@@ -30,12 +30,12 @@ var (
 	ListWebhooks = declare(Spec{
 		ID: "listWebhooks", Route: "GET /webhooks", Role: Reader,
 		Summary: "List the webhooks that are failing or have failed, oldest first",
-	}, func(r request, p WebhooksQuery, _ None) (accounts.Page[notify.Delivery], error) {
+	}, func(r request, p WebhooksQuery, _ None) (accounts.Page[webhooks.Delivery], error) {
 		if r.replica.Outbox == nil {
-			return accounts.Page[notify.Delivery]{}, errNoWebhooks
+			return accounts.Page[webhooks.Delivery]{}, errNoWebhooks
 		}
-		page, err := r.replica.Outbox.List(r.ctx, notify.Query{State: notify.State(p.State), Account: p.Account, After: p.After, Limit: p.Limit})
-		return accounts.Page[notify.Delivery](page), outboxError(err, "after")
+		page, err := r.replica.Outbox.List(r.ctx, webhooks.Query{State: webhooks.State(p.State), Account: p.Account, After: p.After, Limit: p.Limit})
+		return accounts.Page[webhooks.Delivery](page), outboxError(err, "after")
 	})
 
 	RetryWebhook = declare(Spec{
@@ -69,11 +69,11 @@ func outboxError(err error, idField string) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, notify.ErrUnknownState):
+	case errors.Is(err, webhooks.ErrUnknownState):
 		return invalid("state", err.Error())
-	case errors.Is(err, notify.ErrBadID):
+	case errors.Is(err, webhooks.ErrBadID):
 		return invalid(idField, err.Error())
-	case errors.Is(err, notify.ErrNotFound):
+	case errors.Is(err, webhooks.ErrNotFound):
 		return &accounts.Error{Kind: accounts.NotFound, Field: idField, Message: err.Error()}
 	}
 	return &accounts.Error{Kind: accounts.Unavailable, Message: "the call failed, and is safe to send again: " + err.Error()}

@@ -12,7 +12,7 @@ import (
 	"testing/iotest"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
-	"github.com/tollgate-rls/tollgate/internal/activity"
+	"github.com/tollgate-rls/tollgate/internal/observe/activity"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 

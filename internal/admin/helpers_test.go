@@ -18,13 +18,13 @@ import (
 	"github.com/getkin/kin-openapi/routers"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
-	"github.com/tollgate-rls/tollgate/internal/activerules"
-	"github.com/tollgate-rls/tollgate/internal/activity"
-	"github.com/tollgate-rls/tollgate/internal/database"
+	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
 	"github.com/tollgate-rls/tollgate/internal/engine"
-	"github.com/tollgate-rls/tollgate/internal/fleet"
-	"github.com/tollgate-rls/tollgate/internal/ledger"
-	"github.com/tollgate-rls/tollgate/internal/metrics"
+	"github.com/tollgate-rls/tollgate/internal/observe/activity"
+	"github.com/tollgate-rls/tollgate/internal/observe/fleet"
+	"github.com/tollgate-rls/tollgate/internal/observe/metrics"
+	"github.com/tollgate-rls/tollgate/internal/platform/database"
+	"github.com/tollgate-rls/tollgate/internal/rules/active"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
@@ -66,7 +66,7 @@ type api struct {
 }
 
 func newAPI(t *testing.T) *api {
-	inForce := activerules.New(slog.New(slog.DiscardHandler))
+	inForce := active.New(slog.New(slog.DiscardHandler))
 	rig.Must(t, inForce.Load(ruleyaml.Parse(ruleyaml.Source{Name: "rules.yaml", Text: []byte(testRules)})))
 	db, err := database.Open(database.Options{URL: "sqlite:" + filepath.Join(t.TempDir(), "tollgate.db")})
 	rig.Must(t, err)
@@ -97,7 +97,7 @@ func newAPI(t *testing.T) *api {
 }
 
 // replica has refused one request, a second ago.
-func replica(inForce *activerules.Holder) Replica {
+func replica(inForce *active.Holder) Replica {
 	counts := metrics.New(inForce)
 	recorder := activity.New(counts, nil)
 	plan := descriptors.Plan{Domain: inForce.Rules().Domain("api"), Matches: []descriptors.Match{{Outcome: descriptors.Suspended, Account: "listed", Tier: "free"}}}

@@ -16,10 +16,10 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
-	"github.com/tollgate-rls/tollgate/internal/activity"
-	"github.com/tollgate-rls/tollgate/internal/explain"
-	"github.com/tollgate-rls/tollgate/internal/fleet"
-	"github.com/tollgate-rls/tollgate/internal/ledger"
+	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
+	"github.com/tollgate-rls/tollgate/internal/observe/activity"
+	"github.com/tollgate-rls/tollgate/internal/observe/fleet"
+	"github.com/tollgate-rls/tollgate/internal/rules/explain"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 

@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
-	"github.com/tollgate-rls/tollgate/internal/accounts/transfer"
-	"github.com/tollgate-rls/tollgate/internal/activity"
-	"github.com/tollgate-rls/tollgate/internal/fleet"
-	"github.com/tollgate-rls/tollgate/internal/ledger"
-	"github.com/tollgate-rls/tollgate/internal/notify"
+	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
+	"github.com/tollgate-rls/tollgate/internal/billing/webhooks"
+	"github.com/tollgate-rls/tollgate/internal/observe/activity"
+	"github.com/tollgate-rls/tollgate/internal/observe/fleet"
+	"github.com/tollgate-rls/tollgate/internal/transfer"
 )
 
 // Replica is the process that a server runs in.
@@ -24,7 +24,7 @@ type Replica struct {
 	// UsageMover may be nil.
 	UsageMover *transfer.UsageMover
 	// Outbox is nil if the replica sends no webhooks.
-	Outbox *notify.Outbox
+	Outbox *webhooks.Outbox
 	// Log gets the errors that a caller is not shown.
 	Log *slog.Logger
 }

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tollgate-rls/tollgate/internal/database"
-	"github.com/tollgate-rls/tollgate/internal/notify"
+	"github.com/tollgate-rls/tollgate/internal/billing/webhooks"
+	"github.com/tollgate-rls/tollgate/internal/platform/database"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
@@ -19,11 +19,11 @@ func (a *api) playWebhooks() {
 		step{"POST /webhooks/" + unknownID + "/retry", "", 409, "set --webhook-url"},
 	)
 
-	outbox := notify.NewOutbox(a.db)
+	outbox := webhooks.NewOutbox(a.db)
 	a.server.replica.Outbox = outbox
-	var events []notify.Event
+	var events []webhooks.Event
 	for _, account := range []string{"first", "second", "third"} {
-		events = append(events, notify.Event{Type: notify.CreditSpent, Domain: "api", Account: account, At: time.Now(), Data: json.RawMessage(`{"spent":5}`)})
+		events = append(events, webhooks.Event{Type: webhooks.CreditSpent, Domain: "api", Account: account, At: time.Now(), Data: json.RawMessage(`{"spent":5}`)})
 	}
 	rig.Must(a.t, a.db.Write(ctx, func(tx *database.Tx) error { return outbox.Add(ctx, tx, events) }))
 	rig.Must(a.t, a.db.Exec(ctx, "UPDATE tollgate_outbox SET attempts = 7, due_at_micros = 0, last_error = 'status 500' WHERE account <> 'third'"))

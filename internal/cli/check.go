@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tollgate-rls/tollgate/internal/admin"
-	"github.com/tollgate-rls/tollgate/internal/rulefiles"
+	"github.com/tollgate-rls/tollgate/internal/rules/files"
 	"github.com/tollgate-rls/tollgate/internal/server"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
@@ -103,7 +103,7 @@ func serviceRules(settingsFile string) (string, error) {
 func loadRules(warnings io.Writer, paths ...string) (*descriptors.Rules, []ruleyaml.Source, error) {
 	var sources []ruleyaml.Source
 	for _, path := range paths {
-		listing, err := rulefiles.List(path)
+		listing, err := files.List(path)
 		if errors.Is(err, fs.ErrNotExist) && path == server.DefaultRules {
 			return nil, nil, fmt.Errorf("there are no rules at %s; name a rule file or folder", path)
 		}

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/tollgate-rls/tollgate/internal/settings"
-	"github.com/tollgate-rls/tollgate/internal/version"
+	"github.com/tollgate-rls/tollgate/internal/platform/settings"
+	"github.com/tollgate-rls/tollgate/internal/platform/version"
 	"github.com/tollgate-rls/tollgate/pkg/suggest"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tollgate-rls/tollgate/internal/admin"
-	"github.com/tollgate-rls/tollgate/internal/explain"
+	"github.com/tollgate-rls/tollgate/internal/rules/explain"
 	"github.com/tollgate-rls/tollgate/internal/server"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tollgate-rls/tollgate/internal/starter"
+	"github.com/tollgate-rls/tollgate/internal/gateway/starter"
 )
 
 func newInitCommand() *cobra.Command {

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tollgate-rls/tollgate/internal/admin"
-	"github.com/tollgate-rls/tollgate/internal/ledger"
+	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
 )
 
 func newUsageCommand() *cobra.Command {

@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tollgate-rls/tollgate/internal/admin"
+	"github.com/tollgate-rls/tollgate/internal/platform/settings"
 	"github.com/tollgate-rls/tollgate/internal/server"
-	"github.com/tollgate-rls/tollgate/internal/settings"
 )
 
 // remote is how a command reaches a running Tollgate.

@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tollgate-rls/tollgate/internal/dropin"
+	"github.com/tollgate-rls/tollgate/internal/platform/settings"
+	"github.com/tollgate-rls/tollgate/internal/platform/tuning"
 	"github.com/tollgate-rls/tollgate/internal/server"
-	"github.com/tollgate-rls/tollgate/internal/settings"
-	"github.com/tollgate-rls/tollgate/internal/tuning"
 )
 
 // newServeCommand returns the command that runs a replica. It logs commandWarnings at the start, with those of the settings.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/tollgate-rls/tollgate/internal/settings"
+	"github.com/tollgate-rls/tollgate/internal/platform/settings"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/admin"
-	"github.com/tollgate-rls/tollgate/internal/notify"
+	"github.com/tollgate-rls/tollgate/internal/billing/webhooks"
 )
 
 func newWebhooksCommand() *cobra.Command {
@@ -27,7 +27,7 @@ func newWebhooksCommand() *cobra.Command {
 }
 
 // deliveryRows returns the table that shows webhooks.
-func deliveryRows(deliveries ...notify.Delivery) table {
+func deliveryRows(deliveries ...webhooks.Delivery) table {
 	rows := table{{"ID", "TYPE", "DOMAIN", "ACCOUNT", "STATE", "ATTEMPTS", "NEXT ATTEMPT", "LAST ERROR"}}
 	for _, d := range deliveries {
 		rows = append(rows, []string{
@@ -41,7 +41,7 @@ func (r *remote) listWebhooksCommand() *cobra.Command {
 	var state string
 	var most int
 	cmd := r.command("list [ACCOUNT]", "List the webhooks that are failing or have failed, oldest first", func(args []string) error {
-		page, err := askAll(most, func(page admin.PageQuery) (accounts.Page[notify.Delivery], error) {
+		page, err := askAll(most, func(page admin.PageQuery) (accounts.Page[webhooks.Delivery], error) {
 			query := admin.WebhooksQuery{State: state, Account: optionalArg(args, 0), After: page.After, Limit: page.Limit}
 			return ask(r, admin.ListWebhooks, query, admin.None{})
 		})
@@ -71,8 +71,8 @@ func (r *remote) retryWebhooks(id string, all bool) (admin.Retried, error) {
 		return admin.Retried{}, errors.New("give either a webhook's id or --all")
 	case all:
 		return ask(r, admin.RetryWebhooks, admin.None{}, admin.None{})
-	case !notify.IsID(id): // a secret given here by mistake must not travel in a URL
-		return admin.Retried{}, notify.ErrBadID
+	case !webhooks.IsID(id): // a secret given here by mistake must not travel in a URL
+		return admin.Retried{}, webhooks.ErrBadID
 	}
 	return ask(r, admin.RetryWebhook, admin.WebhookPath{ID: id}, admin.None{})
 }

@@ -15,8 +15,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/tollgate-rls/tollgate/internal/rulefiles"
-	"github.com/tollgate-rls/tollgate/internal/settings"
+	"github.com/tollgate-rls/tollgate/internal/platform/settings"
+	"github.com/tollgate-rls/tollgate/internal/rules/files"
 )
 
 // Name is what the binary of envoyproxy/ratelimit is called.
@@ -76,7 +76,7 @@ type Applied struct {
 	// Warnings tell of each variable that is ignored, or not taken as it is.
 	Warnings []string
 	// ListRules finds the rule files. It is nil unless the variables say where those are.
-	ListRules rulefiles.Lister
+	ListRules files.Lister
 }
 
 // warning is the error of a converter for a value that envoyproxy/ratelimit starts

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/tollgate-rls/tollgate/internal/rulefiles"
+	"github.com/tollgate-rls/tollgate/internal/rules/files"
 )
 
 // runtimeFiles finds the rule files that envoyproxy/ratelimit would load.
@@ -33,13 +33,13 @@ func newRuntimeFiles(from []string) runtimeFiles {
 
 func (r runtimeFiles) appFolder() string { return filepath.Join(r.parent, r.app) }
 
-// list is a [rulefiles.Lister]. Where that service would find no file and so
+// list is a [files.Lister]. Where that service would find no file and so
 // limit nothing, it lists the app folder in Tollgate's own way.
-func (r runtimeFiles) list() (rulefiles.Listing, error) {
+func (r runtimeFiles) list() (files.Listing, error) {
 	search := fileSearch{
 		skipsDotNames: r.skipsDotNames,
 		seen:          map[string]bool{},
-		found:         rulefiles.Listing{WhySkipped: "as with envoyproxy/ratelimit, links to folders and broken links"},
+		found:         files.Listing{WhySkipped: "as with envoyproxy/ratelimit, links to folders and broken links"},
 	}
 	var err error
 	if r.watchesRoot {
@@ -48,7 +48,7 @@ func (r runtimeFiles) list() (rulefiles.Listing, error) {
 		err = search.addFolder(r.appFolder(), "")
 	}
 	if len(search.found.Files) == 0 {
-		return rulefiles.List(r.appFolder())
+		return files.List(r.appFolder())
 	}
 	return search.found, err
 }
@@ -58,7 +58,7 @@ type fileSearch struct {
 	skipsDotNames bool
 	// seen holds the real path of each file found. A ConfigMap shows each of its files under two paths.
 	seen  map[string]bool
-	found rulefiles.Listing
+	found files.Listing
 }
 
 // addFolder adds the files in and below a folder whose path from there, with a dot for each slash, has a prefix.

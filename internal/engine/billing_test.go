@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/engine"
-	"github.com/tollgate-rls/tollgate/internal/receipt"
+	"github.com/tollgate-rls/tollgate/internal/engine/receipt"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/test/rig"

@@ -22,10 +22,10 @@ func goList(t *testing.T, args ...string) []string {
 }
 
 func TestOnlyTheServerImportsTheTransport(t *testing.T) {
-	const ifItImportsRLS = `{{range .Imports}}{{if eq . "` + module + `internal/rls"}}{{$.ImportPath}}{{end}}{{end}}`
+	const ifItImportsRLS = `{{range .Imports}}{{if eq . "` + module + `internal/gateway/rls"}}{{$.ImportPath}}{{end}}{{end}}`
 	importers := goList(t, "-f", ifItImportsRLS, "./cmd/...", "./internal/...", "./pkg/...")
 	if !slices.Equal(importers, []string{module + "internal/server"}) {
-		t.Errorf("internal/rls is imported by %v", importers)
+		t.Errorf("internal/gateway/rls is imported by %v", importers)
 	}
 }
 

@@ -3,7 +3,7 @@ package engine
 import (
 	"slices"
 
-	"github.com/tollgate-rls/tollgate/internal/receipt"
+	"github.com/tollgate-rls/tollgate/internal/engine/receipt"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )

@@ -12,10 +12,10 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
-	"github.com/tollgate-rls/tollgate/internal/accounts/transfer"
-	"github.com/tollgate-rls/tollgate/internal/database"
-	"github.com/tollgate-rls/tollgate/internal/ledger"
-	"github.com/tollgate-rls/tollgate/internal/redisconn"
+	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
+	"github.com/tollgate-rls/tollgate/internal/platform/database"
+	"github.com/tollgate-rls/tollgate/internal/platform/redisconn"
+	"github.com/tollgate-rls/tollgate/internal/transfer"
 )
 
 const (

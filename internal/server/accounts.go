@@ -10,13 +10,13 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
-	"github.com/tollgate-rls/tollgate/internal/accounts/transfer"
+	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
+	"github.com/tollgate-rls/tollgate/internal/billing/webhooks"
 	"github.com/tollgate-rls/tollgate/internal/engine"
-	"github.com/tollgate-rls/tollgate/internal/fleet"
-	"github.com/tollgate-rls/tollgate/internal/ledger"
-	"github.com/tollgate-rls/tollgate/internal/metrics"
-	"github.com/tollgate-rls/tollgate/internal/notify"
-	"github.com/tollgate-rls/tollgate/internal/redisconn"
+	"github.com/tollgate-rls/tollgate/internal/observe/fleet"
+	"github.com/tollgate-rls/tollgate/internal/observe/metrics"
+	"github.com/tollgate-rls/tollgate/internal/platform/redisconn"
+	"github.com/tollgate-rls/tollgate/internal/transfer"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 
@@ -34,7 +34,7 @@ type runningAccounts struct {
 // startAccounts loads the accounts, follows their changes, and keeps their ledger.
 func startAccounts(
 	options Options, chosen chosenDatabase, rules func() *descriptors.Rules,
-	store *usageStore, outbox *notify.Outbox, counts *metrics.Metrics, tasks *tasks,
+	store *usageStore, outbox *webhooks.Outbox, counts *metrics.Metrics, tasks *tasks,
 ) (*runningAccounts, error) {
 	stateDir, origins, now, log := options.Settings.StateDir, options.Origins, options.Clock, options.Log
 	registry := accounts.New(accounts.Options{

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/tollgate-rls/tollgate/internal/settings"
+	"github.com/tollgate-rls/tollgate/internal/platform/settings"
 )
 
 // listen opens a TCP address, or a Unix socket if addr is unix:PATH.

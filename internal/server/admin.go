@@ -12,8 +12,8 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/admin"
-	"github.com/tollgate-rls/tollgate/internal/dashboard"
-	"github.com/tollgate-rls/tollgate/internal/settings"
+	"github.com/tollgate-rls/tollgate/internal/admin/dashboard"
+	"github.com/tollgate-rls/tollgate/internal/platform/settings"
 )
 
 // shortToken is the length below which a token may be guessed.

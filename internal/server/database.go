@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/tollgate-rls/tollgate/internal/database"
-	"github.com/tollgate-rls/tollgate/internal/passwordfile"
-	"github.com/tollgate-rls/tollgate/internal/settings"
+	"github.com/tollgate-rls/tollgate/internal/platform/database"
+	"github.com/tollgate-rls/tollgate/internal/platform/passwordfile"
+	"github.com/tollgate-rls/tollgate/internal/platform/settings"
 	"github.com/tollgate-rls/tollgate/pkg/clock"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/tollgate-rls/tollgate/internal/rls"
+	"github.com/tollgate-rls/tollgate/internal/gateway/rls"
 )
 
 // headerNamesFlag is the flag that names the three limit headers. An empty name leaves its header out.

@@ -4,13 +4,13 @@ import (
 	"os"
 	"time"
 
-	"github.com/tollgate-rls/tollgate/internal/activerules"
-	"github.com/tollgate-rls/tollgate/internal/fleet"
-	"github.com/tollgate-rls/tollgate/internal/version"
+	"github.com/tollgate-rls/tollgate/internal/observe/fleet"
+	"github.com/tollgate-rls/tollgate/internal/platform/version"
+	"github.com/tollgate-rls/tollgate/internal/rules/active"
 )
 
 // replicaHealth returns the function by which the admin API and the other replicas learn how this one is doing.
-func replicaHealth(given Settings, startedAt time.Time, store *usageStore, inForce *activerules.Holder, live *runningAccounts) func() fleet.Health {
+func replicaHealth(given Settings, startedAt time.Time, store *usageStore, inForce *active.Holder, live *runningAccounts) func() fleet.Health {
 	host, _ := os.Hostname() // it is only a caption
 	return func() fleet.Health {
 		loading := inForce.Status()

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/tollgate-rls/tollgate/internal/ledger"
-	"github.com/tollgate-rls/tollgate/internal/metrics"
-	"github.com/tollgate-rls/tollgate/internal/settings"
+	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
+	"github.com/tollgate-rls/tollgate/internal/observe/metrics"
+	"github.com/tollgate-rls/tollgate/internal/platform/settings"
 )
 
 // LedgerSettings say how long the ledger keeps usage.

@@ -20,9 +20,9 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
 
-	"github.com/tollgate-rls/tollgate/internal/certs"
-	"github.com/tollgate-rls/tollgate/internal/rls"
-	"github.com/tollgate-rls/tollgate/internal/settings"
+	"github.com/tollgate-rls/tollgate/internal/gateway/rls"
+	"github.com/tollgate-rls/tollgate/internal/platform/certs"
+	"github.com/tollgate-rls/tollgate/internal/platform/settings"
 )
 
 const (

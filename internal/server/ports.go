@@ -6,7 +6,7 @@ import (
 	"net"
 	"strings"
 
-	"github.com/tollgate-rls/tollgate/internal/settings"
+	"github.com/tollgate-rls/tollgate/internal/platform/settings"
 )
 
 // ports are the open sockets of the listeners. metrics and debug may be nil.

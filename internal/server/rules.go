@@ -12,11 +12,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tollgate-rls/tollgate/internal/activerules"
-	"github.com/tollgate-rls/tollgate/internal/metrics"
-	"github.com/tollgate-rls/tollgate/internal/rulefiles"
-	"github.com/tollgate-rls/tollgate/internal/settings"
-	"github.com/tollgate-rls/tollgate/internal/xds"
+	"github.com/tollgate-rls/tollgate/internal/observe/metrics"
+	"github.com/tollgate-rls/tollgate/internal/platform/settings"
+	"github.com/tollgate-rls/tollgate/internal/rules/active"
+	"github.com/tollgate-rls/tollgate/internal/rules/files"
+	"github.com/tollgate-rls/tollgate/internal/rules/xds"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 
@@ -48,7 +48,7 @@ func (s ruleSource) arrived() bool {
 
 // startRules puts the first rules in force, and replaces them whenever their source changes.
 func startRules(
-	given RuleSettings, origins settings.Origins, inForce *activerules.Holder,
+	given RuleSettings, origins settings.Origins, inForce *active.Holder,
 	counts *metrics.Metrics, tasks *tasks, log *slog.Logger,
 ) (ruleSource, error) {
 	inForce.QuotaMode = given.QuotaMode
@@ -64,9 +64,9 @@ func startRules(
 	}
 	list := given.List
 	if list == nil {
-		list = rulefiles.At(given.Path)
+		list = files.At(given.Path)
 	}
-	watcher := rulefiles.NewWatcher(list, inForce, log)
+	watcher := files.NewWatcher(list, inForce, log)
 	if err := watcher.Load(); err != nil {
 		return ruleSource{}, WithRulesAdvice(given.Path, err)
 	}
@@ -76,7 +76,7 @@ func startRules(
 
 // startXDS starts the client of an xDS server, and waits up to firstRulesTime for its rules.
 func startXDS(
-	given xds.Settings, origins settings.Origins, inForce *activerules.Holder,
+	given xds.Settings, origins settings.Origins, inForce *active.Holder,
 	counts *metrics.Metrics, tasks *tasks, log *slog.Logger,
 ) (ruleSource, error) {
 	if filesOrigin, hasFiles := origins["rules"]; hasFiles {

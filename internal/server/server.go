@@ -10,16 +10,16 @@ import (
 	"io"
 	"log/slog"
 
-	"github.com/tollgate-rls/tollgate/internal/activerules"
-	"github.com/tollgate-rls/tollgate/internal/activity"
 	"github.com/tollgate-rls/tollgate/internal/admin"
-	"github.com/tollgate-rls/tollgate/internal/customer"
-	"github.com/tollgate-rls/tollgate/internal/debugport"
+	"github.com/tollgate-rls/tollgate/internal/billing/customer"
+	"github.com/tollgate-rls/tollgate/internal/dropin/debugport"
 	"github.com/tollgate-rls/tollgate/internal/engine"
-	"github.com/tollgate-rls/tollgate/internal/fleet"
-	"github.com/tollgate-rls/tollgate/internal/metrics"
-	"github.com/tollgate-rls/tollgate/internal/rls"
-	"github.com/tollgate-rls/tollgate/internal/settings"
+	"github.com/tollgate-rls/tollgate/internal/gateway/rls"
+	"github.com/tollgate-rls/tollgate/internal/observe/activity"
+	"github.com/tollgate-rls/tollgate/internal/observe/fleet"
+	"github.com/tollgate-rls/tollgate/internal/observe/metrics"
+	"github.com/tollgate-rls/tollgate/internal/platform/settings"
+	"github.com/tollgate-rls/tollgate/internal/rules/active"
 	"github.com/tollgate-rls/tollgate/pkg/clock"
 )
 
@@ -58,7 +58,7 @@ func Run(ctx context.Context, options Options) error {
 	defer tasks.stop()
 
 	// The observers come first, because the other parts add metrics of their own.
-	inForce := activerules.New(log)
+	inForce := active.New(log)
 	inForce.Clock = options.Clock
 	counts := metrics.New(inForce)
 	recorder := activity.New(counts, options.Clock)

@@ -10,13 +10,13 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tollgate-rls/tollgate/internal/admin"
-	"github.com/tollgate-rls/tollgate/internal/certs"
-	"github.com/tollgate-rls/tollgate/internal/redisconn"
-	"github.com/tollgate-rls/tollgate/internal/rls"
-	"github.com/tollgate-rls/tollgate/internal/rulefiles"
-	"github.com/tollgate-rls/tollgate/internal/settings"
-	"github.com/tollgate-rls/tollgate/internal/tracing"
-	"github.com/tollgate-rls/tollgate/internal/xds"
+	"github.com/tollgate-rls/tollgate/internal/gateway/rls"
+	"github.com/tollgate-rls/tollgate/internal/observe/tracing"
+	"github.com/tollgate-rls/tollgate/internal/platform/certs"
+	"github.com/tollgate-rls/tollgate/internal/platform/redisconn"
+	"github.com/tollgate-rls/tollgate/internal/platform/settings"
+	"github.com/tollgate-rls/tollgate/internal/rules/files"
+	"github.com/tollgate-rls/tollgate/internal/rules/xds"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/redisstore"
 )
@@ -79,7 +79,7 @@ func (s *Settings) limitHeaders() *rls.HeaderNames {
 type RuleSettings struct {
 	Path string
 	// List, if set, finds the files in place of Path. It has no flag.
-	List      rulefiles.Lister
+	List      files.Lister
 	XDS       xds.Settings
 	QuotaMode bool
 }

@@ -6,8 +6,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/tollgate-rls/tollgate/internal/settings"
-	"github.com/tollgate-rls/tollgate/internal/tracing"
+	"github.com/tollgate-rls/tollgate/internal/observe/tracing"
+	"github.com/tollgate-rls/tollgate/internal/platform/settings"
 )
 
 // lastSpansTime is how long a collector may delay the exit.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/tollgate-rls/tollgate/internal/metrics"
-	"github.com/tollgate-rls/tollgate/internal/notify"
-	"github.com/tollgate-rls/tollgate/internal/settings"
+	"github.com/tollgate-rls/tollgate/internal/billing/webhooks"
+	"github.com/tollgate-rls/tollgate/internal/observe/metrics"
+	"github.com/tollgate-rls/tollgate/internal/platform/settings"
 )
 
 // WebhookSettings say where events are sent, and what signs them.
@@ -24,38 +24,38 @@ func (s *WebhookSettings) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.Secret, "webhook-secret", "", "`secret` that signs those webhooks, best given as TOLLGATE_WEBHOOK_SECRET")
 }
 
-// webhooks are a replica's outbox and its sender. Both are nil without --webhook-url.
-type webhooks struct {
-	outbox *notify.Outbox
-	sender *notify.Sender
+// webhookParts are a replica's outbox and its sender. Both are nil without --webhook-url.
+type webhookParts struct {
+	outbox *webhooks.Outbox
+	sender *webhooks.Sender
 }
 
 // openWebhooks checks the settings. Nothing is sent until start is called.
 func openWebhooks(
 	given WebhookSettings, origins settings.Origins, chosen chosenDatabase, counts *metrics.Metrics, log *slog.Logger,
-) (webhooks, error) {
+) (webhookParts, error) {
 	if given.URL == "" {
-		return webhooks{}, origins.Without("webhook-url", "webhook-")
+		return webhookParts{}, origins.Without("webhook-url", "webhook-")
 	}
-	receiver, err := notify.NewReceiver(given.URL, given.Secret)
+	receiver, err := webhooks.NewReceiver(given.URL, given.Secret)
 	switch {
-	case errors.Is(err, notify.ErrBadURL):
-		return webhooks{}, origins.Blame("webhook-url", err)
+	case errors.Is(err, webhooks.ErrBadURL):
+		return webhookParts{}, origins.Blame("webhook-url", err)
 	case given.Secret == "":
-		return webhooks{}, origins.Blame("webhook-url", fmt.Errorf("it needs TOLLGATE_WEBHOOK_SECRET too: %w", err))
+		return webhookParts{}, origins.Blame("webhook-url", fmt.Errorf("it needs TOLLGATE_WEBHOOK_SECRET too: %w", err))
 	case err != nil:
-		return webhooks{}, origins.Blame("webhook-secret", err)
+		return webhookParts{}, origins.Blame("webhook-secret", err)
 	case chosen.db == nil:
-		return webhooks{}, origins.Blame("webhook-url", fmt.Errorf("webhooks need a database; %s", chosen.advice))
+		return webhookParts{}, origins.Blame("webhook-url", fmt.Errorf("webhooks need a database; %s", chosen.advice))
 	}
-	outbox := notify.NewOutbox(chosen.db)
-	sender := notify.NewSender(outbox, receiver, log)
+	outbox := webhooks.NewOutbox(chosen.db)
+	sender := webhooks.NewSender(outbox, receiver, log)
 	counts.WatchWebhooks(sender.Stats)
-	return webhooks{outbox: outbox, sender: sender}, nil
+	return webhookParts{outbox: outbox, sender: sender}, nil
 }
 
 // start sends webhooks from the time that migrated reports true.
-func (w webhooks) start(migrated func() bool, tasks *tasks) {
+func (w webhookParts) start(migrated func() bool, tasks *tasks) {
 	if w.sender == nil {
 		return
 	}

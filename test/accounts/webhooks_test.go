@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tollgate-rls/tollgate/internal/database"
-	"github.com/tollgate-rls/tollgate/internal/notify"
+	"github.com/tollgate-rls/tollgate/internal/billing/webhooks"
+	"github.com/tollgate-rls/tollgate/internal/platform/database"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
@@ -20,8 +20,8 @@ func queueWebhook(t *testing.T, databaseURL string) {
 	db, err := database.Open(database.Options{URL: databaseURL})
 	rig.Must(t, err)
 	defer func() { _ = db.Close() }()
-	events := []notify.Event{{Type: notify.CreditSpent, Domain: "api", Account: "acme", At: time.Now(), Data: json.RawMessage(`{}`)}}
-	rig.Must(t, db.Write(t.Context(), func(tx *database.Tx) error { return notify.NewOutbox(db).Add(t.Context(), tx, events) }))
+	events := []webhooks.Event{{Type: webhooks.CreditSpent, Domain: "api", Account: "acme", At: time.Now(), Data: json.RawMessage(`{}`)}}
+	rig.Must(t, db.Write(t.Context(), func(tx *database.Tx) error { return webhooks.NewOutbox(db).Add(t.Context(), tx, events) }))
 }
 
 func TestAFailedWebhookIsListedAndRetriedByCommand(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/grpc"
 
-	"github.com/tollgate-rls/tollgate/internal/rls"
-	"github.com/tollgate-rls/tollgate/internal/tuning"
+	"github.com/tollgate-rls/tollgate/internal/gateway/rls"
+	"github.com/tollgate-rls/tollgate/internal/platform/tuning"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
-// Each domain takes a call, so internal/metrics tries the full number of those.
+// Each domain takes a call, so internal/observe/metrics tries the full number of those.
 func TestInventedInputAddsNoSeries(t *testing.T) {
 	t.Parallel()
 	const invented, callers, batch = 100_000, 4, 100

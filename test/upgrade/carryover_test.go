@@ -8,7 +8,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
-	"github.com/tollgate-rls/tollgate/internal/redisconn"
+	"github.com/tollgate-rls/tollgate/internal/platform/redisconn"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 

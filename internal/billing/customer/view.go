@@ -1,0 +1,156 @@
+// Package customer makes what a customer sees of its own account: its limits, its credit
+// and this period's usage.
+package customer
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+)
+
+const (
+	// ledgerTime is the longest wait for the database.
+	ledgerTime = 400 * time.Millisecond
+	// maxLedgerReads leaves the database's other connections to the accounts and the ledger.
+	maxLedgerReads = 2
+)
+
+// The types of a view. They name each field, so that nothing which is added for staff is shown to customers.
+type (
+	view struct {
+		Account   string            `json:"account"`
+		Tier      string            `json:"tier"`
+		KeyID     string            `json:"key_id"`
+		Limits    []limit           `json:"limits"`
+		Credit    map[string]uint64 `json:"credit"`
+		Spendable map[string]uint64 `json:"spendable"`
+		Held      map[string]uint64 `json:"held,omitempty"`
+		Debt      map[string]uint64 `json:"debt,omitempty"`
+		Period    *period           `json:"period,omitempty"`
+	}
+	limit struct {
+		Name      string `json:"name,omitempty"`
+		Scope     string `json:"scope"`
+		Unlimited bool   `json:"unlimited,omitempty"`
+		*level
+		*accounts.PaidUsage
+	}
+	level struct {
+		Size      uint64    `json:"size"`
+		Used      uint64    `json:"used"`
+		Held      uint64    `json:"held,omitempty"`
+		Remaining uint64    `json:"remaining"`
+		ResetAt   time.Time `json:"reset_at"`
+	}
+	period struct {
+		Start   time.Time `json:"start"`
+		End     time.Time `json:"end"`
+		Through time.Time `json:"through"`
+		Usage   []usage   `json:"usage"`
+	}
+	usage struct {
+		Scope string `json:"scope"`
+		ledger.Sums
+		Included   int64 `json:"included"`
+		FromCredit int64 `json:"from_credit"`
+		Overage    int64 `json:"overage"`
+	}
+)
+
+// Viewer makes customers' views. It is safe for concurrent use.
+type Viewer struct {
+	registry *accounts.Registry
+	ledger   *ledger.Ledger
+	// reading has an item for each read of the ledger that is under way.
+	reading chan struct{}
+}
+
+// NewViewer returns a viewer. The ledger may be nil.
+func NewViewer(registry *accounts.Registry, l *ledger.Ledger) *Viewer {
+	return &Viewer{registry: registry, ledger: l, reading: make(chan struct{}, maxLedgerReads)}
+}
+
+// JSON returns the view of an account, for one of its keys. It fails if the usage cannot be read.
+func (v *Viewer) JSON(ctx context.Context, domain, account string, key descriptors.Digest) ([]byte, error) {
+	ofAccount, err := v.registry.Usage(ctx, accounts.Client{Domain: domain, Account: account})
+	if err != nil {
+		return nil, err
+	}
+	ofKey, err := v.registry.KeyLevels(ctx, domain, key)
+	if err != nil {
+		return nil, err
+	}
+	balances, err := v.registry.Balances(ctx, domain, account)
+	if err != nil {
+		return nil, err
+	}
+	shown := view{Account: account, Tier: ofAccount.Tier, KeyID: key.ID(), Limits: []limit{}, Period: v.currentPeriod(ctx, domain, account)}
+	shown.setBalances(balances)
+	shown.addLimits(ofAccount.Limits)
+	shown.addLimits(ofKey)
+	text, err := json.Marshal(shown)
+	return append(text, '\n'), err
+}
+
+func (v *view) setBalances(balances map[string]accounts.Balance) {
+	v.Credit, v.Spendable, v.Held, v.Debt = map[string]uint64{}, map[string]uint64{}, map[string]uint64{}, map[string]uint64{}
+	for scope, balance := range balances {
+		v.Credit[scope], v.Spendable[scope] = uint64(max(0, balance.Left())), uint64(balance.Spendable())
+		if balance.Held > 0 {
+			v.Held[scope] = uint64(balance.Held)
+		}
+		if balance.Debt() > 0 {
+			v.Debt[scope] = uint64(balance.Debt())
+		}
+	}
+}
+
+func (v *view) addLimits(levels []accounts.LimitUsage) {
+	for _, l := range levels {
+		shown := limit{Name: l.Name, Scope: descriptors.ScopeID(l.Scope), Unlimited: l.Unlimited, PaidUsage: l.Paid}
+		if !l.Unlimited {
+			shown.level = &level{l.Size, l.Used, l.Held, l.Remaining, l.ResetAt}
+		}
+		if !l.Shadow {
+			v.Limits = append(v.Limits, shown)
+		}
+	}
+}
+
+// ledgerWait returns how long a view may wait for the database. It takes at most half of the
+// time that the call has left, because Envoy treats a late answer as a failed call.
+func ledgerWait(ctx context.Context) time.Duration {
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		return ledgerTime
+	}
+	return min(ledgerTime, time.Until(deadline)/2)
+}
+
+// currentPeriod returns the account's billing period, or nil if the ledger cannot tell in time.
+func (v *Viewer) currentPeriod(ctx context.Context, domain, account string) *period {
+	if v.ledger == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, ledgerWait(ctx))
+	defer cancel()
+	select {
+	case v.reading <- struct{}{}:
+		defer func() { <-v.reading }()
+	case <-ctx.Done():
+		return nil
+	}
+	current, err := v.ledger.CurrentPeriod(ctx, domain, account)
+	if err != nil {
+		return nil
+	}
+	shown := &period{Start: current.Start, End: current.End, Through: current.Through, Usage: []usage{}}
+	for _, row := range current.Rows {
+		shown.Usage = append(shown.Usage, usage{row.Scope, row.Sums, row.Included, row.FromCredit, row.Overage})
+	}
+	return shown
+}

@@ -1,0 +1,81 @@
+package ledger
+
+import (
+	"fmt"
+	"log/slog"
+	"testing"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/platform/database"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+	"github.com/tollgate-rls/tollgate/test/rig"
+)
+
+// busySecond returns one second's totals of 10,000 accounts with a paid quota.
+func busySecond() totals {
+	now, all := ratelimit.TimeOf(time.Now()), totals{}
+	var month ratelimit.Span
+	month.Start, month.Until = ratelimit.WindowAt(monthFrom(1), now)
+	for n := range 10_000 {
+		all.merge(&total{
+			key:  totalKey{Domain: "api", Account: rig.NumberedAccount(n), Scope: "default", KeyID: fmt.Sprintf("%012x", n*7919), Hour: startOf(hour, now)},
+			tier: "pro", sums: Sums{Requests: 3, Cost: 3},
+			quotas: []quotaTotal{{kind: 1, Entry: ratelimit.Entry{Span: month, Added: ratelimit.Parts{Included: 3}}}},
+		})
+	}
+	return all
+}
+
+func BenchmarkEncode(b *testing.B) {
+	for all := busySecond(); b.Loop(); {
+		all.encode()
+	}
+}
+
+func BenchmarkMergeBatch(b *testing.B) {
+	for batch, sum := busySecond().encode(), (totals{}); b.Loop(); {
+		rig.Must(b, sum.mergeBatch(batch))
+	}
+}
+
+// BenchmarkOnPostgres also reports the time that the server's processes run for.
+func BenchmarkOnPostgres(b *testing.B) {
+	postgres := rig.StartPostgres(b)
+	db, err := database.Open(database.Options{URL: postgres.NewDatabase(b)})
+	rig.Must(b, err)
+	b.Cleanup(func() { _ = db.Close() })
+	_, err = db.Migrate(b.Context())
+	rig.Must(b, err)
+	loaded, err := ruleyaml.Load(ruleyaml.Source{Name: "rules.yaml", Text: []byte("{domain: api, descriptors: [{key: any}]}")})
+	rig.Must(b, err)
+	rules, log := func() *descriptors.Rules { return loaded }, slog.New(slog.DiscardHandler)
+	l := New(Options{Database: db, Rules: rules, Live: accounts.New(accounts.Options{Database: db, Rules: rules, Log: log}).Stored(), Log: log})
+
+	all := busySecond()
+	flush := func(b *testing.B) {
+		l.recorder.totals = all
+		rig.Must(b, l.Flush(b.Context()))
+	}
+	// A server that has run for a minute has statistics for its plans.
+	flush(b)
+	rig.Must(b, l.RollUp(b.Context()))
+	rig.Must(b, db.Exec(b.Context(), "ANALYZE"))
+
+	measure := func(name string, work func(*testing.B)) {
+		b.Run(name, func(b *testing.B) {
+			before := postgres.CPUTime()
+			for b.Loop() {
+				work(b)
+			}
+			b.ReportMetric((postgres.CPUTime()-before)/1000/float64(b.N), "postgres-ms/op")
+		})
+	}
+	measure("append and roll up", func(b *testing.B) {
+		flush(b)
+		rig.Must(b, l.RollUp(b.Context()))
+	})
+	measure("append", flush)
+}

@@ -1,0 +1,146 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/tollgate-rls/tollgate/internal/billing/webhooks"
+	"github.com/tollgate-rls/tollgate/internal/platform/database"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// booking is one transaction that holds the ledger's lock.
+type booking struct {
+	*Ledger
+	tx *database.Tx
+	// head is the ledger's as the transaction began.
+	head head
+	// events are for the outbox.
+	events []webhooks.Event
+	// deferred are the totals that wait for a later roll-up.
+	deferred totals
+}
+
+// version returns the one that the transaction gives the ledger.
+func (b *booking) version() int64 { return b.head.version + 1 }
+
+// bookTotals adds totals to the hours, days, periods and counts of their accounts.
+func (b *booking) bookTotals(ctx context.Context, all totals) error {
+	byAccount := map[accountID][]*total{}
+	for key, t := range all {
+		id := accountID{key.Domain, key.Account}
+		byAccount[id] = append(byAccount[id], t)
+	}
+	for domain, names := range inPages(maps.Keys(byAccount)) {
+		page := b.newPage(domain, names)
+		earliest := b.head.now
+		for _, name := range names {
+			for _, t := range byAccount[accountID{domain, name}] {
+				earliest = min(earliest, t.earliest())
+			}
+		}
+		if err := page.readAll(ctx, &b.tx.Session, earliest); err != nil {
+			return err
+		}
+		for _, a := range page.accounts {
+			b.bookAccount(a, byAccount[a.accountID])
+		}
+		if err := page.write(ctx, b.tx, b.version()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// earliest returns the earliest time that a total has, on either clock.
+func (t *total) earliest() ratelimit.Time {
+	earliest := t.key.Hour
+	for i := range t.quotas {
+		earliest = min(earliest, t.quotas[i].Until-1)
+	}
+	for i := range t.unsplit {
+		earliest = min(earliest, t.unsplit[i].First)
+	}
+	return earliest
+}
+
+// bookAccount books one account's totals.
+func (b *booking) bookAccount(a *account, list []*total) {
+	slices.SortFunc(list, func(x, y *total) int {
+		return cmp.Or(cmp.Compare(x.key.Hour, y.key.Hour), cmp.Compare(x.tierAt, y.tierAt))
+	})
+	for _, t := range list {
+		b.bookSums(a, t, t.sums)
+		for i := range t.quotas {
+			b.bookQuota(a, t, &t.quotas[i])
+		}
+	}
+	b.bookUnsplit(a, list)
+	for _, t := range list {
+		b.bookUncheckedRefund(a, t)
+	}
+	b.addQuotaEvents(a)
+}
+
+// usageOf returns the row of the period that a total is billed in, and the hour that it is booked at.
+func (b *booking) usageOf(a *account, t *total) (*periodUsage, ratelimit.Time) {
+	period, at := a.openPeriod(min(t.key.Hour, startOf(hour, b.head.now+clockMargin)), b.head.closedBy())
+	return period.usageIn(t.key.Scope), at
+}
+
+// bookSums adds sums of a total to an hour, a day and a period.
+func (b *booking) bookSums(a *account, t *total, sums Sums) {
+	if sums == (Sums{}) {
+		return
+	}
+	usage, at := b.usageOf(a, t)
+	usage.add(sums)
+	usage.Tier = cmp.Or(t.tier, usage.Tier)
+	a.hours.add(spanKey{at, t.key.Scope, t.key.KeyID}, sums)
+	a.days.add(spanKey{startOf(day, at), t.key.Scope, t.key.KeyID}, sums)
+}
+
+// bookUncheckedRefund takes a refund off its period, as far as that has any cost. If it has
+// too little, the refund waits until every replica has written the costs from before it.
+func (b *booking) bookUncheckedRefund(a *account, t *total) {
+	if t.uncheckedRefund == 0 {
+		return
+	}
+	usage, _ := b.usageOf(a, t)
+	refund := min(t.uncheckedRefund, max(0, usage.Cost))
+	if refund < t.uncheckedRefund && t.tierAt >= b.head.written {
+		b.deferred.merge(&total{key: t.key, tier: t.tier, tierAt: t.tierAt, uncheckedRefund: t.uncheckedRefund})
+		return
+	}
+	b.bookSums(a, t, Sums{Cost: -refund})
+}
+
+// bookQuota adds an item to its count and to the credit spent. The period gets what that changes of the window's bill.
+func (b *booking) bookQuota(a *account, t *total, q *quotaTotal) {
+	c := a.countFor(q.idIn(t.key), q.Span)
+	creditBefore, overageBefore := c.billed()
+	if q.Epoch > c.Epoch {
+		c.notified = ""
+	}
+	start := c.Start
+	c.Add(&q.Entry, q.apart)
+	c.Start = start // it is part of the row's key
+	c.maxOverage, c.changed = max(c.maxOverage, q.maxOverage), true
+	if q.ranOut && q.Epoch == c.Epoch {
+		c.ranOutSizes = append(c.ranOutSizes, q.ranOutSize)
+	}
+
+	if q.Added.Credit > 0 || q.Returned.Credit > 0 || q.spentGrants > 0 {
+		credit := a.creditIn(t.key.Scope)
+		credit.spent.Add(q.Added.Credit, q.Returned.Credit, q.apart)
+		credit.refusedAtGranted, credit.changed = max(credit.refusedAtGranted, q.spentGrants), true
+	}
+
+	if fromCredit, overage := c.billed(); fromCredit != creditBefore || overage != overageBefore {
+		usage, _ := b.usageOf(a, t)
+		usage.FromCredit = addCosts(usage.FromCredit, fromCredit-creditBefore)
+		usage.Overage = addCosts(usage.Overage, overage-overageBefore)
+	}
+}

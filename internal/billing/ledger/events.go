@@ -1,0 +1,114 @@
+package ledger
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/internal/billing/webhooks"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// The data of the webhooks' events. docs/webhooks.md describes them.
+type (
+	whose struct {
+		Domain  string `json:"domain"`
+		Account string `json:"account"`
+		Scope   string `json:"scope,omitempty"`
+	}
+	quotaReached struct {
+		whose
+		Limit    string    `json:"limit"`
+		Percent  uint16    `json:"percent"`
+		Size     uint64    `json:"size"`
+		Used     int64     `json:"used"`
+		ResetsAt time.Time `json:"resets_at"`
+	}
+	creditSpent struct {
+		whose
+		Granted int64 `json:"granted"`
+		Spent   int64 `json:"spent"`
+	}
+	periodClosed struct {
+		whose
+		Start time.Time     `json:"start"`
+		End   time.Time     `json:"end"`
+		Usage []closedUsage `json:"usage"`
+	}
+	closedUsage struct {
+		Scope string `json:"scope"`
+		Tier  string `json:"tier"`
+		Sums
+		Included   int64 `json:"included"`
+		FromCredit int64 `json:"from_credit"`
+		Overage    int64 `json:"overage"`
+	}
+)
+
+func addEvent[Data any](b *booking, kind string, a *account, data Data) {
+	text, _ := json.Marshal(data) // only for the types above, which always marshal
+	b.events = append(b.events, webhooks.Event{Type: kind, Domain: a.domain, Account: a.name, At: timeOf(b.head.now), Data: text})
+}
+
+// scopeName returns the present name of an account's scope.
+func (b *booking) scopeName(a *account, id string) string {
+	return b.options.Rules().Domain(a.domain).ScopeName(id)
+}
+
+func (b *booking) addClosedEvent(a *account, p *period) {
+	data := periodClosed{whose: whose{Domain: a.domain, Account: a.name}, Start: timeOf(p.start), End: timeOf(p.end)}
+	for _, u := range p.usage {
+		data.Usage = append(data.Usage, closedUsage{b.scopeName(a, u.Scope), u.Tier, u.Sums, u.included(), u.FromCredit, u.Overage})
+	}
+	addEvent(b, "period.closed", a, data)
+}
+
+// addQuotaEvents makes the events of an account's counts and credit that have changed. The
+// rows note each one, so it is made once. Without an outbox they are noted all the same, so that
+// setting a webhook's URL brings no old news.
+func (b *booking) addQuotaEvents(a *account) {
+	rules := b.options.Rules().Domain(a.domain)
+	for _, c := range a.counts {
+		if !c.changed || rules == nil {
+			continue
+		}
+		match := rules.MatchAccountScope(a.name, c.scope, b.options.Live)
+		for _, l := range match.Limits {
+			if len(l.NotifyAt) > 0 && quotaIDOf(&match, l) == c.quotaID {
+				b.addReachedEvents(a, c, l, match.Charge(l))
+			}
+		}
+	}
+	for scope, c := range a.credit {
+		granted := b.granted(a, scope)
+		// What is left may be too little for any request, so a refusal counts too.
+		isSpent := granted > 0 && (c.spent.Net() >= granted || c.refusedAtGranted == granted)
+		if c.changed && isSpent && c.notifiedGranted != granted {
+			c.notifiedGranted = granted
+			addEvent(b, "credit.spent", a, creditSpent{whose{a.domain, a.name, b.scopeName(a, scope)}, granted, c.spent.Net()})
+		}
+	}
+}
+
+// addReachedEvents makes an event for each notify_at of a limit that its count has reached.
+// A limit that has refused a request has reached its size.
+func (b *booking) addReachedEvents(a *account, c *count, l *descriptors.Limit, charge ratelimit.Charge) {
+	used, end := c.usedOf(&charge), c.endOf(charge.Limit.Window)
+	reached := used
+	if slices.Contains(c.ranOutSizes, int64(l.Size)) {
+		reached = max(used, int64(l.Size))
+	}
+	for _, percent := range l.NotifyAt {
+		threshold := (l.Size*uint64(percent) + 99) / 100
+		line := func(name string) string { return fmt.Sprintf("%d%% of %d %s\n", percent, l.Size, name) }
+		isNoted := func(name string) bool { return slices.Contains(slices.Collect(strings.Lines(c.notified)), line(name)) }
+		if reached < int64(threshold) || isNoted(l.Name) || slices.ContainsFunc(l.Formerly, isNoted) {
+			continue
+		}
+		c.notified += line(l.Name)
+		addEvent(b, "quota.reached", a, quotaReached{whose{a.domain, a.name, b.scopeName(a, c.scope)}, l.Name, percent, l.Size, used, timeOf(end)})
+	}
+}

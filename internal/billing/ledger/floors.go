@@ -1,0 +1,154 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/tollgate-rls/tollgate/internal/platform/database"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// floors is this replica's copy of the quotas' counts.
+type floors struct {
+	// loading is held while the copy is brought up to date. It guards version, which
+	// is the ledger's as of the copy, or notLoaded.
+	loading sync.Mutex
+	version int64
+
+	mu     sync.RWMutex
+	owners map[descriptors.QuotaOwner]*quotaOwner
+	// watched has the owners with entries that were made without the shared store.
+	watched map[*quotaOwner]bool
+}
+
+const notLoaded = -1
+
+// Keeper implements [engine.Ledger].
+func (l *Ledger) Keeper(owner descriptors.QuotaOwner, window ratelimit.Window) ratelimit.Keeper {
+	return l.ownerOf(owner).keeperOf(ratelimit.KindOf(window))
+}
+
+// ownerOf returns what is known of an owner, which it adds if need be.
+func (l *Ledger) ownerOf(id descriptors.QuotaOwner) *quotaOwner {
+	f := &l.floors
+	f.mu.RLock()
+	o := f.owners[id]
+	f.mu.RUnlock()
+	if o != nil {
+		return o
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.owners[id] == nil {
+		f.owners[id] = &quotaOwner{QuotaOwner: id, ledger: l}
+	}
+	return f.owners[id]
+}
+
+func (f *floors) watch(o *quotaOwner) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.watched[o] = true
+}
+
+func (f *floors) unwatch(o *quotaOwner) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.watched, o)
+}
+
+func (f *floors) watchedOwners() []*quotaOwner {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return slices.Collect(maps.Keys(f.watched))
+}
+
+// areCurrent reports whether reading the ledger at a version could change nothing.
+func (f *floors) areCurrent(version int64) bool {
+	f.loading.Lock()
+	defer f.loading.Unlock()
+	return f.version == version && len(f.watchedOwners()) == 0
+}
+
+// replicas returns how many replicas may be deciding without the shared store. The runs tell
+// that too, and are all that a replica has to go by if it started in an outage.
+func (l *Ledger) replicas() int { return max(1, l.options.Replicas(), int(l.liveRuns.Load())) }
+
+// loadFloors reads the counts that have changed since the copy's version.
+func (l *Ledger) loadFloors(ctx context.Context) error {
+	f := &l.floors
+	f.loading.Lock()
+	defer f.loading.Unlock()
+
+	var h head
+	var sequence int64
+	err := l.db.Read(ctx, func(s *database.Session) (err error) {
+		if h, err = l.readHead(ctx, s); err != nil {
+			return err
+		}
+		if sequence, err = l.readBookedSequence(ctx, s); err != nil || h.version == f.version {
+			return err
+		}
+		since := f.version
+		if h.version < since { // the database was restored from a backup
+			since = notLoaded
+		}
+		return l.readFloors(ctx, s, since, sequence, h.now)
+	})
+	if err != nil {
+		return err
+	}
+	f.version = h.version
+	for _, o := range f.watchedOwners() {
+		o.forgetBooked(sequence, h.booked())
+	}
+	l.booked.Store(max(l.booked.Load(), int64(h.through)))
+	return nil
+}
+
+// readBookedSequence returns the sequence number up to which this replica's batches are booked.
+func (l *Ledger) readBookedSequence(ctx context.Context, s *database.Session) (sequence int64, _ error) {
+	err := s.Scan(ctx, `
+		SELECT coalesce(
+			(SELECT min(sequence) - 1 FROM tollgate_ledger_batches WHERE run = $1),
+			(SELECT sequence FROM tollgate_ledger_runs WHERE id = $1), 0)`, []any{l.appender.run}, &sequence)
+	return sequence, err
+}
+
+// readFloors merges the rows that have changed after a version. sequence is as in [keeper.mergeBooked].
+func (l *Ledger) readFloors(ctx context.Context, s *database.Session, version, sequence int64, now ratelimit.Time) error {
+	query := "SELECT " + quotasTable.Columns() + " FROM " + quotasTable.Name + " WHERE version > $1 AND expires_micros > $2"
+	err := s.Query(ctx, query, []any{version, int64(now - hour)}, func(row *sql.Rows) error {
+		var id descriptors.QuotaOwner
+		c, err := scanCount(row, &id.Domain, &id.Account)
+		if err == nil {
+			id.Scope, id.KeyID = c.scope, c.keyID
+			l.ownerOf(id).keeperOf(c.kind).mergeBooked(c.Counts, sequence)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	query = "SELECT " + creditTable.Columns() + " FROM " + creditTable.Name + " WHERE version > $1"
+	return s.Query(ctx, query, []any{version}, func(row *sql.Rows) error {
+		var id descriptors.QuotaOwner
+		c, err := scanCredit(row, &id.Domain, &id.Account, &id.Scope)
+		if err == nil {
+			l.ownerOf(id).mergeSpent(c.spent, sequence)
+		}
+		return err
+	})
+}
+
+// Sync books all that this replica has recorded, and reads the floors.
+func (l *Ledger) Sync(ctx context.Context) error {
+	if err := l.Flush(ctx); err != nil {
+		return err
+	}
+	return l.RollUp(ctx)
+}

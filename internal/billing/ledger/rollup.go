@@ -1,0 +1,201 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/internal/platform/database"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+const (
+	// restFactor is how many times its own length passes between two roll-ups, up to longestRest.
+	restFactor  = 25
+	longestRest = 30 * time.Second
+	// quickRollUp is the longest that a roll-up may have taken for a reader to wait for one.
+	quickRollUp = 50 * time.Millisecond
+	// lockTime bounds the wait for the ledger's lock.
+	lockTime = 30 * time.Second
+	// maxTotalsPerRollUp and maxClosingsPerRollUp keep a transaction short. Another follows at once.
+	maxTotalsPerRollUp   = 100_000
+	maxClosingsPerRollUp = 10_000
+)
+
+// rollUpSchedule is what a replica saw of the ledger at its last tick.
+type rollUpSchedule struct {
+	head head
+	// changedAt is when the ledger's version last changed.
+	changedAt time.Time
+}
+
+// isDue notes the ledger's head, and reports whether it is time for a roll-up.
+func (s *rollUpSchedule) isDue(h head) bool {
+	before := s.head
+	s.head = h
+	if h.version != before.version {
+		s.changedAt = time.Now()
+	}
+	rest := min(restFactor*time.Duration(h.took)*time.Microsecond, longestRest)
+	hasRested := rest < tick || time.Since(s.changedAt) >= rest
+	trafficStopped := h.version == before.version && h.batches == before.batches && h.written > before.written
+	return h.reachesMidnight() || h.batches > 0 && (hasRested || trafficStopped)
+}
+
+// rollUpIfDue rolls up if that is due, and reads the counts that any replica has changed.
+func (l *Ledger) rollUpIfDue(ctx context.Context, schedule *rollUpSchedule) error {
+	h, err := l.readHead(ctx, &l.db.Session)
+	if err != nil {
+		return err
+	}
+	if !h.hasWork() {
+		l.booked.Store(int64(h.written))
+	}
+	if schedule.isDue(h) {
+		err = l.rollUpAfter(ctx, h.version)
+	}
+	if !l.floors.areCurrent(h.version) {
+		err = errors.Join(err, l.loadFloors(ctx))
+	}
+	return err
+}
+
+// anyVersion has rollUpAfter roll up whatever other replicas have done.
+const anyVersion = -1
+
+// RollUp books all batches that have been appended, and closes the periods that are over.
+func (l *Ledger) RollUp(ctx context.Context) error { return l.rollUpAfter(ctx, anyVersion) }
+
+// rollUpAfter is RollUp, but does nothing if another replica has changed the ledger since a version.
+func (l *Ledger) rollUpAfter(ctx context.Context, version int64) error {
+	for isDone := false; !isDone; version = anyVersion {
+		err := l.withLock(ctx, func(b *booking) (err error) {
+			isDone = !b.head.hasWork() || version != anyVersion && b.head.version != version
+			if !isDone {
+				isDone, err = b.rollUp(ctx)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return l.loadFloors(ctx)
+}
+
+// Refresh brings the ledger and the floors up to date for a reader, if that is quick. The reader gets
+// what there is if it fails.
+func (l *Ledger) Refresh(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, tick)
+	defer cancel()
+	h, err := l.readHead(ctx, &l.db.Session)
+	if err != nil || time.Duration(h.took)*time.Microsecond > quickRollUp {
+		return
+	}
+	if l.recorder.pending() > 0 && l.Flush(ctx) == nil {
+		h.batches++
+	}
+	if h.hasWork() {
+		_ = l.RollUp(ctx)
+	} else if !l.floors.areCurrent(h.version) {
+		_ = l.loadFloors(ctx)
+	}
+}
+
+// withLock runs a transaction that holds the ledger's lock. It waits its turn for up to lockTime.
+func (l *Ledger) withLock(ctx context.Context, run func(*booking) error) error {
+	release, err := acquire(ctx, l.rollingUp)
+	if err != nil {
+		return err
+	}
+	defer release()
+	for giveUpAt := time.Now().Add(lockTime); ; {
+		err := l.db.WriteLong(ctx, func(tx *database.Tx) error {
+			if err := tx.LockRow(ctx, "tollgate_ledger"); err != nil {
+				return err
+			}
+			h, err := l.readHead(ctx, &tx.Session)
+			if err = errors.Join(err, database.CheckSchema(h.schema)); err != nil {
+				return err
+			}
+			return run(&booking{Ledger: l, tx: tx, head: h, deferred: totals{}})
+		})
+		if !errors.Is(err, database.ErrBusy) || time.Now().After(giveUpAt) {
+			return err
+		}
+	}
+}
+
+// rollUp books batches and closes periods. It reports whether that was all of them.
+func (b *booking) rollUp(ctx context.Context) (isDone bool, _ error) {
+	began := time.Now()
+	all, tookAll, err := b.takeBatches(ctx)
+	if err != nil {
+		return false, err
+	}
+	if err := b.bookTotals(ctx, all); err != nil {
+		return false, err
+	}
+	if err := b.keepDeferred(ctx); err != nil {
+		return false, err
+	}
+	isDone = tookAll
+	if tookAll && b.head.reachesMidnight() {
+		if isDone, err = b.closePeriods(ctx, b.head.written-closingDelay); err != nil {
+			return false, err
+		}
+		b.pruneDue.Store(isDone)
+	}
+	through := b.head.through
+	if isDone {
+		through = b.head.written
+	}
+	return isDone, b.finish(ctx, through, time.Since(began).Microseconds())
+}
+
+// keepDeferred stores the totals that wait for a later roll-up, as a batch of no run.
+func (b *booking) keepDeferred(ctx context.Context) error {
+	if len(b.deferred) == 0 {
+		return nil
+	}
+	return b.tx.Exec(ctx, "INSERT INTO tollgate_ledger_batches (run, sequence, entries) VALUES ('', $1, $2)", b.version(), b.deferred.encode())
+}
+
+// finish adds the events to the outbox, and gives the ledger its next version.
+func (b *booking) finish(ctx context.Context, through ratelimit.Time, took int64) error {
+	if err := b.options.Outbox.Add(ctx, b.tx, b.events); err != nil {
+		return err
+	}
+	return b.tx.Exec(ctx, "UPDATE tollgate_ledger SET version = $1, through_micros = $2, took_micros = $3", b.version(), int64(through), took)
+}
+
+// takeBatches deletes batches, each run's in order, and returns their totals.
+func (b *booking) takeBatches(ctx context.Context) (all totals, tookAll bool, _ error) {
+	all, tookAll = totals{}, true
+	latest := map[string]int64{}
+	err := b.tx.Query(ctx, "SELECT run, sequence, entries FROM tollgate_ledger_batches ORDER BY run, sequence", nil, func(row *sql.Rows) error {
+		if len(all) >= maxTotalsPerRollUp {
+			tookAll = false
+			return nil
+		}
+		var run string
+		var sequence int64
+		var entries sql.RawBytes
+		if err := row.Scan(&run, &sequence, &entries); err != nil {
+			return err
+		}
+		latest[run] = sequence
+		if err := all.mergeBatch(entries); err != nil {
+			return fmt.Errorf("batch %d of run %s in tollgate_ledger_batches cannot be read: %w", sequence, run, err)
+		}
+		return nil
+	})
+	for run, sequence := range latest {
+		if err == nil {
+			err = b.tx.Exec(ctx, "DELETE FROM tollgate_ledger_batches WHERE run = $1 AND sequence <= $2", run, sequence)
+		}
+	}
+	return all, tookAll, err
+}

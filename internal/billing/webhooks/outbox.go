@@ -1,0 +1,100 @@
+package webhooks
+
+import (
+	"context"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/tollgate-rls/tollgate/internal/platform/database"
+)
+
+// The types of event.
+const (
+	QuotaReached = "quota.reached"
+	CreditSpent  = "credit.spent"
+	PeriodClosed = "period.closed"
+)
+
+// The priorities of deliveries. The lower goes first, so that a warning does not
+// wait behind every account's [PeriodClosed] on the 1st.
+const (
+	warningPriority int64 = 0
+	periodPriority  int64 = 1
+)
+
+// Event is something that the receiver is told of.
+type Event struct {
+	// Type is [QuotaReached], [CreditSpent] or [PeriodClosed]. Domain and Account
+	// say whose event it is in the list of deliveries, and are not added to Data.
+	Type, Domain, Account string
+	// At is when it happened.
+	At time.Time
+	// Data is the JSON object that the receiver gets as data.
+	Data json.RawMessage
+}
+
+// envelope is a webhook's body, as Standard Webhooks lays it out.
+type envelope struct {
+	Type      string          `json:"type"`
+	Timestamp time.Time       `json:"timestamp"`
+	Data      json.RawMessage `json:"data"`
+}
+
+// Outbox is the table of events that have not been delivered. A nil Outbox takes no events.
+type Outbox struct{ db *database.DB }
+
+// NewOutbox returns the outbox in a database.
+func NewOutbox(db *database.DB) *Outbox { return &Outbox{db: db} }
+
+// newRows has the columns that [Outbox.Add] sets. The others start at their defaults.
+var newRows = database.Table{
+	Name:    "tollgate_outbox",
+	Key:     []string{"id"},
+	Values:  []string{"type", "domain", "account", "body", "priority", "queued_at", "due_at_micros"},
+	KeepOld: true,
+}
+
+// Add queues events in the caller's transaction, so they are sent only if that
+// commits. Each gets a new id: the caller must add an event only once.
+func (o *Outbox) Add(ctx context.Context, tx *database.Tx, events []Event) error {
+	if o == nil || len(events) == 0 {
+		return nil
+	}
+	now, err := databaseTime(ctx, &tx.Session)
+	if err != nil {
+		return err
+	}
+	rows := tx.Upsert(newRows)
+	for _, event := range events {
+		body, err := json.Marshal(envelope{Type: event.Type, Timestamp: event.At.UTC(), Data: event.Data})
+		if err != nil {
+			return fmt.Errorf("cannot encode a %s event: %w", event.Type, err)
+		}
+		priority := warningPriority
+		if event.Type == PeriodClosed {
+			priority = periodPriority
+		}
+		err = rows.Add(ctx, newID(), event.Type, event.Domain, event.Account, string(body), priority, now.Unix(), now.UnixMicro())
+		if err != nil {
+			return err
+		}
+	}
+	return rows.Flush(ctx)
+}
+
+// newID returns a random id that sorts by the time at which it was made.
+func newID() string {
+	id := uuid.Must(uuid.NewV7()) // crypto/rand does not fail
+	return "msg_" + hex.EncodeToString(id[:])
+}
+
+// databaseTime returns the time on the database's clock, which all replicas share.
+func databaseTime(ctx context.Context, session *database.Session) (time.Time, error) {
+	var micros int64
+	err := session.Scan(ctx, "SELECT "+session.NowMicros(), nil, &micros)
+	return time.UnixMicro(micros), err
+}

@@ -1,0 +1,38 @@
+package redisconn
+
+import (
+	"context"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/tollgate-rls/tollgate/internal/platform/passwordfile"
+)
+
+// credentials returns a provider for go-redis. It is nil without a file, which
+// leaves the URL's password in force.
+func credentials(f *passwordfile.File, user string) func() (string, string) {
+	if f == nil {
+		return nil
+	}
+	return func() (string, string) { return user, f.Current() }
+}
+
+// masterLabel is what go-redis shows in place of the address of a Sentinel group's master.
+const masterLabel = "<FailoverClient "
+
+// signInToSentinels returns an OnConnect function that sends the password to
+// each sentinel. go-redis takes a provider only for the master's password.
+func signInToSentinels(f *passwordfile.File, user string) func(context.Context, *redis.Conn) error {
+	return func(ctx context.Context, conn *redis.Conn) error {
+		isMaster := strings.Contains(conn.String(), masterLabel)
+		if isMaster {
+			return nil
+		}
+		password := f.Current()
+		if user == "" {
+			return authOutcome(conn.Auth(ctx, password).Err(), password)
+		}
+		return authOutcome(conn.AuthACL(ctx, user, password).Err(), password)
+	}
+}

@@ -1,0 +1,163 @@
+package transfer
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/redisstore"
+)
+
+// accountsPerMove is how many accounts' keys are read in one round trip.
+const accountsPerMove = 500
+
+// UsageMover moves the usage of accounts and their keys in Redis, from the keys of formats 1 and 2
+// into one value for each owner and scope. It finds those keys from the accounts and the rules.
+type UsageMover struct {
+	Registry *accounts.Registry
+	// Ledger is nil if the replica has no database. Otherwise it must be open.
+	Ledger *ledger.Ledger
+	Store  *redisstore.Store
+	// Note says whether any replica has moved the usage.
+	Note MoveNote
+	Log  *slog.Logger
+
+	// The rest is how far [UsageMover.Once] has come.
+	hasBegun, isDone bool
+	remaining        []accounts.AccountRef
+	moved            int
+}
+
+// Once moves every account's usage, unless a replica has done so. After a failure, the
+// next call goes on where this one stopped. It is not safe for concurrent use.
+func (m *UsageMover) Once(ctx context.Context) error {
+	if m.isDone {
+		return nil
+	}
+	isDone, err := m.Note.isSet(ctx)
+	if err != nil || isDone {
+		m.isDone = isDone
+		return err
+	}
+	if !m.hasBegun {
+		m.remaining, m.hasBegun = m.Registry.AllAccounts(), true
+	}
+	for some := range slices.Chunk(m.remaining, accountsPerMove) {
+		moved, err := m.move(ctx, some)
+		if err != nil {
+			moved, err = m.move(ctx, some) // one slow answer should not let a replica serve before the rest has moved
+		}
+		if err != nil {
+			return err
+		}
+		m.remaining, m.moved = m.remaining[len(some):], m.moved+moved
+	}
+	if err := m.Note.set(ctx); err != nil {
+		return err
+	}
+	m.remaining, m.isDone = nil, true
+	if m.moved > 0 {
+		m.Log.Info("the usage of an earlier release has moved to its new keys", "usages", m.moved)
+	}
+	return nil
+}
+
+// move moves the usage of some accounts, and returns how many usages it found.
+func (m *UsageMover) move(ctx context.Context, list []accounts.AccountRef) (_ int, err error) {
+	plan := movePlan{ledger: m.Ledger, places: map[string]int{}}
+	if m.Ledger != nil {
+		if plan.ledgerBegan, err = m.Registry.FirstChange(ctx); err != nil {
+			return 0, err
+		}
+	}
+	for _, account := range list {
+		holder := m.Registry.Holder(account)
+		for i := range holder.Matches {
+			plan.addMatch(account.Domain, &holder.Matches[i], holder.Created)
+		}
+	}
+	return m.Store.Move(ctx, plan.moves)
+}
+
+// movePlan collects the moves of some accounts.
+type movePlan struct {
+	ledger *ledger.Ledger
+	// ledgerBegan is a time from which the ledger has all usage, or zero if none is known.
+	ledgerBegan time.Time
+	moves       []redisstore.Move
+	// places has the index of each move, by its From.
+	places map[string]int
+}
+
+// addMatch adds the usages of a match's limits, but for leases, which keep their keys.
+func (p *movePlan) addMatch(domain string, match *descriptors.Match, created time.Time) {
+	owner := match.Owner()
+	for l := range match.AllLimits {
+		if l.Unlimited || l.Algorithm == ratelimit.Concurrent {
+			continue
+		}
+		charge, quotaOwner := match.Charge(l), match.QuotaOwner(domain, l)
+		from := owner.Key(l.Limit, l.Scope, quotaOwner.KeyID, charge.Shadow)
+		if at, isPlanned := p.places[from]; isPlanned {
+			if move := &p.moves[at]; int(charge.Place) == len(move.Charges) {
+				move.Charges = append(move.Charges, charge) // the group's next bucket
+			}
+			continue
+		}
+		move := redisstore.Move{From: from, Charges: []ratelimit.Charge{charge}}
+		if charge.Quota != nil {
+			total := olderTotal{terms: charge.Quota.Terms, created: created, ledgerBegan: p.ledgerBegan}
+			if p.ledger != nil {
+				charge.Quota.Keeper = p.ledger.Keeper(quotaOwner, l.Window)
+				total.hasUnbilledReserves = match.Charging().Reported
+			}
+			move.Missing = total.missing
+		}
+		p.places[from], p.moves = len(p.moves), append(p.moves, move)
+	}
+}
+
+// olderTotal is what is known of a quota's count in formats 1 and 2, which was
+// the sum of what was included, credit, overage and the reserves of open requests.
+type olderTotal struct {
+	terms ratelimit.Terms
+	// hasUnbilledReserves is set if it may hold reserves, and a ledger has the rest.
+	hasUnbilledReserves bool
+	// created is the account's time, and ledgerBegan is as in [movePlan].
+	created, ledgerBegan time.Time
+}
+
+// missing returns the parts of a total that a quota's counts lack. The counts have the ledger's, so
+// that is usage from before the ledger began, or that which a replica has not yet written to it.
+func (o olderTotal) missing(total int64, counts *ratelimit.Counts) ratelimit.Parts {
+	lacking := total
+	for _, counter := range []ratelimit.Counter{counts.Included, counts.Credit, counts.Overage} {
+		lacking -= counter.Added - counter.Returned // what was counted apart came later
+	}
+	wasReset := counts.Epoch != 0
+	switch {
+	case lacking <= 0 || wasReset:
+		return ratelimit.Parts{}
+	case o.hasUnbilledReserves && o.ledgerHasAllSince(counts.Start):
+		return ratelimit.Parts{} // a reserve's report brings its whole cost
+	case o.hasUnbilledReserves:
+		return ratelimit.Parts{Included: lacking} // credit would stay spent after the window
+	}
+	parts := o.terms.Split(lacking, counts)
+	debt := max(0, parts.Credit-o.terms.Left(counts).Credit) // only a bill makes one
+	parts.Credit, parts.Included = parts.Credit-debt, parts.Included+debt
+	return parts
+}
+
+// ledgerHasAllSince reports whether the account can have no usage since a time that is from before the ledger.
+func (o olderTotal) ledgerHasAllSince(start ratelimit.Time) bool {
+	if o.ledgerBegan.IsZero() {
+		return false
+	}
+	return ratelimit.TimeOf(o.ledgerBegan) <= start || !o.created.Before(o.ledgerBegan)
+}
