@@ -343,4 +343,19 @@ api_keys: [{key: hush-key, account: ann, tier: free}]`
 	o.See(text("Its own limits end if you choose another tier"))
 	o.Eval(`history.back()`)
 	o.See(`//input[@type="search"][@value="` + issued.Key + `"]`)
+
+	// A search is kept even if the page is left before it has begun.
+	o.See(link("ann"))
+	o.Eval(`(() => {
+		const box = document.querySelector("input[type=search]");
+		box.value = "an";
+		const wait = setTimeout;
+		window.setTimeout = () => {}; // the pause in typing never ends
+		box.dispatchEvent(new Event("input"));
+		window.setTimeout = wait;
+		document.querySelector("main td a").click();
+	})()`)
+	o.See(heading("ann"))
+	o.Eval(`history.back()`)
+	o.See(`//input[@type="search"][@value="an"]`)
 }

@@ -59,11 +59,11 @@ export function pagedList({ name, signal, load, draw, none, size = 25, pause, se
   function searchBox(label) {
     let timer;
     function oninput({ target }) {
+      // Only the load waits. The user may leave the page before it, and Back must still find the search.
+      state.search = target.value.trim();
+      state.cursors = [""];
       clearTimeout(timer);
-      timer = setTimeout(() => {
-        state.search = target.value.trim();
-        showPage([""]);
-      }, typingPause);
+      timer = setTimeout(list.restart, typingPause);
     }
     const naming = { placeholder: label, "aria-label": label };
     return h("input", {
