@@ -4,6 +4,7 @@ import (
 	"io"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/platform/dates"
 	"github.com/tollgate-rls/tollgate/internal/transfer"
 	"github.com/tollgate-rls/tollgate/pkg/plaintext"
 )
@@ -44,7 +45,7 @@ var (
 	}, func(r request, p ImportQuery, file io.Reader) (accounts.ImportResult, error) {
 		return transfer.Import(r.ctx, r.registry, p.Domain, file, transfer.ImportOptions{
 			Update: p.Update, DryRun: p.DryRun, Columns: p.Columns, Values: p.Values,
-			DefaultTier: p.DefaultTier, DateOrder: accounts.DateOrder(p.DateOrder),
+			DefaultTier: p.DefaultTier, DateOrder: dates.Order(p.DateOrder),
 		})
 	})
 

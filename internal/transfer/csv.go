@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/platform/dates"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 
@@ -24,7 +25,7 @@ type ImportOptions struct {
 	Columns []string
 	// Values map the file's tiers and statuses to ours, each as THEIRS=OURS.
 	Values    []string
-	DateOrder accounts.DateOrder
+	DateOrder dates.Order
 }
 
 // Import adds the accounts and keys of a CSV file to a domain: all of them, or none.
@@ -48,7 +49,7 @@ func openCSV(from io.Reader, options ImportOptions, rules *descriptors.Domain, n
 	if err := cmp.Or(columnErr, valueErr); err != nil {
 		return nil, err
 	}
-	if !slices.Contains([]accounts.DateOrder{"", accounts.DayFirst, accounts.MonthFirst}, options.DateOrder) {
+	if !slices.Contains([]dates.Order{"", dates.DayFirst, dates.MonthFirst}, options.DateOrder) {
 		return nil, invalid("date_order", "it must be dmy or mdy")
 	}
 	sheet, err := openSheet(from, mapped)

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/platform/dates"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
@@ -38,19 +39,19 @@ type rowReader struct {
 	// values has our word for each of the file's, which are in lower case.
 	values map[string]string
 	// formats has the format of each column that may hold a time.
-	formats map[string]accounts.TimeFormat
+	formats map[string]dates.Format
 	// knownLimits and knownScopes have the stored form of each good cell so far, since many keys have the same.
 	knownLimits, knownScopes map[string]string
 }
 
-func newRowReader(s *sheet, rules *descriptors.Domain, values []mapping, order accounts.DateOrder, now accounts.Seconds) *rowReader {
-	r := &rowReader{sheet: s, rules: rules, now: now, values: map[string]string{}, formats: map[string]accounts.TimeFormat{}}
+func newRowReader(s *sheet, rules *descriptors.Domain, values []mapping, order dates.Order, now accounts.Seconds) *rowReader {
+	r := &rowReader{sheet: s, rules: rules, now: now, values: map[string]string{}, formats: map[string]dates.Format{}}
 	r.knownLimits, r.knownScopes = map[string]string{}, map[string]string{}
 	for _, m := range values {
 		r.values[strings.ToLower(m.theirs)] = m.ours
 	}
 	for column := range s.indexOf {
-		r.formats[column] = accounts.TimeFormat{Order: order, NeedsZone: s.namesOtherZone(column)}
+		r.formats[column] = dates.Format{Order: order, NeedsZone: s.namesOtherZone(column)}
 	}
 	return r
 }
@@ -213,7 +214,7 @@ func (r *rowReader) time(column string) (accounts.Optional[accounts.Seconds], er
 	if cell == "" || isNever(cell) {
 		return accounts.Optional[accounts.Seconds]{Given: cell != ""}, nil
 	}
-	at, err := r.formats[column].Parse(column, cell)
+	at, err := accounts.ParseTimeAs(r.formats[column], column, cell)
 	return accounts.Set(at), err
 }
 
