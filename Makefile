@@ -15,7 +15,12 @@ $(RACE_TARGETS): export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -gcflags=
 LENT_REMOTE := GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=remote.origin.url GIT_CONFIG_VALUE_0=https://github.com/tollgate-rls/tollgate
 GORELEASER = env $(if $(shell git remote),,$(LENT_REMOTE)) goreleaser
 
-.PHONY: build demo test test-deploy test-overload test-browser test-versions test-redis-6 test-upgrade test-release release lint bench simulate fuzz
+# The folder of each go.mod, and the build tags of the tests that make test leaves out.
+MODULES := . $(patsubst %/go.mod,%,$(wildcard test/*/go.mod))
+TAGS := browser,release,upgrade
+IN_EACH_MODULE = for module in $(MODULES); do (cd $$module && $(1)) || exit; done
+
+.PHONY: build demo test test-quick test-deploy test-overload test-browser test-versions test-redis-6 test-upgrade test-release release lint bench simulate fuzz
 
 # Without cgo, as in the image.
 build:
@@ -25,6 +30,7 @@ build:
 # Built and then run, because go run would not pass a SIGTERM on.
 demo:
 	@$(INSTALL) go curl envoy redis-server
+	@scripts/compile ./test/demo ./cmd/tollgate
 	@go build -o bin/demo ./test/demo
 	@bin/demo
 
@@ -32,13 +38,21 @@ demo:
 test:
 	@$(INSTALL) go cc curl python3 envoy redis-server@7.0 postgres pgbouncer nutcracker prometheus promtool
 	@scripts/compile -race ./...
-	$(GO_TEST) -race $$(go list ./... | grep -v -e /test/faults -e /test/deploy)
+	$(GO_TEST) -race $$(go list ./... | grep -v /test/faults)
 	$(GO_TEST) -race ./test/faults
 
-# The chart, the Istio filters and the image's files. They are apart because apt has no Helm.
+# With -short, test/rig skips each test that asks it for a program. Examples are left out because they cannot skip.
+test-quick:
+	@$(INSTALL) go
+	@scripts/compile ./...
+	$(GO_TEST) -short -skip '^Example' ./...
+	@echo "Left to make test: the race detector, the examples, and each test that runs Redis, PostgreSQL, Envoy or another program."
+
+# The chart, the Istio filters and the image's files. They are apart because apt has no Helm,
+# and a module of their own so that the product's go.mod has none of Kubernetes' and Istio's libraries.
 test-deploy:
 	@$(INSTALL) curl envoy redis-server postgres prometheus promtool helm
-	$(GO_TEST) -race ./test/deploy
+	cd test/deploy && $(GO_TEST) -race ./...
 
 # What needs a build like the image's, with no cgo and no race detector: the runtime's
 # settings, and 20,000 calls in flight. CI leaves it out, because that is a second build of everything.
@@ -60,6 +74,7 @@ test-versions:
 	REDIS_SERVER=valkey-server $(GO_TEST) -skip 'Endpoints/proxy' ./pkg/ratelimit/redisstore
 	ENVOY=envoy-1.36 $(GO_TEST) -run 'EveryEndpoint/Envoy' ./test/faults
 	ENVOY=envoy-1.36 $(GO_TEST) -run Envoy ./test/...
+	cd test/deploy && ENVOY=envoy-1.36 $(GO_TEST) -run Envoy ./...
 
 # The oldest Redis that Tollgate supports. It can be fetched only on Debian.
 test-redis-6:
@@ -87,9 +102,9 @@ test-release:
 lint:
 	@$(INSTALL) golangci-lint docker-compose actionlint biome goreleaser
 	@unformatted=$$(gofmt -l cmd config envoy internal pkg test) && test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
-	go vet -tags browser,release,upgrade ./...
-	go mod tidy -diff
-	env golangci-lint run
+	$(call IN_EACH_MODULE,go vet -tags $(TAGS) ./...)
+	$(call IN_EACH_MODULE,go mod tidy -diff)
+	$(call IN_EACH_MODULE,env golangci-lint run)
 	env docker-compose config --quiet
 	env actionlint
 	env biome ci --error-on-warnings

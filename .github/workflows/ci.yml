@@ -28,6 +28,7 @@ jobs:
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
+          cache-dependency-path: "**/go.sum"
       # The Makefile installs its other tools with this.
       - uses: mamba-org/setup-micromamba@v2
         with:

@@ -78,6 +78,7 @@ func (b *billingSystem) expect(t *testing.T, calls int, records ...string) {
 }
 
 func TestTheExampleScriptBillsAClosedPeriodOnce(t *testing.T) {
+	python := rig.Tool(t, "python3", "PYTHON")
 	manual := clock.NewManual(time.Date(2031, time.January, 31, 23, 0, 0, 0, time.UTC))
 	given := runReplica(t, manual.Now, billingRules)
 	token, err := given.StateDir.TokenFile().Read()
@@ -100,7 +101,7 @@ func TestTheExampleScriptBillsAClosedPeriodOnce(t *testing.T) {
 	}
 	runScript := func(succeeds bool, want string, args ...string) {
 		t.Helper()
-		script := exec.Command("python3", append([]string{rig.Root("examples", "send_usage.py"), "api"}, args...)...)
+		script := exec.Command(python, append([]string{rig.Root("examples", "send_usage.py"), "api"}, args...)...)
 		script.Env = append(os.Environ(), "no_proxy=*", "TOLLGATE_URL=http://"+given.Admin.Addr, "TOLLGATE_TOKEN="+token,
 			"BILLING_URL="+standIn.URL, "BILLING_TOKEN=billing-token")
 		output, err := script.CombinedOutput()

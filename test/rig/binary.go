@@ -13,6 +13,7 @@ import (
 // Binary builds Tollgate, with the race detector and cgo if this program has them.
 func Binary(t T) string {
 	t.Helper()
+	skipIfShort(t, "tollgate")
 	path, err := build()
 	Must(t, err)
 	return path

@@ -76,6 +76,7 @@ var sharedPostgres struct {
 // its server needs [StartPostgres].
 func SharedPostgres(t T) *Postgres {
 	t.Helper()
+	skipIfShort(t, "postgres") // withoutCleanup cannot skip
 	sharedPostgres.Lock()
 	defer sharedPostgres.Unlock()
 	if sharedPostgres.server == nil {

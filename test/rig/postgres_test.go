@@ -44,6 +44,7 @@ func TestEachDatabaseIsEmptyAndNeedsThePassword(t *testing.T) {
 }
 
 func TestTheSharedServerOutlivesATest(t *testing.T) {
+	skipIfShort(t, "postgres") // its subtests would skip, and it would not
 	t.Parallel()
 	var started []string
 	for range 2 {

@@ -73,6 +73,7 @@ func EventuallyEvery(t T, interval time.Duration, what string, done func() bool)
 // installed because the one on PATH would not do, or else on PATH.
 func Tool(t T, name, variable string) string {
 	t.Helper()
+	skipIfShort(t, name)
 	candidates := []string{Root(".tools", "bin", name), name}
 	if chosen := os.Getenv(variable); chosen != "" {
 		candidates = []string{chosen}

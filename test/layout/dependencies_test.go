@@ -1,4 +1,4 @@
-package engine_test
+package layout
 
 import (
 	"os/exec"
@@ -8,8 +8,6 @@ import (
 
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
-
-const module = "github.com/tollgate-rls/tollgate/"
 
 // goList returns the words that go list prints. It leaves out test files.
 func goList(t *testing.T, args ...string) []string {
