@@ -146,7 +146,7 @@ func (v view) eachAccount(visit func(id, tier, next string)) {
 		}
 	}
 	for id, tier := range v.rules.Accounts() {
-		if v.Terms(id) == nil {
+		if v.Contract(id) == nil {
 			visit(id, descriptors.TierID(tier.Name), "")
 		}
 	}

@@ -67,8 +67,8 @@ func (d *domain) termsOf(c Contract) *terms {
 }
 
 // requestTerms returns a contract in the form that requests use, without its planned move.
-func requestTerms(c Contract) descriptors.Terms {
-	t := descriptors.Terms{
+func requestTerms(c Contract) descriptors.Contract {
+	t := descriptors.Contract{
 		Tier: descriptors.TierID(c.Tier), Suspended: c.Suspended,
 		BillingDay: c.BillingDay, FormerPeriodStart: c.FormerStart.Time(), FormerPeriodEnd: c.FormerEnd.Time(),
 		OverageCaps: storedOverageCaps(c.OverageCaps),
@@ -121,7 +121,7 @@ func (d *domain) keyTermsNumber(record *KeyRecord) uint32 {
 	row, number := d.keyTerms.ensure(terms)
 	if row.value == nil {
 		d.reportUnreadable(terms.Limits, "key", record.Digest.id())
-		row.value = descriptors.NewKeyTerms(storedLimits(terms.Limits), storedScopes(terms.Scopes))
+		row.value = descriptors.NewKeyRestrictions(storedLimits(terms.Limits), storedScopes(terms.Scopes))
 	}
 	return number
 }

@@ -52,7 +52,7 @@ func (p FormerPeriod) fitsStamp(stamp Stamp) bool {
 
 // periodAt returns the period that holds a time, for an account with this former period and a billing day.
 func (p FormerPeriod) periodAt(day uint8, at Seconds) FormerPeriod {
-	terms := descriptors.Terms{BillingDay: day, FormerPeriodStart: p.FormerStart.Time(), FormerPeriodEnd: p.FormerEnd.Time()}
+	terms := descriptors.Contract{BillingDay: day, FormerPeriodStart: p.FormerStart.Time(), FormerPeriodEnd: p.FormerEnd.Time()}
 	start, end := ratelimit.WindowAt(terms.Month(), ratelimit.TimeOf(at.Time()))
 	return FormerPeriod{FormerStart: SecondsOf(time.UnixMicro(int64(start))), FormerEnd: SecondsOf(time.UnixMicro(int64(end)))}
 }

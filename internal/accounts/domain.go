@@ -22,7 +22,7 @@ type domain struct {
 	accounts hashTable[string, account]
 	keys     hashTable[Digest, key]
 	// keyTerms has each combination of limits and scopes once, however many keys have it. Its keys have no Name.
-	keyTerms hashTable[KeyTerms, *descriptors.KeyTerms]
+	keyTerms hashTable[KeyTerms, *descriptors.KeyRestrictions]
 	// tiers is replaced on each change.
 	tiers atomic.Pointer[map[tierKey]*tier]
 	// deny and allow have each range's expiry. They are replaced on each change.
@@ -71,9 +71,9 @@ type account struct {
 // terms is a contract, and the same in the form that requests use.
 type terms struct {
 	contract Contract
-	current  descriptors.Terms
+	current  descriptors.Contract
 	// afterMove holds from the contract's Until on. It is nil if no move is planned.
-	afterMove *descriptors.Terms
+	afterMove *descriptors.Contract
 }
 
 // key is an API key in memory. Its digest is the key of its row, and its times are [Seconds].
@@ -133,7 +133,7 @@ func tierOf(record TierRecord) tier {
 func (d *domain) passed(at Seconds) bool { return at != 0 && at.Passed(SecondsOf(d.clock.Now())) }
 
 // termsNow returns the terms that an account is on, or nil.
-func (d *domain) termsNow(a *account) *descriptors.Terms {
+func (d *domain) termsNow(a *account) *descriptors.Contract {
 	t := a.terms.Load()
 	switch {
 	case t == nil:
@@ -158,13 +158,13 @@ func (d *domain) Key(sum descriptors.Digest) descriptors.Key {
 	}
 	withdrawn := k.revoked.Load() != 0 || d.passed(Seconds(k.expires.Load()))
 	if !withdrawn {
-		found.Terms = d.termsNow(&holder.value)
+		found.Contract = d.termsNow(&holder.value)
 	}
 	return found
 }
 
-// Terms implements [descriptors.LiveDomain].
-func (d *domain) Terms(id string) *descriptors.Terms {
+// Contract implements [descriptors.LiveDomain].
+func (d *domain) Contract(id string) *descriptors.Contract {
 	if row, _ := d.accounts.find(id); row != nil {
 		return d.termsNow(&row.value)
 	}

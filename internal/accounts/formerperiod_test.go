@@ -16,7 +16,7 @@ func (r *replica) expectFormerPeriod(account, want string) {
 	r.t.Helper()
 	live, _ := r.another().In("api")
 	got := ""
-	if terms := live.Terms(account); !terms.FormerPeriodEnd.IsZero() {
+	if terms := live.Contract(account); !terms.FormerPeriodEnd.IsZero() {
 		got = terms.FormerPeriodStart.Format(time.DateOnly) + " to " + terms.FormerPeriodEnd.Format(time.DateOnly)
 	}
 	if got != want {

@@ -67,7 +67,7 @@ func (i itemizer) keysOfNewAccounts(records *Records) map[string][]*KeyRecord {
 		if a.Tier == "" {
 			continue // a deletion
 		}
-		exists := i.Terms(a.ID) != nil || i.rules.AccountTier(a.ID) != nil
+		exists := i.Contract(a.ID) != nil || i.rules.AccountTier(a.ID) != nil
 		if !exists {
 			keys[a.ID] = nil
 		}

@@ -76,7 +76,7 @@ func (r *replica) overridePro(limits string) error {
 func (r *replica) capInForce() string {
 	l := r.rules.Plan(requestOf("meter", acmeKey), r.Registry, nil).Limits[0]
 	live, _ := r.In("api")
-	if amount, isCapped := live.Terms("acme").OverageCaps[descriptors.ScopeID(l.Scope)]; isCapped {
+	if amount, isCapped := live.Contract("acme").OverageCaps[descriptors.ScopeID(l.Scope)]; isCapped {
 		return fmt.Sprint(amount)
 	}
 	return "none"

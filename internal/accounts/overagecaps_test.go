@@ -13,7 +13,7 @@ import (
 func (r *replica) expectCaps(id, want string) {
 	r.t.Helper()
 	live, _ := r.In("api")
-	inTerms, shown := fmt.Sprint(live.Terms(id).OverageCaps), fmt.Sprint(r.mustAccount(id).OverageCaps)
+	inTerms, shown := fmt.Sprint(live.Contract(id).OverageCaps), fmt.Sprint(r.mustAccount(id).OverageCaps)
 	if inTerms != want || shown != want {
 		r.t.Errorf("requests see %s and the API shows %s, want %s", inTerms, shown, want)
 	}
@@ -26,7 +26,7 @@ func TestOverageCapsStayUntilTheyAreChanged(t *testing.T) {
 		r.put("acme", `{"tier": "gold", "overage_caps": {"Tokens": "400", "default": 0}}`)
 		r.put("plain", `{"tier": "gold"}`)
 		r.put("alike", `{"tier": "gold"}`)
-		if live, _ := r.In("api"); live.Terms("plain") != live.Terms("alike") {
+		if live, _ := r.In("api"); live.Contract("plain") != live.Contract("alike") {
 			t.Error("accounts with no caps do not share their terms")
 		}
 		r.expectCaps("plain", "map[]")

@@ -115,7 +115,7 @@ func listSome(kind string, ids []string) string {
 }
 
 // eachTerms visits the live accounts, with the terms that they are on.
-func (v view) eachTerms(visit func(account string, terms *descriptors.Terms)) {
+func (v view) eachTerms(visit func(account string, terms *descriptors.Contract)) {
 	for row := range v.accounts.all() {
 		if terms := v.termsNow(&row.value); terms != nil {
 			visit(row.key, terms)
@@ -175,7 +175,7 @@ func (s *strandedSearch) findOverrides() {
 
 // findOwnLimits finds the own limits that lose the limit which they replace.
 func (s *strandedSearch) findOwnLimits() {
-	s.eachTerms(func(account string, terms *descriptors.Terms) {
+	s.eachTerms(func(account string, terms *descriptors.Contract) {
 		if terms.Own == nil || s.rules.Tier(terms.Tier) == nil {
 			return
 		}
@@ -202,7 +202,7 @@ func (s *strandedSearch) findReplaces() {
 	for key, t := range *s.tiers.Load() {
 		find(t.override, "tier", key.id)
 	}
-	s.eachTerms(func(account string, terms *descriptors.Terms) { find(terms.Own, "account", account) })
+	s.eachTerms(func(account string, terms *descriptors.Contract) { find(terms.Own, "account", account) })
 }
 
 // lossOfScope returns the loss of a scope in which no rule looks up API keys any more.
@@ -231,7 +231,7 @@ func (s *strandedSearch) findCredit(spent func(account, scope string) int64) {
 		if takesCredit(account, scope) || !tookCredit(account, scope) {
 			continue
 		}
-		exists := s.Terms(account) != nil || s.rules.AccountTier(account) != nil
+		exists := s.Contract(account) != nil || s.rules.AccountTier(account) != nil
 		switch {
 		case !exists || row.value.Load() <= spent(account, scope):
 		case slices.Contains(keyScopes, scope):
@@ -249,7 +249,7 @@ func (s *strandedSearch) findCapsAndKeys() {
 	isLost := func(scope string) bool {
 		return !slices.Contains(keyScopes, scope) && (s.before == nil || slices.Contains(s.before.rules.KeyScopes(), scope))
 	}
-	s.eachTerms(func(account string, terms *descriptors.Terms) {
+	s.eachTerms(func(account string, terms *descriptors.Contract) {
 		for scope := range terms.OverageCaps {
 			if isLost(scope) {
 				s.add(s.lossOfScope(scope, "holds an overage cap of", "account", "remove those caps"), account)

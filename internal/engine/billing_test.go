@@ -73,11 +73,11 @@ func TestASecondStatusGivesNothingBack(t *testing.T) {
 // movedAccount is live data in which acme's billing day has moved.
 type movedAccount struct {
 	descriptors.LiveDomain
-	terms descriptors.Terms
+	terms descriptors.Contract
 }
 
 func (m *movedAccount) In(string) (descriptors.LiveDomain, bool) { return m, true }
-func (m *movedAccount) Terms(string) *descriptors.Terms          { return &m.terms }
+func (m *movedAccount) Contract(string) *descriptors.Contract    { return &m.terms }
 
 func TestAReportAfterTheBillingDayMovedGrantsNoFreshQuota(t *testing.T) {
 	const onlyTokens = "api tokens=sk_secret"
@@ -89,7 +89,7 @@ func TestAReportAfterTheBillingDayMovedGrantsNoFreshQuota(t *testing.T) {
 		f.report(f.reporter, reportOf(f.admit(onlyTokens), "200", 500), engine.Settled)
 		open := f.admit(onlyTokens)
 
-		f.reporter.Live = &movedAccount{terms: descriptors.Terms{BillingDay: 11, FormerPeriodEnd: periodEnd}}
+		f.reporter.Live = &movedAccount{terms: descriptors.Contract{BillingDay: 11, FormerPeriodEnd: periodEnd}}
 		f.clock.Advance(2 * time.Minute)
 		f.report(f.reporter, reportOf(open, "200", cost), engine.Settled)
 

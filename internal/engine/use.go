@@ -154,7 +154,7 @@ func (d *Decision) addCost(use *Use, match *descriptors.Match) {
 	}
 	cost := ledgerCost(match.Cost)
 	// A refused request costs only what was already incurred, and a pool only if it was the one used.
-	mustBeCharged := d.Refused() || d.Cancelled || match.Quota() && len(results) > 0
+	mustBeCharged := d.Refused() || d.Cancelled || match.IsPool() && len(results) > 0
 	isCharged := slices.ContainsFunc(results, func(r ratelimit.Result) bool { return r.Charged })
 	returned, hasQuota := d.addQuotas(use, match, results)
 	switch {

@@ -9,24 +9,24 @@ import (
 // This file gives the quotas of an account the terms by which the store splits their costs.
 
 // findPaidQuota notes the paid quota among an account's limits, if there is one, with its terms.
-func (mr *matcher) findPaidQuota(m *Match, limits []*Limit, terms *Terms) {
+func (mr *matcher) findPaidQuota(m *Match, limits []*Limit, contract *Contract) {
 	at := slices.IndexFunc(limits, (*Limit).IsPaid)
 	if at < 0 {
 		return
 	}
 	m.paid = limits[at]
 	inTier := ratelimit.Terms{Size: int64(m.paid.Size), MaxOverage: int64(m.paid.MaxOverage), TakesCredit: m.paid.Credit}
-	m.paidTerms = withGrantsAndCap(inTier, m.Account, ScopeID(m.paid.Scope), terms, mr.live)
+	m.paidTerms = withGrantsAndCap(inTier, m.Account, ScopeID(m.paid.Scope), contract, mr.live)
 }
 
 // withGrantsAndCap returns a quota's terms with the credit that an account was granted in
-// a scope, and with its own cap if that is lower. The account's terms may be nil.
-func withGrantsAndCap(quota ratelimit.Terms, account, scope string, terms *Terms, live LiveDomain) ratelimit.Terms {
+// a scope, and with its own cap if that is lower. The account's contract may be nil.
+func withGrantsAndCap(quota ratelimit.Terms, account, scope string, contract *Contract, live LiveDomain) ratelimit.Terms {
 	if quota.TakesCredit {
 		quota.Granted = int64(live.Granted(account, scope))
 	}
-	if terms != nil {
-		if ownCap, isCapped := terms.OverageCaps[scope]; isCapped {
+	if contract != nil {
+		if ownCap, isCapped := contract.OverageCaps[scope]; isCapped {
 			quota.CappedAtZero = quota.CappedAtZero || quota.MaxOverage > 0 && ownCap == 0
 			quota.MaxOverage = min(quota.MaxOverage, int64(ownCap))
 		}
@@ -92,28 +92,28 @@ func (d *Domain) WithGrantsAndCap(earlier ratelimit.Terms, account, scope string
 		return earlier
 	}
 	data := newMatcher(d, live).live
-	return withGrantsAndCap(earlier, account, ScopeID(scope), data.Terms(account), data)
+	return withGrantsAndCap(earlier, account, ScopeID(scope), data.Contract(account), data)
 }
 
-// Month returns the account's billing period, as a window. The terms may be nil.
-func (t *Terms) Month() ratelimit.Window {
-	return t.WithBillingDay(ratelimit.Window{Unit: ratelimit.Month, Count: 1})
+// Month returns the account's billing period, as a window. The contract may be nil.
+func (c *Contract) Month() ratelimit.Window {
+	return c.WithBillingDay(ratelimit.Window{Unit: ratelimit.Month, Count: 1})
 }
 
-// WithBillingDay returns a window that follows the account's billing day, if it is one of months. The terms may be nil.
-func (t *Terms) WithBillingDay(w ratelimit.Window) ratelimit.Window {
+// WithBillingDay returns a window that follows the account's billing day, if it is one of months. The contract may be nil.
+func (c *Contract) WithBillingDay(w ratelimit.Window) ratelimit.Window {
 	if w.Unit != ratelimit.Month {
 		return w
 	}
 	// The day is 1 and not 0, because a window that may ever move must say so from
 	// the start; see StartDay in [ratelimit.Window].
 	w.StartDay, w.FormerStart, w.FormerEnd = 1, 0, 0
-	if t == nil {
+	if c == nil {
 		return w
 	}
-	w.StartDay = max(1, t.BillingDay)
-	if !t.FormerPeriodEnd.IsZero() {
-		w.FormerStart, w.FormerEnd = ratelimit.TimeOf(t.FormerPeriodStart), ratelimit.TimeOf(t.FormerPeriodEnd)
+	w.StartDay = max(1, c.BillingDay)
+	if !c.FormerPeriodEnd.IsZero() {
+		w.FormerStart, w.FormerEnd = ratelimit.TimeOf(c.FormerPeriodStart), ratelimit.TimeOf(c.FormerPeriodEnd)
 	}
 	return w
 }

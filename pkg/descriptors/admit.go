@@ -50,16 +50,16 @@ func (d *Domain) namedTier(entries []Entry) string {
 // Live data comes first, so that no rule file revives a revoked key.
 func (mr *matcher) admitKey(m *Match) []*Limit {
 	key := mr.live.Key(m.digest)
-	withdrawn := key.Account != "" && key.Terms == nil
+	withdrawn := key.Account != "" && key.Contract == nil
 	if key.Account == "" {
 		key = mr.keys[m.digest]
 	}
-	m.KeyID, m.keyTerms, m.keyRule = key.ID, key.Own, m.Rule
-	account, terms := key.Account, key.Terms
-	if account != "" && terms == nil {
-		terms = mr.live.Terms(account)
+	m.KeyID, m.restrictions, m.keyRule = key.ID, key.Own, m.Rule
+	account, contract := key.Account, key.Contract
+	if account != "" && contract == nil {
+		contract = mr.live.Contract(account)
 	}
-	accountExists := terms != nil || mr.accounts[account] != nil
+	accountExists := contract != nil || mr.accounts[account] != nil
 	stillOwes := mr.alreadyIncurred && accountExists
 	switch {
 	case withdrawn && !stillOwes:
@@ -71,22 +71,22 @@ func (mr *matcher) admitKey(m *Match) []*Limit {
 	case account == "":
 		return mr.putOnTier(m, "", nil, UnknownKey)
 	}
-	limits := mr.admitAccount(m, account, terms)
-	if terms != nil && terms.Suspended && !mr.alreadyIncurred {
+	limits := mr.admitAccount(m, account, contract)
+	if contract != nil && contract.Suspended && !mr.alreadyIncurred {
 		m.Outcome = Suspended
 	}
 	return limits
 }
 
-// admitAccount returns an account's limits. An account with no terms must be one that the rules list.
-func (mr *matcher) admitAccount(m *Match, account string, terms *Terms) (limits []*Limit) {
-	m.Account, m.terms = account, terms
-	if terms == nil {
+// admitAccount returns an account's limits. An account with no contract must be one that the rules list.
+func (mr *matcher) admitAccount(m *Match, account string, contract *Contract) (limits []*Limit) {
+	m.Account, m.contract = account, contract
+	if contract == nil {
 		limits = mr.putOnTier(m, mr.accounts[account].id, nil, UnknownTier)
 	} else {
-		limits = mr.putOnTier(m, terms.Tier, terms.Own, UnknownTier)
+		limits = mr.putOnTier(m, contract.Tier, contract.Own, UnknownTier)
 	}
-	mr.findPaidQuota(m, limits, terms)
+	mr.findPaidQuota(m, limits, contract)
 	return limits
 }
 

@@ -19,7 +19,7 @@ const keyRule = "key: api_key, tier_from: api_keys"
 
 // customers has a working key, a revoked one and one of a suspended account.
 func customers() *liveTable {
-	return &liveTable{terms: map[string]*descriptors.Terms{
+	return &liveTable{contracts: map[string]*descriptors.Contract{
 		"sk_good": {Tier: "free"}, "sk_revoked": nil, "sk_suspended": {Tier: "free", Suspended: true},
 	}}
 }

@@ -97,7 +97,7 @@ func (b *domainBuilder) newRule(s *spec.Rule) *Rule {
 		Key:            b.literal(s.Key, origin.Key("key")),
 		Value:          b.literal(s.Value, origin.Key("value")),
 		Shadow:         s.ShadowMode,
-		Quota:          s.QuotaMode,
+		IsPool:         s.QuotaMode,
 		Shared:         s.ShareThreshold,
 		DetailedMetric: s.DetailedMetric,
 		ValueToMetric:  s.ValueToMetric,

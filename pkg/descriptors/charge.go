@@ -11,7 +11,7 @@ import (
 func (m *Match) Charge(l *Limit) ratelimit.Charge {
 	charge := ratelimit.Charge{Limit: l.Limit, Shadow: m.Shadow(), Group: l.group, Place: l.place, Protected: m.protected()}
 	if m.Account != "" {
-		charge.Limit.Window = m.terms.WithBillingDay(l.Window)
+		charge.Limit.Window = m.contract.WithBillingDay(l.Window)
 	}
 	if !m.isAccountUsage() {
 		charge.Key = m.owner.key(l, m.KeyID, charge.Shadow)
@@ -110,7 +110,7 @@ func (p *Plan) chargeMatch(i int, request *Request, replaced *NameSet, isReport 
 		}
 		if descriptor.Refund {
 			charge.Op = ratelimit.Refund
-		} else if m.Quota() {
+		} else if m.IsPool() {
 			charge.Pool = uint16(i + 1)
 		}
 		if !l.IsBucket() {

@@ -174,7 +174,7 @@ func TestWhichEditsOfATierStrandItsOverride(t *testing.T) {
 func TestAPatchStillReplacesALimitThatWasRenamed(t *testing.T) {
 	rules := load(t, strings.NewReplacer("name: address", "name: per_address, formerly: address", ", replaces: [address]", "").Replace(liveRules))
 	own := descriptors.OwnPatches(parsed(t, "{name: daily, requests_per_unit: 5, unit: day, replaces: [address]}"))
-	live := &liveTable{terms: map[string]*descriptors.Terms{"a": {Tier: "small", Own: own}}}
+	live := &liveTable{contracts: map[string]*descriptors.Contract{"a": {Tier: "small", Own: own}}}
 	if got := summary(rules.Plan(request("key=a", "remote_address=192.0.2.9"), live, nil)); got != "5+2 replaced" {
 		t.Errorf("got %s", got)
 	}

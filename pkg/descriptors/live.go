@@ -19,8 +19,8 @@ type Live interface {
 type LiveDomain interface {
 	// Key returns an API key, or the zero Key if the live data does not have it.
 	Key(Digest) Key
-	// Terms returns the terms that are in force for an account, or nil.
-	Terms(account string) *Terms
+	// Contract returns the contract that is in force for an account, or nil.
+	Contract(account string) *Contract
 	// Override returns a tier's override, or nil.
 	Override(tier string) *Patches
 	// LimitOverrides returns the overrides of limits outside tiers that have not expired, or nil.
@@ -39,14 +39,14 @@ type Key struct {
 	ID string
 	// Account is the account that the key was issued to.
 	Account string
-	// Terms are the account's. In live data, they are nil if the key is revoked or has expired.
-	Terms *Terms
+	// Contract is the account's. In live data, it is nil if the key is revoked or has expired.
+	Contract *Contract
 	// Own is the key's own limits and scopes, or nil if it has neither.
-	Own *KeyTerms
+	Own *KeyRestrictions
 }
 
-// Terms are what an account may use. They do not change once in use.
-type Terms struct {
+// Contract is what an account may use. It does not change once in use.
+type Contract struct {
 	// Tier is the [TierID] of the account's tier.
 	Tier string
 	// BillingDay is the day of the month on which monthly windows begin. Zero is the 1st.
@@ -68,7 +68,7 @@ type Terms struct {
 type noLiveData struct{}
 
 func (noLiveData) Key(Digest) Key             { return Key{} }
-func (noLiveData) Terms(string) *Terms        { return nil }
+func (noLiveData) Contract(string) *Contract  { return nil }
 func (noLiveData) Override(string) *Patches   { return nil }
 func (noLiveData) LimitOverrides() *Patches   { return nil }
 func (noLiveData) LastKnown(string) *Tier     { return nil }

@@ -17,30 +17,30 @@ import (
 
 // liveTable is live data written out by a test. Each account's key is its id.
 type liveTable struct {
-	terms     map[string]*descriptors.Terms
+	contracts map[string]*descriptors.Contract
 	overrides map[string]*descriptors.Patches
 	limits    *descriptors.Patches
 	lastKnown map[string]*descriptors.Tier
 	actions   map[string]descriptors.Action
 	unloaded  bool
-	// keyTerms has the own terms of some accounts' keys.
-	keyTerms map[string]*descriptors.KeyTerms
+	// restrictions has the own limits and scopes of some accounts' keys.
+	restrictions map[string]*descriptors.KeyRestrictions
 }
 
-func (l *liveTable) In(string) (descriptors.LiveDomain, bool)  { return l, !l.unloaded }
-func (l *liveTable) Terms(account string) *descriptors.Terms   { return l.terms[account] }
-func (l *liveTable) Override(tier string) *descriptors.Patches { return l.overrides[tier] }
-func (*liveTable) Granted(_, _ string) uint64                  { return 0 }
-func (l *liveTable) LimitOverrides() *descriptors.Patches      { return l.limits }
-func (l *liveTable) LastKnown(tier string) *descriptors.Tier   { return l.lastKnown[tier] }
+func (l *liveTable) In(string) (descriptors.LiveDomain, bool)      { return l, !l.unloaded }
+func (l *liveTable) Contract(account string) *descriptors.Contract { return l.contracts[account] }
+func (l *liveTable) Override(tier string) *descriptors.Patches     { return l.overrides[tier] }
+func (*liveTable) Granted(_, _ string) uint64                      { return 0 }
+func (l *liveTable) LimitOverrides() *descriptors.Patches          { return l.limits }
+func (l *liveTable) LastKnown(tier string) *descriptors.Tier       { return l.lastKnown[tier] }
 func (l *liveTable) Action(client netip.Prefix) descriptors.Action {
 	return l.actions[client.Addr().String()]
 }
 
 func (l *liveTable) Key(digest descriptors.Digest) descriptors.Key {
-	for account, terms := range l.terms {
+	for account, contract := range l.contracts {
 		if descriptors.DigestOf(account) == digest {
-			return descriptors.Key{ID: digest.ID(), Account: account, Terms: terms, Own: l.keyTerms[account]}
+			return descriptors.Key{ID: digest.ID(), Account: account, Contract: contract, Own: l.restrictions[account]}
 		}
 	}
 	return descriptors.Key{}
@@ -79,7 +79,7 @@ func TestLiveDataDecidesOnTopOfTheRules(t *testing.T) {
 	own := func(text string) *descriptors.Patches { return descriptors.OwnPatches(parsed(t, text)) }
 	seven := parsed(t, "{requests_per_unit: 7, unit: day}")
 	live := &liveTable{
-		terms: map[string]*descriptors.Terms{
+		contracts: map[string]*descriptors.Contract{
 			"plain": {Tier: "small"}, "revoked": nil, "suspended": {Tier: "small", Suspended: true},
 			"trial":   {Tier: "large"},
 			"lapsed":  {Tier: "small"},
@@ -92,7 +92,7 @@ func TestLiveDataDecidesOnTopOfTheRules(t *testing.T) {
 		actions:   map[string]descriptors.Action{"192.0.2.1": descriptors.Allow, "192.0.2.66": descriptors.Allow, "192.0.2.2": descriptors.Deny, "192.0.2.77": descriptors.Deny},
 	}
 	overridden := &liveTable{
-		terms:     map[string]*descriptors.Terms{"plain": {Tier: "small"}},
+		contracts: map[string]*descriptors.Contract{"plain": {Tier: "small"}},
 		overrides: map[string]*descriptors.Patches{"small": descriptors.TierPatches(nil, descriptors.NewTier("small", seven))},
 	}
 
@@ -114,8 +114,8 @@ func TestLiveDataDecidesOnTopOfTheRules(t *testing.T) {
 		{live, "key=plain remote_address=::ffff:192.0.2.1", "1+2 exempt"},
 		{live, "unmatched=x,remote_address=192.0.2.2 remote_address=192.0.2.66 remote_address=192.0.2.77", "denied denied denied"},
 		{overridden, "key=plain key=listed lenient=stranger tier=SMALL export=plain", "7 7 7 7 3"},
-		{&liveTable{terms: map[string]*descriptors.Terms{"filed": {Tier: "large"}}}, "key=listed", "unlimited"},
-		{&liveTable{terms: map[string]*descriptors.Terms{"listed": nil}}, "key=listed", "unknown_key"},
+		{&liveTable{contracts: map[string]*descriptors.Contract{"filed": {Tier: "large"}}}, "key=listed", "unlimited"},
+		{&liveTable{contracts: map[string]*descriptors.Contract{"listed": nil}}, "key=listed", "unknown_key"},
 		{&liveTable{unloaded: true}, "key=plain lenient=plain key=listed", "unavailable unavailable unavailable"},
 	} {
 		r := request(strings.Fields(c.request)...)
@@ -133,11 +133,11 @@ func TestLiveDataDecidesOnTopOfTheRules(t *testing.T) {
 func TestOwnLimitsKeepEachUsageAndItsOverdraft(t *testing.T) {
 	rules := load(t, liveRules)
 	limitsWith := func(own string) []explain.ClientLimit {
-		terms := &descriptors.Terms{Tier: "small"}
+		contract := &descriptors.Contract{Tier: "small"}
 		if own != "" {
-			terms.Own = descriptors.OwnPatches(parsed(t, own))
+			contract.Own = descriptors.OwnPatches(parsed(t, own))
 		}
-		return explain.AccountLimits(rules.Domain("d"), "a", &liveTable{terms: map[string]*descriptors.Terms{"a": terms}})
+		return explain.AccountLimits(rules.Domain("d"), "a", &liveTable{contracts: map[string]*descriptors.Contract{"a": contract}})
 	}
 	before := limitsWith("")
 	after := limitsWith("[{name: daily, requests_per_unit: 5, unit: hour}, {name: second_daily, requests_per_unit: 5, unit: day}, {name: exports, requests_per_unit: 5, unit: month}]")
@@ -153,7 +153,7 @@ func TestOwnLimitsKeepEachUsageAndItsOverdraft(t *testing.T) {
 
 func TestMonthlyWindowsOfAccountsTurnOnTheBillingDay(t *testing.T) {
 	rules := load(t, liveRules)
-	live := &liveTable{terms: map[string]*descriptors.Terms{"a": {Tier: "small", BillingDay: 31}, "b": {Tier: "small"}}}
+	live := &liveTable{contracts: map[string]*descriptors.Contract{"a": {Tier: "small", BillingDay: 31}, "b": {Tier: "small"}}}
 	for key, want := range map[string]uint8{"a": 31, "b": 1, "listed": 1} {
 		if got := rules.Plan(request("export="+key), live, nil).Charges[0].Limit.Window.StartDay; got != want {
 			t.Errorf("%s: the window turns on day %d, want %d", key, got, want)

@@ -21,13 +21,13 @@ func (d *Domain) MatchDescriptor(entries []Entry, live Live) []Match {
 // and none if there is no such account. The live data may be nil.
 func (d *Domain) MatchAccount(account string, live Live) []Match {
 	mr := newMatcher(d, live)
-	terms := mr.live.Terms(account)
-	if terms == nil && d.accounts[account] == nil {
+	contract := mr.live.Contract(account)
+	if contract == nil && d.accounts[account] == nil {
 		return nil
 	}
 	matches := make([]Match, len(d.keyRules))
 	for i, rule := range d.keyRules {
-		mr.matchAccount(&matches[i], rule, account, terms)
+		mr.matchAccount(&matches[i], rule, account, contract)
 	}
 	return matches
 }
@@ -36,22 +36,22 @@ func (d *Domain) MatchAccount(account string, live Live) []Match {
 // rule. The match has no limits if there is no such rule, or no such account.
 func (d *Domain) MatchAccountScope(account, scope string, live Live) (m Match) {
 	mr := newMatcher(d, live)
-	terms := mr.live.Terms(account)
-	if terms == nil && d.accounts[account] == nil {
+	contract := mr.live.Contract(account)
+	if contract == nil && d.accounts[account] == nil {
 		return m
 	}
 	for _, rule := range d.keyRules {
 		if !rule.Shadow && ScopeID(rule.Scope) == ScopeID(scope) {
-			mr.matchAccount(&m, rule, account, terms)
+			mr.matchAccount(&m, rule, account, contract)
 			break
 		}
 	}
 	return m
 }
 
-func (mr *matcher) matchAccount(m *Match, rule *Rule, account string, terms *Terms) {
+func (mr *matcher) matchAccount(m *Match, rule *Rule, account string, contract *Contract) {
 	m.Rule = rule
-	m.Limits = mr.admitAccount(m, account, terms)
+	m.Limits = mr.admitAccount(m, account, contract)
 	m.owner = mr.ownerOf(nil, nil, m)
 }
 
@@ -65,7 +65,7 @@ func (d *Domain) MatchKey(digest Digest, live Live) []Match {
 	matches := d.MatchAccount(key.Account, live)
 	for i := range matches {
 		m := &matches[i]
-		m.KeyID, m.keyTerms, m.keyRule = key.ID, key.Own, m.Rule
+		m.KeyID, m.restrictions, m.keyRule = key.ID, key.Own, m.Rule
 	}
 	return matches
 }

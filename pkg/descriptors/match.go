@@ -85,11 +85,11 @@ type Match struct {
 	owner Owner
 	// digest is that of the descriptor's API key, if a rule looked one up.
 	digest Digest
-	// keyRule is the rule that looked that key up, and keyTerms are the key's own, or nil.
-	keyRule  *Rule
-	keyTerms *KeyTerms
-	// terms are the account's. They are nil with no account, and for one that only the rules list.
-	terms *Terms
+	// keyRule is the rule that looked that key up, and restrictions are the key's own, or nil.
+	keyRule      *Rule
+	restrictions *KeyRestrictions
+	// contract is the account's. It is nil with no account, and for one that only the rules list.
+	contract *Contract
 	// paid is the quota among the tier's limits that has credit or overage, or nil.
 	paid      *Limit
 	paidTerms ratelimit.Terms
@@ -160,8 +160,8 @@ func (m *Match) Charging() *Charging {
 // Shadow reports whether the match's limits are counted but never refuse.
 func (m *Match) Shadow() bool { return m.Rule != nil && m.Rule.Shadow && !m.Overridden }
 
-// Quota reports whether the match's limits are one of the request's quota pools.
-func (m *Match) Quota() bool { return m.Rule != nil && m.Rule.Quota && !m.Overridden && !m.Shadow() }
+// IsPool reports whether the match's limits are one of the request's pools, of which only one needs room.
+func (m *Match) IsPool() bool { return m.Rule != nil && m.Rule.IsPool && !m.Overridden && !m.Shadow() }
 
 // ByLiveRange reports whether an address range of the live data decided the match.
 func (m *Match) ByLiveRange() bool { return m.Rule == &liveDeny || m.Rule == &liveAllow }

@@ -58,7 +58,7 @@ type Domain struct {
 	position spec.Position
 	// tiers holds the tiers by [TierID].
 	tiers map[string]*Tier
-	// keys holds the API keys that the rules list, which have no Terms, and accounts the tier of their accounts.
+	// keys holds the API keys that the rules list, which have no Contract, and accounts the tier of their accounts.
 	keys     map[Digest]Key
 	accounts map[string]*Tier
 	// namedLimits holds the limits outside tiers by name, and formerLimits by each former name.
@@ -154,8 +154,8 @@ type Rule struct {
 
 	// Shadow is set if the limits are counted but never refuse.
 	Shadow bool
-	// Quota is set if the limits are one of several pools, any of which can admit a request.
-	Quota bool
+	// IsPool is set if the limits are one of several pools, any of which can admit a request.
+	IsPool bool
 	// Shared is set if all the values that the rule matches have one usage.
 	Shared bool
 	// DetailedMetric puts the values of all entries into metrics, and ValueToMetric that of this rule's.

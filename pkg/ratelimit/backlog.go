@@ -77,7 +77,7 @@ func (e *backlogEntry) costOf(c *Charge) *backlogCost {
 	}
 	at := slices.IndexFunc(e.costs, func(cost backlogCost) bool {
 		if c.Limit.IsBucket() {
-			return model.SameTerms(&cost.charge, c)
+			return model.SameShape(&cost.charge, c)
 		}
 		return model.KindOf(cost.charge.Limit.Window) == model.KindOf(c.Limit.Window)
 	})

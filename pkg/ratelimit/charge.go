@@ -30,9 +30,9 @@ const (
 	// the window has ended, it gives back nothing. charge.Undo(result) makes one.
 	// For a concurrent limit, it gives back the leases that the Spend took. For a [Quota], see there.
 	Undo = model.Undo
-	// Restore adds leases that were taken without this store, as of the result in
+	// AddLeases adds leases that were taken without this store, as of the result in
 	// Undoes. A [Fallback] uses it after an outage.
-	Restore = model.Restore
+	AddLeases = model.AddLeases
 )
 
 // Overdraft says whether a cost is recorded although its request is refused.
@@ -55,16 +55,16 @@ const (
 // reordered or added to. Fill it with its AddBucket method before its first use.
 type Group = model.Group
 
-// BucketTerms are the identity, size and rate of one bucket of a [Group].
-type BucketTerms = model.BucketTerms
+// BucketShape is the identity, size and rate of one bucket of a [Group].
+type BucketShape = model.BucketShape
 
-// Rate is how fast the bucket of some [BucketTerms] drains.
+// Rate is how fast the bucket of some [BucketShape] drains.
 type Rate = model.Rate
 
 // FormerGroup rebuilds a group from what its Buckets method returned, perhaps in another process,
 // in order to correct an earlier cost. The buckets may have got other sizes and rates since,
 // so its charges leave those of a stored usage as they are.
-func FormerGroup(buckets []BucketTerms) *Group { return model.FormerGroup(buckets) }
+func FormerGroup(buckets []BucketShape) *Group { return model.FormerGroup(buckets) }
 
 // Amount is the unit of a [Result]'s Level.
 type Amount = model.Amount

@@ -80,7 +80,7 @@ func (cs *corrections) hasRoomFor(c *Charge) bool {
 	return cs.count.Load() < cs.most/2
 }
 
-// addCorrection keeps an Undo, a Restore or the Spend of a mark for the shared store. The caller holds f.mu.
+// addCorrection keeps an Undo, an AddLeases or the Spend of a mark for the shared store. The caller holds f.mu.
 func (f *Fallback) addCorrection(c *Charge) {
 	cs, target := &f.corrections, targetOf(c)
 	entry := cs.byKey[c.Key]
@@ -214,7 +214,7 @@ func (sum *correction) takeUnsent() Charge {
 	case sum.unsent < 0:
 		c.Op = Undo
 	case model.IsLease(&c):
-		c.Op = Restore
+		c.Op = AddLeases
 	default: // a mark
 		c.Op, c.Overdraft = Spend, AlwaysOverdraw
 	}

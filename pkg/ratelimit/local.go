@@ -84,7 +84,7 @@ func (f *Fallback) spendLocally(ctx context.Context, charges []Charge, mode Mode
 			f.backlog.add(c, f.cache.get(c, result.At), result.At, f.options.Replicas())
 		case model.IsLease(c):
 			restore := *c
-			restore.Op, restore.Undoes = Restore, result
+			restore.Op, restore.Undoes = AddLeases, result
 			f.addCorrection(&restore)
 		default:
 			f.addCorrection(c)

@@ -13,7 +13,7 @@ import (
 type loaded struct {
 	config
 	rules *descriptors.Rules
-	terms *descriptors.Terms
+	terms *descriptors.Contract
 }
 
 func load(t *testing.T, c config) *loaded {
@@ -23,7 +23,7 @@ func load(t *testing.T, c config) *loaded {
 	if err != nil {
 		t.Fatalf("%v\n%s", err, text)
 	}
-	terms := &descriptors.Terms{
+	terms := &descriptors.Contract{
 		Tier: c.tier, BillingDay: uint8(c.billing.day),
 		FormerPeriodStart: c.billing.formerStart, FormerPeriodEnd: c.billing.formerEnd,
 	}
@@ -61,16 +61,16 @@ func (l *loaded) charges(t *testing.T, client string, r request) []ratelimit.Cha
 // oneAccount is live data in which every API key belongs to the same account.
 type oneAccount struct {
 	name  string
-	terms *descriptors.Terms
+	terms *descriptors.Contract
 }
 
 func (a oneAccount) In(string) (descriptors.LiveDomain, bool) { return a, true }
 func (a oneAccount) Key(descriptors.Digest) descriptors.Key {
-	return descriptors.Key{Account: a.name, Terms: a.terms}
+	return descriptors.Key{Account: a.name, Contract: a.terms}
 }
-func (a oneAccount) Terms(string) *descriptors.Terms      { return a.terms }
-func (oneAccount) Override(string) *descriptors.Patches   { return nil }
-func (oneAccount) Granted(_, _ string) uint64             { return 0 }
-func (oneAccount) LimitOverrides() *descriptors.Patches   { return nil }
-func (oneAccount) LastKnown(string) *descriptors.Tier     { return nil }
-func (oneAccount) Action(netip.Prefix) descriptors.Action { return "" }
+func (a oneAccount) Contract(string) *descriptors.Contract { return a.terms }
+func (oneAccount) Override(string) *descriptors.Patches    { return nil }
+func (oneAccount) Granted(_, _ string) uint64              { return 0 }
+func (oneAccount) LimitOverrides() *descriptors.Patches    { return nil }
+func (oneAccount) LastKnown(string) *descriptors.Tier      { return nil }
+func (oneAccount) Action(netip.Prefix) descriptors.Action  { return "" }

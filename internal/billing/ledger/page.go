@@ -23,7 +23,7 @@ type accountID struct{ domain, name string }
 type account struct {
 	accountID
 	// terms is nil for an account that is deleted, or only in the rules.
-	terms *descriptors.Terms
+	terms *descriptors.Contract
 	// periods are in the order of their starts.
 	periods []*period
 	counts  []*count
@@ -67,7 +67,7 @@ func (l *Ledger) newPage(domain string, names []string) *page {
 	for _, name := range names {
 		a := &account{accountID: accountID{domain, name}}
 		if live != nil {
-			a.terms = live.Terms(name)
+			a.terms = live.Contract(name)
 		}
 		p.accounts, p.byName[name] = append(p.accounts, a), a
 	}

@@ -44,7 +44,7 @@ func writeRules(w io.Writer, above []string, rules []*descriptors.Rule) {
 	for _, rule := range rules {
 		path := append(above, segment(rule)) //nolint:gocritic // each sibling is done with its path before the next overwrites it
 		for _, effect := range effects(rule) {
-			_, _ = fmt.Fprintf(w, "%s: %s, shadow_mode: %t, quota_mode: %t\n", strings.Join(path, "."), effect, rule.Shadow, rule.Quota)
+			_, _ = fmt.Fprintf(w, "%s: %s, shadow_mode: %t, quota_mode: %t\n", strings.Join(path, "."), effect, rule.Shadow, rule.IsPool)
 		}
 		writeRules(w, path, rule.Rules)
 	}

@@ -18,7 +18,7 @@ func (r *Receipt) FollowAccounts(domain string, rules *descriptors.Domain, live 
 			continue
 		}
 		if data != nil {
-			p.followBillingDay(data.Terms(p.account))
+			p.followBillingDay(data.Contract(p.account))
 		}
 		if !p.ofKey {
 			p.followTerms(rules, live)
@@ -27,13 +27,13 @@ func (r *Receipt) FollowAccounts(domain string, rules *descriptors.Domain, live 
 }
 
 // followBillingDay takes nil for a deleted account, which keeps the day that it had.
-func (p *part) followBillingDay(terms *descriptors.Terms) {
-	if terms == nil {
+func (p *part) followBillingDay(contract *descriptors.Contract) {
+	if contract == nil {
 		return
 	}
 	for n := range p.items {
 		it := &p.items[n]
-		it.limit.Window = terms.WithBillingDay(it.limit.Window)
+		it.limit.Window = contract.WithBillingDay(it.limit.Window)
 	}
 }
 

@@ -27,7 +27,7 @@ func TestACostIsChargedToAKeysLimitsTooButToldOnce(t *testing.T) {
 	limits, err := ruleyaml.ParseLimits([]byte("{scope: tokens, capacity: 9000, refill_rate: 1}"))
 	rig.Must(t, err)
 	live := &oneKey{key: descriptors.Key{
-		ID: "0123456789abcdef", Account: "acme", Terms: &descriptors.Terms{Tier: "team"}, Own: descriptors.NewKeyTerms(limits, nil),
+		ID: "0123456789abcdef", Account: "acme", Contract: &descriptors.Contract{Tier: "team"}, Own: descriptors.NewKeyRestrictions(limits, nil),
 	}}
 	key := descriptors.Descriptor{Entries: []descriptors.Entry{{Key: "api_key", Value: "any"}}}
 	plan := rules.Plan(&descriptors.Request{Domain: "api", Descriptors: []descriptors.Descriptor{key}}, live, nil)

@@ -88,7 +88,7 @@ func (i *Issuer) Issue(plan *descriptors.Plan, results []ratelimit.Result, admit
 	r := Receipt{AdmittedAt: admittedAt, domain: hashOfDomain(plan.Domain.Name), parts: make([]part, 0, 2)}
 	for n := range plan.Matches {
 		m := &plan.Matches[n]
-		if m.Quota() && !poolWasUsed(results[m.From:m.To]) {
+		if m.IsPool() && !poolWasUsed(results[m.From:m.To]) {
 			continue
 		}
 		p := partOf(plan, m, results, false)
@@ -152,7 +152,7 @@ func partOf(plan *descriptors.Plan, m *descriptors.Match, results []ratelimit.Re
 	return p
 }
 
-// poolWasUsed reports whether an admitted request spent from one of its quota pools, given that pool's results.
+// poolWasUsed reports whether an admitted request spent from one of its pools, given that pool's results.
 func poolWasUsed(results []ratelimit.Result) bool {
 	allFit := true
 	for i := range results {

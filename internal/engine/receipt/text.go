@@ -81,15 +81,15 @@ func (p *part) appendTo(b []byte, admittedAt ratelimit.Time) []byte {
 	for _, status := range p.refundOn {
 		b = appendNumbers(b, uint64(status))
 	}
-	var buckets []ratelimit.BucketTerms
+	var buckets []ratelimit.BucketShape
 	if p.buckets != nil {
 		buckets = p.buckets.Buckets()
 	}
 	b = appendNumbers(b, uint64(len(buckets)))
-	for _, terms := range buckets {
-		b = binary.BigEndian.AppendUint32(b, terms.ID)
-		b = appendNumbers(b, uint64(terms.Size))
-		b = binary.BigEndian.AppendUint64(b, math.Float64bits(float64(terms.Rate)))
+	for _, shape := range buckets {
+		b = binary.BigEndian.AppendUint32(b, shape.ID)
+		b = appendNumbers(b, uint64(shape.Size))
+		b = binary.BigEndian.AppendUint64(b, math.Float64bits(float64(shape.Rate)))
 	}
 	b = appendNumbers(b, uint64(len(p.items)))
 	for i := range p.items {
@@ -215,13 +215,13 @@ func (in *reader) part(admittedAt ratelimit.Time) (p part) {
 	for range in.number(mostStatuses) {
 		p.refundOn = append(p.refundOn, uint16(in.number(mostStatuses)))
 	}
-	buckets := make([]ratelimit.BucketTerms, in.number(ratelimit.MaxGroupSize))
+	buckets := make([]ratelimit.BucketShape, in.number(ratelimit.MaxGroupSize))
 	for i := range buckets {
-		terms := &buckets[i]
-		terms.ID = binary.BigEndian.Uint32(in.bytes(4))
-		terms.Size = uint32(in.number(ratelimit.MaxBucketSize))
-		terms.Rate = ratelimit.Rate(math.Float64frombits(binary.BigEndian.Uint64(in.bytes(8))))
-		in.require(terms.Limit().Validate() == nil)
+		shape := &buckets[i]
+		shape.ID = binary.BigEndian.Uint32(in.bytes(4))
+		shape.Size = uint32(in.number(ratelimit.MaxBucketSize))
+		shape.Rate = ratelimit.Rate(math.Float64frombits(binary.BigEndian.Uint64(in.bytes(8))))
+		in.require(shape.Limit().Validate() == nil)
 	}
 	if len(buckets) > 0 {
 		p.buckets = ratelimit.FormerGroup(buckets)
@@ -237,7 +237,7 @@ func (in *reader) part(admittedAt ratelimit.Time) (p part) {
 	return p
 }
 
-func (in *reader) item(admittedAt ratelimit.Time, buckets []ratelimit.BucketTerms) (it item) {
+func (in *reader) item(admittedAt ratelimit.Time, buckets []ratelimit.BucketShape) (it item) {
 	l, w := &it.limit, &it.limit.Window
 	l.Algorithm = ratelimit.Algorithm(in.number(uint64(ratelimit.Concurrent)))
 	flags := in.bytes(1)[0]

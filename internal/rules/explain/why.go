@@ -50,8 +50,8 @@ func why(plan *descriptors.Plan, m *descriptors.Match, path []descriptors.Step, 
 		return "The descriptor's own limit replaces the rule's."
 	case m.Shadow():
 		return "These limits are counted but never refuse: the rule is in shadow mode."
-	case m.Quota():
-		return "These limits are one of the request's quota pools; any pool with room admits it."
+	case m.IsPool():
+		return "These limits are one of the request's pools; any pool with room admits it."
 	case m.OnDefaultTier && m.Account != "":
 		return "The account's tier is missing, so it gets the limits of the default tier."
 	case m.OnDefaultTier:

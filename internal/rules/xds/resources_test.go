@@ -50,7 +50,7 @@ func TestEveryFieldReachesTheRules(t *testing.T) {
 	}
 	top := rules.Domain("d").Rules
 	user, zero, free := top[0].Rules[0], top[1].Limits[0], top[2].Limits[0]
-	if own := user.Limits[0]; user.Value != "007" || !user.Shadow || !user.Quota || !user.DetailedMetric ||
+	if own := user.Limits[0]; user.Value != "007" || !user.Shadow || !user.IsPool || !user.DetailedMetric ||
 		user.Metadata.Fields["pool"].GetNumberValue() != 1.5 || own.Name != "own" || own.Size != 1<<32-1 || own.Replaces[0] != "closed" {
 		t.Errorf("got %+v with %+v", user, own)
 	}

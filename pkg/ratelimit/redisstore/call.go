@@ -52,10 +52,10 @@ func (c *call) worthSending() bool {
 	return callerWaits || slices.ContainsFunc(c.charges, isOwed)
 }
 
-// isOwed reports whether a charge is an undo, a restore, or a cost that was already incurred.
+// isOwed reports whether a charge is an undo, leases from an outage, or a cost that was already incurred.
 func isOwed(c ratelimit.Charge) bool {
 	incurred := c.Overdraft == ratelimit.AlwaysOverdraw && c.Cost > 0
-	return c.Op == ratelimit.Undo || c.Op == ratelimit.Restore || incurred
+	return c.Op == ratelimit.Undo || c.Op == ratelimit.AddLeases || incurred
 }
 
 // setMaxHold works out how long the call can be delayed from now. That reads the

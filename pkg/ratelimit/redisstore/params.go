@@ -36,7 +36,7 @@ func paramsOf(c *ratelimit.Charge, maxHold time.Duration) params {
 		limit: c.Limit, group: c.Group, amount: step.AmountOf(c), ceiling: step.Ceiling(c, maxHold),
 		pool: c.Pool, mark: c.Mark, place: c.Place, op: c.Op, overdraft: c.Overdraft, shadow: c.Shadow,
 	}
-	if c.Op == ratelimit.Undo || c.Op == ratelimit.Restore {
+	if c.Op == ratelimit.Undo || c.Op == ratelimit.AddLeases {
 		p.ceiling, p.spentAt, p.degraded = c.Undoes.Level, c.Undoes.At, c.Undoes.Degraded
 	}
 	return p

@@ -75,9 +75,9 @@ func (k *randomKey) change(dice storetest.Dice, now time.Time) {
 		k.group.AddBucket(k.names[i], &k.limits[i])
 	}
 	ids := map[uint32]bool{}
-	for _, terms := range k.group.Buckets() {
-		k.hadTwins = k.hadTwins || ids[terms.ID]
-		ids[terms.ID] = true
+	for _, shape := range k.group.Buckets() {
+		k.hadTwins = k.hadTwins || ids[shape.ID]
+		ids[shape.ID] = true
 	}
 }
 
@@ -253,7 +253,7 @@ func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 	}
 }
 
-// randomUndo takes back all or part of a cost. A lease may instead be one from an outage, which is restored or given back.
+// randomUndo takes back all or part of a cost. A lease may instead be one from an outage, which is added or given back.
 func randomUndo(dice storetest.Dice, c ratelimit.Charge, spent ratelimit.Result) ratelimit.Charge {
 	undo := c.Undo(spent)
 	if c.Reserve {
@@ -261,7 +261,7 @@ func randomUndo(dice storetest.Dice, c ratelimit.Charge, spent ratelimit.Result)
 	}
 	if model.IsLease(&c) && dice.IntN(3) == 0 {
 		undo.Undoes.Degraded = true
-		undo.Op = []ratelimit.Op{ratelimit.Undo, ratelimit.Restore}[dice.IntN(2)]
+		undo.Op = []ratelimit.Op{ratelimit.Undo, ratelimit.AddLeases}[dice.IntN(2)]
 	}
 	return undo
 }

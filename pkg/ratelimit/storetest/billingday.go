@@ -31,13 +31,13 @@ var (
 
 // billingDayStories move a month's start day to the 11th.
 var billingDayStories = map[string]story{
-	"a start day that is moved back restores the end of a used month": {monthly(2, 1), []step{
+	"a start day that is moved back brings back the end of a used month": {monthly(2, 1), []step{
 		{at: january5, cost: 1, want: allowed(1)},
 		{at: january15, limit: movedMonthly(11), cost: 1, want: allowed(0)},
 		{at: january15, limit: movedMonthly(1), cost: 1, want: retryAfter(february1 - january15)},
 		{at: february1, cost: 1, want: allowed(1)},
 	}},
-	"a start day that is moved back restores the end of an unused month": {movedMonthly(11), []step{
+	"a start day that is moved back brings back the end of an unused month": {movedMonthly(11), []step{
 		{at: january15, cost: 2, want: allowed(0)},
 		{at: january15, limit: movedMonthly(1), cost: 1, want: retryAfter(february1 - january15)},
 		{at: february1, cost: 1, want: allowed(1)},

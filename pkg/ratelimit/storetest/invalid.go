@@ -38,8 +38,8 @@ func invalidCharges() map[string]ratelimit.Charge {
 	withInvalidBucket.AddBucket("valid", &bucket)
 	withInvalidBucket.AddBucket("invalid", &noRate)
 	for name, c := range map[string]ratelimit.Charge{
-		"an unknown operation":           {Op: ratelimit.Restore + 1},
-		"a restore of no lease":          {Op: ratelimit.Restore, Undoes: &ratelimit.Result{}},
+		"an unknown operation":           {Op: ratelimit.AddLeases + 1},
+		"added leases of no lease limit": {Op: ratelimit.AddLeases, Undoes: &ratelimit.Result{}},
 		"a quota on a bucket":            {Quota: &ratelimit.Quota{}},
 		"too high a mark":                {Mark: ratelimit.MarksPerKey},
 		"an undo of nothing":             {Op: ratelimit.Undo},

@@ -9,7 +9,7 @@ const (
 	Refund
 	Set
 	Undo
-	Restore
+	AddLeases
 )
 
 // Overdraft says whether a cost is recorded although its request is refused.
@@ -55,7 +55,7 @@ type Charge struct {
 	// several alternatives. The request needs only one pool to have room, and
 	// spends from all that do. Only a Spend without Shadow may be in a pool.
 	Pool uint16
-	// Undoes is the result of the Spend that an Undo takes back, or that a Restore repeats.
+	// Undoes is the result of the Spend that an Undo takes back, or that an AddLeases repeats.
 	Undoes *Result
 	// Quota, if not nil, makes a fixed window of a day or more a quota. The quotas of
 	// one owner and scope share a Key, whatever their lengths.

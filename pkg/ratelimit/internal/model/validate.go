@@ -110,12 +110,12 @@ func ValidateCharges(charges []Charge) error {
 
 func (c *Charge) validate() error {
 	switch {
-	case c.Op > Restore:
+	case c.Op > AddLeases:
 		return fmt.Errorf("%d is not an operation", c.Op)
 	case c.Op == Undo && c.Undoes == nil:
 		return errors.New("an Undo needs the result that it takes back; make it with Charge.Undo")
-	case c.Op == Restore && (c.Undoes == nil || !IsLease(c)):
-		return errors.New("a Restore needs a lease, and the result of taking it")
+	case c.Op == AddLeases && (c.Undoes == nil || !IsLease(c)):
+		return errors.New("an AddLeases needs a lease, and the result of taking it")
 	case c.Op == Refund && c.Limit.Algorithm == Concurrent:
 		return errors.New("a lease is given back with Charge.Undo, which says which lease it is")
 	case c.Mark >= MarksPerKey:

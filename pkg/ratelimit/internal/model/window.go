@@ -62,7 +62,7 @@ type Window struct {
 	Count uint32
 	// FormerStart and FormerEnd are set when StartDay has been moved. They bound the month that
 	// was running at the move. That window keeps its start, and ends on the first start
-	// day that is not before FormerEnd. So moving the day back restores its end.
+	// day that is not before FormerEnd. So moving the day back brings back its end.
 	FormerStart, FormerEnd Time
 }
 

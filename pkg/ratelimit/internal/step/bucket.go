@@ -32,7 +32,7 @@ func timeToDrain(rate model.Rate, amount model.Amount) model.Time {
 // bucket is the usage of one token bucket or leaky bucket. Both are kept as a
 // level that requests raise and time drains.
 type bucket struct {
-	model.BucketTerms
+	model.BucketShape
 	// level is the amount in use. Any part of it above the capacity is a debt.
 	level model.Amount
 	// excess is usage that no longer fitted when the bucket shrank. It refuses
@@ -43,7 +43,7 @@ type bucket struct {
 	excessRate model.Rate
 }
 
-func bucketCapacity(terms model.BucketTerms) model.Amount { return model.Amount(terms.Size) * million }
+func bucketCapacity(shape model.BucketShape) model.Amount { return model.Amount(shape.Size) * million }
 
 // after returns the bucket as it stands when elapsed has passed.
 func (b bucket) after(elapsed model.Time) bucket {
@@ -61,23 +61,23 @@ func allUnused(buckets []bucket) bool {
 	return !slices.ContainsFunc(buckets, func(b bucket) bool { return !b.unused() })
 }
 
-// withTerms returns the bucket with a new size and rate. If it shrinks below its
+// withShape returns the bucket with a new size and rate. If it shrinks below its
 // level, it has nothing remaining but gains no debt. A debt that it had stays.
-func (b bucket) withTerms(terms model.BucketTerms) bucket {
-	oldCapacity, newCapacity := bucketCapacity(b.BucketTerms), bucketCapacity(terms)
+func (b bucket) withShape(shape model.BucketShape) bucket {
+	oldCapacity, newCapacity := bucketCapacity(b.BucketShape), bucketCapacity(shape)
 	growth := newCapacity - oldCapacity
 	overflow := min(b.level, oldCapacity) - newCapacity
 	switch {
 	case growth > 0:
-		restored := min(b.excess, growth)
-		b.level = clamp(b.level + restored)
-		b.excess -= restored
+		regained := min(b.excess, growth)
+		b.level = clamp(b.level + regained)
+		b.excess -= regained
 	case overflow > 0:
 		b.level -= overflow
 		b.excess = clamp(b.excess + overflow)
 		b.excessRate = max(b.excessRate, b.Rate)
 	}
-	b.BucketTerms = terms
+	b.BucketShape = shape
 	return b.after(0)
 }
 
@@ -89,13 +89,13 @@ func (b bucket) withTerms(terms model.BucketTerms) bucket {
 // With stored [daily, hourly] and wanted [burst, daily], daily keeps its usage
 // and burst gets hourly's.
 //
-// Each takes the wanted terms, unless keepTerms is set and it was stored.
-func matchBuckets(stored []bucket, wanted []model.BucketTerms, keepTerms bool) []bucket {
+// Each takes the wanted shape, unless keepShapes is set and it was stored.
+func matchBuckets(stored []bucket, wanted []model.BucketShape, keepShapes bool) []bucket {
 	unmatched := slices.Clone(stored)
 	matched := make([]bucket, len(wanted))
 	var newPlaces []int // of the wanted buckets whose ID is not stored
-	for place, terms := range wanted {
-		same := slices.IndexFunc(unmatched, func(b bucket) bool { return b.ID == terms.ID })
+	for place, shape := range wanted {
+		same := slices.IndexFunc(unmatched, func(b bucket) bool { return b.ID == shape.ID })
 		if same < 0 {
 			newPlaces = append(newPlaces, place)
 			continue
@@ -108,16 +108,16 @@ func matchBuckets(stored []bucket, wanted []model.BucketTerms, keepTerms bool) [
 			matched[place], unmatched = unmatched[0], unmatched[1:]
 		}
 	}
-	for place, terms := range wanted {
+	for place, shape := range wanted {
 		wasStored := matched[place].Rate != 0
-		if !keepTerms || !wasStored {
-			matched[place] = matched[place].withTerms(terms)
+		if !keepShapes || !wasStored {
+			matched[place] = matched[place].withShape(shape)
 		}
 	}
 	return append(matched, slices.DeleteFunc(unmatched, bucket.unused)...)
 }
 
-func haveSameTerms(a, b bucket) bool { return a.BucketTerms == b.BucketTerms }
+func haveSameShape(a, b bucket) bool { return a.BucketShape == b.BucketShape }
 
 // SameBucket reports whether two bucket charges of one key mean the same usage,
 // though they may come from different groups. It compares IDs if either bucket is
@@ -126,7 +126,7 @@ func SameBucket(a, b *model.Charge) bool {
 	if a.Group == b.Group {
 		return a.Place == b.Place
 	}
-	var bufferA, bufferB [1]model.BucketTerms
+	var bufferA, bufferB [1]model.BucketShape
 	groupA, groupB := model.BucketsOf(a, &bufferA), model.BucketsOf(b, &bufferB)
 	idA, idB := groupA[a.Place].ID, groupB[b.Place].ID
 	if hasBucket(groupB, idA) || hasBucket(groupA, idB) {
@@ -135,6 +135,6 @@ func SameBucket(a, b *model.Charge) bool {
 	return a.Place == b.Place
 }
 
-func hasBucket(group []model.BucketTerms, id uint32) bool {
-	return slices.ContainsFunc(group, func(terms model.BucketTerms) bool { return terms.ID == id })
+func hasBucket(group []model.BucketShape, id uint32) bool {
+	return slices.ContainsFunc(group, func(shape model.BucketShape) bool { return shape.ID == id })
 }

@@ -15,7 +15,7 @@ type count struct {
 	// until is the end of the window in which the count began, or the time of its
 	// last charge if that is later. The count applies to any window that starts
 	// before then. So neither a moved start day nor a clock that stepped back
-	// grants a fresh quota, and moving the day back restores the window's end.
+	// grants a fresh quota, and moving the day back brings back the window's end.
 	until model.Time
 }
 

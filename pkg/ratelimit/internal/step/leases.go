@@ -45,7 +45,7 @@ type leases struct {
 // slot is the leases that end at one time.
 type slot struct {
 	end model.Time
-	// count is negative if leases from an outage were given back before they were restored.
+	// count is negative if leases from an outage were given back before they were added.
 	count model.Amount
 }
 
@@ -101,7 +101,7 @@ func (u *leases) removeExpired(now model.Time) {
 func (u *leases) change(c *model.Charge, amount model.Amount, now model.Time) {
 	u.removeExpired(now)
 	takenAt, degraded := now, false
-	if c.Op == model.Undo || c.Op == model.Restore {
+	if c.Op == model.Undo || c.Op == model.AddLeases {
 		takenAt, degraded = c.Undoes.At, c.Undoes.Degraded
 	} else {
 		u.since = min(u.since, now) // the clock may have stepped back

@@ -37,10 +37,10 @@ func (o Older) count() count {
 }
 
 // format1Buckets reads a value for each bucket: its time, its level and its debt. Format 1
-// stored no terms, so each is taken to have drained at today's rate.
+// stored no shape, so each is taken to have drained at today's rate.
 func (o Older) format1Buckets(c *model.Charge, now model.Time) (buckets []bucket) {
 	for place, value := range o.Format1 {
-		b, at := bucket{BucketTerms: c.Group.Buckets()[place]}, now
+		b, at := bucket{BucketShape: c.Group.Buckets()[place]}, now
 		var debt model.Amount
 		switch r := reader(value); len(value) {
 		case shortCountBytes:
@@ -48,7 +48,7 @@ func (o Older) format1Buckets(c *model.Charge, now model.Time) (buckets []bucket
 		case countBytes:
 			at, b.level, debt = r.time(), r.amount(), r.amount()
 		}
-		b.level = clamp(min(b.level, bucketCapacity(b.BucketTerms)) + debt)
+		b.level = clamp(min(b.level, bucketCapacity(b.BucketShape)) + debt)
 		buckets = append(buckets, b.after(now-at))
 	}
 	return buckets

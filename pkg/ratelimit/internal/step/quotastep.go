@@ -80,7 +80,7 @@ func (s *Step) spendQuota(c *model.Charge, state *State, result *model.QuotaResu
 // adjustQuota carries out any operation but Spend.
 func (s *Step) adjustQuota(c *model.Charge, state *State) model.Entry {
 	switch {
-	case c.Op == model.Restore:
+	case c.Op == model.AddLeases:
 		s.changeHolds(c, 1, state)
 		return model.Entry{}
 	case c.Op == model.Undo && c.Reserve:

@@ -61,29 +61,29 @@ func StatesFor(charges []model.Charge, load func(first int) model.Usage) []*Stat
 }
 
 // Prepare makes the state ready for a charge. Buckets that were written under
-// other terms drain at their old rates until now, and then take the charge's terms.
+// other shapes drain at their old rates until now, and then take the charge's shapes.
 // That is a change even if the request is refused, so that the wait which the
-// client is told stays true. The charge of a former group leaves their terms alone.
+// client is told stays true. The charge of a former group leaves their shapes alone.
 func (s *State) Prepare(c *model.Charge, now model.Time) {
 	s.decode(c)
 	if !model.IsBucket(&c.Limit) {
 		return
 	}
-	var buffer [1]model.BucketTerms
+	var buffer [1]model.BucketShape
 	wanted := model.BucketsOf(c, &buffer)
-	if s.hasTerms(wanted, now) {
+	if s.hasShapes(wanted, now) {
 		return
 	}
 	s.drain(now)
 	if !allUnused(s.buckets) {
 		matched := matchBuckets(s.buckets, wanted, model.IsFormer(c.Group))
-		s.changed = s.changed || !slices.EqualFunc(matched, s.buckets, haveSameTerms)
+		s.changed = s.changed || !slices.EqualFunc(matched, s.buckets, haveSameShape)
 		s.buckets = matched
 		return
 	}
 	s.buckets = s.buckets[:0]
-	for _, terms := range wanted {
-		s.buckets = append(s.buckets, bucket{BucketTerms: terms})
+	for _, shape := range wanted {
+		s.buckets = append(s.buckets, bucket{BucketShape: shape})
 	}
 }
 
@@ -123,13 +123,13 @@ func (s *State) Estimate(c *model.Charge, changes iter.Seq2[model.Time, model.Am
 	}
 }
 
-// hasTerms reports whether the buckets begin with the wanted ones, and any others are still in use.
-func (s *State) hasTerms(wanted []model.BucketTerms, now model.Time) bool {
+// hasShapes reports whether the buckets begin with the wanted ones, and any others are still in use.
+func (s *State) hasShapes(wanted []model.BucketShape, now model.Time) bool {
 	if len(s.buckets) < len(wanted) {
 		return false
 	}
-	for place, terms := range wanted {
-		if s.buckets[place].BucketTerms != terms {
+	for place, shape := range wanted {
+		if s.buckets[place].BucketShape != shape {
 			return false
 		}
 	}
@@ -153,10 +153,10 @@ func (s *State) drain(now model.Time) {
 }
 
 // preparedFor returns a state that is ready for a charge, and leaves s as it is.
-// That is s itself, unless another charge has given it other terms.
+// That is s itself, unless another charge has given it other shapes.
 func (s *State) preparedFor(c *model.Charge, now model.Time) *State {
-	var buffer [1]model.BucketTerms
-	if !model.IsBucket(&c.Limit) || s.hasTerms(model.BucketsOf(c, &buffer), now) {
+	var buffer [1]model.BucketShape
+	if !model.IsBucket(&c.Limit) || s.hasShapes(model.BucketsOf(c, &buffer), now) {
 		return s
 	}
 	other := &State{Usage: s.Usage}
@@ -221,7 +221,7 @@ func (s *State) set(c *model.Charge, amount model.Amount, now model.Time) {
 	case model.IsBucket(&c.Limit):
 		s.drain(now)
 		b := &s.buckets[c.Place]
-		*b = bucket{BucketTerms: b.BucketTerms, level: amount}
+		*b = bucket{BucketShape: b.BucketShape, level: amount}
 	case s.leases != nil:
 		s.leases.slots = nil
 		s.leases.change(c, amount, now)

@@ -132,7 +132,7 @@ func (s *Step) adjust(c *model.Charge, state *State) {
 		state.set(c, AmountOf(c), s.Now)
 	case model.Refund:
 		state.Add(c, -s.weighted(c), s.Now)
-	case model.Restore:
+	case model.AddLeases:
 		state.Add(c, AmountOf(c), s.Now)
 	default:
 		state.Add(c, -s.StillCounted(c), s.Now)

@@ -16,7 +16,7 @@ import (
 const (
 	numberBytes      = 7
 	shortNumberBytes = 5
-	termsBytes       = 16
+	shapeBytes       = 16
 	excessBytes      = numberBytes + 8
 
 	// A count is its time, what is used, and what was used in the previous window,
@@ -96,21 +96,21 @@ func decodeCount(usage model.Usage) (c count) {
 	return c
 }
 
-func appendTerms(b []byte, terms model.BucketTerms) []byte {
-	b = binary.BigEndian.AppendUint32(b, terms.ID)
-	b = binary.BigEndian.AppendUint32(b, terms.Size)
-	return appendRate(b, terms.Rate)
+func appendShape(b []byte, shape model.BucketShape) []byte {
+	b = binary.BigEndian.AppendUint32(b, shape.ID)
+	b = binary.BigEndian.AppendUint32(b, shape.Size)
+	return appendRate(b, shape.Rate)
 }
 
 // AppendHeader appends the bytes that begin a usage written under the charge's
-// buckets: their number and their terms. The Redis script compares them with the
+// buckets: their number and their shapes. The Redis script compares them with the
 // start of a stored value, to see whether any bucket has changed.
 func AppendHeader(b []byte, c *model.Charge) []byte {
-	var buffer [1]model.BucketTerms
+	var buffer [1]model.BucketShape
 	group := model.BucketsOf(c, &buffer)
 	b = append(b, byte(len(group)))
-	for _, terms := range group {
-		b = appendTerms(b, terms)
+	for _, shape := range group {
+		b = appendShape(b, shape)
 	}
 	return b
 }
@@ -122,7 +122,7 @@ func encodeBuckets(buckets []bucket, at model.Time) model.Usage {
 	}
 	b := append(make([]byte, 0, 128), byte(len(buckets)))
 	for i := range buckets {
-		b = appendTerms(b, buckets[i].BucketTerms)
+		b = appendShape(b, buckets[i].BucketShape)
 	}
 	for i := range buckets {
 		b = appendNumber(b, buckets[i].level, numberBytes)
@@ -144,7 +144,7 @@ func decodeBuckets(buckets []bucket, usage model.Usage) (_ []bucket, at model.Ti
 	}
 	r := reader(usage)
 	n := int(r.number(1))
-	withoutExcess := n*(termsBytes+numberBytes) + numberBytes
+	withoutExcess := n*(shapeBytes+numberBytes) + numberBytes
 	withExcess := withoutExcess + n*excessBytes
 	if len(r) != withoutExcess && len(r) != withExcess {
 		return buckets, 0

@@ -1,10 +1,10 @@
 -- The usage of a group of buckets, as in bucket.go: { header, level, level, ..., time },
--- with the levels drained until now. If the stored value had other terms, an excess or
+-- with the levels drained until now. If the stored value had other shapes, an excess or
 -- left-over buckets, the field "all" also has a table for each bucket; see rewrite.lua.
 
 -- Returns the group that a header describes. It has each bucket's rate at the index where
 -- a usage has its level, from 2 to last. length and layout are those of its stored value.
--- A former group leaves the stored terms as they are.
+-- A former group leaves the stored shapes as they are.
 local function read_group(header, former)
   local size = string.byte(header)
   local group = {
@@ -19,7 +19,7 @@ end
 
 local rewriter -- made when it is first needed
 
--- Returns a value's usage under the group's terms, and whether those are new to it.
+-- Returns a value's usage under the group's shapes, and whether those are new to it.
 local function decode_buckets(value, group)
   if value and #value == group.length then
     local usage = { read(group.layout, value) }

@@ -3,7 +3,7 @@
 
 -- Few runs need these functions and making them takes time, so they are made on demand.
 local function make_leases()
-  local SET, UNDO, RESTORE = 2, 3, 4
+  local SET, UNDO, ADD_LEASES = 2, 3, 4
   -- How a slot is stored, and the most that it counts.
   local OF_LEASES = { layout = '>I7i4', length = 11, most = 2147483647 }
   local OF_HOLDS = { layout = '>I7i7', length = 14, most = MAX_AMOUNT }
@@ -46,7 +46,7 @@ local function make_leases()
     if #ends == 0 then
       usage.since = now
     end
-    if p.op == UNDO or p.op == RESTORE then
+    if p.op == UNDO or p.op == ADD_LEASES then
       taken_at = p.spent_at
     else
       usage.since = min(usage.since, now)

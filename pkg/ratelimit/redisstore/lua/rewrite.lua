@@ -1,4 +1,4 @@
--- Buckets that were written under other terms, as in bucket.go.
+-- Buckets that were written under other shapes, as in bucket.go.
 
 -- Returns what is left of a level after elapsed. A clock that stepped back drains nothing.
 local function drain(level, rate, elapsed)
@@ -14,8 +14,8 @@ local function make_rewriter()
     return bucket.level == 0 and bucket.excess == 0
   end
 
-  -- Returns an unused bucket for each of the terms in a header.
-  local function read_terms(header)
+  -- Returns an unused bucket for each of the shapes in a header.
+  local function read_shapes(header)
     local buckets = {}
     for i = 1, string.byte(header) do
       local id, size, rate = read('>I4I4d', header, 16 * i - 14)
@@ -31,7 +31,7 @@ local function make_rewriter()
     if #value ~= without_excess and #value ~= without_excess + 15 * n then
       return {}
     end
-    local buckets, elapsed, in_use = read_terms(value), now - read('>I7', value, without_excess - 6), false
+    local buckets, elapsed, in_use = read_shapes(value), now - read('>I7', value, without_excess - 6), false
     for i, b in ipairs(buckets) do
       b.level = drain(read('>I7', value, 16 * n + 7 * i - 5), b.rate, elapsed)
       if #value > without_excess then
@@ -43,18 +43,18 @@ local function make_rewriter()
     return in_use and buckets or {}
   end
 
-  -- Gives an unused bucket the usage of one that had other terms, as withTerms does.
-  -- If keep_terms is set, it takes those terms too.
-  local function take_usage(b, old, keep_terms)
-    if keep_terms then
+  -- Gives an unused bucket the usage of one that had another shape, as withShape does.
+  -- If keep_shapes is set, it takes that shape too.
+  local function take_usage(b, old, keep_shapes)
+    if keep_shapes then
       b.id, b.size, b.rate = old.id, old.size, old.rate
     end
     local growth = (b.size - old.size) * MILLION
     local overflow = min(old.level, old.size * MILLION) - b.size * MILLION
     b.level, b.excess, b.excess_rate = old.level, old.excess, old.excess > 0 and old.excess_rate or 0
     if growth > 0 then
-      local restored = min(b.excess, growth)
-      b.level, b.excess = clamp(b.level + restored), b.excess - restored
+      local regained = min(b.excess, growth)
+      b.level, b.excess = clamp(b.level + regained), b.excess - regained
     elseif overflow > 0 then
       b.level = b.level - overflow
       b.excess = clamp(b.excess + overflow)
@@ -65,7 +65,7 @@ local function make_rewriter()
   -- Gives each of the group's buckets the usage of a stored one: the one with the same id, or
   -- else the first that is still unmatched. Stored buckets that are left over come last.
   local function match_buckets(unmatched, group)
-    local buckets, new_buckets = read_terms(group.header), {}
+    local buckets, new_buckets = read_shapes(group.header), {}
     for _, b in ipairs(buckets) do
       local i = 1
       while unmatched[i] and unmatched[i].id ~= b.id do
@@ -94,8 +94,8 @@ local function make_rewriter()
     return table.concat(parts)
   end
 
-  -- Returns a table for each bucket under the group's terms, left-over ones included,
-  -- and whether those terms are new to the value. Returns nothing if it is unused.
+  -- Returns a table for each bucket under the group's shapes, left-over ones included,
+  -- and whether those shapes are new to the value. Returns nothing if it is unused.
   local function decode(value, group)
     local stored = read_all(value)
     if #stored > 0 then

@@ -1,7 +1,7 @@
 -- Deciding the batch, as in step.go and request.go. In this file p is a charge's params.
 
 local SLIDING_WINDOW, CONCURRENT = 3, 4
-local SPEND, REFUND, SET, RESTORE = 0, 1, 2, 4
+local SPEND, REFUND, SET, ADD_LEASES = 0, 1, 2, 4
 local ALWAYS_OVERDRAW, OVERDRAW_UNLESS_BLOCKED = 1, 2
 
 local group_count, params_count, usage_count
@@ -73,7 +73,7 @@ end
 -- Returns a usage, ready for a charge with the params p.
 local function prepare(usage_number, p)
   local before, group = prepared_for[usage_number], p.group
-  -- A former group is matched anew each time: once the usage is unused, its own terms apply.
+  -- A former group is matched anew each time: once the usage is unused, its own shapes apply.
   if before and before.group == group and not (group and group.former) then
     return usages[usage_number]
   end
@@ -125,7 +125,7 @@ end
 local function adjust(usage_number, p)
   if p.op == SET then
     change(usage_number, prepare(usage_number, p), p, p.amount, true)
-  elseif p.op == RESTORE then
+  elseif p.op == ADD_LEASES then
     change(usage_number, prepare(usage_number, p), p, p.amount)
   else
     change(usage_number, prepare(usage_number, p), p, p.op == REFUND and -p.amount or -still_counted(p))

@@ -29,17 +29,19 @@ descriptors:
 `
 
 // keysOnFree is live data in which each key has an account of its own on the tier free.
-func keysOnFree(keyTerms map[string]*descriptors.KeyTerms) *liveTable {
-	live := &liveTable{terms: map[string]*descriptors.Terms{}, keyTerms: keyTerms}
-	for key := range keyTerms {
-		live.terms[key] = &descriptors.Terms{Tier: "free"}
+func keysOnFree(restrictions map[string]*descriptors.KeyRestrictions) *liveTable {
+	live := &liveTable{contracts: map[string]*descriptors.Contract{}, restrictions: restrictions}
+	for key := range restrictions {
+		live.contracts[key] = &descriptors.Contract{Tier: "free"}
 	}
 	return live
 }
 
 func TestAKeyIsHeldToItsScopes(t *testing.T) {
-	only := func(scopes ...string) *descriptors.KeyTerms { return descriptors.NewKeyTerms(nil, scopes) }
-	live := keysOnFree(map[string]*descriptors.KeyTerms{
+	only := func(scopes ...string) *descriptors.KeyRestrictions {
+		return descriptors.NewKeyRestrictions(nil, scopes)
+	}
+	live := keysOnFree(map[string]*descriptors.KeyRestrictions{
 		"any": nil, "plain": only("default"), "exports": only("export"), "both": only("default", "export"), "partner": only("export"),
 	})
 	live.actions = map[string]descriptors.Action{"10.0.0.1": descriptors.Allow, "10.0.0.2": descriptors.Deny}
@@ -82,11 +84,11 @@ func TestAKeyIsHeldToItsScopes(t *testing.T) {
 }
 
 func TestAKeysLimitsAreChargedBesideItsAccounts(t *testing.T) {
-	capped := descriptors.NewKeyTerms(parsed(t, `[
+	capped := descriptors.NewKeyRestrictions(parsed(t, `[
 		{name: cap, requests_per_unit: 5, unit: day}, {scope: default, capacity: 6, refill_rate: 1},
 		{scope: export, requests_per_unit: 7, unit: month}]`), nil)
-	live := keysOnFree(map[string]*descriptors.KeyTerms{"capped": capped, "partner": capped, "open": capped})
-	live.terms["open"].Tier, live.terms["capped"].BillingDay = "open", 15
+	live := keysOnFree(map[string]*descriptors.KeyRestrictions{"capped": capped, "partner": capped, "open": capped})
+	live.contracts["open"].Tier, live.contracts["capped"].BillingDay = "open", 15
 	rules := load(t, scopedRules)
 	wantReached(t, rules, live, map[string]string{
 		"key=capped & export=capped & tokens=capped": "1+9+5+6 2+7 3",
@@ -114,8 +116,8 @@ func TestAKeysLimitsAreChargedBesideItsAccounts(t *testing.T) {
 }
 
 func TestAKeyWithTermsAllocatesOnlyItsQuotasNameAndTerms(t *testing.T) {
-	terms := descriptors.NewKeyTerms(parsed(t, "{requests_per_unit: 5, unit: day}"), []string{"default"})
-	rules, live := load(t, scopedRules), keysOnFree(map[string]*descriptors.KeyTerms{"capped": terms})
+	restrictions := descriptors.NewKeyRestrictions(parsed(t, "{requests_per_unit: 5, unit: day}"), []string{"default"})
+	rules, live := load(t, scopedRules), keysOnFree(map[string]*descriptors.KeyRestrictions{"capped": restrictions})
 	known := &oneKey{liveTable: live, key: live.Key(descriptors.DigestOf("capped"))}
 	asked, plan := request("key=capped"), &descriptors.Plan{}
 	count := func() float64 { return testing.AllocsPerRun(100, func() { rules.Plan(asked, known, plan) }) }

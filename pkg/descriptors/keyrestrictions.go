@@ -13,21 +13,21 @@ import (
 // that has a name is called "key:NAME", which tells it from the tier's of that name.
 const KeyLimitLabel = "key"
 
-// KeyTerms are what one API key may use of its account's [Terms]. They do not
+// KeyRestrictions are what one API key may use of its account's [Contract]. They do not
 // change once in use, and any number of keys may share them.
-type KeyTerms struct {
+type KeyRestrictions struct {
 	// scopes has the [ScopeID] of each scope that the key may use. Nil is all.
 	scopes []string
 	// limits holds the key's own limits, by the [ScopeID] of their scope.
 	limits map[string][]*Limit
 }
 
-// NewKeyTerms takes limits from [ParseLimits] or [BuildLimits], and the [ScopeID] of each
+// NewKeyRestrictions takes limits from [ParseLimits] or [BuildLimits], and the [ScopeID] of each
 // scope that the key may use. With no scopes it may use all.
-func NewKeyTerms(limits []*Limit, scopes []string) *KeyTerms {
-	terms := &KeyTerms{limits: map[string][]*Limit{}}
+func NewKeyRestrictions(limits []*Limit, scopes []string) *KeyRestrictions {
+	restrictions := &KeyRestrictions{limits: map[string][]*Limit{}}
 	if len(scopes) > 0 {
-		terms.scopes = scopes
+		restrictions.scopes = scopes
 	}
 	var copies []*Limit
 	for _, given := range limits {
@@ -47,9 +47,9 @@ func NewKeyTerms(limits []*Limit, scopes []string) *KeyTerms {
 	}
 	for _, l := range grouped(copies) {
 		l.Name = KeyLimitName(l.Name)
-		terms.limits[ScopeID(l.Scope)] = append(terms.limits[ScopeID(l.Scope)], l)
+		restrictions.limits[ScopeID(l.Scope)] = append(restrictions.limits[ScopeID(l.Scope)], l)
 	}
-	return terms
+	return restrictions
 }
 
 // KeyLimitName returns what replies, logs and the usage call a key's own limit that was given a name, or none.
@@ -61,8 +61,8 @@ func KeyLimitName(given string) string {
 }
 
 // Scopes yields the [ScopeID] of each scope that the key is confined to or has a limit in.
-func (t *KeyTerms) Scopes(yield func(string) bool) {
-	for _, scope := range slices.AppendSeq(slices.Clone(t.scopes), maps.Keys(t.limits)) {
+func (r *KeyRestrictions) Scopes(yield func(string) bool) {
+	for _, scope := range slices.AppendSeq(slices.Clone(r.scopes), maps.Keys(r.limits)) {
 		if !yield(scope) {
 			return
 		}
@@ -70,8 +70,8 @@ func (t *KeyTerms) Scopes(yield func(string) bool) {
 }
 
 // allows reports whether the key may use the scope with an id.
-func (t *KeyTerms) allows(scope string) bool {
-	return t.scopes == nil || slices.Contains(t.scopes, scope)
+func (r *KeyRestrictions) allows(scope string) bool {
+	return r.scopes == nil || slices.Contains(r.scopes, scope)
 }
 
 // scopeID is the [ScopeID] of the rule's scope, which is folded already.
@@ -119,14 +119,14 @@ func (d *Domain) CheckKeyLimits(limits []*Limit) error {
 // KeyLimits returns the limits that the match's API key has of its own. They
 // apply wherever its tier's do, and are charged together with those.
 func (m *Match) KeyLimits() []*Limit {
-	if m.keyTerms == nil {
+	if m.restrictions == nil {
 		return nil
 	}
 	hasTierLimits := m.Rule == m.keyRule && !m.Overridden && len(m.Limits) > 0
 	if !hasTierLimits {
 		return nil
 	}
-	return m.keyTerms.limits[m.Rule.scopeID()]
+	return m.restrictions.limits[m.Rule.scopeID()]
 }
 
 // AllLimits yields the match's Limits, and then its [Match.KeyLimits].
@@ -140,10 +140,10 @@ func (m *Match) AllLimits(yield func(*Limit) bool) {
 	}
 }
 
-// keyScope returns the id of the scope in which the match uses a key that has terms of its own,
+// keyScope returns the id of the scope in which the match uses a key that has restrictions of its own,
 // or "". A shadow rule uses none, so that trying out a new scope shuts no key out.
 func (m *Match) keyScope() string {
-	if m.keyTerms == nil || m.keyRule.Shadow {
+	if m.restrictions == nil || m.keyRule.Shadow {
 		return ""
 	}
 	return m.keyRule.scopeID()
@@ -158,7 +158,7 @@ func (p *Plan) checkKeyScopes(matches []Match) {
 	for i := range matches {
 		m := &matches[i]
 		scope := m.keyScope()
-		if scope == "" || m.keyTerms.allows(scope) {
+		if scope == "" || m.restrictions.allows(scope) {
 			continue
 		}
 		if m.keyRule.inDefaultScope() && usesNamedScope(matches, m.KeyID) {
@@ -183,5 +183,5 @@ func usesNamedScope(matches []Match, keyID string) bool {
 // keepKeyOf gives the match the API key of another, with its account and tier.
 func (m *Match) keepKeyOf(other *Match) {
 	m.Account, m.Tier, m.KeyID = other.Account, other.Tier, other.KeyID
-	m.digest, m.keyTerms, m.keyRule = other.digest, other.keyTerms, other.keyRule
+	m.digest, m.restrictions, m.keyRule = other.digest, other.restrictions, other.keyRule
 }
