@@ -108,3 +108,18 @@ func decideRepeatedly(b *testing.B, f *fixture, request *rlsv3.RateLimitRequest)
 		f.ask(request)
 	}
 }
+
+// BenchmarkJSON takes a call of /json from its body to that of its reply, in memory.
+func BenchmarkJSON(b *testing.B) {
+	for name, body := range map[string]string{
+		"valid":  `{"domain":"d","descriptors":[{"entries":[{"key":"user","value":"ann"}]}]}`,
+		"broken": `{"domain":"d","descriptors":[{"entries":[{"key":"user","valeu":"ann"}]}]}`,
+	} {
+		b.Run(name, func(b *testing.B) {
+			f := newFixture(b, "domain: d\ndescriptors: [{key: user, rate_limit: {capacity: 1000000000, refill_rate: 1}}]")
+			for b.Loop() {
+				f.postJSON(body)
+			}
+		})
+	}
+}

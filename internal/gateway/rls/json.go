@@ -59,14 +59,14 @@ func readJSON(body io.Reader, request *descriptors.Request) error {
 		return fmt.Errorf("cannot read a body of up to %d MiB: %w", maxJSONBytes>>20, err)
 	}
 	if len(text) == 0 {
-		return errors.New(`POST a request such as {"domain":"api","descriptors":[{"entries":[{"key":"user","value":"ann"}]}]}`)
+		return errors.New("POST a request such as " + exampleJSON)
 	}
 	if len(text) > smallJSONBytes {
 		blankExcess(text)
 	}
 	var parsed rlsv3.RateLimitRequest
-	if protojson.Unmarshal(text, &parsed) != nil {
-		return fmt.Errorf("not a RateLimitRequest in JSON: %w", describeBadJSON(text))
+	if err := protojson.Unmarshal(text, &parsed); err != nil {
+		return errors.New("not a RateLimitRequest in JSON: " + describeBadJSON(err))
 	}
 	switch {
 	case parsed.Domain == "":

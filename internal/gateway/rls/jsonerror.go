@@ -1,165 +1,66 @@
 package rls
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"unicode/utf8"
-
-	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
-	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/types/dynamicpb"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/tollgate-rls/tollgate/pkg/suggest"
 )
 
-// describeBadJSON says where and why text is not a RateLimitRequest.
-//
-// The errors of the JSON libraries quote their input, which may be an API key,
-// so their text is never used. This reads the request again, and reports only a
-// position and words from the schema.
-func describeBadJSON(text []byte) error {
-	if err := checkSyntax(text); err != nil {
-		return err
+// exampleJSON shows the form of a request.
+const exampleJSON = `{"domain":"api","descriptors":[{"entries":[{"key":"user","value":"ann"}]}]}`
+
+// jsonFields are the names of a request's fields, at every depth.
+var jsonFields = []string{
+	"domain", "descriptors", "hitsAddend", "entries", "key", "value",
+	"limit", "requestsPerUnit", "unit", "unitMultiplier", "isNegativeHits",
+}
+
+var (
+	// protojsonError matches an error of protojson, and captures its position and its cause.
+	protojsonError = regexp.MustCompile(`(?s)^[^(]*(\(line \d+:\d+\)): (.*)`)
+	// unknownField captures the name in a cause.
+	unknownField = regexp.MustCompile(`^unknown field "(.*)"$`)
+	// safeCause matches the start of each other cause, up to where it quotes the body.
+	safeCause = regexp.MustCompile(`^(invalid value for \w+ field \w+|duplicate field "\w+"|invalid (value|character|escape code|UTF-8)|unexpected character)`)
+)
+
+// describeBadJSON says where and why protojson refused a body. Its error quotes
+// the body, which may hold an API key, so only the parts known to be safe are kept.
+func describeBadJSON(err error) string {
+	found := protojsonError.FindStringSubmatch(err.Error())
+	if found == nil {
+		return "unexpected end of the text" // the one error that has no position
 	}
-	checker := schemaChecker{text: text, decoder: json.NewDecoder(bytes.NewReader(text))}
-	checker.decoder.UseNumber()
-	schema := new(rlsv3.RateLimitRequest).ProtoReflect().Descriptor()
-	if err := checker.checkMessage(checker.next(), schema); err != nil {
-		return err
+	position, cause := found[1], found[2]
+	return position + ": " + describeCause(cause)
+}
+
+func describeCause(cause string) string {
+	if found := unknownField.FindStringSubmatch(cause); found != nil {
+		return describeUnknownField(found[1])
 	}
-	return errors.New("it does not fit the schema")
-}
-
-func checkSyntax(text []byte) error {
-	if json.Valid(text) {
-		return nil
+	switch safe := safeCause.FindString(cause); {
+	case safe == "":
+		return "unexpected token; a request looks like " + exampleJSON
+	case strings.HasPrefix(safe, "invalid value for uint"):
+		// protojson calls an optional number by the name of its wrapper's field.
+		return strings.TrimSuffix(safe, " value")
+	default:
+		return safe
 	}
-	// With a space added, a text that is cut short fails beyond its own end.
-	var ignored json.RawMessage
-	syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(append(text, ' '), &ignored))
-	if !ok || int(syntax.Offset) > len(text) {
-		return errorAt(text, len(text), "unexpected end of the text")
-	}
-	return errorAt(text, int(syntax.Offset)-1, "invalid value or punctuation")
 }
 
-// errorAt returns a message with the line and the column of an offset in text.
-func errorAt(text []byte, offset int, message string) error {
-	before := text[:max(offset, 0)]
-	line := bytes.Count(before, []byte("\n")) + 1
-	column := utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:]) + 1
-	return fmt.Errorf("(line %d:%d): %s", line, column, message)
-}
-
-// schemaChecker finds the first place where valid JSON departs from a protobuf schema.
-type schemaChecker struct {
-	text    []byte
-	decoder *json.Decoder
-}
-
-// token is a bracket, a name or a plain value, with the offsets that bound it in the text.
-type token struct {
-	value      json.Token
-	start, end int
-}
-
-func (c *schemaChecker) next() token {
-	rest := c.text[c.decoder.InputOffset():]
-	start := len(c.text) - len(bytes.TrimLeft(rest, " \t\r\n,:"))
-	value, _ := c.decoder.Token() // the syntax is known to be valid
-	return token{value: value, start: start, end: int(c.decoder.InputOffset())}
-}
-
-// checkMessage reads the object that begins with first.
-func (c *schemaChecker) checkMessage(first token, schema protoreflect.MessageDescriptor) error {
-	if first.value != json.Delim('{') {
-		return errorAt(c.text, first.start, "unexpected token; an object belongs here")
-	}
-	seen := map[protoreflect.FieldNumber]bool{}
-	for c.decoder.More() {
-		nameToken := c.next()
-		name, _ := nameToken.value.(string)
-		field := findField(schema, name)
-		if field == nil {
-			return errorAt(c.text, nameToken.start, describeUnknownField(schema, name))
-		}
-		if seen[field.Number()] {
-			return errorAt(c.text, nameToken.start, fmt.Sprintf("duplicate field %q", field.JSONName()))
-		}
-		seen[field.Number()] = true
-		if err := c.checkField(c.next(), field); err != nil {
-			return err
-		}
-	}
-	c.next() // the closing brace
-	return nil
-}
-
-// checkField reads the value that begins with first.
-func (c *schemaChecker) checkField(first token, field protoreflect.FieldDescriptor) error {
+// describeUnknownField repeats a name only if it is a field's, or nearly. Any other could be an API key in the wrong place.
+func describeUnknownField(name string) string {
+	closest := suggest.Closest(name, jsonFields)
 	switch {
-	case first.value == nil:
-		return nil // null leaves any field unset
-	case field.IsList():
-		return c.checkList(first, field)
-	case field.Message() != nil && !isWrapper(field.Message()):
-		return c.checkMessage(first, field.Message())
+	case closest == "":
+		return "unknown field; a request looks like " + exampleJSON
+	case slices.Contains(jsonFields, name):
+		return fmt.Sprintf("the field %q does not belong here; a request looks like %s", name, exampleJSON)
 	}
-	return c.checkScalar(first, field)
-}
-
-// checkList reads a list of messages, which is the only kind that a request has.
-func (c *schemaChecker) checkList(first token, field protoreflect.FieldDescriptor) error {
-	if first.value != json.Delim('[') {
-		return errorAt(c.text, first.start, "unexpected token; "+field.JSONName()+" is a list")
-	}
-	for c.decoder.More() {
-		if err := c.checkMessage(c.next(), field.Message()); err != nil {
-			return err
-		}
-	}
-	c.next() // the closing bracket
-	return nil
-}
-
-// checkScalar asks protojson whether it takes this one value for this field.
-func (c *schemaChecker) checkScalar(value token, field protoreflect.FieldDescriptor) error {
-	oneField := fmt.Appendf(nil, "{%q:%s}", field.JSONName(), c.text[value.start:value.end])
-	if protojson.Unmarshal(oneField, dynamicpb.NewMessage(field.ContainingMessage())) == nil {
-		return nil
-	}
-	kind := field.Kind()
-	if wrapper := field.Message(); wrapper != nil {
-		kind = wrapper.Fields().Get(0).Kind()
-	}
-	return errorAt(c.text, value.start, fmt.Sprintf("invalid value for %s field %s", kind, field.JSONName()))
-}
-
-// isWrapper reports whether a message is one such as UInt64Value, which JSON writes as its bare value.
-func isWrapper(message protoreflect.MessageDescriptor) bool {
-	return message.ParentFile().Path() == "google/protobuf/wrappers.proto"
-}
-
-// findField returns the field of a name such as hitsAddend or hits_addend, or nil.
-func findField(schema protoreflect.MessageDescriptor, name string) protoreflect.FieldDescriptor {
-	if field := schema.Fields().ByJSONName(name); field != nil {
-		return field
-	}
-	return schema.Fields().ByTextName(name)
-}
-
-// describeUnknownField repeats a name only if it is a field's name misspelt.
-// Any other could be an API key in the wrong place.
-func describeUnknownField(schema protoreflect.MessageDescriptor, name string) string {
-	known := make([]string, schema.Fields().Len())
-	for i := range known {
-		known[i] = schema.Fields().Get(i).JSONName()
-	}
-	if suggest.Closest(name, known) == "" {
-		return "unknown field" + suggest.Hint(name, known)
-	}
-	return fmt.Sprintf("unknown field %q%s", name, suggest.Hint(name, known))
+	return fmt.Sprintf("unknown field %q; did you mean %q?", name, closest)
 }

@@ -1,27 +1,37 @@
 package rls
 
 import (
+	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
+
+	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
 func TestAJSONErrorSaysWhereAndWhat(t *testing.T) {
 	f := newFixture(t, rules)
+	const example = "; a request looks like " + exampleJSON
 	for body, want := range map[string]string{
 		`{"domian":"d"}`: `(line 1:2): unknown field "domian"; did you mean "domain"?`,
-		`{"descriptors":[{"entries":[{"user":"ann"}]}]}`:      `(line 1:30): unknown field; choose from key, value`,
-		`{"hitsAddend":1,"hits_addend":2}`:                    `(line 1:17): duplicate field "hitsAddend"`,
-		"{\"domain\": null,\n \"descriptors\": {}}":           `(line 2:17): unexpected token; descriptors is a list`,
-		`{"domain":"é","descriptors":[null]}`:                 `(line 1:30): unexpected token; an object belongs here`,
-		`{"descriptors":[{"hitsAddend":-1}]}`:                 `(line 1:31): invalid value for uint64 field hitsAddend`,
+		`{"descriptors":[{"entries":[{"user":"ann"}]}]}`:      `(line 1:30): unknown field` + example,
+		`{"descriptors":[{"key":"user"}]}`:                    `(line 1:18): the field "key" does not belong here` + example,
+		`{"hitsAddend":1,"hits_addend":2}`:                    `(line 1:17): duplicate field "hits_addend"`,
+		"{\"domain\": null,\n \"descriptors\": {}}":           `(line 2:17): unexpected token` + example,
+		`{"domain":"é","descriptors":[null]}`:                 `(line 1:30): unexpected token` + example,
+		`{"descriptors":[{"hitsAddend":-1}]}`:                 `(line 1:31): invalid value for uint64 field`,
 		`{"descriptors":[{},{"limit":{"unit":"FORTNIGHT"}}]}`: `(line 1:37): invalid value for enum field unit`,
 		`{"domain":["d"]}`:                                    `(line 1:11): invalid value for string field domain`,
-		"{\"domain\":\"\xff\"}":                               `(line 1:11): invalid value for string field domain`,
+		"{\"domain\":\"\xff\"}":                               `(line 1:11): invalid UTF-8`,
+		`{"domain":"\d"}`:                                     `(line 1:11): invalid escape code`,
+		`{"domain" "d"}`:                                      `(line 1:11): unexpected character`,
+		`{"domain":d}`:                                        `(line 1:11): invalid value`,
 		`{"hitsAddend":1e999}`:                                `(line 1:15): invalid value for uint32 field hitsAddend`,
-		`{"domain":"d"]`:                                      `(line 1:14): invalid value or punctuation`,
-		`{"domain":"d"`:                                       `(line 1:14): unexpected end of the text`,
-		`[]`:                                                  `(line 1:1): unexpected token; an object belongs here`,
+		`{"domain":"d"]`:                                      `(line 1:14): unexpected token` + example,
+		`{"domain":"d"`:                                       `unexpected end of the text`,
+		`[]`:                                                  `(line 1:1): unexpected token` + example,
 	} {
 		response := f.postJSON(body)
 		if response.Code != http.StatusBadRequest || response.Body.String() != "not a RateLimitRequest in JSON: "+want+"\n" {
@@ -47,7 +57,9 @@ func TestNoJSONErrorRepeatsAKey(t *testing.T) {
 				}
 				refused++
 				message := response.Body.String()
-				if strings.Contains(message, key[:4]) || strings.Contains(message, "does not fit the schema") {
+				repeatsKey := strings.Contains(message, key[:4])
+				hasWrongCause := strings.Contains(message, "unexpected end") && json.Valid([]byte(body))
+				if repeatsKey || hasWrongCause {
 					t.Fatalf("%s gives %s", body, message)
 				}
 			}
@@ -55,5 +67,23 @@ func TestNoJSONErrorRepeatsAKey(t *testing.T) {
 	}
 	if refused < 10_000 {
 		t.Errorf("only %d requests were refused", refused)
+	}
+}
+
+func TestTheNamesToSuggestAreThoseOfTheSchema(t *testing.T) {
+	var names []string
+	var collect func(protoreflect.FieldDescriptors)
+	collect = func(fields protoreflect.FieldDescriptors) {
+		for i := range fields.Len() {
+			names = append(names, fields.Get(i).JSONName())
+			if inner := fields.Get(i).Message(); inner != nil {
+				collect(inner.Fields())
+			}
+		}
+	}
+	collect(new(rlsv3.RateLimitRequest).ProtoReflect().Descriptor().Fields())
+	slices.Sort(names)
+	if want := slices.Compact(names); !slices.Equal(slices.Sorted(slices.Values(jsonFields)), want) {
+		t.Errorf("the schema has %v", want)
 	}
 }

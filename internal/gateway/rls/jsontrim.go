@@ -14,7 +14,8 @@ const (
 // blankExcess overwrites with spaces the descriptors and entries of a JSON
 // request that [decodeRequest] would drop. protojson builds all that it reads,
 // at over a hundred bytes for each "{}". What is left is still too large, so it
-// gets the same refusal, and an error in it keeps its column.
+// gets the same refusal, and an error in it keeps its column. This only counts
+// brackets and commas: whether the text is valid is for protojson to say.
 func blankExcess(text []byte) {
 	var (
 		depth             int
@@ -52,7 +53,9 @@ func blankExcess(text []byte) {
 			if depth == entriesDepth {
 				entryCommas++
 			}
-			if commas[depth] > mostItems[depth] || entryCommas > descriptors.MaxRequestEntries {
+			listIsFull := commas[depth] > mostItems[depth]
+			requestIsFull := entryCommas > descriptors.MaxRequestEntries
+			if listIsFull || requestIsFull {
 				fullDepth = depth
 			}
 		}
