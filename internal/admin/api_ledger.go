@@ -18,7 +18,7 @@ type LedgerQuery struct {
 	Period  string   `query:"period" enum:"current,previous" doc:"Each account's own billing period. It is current if there is no from, to or by=period."`
 	From    string   `query:"from" doc:"A date such as 2030-01-31, which is its midnight in UTC, or a time in RFC 3339 on a whole hour of UTC. Without it, the oldest day that is kept."`
 	To      string   `query:"to" doc:"Like from, and not included. Without it, the end of today."`
-	By      []string `query:"by" doc:"One of hour, day and period gives a row for each of those. key gives a row for each API key, and may be added: by=day,key or by=day&by=key."`
+	By      []string `query:"by,explode" doc:"One of hour, day and period gives a row for each of those. key gives a row for each API key, and may be added: by=day,key or by=day&by=key."`
 	Format  string   `query:"format" enum:"json,csv" default:"json"`
 }
 
@@ -105,9 +105,6 @@ var (
 			"from_credit, overage and closed. The answer is streamed. If it fails after the first bytes were sent, the connection is " +
 			"broken off and the body does not parse. In CSV, a name that a spreadsheet would take for a formula has an apostrophe before it.",
 	}, func(r request, p LedgerQuery, _ None) (Download, error) {
-		if p.Format != "json" && p.Format != "csv" {
-			return nil, invalid("format", "it must be json or csv")
-		}
 		query, err := p.Parse()
 		if err != nil {
 			return nil, err

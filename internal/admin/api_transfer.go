@@ -16,8 +16,8 @@ type ImportQuery struct {
 	DomainPath
 	Update      bool     `query:"update" doc:"Let rows change what exists."`
 	DryRun      bool     `query:"dry_run" doc:"Check the file and list its changes without making them."`
-	Columns     []string `query:"column" doc:"THEIRS=OURS reads a header of the file as one of our columns. THEIRS=ignore passes over it."`
-	Values      []string `query:"value" doc:"THEIRS=OURS reads a tier or a status of the file as one of ours."`
+	Columns     []string `query:"column,explode" doc:"THEIRS=OURS reads a header of the file as one of our columns. THEIRS=ignore passes over it."`
+	Values      []string `query:"value,explode" doc:"THEIRS=OURS reads a tier or a status of the file as one of ours."`
 	DefaultTier string   `query:"default_tier" doc:"The tier of a new account whose rows name none."`
 	DateOrder   string   `query:"date_order" enum:"dmy,mdy" doc:"How to read a date such as 01/02/2030."`
 }

@@ -23,8 +23,12 @@
 // operation to the table in access_test.go too. A change that
 // is made with r.ctx gets the caller's name, channel and address in its audit entry.
 //
-// Huma does not read requests. Its errors quote the value at fault, and any value
-// may be an API key that was put in the wrong place.
+// # Reading a request
+//
+// Huma parses and checks the parameters, and checks a JSON body, by those same
+// tags. A list in a query needs ",explode" in its tag. Huma's errors quote the
+// value at fault, and any value may be an API key that was put in the wrong
+// place, so findings.go words them anew. A file is streamed to its operation.
 package admin
 
 //go:generate go test -run TestTheOpenAPIFileIsCurrent . -update

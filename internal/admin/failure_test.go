@@ -7,13 +7,14 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/iotest"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/observe/activity"
-	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
 func serve(server *Server, request *http.Request) *httptest.ResponseRecorder {
@@ -27,8 +28,8 @@ func TestAnUnexpectedErrorIsA500ThatRepeatsNothing(t *testing.T) {
 	var log bytes.Buffer
 	server := NewServer(nil, Replica{Log: slog.New(slog.NewTextHandler(&log, nil))}, testTokens)
 	broken := func(request, None, None) (None, error) { return None{}, errors.New("hush went wrong") }
-	server.Handle("GET /broken", Reader, newHandler(server, Spec{Route: "GET /broken", SkipRefresh: true}, broken))
-	reply := serve(server, httptest.NewRequest(http.MethodGet, "/broken", nil))
+	register(server, Spec{Route: "GET /broken", Role: Reader, SkipRefresh: true}, broken)
+	reply := serve(server, httptest.NewRequest(http.MethodGet, Prefix+"/broken", nil))
 	if reply.Code != http.StatusInternalServerError || strings.Contains(reply.Body.String(), "hush") {
 		t.Errorf("got %d %s", reply.Code, reply.Body)
 	}
@@ -101,10 +102,9 @@ func TestADownloadThatFailsNeverPassesForWhole(t *testing.T) {
 
 // A struct tag cannot name a constant, so its numbers are checked here.
 func TestTheBoundsOfParametersAreThoseOfTheirPackages(t *testing.T) {
-	page, err := readParams[PageQuery](httptest.NewRequest(http.MethodGet, "/", nil))
-	rig.Must(t, err)
-	if page.Limit != accounts.DefaultPageSize {
-		t.Errorf("the default page has %d items", page.Limit)
+	limit, _ := reflect.TypeFor[PageQuery]().FieldByName("Limit")
+	if got := limit.Tag.Get("default"); got != strconv.Itoa(accounts.DefaultPageSize) {
+		t.Errorf("the default page has %s items", got)
 	}
 	server := httptest.NewServer(newAPI(t).server)
 	defer server.Close()

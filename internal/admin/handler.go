@@ -2,52 +2,88 @@ package admin
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"net/http"
 	"reflect"
 	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
 )
 
 // uploadTime is how long the body of an import or a restore may take to arrive.
 const uploadTime = 30 * time.Minute
 
-// newHandler returns the handler of an operation: it reads the request, calls answer, and writes the reply.
-func newHandler[Params, Body, Reply any](s *Server, spec Spec, answer answerFunc[Params, Body, Reply]) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+// register adds an operation's route to a server. A call passes the check of its
+// role, then Huma's parsing of its parameters, then that of its body, and then answer.
+func register[Params, Body, Reply any](s *Server, spec Spec, answer answerFunc[Params, Body, Reply]) {
+	parseBody := newBodyParser[Body](s.api.OpenAPI().Components.Schemas)
+	carryOut := func(r *http.Request, params Params) (reply Reply, err error) {
+		source := newBodyReader(r, cmp.Or(spec.MaxBytes, MaxBodyBytes))
+		body, err := parseBody(source)
+		if err == nil {
+			reply, err = answer(s.requestOf(r), params, body)
+		}
+		if err != nil {
+			return reply, source.explain(err)
+		}
+		return reply, nil
+	}
+
+	method, path := spec.methodAndPath()
+	operation := huma.Operation{OperationID: spec.ID, Method: method, Path: path, Middlewares: huma.Middlewares{s.beforeParsing(spec)}}
+	huma.Register(s.api, operation, func(_ context.Context, params *Params) (*huma.StreamResponse, error) {
+		return &huma.StreamResponse{Body: func(ctx huma.Context) {
+			r, w := humago.Unwrap(ctx)
+			reply, err := carryOut(r, *params)
+			download, isFile := any(reply).(Download)
+			switch {
+			case err != nil:
+				s.fail(w, spec, err)
+			case isFile:
+				w.Header().Set("Content-Type", mediaTypeOf(spec, *params))
+				s.writeFile(w, spec, download)
+			default:
+				writeJSON(w, cmp.Or(spec.Status, http.StatusOK), reply)
+			}
+		}}, nil
+	})
+}
+
+// beforeParsing returns the step that comes before Huma reads any of a call.
+func (s *Server) beforeParsing(spec Spec) func(huma.Context, func(huma.Context)) {
+	return func(ctx huma.Context, parse func(huma.Context)) {
+		r, w := humago.Unwrap(ctx)
+		r, admitted := s.admit(w, r, spec.Role)
+		if !admitted {
+			return
+		}
 		if spec.writes() {
 			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(uploadTime))
 		} else if !spec.SkipRefresh {
 			// Behind a load balancer, a caller then reads what it has just written.
 			s.registry.Refresh(r.Context())
 		}
-
-		params, err := readParams[Params](r)
+		r, err := respell(r, ctx.Operation().Parameters)
 		if err != nil {
 			s.fail(w, spec, err)
 			return
 		}
-		source := newBodyReader(r, cmp.Or(spec.MaxBytes, MaxBodyBytes))
-		body, err := readBody[Body](source)
-		if err != nil {
-			s.fail(w, spec, source.explain(err))
-			return
-		}
-		reply, err := answer(request{ctx: r.Context(), role: roleOf(r.Context()), registry: s.registry, replica: s.replica}, params, body)
-		if err != nil {
-			s.fail(w, spec, source.explain(err))
-			return
-		}
+		parse(humago.NewContext(ctx.Operation(), r, w))
+	}
+}
 
-		if download, isFile := any(reply).(Download); isFile {
-			w.Header().Set("Content-Type", spec.MediaType)
-			if chooser, ok := any(params).(formatChooser); ok {
-				w.Header().Set("Content-Type", chooser.mediaType())
-			}
-			s.writeFile(w, spec, download)
-		} else {
-			writeJSON(w, cmp.Or(spec.Status, http.StatusOK), reply)
-		}
-	})
+func (s *Server) requestOf(r *http.Request) request {
+	return request{ctx: r.Context(), role: roleOf(r.Context()), registry: s.registry, replica: s.replica}
+}
+
+// mediaTypeOf returns the media type of an operation's [Download].
+func mediaTypeOf[Params any](spec Spec, params Params) string {
+	if chooser, ok := any(params).(formatChooser); ok {
+		return chooser.mediaType()
+	}
+	return spec.MediaType
 }
 
 // writeJSON writes a reply. If that has a field named ETag, the header repeats it.

@@ -51,7 +51,7 @@ func TestSeveralAccountsEachGetTheirOwnUsage(t *testing.T) {
 		step{"PUT ~/accounts/acme/usage", `{"used": 5}`, 200, ""},
 		step{"PUT ~/accounts/listed/usage", `{"limit": "daily", "used": 2}`, 200, ""},
 		step{"POST ~/usage/accounts", `{"accounts": []}`, 200, `"items":[]`},
-		step{"POST ~/usage/accounts", `{"accounts": [` + strings.Repeat(`"a",`, 100) + `"a"]}`, 400, "accounts: give at most 100"},
+		step{"POST ~/usage/accounts", `{"accounts": [` + strings.Repeat(`"a",`, 100) + `"a"]}`, 400, "accounts: it must be a list of at most 100"},
 	)
 	together := decoded[accounts.Page[accounts.Usage]](a, http.Header{}, "POST ~/usage/accounts", `{"accounts": ["listed", "nobody", "acme"]}`)
 	var got []uint64

@@ -3,7 +3,6 @@ package admin
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"flag"
 	"io"
 	"net/http"
@@ -36,24 +35,16 @@ func TestTheOpenAPIFileIsCurrent(t *testing.T) {
 	}
 }
 
-const (
-	schemaPrefix   = "#/components/schemas/"
-	apiDescription = "Accounts, API keys, tier overrides, address ranges and usage. A change holds on the answering replica " +
-		"before it replies. Status 503 means that the database or Redis did not confirm it, and the detail says whether it may " +
-		"have been applied. A replica with no database answers 409 to what needs one. An operation's x-role is the least " +
-		"role that may call it: read, then support, then admin. A JSON body may have 64 KiB, an import 1 GiB and a restore 8 GiB."
-)
+const apiDescription = "Accounts, API keys, tier overrides, address ranges and usage. A change holds on the answering replica " +
+	"before it replies. Status 503 means that the database or Redis did not confirm it, and the detail says whether it may " +
+	"have been applied. A replica with no database answers 409 to what needs one. An operation's x-role is the least " +
+	"role that may call it: read, then support, then admin. A JSON body may have 64 KiB, an import 1 GiB and a restore 8 GiB."
 
 // describeAPI returns the OpenAPI document of the declarations.
 func describeAPI() *huma.OpenAPI {
 	huma.DefaultArrayNullable = false
-	schemas := huma.NewMapRegistry(schemaPrefix, schemaName)
-	schemas.RegisterTypeAlias(reflect.TypeFor[accounts.Optional[string]](), reflect.TypeFor[*string]())
-	schemas.RegisterTypeAlias(reflect.TypeFor[accounts.Optional[[]string]](), reflect.TypeFor[[]string]())
-	schemas.RegisterTypeAlias(reflect.TypeFor[accounts.Optional[bool]](), reflect.TypeFor[*bool]())
-	schemas.RegisterTypeAlias(reflect.TypeFor[accounts.Optional[accounts.OverageCaps]](), reflect.TypeFor[map[string]uint64]())
-	schemas.RegisterTypeAlias(reflect.TypeFor[accounts.Optional[*int]](), reflect.TypeFor[*int]())
-	schemas.RegisterTypeAlias(reflect.TypeFor[accounts.Optional[json.RawMessage]](), reflect.TypeFor[json.RawMessage]())
+	schemas := newSchemas(schemaName)
+	treatAs[accounts.OverageCaps, map[string]uint64](schemas)
 
 	document := &huma.OpenAPI{
 		OpenAPI:  "3.1.0",
@@ -144,7 +135,8 @@ func addSharedSchemas(schemas huma.Registry) {
 	for name, schema := range all {
 		for _, field := range reflect.VisibleFields(schemas.TypeFromRef(schemaPrefix + name)) {
 			if shared := field.Tag.Get("schema"); shared != "" {
-				schema.Properties[jsonName(field)] = ref(shared)
+				name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+				schema.Properties[name] = ref(shared)
 			}
 		}
 	}

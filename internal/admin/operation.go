@@ -81,7 +81,7 @@ type answerFunc[Params, Body, Reply any] func(request, Params, Body) (Reply, err
 type declaration struct {
 	Spec
 	params, body, reply reflect.Type
-	handler             func(*Server) http.Handler
+	register            func(*Server)
 }
 
 // declarations has every operation of the API.
@@ -92,7 +92,7 @@ func declare[Params, Body, Reply any](spec Spec, answer answerFunc[Params, Body,
 	declarations = append(declarations, declaration{
 		Spec:   spec,
 		params: reflect.TypeFor[Params](), body: reflect.TypeFor[Body](), reply: reflect.TypeFor[Reply](),
-		handler: func(s *Server) http.Handler { return newHandler(s, spec, answer) },
+		register: func(s *Server) { register(s, spec, answer) },
 	})
 	return Operation[Params, Body, Reply]{spec}
 }

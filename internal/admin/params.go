@@ -3,13 +3,14 @@ package admin
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/tollgate-rls/tollgate/pkg/plaintext"
 )
@@ -21,8 +22,7 @@ const (
 	inHeader = "header"
 )
 
-// parameter is a field of an operation's Params: a string, a list of strings, a
-// bool, or an int with a minimum and a maximum tag.
+// parameter is a field of an operation's Params: a string, a list of strings, a bool or an int.
 type parameter struct {
 	reflect.StructField
 	place, name string
@@ -31,7 +31,7 @@ type parameter struct {
 func parametersOf(params reflect.Type) (parameters []parameter) {
 	for _, field := range reflect.VisibleFields(params) {
 		for _, place := range []string{inPath, inQuery, inHeader} {
-			if name := field.Tag.Get(place); name != "" {
+			if name, _, _ := strings.Cut(field.Tag.Get(place), ","); name != "" {
 				parameters = append(parameters, parameter{StructField: field, place: place, name: name})
 			}
 		}
@@ -39,81 +39,33 @@ func parametersOf(params reflect.Type) (parameters []parameter) {
 	return parameters
 }
 
-// readParams fills Params from a request.
-func readParams[Params any](r *http.Request) (params Params, err error) {
-	parameters := parametersOf(reflect.TypeFor[Params]())
-	if err := refuseUnknownParameters(r.URL.Query(), parameters); err != nil {
-		return params, err
-	}
+// respell returns a request whose parameters are spelt as Huma reads them. Huma
+// passes over what it does not read, and that may be a dry_run or an If-Match:
+// an empty value, an escaped name, and a header's second line.
+func respell(r *http.Request, parameters []*huma.Param) (*http.Request, error) {
+	r = r.Clone(r.Context())
+	query := r.URL.Query()
 	for _, p := range parameters {
-		values := p.valuesIn(r)
-		if len(values) == 0 {
-			continue
-		}
-		if err := p.set(reflect.ValueOf(&params).Elem().FieldByIndex(p.Index), values); err != nil {
-			return params, err
+		switch {
+		case p.In == inHeader:
+			r.Header.Set(p.Name, strings.Join(r.Header.Values(p.Name), ","))
+		case !query.Has(p.Name):
+		case p.Schema.Type == huma.TypeArray:
+			query[p.Name] = slices.DeleteFunc(query[p.Name], func(value string) bool { return value == "" })
+		case p.Schema.Type == huma.TypeBoolean:
+			on, ok := plaintext.ParseBool(query.Get(p.Name))
+			if !ok {
+				return nil, invalid(p.Name, "it must be "+expected(p.Schema))
+			}
+			query.Set(p.Name, strconv.FormatBool(on))
 		}
 	}
-	return params, nil
+	r.URL.RawQuery = query.Encode()
+	return r, nil
 }
 
-// refuseUnknownParameters catches a misspelt parameter, which might have been dry_run.
-func refuseUnknownParameters(query url.Values, parameters []parameter) error {
-	var known []string
-	for _, p := range parameters {
-		if p.place == inQuery {
-			known = append(known, p.name)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(query)) {
-		if !slices.Contains(known, name) {
-			return unknownName("query", "parameter", name, known)
-		}
-	}
-	return nil
-}
-
-// valuesIn returns what a request gives for the parameter, or else its default, if it has one.
-func (p parameter) valuesIn(r *http.Request) []string {
-	switch {
-	case p.place == inPath:
-		return []string{r.PathValue(p.name)}
-	case p.place == inHeader:
-		return []string{strings.Join(r.Header.Values(p.name), ",")}
-	case r.URL.Query().Has(p.name):
-		return r.URL.Query()[p.name]
-	}
-	return strings.Fields(p.Tag.Get("default"))
-}
-
-// set stores values in the parameter's field. Only a list takes more than the first.
-func (p parameter) set(field reflect.Value, values []string) error {
-	switch field.Kind() {
-	case reflect.Slice:
-		field.Set(reflect.ValueOf(values))
-	case reflect.Bool:
-		on, ok := plaintext.ParseBool(values[0])
-		if !ok {
-			return invalid(p.name, "it must be true or false")
-		}
-		field.SetBool(on)
-	case reflect.Int:
-		// The OpenAPI file's test fails if either tag is not a number.
-		least, _ := strconv.Atoi(p.Tag.Get("minimum"))
-		most, _ := strconv.Atoi(p.Tag.Get("maximum"))
-		number, err := strconv.Atoi(values[0])
-		if err != nil || number < least || number > most {
-			return invalid(p.name, fmt.Sprintf("it must be from %d to %d", least, most))
-		}
-		field.SetInt(int64(number))
-	default:
-		field.SetString(values[0])
-	}
-	return nil
-}
-
-// encodeParams is the inverse of readParams. It fills in the wildcards of a
-// route's path, and leaves out each other parameter that has its zero value.
+// encodeParams spells Params for a client's request. It fills in the wildcards of
+// a route's path, and leaves out each other parameter that has its zero value.
 func encodeParams[Params any](route string, params Params) (path string, query url.Values, header http.Header) {
 	path, query, header = strings.ReplaceAll(route, "...}", "}"), url.Values{}, http.Header{}
 	for _, p := range parametersOf(reflect.TypeFor[Params]()) {

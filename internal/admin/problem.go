@@ -20,6 +20,21 @@ type Problem struct {
 
 func (p *Problem) Error() string { return p.Detail }
 
+// GetStatus implements [huma.StatusError].
+func (p *Problem) GetStatus() int { return p.Status }
+
+// ContentType implements [huma.ContentTypeFilter].
+func (*Problem) ContentType(string) string { return problemMediaType }
+
+const problemMediaType = "application/problem+json"
+
+// titled returns the problem with the title of its status.
+func (p *Problem) titled() *Problem {
+	titled := *p
+	titled.Title = http.StatusText(p.Status)
+	return &titled
+}
+
 // mayHaveBeenApplied is what a caller is told of a change whose outcome is not known.
 const mayHaveBeenApplied = "the change may have been applied, so look before you send it again"
 
@@ -73,11 +88,10 @@ func (s *Server) fail(w http.ResponseWriter, spec Spec, err error) {
 }
 
 func writeProblem(w http.ResponseWriter, problem Problem) {
-	problem.Title = http.StatusText(problem.Status)
-	w.Header().Set("Content-Type", "application/problem+json")
+	w.Header().Set("Content-Type", problemMediaType)
 	if problem.Status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="tollgate"`)
 	}
 	w.WriteHeader(problem.Status)
-	_ = json.NewEncoder(w).Encode(problem) // it fails only if the caller has left
+	_ = json.NewEncoder(w).Encode(problem.titled()) // it fails only if the caller has left
 }

@@ -29,22 +29,20 @@ func (r Role) String() string { return roleNames[r] }
 // roleNamed returns the role with a name. One that this build does not know may do nothing.
 func roleNamed(name string) Role { return Role(max(0, slices.Index(roleNames[:], name))) }
 
-// requireRole returns a handler that refuses callers below a role. It passes the
-// others on with their caller in the request's context.
-func (s *Server) requireRole(least Role, handler http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		who, err := s.identify(r)
-		switch {
-		case who.role >= least:
-			handler.ServeHTTP(w, r.WithContext(who.addTo(r.Context())))
-		case err != nil:
-			s.fail(w, Spec{Route: r.Pattern}, err)
-		case who.role == Anyone:
-			writeProblem(w, Problem{Status: http.StatusUnauthorized, Detail: "send the admin token or a staff token as Authorization: Bearer TOKEN"})
-		default:
-			writeProblem(w, *forbidden("this", least, who.role))
-		}
-	})
+// admit refuses a caller below a role. For any other, it returns the request with its caller in the context.
+func (s *Server) admit(w http.ResponseWriter, r *http.Request, least Role) (*http.Request, bool) {
+	who, err := s.identify(r)
+	switch {
+	case who.role >= least:
+		return r.WithContext(who.addTo(r.Context())), true
+	case err != nil:
+		s.fail(w, Spec{Route: r.Pattern}, err)
+	case who.role == Anyone:
+		writeProblem(w, Problem{Status: http.StatusUnauthorized, Detail: "send the admin token or a staff token as Authorization: Bearer TOKEN"})
+	default:
+		writeProblem(w, *forbidden("this", least, who.role))
+	}
+	return nil, false
 }
 
 // forbidden returns the refusal of something that needs a higher role than the caller's.

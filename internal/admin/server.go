@@ -6,6 +6,9 @@ import (
 	"net/http/pprof"
 	"strings"
 
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
 	"github.com/tollgate-rls/tollgate/internal/billing/webhooks"
@@ -35,21 +38,27 @@ type Server struct {
 	registry *accounts.Registry
 	replica  Replica
 	mux      *http.ServeMux
+	// api adds the operations' routes to mux.
+	api huma.API
 }
 
 // NewServer returns a server with a route for each of the API's operations.
 func NewServer(registry *accounts.Registry, replica Replica, tokens Tokens) *Server {
 	s := &Server{tokens: tokens, registry: registry, replica: replica, mux: http.NewServeMux()}
+	s.api = humago.NewWithPrefix(s.mux, Prefix, newHumaConfig())
 	for _, d := range declarations {
-		method, path := d.methodAndPath()
-		s.Handle(method+" "+Prefix+path, d.Role, d.handler(s))
+		d.register(s)
 	}
 	return s
 }
 
 // Handle adds a route for callers with at least a role.
 func (s *Server) Handle(pattern string, least Role, handler http.Handler) {
-	s.mux.Handle(pattern, s.requireRole(least, handler))
+	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		if r, admitted := s.admit(w, r, least); admitted {
+			handler.ServeHTTP(w, r)
+		}
+	})
 }
 
 // HandleProfiles adds Go's profiler. The command line is left out, since it may hold secrets.
@@ -62,11 +71,11 @@ func (s *Server) HandleProfiles() {
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	if _, pattern := s.mux.Handler(r); pattern == "" {
-		s.requireRole(Reader, http.HandlerFunc(s.noRoute)).ServeHTTP(w, r)
-		return
+	if _, pattern := s.mux.Handler(r); pattern != "" {
+		s.mux.ServeHTTP(w, r)
+	} else if _, admitted := s.admit(w, r, Reader); admitted {
+		s.noRoute(w, r)
 	}
-	s.mux.ServeHTTP(w, r)
 }
 
 // noRoute answers 404 or 405 as the mux would, but with a problem for a body.
