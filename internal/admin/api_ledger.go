@@ -66,7 +66,8 @@ func parseBound(field, text string) (time.Time, error) {
 	text = strings.Replace(text, " ", "+", 1)
 	for _, layout := range []string{time.DateOnly, time.RFC3339} {
 		t, err := time.Parse(layout, text)
-		if err == nil && t.Unix() >= 0 && t.UTC().Year() <= 9999 {
+		inRange := t.Unix() >= 0 && t.UTC().Year() <= 9999
+		if err == nil && inRange {
 			return t, nil
 		}
 	}

@@ -58,5 +58,7 @@ func liftsTheRules(cidr string, change accounts.RangeChange) bool {
 	if prefix.Addr().Is4() {
 		widest = 8
 	}
-	return ok && prefix.Bits() < widest && strings.EqualFold(change.Action, string(descriptors.Allow))
+	isWide := ok && prefix.Bits() < widest
+	allows := strings.EqualFold(change.Action, string(descriptors.Allow))
+	return isWide && allows
 }

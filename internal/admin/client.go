@@ -96,8 +96,9 @@ func send(request *http.Request, changes bool) (*http.Response, error) {
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		err = failure.Err // without the URL, which may have a searched key in it
 	}
+	mayHaveChanged := changes && connected.Load()
 	switch {
-	case err != nil && changes && connected.Load():
+	case err != nil && mayHaveChanged:
 		return nil, fmt.Errorf("no answer from Tollgate at %s; %s (%w)", host, mayHaveBeenApplied, err)
 	case err != nil:
 		return nil, fmt.Errorf("no answer from Tollgate at %s; is it running, and is --admin-addr right? (%w)", host, err)

@@ -32,7 +32,10 @@ func firstFinding(findings []error) *huma.ErrorDetail {
 	var first *huma.ErrorDetail
 	for _, err := range findings {
 		finding, ok := errors.AsType[*huma.ErrorDetail](err)
-		if ok && (first == nil || finding.Location < first.Location) {
+		if !ok {
+			continue
+		}
+		if first == nil || finding.Location < first.Location {
 			first = finding
 		}
 	}

@@ -36,7 +36,8 @@ func isMeantForTollgate(root *cobra.Command, args []string) bool {
 		name := nameOnly(strings.TrimLeft(arg, "-"))
 		mayBeValue := i > 0 && !strings.HasPrefix(arg, "-")
 		isNearlyKnown := !mayBeValue && suggest.Closest(name, known) != ""
-		if isNearlyKnown || slices.Contains(known, name) || arg == "-h" {
+		isKnown := slices.Contains(known, name) || arg == "-h"
+		if isKnown || isNearlyKnown {
 			return true
 		}
 	}

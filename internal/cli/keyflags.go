@@ -12,7 +12,7 @@ import (
 // allScopes is the value of --scopes for a key that may use any.
 const allScopes = "*"
 
-// keyFlags are the flags that give a key its terms.
+// keyFlags are the flags that give a key its name, expiry and restrictions.
 type keyFlags struct{ expires, name, limits, scopes string }
 
 func (k *keyFlags) add(flags *pflag.FlagSet) {

@@ -107,11 +107,11 @@ func (r *remote) createKeyCommand() *cobra.Command {
 	var flags keyFlags
 	var fromStdin bool
 	cmd := r.command("create ACCOUNT", "Generate a key and print it, once", func(args []string) error {
-		terms, err := flags.change(r.cmd.Flags())
+		change, err := flags.change(r.cmd.Flags())
 		if err != nil {
 			return err
 		}
-		given := accounts.NewKey{ExpiresAt: terms.ExpiresAt.Value, Name: terms.Name.Value, Limits: terms.Limits.Value, Scopes: terms.Scopes.Value}
+		given := accounts.NewKey{ExpiresAt: change.ExpiresAt.Value, Name: change.Name.Value, Limits: change.Limits.Value, Scopes: change.Scopes.Value}
 		if fromStdin {
 			secret, err := r.readKey()
 			if err != nil {

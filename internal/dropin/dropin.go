@@ -67,7 +67,7 @@ type environment struct {
 	set values
 	// withDefaults has those too, and the defaults of the others.
 	withDefaults values
-	// given has the settings that the user gave in Tollgate's own terms.
+	// given has the settings that the user gave under Tollgate's own names.
 	given settings.Origins
 }
 

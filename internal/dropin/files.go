@@ -70,7 +70,9 @@ func (s *fileSearch) addFolder(folder, prefix string) error {
 	for _, entry := range entries {
 		name := entry.Name()
 		// Only root may read lost+found, which a volume has at its top.
-		if name == "lost+found" || s.skipsDotNames && strings.HasPrefix(name, ".") {
+		isLostAndFound := name == "lost+found"
+		isHidden := s.skipsDotNames && strings.HasPrefix(name, ".")
+		if isLostAndFound || isHidden {
 			continue
 		}
 		path := filepath.Join(folder, name)
@@ -98,8 +100,9 @@ func (s *fileSearch) addFile(path string) error {
 	name := filepath.Base(path)
 	info, err := os.Stat(path)
 	isYAML := strings.HasSuffix(name, ".yaml") || strings.HasSuffix(name, ".yml")
+	looksLikeRules := isYAML && !strings.HasPrefix(name, ".")
 	switch {
-	case err != nil && isYAML && !strings.HasPrefix(name, "."):
+	case err != nil && looksLikeRules:
 		return fmt.Errorf("%w; going on would lift that file's limits", err)
 	case name == "..data": // the kubelet's link to the folder of a ConfigMap's files
 		return nil

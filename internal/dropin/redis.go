@@ -76,7 +76,8 @@ func singleURL(location string, socketByDefault bool) (*url.URL, error) {
 	u, err := url.Parse(location)
 	// An @ in the query that is in no value means that a password with a ? was taken for the host.
 	cutsPassword := err == nil && u.User == nil && atInName.MatchString(u.RawQuery)
-	if err != nil || cutsPassword || strings.Contains(location, "#") {
+	hasFragment := strings.Contains(location, "#")
+	if err != nil || cutsPassword || hasFragment {
 		return nil, errors.New(expectedForm)
 	}
 	// The client of envoyproxy/ratelimit reads these three from the query, and passes over the rest.

@@ -30,6 +30,7 @@ func blankExcess(text []byte) {
 	mostItems := [len(commas)]int{descriptorsDepth: descriptors.MaxDescriptors, entriesDepth: descriptors.MaxEntries}
 	for i, c := range text {
 		inList := depth == descriptorsDepth || depth == entriesDepth
+		isCounting := inList && fullDepth == 0
 		switch {
 		case escaped:
 			escaped = false
@@ -48,7 +49,7 @@ func blankExcess(text []byte) {
 				fullDepth = 0
 			}
 			depth--
-		case c == ',' && inList && fullDepth == 0:
+		case c == ',' && isCounting:
 			commas[depth]++
 			if depth == entriesDepth {
 				entryCommas++

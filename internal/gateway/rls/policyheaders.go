@@ -49,7 +49,7 @@ func encodePolicyHeaders(e *encoder, d *engine.Decision) {
 		e.message(pairValue, func() {
 			for i, p := range policies {
 				e.bytes = appendPolicyName(e.bytes, policies[:i], p.name)
-				e.bytes = appendTerms(e.bytes, &d.Charges[p.charge].Limit, d.SizeOf(p.charge), d.Domain.WrittenScope(d.Limits[p.charge].Scope))
+				e.bytes = appendPolicyParameters(e.bytes, &d.Charges[p.charge].Limit, d.SizeOf(p.charge), d.Domain.WrittenScope(d.Limits[p.charge].Scope))
 			}
 		})
 	})
@@ -141,8 +141,8 @@ func appendEscaped(b []byte, text string) []byte {
 	return b
 }
 
-// appendTerms appends the parameters of an item of RateLimit-Policy.
-func appendTerms(b []byte, l *ratelimit.Limit, size uint64, scope string) []byte {
+// appendPolicyParameters appends the parameters of an item of RateLimit-Policy.
+func appendPolicyParameters(b []byte, l *ratelimit.Limit, size uint64, scope string) []byte {
 	b = appendInteger(b, ";q=", size)
 	switch {
 	case l.Algorithm == ratelimit.Concurrent:

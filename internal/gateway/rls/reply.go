@@ -24,7 +24,7 @@ func (s *Service) appendReply(bytes []byte, d *engine.Decision) []byte {
 		own := statusOf(d, match)
 		e.status(&own)
 
-		// With quota_mode a request can be admitted although one of its limits
+		// With pools (quota_mode) a request can be admitted although one of its limits
 		// is used up. The headers must not describe that one.
 		agreesWithReply := own.overLimit == d.Refused()
 		if own.limit != nil && agreesWithReply && own.tighterThan(&tightest) {
@@ -72,7 +72,8 @@ func refusedByNamedLimit(d *engine.Decision) bool {
 func encodeMetadata(e *encoder, d *engine.Decision, ruleMetadata *structpb.Struct) {
 	hasCustomer := d.Account != "" || d.Tier != ""
 	hasTrouble := d.Reason != "" || d.Degraded
-	if !hasCustomer && !hasTrouble && ruleMetadata == nil && d.Receipt == "" {
+	hasMetadata := hasCustomer || hasTrouble || ruleMetadata != nil || d.Receipt != ""
+	if !hasMetadata {
 		return
 	}
 	e.message(responseMetadata, func() {

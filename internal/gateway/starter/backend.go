@@ -40,7 +40,8 @@ func parseBackend(backend string) (address, error) {
 	host, portText, splitErr := net.SplitHostPort(hostAndPort)
 	port, portErr := strconv.ParseUint(portText, 10, 16)
 	isHost := hostName.MatchString(host) || net.ParseIP(host) != nil
-	if splitErr != nil || portErr != nil || port == 0 || !isHost {
+	isPort := portErr == nil && port != 0
+	if splitErr != nil || !isHost || !isPort {
 		return address{}, errors.New("--backend must be a host and port that speaks plain HTTP, such as 127.0.0.1:3000")
 	}
 	api := address{host, port}

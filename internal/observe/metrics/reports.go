@@ -79,7 +79,8 @@ func (m *Metrics) ObserveReport(_ context.Context, event engine.ReportEvent) {
 	}
 	for _, settled := range event.Settlements {
 		scope := r.scopeLabel(event.Domain, settled.Scope)
-		if settled.Reported && settled.Cost > settled.CountedBefore { // a counter cannot go down
+		hasGrown := settled.Cost > settled.CountedBefore // a counter cannot go down
+		if settled.Reported && hasGrown {
 			r.costs.WithLabelValues(event.Domain, scope).Add(float64(settled.Cost - settled.CountedBefore))
 		}
 		if settled.KeptReserve {

@@ -161,7 +161,8 @@ func (o Order) parseNumericDate(firstText, secondText, yearText string) (time.Ti
 	second, _ := strconv.Atoi(secondText)
 	year, _ := strconv.Atoi(yearText)
 	// 30/06/31 may be the last day of a month in 2030.
-	mayStartWithYear := len(firstText) == 2 && second <= 12 && year <= 31
+	endsLikeMonthAndDay := second <= 12 && year <= 31
+	mayStartWithYear := len(firstText) == 2 && endsLikeMonthAndDay
 	if len(yearText) == 2 {
 		year += 2000
 	}

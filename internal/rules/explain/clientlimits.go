@@ -56,7 +56,8 @@ func distinctLimits(domain *descriptors.Domain, matches []descriptors.Match) []C
 	var distinct []ClientLimit
 	for _, limit := range clientLimits(domain, matches) {
 		same := func(other ClientLimit) bool {
-			return other.Limit == limit.Limit && other.Charge.Key == limit.Charge.Key && other.Charge.Shadow == limit.Charge.Shadow
+			sameUsage := other.Charge.Key == limit.Charge.Key && other.Charge.Shadow == limit.Charge.Shadow
+			return other.Limit == limit.Limit && sameUsage
 		}
 		if !slices.ContainsFunc(distinct, same) {
 			distinct = append(distinct, limit)

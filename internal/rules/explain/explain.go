@@ -93,7 +93,8 @@ func limitsOf(m *descriptors.Match, replaced *descriptors.NameSet) []Limit {
 	limits := []Limit{}
 	for l := range m.AllLimits {
 		described := describeLimit(l, m.Label())
-		described.Replaced = !l.Unlimited && !l.OfKey && replaced.Has(l.Name)
+		canBeReplaced := !l.Unlimited && !l.OfKey
+		described.Replaced = canBeReplaced && replaced.Has(l.Name)
 		limits = append(limits, described)
 	}
 	return limits

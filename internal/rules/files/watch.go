@@ -14,9 +14,9 @@ import (
 
 const (
 	pollInterval = 200 * time.Millisecond
-	// settlePolls is how many times files must be found unchanged before they
+	// quietPolls is how many times files must be found unchanged before they
 	// load, so that half a file is not taken for a shorter one.
-	settlePolls = 4
+	quietPolls = 4
 )
 
 // Watcher puts the rules of some files in force, and does so again whenever they change.
@@ -41,7 +41,7 @@ func NewWatcher(list Lister, rules *active.Holder, log *slog.Logger) *Watcher {
 	return &Watcher{list: list, rules: rules, log: log, seed: maphash.MakeSeed()}
 }
 
-// Load loads the files as they are now, without waiting for them to settle.
+// Load loads the files as they are now, without waiting for them to stop changing.
 func (w *Watcher) Load() error {
 	fingerprint := w.fingerprint()
 	return w.load(fingerprint, w.read())
@@ -89,7 +89,7 @@ func (w *Watcher) Run(ctx context.Context, now <-chan os.Signal) {
 	}
 }
 
-// poll loads the files if they have changed since the latest attempt, and have settled.
+// poll loads the files if they have changed since the latest attempt, and have stopped changing.
 func (w *Watcher) poll() {
 	fingerprint := w.fingerprint()
 	if fingerprint != w.seen {
@@ -97,12 +97,13 @@ func (w *Watcher) poll() {
 		return
 	}
 	w.unchanged++
-	if w.unchanged < settlePolls || fingerprint == w.tried {
+	mayStillChange := w.unchanged < quietPolls
+	if mayStillChange || fingerprint == w.tried {
 		return
 	}
 	files := w.read()
 	if w.fingerprint() != fingerprint {
-		return // they changed while being read, and must settle again
+		return // they changed while being read, so the wait starts again
 	}
 	_ = w.load(fingerprint, files) // the holder logs and counts a failure
 }
