@@ -60,7 +60,7 @@ func TestADeletionInABackupSparesANewerAccountAndEndsAnOlderOnesKeys(t *testing.
 func TestADamagedBackupRestoresNothing(t *testing.T) {
 	t.Parallel()
 	onEachEngine(t, func(t *testing.T, e engine) {
-		r, backup := start(t, e.newDatabase(t)), fixture(t, "backup.jsonl")
+		r, backup := start(t, e.newDatabase(t)), rig.Read(t, "../transfer/format1/testdata/backup.jsonl")
 		lines := strings.SplitAfter(backup, "\n")
 		for damaged, want := range map[string]string{
 			"":                   "it is not a backup",

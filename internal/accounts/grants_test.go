@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
@@ -146,7 +147,7 @@ func TestARestoreAddsMissingGrantsAndReplacesNone(t *testing.T) {
 
 func TestARestoreThatUndoesAGrantTwiceLeavesNoCredit(t *testing.T) {
 	t.Parallel()
-	now := atTheFixture()
+	now := clock.NewManual(time.Date(2024, 1, 2, 0, 0, 0, 0, time.UTC))
 	source, r := startPaid(t, engine(sqlite).newDatabase(t).on(now)), startPaid(t, engine(sqlite).newDatabase(t).on(now))
 	for i, each := range []*replica{source, r} {
 		now.Advance(time.Second)

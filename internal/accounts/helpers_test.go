@@ -40,12 +40,11 @@ func loadRules(t testing.TB, text string) *descriptors.Rules {
 // replica is a registry that reads its database only when a test says so.
 type replica struct {
 	*accounts.Registry
-	t          *testing.T
-	store      store
-	db         *database.DB
-	databaseID string
-	rules      *descriptors.Rules
-	log        bytes.Buffer
+	t     *testing.T
+	store store
+	db    *database.DB
+	rules *descriptors.Rules
+	log   bytes.Buffer
 }
 
 // newReplica returns a replica that has migrated its database and loaded nothing.
@@ -55,7 +54,7 @@ func newReplica(t *testing.T, s store) *replica {
 	rig.Must(t, err)
 	t.Cleanup(func() { _ = db.Close() })
 	r := &replica{t: t, store: s, db: db, rules: loadRules(t, testRules)}
-	r.databaseID, err = db.Migrate(t.Context())
+	_, err = db.Migrate(t.Context())
 	rig.Must(t, err)
 	r.Registry = accounts.New(accounts.Options{
 		Database: db,

@@ -1,7 +1,6 @@
 package accounts
 
 import (
-	"context"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
@@ -45,13 +44,6 @@ func (r *Registry) Holder(account AccountRef) (h Holder) {
 		}
 	})
 	return h
-}
-
-// FirstChange returns the time of the database's first change, in whole seconds, or the zero time if it has had none.
-func (r *Registry) FirstChange(ctx context.Context) (time.Time, error) {
-	var at Stamp
-	err := r.options.Database.Scan(ctx, "SELECT at_micros FROM tollgate_changes ORDER BY version LIMIT 1", nil, (*int64)(&at))
-	return Seconds(at.Time().Unix()).Time(), err
 }
 
 // inspect is [read] for a registry that may not serve yet. It passes over a domain that is not known.

@@ -80,9 +80,6 @@ func (r *Registry) Following() bool { return r.Loaded() && r.Err() == nil }
 // Err returns why the database could not be read the last time, or nil.
 func (r *Registry) Err() error { return r.feed.last.Load().err }
 
-// Empty reports whether the database had never been changed when it was last read.
-func (r *Registry) Empty() bool { return r.feed.position().version == 0 }
-
 // In implements [descriptors.Live].
 func (r *Registry) In(name string) (descriptors.LiveDomain, bool) {
 	if !r.Loaded() {

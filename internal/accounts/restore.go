@@ -2,6 +2,7 @@ package accounts
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -95,63 +96,51 @@ func (r *Registry) Restore(ctx context.Context, backup *Snapshot, overwrite bool
 	return result, nil
 }
 
-// Imported reports whether the journal with a seal has been imported.
-func (r *Registry) Imported(ctx context.Context, seal string) (imported bool, err error) {
-	err = r.options.Database.Scan(ctx, "SELECT EXISTS (SELECT 1 FROM tollgate_imported_journals WHERE seal = $1)", []any{seal}, &imported)
-	return imported, err
-}
+var errNotClaimed = errors.New("the snapshot was not claimed")
 
-// Related reports whether a journal may be imported: the database is empty, or
-// shares an audit entry with it. Any other journal is another deployment's.
-func (r *Registry) Related(ctx context.Context, journal *Snapshot) (bool, error) {
-	if err := r.Sync(ctx); err != nil {
-		return false, err
+// Merge adds a snapshot to the database as [Registry.Restore] does with no overwrite, except that an account
+// which is suspended in either stays suspended. It works before the registry serves. action names
+// its audit entry. claim runs first in the same transaction, and if it returns false nothing is written.
+func (r *Registry) Merge(ctx context.Context, snapshot *Snapshot, action string, claim func(*database.Tx) (bool, error)) error {
+	claimThenWrite := func(ctx context.Context, write func(*database.Tx) error) error {
+		return r.options.Database.WriteLarge(ctx, func(tx *database.Tx) error {
+			if isClaimed, err := claim(tx); !isClaimed || err != nil {
+				return cmp.Or(err, errNotClaimed)
+			}
+			return write(tx)
+		})
 	}
-	if r.Empty() {
-		return true, nil
-	}
-	unknown, err := r.unknownEvents(ctx, journal.Events)
-	return len(unknown) < len(journal.Events), err
-}
-
-var errImportedAlready = errors.New("another replica has imported the journal")
-
-// ImportJournal is [Registry.Restore] for a journal of format 1, before the
-// registry serves. Of replicas that call it together, only one imports.
-func (r *Registry) ImportJournal(ctx context.Context, journal *Snapshot, seal string) error {
-	err := r.commitWithRetries(ctx, func(ctx context.Context, _ head) (*change, error) {
-		transact := func(ctx context.Context, write func(*database.Tx) error) error {
-			return r.options.Database.WriteLarge(ctx, func(tx *database.Tx) error { return claimSeal(ctx, tx, seal, write) })
-		}
-		c, err := r.lockThenWrite(ctx, transact, func(c *change) error {
-			c.restore(journal, false)
-			c.history = journal.Events
-			result := RestoreResult{Records: journal.Count(), Restored: c.countRecords() + len(journal.Events)}
-			c.events = []Event{{Action: "upgrade", After: asJSON(result)}}
+	return r.commitWithRetries(ctx, func(ctx context.Context, _ head) (*change, error) {
+		c, err := r.lockThenWrite(ctx, claimThenWrite, func(c *change) error {
+			c.keepSuspensions(snapshot)
+			c.restore(snapshot, false)
+			c.history = snapshot.Events
+			result := RestoreResult{Records: snapshot.Count(), Restored: c.countRecords() + len(snapshot.Events)}
+			c.events = []Event{{Action: action, After: asJSON(result)}}
 			return nil
 		})
-		if errors.Is(err, errImportedAlready) {
+		if errors.Is(err, errNotClaimed) {
 			return &change{}, nil
 		}
 		return c, err
 	})
-	if err != nil {
-		return err
-	}
-	return r.Sync(ctx)
 }
 
-// claimSeal records a journal as imported and then runs write, unless it was imported before.
-func claimSeal(ctx context.Context, tx *database.Tx, seal string, write func(*database.Tx) error) error {
-	var claimed string
-	err := tx.Scan(ctx, "INSERT INTO tollgate_imported_journals (seal) VALUES ($1) ON CONFLICT DO NOTHING RETURNING seal", []any{seal}, &claimed)
-	switch {
-	case err != nil:
-		return err
-	case claimed == "":
-		return errImportedAlready
+// keepSuspensions suspends each account that is suspended in a snapshot, and whose stored record will stay.
+func (c *change) keepSuspensions(snapshot *Snapshot) {
+	for _, records := range snapshot.Domains {
+		e, _ := c.edit(records.Domain)
+		run := restoreRun{edit: e}
+		for _, record := range records.Accounts {
+			stored := e.account(record.ID)
+			isActive := stored.Tier != "" && !stored.Suspended
+			isReplaced := record.Stamp > stored.Stamp && run.believable(record.Stamp)
+			if record.Suspended && isActive && !isReplaced {
+				stored.Suspended, stored.Stamp = true, e.stamp
+				e.out.Accounts = append(e.out.Accounts, stored)
+			}
+		}
 	}
-	return write(tx)
 }
 
 // restore adds the records of a snapshot that are to replace what the copy has.

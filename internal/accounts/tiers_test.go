@@ -124,7 +124,8 @@ func TestAnOverrideInFormat1KeepsItsLimitsAndThenFollowsTheFile(t *testing.T) {
 			leftOut = `{name: daily, requests_per_unit: 5, unit: day}, {name: rate, capacity: 1, refill_rate: 1}`
 		)
 		r := start(t, e.newDatabase(t)).reloadFree("[" + leftOut + "]")
-		rig.Must(t, r.takeover(fixtureFile(t)).Check(t.Context()))
+		_, err := r.tryRestore(rig.Read(t, "../transfer/format1/testdata/backup.jsonl"), false)
+		rig.Must(t, err)
 		before := r.expectFree("[" + daily + "]")
 		checkTiers := r.NewTierCheck()
 		checkTiers(t.Context())

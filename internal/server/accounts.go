@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"os"
-	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -15,8 +14,8 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/engine"
 	"github.com/tollgate-rls/tollgate/internal/observe/fleet"
 	"github.com/tollgate-rls/tollgate/internal/observe/metrics"
-	"github.com/tollgate-rls/tollgate/internal/platform/redisconn"
 	"github.com/tollgate-rls/tollgate/internal/transfer"
+	"github.com/tollgate-rls/tollgate/internal/transfer/format1"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 
@@ -28,7 +27,6 @@ const firstLoadTime = 500 * time.Millisecond
 type runningAccounts struct {
 	registry *accounts.Registry
 	loader   *accountLoader
-	rules    func() *descriptors.Rules
 }
 
 // startAccounts loads the accounts, follows their changes, and keeps their ledger.
@@ -42,11 +40,12 @@ func startAccounts(
 	})
 	loader := &accountLoader{
 		db: chosen.db, registry: registry, log: log, moveFailures: rate.Sometimes{Interval: time.Minute},
-		takeover: transfer.Takeover{Journal: formerJournal(stateDir, store, log), NoDatabase: chosen.advice, Log: log},
-		blame:    func(err error) error { return origins.Blame(chosen.setting, err) },
+		journal: &format1.Importer{
+			Journal: journalOfFormat1(stateDir, store, log), Database: chosen.db, NoDatabase: chosen.advice, Registry: registry, Log: log,
+		},
+		blame: func(err error) error { return origins.Blame(chosen.setting, err) },
 	}
 	if chosen.db != nil {
-		loader.takeover.Registry = registry
 		loader.ledger = newLedger(ledger.Options{
 			Database: chosen.db, Rules: rules, Live: registry.Stored(), Replicas: store.replicas,
 			Outbox: outbox, Retention: ledger.Retention(options.Settings.Ledger), Clock: now, Log: log,
@@ -56,12 +55,14 @@ func startAccounts(
 		tasks.atEnd(loader.ledger.Close)
 	}
 	if store.redis != nil {
-		loader.claim = func(ctx context.Context, databaseID string) error {
-			return redisconn.Claim(ctx, store.redis, store.keyPrefix, databaseID)
+		loader.claim = &redisClaim{client: store.redis, keyPrefix: store.keyPrefix}
+		loader.mover = &transfer.UsageMover{
+			Redis: store.redis, KeyPrefix: store.keyPrefix, Store: store.shared,
+			Rules: rules, Registry: registry, Database: chosen.db, Ledger: loader.ledger, Log: log,
 		}
-		loader.mover = newUsageMover(loader, store)
+		counts.Flag("redis_format1", "1 until the usage that earlier formats left in Redis has moved.", loader.mover.IsPending)
 	}
-	running := &runningAccounts{registry: registry, loader: loader, rules: rules}
+	running := &runningAccounts{registry: registry, loader: loader}
 
 	counts.Flag("accounts_current", "1 while the accounts are loaded and their changes arrive.", registry.Following)
 	if chosen.db != nil {
@@ -86,48 +87,23 @@ func startAccounts(
 	return running, nil
 }
 
-// newUsageMover returns the mover of a replica with Redis, or nil if it can have no accounts to move.
-func newUsageMover(loader *accountLoader, store *usageStore) *transfer.UsageMover {
-	mover := &transfer.UsageMover{Registry: loader.registry, Ledger: loader.ledger, Store: store.shared, Log: loader.log}
-	switch {
-	case loader.db != nil:
-		mover.Note = transfer.NoteInDatabase(loader.db)
-	case len(loader.registry.AllAccounts()) > 0:
-		mover.Note = transfer.NoteInRedis(store.redis, store.keyPrefix)
-	default:
-		return nil
-	}
-	return mover
-}
-
-// formerJournal returns where format 1 would have kept this replica's accounts.
-func formerJournal(stateDir StateDir, store *usageStore, log *slog.Logger) transfer.Journal {
+// journalOfFormat1 returns where format 1 would have kept this replica's accounts.
+func journalOfFormat1(stateDir StateDir, store *usageStore, log *slog.Logger) format1.Journal {
 	path := stateDir.File("accounts.db")
 	if store.redis == nil {
-		return transfer.FileJournal(path)
+		return format1.FileJournal(path)
 	}
 	for _, unused := range []string{path, stateDir.File(embeddedDatabase)} {
 		if _, err := os.Stat(unused); err == nil {
 			log.Warn("with Redis this file is not used unless it is named; to move its accounts, export them without --redis-url and restore them with it", "file", unused)
 		}
 	}
-	return transfer.RedisJournal(store.redis, store.keyPrefix)
+	return format1.RedisJournal(store.redis, store.keyPrefix)
 }
 
 // noteKeyUse is the observer that keeps when each key was last used.
 func (a *runningAccounts) noteKeyUse(_ context.Context, event engine.Event) {
 	a.registry.NoteKeyUse(event.Domain, event.KeyID, event.Time)
-}
-
-// ready reports whether the replica knows all that it needs of the accounts. Rules
-// that take no keys need only the database's ranges, and do not wait for Redis.
-func (a *runningAccounts) ready() bool {
-	if a.registry.Loaded() {
-		return true
-	}
-	rules := a.rules()
-	takesKeys := func(domain string) bool { return rules.Domain(domain).TakesKeys() }
-	return a.loader.onlyRedisIsMissing.Load() && !slices.ContainsFunc(rules.DomainNames(), takesKeys)
 }
 
 // databaseStatus returns what the admin API shows of the database.

@@ -155,7 +155,7 @@ func Run(ctx context.Context, options Options) error {
 		debug:        debugport.Handler(inForce.Rules),
 		metrics:      counts.Handler(),
 		rulesArrived: source.arrived,
-		canDecide:    func() bool { return source.arrived() && live.ready() },
+		canDecide:    func() bool { return source.arrived() && registry.Loaded() },
 	}, log)
 	if err != nil {
 		return err

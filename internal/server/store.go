@@ -79,7 +79,6 @@ func startRedisStore(
 	shared := redisstore.New(client, redisstore.Options{
 		Prefix:      given.KeyPrefix,
 		Timeout:     given.Timeout,
-		Format1:     true,
 		OnRoundTrip: counts.ObserveRoundTrip,
 		OnHealth:    logHealthChanges(given.OnFailure, log),
 	})
@@ -122,7 +121,6 @@ func startRedisStore(
 	counts.WatchBacklog(fallback.Backlog)
 	counts.WatchEvictions(evictions.Total)
 	counts.Flag("redis_up", "1 while Redis answers.", isUp)
-	counts.Flag("redis_format1", "1 while calls also look for usage in format 1.", shared.ReadsFormat1)
 	counts.Gauge("replicas", "Replicas last seen in Redis.", func() float64 { return float64(heartbeat.Replicas()) })
 
 	status := func() fleet.StoreStatus {

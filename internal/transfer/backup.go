@@ -9,14 +9,13 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"slices"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
 )
 
 // backupFormat is the format that backups are written in, and the newest that is
-// read. Format 1 lacks an override's base, an account's former period end, and a key's terms and last use, and the ledger.
+// read. Format 1 lacks an override's base, an account's former period end, and a key's restrictions and last use, and the ledger.
 // Format 2 lacks the start of an account's former period, and has other tables for the ledger's counts and credit.
 const backupFormat = 3
 
@@ -102,11 +101,11 @@ func Restore(ctx context.Context, to Stored, from io.Reader, overwrite bool) (ac
 	if err != nil {
 		return result, err
 	}
-	for some := range slices.Chunk(unmoved, accountsPerMove) {
-		if _, err := to.Usage.move(context.WithoutCancel(ctx), some); err != nil {
-			to.Usage.Log.Error("the backup was restored, but not all the usage that an earlier release left in Redis has moved", "cause", err)
-			break
-		}
+	if len(unmoved) == 0 {
+		return result, nil
+	}
+	if err := to.Usage.moveAccounts(context.WithoutCancel(ctx), unmoved); err != nil {
+		to.Usage.Log.Error("the backup was restored, but not all the usage that an earlier release left in Redis has moved", "cause", err)
 	}
 	return result, nil
 }

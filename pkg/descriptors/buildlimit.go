@@ -72,7 +72,6 @@ func (b *limitBuilder) limits(specs []spec.Limit, at spec.Position, list listKin
 	if b.Problems[before:].Failed() {
 		return limits
 	}
-	nameAllAsInFormat1(limits)
 	return grouped(limits)
 }
 

@@ -18,8 +18,6 @@ type storage struct {
 	group *ratelimit.Group
 	// place is a bucket's index in its group.
 	place uint8
-	// format1Name is the usageName that the limit had in format 1.
-	format1Name string
 }
 
 // windowKind names a window's algorithm and length, such as "f60" or "s1M".
@@ -72,9 +70,6 @@ func grouped(limits []*Limit) []*Limit {
 		l.group, l.place = groups[l.usageName], 0
 		if l.IsBucket() {
 			l.place = l.group.AddBucket(l.firstName(), &l.Limit)
-		}
-		if l.countsCosts() && l.format1Name != l.usageName {
-			l.group.Format1Names = append(l.group.Format1Names, l.format1Name)
 		}
 	}
 	return limits

@@ -41,8 +41,6 @@ func NewKeyRestrictions(limits []*Limit, scopes []string) *KeyRestrictions {
 		if l.Scope == DefaultScope {
 			l.Scope = ""
 		}
-		// Format 1 had no such usage. Any other name would take over the account's.
-		l.format1Name = withScope(usageKind(l), l)
 		copies = append(copies, l)
 	}
 	for _, l := range grouped(copies) {

@@ -102,8 +102,7 @@ func TestAKeysLimitsAreChargedBesideItsAccounts(t *testing.T) {
 	usages := map[string]bool{}
 	for i, charge := range plan.Charges {
 		usages[charge.Key] = true
-		takesOverFormat1 := plan.Limits[i].OfKey && len(charge.Group.Format1Names) > 0
-		if !strings.HasPrefix(charge.Key, accountTag+"}") || charge.AlreadyCounted || takesOverFormat1 {
+		if !strings.HasPrefix(charge.Key, accountTag+"}") || charge.AlreadyCounted {
 			t.Errorf("charge %d is %+v", i, charge)
 		}
 	}

@@ -180,12 +180,9 @@ func TestStoredKeys(t *testing.T) {
 	rules := load(t, tiered, domain(`key: list, rate_limit: [
 		{capacity: 1, leak_rate: 1}, {capacity: 2, leak_rate: 1}, {requests_per_unit: 1, unit: minute, unit_multiplier: 5},
 		{requests_per_unit: 1, unit: year, algorithm: sliding_window}]`))
-	var got, inFormat1 []string
+	var got []string
 	for _, charge := range rules.Plan(request("api_key=p1", "route=export,api_key=f1", "shadow_key=f1", "list={x}"), nil, nil).Charges {
-		got, inFormat1 = append(got, charge.Key), append(inFormat1, strings.Join(charge.Group.Format1Names, " "))
-	}
-	if !slices.Equal(inFormat1, []string{"t", "", "", "t", "l l.1", "l l.1", "", ""}) {
-		t.Errorf("the names in format 1 are %#v", inFormat1)
+		got = append(got, charge.Key)
 	}
 	want := []string{
 		"{dAuhd6PTH6WEu958Tr9i}u/b", "{dAuhd6PTH6WEu958Tr9i}u/q", "{tPG03pK64aGu0qzC4DD5}u:export/q", "{tPG03pK64aGu0qzC4DD5}~u/b",

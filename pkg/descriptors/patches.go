@@ -96,9 +96,6 @@ func (p *Patches) patchTier(tier *Tier) *Tier {
 		return NewTier(tier.Name, p.edited.Limits)
 	}
 	p.keepOnePaidQuota(limits)
-	if !p.own {
-		nameAllAsInFormat1(limits)
-	}
 	patched := NewTier(tier.Name, limits)
 	patched.otherScopes = tier.otherScopes
 	if tier.Unlimited() {
@@ -129,7 +126,6 @@ func (p *Patches) patchRules(domain *Domain) map[*Rule][]*Limit {
 			for _, l := range limits {
 				l.setDefaultOverdraft(ofRule)
 			}
-			nameAllAsInFormat1(limits)
 			patched[named.Rule] = grouped(limits)
 		}
 	}
@@ -157,7 +153,7 @@ func (p *Patches) apply(base []*Limit) []*Limit {
 		case at != absent:
 			add(patch.over(base[at]), at)
 			if p.own {
-				limits[len(limits)-1].markAsOwn(slices.Concat(limits, base), base[at])
+				limits[len(limits)-1].Own = true
 			}
 		case p.edited != nil && len(patch.Fields) > 0: // the rules lack it, but it was set on purpose
 			add(patch.Limit, absent)

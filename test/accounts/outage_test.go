@@ -139,25 +139,22 @@ func TestAccountsDoNotNeedRedis(t *testing.T) {
 	wantStanding(t, deployed, k, "free")
 }
 
-// Redis may hold the accounts of an earlier release, whose keys must not be called unknown.
-func TestAReplicaWithNoAccountsWaitsForRedis(t *testing.T) {
+func TestAReplicaWithNoAccountsServesTheRulesKeysWhileRedisIsDown(t *testing.T) {
 	t.Parallel()
+	const listing = `
+domain: api
+tiers: {pro: {capacity: 10, refill_rate: 1}}
+api_keys: [{key: listed-key, account: listed, tier: pro}]
+descriptors: [{key: api_key, tier_from: api_keys}]`
 	for name, database := range map[string][]string{"an empty database": {"--database-url", rig.SQLiteURL(t)}, "no database": nil} {
 		t.Run(name, func(t *testing.T) {
 			redis := rig.StartRedis(t)
 			redis.Kill()
-			args := append([]string{"--redis-url", redis.URL()}, database...)
-			rig.StartTollgate(t, append(args, "--rules", rig.Write(t, "api.yaml", "domain: api\ndescriptors: [{key: remote_address}]"))...)
-
-			g := rig.NewTollgate(t, append(args, rules(t))...)
-			g.Start()
-			g.WaitForLog("the accounts are not loaded yet")
-			wantStanding(t, g, key{Key: "invented"}, "unavailable")
-			if status := g.Get("/readyz").Status; status != 503 {
+			g := rig.StartTollgate(t, append(database, "--redis-url", redis.URL(), "--rules", rig.Write(t, "api.yaml", listing))...)
+			if status := g.Get("/readyz").Status; status != 200 {
 				t.Errorf("/readyz is %d", status)
 			}
-			redis.Start()
-			g.WaitUntilReady()
+			wantStanding(t, g, key{Key: "listed-key"}, "pro")
 			wantStanding(t, g, key{Key: "invented"}, "unknown_key")
 		})
 	}

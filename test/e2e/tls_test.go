@@ -102,8 +102,6 @@ func TestRedisWithTLSAndTheDocumentedACL(t *testing.T) {
 			if change := g.Admin("PUT", "/domains/api/accounts/acme", `{"tier": "pro"}`); change.Status != 200 {
 				t.Errorf("got %+v", change)
 			}
-			// A replica with accounts reserves the key in which an earlier release kept them.
-			rig.Eventually(t, "the key is reserved", func() bool { return strings.Contains(redis.Do("INFO", "commandstats"), "cmdstat_rpush") })
 			rig.StartTollgate(t, g.Args...)
 			if denied := redis.Do("ACL", "LOG"); denied != "[]" {
 				t.Errorf("the ACL lacks something: %s", denied)

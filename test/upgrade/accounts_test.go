@@ -4,7 +4,6 @@ package upgrade
 
 import (
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/tollgate-rls/tollgate/test/rig"
@@ -16,147 +15,108 @@ var databases = map[string]func(rig.T) string{
 	"postgres": func(t rig.T) string { return rig.SharedPostgres(t).NewDatabase(t) },
 }
 
-// oldDeployment is a replica of format 1 that has stored something of each kind, and is under load.
+// oldDeployment is a replica of format 1 that has stored something of each kind.
 type oldDeployment struct {
 	*rig.Tollgate
+	answers  answers
 	listings listings
-	traffic  *traffic
 }
 
 func startOldDeployment(t *testing.T, args ...string) oldDeployment {
 	t.Helper()
-	old := oldDeployment{Tollgate: rig.StartRelease(t, format1Commit, args...)}
-	old.traffic = newTraffic(t, storeEverything(t, old.Tollgate))
-	old.listings = readListings(t, old.Tollgate)
-	old.traffic.add(old.Tollgate)
-	return old
+	old := rig.StartRelease(t, format1Commit, args...)
+	return oldDeployment{Tollgate: old, answers: storeEverything(t, old), listings: readListings(t, old)}
 }
 
-func TestAFleetOnRedisIsUpgradedUnderLoad(t *testing.T) {
+// expectAllIn checks that new replicas answer as the old one did, and list what it did.
+func (old oldDeployment) expectAllIn(t *testing.T, replicas ...*rig.Tollgate) {
+	t.Helper()
+	for _, g := range replicas {
+		caller := rig.Dial(t, g.GRPCAddr)
+		for descriptor, want := range old.answers {
+			if got := answer(caller, descriptor); got != want {
+				t.Errorf("%s got %q, want %q, from:\n%s", descriptor, got, want, g.Log())
+			}
+		}
+		expectListings(t, g, old.listings)
+	}
+}
+
+func TestTheAccountsThatFormat1KeptInRedisOpenWhole(t *testing.T) {
 	for engine, newDatabase := range databases {
 		t.Run(engine, func(t *testing.T) {
 			args := replicaArgs(rig.StartRedis(t), rig.Write(t, "rules.yaml", accountRules))
 			old := startOldDeployment(t, args...)
-			otherOld := rig.StartRelease(t, format1Commit, args...)
-			old.traffic.add(otherOld)
-			signups := startSignups(t, otherOld)
+			old.Stop()
 
 			// A rollout that lacks the flag stops, and harms nothing.
 			rig.NewTollgate(t, args...).ExpectNoStart("the accounts of an earlier release", "set --database-url")
-			signups.awaitConfirmation()
 
 			upgraded := rig.StartTogether(t, 2, withDatabase(args, newDatabase(t))...)
-			old.traffic.add(upgraded...)
-			signups.awaitRefusal()
-			old.traffic.retire(old.Tollgate)
-			for _, g := range upgraded {
-				signups.expectTakenOver(g)
-				expectListings(t, g, old.listings)
-			}
-			old.traffic.retire(otherOld)
-
 			restarted := rig.StartTollgate(t, upgraded[0].Args...)
-			old.traffic.add(restarted)
+			old.expectAllIn(t, append(upgraded, restarted)...)
 			expectImports(t, restarted, 1)
 			callAdmin(t, restarted, "PUT", "/accounts/after", `{"tier": "pro"}`)
 		})
 	}
 }
 
-// After the flush, the old replica writes its journal again unless the new one has reserved the key first.
-func TestRedisIsFlushedInTheMiddleOfAnUpgrade(t *testing.T) {
-	for _, first := range []string{"old", "new"} {
-		t.Run("the "+first+" replica notices first", func(t *testing.T) {
-			redis := rig.StartRedis(t)
-			args := replicaArgs(redis, rig.Write(t, "rules.yaml", accountRules))
-			old := startOldDeployment(t, args...)
-			leaked := issueKey(t, old.Tollgate, "late", "{}")
-			signups := startSignups(t, old.Tollgate)
-			upgraded := rig.StartTollgate(t, withDatabase(args, databases["postgres"](t))...)
-			old.traffic.add(upgraded)
-			signups.awaitRefusal()
-			// The old replica never learns of these.
-			callAdmin(t, upgraded, "DELETE", "/keys/"+leaked.ID, "")
-			callAdmin(t, upgraded, "PUT", "/accounts/signup-1", `{"suspended": true}`)
-
-			if first == "old" {
-				upgraded.Signal(syscall.SIGSTOP)
-				redis.Do("FLUSHALL")
-				signups.awaitConfirmation()
-				upgraded.Signal(syscall.SIGCONT)
-			} else {
-				old.Signal(syscall.SIGSTOP)
-				redis.Do("FLUSHALL")
-				rig.Eventually(t, "the key is reserved", func() bool { return redis.Do("EXISTS", journalKey) == "1" })
-				old.Signal(syscall.SIGCONT)
-			}
-			signups.awaitRefusal()
-			signups.expectTakenOver(upgraded)
-			old.traffic.retire(old.Tollgate)
-
-			expectListings(t, upgraded, old.listings)
-			if got := answer(rig.Dial(t, upgraded.GRPCAddr), "api_key="+leaked.Key); got != "unknown_key" {
-				t.Errorf("the revoked key got %q", got)
-			}
-			if account := callAdmin(t, upgraded, "GET", "/accounts/signup-1", ""); !strings.Contains(string(account), `"suspended":true`) {
-				t.Errorf("the suspension was lifted: %s", account)
-			}
-		})
-	}
-}
-
-func TestADataFileIsUpgradedUnderLoad(t *testing.T) {
+func TestTheAccountsThatFormat1KeptInAFileOpenWhole(t *testing.T) {
 	for name, database := range map[string]func(rig.T) string{
 		"no flag": func(rig.T) string { return "" }, "postgres": databases["postgres"],
 	} {
 		t.Run(name, func(t *testing.T) {
 			args := []string{"--rules", rig.Write(t, "rules.yaml", accountRules), "--state-dir", t.TempDir()}
 			old := startOldDeployment(t, args...)
-			signups := startSignups(t, old.Tollgate)
+			old.Stop()
 
 			upgraded := rig.StartTogether(t, 2, withDatabase(args, database(t))...)
-			old.traffic.add(upgraded...)
-			signups.awaitRefusal()
-			for _, g := range upgraded {
-				signups.expectTakenOver(g)
-				expectListings(t, g, old.listings)
-			}
-			old.traffic.retire(old.Tollgate)
-
+			old.expectAllIn(t, upgraded...)
 			expectImports(t, rig.StartTollgate(t, upgraded[0].Args...), 1)
-			rig.NewTollgate(t, withDatabase(args, rig.SQLiteURL(t))...).ExpectNoStart("have moved to another database", "accounts.db")
 		})
 	}
 }
 
-func TestABackupIsRestoredUnderLoad(t *testing.T) {
+func TestAccountsThatFormat2ImportedAreNotImportedAgain(t *testing.T) {
+	args := replicaArgs(rig.StartRedis(t), rig.Write(t, "rules.yaml", accountRules))
+	old := startOldDeployment(t, args...)
+	old.Stop()
+	args = withDatabase(args, rig.SQLiteURL(t))
+	rig.StartRelease(t, format2Commit, args...).Stop()
+
+	g := rig.StartTollgate(t, args...)
+	old.expectAllIn(t, g)
+	expectImports(t, g, 1)
+}
+
+func TestFormat1RunsAgainOnTheJournalThatWasSetAside(t *testing.T) {
+	redis := rig.StartRedis(t)
+	args := replicaArgs(redis, rig.Write(t, "rules.yaml", accountRules))
+	old := startOldDeployment(t, args...)
+	old.Stop()
+	rig.StartTollgate(t, withDatabase(args, rig.SQLiteURL(t))...).Stop()
+
+	redis.Do("RENAME", journalKey+".imported", journalKey)
+	old.expectAllIn(t, rig.StartRelease(t, format1Commit, args...))
+}
+
+func TestABackupOfFormat1IsRestored(t *testing.T) {
+	rules := rig.Write(t, "rules.yaml", accountRules)
+	old := startOldDeployment(t, replicaArgs(rig.StartRedis(t), rules)...)
+	backup := old.MustAdmin("GET", "/export", "")
+	old.Stop()
+
 	for engine, newDatabase := range databases {
 		t.Run(engine, func(t *testing.T) {
-			rules := rig.Write(t, "rules.yaml", accountRules)
-			old := startOldDeployment(t, replicaArgs(rig.StartRedis(t), rules)...)
-			backup := old.Admin("GET", "/export", "").Body
-
 			upgraded := rig.StartTogether(t, 2, withDatabase(replicaArgs(rig.StartRedis(t), rules), newDatabase(t))...)
-			restore := func() string {
-				response := upgraded[0].Admin("POST", "/restore", backup)
-				if response.Status != 200 {
-					t.Fatalf("got %+v", response)
-				}
-				return response.Body
-			}
-			restore()
+			upgraded[0].MustAdmin("POST", "/restore", backup)
 			rig.Eventually(t, "the other replica has the accounts", func() bool {
 				return answer(rig.Dial(t, upgraded[1].GRPCAddr), "remote_address=198.51.100.7") != ""
 			})
-			old.traffic.add(upgraded...)
-			old.traffic.retire(old.Tollgate)
-
-			if again := restore(); !strings.Contains(again, `"restored":0`) {
+			if again := upgraded[0].MustAdmin("POST", "/restore", backup); !strings.Contains(again, `"restored":0`) {
 				t.Errorf("a second restore gave %s", again)
 			}
-			for _, g := range upgraded {
-				expectListings(t, g, old.listings)
-			}
+			old.expectAllIn(t, upgraded...)
 		})
 	}
 }

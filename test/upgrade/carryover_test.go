@@ -47,17 +47,6 @@ func TestUsageCarriesOver(t *testing.T) {
 	}
 }
 
-// During a rolling upgrade, an old replica writes a bucket's old key again after it was taken over.
-func TestAResetCoversWhatOldReplicasSpentSince(t *testing.T) {
-	server := rig.StartRedis(t)
-	u := upgraded{client: server.Client, servers: []*rig.Redis{server}}
-	u.start(t)
-	u.reportCost(t, "token=a")
-	u.keys = slices.DeleteFunc(u.keys, func(key storedKey) bool { return key.List != nil })
-	u.load(t, u.client, "")
-	u.checkReset(t, report{Descriptor: "token=a", Limits: u.usage(t, "token=a")})
-}
-
 func (u *upgraded) start(t *testing.T) {
 	t.Helper()
 	for _, server := range u.servers {
@@ -80,16 +69,13 @@ func (u *upgraded) checkAsReported(t *testing.T, r report) {
 
 func (u *upgraded) checkRefusedFirstCall(t *testing.T, r report) {
 	u.callRefused(t, r.Descriptor)
-	u.expireEmptyKeys(t)
 	u.checkAsReported(t, r)
 }
 
-// The first cost takes the old usage over. The second must not do so again.
 func (u *upgraded) checkFurtherCosts(t *testing.T, r report) {
 	want := carriedOver(r)
 	for range 2 {
 		u.reportCost(t, r.Descriptor)
-		u.expireEmptyKeys(t)
 		for i := range want {
 			want[i].Used++
 		}
@@ -99,7 +85,6 @@ func (u *upgraded) checkFurtherCosts(t *testing.T, r report) {
 
 func (u *upgraded) checkReset(t *testing.T, r report) {
 	u.reset(t, r.Descriptor, "")
-	u.expireEmptyKeys(t)
 	u.expectUsed(t, r.Descriptor, make([]accounts.LimitUsage, len(r.Limits)))
 }
 
@@ -107,7 +92,6 @@ func (u *upgraded) checkResetOfOneBucket(t *testing.T, r report) {
 	want := carriedOver(r)
 	if strings.Contains(want[0].Description, "bucket") {
 		u.reset(t, r.Descriptor, want[0].Name)
-		u.expireEmptyKeys(t)
 		want[0].Used = 0
 	}
 	u.expectUsed(t, r.Descriptor, want)
@@ -141,22 +125,6 @@ func (u *upgraded) expectUsed(t *testing.T, descriptor string, want []accounts.L
 	}
 }
 
-// expireEmptyKeys deletes the keys that hold no usage. On the real clock they
-// expire at once. On the test clock they would stay, and hide the old keys.
-func (u *upgraded) expireEmptyKeys(t *testing.T) {
-	t.Helper()
-	for _, server := range u.servers {
-		names, err := server.Client.Keys(t.Context(), "*").Result()
-		rig.Must(t, err)
-		for _, name := range names {
-			value, err := server.Client.Get(t.Context(), name).Result()
-			if err == nil && value == "" {
-				server.Do("DEL", name)
-			}
-		}
-	}
-}
-
 func TestAccountsUsageMovesBehindAProxy(t *testing.T) {
 	t.Parallel()
 	for name, start := range map[string]func(rig.T, rig.ShardingOptions) *rig.ShardingProxy{
@@ -167,11 +135,26 @@ func TestAccountsUsageMovesBehindAProxy(t *testing.T) {
 			t.Cleanup(func() { _ = client.Close() })
 			u := upgraded{client: client}
 			u.start(t)
-			for _, r := range u.reports {
-				if strings.HasPrefix(r.Descriptor, "api_key=") {
-					t.Run(r.Case, func(t *testing.T) { u.checkAsReported(t, r) })
-				}
-			}
+			u.checkAccountsAsReported(t)
 		})
 	}
+}
+
+func (u *upgraded) checkAccountsAsReported(t *testing.T) {
+	for _, r := range u.reports {
+		if strings.Contains(r.Descriptor, "api_key=") && !strings.HasPrefix(r.Descriptor, "path=") {
+			t.Run(r.Case, func(t *testing.T) { u.checkAsReported(t, r) })
+		}
+	}
+}
+
+func TestAccountsUsageMovesWhenScanIsForbidden(t *testing.T) {
+	t.Parallel()
+	server := rig.StartRedis(t)
+	server.Do("ACL", "SETUSER", "tollgate", "on", ">secret", "~tg1:*", "+@all", "-scan")
+	client := redis.NewClient(&redis.Options{Addr: server.Addr, Username: "tollgate", Password: "secret"})
+	t.Cleanup(func() { _ = client.Close() })
+	u := upgraded{client: client}
+	u.start(t)
+	u.checkAccountsAsReported(t)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
 	"github.com/tollgate-rls/tollgate/internal/transfer"
+	"github.com/tollgate-rls/tollgate/internal/transfer/format1"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
@@ -30,21 +31,22 @@ func newReplica(t *testing.T, client redis.UniversalClient, prefix string, now t
 	rules, err := ruleyaml.Load(ruleyaml.Source{Name: rulesPath, Text: []byte(rig.Read(t, rulesPath))})
 	rig.Must(t, err)
 	store := redisstore.New(client, redisstore.Options{
-		Prefix: prefix, Format1: true, Timeout: time.Minute, Clock: func() time.Time { return now },
+		Prefix: prefix, Timeout: time.Minute, Clock: func() time.Time { return now },
 	})
 	t.Cleanup(store.Close)
 
 	db, err := database.Open(database.Options{URL: rig.SQLiteURL(t)})
 	rig.Must(t, err)
 	t.Cleanup(func() { _ = db.Close() })
-	databaseID, err := db.Migrate(t.Context())
+	_, err = db.Migrate(t.Context())
 	rig.Must(t, err)
 
 	log := slog.New(slog.DiscardHandler)
-	registry := accounts.New(accounts.Options{Database: db, Rules: func() *descriptors.Rules { return rules }, Usage: store, Log: log})
-	takeover := transfer.Takeover{Journal: transfer.RedisJournal(client, prefix), Registry: registry, DatabaseID: databaseID, Log: log}
-	rig.Must(t, takeover.Check(t.Context()))
-	mover := transfer.UsageMover{Registry: registry, Store: store, Note: transfer.NoteInDatabase(db), Log: log}
+	inForce := func() *descriptors.Rules { return rules }
+	registry := accounts.New(accounts.Options{Database: db, Rules: inForce, Usage: store, Log: log})
+	importer := format1.Importer{Journal: format1.RedisJournal(client, prefix), Database: db, Registry: registry, Log: log}
+	rig.Must(t, importer.Once(t.Context()))
+	mover := transfer.UsageMover{Redis: client, KeyPrefix: prefix, Store: store, Rules: inForce, Registry: registry, Database: db, Log: log}
 	rig.Must(t, mover.Once(t.Context()))
 	registry.Serve()
 	return &replica{rules: rules, store: store, registry: registry}

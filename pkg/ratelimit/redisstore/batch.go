@@ -47,25 +47,16 @@ func (sendOnce) NoRetry() bool { return true }
 
 // command returns the command that runs the script, by its hash or with its text.
 func (b *batch) command(ctx context.Context, s *Store, withText bool) redis.Cmder {
-	program := spendScript
-	var old format1Keys
-	if s.ReadsFormat1() {
-		old = format1KeysOf(b.firstCharges)
-	}
-	if len(old.keys) > 0 {
-		program = format1Script
-	}
-
 	hasRoutingKey := !b.spansTags && s.cluster == nil
-	keyCount := len(b.firstCharges) + len(old.keys)
+	keyCount := len(b.firstCharges)
 	if hasRoutingKey {
 		keyCount++
 	}
-	args := make([]any, 0, keyCount+5)
+	args := make([]any, 0, keyCount+4)
 	if withText {
-		args = append(args, "eval", program.text, keyCount)
+		args = append(args, "eval", spendScript.text, keyCount)
 	} else {
-		args = append(args, "evalsha", program.hash, keyCount)
+		args = append(args, "evalsha", spendScript.hash, keyCount)
 	}
 	if hasRoutingKey {
 		args = append(args, s.routingKey(b.firstCharges[0].Key))
@@ -74,16 +65,10 @@ func (b *batch) command(ctx context.Context, s *Store, withText bool) redis.Cmde
 	for _, charge := range b.firstCharges {
 		args = append(args, s.prefix+keyOf(charge))
 	}
-	for _, key := range old.keys {
-		args = append(args, s.prefix+key)
-	}
 	if b.spansTags {
 		args = append(args, guardedArgument{b, &s.endpoint})
 	} else {
 		args = append(args, b.packed)
-	}
-	if len(old.keys) > 0 {
-		args = append(args, old.packed)
 	}
 	b.cmd = redis.NewCmd(ctx, args...)
 	b.cmd.SetFirstKeyPos(3)

@@ -22,7 +22,6 @@ func TestConformsOnCluster(t *testing.T) {
 	t.Parallel()
 	client := rig.StartCluster(t).NewClient()
 	conform(t, client)
-	t.Run("reads find usage in format 1", func(t *testing.T) { readFormat1(t, client) })
 }
 
 func TestRacedReplicasNeverExceedALimitOnCluster(t *testing.T) {

@@ -185,3 +185,12 @@ func (s *Store) checkIfNeeded(recheckDue bool) error {
 	}
 	return s.check(s.ctx)
 }
+
+// IsProxy reports whether the one address leads to several nodes, or to one that acts as such.
+func (s *Store) IsProxy() (bool, error) {
+	if s.cluster != nil {
+		return false, nil
+	}
+	err := s.checkIfNeeded(false)
+	return s.endpoint.mustSplit.Load(), err
+}

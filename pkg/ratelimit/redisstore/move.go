@@ -7,7 +7,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
-	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/model"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/step"
 )
 
@@ -19,23 +18,18 @@ const readScript = "return redis.call('MGET', unpack(KEYS, 2))"
 
 var moveScript = join("movestart", "shared", "move")
 
-// Move takes one usage from the keys of formats 1 and 2 into a shared value.
+// Move takes one usage from a key of its own into a shared value.
 type Move struct {
-	// From is its key in format 2.
+	// From is that key.
 	From string
 	// Charges cost nothing, and have a SharedKey. There is one for each bucket of a group, or one for a window.
 	Charges []ratelimit.Charge
-	// Missing is needed for a quota, of which those formats kept only a total. It returns what
+	// Missing is needed for a quota, of which that key has only a total, as of any window. It returns what
 	// the quota's present counts lack of that.
 	Missing func(total int64, present *ratelimit.Counts) ratelimit.Parts
 }
 
-// olderKeys returns the usage's key in format 2, and then those in format 1.
-func (m *Move) olderKeys() []string {
-	return append([]string{m.From}, format1KeysBeside(m.From, m.Charges[0].Group)...)
-}
-
-// foundMove is a move for which Redis has an older value.
+// foundMove is a move for which Redis has a value under From.
 type foundMove struct {
 	*Move
 	older step.Older
@@ -67,10 +61,9 @@ func (s *Store) readOlder(ctx context.Context, moves []Move) (found []foundMove,
 	var replies []*redis.Cmd
 	for rest := moves; len(rest) > 0; {
 		tag, keys := tagOf(rest[0].From), []string{s.routingKey(rest[0].From)}
-		for ; len(rest) > 0 && tagOf(rest[0].From) == tag && len(keys) < chargesPerMoveCall; rest = rest[1:] {
-			for _, key := range rest[0].olderKeys() {
-				keys = append(keys, s.prefix+key)
-			}
+		continuesRun := func() bool { return len(rest) > 0 && tagOf(rest[0].From) == tag }
+		for ; continuesRun() && len(keys) < chargesPerMoveCall; rest = rest[1:] {
+			keys = append(keys, s.prefix+rest[0].From)
 		}
 		replies = append(replies, pipe.Eval(ctx, readScript, keys))
 	}
@@ -78,22 +71,17 @@ func (s *Store) readOlder(ctx context.Context, moves []Move) (found []foundMove,
 		return nil, err
 	}
 
-	var values []model.Usage
+	var values []any
 	for _, reply := range replies {
 		list, err := reply.Slice()
 		if err != nil {
 			return nil, err
 		}
-		for _, item := range list {
-			value, _ := item.(string) // it is nil for a key that is absent
-			values = append(values, model.Usage(value))
-		}
+		values = append(values, list...)
 	}
 	for i := range moves {
-		own := values[:len(moves[i].olderKeys())]
-		values = values[len(own):]
-		if slices.Max(own) != "" {
-			found = append(found, foundMove{Move: &moves[i], older: step.Older{Format2: own[0], Format1: own[1:]}})
+		if value, _ := values[i].(string); value != "" { // it is nil for a key that is absent
+			found = append(found, foundMove{Move: &moves[i], older: step.Older(value)})
 		}
 	}
 	return found, nil

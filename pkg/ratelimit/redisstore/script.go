@@ -13,12 +13,8 @@ var luaFiles embed.FS
 // script is a Lua program and the hash by which Redis knows it.
 type script struct{ text, hash string }
 
-var (
-	// spendScript decides a batch.
-	spendScript = join("start", "fastpath", "common", "keys", "shared", "count", "rewrite", "buckets", "leases", "quota", "marks", "spend")
-	// format1Script also reads the keys that only format 1 had.
-	format1Script = join("start", "common", "format1", "shared", "count", "rewrite", "buckets", "leases", "quota", "marks", "spend")
-)
+// spendScript decides a batch.
+var spendScript = join("start", "fastpath", "common", "shared", "count", "rewrite", "buckets", "leases", "quota", "marks", "spend")
 
 // join makes one script of several files, since a script cannot load another.
 func join(names ...string) *script {

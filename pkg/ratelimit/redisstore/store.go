@@ -34,8 +34,6 @@ type Options struct {
 	// OnRoundTrip is called after each round trip, with how many calls it carried
 	// and how long it took.
 	OnRoundTrip func(calls int, took time.Duration, err error)
-	// Format1 takes over the usage that Redis holds in the previous storage format, for as long as it has any.
-	Format1 bool
 	// Clock replaces Redis's clock, for tests. Leave it nil otherwise: replicas
 	// agree on a limit only because they all go by Redis's time.
 	Clock clock.Clock
@@ -63,8 +61,6 @@ type Store struct {
 	checkedConnection uint64
 	// openBreakers counts the queues whose Redis is down.
 	openBreakers atomic.Int32
-	// format1 is set while Redis may hold keys that only format 1 had.
-	format1 atomic.Bool
 
 	ctx        context.Context // ends at Close
 	stop       context.CancelFunc
@@ -92,10 +88,6 @@ func New(client redis.UniversalClient, options Options) *Store {
 	if s.cluster == nil {
 		client.AddHook(&s.endpoint)
 		s.background.Go(s.watchEndpoint)
-	}
-	if options.Format1 {
-		s.format1.Store(true)
-		s.background.Go(s.watchFormat1)
 	}
 	return s
 }

@@ -5,8 +5,12 @@
 -- This takes the ledger's lock. A running replica's roll-up would otherwise change rows that have been copied.
 UPDATE tollgate_ledger SET version = version + 1;
 
--- Set once the accounts' usage in Redis has moved from the keys of formats 1 and 2.
+-- Set once the usage in Redis has moved from the keys of formats 1 and 2.
 ALTER TABLE tollgate_database ADD COLUMN usage_moved BOOLEAN NOT NULL DEFAULT FALSE;
+
+-- Set once a replica has looked for a journal of format 1. Format 2 did so before its first change.
+ALTER TABLE tollgate_database ADD COLUMN journal_sought BOOLEAN NOT NULL DEFAULT FALSE;
+UPDATE tollgate_database SET journal_sought = EXISTS (SELECT 1 FROM tollgate_changes);
 
 -- The start of the period that was running when the billing day moved. It is 0
 -- beside a former_period_end that format 2 wrote.

@@ -19,10 +19,6 @@ type Group struct {
 	isFormer bool
 	// err is why one of the buckets is invalid, or nil.
 	err error
-	// Format1Names name the keys under which the previous storage format kept this
-	// usage. Each is the part after the hash tag. There is one for each bucket,
-	// or one for each window that had another key then.
-	Format1Names []string
 }
 
 // AddBucket appends a bucket, and returns the Place for its charges. The name may be empty.

@@ -57,7 +57,7 @@ end
 -- For each usage: its stored form, its decoded form, the params for which that was
 -- last prepared, and whether it has changed. Copying is the quickest way to make
 -- tables of the right size.
-local values = load_values()
+local values = command('MGET', unpack(KEYS))
 local found = values
 if has_shared_keys then
   found = {}
@@ -219,7 +219,7 @@ end
 for key_number = 1, key_count do
   if new_values[key_number] then
     -- Two milliseconds more cover the rounding of both clocks.
-    save_value(key_number, new_values[key_number], format('%d', floor((expiries[key_number] - redis_time) / 1000) + 2))
+    command('SET', KEYS[key_number], new_values[key_number], 'PX', format('%d', floor((expiries[key_number] - redis_time) / 1000) + 2))
   end
 end
 values[key_count + 1] = pack('>d', now)

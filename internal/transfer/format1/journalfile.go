@@ -1,4 +1,4 @@
-package transfer
+package format1
 
 import (
 	"context"
@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"runtime/debug"
-	"strings"
 	"syscall"
 	"time"
 
@@ -23,8 +22,7 @@ var (
 	headKey    = []byte("head")
 )
 
-// fileJournal is a bbolt file. It is open only during a call, as it is in the
-// replicas of format 1 that may share it.
+// fileJournal is a bbolt file.
 type fileJournal struct{ path string }
 
 // FileJournal returns the journal in an accounts.db, which need not exist.
@@ -33,16 +31,14 @@ func FileJournal(path string) Journal { return fileJournal{path} }
 func (j fileJournal) String() string      { return j.path }
 func (j fileJournal) howToRemove() string { return "move that file away" }
 
-// reserve does nothing, so that no installation gets a file that it never had.
-func (fileJournal) reserve(context.Context) error { return nil }
-
 func (j fileJournal) readHead(context.Context) (text string, err error) {
 	info, err := os.Stat(j.path)
-	missing := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
-	if missing || err == nil && info.Size() == 0 {
+	isMissing := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+	isEmpty := err == nil && info.Size() == 0
+	if isMissing || isEmpty {
 		return "", nil
 	}
-	err = j.inBucket(false, func(bucket *bbolt.Bucket) error {
+	err = j.inBucket(func(bucket *bbolt.Bucket) error {
 		text = string(bucket.Get(headKey))
 		return nil
 	})
@@ -50,7 +46,7 @@ func (j fileJournal) readHead(context.Context) (text string, err error) {
 }
 
 func (j fileJournal) readEntries(_ context.Context, count int, each func([]byte) error) error {
-	return j.inBucket(false, func(bucket *bbolt.Bucket) error {
+	return j.inBucket(func(bucket *bbolt.Bucket) error {
 		for index := range uint64(count) {
 			entry := bucket.Get(binary.BigEndian.AppendUint64(nil, index))
 			if entry == nil {
@@ -64,18 +60,15 @@ func (j fileJournal) readEntries(_ context.Context, count int, each func([]byte)
 	})
 }
 
-func (j fileJournal) seal(_ context.Context, mark string) error {
-	return j.inBucket(true, func(bucket *bbolt.Bucket) error {
-		head := string(bucket.Get(headKey))
-		if !strings.HasPrefix(head, format1Prefix) {
-			return nil
-		}
-		return bucket.Put(headKey, []byte(mark+head))
-	})
+func (j fileJournal) setAside(context.Context) error {
+	if err := os.Rename(j.path, j.path+".imported"); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 // inBucket runs use in one transaction, unless the file has no journal.
-func (j fileJournal) inBucket(writable bool, use func(*bbolt.Bucket) error) (err error) {
+func (j fileJournal) inBucket(use func(*bbolt.Bucket) error) (err error) {
 	// bbolt maps the file, and panics or faults on one that is damaged or cut short.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -83,11 +76,13 @@ func (j fileJournal) inBucket(writable bool, use func(*bbolt.Bucket) error) (err
 			err = damaged(j, fmt.Sprint(fault))
 		}
 	}()
-	db, err := bbolt.Open(j.path, 0o600, &bbolt.Options{ReadOnly: !writable, Timeout: fileLockWait})
+	db, err := bbolt.Open(j.path, 0o600, &bbolt.Options{ReadOnly: true, Timeout: fileLockWait})
 	_, cannotOpen := errors.AsType[*fs.PathError](err)
 	switch {
+	case errors.Is(err, fs.ErrNotExist): // another replica has set it aside
+		return nil
 	case errors.Is(err, bbolterrors.ErrTimeout):
-		return err
+		return fmt.Errorf("%w: %s is locked", ErrPending, j)
 	case cannotOpen:
 		return Obstacle(fmt.Sprintf("cannot move the accounts of an earlier release to the database: %v", err))
 	case err != nil:
@@ -95,11 +90,7 @@ func (j fileJournal) inBucket(writable bool, use func(*bbolt.Bucket) error) (err
 	}
 	defer func() { _ = db.Close() }()
 
-	transact := db.View
-	if writable {
-		transact = db.Update
-	}
-	return transact(func(tx *bbolt.Tx) error {
+	return db.View(func(tx *bbolt.Tx) error {
 		if bucket := tx.Bucket(bucketName); bucket != nil {
 			return use(bucket)
 		}

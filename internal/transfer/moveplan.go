@@ -1,88 +1,13 @@
 package transfer
 
 import (
-	"context"
-	"log/slog"
-	"slices"
 	"time"
 
-	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/redisstore"
 )
-
-// accountsPerMove is how many accounts' keys are read in one round trip.
-const accountsPerMove = 500
-
-// UsageMover moves the usage of accounts and their keys in Redis, from the keys of formats 1 and 2
-// into one value for each owner and scope. It finds those keys from the accounts and the rules.
-type UsageMover struct {
-	Registry *accounts.Registry
-	// Ledger is nil if the replica has no database. Otherwise it must be open.
-	Ledger *ledger.Ledger
-	Store  *redisstore.Store
-	// Note says whether any replica has moved the usage.
-	Note MoveNote
-	Log  *slog.Logger
-
-	// The rest is how far [UsageMover.Once] has come.
-	hasBegun, isDone bool
-	remaining        []accounts.AccountRef
-	moved            int
-}
-
-// Once moves every account's usage, unless a replica has done so. After a failure, the
-// next call goes on where this one stopped. It is not safe for concurrent use.
-func (m *UsageMover) Once(ctx context.Context) error {
-	if m.isDone {
-		return nil
-	}
-	isDone, err := m.Note.isSet(ctx)
-	if err != nil || isDone {
-		m.isDone = isDone
-		return err
-	}
-	if !m.hasBegun {
-		m.remaining, m.hasBegun = m.Registry.AllAccounts(), true
-	}
-	for some := range slices.Chunk(m.remaining, accountsPerMove) {
-		moved, err := m.move(ctx, some)
-		if err != nil {
-			moved, err = m.move(ctx, some) // one slow answer should not let a replica serve before the rest has moved
-		}
-		if err != nil {
-			return err
-		}
-		m.remaining, m.moved = m.remaining[len(some):], m.moved+moved
-	}
-	if err := m.Note.set(ctx); err != nil {
-		return err
-	}
-	m.remaining, m.isDone = nil, true
-	if m.moved > 0 {
-		m.Log.Info("the usage of an earlier release has moved to its new keys", "usages", m.moved)
-	}
-	return nil
-}
-
-// move moves the usage of some accounts, and returns how many usages it found.
-func (m *UsageMover) move(ctx context.Context, list []accounts.AccountRef) (_ int, err error) {
-	plan := movePlan{ledger: m.Ledger, places: map[string]int{}}
-	if m.Ledger != nil {
-		if plan.ledgerBegan, err = m.Registry.FirstChange(ctx); err != nil {
-			return 0, err
-		}
-	}
-	for _, account := range list {
-		holder := m.Registry.Holder(account)
-		for i := range holder.Matches {
-			plan.addMatch(account.Domain, &holder.Matches[i], holder.Created)
-		}
-	}
-	return m.Store.Move(ctx, plan.moves)
-}
 
 // movePlan collects the moves of some accounts.
 type movePlan struct {
@@ -122,7 +47,7 @@ func (p *movePlan) addMatch(domain string, match *descriptors.Match, created tim
 	}
 }
 
-// olderTotal is what is known of a quota's count in formats 1 and 2, which was
+// olderTotal is what is known of a quota's count in format 2, which was
 // the sum of what was included, credit, overage and the reserves of open requests.
 type olderTotal struct {
 	terms ratelimit.Terms

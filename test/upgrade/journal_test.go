@@ -12,9 +12,9 @@ import (
 const journalKey = "tg1:{accounts}:journal"
 
 // startWithFixture starts a Redis with the fixture in it, and returns the flags of a replica on it.
-func startWithFixture(t *testing.T) (*rig.Redis, []string) {
+func startWithFixture(t *testing.T, redisFlags ...string) (*rig.Redis, []string) {
 	t.Helper()
-	redis := rig.StartRedis(t)
+	redis := rig.StartRedis(t, redisFlags...)
 	readFixture(t).load(t, redis.Client, "")
 	return redis, []string{"--rules", rig.Root("test", "upgrade", rulesPath), "--redis-url", redis.URL()}
 }
@@ -41,8 +41,9 @@ func TestAReplicaWithNoDatabaseGivesTheUpgradeStep(t *testing.T) {
 	if !hasFixturesAccounts(g) {
 		t.Errorf("the step did not bring the accounts:\n%s", g.Log())
 	}
-	g.Stop()
-	rig.NewTollgate(t, args...).ExpectNoStart("have moved to a database", "set --database-url")
+	if redis.Do("LRANGE", journalKey+".imported", "0", "-1") != journal {
+		t.Error("the journal was not kept")
+	}
 }
 
 func TestAJournalNeverGoesIntoASecondDatabase(t *testing.T) {
@@ -50,12 +51,7 @@ func TestAJournalNeverGoesIntoASecondDatabase(t *testing.T) {
 	_, args := startWithFixture(t)
 	rig.StartTollgate(t, withDatabase(args, rig.SQLiteURL(t))...).Stop()
 
-	second := rig.SQLiteURL(t)
-	rig.NewTollgate(t, withDatabase(args, second)...).ExpectNoStart("have moved to another database", journalKey)
-
-	// A database with accounts of its own may use the Redis, and gets none of the journal's.
-	addAccountTo(t, second)
-	if g := rig.StartTollgate(t, withDatabase(args, second)...); hasFixturesAccounts(g) {
+	if g := rig.StartTollgate(t, withDatabase(args, rig.SQLiteURL(t))...); hasFixturesAccounts(g) {
 		t.Error("the second database has the journal's accounts")
 	}
 }
@@ -82,7 +78,7 @@ func addAccountTo(t *testing.T, database string) {
 	}
 }
 
-func TestTheDocumentedACLAllowsTheTakeover(t *testing.T) {
+func TestTheDocumentedACLAllowsTheUpgrade(t *testing.T) {
 	t.Parallel()
 	redis, args := startWithFixture(t)
 	redis.Do(strings.Fields(strings.ReplaceAll(rig.Examples(t, "redis.md", "Users and passwords")[0], "\\\n", ""))...)
@@ -90,5 +86,63 @@ func TestTheDocumentedACLAllowsTheTakeover(t *testing.T) {
 	g := rig.StartTollgate(t, withDatabase(args, rig.SQLiteURL(t))...)
 	if denied := redis.Do("ACL", "LOG"); denied != "[]" || !hasFixturesAccounts(g) {
 		t.Errorf("the ACL lacks something: %s\n%s", denied, g.Log())
+	}
+}
+
+// startWhileRedisIsDown starts a replica on a Redis that has the fixture and is down.
+func startWhileRedisIsDown(t *testing.T, flags ...string) (*rig.Redis, *rig.Tollgate) {
+	t.Helper()
+	redis, args := startWithFixture(t, "--appendonly", "yes", "--appendfsync", "always")
+	redis.Stop()
+	return redis, rig.StartTollgate(t, append(args, flags...)...)
+}
+
+func TestAJournalIsImportedWhenRedisIsBack(t *testing.T) {
+	t.Parallel()
+	redis, g := startWhileRedisIsDown(t, "--database-url", rig.SQLiteURL(t))
+	g.MustAdmin("PUT", "/domains/api/accounts/meanwhile", `{"tier": "plan"}`)
+	if got := g.Metric(pendingMetric); got != 1 {
+		t.Errorf("%s is %v before the move", pendingMetric, got)
+	}
+
+	redis.Start()
+	rig.Eventually(t, "the usage has moved", func() bool { return g.Metric(pendingMetric) == 0 })
+	g.MustAdmin("GET", "/domains/api/accounts/meanwhile", "")
+	if !hasFixturesAccounts(g) || !strings.Contains(g.Log(), "the database was changed before") {
+		t.Errorf("the accounts are missing, or the warning is:\n%s", g.Log())
+	}
+}
+
+func TestAReplicaWithNoDatabaseStopsWhenRedisIsBackWithAJournal(t *testing.T) {
+	t.Parallel()
+	redis, g := startWhileRedisIsDown(t)
+	redis.Start()
+	g.WaitForLog("which now need a database")
+	if code := g.WaitForExit(); code == 0 {
+		t.Errorf("it ended with no error:\n%s", g.Log())
+	}
+}
+
+const pendingMetric = "tollgate_redis_format1"
+
+func TestALaterStartDoesNotScan(t *testing.T) {
+	t.Parallel()
+	for name, flags := range map[string][]string{"a database": {"--database-url", rig.SQLiteURL(t)}, "no database": nil} {
+		t.Run(name, func(t *testing.T) {
+			redis, args := startWithFixture(t)
+			redis.Do("DEL", journalKey)
+			scans := func() bool {
+				redis.Do("CONFIG", "RESETSTAT")
+				g := rig.StartTollgate(t, append(args, flags...)...)
+				defer g.Stop()
+				if got := g.Metric(pendingMetric); got != 0 {
+					t.Errorf("%s is %v on a replica that is ready", pendingMetric, got)
+				}
+				return strings.Contains(redis.Do("INFO", "commandstats"), "cmdstat_scan")
+			}
+			if first, second := scans(), scans(); !first || second {
+				t.Errorf("the first start scanned: %v, and the second: %v", first, second)
+			}
+		})
 	}
 }

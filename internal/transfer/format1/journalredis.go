@@ -1,4 +1,4 @@
-package transfer
+package format1
 
 import (
 	"context"
@@ -12,25 +12,11 @@ const (
 	commandTimeout = 2 * time.Second
 	// entriesPerCommand keeps a reply near a megabyte.
 	entriesPerCommand = 16
-	// reservationTime is how long a reservation outlasts the replicas that renew it.
-	reservationTime = 10 * time.Second
 )
 
-var sealScript = redis.NewScript(`
-local prefix, mark = ARGV[1], ARGV[2]
-local head = redis.call('LINDEX', KEYS[1], 0)
-if head and head:sub(1, #prefix) == prefix then
-  redis.call('LSET', KEYS[1], 0, mark .. head)
-end
-return 1`)
-
-var reserveScript = redis.NewScript(`
-local reserved, lifetime = ARGV[1], ARGV[2]
-if redis.call('EXISTS', KEYS[1]) == 0 then
-  redis.call('RPUSH', KEYS[1], reserved)
-end
-if redis.call('LINDEX', KEYS[1], 0) == reserved then
-  redis.call('PEXPIRE', KEYS[1], lifetime)
+var renameScript = redis.NewScript(`
+if redis.call('EXISTS', KEYS[1]) == 1 then
+  redis.call('RENAME', KEYS[1], KEYS[2])
 end
 return 1`)
 
@@ -42,7 +28,7 @@ type redisJournal struct {
 
 // RedisJournal returns the journal under a key prefix.
 func RedisJournal(client redis.UniversalClient, prefix string) Journal {
-	return redisJournal{client, prefix + "tg1:{accounts}:journal"}
+	return redisJournal{client, prefix + storePrefix + "{accounts}:journal"}
 }
 
 func (j redisJournal) String() string      { return "Redis" }
@@ -80,14 +66,8 @@ func (j redisJournal) readRange(ctx context.Context, first, last int) (entries [
 	return entries, err
 }
 
-func (j redisJournal) seal(ctx context.Context, mark string) error {
+func (j redisJournal) setAside(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
-	return sealScript.Run(ctx, j.client, []string{j.key}, format1Prefix, mark).Err()
-}
-
-func (j redisJournal) reserve(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
-	defer cancel()
-	return reserveScript.Run(ctx, j.client, []string{j.key}, reservedHead, reservationTime.Milliseconds()).Err()
+	return renameScript.Run(ctx, j.client, []string{j.key, j.key + ".imported"}).Err()
 }

@@ -1,4 +1,4 @@
-package transfer
+package format1
 
 import (
 	"bytes"

@@ -3,7 +3,6 @@
 package upgrade
 
 import (
-	"encoding/json"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -12,7 +11,7 @@ import (
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
-const rollingRules = `
+const format1Rules = `
 domain: api
 tiers:
   quota: {name: quota, requests_per_unit: 600, unit: month}
@@ -26,6 +25,10 @@ descriptors:
     rate_limit:
       - {name: quota, requests_per_unit: 5000, unit: year}
       - {name: cap, requests_per_unit: 600, unit: year}
+  - key: mixed
+    rate_limit:
+      - {name: queue, capacity: 5000, leak_rate: 2/day}
+      - {name: burst, capacity: 600, refill_rate: 1/day}
 `
 
 const (
@@ -33,53 +36,30 @@ const (
 	allowed = 600
 	// usedBefore is how many calls the old replica admits before the new one starts.
 	usedBefore = 200
-	// noAccount is the descriptor of a client that has no account.
-	noAccount = "client=a"
 )
 
-func TestAnAccountsUsageIsTakenOverAndThenCountedApart(t *testing.T) {
+func TestTheUsageThatFormat1CountedOpensWhole(t *testing.T) {
+	args := replicaArgs(rig.StartRedis(t), rig.Write(t, "rules.yaml", format1Rules))
+	old := rig.StartRelease(t, format1Commit, args...)
+	clients := []string{"client=a", "mixed=a"}
 	for _, tier := range []string{"quota", "capped", "bucket"} {
-		t.Run(tier, func(t *testing.T) {
-			old, upgraded, descriptor := startRollingUpgrade(t, tier)
-			for _, g := range []*rig.Tollgate{upgraded, old} {
-				if got := countAdmitted(t, allowed, descriptor, g); got != allowed-usedBefore {
-					t.Errorf("a replica admitted %d more, want %d", got, allowed-usedBefore)
-				}
-			}
-			old.Stop()
-			expectAllUsed(t, upgraded, descriptor)
-		})
+		callAdmin(t, old, "PUT", "/accounts/"+tier, fmt.Sprintf(`{"tier": %q, "billing_day": %d}`, tier, farBillingDay()))
+		clients = append(clients, "api_key="+issueKey(t, old, tier, "{}").Key)
 	}
-}
-
-func TestOldAndNewReplicasShareTheWindowsOfAClientWithNoAccount(t *testing.T) {
-	old, upgraded, _ := startRollingUpgrade(t, "quota")
-	if got := countAdmitted(t, 2*allowed, noAccount, old, upgraded); got != allowed-usedBefore {
-		t.Errorf("together they admitted %d more, want %d", got, allowed-usedBefore)
-	}
-	expectAllUsed(t, old, noAccount)
-	old.Stop()
-	expectAllUsed(t, upgraded, noAccount)
-}
-
-// startRollingUpgrade has an old replica count for an account and for noAccount, and then starts
-// a new one beside it. The descriptor holds the account's key.
-func startRollingUpgrade(t *testing.T, tier string) (old, upgraded *rig.Tollgate, descriptor string) {
-	t.Helper()
-	args := replicaArgs(rig.StartRedis(t), rig.Write(t, "rules.yaml", rollingRules))
-	old = rig.StartRelease(t, format1Commit, args...)
-
-	callAdmin(t, old, "PUT", "/accounts/acme", fmt.Sprintf(`{"tier": %q, "billing_day": %d}`, tier, farBillingDay()))
-	var issued struct{ Key string }
-	rig.Must(t, json.Unmarshal(callAdmin(t, old, "POST", "/accounts/acme/keys", "{}"), &issued))
-	descriptor = "api_key=" + issued.Key
-
-	for _, client := range []string{descriptor, noAccount} {
+	for _, client := range clients {
 		if got := countAdmitted(t, usedBefore, client, old); got != usedBefore {
-			t.Fatalf("the old replica admitted %d of its first %d", got, usedBefore)
+			t.Fatalf("the old replica admitted %d of the first %d of %s", got, usedBefore, client)
 		}
 	}
-	return old, rig.StartTollgate(t, append(args, "--database-url", rig.SQLiteURL(t))...), descriptor
+	old.Stop()
+
+	upgraded := rig.StartTogether(t, 2, withDatabase(args, rig.SQLiteURL(t))...)
+	for _, client := range clients {
+		if got := countAdmitted(t, allowed, client, upgraded...); got != allowed-usedBefore {
+			t.Errorf("%s was admitted %d more, want %d", client, got, allowed-usedBefore)
+		}
+		expectAllUsed(t, upgraded[0], client)
+	}
 }
 
 // countAdmitted makes a number of calls, several at a time, to the replicas in turn.
