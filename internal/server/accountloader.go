@@ -174,9 +174,9 @@ func (l *accountLoader) stayJoined(ctx context.Context) error {
 			return l.blame(err)
 		case needsOperator(err):
 			everyMinute.Do(func() { l.log.Error("this replica goes on, but would not start again", "cause", err) })
-		case errors.Is(err, format1.ErrPending):
+		case err != nil && !l.hasJoined && ctx.Err() == nil:
 			everyMinute.Do(func() {
-				l.log.Error("this replica serves without some accounts; their import is tried again", "cause", err)
+				l.log.Warn("if Redis has the accounts of an earlier release, this replica serves without them for now", "cause", err)
 			})
 		}
 	}
