@@ -48,7 +48,7 @@ func startNamed(t *testing.T, s store) *replica {
 // expectSize checks the size of the first limit that acme's key reaches under an entry's key.
 func (r *replica) expectSize(entry string, want uint64) {
 	r.t.Helper()
-	if got := r.rules.Plan(requestOf(entry, acmeKey), r.Registry, nil).Limits[0].Size; got != want {
+	if got := r.rules.Plan(requestOf(entry, acmeKey), r.Registry, nil).Matches[0].Limits[0].Size; got != want {
 		r.t.Errorf("%s gets a limit of %d, want %d", entry, got, want)
 	}
 }
@@ -74,7 +74,7 @@ func (r *replica) overridePro(limits string) error {
 
 // capInForce returns the cap that acme meets under the entry meter, or "none".
 func (r *replica) capInForce() string {
-	l := r.rules.Plan(requestOf("meter", acmeKey), r.Registry, nil).Limits[0]
+	l := r.rules.Plan(requestOf("meter", acmeKey), r.Registry, nil).Matches[0].Limits[0]
 	live, _ := r.In("api")
 	if amount, isCapped := live.Contract("acme").OverageCaps[descriptors.ScopeID(l.Scope)]; isCapped {
 		return fmt.Sprint(amount)
@@ -238,8 +238,8 @@ func TestARenamedScopeIsKnownByItsNewNameAndStoredUnderItsFirst(t *testing.T) {
 			each.expectSize("meter", 20)
 			live, _ := each.In("api")
 			plan := each.rules.Plan(requestOf("meter", key.Secret), each.Registry, nil)
-			if granted := live.Granted("acme", plan.Limits[0].Scope); granted != 200 || each.capInForce() != "7" || len(plan.Limits) != 2 {
-				t.Errorf("under the name %s, %d is granted, the cap is %s and the key has %v", want, granted, each.capInForce(), plan.Limits)
+			if granted := live.Granted("acme", plan.Checks[0].Limit.Scope); granted != 200 || each.capInForce() != "7" || len(plan.Checks) != 2 {
+				t.Errorf("under the name %s, %d is granted, the cap is %s and the key has %v", want, granted, each.capInForce(), plan.Checks)
 			}
 			grants, _ := each.Grants("api", "acme")
 			keys, _ := each.Keys(t.Context(), "api", "acme", accounts.Query{})
@@ -341,7 +341,7 @@ func TestCapsAndOverridesOfFormat2AreConvertedOnce(t *testing.T) {
 		for _, r := range []*replica{upgraded, upgraded.another().withRules(namedRules), restore(namedRules)} {
 			r.expectCaps("acme", "map[tokens:40]")
 			r.expectCaps("moved", "map[tokens:0]")
-			limits := r.rules.Plan(requestOf("api_key", acmeKey), r.Registry, nil).Limits
+			limits := r.rules.Plan(requestOf("api_key", acmeKey), r.Registry, nil).Matches[0].Limits
 			if got := string(asJSON(descriptors.Specs(limits))); got != `[{"name":"rate","capacity":50,"refill_rate":1}]` {
 				t.Errorf("the override gives %s", got)
 			}

@@ -36,7 +36,7 @@ func (r *replica) overrideFree(limits string) {
 func (r *replica) expectFree(want string) accounts.Tier {
 	r.t.Helper()
 	plan := r.rules.Plan(requestOf("api_key", "listed-key"), r.Registry, nil)
-	if got := string(asJSON(descriptors.Specs(plan.Limits))); got != want {
+	if got := string(asJSON(descriptors.Specs(plan.Matches[0].Limits))); got != want {
 		r.t.Errorf("a request gets %s, want %s", got, want)
 	}
 	tiers, err := r.Tiers("api")
@@ -87,7 +87,7 @@ func TestOwnLimitsGoOverALimitThatTheFileAddedToAnOverriddenTier(t *testing.T) {
 		r.reloadFree(rateAndQuota(5, 100))
 		r.put("listed", `{"limits": {"name": "quota", "requests_per_unit": 700, "unit": "month"}}`)
 		request := requestOf("api_key", "listed-key")
-		if got := string(asJSON(descriptors.Specs(r.rules.Plan(request, r.Registry, nil).Limits))); got != rateAndQuota(9, 700) {
+		if got := string(asJSON(descriptors.Specs(r.rules.Plan(request, r.Registry, nil).Matches[0].Limits))); got != rateAndQuota(9, 700) {
 			t.Errorf("a request gets %s", got)
 		}
 		without := testing.AllocsPerRun(100, func() { r.rules.Plan(request, nil, nil) })
@@ -108,7 +108,7 @@ func TestAnOverrideOfAMissingTierKeepsWhatItLastTookFromTheFile(t *testing.T) {
 		r.NewTierCheck()(t.Context())
 		r.rules = loadRules(t, strings.ReplaceAll(testRules, "free", "renamed"))
 		plan := r.rules.Plan(requestOf("api_key", "listed-key"), r.Registry, nil)
-		if got := string(asJSON(descriptors.Specs(plan.Limits))); got != rateAndQuota(9, 200) {
+		if got := string(asJSON(descriptors.Specs(plan.Matches[0].Limits))); got != rateAndQuota(9, 200) {
 			t.Errorf("a request gets %s", got)
 		}
 	})

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
@@ -23,8 +24,9 @@ const (
 // Decision is the engine's answer to one request.
 type Decision struct {
 	descriptors.Plan
-	// Results has an item for each charge. It is nil if the store was not asked, or failed.
-	Results []ratelimit.Result
+	// IsChecked is set if the results of the plan's checks say what remains of each limit.
+	// It is not if there are none, or if the store decided by its failure mode.
+	IsChecked bool
 	// Wait is, for a refusal, how long until the request would pass, or [ratelimit.Never].
 	Wait time.Duration
 	// Receipt is set if the request is admitted and may owe a report.
@@ -34,9 +36,6 @@ type Decision struct {
 	// Room is set if a quota refused the request that is paid or has holds.
 	Room *Room
 	Summary
-
-	// recorded is Results or, if the store failed, what its fallback recorded instead.
-	recorded []ratelimit.Result
 }
 
 // Summary is what became of a request as a whole. A decision and its event have the same one.
@@ -95,9 +94,9 @@ func (d *Decision) explainRefusal() {
 		if d.Reason != OverLimit || match.Shadow() {
 			continue
 		}
-		for charge := match.From; charge < match.To; charge++ {
-			if d.Results[charge].RetryAfter == d.Wait {
-				d.RefusedBy, d.Exhausted, d.Room = d.LimitName(match, charge), d.exhaustedBy(match, charge), d.roomOf(charge)
+		for i := range match.Checks {
+			if check := &match.Checks[i]; check.Result.RetryAfter == d.Wait {
+				d.RefusedBy, d.Exhausted, d.Room = check.Name(), exhaustedBy(check), roomOf(check)
 				return
 			}
 		}
@@ -119,12 +118,7 @@ func (d *Decision) findClient() (account, keyID, tier string) {
 
 // exceedsALimit reports whether any limit had no room, even a shadow one.
 func (d *Decision) exceedsALimit() bool {
-	for i := range d.Results {
-		if !d.Results[i].Fits() {
-			return true
-		}
-	}
-	return false
+	return d.IsChecked && slices.ContainsFunc(d.Checks, func(c descriptors.Check) bool { return !c.Result.Fits() })
 }
 
 // delay returns how long the answer must be held: the longest delay that any
@@ -134,9 +128,9 @@ func (d *Decision) delay() time.Duration {
 		return 0
 	}
 	var longest time.Duration
-	for i := range d.Results {
-		if d.Results[i].Charged && !d.Charges[i].Shadow {
-			longest = max(longest, d.Results[i].Delay)
+	for _, check := range d.Checks {
+		if check.Result.Charged && !check.Charge.Shadow {
+			longest = max(longest, check.Result.Delay)
 		}
 	}
 	return longest

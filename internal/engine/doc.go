@@ -8,19 +8,19 @@
 // A request arrives with the descriptor api_key=KEY. [Engine.Decide] takes four steps.
 //
 //  1. Plan. The rules match the descriptor, and look up the key's account and
-//     tier in memory. The plan has one match, and two charges of cost 1: one
-//     against rate and one against daily. For an unknown key or a denied
+//     tier in memory. The plan has one match, with two checks, each a charge
+//     of cost 1: one against rate and one against daily. It has one bill, acme's. For an unknown key or a denied
 //     address, the plan itself would refuse the request.
 //  2. Spend. All the charges go to the store in one call, which spends all of
 //     them or none. The charge of an account's quota brings the floor that the
 //     [Ledger] keeps, and the store splits its cost. Here daily has no room,
 //     so rate keeps its 7. The decision gets the Reason [OverLimit], is RefusedBy
-//     "daily", and has a Wait of an hour. If the store fails, the Reason is
-//     [Unavailable], unless AllowWithoutStore is set.
-//  3. Hold. A limit may admit a request for a moment in the near future, as a
+//     "daily", and has a Wait of an hour. If Redis is down and the failure mode
+//     is deny, the Reason is [Unavailable].
+//  3. Wait. A limit may admit a request for a moment in the near future, as a
 //     leaky bucket does. Decide then waits until that moment. If the caller
 //     leaves first, the charges are given back.
-//  4. Tell. The ledger gets a [Use] for each scope. Each [Observer] gets an [Event].
+//  4. Tell. The ledger gets a [Use] for each of the plan's bills. Each [Observer] gets an [Event].
 //     Metrics, traces, the dashboard's activity and the debug log all come from events.
 //
 // The transport then writes its reply from the decision.
@@ -29,7 +29,7 @@
 //
 // If a charge holds a lease or a reserve, or may be refunded, the decision has a
 // Receipt. Envoy sends it back when the response has ended, in a call of its own. Decide
-// settles that report in two calls to the store: one claims it, so that it counts once,
+// settles that report in two calls to the store: one marks it, so that it counts once,
 // and one changes the usage. Package receipt has a worked case. A report is no
 // request: it makes no [Event], but a [ReportEvent] for each [ReportObserver].
 //

@@ -36,8 +36,6 @@ type Engine struct {
 	Observers []Observer
 	// ReportObservers are told of every report, in order. A report is no decision.
 	ReportObservers []ReportObserver
-	// AllowWithoutStore admits a request that the store fails to decide, rather than refusing it.
-	AllowWithoutStore bool
 	// Shadow is global shadow mode: usage is counted as usual, but nothing is refused or held.
 	Shadow bool
 
@@ -63,12 +61,11 @@ func (e *Engine) Decide(ctx context.Context, request *descriptors.Request, d *De
 		return nil
 	}
 	d.Shadow = d.Shadow && !d.IsView // a view has no backend to go ahead to
-	e.giveKeepers(d, d.Matches)
-	e.giveKeepers(d, d.Incurred)
-	if err := e.spend(ctx, d); err != nil {
-		d.Cancelled = true
+	e.spend(ctx, d)
+	if leftUndecided := d.Degraded && !d.IsChecked && ctx.Err() != nil; leftUndecided {
+		e.cancel(ctx, d)
 		e.recordUses(d)
-		return err
+		return ctx.Err()
 	}
 	d.applyRefusalOfRules()
 	d.explainRefusal()
@@ -79,12 +76,16 @@ func (e *Engine) Decide(ctx context.Context, request *descriptors.Request, d *De
 	d.Took = time.Since(start)
 
 	if delay := d.delay(); delay > 0 {
-		e.hold(ctx, d, delay)
+		e.waitOut(ctx, d, delay)
 		d.Held = time.Since(start) - d.Took
 	}
 
-	if d.NeedsReceipt || e.billsInAdvance(d) {
-		e.cancelIfLeft(ctx, d)
+	// A caller that has left would never get its receipt, so nothing would free
+	// its leases. And the ledger would bill a request that Envoy has given up on.
+	isAdmitted := d.Reason == "" && !d.Cancelled
+	needsCaller := d.NeedsReceipt || e.billsInAdvance(d)
+	if isAdmitted && needsCaller && ctx.Err() != nil {
+		e.cancel(ctx, d)
 	}
 	if d.NeedsReceipt {
 		e.issueReceipt(d)
@@ -113,90 +114,65 @@ func (e *Engine) timeOfDay(machineTime time.Time) time.Time {
 	return e.Clock.Now()
 }
 
-// spend sends the plan's charges to the store, and puts the outcome in d. It
-// fails only if ctx ends.
-func (e *Engine) spend(ctx context.Context, d *Decision) error {
+// spend sends the plan's charges to the store, and puts its answer in d.
+func (e *Engine) spend(ctx context.Context, d *Decision) {
 	if len(d.Charges) == 0 {
-		return nil
+		return
 	}
-	results, err := e.Store.Spend(ctx, d.Charges)
-	if err != nil {
-		d.Degraded, d.recorded = true, ratelimit.Recorded(err)
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if !e.AllowWithoutStore && couldRefuse(d.Charges) {
-			d.Reason, d.Wait = Unavailable, outageWait
-		}
-		return nil
-	}
+	e.giveKeepers(d)
+	results := e.askStore(ctx, d.Charges)
+	d.SetResults(results)
+	d.Degraded, d.IsChecked = results[0].Degraded, !results[0].Unchecked
 
-	d.Results, d.recorded = results, results
-	d.Degraded = results[0].Degraded
 	d.Wait = ratelimit.RetryAfter(d.Charges, results)
-	if d.Wait > 0 {
+	switch {
+	case d.Wait == 0:
+	case d.IsChecked:
 		d.Reason = OverLimit
+	default:
+		d.Reason = Unavailable
 	}
-	return nil
 }
 
-// couldRefuse reports whether any of the charges could make a store refuse the
-// request. Refunds and the charges of shadow rules cannot.
-func couldRefuse(charges []ratelimit.Charge) bool {
-	for i := range charges {
-		if charges[i].Op == ratelimit.Spend && !charges[i].Shadow {
-			return true
-		}
+// askStore returns a result for each charge. If the store fails, which one with
+// a fallback does not, nothing is charged and the results refuse the request.
+func (e *Engine) askStore(ctx context.Context, charges []ratelimit.Charge) []ratelimit.Result {
+	results, err := e.Store.Spend(ctx, charges)
+	if err != nil {
+		return slices.Repeat([]ratelimit.Result{{Degraded: true, Unchecked: true, RetryAfter: outageWait}}, len(charges))
 	}
-	return false
+	return results
 }
 
-// hold waits out the delay of an admitted request. If the caller leaves
+// waitOut waits out the delay of an admitted request. If the caller leaves
 // meanwhile, the request never reaches the backend, so it is cancelled.
-func (e *Engine) hold(ctx context.Context, d *Decision, delay time.Duration) {
+func (e *Engine) waitOut(ctx context.Context, d *Decision, delay time.Duration) {
 	select {
 	case <-time.After(delay):
 	case <-ctx.Done():
-		d.Cancelled = true
-		e.giveBack(context.WithoutCancel(ctx), d)
+		e.cancel(ctx, d)
 	}
 }
 
-// cancelIfLeft cancels an admitted request whose caller has left. That caller would
-// never get the receipt, so nothing would free the request's leases. And the ledger
-// would bill a request that Envoy has given up on.
-func (e *Engine) cancelIfLeft(ctx context.Context, d *Decision) {
-	hasResults := d.Results != nil || len(d.Charges) == 0
-	isAdmitted := d.Reason == "" && !d.Cancelled && hasResults
-	if isAdmitted && ctx.Err() != nil {
-		d.Cancelled = true
-		e.giveBack(context.WithoutCancel(ctx), d)
-	}
-}
-
-// giveBack undoes a decision's charges, except for costs that were already incurred.
-// What the decision has recorded is then each charge together with its undo.
-func (e *Engine) giveBack(ctx context.Context, d *Decision) {
+// cancel gives back the charges of a request whose caller has left, except for costs that were already incurred.
+func (e *Engine) cancel(ctx context.Context, d *Decision) {
+	d.Cancelled = true
+	var undone []*descriptors.Check
 	var undos []ratelimit.Charge
-	var undone []int
-	for i, charge := range d.Charges {
-		spent := charge.Op == ratelimit.Spend && d.Results[i].Charged
-		incurred := charge.Overdraft == ratelimit.AlwaysOverdraw
-		if spent && !incurred {
-			undos, undone = append(undos, charge.Undo(d.Results[i])), append(undone, i)
+	for i := range d.Checks {
+		check := &d.Checks[i]
+		isSpent := check.Charge.Op == ratelimit.Spend && check.Result.Charged
+		isIncurred := check.Charge.Overdraft == ratelimit.AlwaysOverdraw
+		if isSpent && !isIncurred {
+			undone, undos = append(undone, check), append(undos, check.Charge.Undo(*check.Result))
 		}
 	}
 	if len(undos) == 0 {
 		return
 	}
 	// If this fails they stay charged, which can only admit less.
-	results := e.record(ctx, undos)
-	d.recorded = slices.Clone(d.Results)
-	for n, i := range undone {
-		spent := &d.recorded[i]
-		spent.Charged = false
-		if spent.Quota != nil && results != nil {
-			*spent = withUndo(spent, &results[n])
-		}
+	results := e.askStore(context.WithoutCancel(ctx), undos)
+	for i, check := range undone {
+		check.Undo = &results[i]
 	}
 }

@@ -69,7 +69,9 @@ func (d *Decision) Event() (event Event) {
 	event.Summary = d.Summary
 	event.Descriptors = d.Descriptors - d.Reports
 	if d.NeedsReceipt {
-		event.ExpiredLeases = countExpired(d.Results)
+		for _, check := range d.Checks {
+			event.ExpiredLeases += uint64(check.Result.Expired)
+		}
 	}
 	if d.Domain != nil {
 		event.Domain = d.Domain.Name
@@ -86,35 +88,35 @@ func (d *Decision) Event() (event Event) {
 		enforcesLimits := match.Outcome == descriptors.Limited && !match.Shadow()
 		matches = matches[:len(matches)+1]
 		matches[len(matches)-1] = Match{Rule: match.Label(), Tier: match.Tier, Outcome: match.Outcome, StoreFailed: refusedForStore && enforcesLimits}
-		checkCount += match.To - match.From
+		checkCount += len(match.Checks)
 	}
-	if d.Results != nil {
+	if d.IsChecked {
 		d.fillChecks(event.checks.resize(checkCount))
 	}
 	return event
 }
 
-// fillChecks writes a check for each charge of each match.
+// fillChecks writes the checks of each match.
 func (d *Decision) fillChecks(checks []Check) {
 	next := 0
 	for i := range d.Matches {
 		match := &d.Matches[i]
-		for charge := match.From; charge < match.To; charge++ {
-			result := &d.Results[charge]
+		for j := range match.Checks {
+			check := &match.Checks[j]
 			checks[next] = Check{
-				Limit:     d.LimitName(match, charge),
+				Limit:     check.Name(),
 				Tier:      match.Tier,
 				Detail:    match.Detail,
-				Size:      d.SizeOf(charge),
-				Used:      result.Used,
-				Remaining: result.Remaining,
-				Fits:      result.Fits(),
+				Size:      check.Size(),
+				Used:      check.Result.Used,
+				Remaining: check.Result.Remaining,
+				Fits:      check.Result.Fits(),
 				Shadow:    match.Shadow(),
 				OfTier:    match.HasTierLimits(),
-				Own:       d.Limits[charge].Own,
-				OfKey:     d.Limits[charge].OfKey,
+				Own:       check.Limit.Own,
+				OfKey:     check.Limit.OfKey,
 			}
-			if d.Limits[charge].OfKey {
+			if check.Limit.OfKey {
 				checks[next].Limit = descriptors.KeyLimitLabel
 			}
 			next++

@@ -15,40 +15,28 @@ const (
 	OverageCap Exhausted = "overage_cap"
 )
 
-// giveKeepers lets the ledger give each quota of some matches its floor.
-func (e *Engine) giveKeepers(d *Decision, matches []descriptors.Match) {
+// giveKeepers lets the ledger give each quota its floor.
+func (e *Engine) giveKeepers(d *Decision) {
 	if e.Ledger == nil {
 		return
 	}
-	for i := range matches {
-		match := &matches[i]
-		for charge := match.From; charge < match.To; charge++ {
-			if c := &d.Charges[charge]; c.Quota != nil {
-				c.Quota.Keeper = e.Ledger.Keeper(match.QuotaOwner(d.Domain.Name, d.Limits[charge]), c.Limit.Window)
-			}
+	for _, check := range d.Checks {
+		if c := check.Charge; c.Quota != nil {
+			c.Quota.Keeper = e.Ledger.Keeper(check.Match.QuotaOwner(d.Domain.Name, check.Limit), c.Limit.Window)
 		}
 	}
 }
 
-// SizeOf returns the size to show of a charge's limit. For a paid quota it has the credit and the overage too.
-// The decision must have Results.
-func (d *Decision) SizeOf(charge int) uint64 {
-	if quota := d.Results[charge].Quota; quota != nil {
-		return quota.Allows
-	}
-	return d.Charges[charge].Limit.Size
-}
-
-// exhaustedBy returns what has run out, if a charge that refused the request is that of a tier's quota.
+// exhaustedBy returns what has run out, if a check that refused the request is that of a tier's quota.
 // Nothing has if only holds are in the way.
-func (d *Decision) exhaustedBy(match *descriptors.Match, charge int) Exhausted {
-	l, quota := d.Limits[charge], d.Charges[charge].Quota
+func exhaustedBy(check *descriptors.Check) Exhausted {
+	l, quota := check.Limit, check.Charge.Quota
 	switch {
-	case match.Tier == "" || !descriptors.IsQuota(l.Limit):
+	case check.Match.Tier == "" || !descriptors.IsQuota(l.Limit):
 		return ""
 	case quota == nil:
 		return Quota
-	case !d.Results[charge].Quota.Exhausted:
+	case !check.Result.Quota.Exhausted:
 		return ""
 	case l.MaxOverage > 0:
 		return OverageCap
@@ -63,10 +51,13 @@ type Room struct {
 	Remaining, Held, Debt uint64
 }
 
-// roomOf returns the room of a charge's quota, if that is paid or has holds. A client can tell any other's from its own usage.
-func (d *Decision) roomOf(charge int) *Room {
-	quota, result := d.Charges[charge].Quota, &d.Results[charge]
-	if quota == nil || !quota.IsPaid() && result.Quota.Held == 0 {
+// roomOf returns the room of a check's quota, if that is paid or has holds. A client can tell any other's from its own usage.
+func roomOf(check *descriptors.Check) *Room {
+	quota, result := check.Charge.Quota, check.Result
+	if quota == nil {
+		return nil
+	}
+	if isPlain := !quota.IsPaid() && result.Quota.Held == 0; isPlain {
 		return nil
 	}
 	return &Room{Remaining: result.Remaining, Held: uint64(result.Quota.Held), Debt: uint64(quota.Debt(&result.Quota.Counts))}
@@ -104,18 +95,4 @@ func quotaUseOf(c *ratelimit.Charge, result *ratelimit.Result, ofKey bool) Quota
 		use.Entry.Added, use.Entry.Returned = ratelimit.Parts{}, ratelimit.Parts{}
 	}
 	return use
-}
-
-// withUndo returns the result of a quota's charge with what its undo returned. It leaves
-// out whichever of the two was decided without the shared store.
-func withUndo(spent, undo *ratelimit.Result) ratelimit.Result {
-	both := *spent
-	both.Quota, both.Degraded = new(*spent.Quota), false
-	if spent.Degraded {
-		both.Quota.Added = ratelimit.Parts{}
-	}
-	if !undo.Degraded {
-		both.Quota.Returned = undo.Quota.Returned
-	}
-	return both
 }

@@ -58,9 +58,8 @@ type ReportObserver func(ctx context.Context, event ReportEvent)
 
 // issueReceipt gives an admitted request its receipt, if a report could change what it was charged.
 func (e *Engine) issueReceipt(d *Decision) {
-	isRecorded := len(d.recorded) == len(d.Charges)
-	if d.Reason == "" && !d.Cancelled && isRecorded {
-		d.Receipt = e.receipts.Issue(&d.Plan, d.recorded, d.Time)
+	if d.Reason == "" && !d.Cancelled {
+		d.Receipt = e.receipts.Issue(&d.Plan, d.Time)
 	}
 }
 
@@ -101,41 +100,28 @@ func (e *Engine) settle(ctx context.Context, domain string, rules *descriptors.D
 	}
 
 	r.FollowAccounts(domain, rules, e.Live)
-	claims := r.Claims(report)
-	if len(claims.Charges) == 0 {
+	key, marks := r.Marks(report)
+	if len(marks) == 0 {
 		return Incomplete
 	}
-	marks := e.record(ctx, claims.Charges)
-	outcome := r.Settle(report, claims, marks)
+	// If the store fails, the report counts as new: Envoy sends each only once.
+	markedBefore, err := e.Store.Mark(ctx, key, marks)
+	outcome := r.Settle(report, markedBefore)
 	if !outcome.IsNew {
 		return Duplicate
 	}
 
 	event.AdmittedAt, event.Status, event.Settlements = r.AdmittedAt, report.Status, outcome.Settlements
-	event.Degraded = marks == nil || marks[0].Degraded
+	event.Degraded = err != nil
 	var results []ratelimit.Result
 	if len(outcome.Charges) > 0 {
 		e.giveKeepersToReport(domain, &outcome)
-		results = e.record(ctx, outcome.Charges)
-		event.ExpiredLeases = countExpired(results)
-		event.Degraded = event.Degraded || results == nil || results[0].Degraded
+		results = e.askStore(ctx, outcome.Charges)
+	}
+	for i := range results {
+		event.ExpiredLeases += uint64(results[i].Expired)
+		event.Degraded = event.Degraded || results[i].Degraded
 	}
 	e.recordReport(domain, rules, event, &outcome, results)
 	return Settled
-}
-
-// record spends charges that cannot be refused. It returns nil if the store failed, and no fallback kept them.
-func (e *Engine) record(ctx context.Context, charges []ratelimit.Charge) []ratelimit.Result {
-	results, err := e.Store.Spend(ctx, charges)
-	if err != nil {
-		return ratelimit.Recorded(err)
-	}
-	return results
-}
-
-func countExpired(results []ratelimit.Result) (expired uint64) {
-	for i := range results {
-		expired += uint64(results[i].Expired)
-	}
-	return expired
 }

@@ -54,6 +54,13 @@ func (s *switchable) Spend(ctx context.Context, charges []ratelimit.Charge) ([]r
 	return s.Store.Spend(ctx, charges)
 }
 
+func (s *switchable) Mark(ctx context.Context, key string, numbers []uint16) (ratelimit.Marks, error) {
+	if s.down {
+		return "", errors.New("down")
+	}
+	return s.Store.Mark(ctx, key, numbers)
+}
+
 // fleet is two replicas that share a store. One admits the requests, and the other gets their reports.
 type fleet struct {
 	t                  *testing.T
@@ -72,13 +79,12 @@ func newFleet(t *testing.T, mode ratelimit.Mode) *fleet {
 	f.shared = &switchable{Store: ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: f.clock.Now})}
 	newReplica := func() *engine.Engine {
 		return &engine.Engine{
-			Rules:             func() *descriptors.Rules { return rules },
-			Store:             ratelimit.NewFallback(f.shared, ratelimit.FallbackOptions{Mode: mode, Clock: f.clock.Now}),
-			Clock:             f.clock.Now,
-			Log:               slog.New(slog.DiscardHandler),
-			AllowWithoutStore: mode == ratelimit.AllowAll,
-			Observers:         []engine.Observer{func(_ context.Context, e engine.Event) { f.events = append(f.events, e) }},
-			ReportObservers:   []engine.ReportObserver{func(_ context.Context, e engine.ReportEvent) { f.reports = append(f.reports, e) }},
+			Rules:           func() *descriptors.Rules { return rules },
+			Store:           ratelimit.NewFallback(f.shared, ratelimit.FallbackOptions{Mode: mode, Clock: f.clock.Now}),
+			Clock:           f.clock.Now,
+			Log:             slog.New(slog.DiscardHandler),
+			Observers:       []engine.Observer{func(_ context.Context, e engine.Event) { f.events = append(f.events, e) }},
+			ReportObservers: []engine.ReportObserver{func(_ context.Context, e engine.ReportEvent) { f.reports = append(f.reports, e) }},
 		}
 	}
 	f.admitter, f.reporter = newReplica(), newReplica()

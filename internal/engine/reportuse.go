@@ -26,7 +26,7 @@ func (e *Engine) giveKeepersToReport(domain string, outcome *receipt.Outcome) {
 	}
 }
 
-// recordReport tells the ledger of a settled report. results are those of its charges, or nil.
+// recordReport tells the ledger of a settled report. results are those of its charges.
 // rules is nil if the domain has none.
 func (e *Engine) recordReport(domain string, rules *descriptors.Domain, event *ReportEvent, outcome *receipt.Outcome, results []ratelimit.Result) {
 	if e.Ledger == nil {
@@ -51,8 +51,8 @@ func (e *Engine) recordReport(domain string, rules *descriptors.Domain, event *R
 			use.Tier = rules.MatchAccountScope(s.Account, s.Scope, e.Live).Tier
 		}
 		for _, quota := range s.Quotas {
-			if results != nil {
-				use.quotas.add(quotaUseOf(&outcome.Charges[quota.Charge], &results[quota.Charge], quota.OfKey))
+			if result := &results[quota.Charge]; result.Quota != nil {
+				use.quotas.add(quotaUseOf(&outcome.Charges[quota.Charge], result, quota.OfKey))
 			}
 		}
 		if use.Cost != 0 {

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"slices"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
@@ -53,137 +52,79 @@ func (e *Engine) billsInAdvance(d *Decision) bool {
 	return true
 }
 
-// recordUses tells the ledger of a decision, once for each account and scope in it.
-// One that was cancelled is no request, and costs only what was already incurred.
+// recordUses tells the ledger of each bill. A request that was cancelled
+// does not count, and costs only what was already incurred.
 func (e *Engine) recordUses(d *Decision) {
-	if e.Ledger == nil || d.IsView {
+	if e.Ledger == nil {
 		return
 	}
-	for i := range d.Matches {
-		if match := &d.Matches[i]; match.Account != "" && d.leadsScope(i) {
-			use := d.newUse(match)
-			switch {
-			case d.Cancelled:
-			case d.Refused():
-				use.Refused = 1
-			default:
-				use.Requests = 1
-			}
-			for j := i; j < len(d.Matches); j++ {
-				if other := &d.Matches[j]; countsWith(match, other) {
-					d.addCost(&use, other)
-				}
-			}
-			if !d.Cancelled || use.Cost != 0 || use.UncheckedRefund != 0 || len(use.Quotas()) > 0 {
-				e.Ledger.Record(use)
-			}
+	for i := range d.Bills {
+		bill := &d.Bills[i]
+		use := Use{Time: d.Time, Domain: d.Domain.Name, Account: bill.Account, KeyID: bill.KeyID, Scope: bill.Scope, Tier: bill.Tier}
+		switch {
+		case d.Cancelled, bill.IsIncurred:
+		case d.Refused():
+			use.Refused = 1
+		default:
+			use.Requests = 1
 		}
-	}
-	for i := range d.Incurred {
-		if match := &d.Incurred[i]; match.OnAccountTier() && !match.Shadow() {
-			use := d.newUse(match)
-			d.addCost(&use, match)
+		for _, match := range bill.Matches {
+			d.addCost(&use, match, bill.OnTier)
+		}
+		if !use.isEmpty() {
 			e.Ledger.Record(use)
 		}
 	}
 }
 
-// scopeOf returns the scope that a match of an account counts in.
-func scopeOf(match *descriptors.Match) string {
-	if match.OnAccountTier() {
-		return match.Rule.Scope
-	}
-	return ""
+func (u *Use) isEmpty() bool {
+	hasRequest := u.Requests+u.Refused > 0
+	hasCost := u.Cost != 0 || u.UncheckedRefund != 0
+	return !hasRequest && !hasCost && len(u.Quotas()) == 0
 }
 
-// The ranks of an account's matches. Only those of the highest rank that the request has are
-// counted, so that one request is not billed twice.
-const (
-	outsideTier = iota
-	onShadowTier
-	onTier
-)
-
-func rankOf(match *descriptors.Match) int {
-	switch {
-	case !match.OnAccountTier():
-		return outsideTier
-	case match.Shadow():
-		return onShadowTier
-	}
-	return onTier
-}
-
-// leadsScope reports whether match i is the first of the highest rank in its account's scope.
-// A match outside the tier leads only if the account has none on the tier, in any scope.
-func (d *Decision) leadsScope(i int) bool {
-	match := &d.Matches[i]
-	for j := range d.Matches {
-		other := &d.Matches[j]
-		if j == i || other.Account != match.Account {
+// addCost adds what a match cost to a use. If withQuotas is set, it also adds what became of its quotas.
+func (d *Decision) addCost(use *Use, match *descriptors.Match, withQuotas bool) {
+	// returned is the most that a quota which the bill follows has given back.
+	var returned int64
+	isCharged, followsQuota := false, false
+	for i := range match.Checks {
+		check := &match.Checks[i]
+		isCharged = isCharged || check.IsCharged()
+		if !withQuotas || check.Result.Quota == nil {
 			continue
 		}
-		competes := scopeOf(other) == scopeOf(match) || rankOf(match) == outsideTier
-		comesFirst := rankOf(other) > rankOf(match) || rankOf(other) == rankOf(match) && j < i
-		if competes && comesFirst {
-			return false
+		use.quotas.add(d.quotaUse(check))
+		if check.IsBilled() {
+			returned, followsQuota = max(returned, check.Result.Quota.Returned.Total()), true
 		}
 	}
-	return true
-}
 
-// countsWith reports whether a match's cost is part of the use that another leads. A scope
-// that several descriptors reach is charged for each of them.
-func countsWith(leader, match *descriptors.Match) bool {
-	sameScope := match.Account == leader.Account && scopeOf(match) == scopeOf(leader)
-	return match == leader || sameScope && rankOf(match) == onTier
-}
-
-func (d *Decision) newUse(match *descriptors.Match) Use {
-	return Use{
-		Time: d.Time, Domain: d.Domain.Name, Account: match.Account, KeyID: match.KeyID,
-		Scope: descriptors.ScopeID(scopeOf(match)), Tier: match.Tier,
-	}
-}
-
-// addCost adds what a match cost to a use.
-func (d *Decision) addCost(use *Use, match *descriptors.Match) {
-	var results []ratelimit.Result
-	if len(d.recorded) == len(d.Charges) {
-		results = d.recorded[match.From:match.To]
-	}
+	// A request that did not go ahead costs only what was already incurred, and a pool only if it was the one used.
+	wentAhead := !d.Refused() && !d.Cancelled
+	isPool := match.IsPool() && len(match.Checks) > 0
+	isOwed := isCharged || wentAhead && !isPool
 	cost := ledgerCost(match.Cost)
-	// A refused request costs only what was already incurred, and a pool only if it was the one used.
-	mustBeCharged := d.Refused() || d.Cancelled || match.IsPool() && len(results) > 0
-	isCharged := slices.ContainsFunc(results, func(r ratelimit.Result) bool { return r.Charged })
-	returned, hasQuota := d.addQuotas(use, match, results)
 	switch {
-	case match.CostIsReported, mustBeCharged && !isCharged:
+	case match.CostIsReported, !isOwed:
 	case !match.IsRefund:
 		use.Cost += cost
-	case hasQuota:
+	case followsQuota:
 		use.Cost -= returned
 	default:
 		use.UncheckedRefund += cost
 	}
 }
 
-// addQuotas adds what became of a match's quotas to a use. It returns the most that a quota
-// which the bill follows gave back, and whether there is any such.
-func (d *Decision) addQuotas(use *Use, match *descriptors.Match, results []ratelimit.Result) (returned int64, hasQuota bool) {
-	for i := range results {
-		charge, result, ofKey := &d.Charges[match.From+i], &results[i], d.Limits[match.From+i].OfKey
-		if result.Quota == nil || rankOf(match) != onTier {
-			continue
-		}
-		item := quotaUseOf(charge, result, ofKey)
-		// A cost that the whole quota could not meet says nothing of how much is used.
-		isTooLarge := !charge.Reserve && charge.Cost > result.Quota.Allows
-		item.Exhausted = result.Quota.Exhausted && d.Refused() && !isTooLarge
-		use.quotas.add(item)
-		if match.IsBilledBy(d.Limits[match.From+i]) {
-			returned, hasQuota = max(returned, result.Quota.Returned.Total()), true
-		}
+// quotaUse returns what a check did to its quota, together with any undo.
+func (d *Decision) quotaUse(check *descriptors.Check) QuotaUse {
+	charge, quota := check.Charge, check.Result.Quota
+	use := quotaUseOf(charge, check.Result, check.Limit.OfKey)
+	if check.Undo != nil && !check.Undo.Degraded {
+		use.Entry.Returned = check.Undo.Quota.Returned
 	}
-	return returned, hasQuota
+	// A cost that the whole quota could not meet says nothing of how much is used.
+	isTooLarge := !charge.Reserve && charge.Cost > quota.Allows
+	use.Exhausted = quota.Exhausted && d.Refused() && !isTooLarge
+	return use
 }

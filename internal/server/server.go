@@ -110,15 +110,14 @@ func Run(ctx context.Context, options Options) error {
 	hooks.start(registry.Loaded, tasks)
 
 	decider := &engine.Engine{
-		Rules:             inForce.Rules,
-		Live:              registry,
-		Store:             store.withFallback,
-		Clock:             options.Clock,
-		Log:               log,
-		Observers:         observers,
-		ReportObservers:   []engine.ReportObserver{counts.ObserveReport},
-		AllowWithoutStore: given.Store.OnFailure == "allow",
-		Shadow:            given.Shadow,
+		Rules:           inForce.Rules,
+		Live:            registry,
+		Store:           store.withFallback,
+		Clock:           options.Clock,
+		Log:             log,
+		Observers:       observers,
+		ReportObservers: []engine.ReportObserver{counts.ObserveReport},
+		Shadow:          given.Shadow,
 	}
 	if live.loader.ledger != nil {
 		decider.Ledger = live.loader.ledger

@@ -69,7 +69,7 @@ func (d *Domain) PresentTerms(account, scope string, windows []ratelimit.Window,
 	for i, window := range windows {
 		for _, l := range m.Limits {
 			if !l.Unlimited && IsQuota(l.Limit) && ratelimit.KindOf(l.Window) == ratelimit.KindOf(window) {
-				terms[i], billsByOne = m.quotaOf(l).Terms, billsByOne || m.IsBilledBy(l)
+				terms[i], billsByOne = m.quotaOf(l).Terms, billsByOne || m.isBilledBy(l)
 			}
 		}
 	}
@@ -79,9 +79,9 @@ func (d *Domain) PresentTerms(account, scope string, windows []ratelimit.Window,
 	return terms
 }
 
-// IsBilledBy reports whether the bill follows the counts of one of the match's quotas: those of
+// isBilledBy reports whether the bill follows the counts of one of the match's quotas: those of
 // the paid quota, or of any if none is paid.
-func (m *Match) IsBilledBy(l *Limit) bool {
+func (m *Match) isBilledBy(l *Limit) bool {
 	return !l.OfKey && (m.paid == nil || ratelimit.KindOf(l.Window) == ratelimit.KindOf(m.paid.Window))
 }
 

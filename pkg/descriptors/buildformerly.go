@@ -13,7 +13,8 @@ const maxFormerNames = 16
 // formerNames checks the list "formerly" of what has a name now, and returns it with each name as spell writes it.
 func (c *checker) formerNames(texts []string, origin *spec.Origin, present string, spell func(string) string) (names []string) {
 	key := origin.Key("formerly")
-	if origin.Has("formerly") && len(texts) == 0 && !origin.Incomplete || len(texts) > maxFormerNames {
+	isEmpty := origin.Has("formerly") && len(texts) == 0 && !origin.Incomplete
+	if isEmpty || len(texts) > maxFormerNames {
 		c.Failf(key.At, "formerly takes the name that it had before, or a list of up to %d with the oldest first", maxFormerNames)
 		return nil
 	}

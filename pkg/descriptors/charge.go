@@ -45,10 +45,7 @@ func (p *Plan) charge(request *Request, isReport bool) {
 		p.refuseAsTooLarge(request)
 		return
 	}
-	// With room for all, no append moves the charges that shareCount looks back at.
-	p.Charges = slices.Grow(p.Charges, count)
-	p.Limits = slices.Grow(p.Limits, count)
-
+	p.makeRoom(count)
 	replaced := p.ReplacedNames()
 	for i := range p.Matches {
 		if p.Matches[i].Outcome == Limited {
@@ -70,7 +67,6 @@ func (p *Plan) chargeMatch(i int, request *Request, replaced *NameSet, isReport 
 	if m.paid != nil && replaced.Has(m.paid.Name) {
 		m.paid = nil
 	}
-	m.From = len(p.Charges)
 	for l := range m.AllLimits {
 		if l.Unlimited {
 			whyNone = Unlimited
@@ -83,11 +79,8 @@ func (p *Plan) chargeMatch(i int, request *Request, replaced *NameSet, isReport 
 			whyNone = NoLimit // only its receipt frees a lease
 			continue
 		}
-		earlier := p.Charges[m.From:]
-		p.Charges = append(p.Charges, m.Charge(l))
-		p.Limits = append(p.Limits, l)
-
-		charge := &p.Charges[len(p.Charges)-1]
+		earlier := m.Checks
+		charge := p.addCheck(m, l, m.Charge(l))
 		charge.Cost = m.Cost
 		if descriptor.HasCost {
 			charge.Overdraft = l.overdraftFor(isReport, charging)
@@ -117,8 +110,7 @@ func (p *Plan) chargeMatch(i int, request *Request, replaced *NameSet, isReport 
 			shareCount(earlier, charge)
 		}
 	}
-	m.To = len(p.Charges)
-	if m.To == m.From {
+	if len(m.Checks) == 0 {
 		m.Outcome = whyNone
 	}
 }
@@ -136,9 +128,9 @@ func (l *Limit) overdraftFor(isReport bool, charging *Charging) ratelimit.Overdr
 // shareCount keeps a window from being counted twice, if one of its match's
 // earlier charges has the same count. The first of them charges the count for
 // all, and overdraws it if any of them would.
-func shareCount(earlier []ratelimit.Charge, window *ratelimit.Charge) {
+func shareCount(earlier []Check, window *ratelimit.Charge) {
 	for i := range earlier {
-		first := &earlier[i]
+		first := earlier[i].Charge
 		if first.Group != window.Group {
 			continue
 		}
@@ -162,19 +154,21 @@ func (p *Plan) chargeIncurred(mr matcher, request *Request) {
 	report.match(&mr, request)
 	hasAccount := slices.ContainsFunc(report.Matches, func(m Match) bool { return m.Account != "" })
 	report.charge(request, hasAccount)
+	p.incurred = make([]Match, 0, len(report.Matches))
+	p.makeRoom(len(report.Checks))
 	for _, m := range report.Matches {
-		from := len(p.Charges)
-		for i := m.From; i < m.To; i++ {
-			c := report.Charges[i]
-			isOwed := c.Op == ratelimit.Spend && c.Overdraft == ratelimit.AlwaysOverdraw
-			if isOwed && c.HasCost() {
-				p.Charges = append(p.Charges, c)
-				p.Limits = append(p.Limits, report.Limits[i])
-			}
+		owed := slices.DeleteFunc(m.Checks, func(c Check) bool { return !isIncurred(c.Charge) })
+		if len(owed) == 0 {
+			continue
 		}
-		m.From, m.To = from, len(p.Charges)
-		if m.To > m.From {
-			p.Incurred = append(p.Incurred, m)
+		m.Checks = nil
+		p.incurred = append(p.incurred, m)
+		for _, c := range owed {
+			p.addCheck(&p.incurred[len(p.incurred)-1], c.Limit, *c.Charge)
 		}
 	}
+}
+
+func isIncurred(c *ratelimit.Charge) bool {
+	return c.Op == ratelimit.Spend && c.Overdraft == ratelimit.AlwaysOverdraw && c.HasCost()
 }

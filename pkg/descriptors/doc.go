@@ -46,6 +46,8 @@
 // each limit of each match becomes a charge, unless an allow rule lifts it or
 // another limit replaces it. The charge's key names the usage: its owner is a
 // hash of the domain and the entries, or of the account for a tier's limits.
+// A [Check] ties the charge to its match and its limit, and later to its result.
+// The plan also has a [Bill] for each account and scope, which says whose costs count there.
 //
 // A concurrent limit is charged 1 whatever the cost, and a scope whose cost is reported
 // takes its reserve; see [Charging]. The plan then says that it needs a receipt. A

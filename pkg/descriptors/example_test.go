@@ -31,7 +31,7 @@ func Example() {
 
 		// A server would now spend plan.Charges in a store, unless plan.Refusal is set.
 		plan := rules.Plan(request, nil, nil)
-		fmt.Println(route, plan.Matches[0].Outcome, plan.Limits)
+		fmt.Println(route, plan.Matches[0].Outcome, plan.Matches[0].Limits)
 	}
 	// Output:
 	// search limited [100 per minute]

@@ -97,11 +97,11 @@ func TestARenamedScopeKeepsItsIDAndItsCharging(t *testing.T) {
 		}
 		before := load(t, file("", c.first)).Plan(request("key=k"), nil, nil)
 		after := load(t, file(", formerly: "+c.formerly, c.now)).Plan(request("key=k"), nil, nil)
-		if before.Charges[0].Key != after.Charges[0].Key || after.Limits[0].Scope != c.first || !after.NeedsReceipt {
+		if before.Charges[0].Key != after.Charges[0].Key || after.Checks[0].Limit.Scope != c.first || !after.NeedsReceipt {
 			t.Errorf("%+v: the charge went from %+v to %+v", c, before.Charges[0], after.Charges[0])
 		}
 		d, first, now := after.Domain, descriptors.ScopeID(c.first), descriptors.ScopeID(c.now)
-		if d.ScopeName(first) != now || d.ScopeNamed(now) != first || d.Shown(after.Limits)[0].Scope != c.now {
+		if d.ScopeName(first) != now || d.ScopeNamed(now) != first || d.Shown(after.Matches[0].Limits)[0].Scope != c.now {
 			t.Errorf("%+v: it is called %q, and stored as %q", c, d.ScopeName(first), d.ScopeNamed(now))
 		}
 	}
@@ -109,7 +109,7 @@ func TestARenamedScopeKeepsItsIDAndItsCharging(t *testing.T) {
 
 func TestAScopeMayBeRenamedInAnotherFileThanItsLimits(t *testing.T) {
 	rules := load(t, scoped("", monthly("m", 1, "scope: b"), "b"), "domain: d\nscopes: {b: {formerly: a}}")
-	if got := rules.Plan(request("key=k"), nil, nil).Limits[0].Scope; got != "a" {
+	if got := rules.Plan(request("key=k"), nil, nil).Checks[0].Limit.Scope; got != "a" {
 		t.Errorf("its id is %q", got)
 	}
 }

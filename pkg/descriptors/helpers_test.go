@@ -51,8 +51,8 @@ func summary(plan *descriptors.Plan) string {
 	var all []string
 	for _, m := range plan.Matches {
 		var sizes []string
-		for _, charge := range plan.Charges[m.From:m.To] {
-			sizes = append(sizes, fmt.Sprint(charge.Limit.Size))
+		for _, check := range m.Checks {
+			sizes = append(sizes, fmt.Sprint(check.Charge.Limit.Size))
 		}
 		all = append(all, cmp.Or(strings.Join(sizes, "+"), string(m.Outcome)))
 	}

@@ -66,8 +66,8 @@ type Match struct {
 	Detail string
 	// Descriptor is the index in the request of the descriptor that was matched.
 	Descriptor int
-	// From and To bound the descriptor's charges, which are Plan.Charges[From:To].
-	From, To int
+	// Checks has an item for each of the limits that the plan charges.
+	Checks []Check
 	// Cost is the descriptor's, if the match reached limits. IsRefund says that it is given back.
 	Cost     uint64
 	IsRefund bool
@@ -115,21 +115,6 @@ func (m *Match) Label() string {
 
 // Owner returns whose usage the match's limits count.
 func (m *Match) Owner() Owner { return m.owner }
-
-// QuotaOwner is whose counts a quota has: an account's in a scope, or those of one of its keys.
-type QuotaOwner struct {
-	// Scope is a [ScopeID]. KeyID is "" unless the quota is a key's own.
-	Domain, Account, Scope, KeyID string
-}
-
-// QuotaOwner returns the owner of one of the match's limits, which must be on an account's tier.
-func (m *Match) QuotaOwner(domain string, l *Limit) QuotaOwner {
-	owner := QuotaOwner{Domain: domain, Account: m.Account, Scope: m.Rule.scopeID()}
-	if l.OfKey {
-		owner.KeyID = m.KeyID
-	}
-	return owner
-}
 
 // ReportMayChangeCost reports whether the request's report will bring a cost of an account, or may refund one.
 // The ledger counts that even if no limit does, as on a tier that is unlimited and pays for what it uses.

@@ -142,5 +142,6 @@ func sameReplaces(a, b []string) bool {
 func sameLimit(a, b *Limit) bool {
 	sameNameAndScope := a.Name == b.Name && a.Scope == b.Scope
 	sameQuotaKeys := a.Credit == b.Credit && a.MaxOverage == b.MaxOverage && slices.Equal(a.NotifyAt, b.NotifyAt)
-	return sameNameAndScope && sameFigures(a, b) && a.Overdraft == b.Overdraft && sameReplaces(a.Replaces, b.Replaces) && sameQuotaKeys
+	sameOptions := a.Overdraft == b.Overdraft && sameReplaces(a.Replaces, b.Replaces)
+	return sameNameAndScope && sameFigures(a, b) && sameOptions && sameQuotaKeys
 }

@@ -108,5 +108,7 @@ func seemsMoved(before, after *Limit, tierBefore, tierAfter *Tier) bool {
 		isLike := func(other *Limit) bool { return sameFigures(l, other) }
 		return !slices.ContainsFunc(from, isLike) && slices.ContainsFunc(to, isLike)
 	}
-	return !isAlone && !countsTheSame || gained(before, othersBefore, othersAfter) || gained(after, othersAfter, othersBefore)
+	changedKind := !isAlone && !countsTheSame
+	swappedFigures := gained(before, othersBefore, othersAfter) || gained(after, othersAfter, othersBefore)
+	return changedKind || swappedFigures
 }

@@ -1,8 +1,6 @@
 package descriptors
 
 import (
-	"cmp"
-
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
@@ -23,12 +21,18 @@ type Plan struct {
 	IsView  bool
 	ViewKey Digest
 	// Refusal, if set, refuses the request whatever a store says. Any charges
-	// are then costs that were already incurred, and belong to the matches in Incurred.
-	Refusal  Outcome
-	Incurred []Match
-	// Charges go to the store. Limits[i] is the limit that Charges[i] was made for.
+	// are then costs that were already incurred.
+	Refusal Outcome
+
+	// Checks are the limits that the request is held to, and Charges is what they ask of the store.
+	Checks  []Check
 	Charges []ratelimit.Charge
-	Limits  []*Limit
+	// Bills says which accounts are billed for the request, and for which of its matches.
+	Bills []Bill
+
+	// incurred holds the matches of a refused request's checks, and billed backs the bills' lists.
+	incurred []Match
+	billed   []*Match
 }
 
 // Plan matches a request against the rules and the live data, which may be nil.
@@ -62,19 +66,18 @@ func (r *Rules) Plan(request *Request, live Live, reuse *Plan) *Plan {
 	switch {
 	case view >= 0:
 		plan.chargeView(view)
+		return plan
 	case plan.Refusal == "":
 		plan.charge(request, request.reportsCosts())
 	case request.reportsCosts():
 		plan.chargeIncurred(mr, request)
 	}
+	plan.bill()
 	return plan
 }
 
 // OnlyReports reports whether all descriptors have a receipt, so that there is no request to decide.
 func (p *Plan) OnlyReports() bool { return p.Reports > 0 && p.Reports == p.Descriptors }
-
-// LimitName is what replies, logs and metrics call the limit of charge i, which is one of m's.
-func (p *Plan) LimitName(m *Match, i int) string { return cmp.Or(p.Limits[i].Name, m.Label()) }
 
 // reset empties the plan but keeps its memory, and gives each descriptor a blank match.
 func (p *Plan) reset(domain *Domain, descriptors int) {
@@ -83,7 +86,9 @@ func (p *Plan) reset(domain *Domain, descriptors int) {
 		Matches:     append(p.Matches[:0], make([]Match, descriptors)...),
 		Descriptors: descriptors,
 		Charges:     p.Charges[:0],
-		Limits:      p.Limits[:0],
+		Checks:      p.Checks[:0],
+		Bills:       p.Bills[:0],
+		billed:      p.billed[:0],
 	}
 }
 
@@ -130,7 +135,6 @@ func (p *Plan) match(mr *matcher, request *Request) {
 
 func (p *Plan) refuseAsTooLarge(request *Request) {
 	p.Refusal = TooLarge
-	p.Charges, p.Limits = nil, nil
 	p.setAllOutcomes(request, TooLarge)
 }
 

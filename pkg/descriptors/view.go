@@ -51,9 +51,8 @@ func (p *Plan) chargeView(index int) {
 	}
 
 	p.ViewKey = p.Matches[holder].digest
-	view.Outcome, view.Limits, view.Cost, view.To = Limited, viewRule.Limits, 1, 1
+	view.Outcome, view.Limits, view.Cost = Limited, viewRule.Limits, 1
 	view.owner = identity(nil).with(domainTag, p.Domain.Name).withHolder(&p.Matches[holder]).owner()
-	charge := view.Charge(viewRule.Limits[0])
-	charge.Cost = 1
-	p.Refusal, p.Charges, p.Limits = "", append(p.Charges, charge), append(p.Limits, viewRule.Limits[0])
+	p.Refusal = ""
+	p.addCheck(view, viewRule.Limits[0], view.Charge(viewRule.Limits[0])).Cost = 1
 }

@@ -1,6 +1,7 @@
 package ratelimit
 
 import (
+	"iter"
 	"slices"
 	"sync/atomic"
 
@@ -8,256 +9,178 @@ import (
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/step"
 )
 
-// maxBacklog is the most keys that a [Fallback] keeps costs for.
-const maxBacklog = 200_000
+// maxBacklog is the most tallies that a [Fallback] keeps.
+const maxBacklog = 400_000
 
-// backlog holds the costs that a replica admitted locally, by key, until the shared
-// store has them. All but its counters need the lock of the [Fallback].
+// backlog holds what a replica has done without the shared store, until that store has it too.
+// All but keys needs the lock of the [Fallback].
 type backlog struct {
-	byKey map[string]*backlogEntry
-	// flushOrder has the same entries, the next to be flushed first.
-	flushOrder []*backlogEntry
-	maxKeys    int
-
+	byKey map[string]*keyBacklog
+	// flushOrder has the same values, the next to be flushed first.
+	flushOrder []*keyBacklog
 	// keys is the size of byKey.
 	keys atomic.Int64
-	// dropped counts the charges that were admitted locally and found no room here.
-	dropped atomic.Uint64
+
+	tallies, maxTallies int
+	// dropped counts the charges that the shared store never got, because there was no room here.
+	dropped uint64
 }
 
-// backlogEntry is the backlog of one key.
-type backlogEntry struct {
-	// sharedUsage is the latest usage that the shared store showed, at sharedAt.
-	sharedUsage model.Usage
-	sharedAt    Time
-	// expectedUsage is sharedUsage less the undos that this replica is sending.
-	expectedUsage model.Usage
-	// localUsage is what this replica decides on: expectedUsage, plus the costs below,
-	// plus as much again for each other replica, whose backlog it cannot see.
-	localUsage model.Usage
-	// costs has an item for each limit of the key.
-	costs []backlogCost
-	// since is a time before which none of the costs was admitted. A reset can be
-	// announced late, and must not clear what came after it.
-	since Time
-	// fewestReplicas is the smallest weight with which a cost has entered localUsage.
-	fewestReplicas int
-	// agedAt is when the delivered costs were last aged, or 0.
-	agedAt Time
+// keyBacklog is the backlog of one key.
+type keyBacklog struct {
+	key     string
+	tallies []*tally
+	// estimate is the usage that this replica decides on. It is what the shared store
+	// showed at answeredAt, with all that it is presumed to lack.
+	estimate   model.Usage
+	answeredAt Time
 }
 
-// backlogCost is what was admitted locally against one limit, in whole costs.
-//
-// A cost starts as inFlight, since the call that failed may yet arrive. If it did
-// not, the cost becomes unsent, and inFlight again with the next flush. Once the
-// shared store has it, it is delivered, then deliveredEarlier, and then forgotten.
-type backlogCost struct {
-	// charge is the latest charge of the limit that was admitted.
-	charge Charge
-	// unsent is known not to be in the shared store, and inFlight is on its way there.
-	unsent, inFlight uint64
-	// delivered and deliveredEarlier are in the shared store. The other replicas'
-	// backlogs may not be yet, so the local usage still leaves room for those.
-	delivered, deliveredEarlier uint64
-}
+func (b *backlog) isEmpty() bool { return b.keys.Load() == 0 }
 
-func (c backlogCost) isEmpty() bool { return c.unsent+c.inFlight+c.delivered+c.deliveredEarlier == 0 }
-
-// wholeCost returns the cost that a charge adds, no larger than a usage can hold.
-func wholeCost(c *Charge) uint64 { return step.ToCost(&c.Limit, step.AmountOf(c)) }
-
-// addCosts returns a sum that cannot overflow.
-func addCosts(a, b uint64) uint64 { return min(a+b, uint64(step.MaxAmount)) }
-
-// costOf returns the backlog of the charge's limit, or nil. All windows of a key
-// and a length share one. The entry may be nil.
-func (e *backlogEntry) costOf(c *Charge) *backlogCost {
-	if e == nil {
-		return nil
-	}
-	at := slices.IndexFunc(e.costs, func(cost backlogCost) bool {
-		if c.Limit.IsBucket() {
-			return model.SameShape(&cost.charge, c)
-		}
-		return model.KindOf(cost.charge.Limit.Window) == model.KindOf(c.Limit.Window)
-	})
-	if at < 0 {
-		return nil
-	}
-	return &e.costs[at]
-}
-
-// hasRoomFor reports whether a charge's key may be added. Unprotected keys are
-// added only to the first half, so that a flood of them leaves room for customers.
+// hasRoomFor reports whether a charge may start a tally. Those of unprotected keys
+// go only into the first half, so that a flood of them leaves room for customers.
 func (b *backlog) hasRoomFor(c *Charge) bool {
 	if c.Protected {
-		return len(b.byKey) < b.maxKeys
+		return b.tallies < b.maxTallies
 	}
-	return len(b.byKey) < b.maxKeys/2
+	return b.tallies < b.maxTallies/2
 }
 
-// add records a cost that was admitted locally, and whose call to the shared store
-// has no known outcome yet. cached is the key's usage before the cost.
-func (b *backlog) add(c *Charge, cached usageEntry, now Time, replicas int) {
-	entry := b.byKey[c.Key]
-	if entry == nil {
-		if !b.hasRoomFor(c) {
-			return
+// find returns the tally that a charge belongs to, or nil. The charge must have its Undoes.
+func (b *backlog) find(c *Charge) *tally {
+	if key := b.byKey[c.Key]; key != nil {
+		end := endOf(c)
+		for _, t := range key.tallies {
+			if t.charge.Op == c.Op && t.end == end && t.isOfLimit(c) {
+				return t
+			}
 		}
-		entry = &backlogEntry{
-			sharedUsage:    cached.usage,
-			sharedAt:       cached.writtenAt,
-			expectedUsage:  cached.usage,
-			since:          now,
-			fewestReplicas: replicas,
-		}
-		b.byKey[c.Key] = entry
-		b.flushOrder = append(b.flushOrder, entry)
+	}
+	return nil
+}
+
+// start adds an empty tally for a charge. cached is the latest usage that is known of its key.
+func (b *backlog) start(c *Charge, cached usageEntry) *tally {
+	key := b.byKey[c.Key]
+	if key == nil {
+		key = &keyBacklog{key: c.Key, estimate: cached.usage, answeredAt: cached.writtenAt}
+		b.byKey[c.Key] = key
+		b.flushOrder = append(b.flushOrder, key)
 		b.keys.Add(1)
 	}
-	cost := entry.costOf(c)
-	if cost == nil {
-		entry.costs = append(entry.costs, backlogCost{})
-		cost = &entry.costs[len(entry.costs)-1]
-	}
-	cost.charge = *c
-	cost.charge.Undoes = nil // a Spend has no use for it, and it may be the caller's memory
-	entry.mergeUnsent(cost)
-	// Trim first: once this cost is in the local usage, that no longer shows whether the earlier ones have expired.
-	entry.trim(cost, now)
-	cost.inFlight = addCosts(cost.inFlight, wholeCost(c))
-	entry.fewestReplicas = min(entry.fewestReplicas, replicas)
+	t := newTally(c)
+	key.tallies = append(key.tallies, t)
+	b.tallies++
+	return t
 }
 
-// mergeUnsent moves into cost what the same bucket has unsent under earlier rules.
-// Kept apart, each part could be as large as the whole bucket.
-func (e *backlogEntry) mergeUnsent(cost *backlogCost) {
-	for i := range e.costs {
-		other := &e.costs[i]
-		if other != cost && cost.charge.Limit.IsBucket() && step.SameBucket(&other.charge, &cost.charge) {
-			cost.unsent = addCosts(cost.unsent, other.unsent)
-			other.unsent = 0
-		}
+// takeBack takes up to cost off what is unsent of the charge that c undoes, and returns how much it took.
+func (b *backlog) takeBack(c Charge, cost uint64) uint64 {
+	c.Op = Spend
+	if model.IsLease(&c) {
+		c.Op = AddLeases
 	}
-}
-
-// settle records what the shared store did with a cost that was in flight.
-func (b *backlog) settle(c *Charge, outcome *Result) {
-	notApplied := wasNotApplied(outcome)
-	cost := b.byKey[c.Key].costOf(c)
-	if cost == nil {
-		if notApplied {
-			b.dropped.Add(1)
-		}
-		return
-	}
-	// A reset may have cleared part of it meanwhile.
-	settled := min(cost.inFlight, wholeCost(c))
-	cost.inFlight -= settled
-	switch {
-	case outcome.Charged:
-		cost.delivered = addCosts(cost.delivered, settled)
-	case notApplied:
-		cost.unsent = addCosts(cost.unsent, settled)
-	}
-}
-
-// giveBack takes a refund or an undo off the unsent cost, and returns how much it took.
-func (b *backlog) giveBack(c *Charge) uint64 {
-	cost := b.byKey[c.Key].costOf(c)
-	if cost == nil {
+	t := b.find(&c)
+	if t == nil {
 		return 0
 	}
-	given := min(cost.unsent, wholeCost(c))
-	cost.unsent -= given
-	return given
+	taken := min(t.unsent, cost)
+	t.unsent -= taken
+	return taken
+}
+
+// presumed returns how much of a charge's limit the shared store is presumed to lack.
+func (b *backlog) presumed(c *Charge, now Time, replicas int) (cost uint64) {
+	if key := b.byKey[c.Key]; key != nil {
+		for _, t := range key.tallies {
+			if t.charge.Op == Spend && t.isOfLimit(c) {
+				cost = addCosts(cost, t.presumed(now, replicas))
+			}
+		}
+	}
+	return cost
+}
+
+// leaseChanges yields, by the end of their slots, the leases of a charge's limit that this replica
+// has taken without the shared store, and as negative amounts those that it has given back.
+// It presumes as many again for each other replica.
+func (b *backlog) leaseChanges(c *Charge, replicas int) iter.Seq2[Time, model.Amount] {
+	return func(yield func(Time, model.Amount) bool) {
+		key := b.byKey[c.Key]
+		if key == nil {
+			return
+		}
+		for _, t := range key.tallies {
+			if !model.IsLease(&t.charge) || !haveOneLength(&t.charge, c) {
+				continue
+			}
+			change := model.Amount(t.unsent+t.unanswered) * model.Amount(replicas)
+			if t.charge.Op == Undo {
+				change = -change
+			}
+			if !yield(t.end, change) {
+				return
+			}
+		}
+	}
 }
 
 // learn brings the keys that have a backlog up to date with the shared store's answer.
 func (b *backlog) learn(charges []Charge, results []Result, now Time, replicas int) {
 	for i := range charges {
 		c, result := &charges[i], &results[i]
-		entry := b.byKey[c.Key]
-		if entry == nil || !isFromStore(result) {
+		key := b.byKey[c.Key]
+		if key == nil || !isFromStore(result) {
 			continue
 		}
-		alreadyKnown := result.At == entry.sharedAt && result.Usage == entry.sharedUsage
-		if !alreadyKnown && !isStale(result.At, entry.sharedAt) {
-			entry.sharedUsage, entry.sharedAt = result.Usage, result.At
-			entry.expectedUsage = result.Usage
+		if c.Op == Set {
+			b.remove(key, func(t *tally) bool { return t.charge.Op == Spend && t.charge.Undoes.At <= result.At })
 		}
-		if c.Op == Set && !isStale(result.At, max(entry.sharedAt, entry.since)) {
-			entry.clearCosts(result.At)
+		if !isStale(result.At, key.answeredAt) {
+			key.estimateFrom(result, max(now, result.At), replicas)
 		}
-		entry.rebuildLocalUsage(now, replicas)
 	}
 }
 
-// clearCosts forgets all costs, because the usage was reset.
-func (e *backlogEntry) clearCosts(resetAt Time) {
-	for i := range e.costs {
-		e.costs[i] = backlogCost{charge: e.costs[i].charge}
+// estimateFrom replaces the estimate by an answer with the presumed costs on top. It adds them at now:
+// at the time of the answer, they would drain early or fall into a window that has ended.
+func (key *keyBacklog) estimateFrom(answer *Result, now Time, replicas int) {
+	state := step.State{Usage: answer.Usage}
+	for _, t := range key.tallies {
+		c := &t.charge
+		if c.Op != Spend {
+			continue
+		}
+		if cost := t.presumed(now, replicas); cost > 0 {
+			state.Prepare(c, now)
+			state.Add(c, step.ToAmount(&c.Limit, cost), now)
+			state.Encode(&c.Limit)
+		}
 	}
-	e.since = resetAt + 1
+	key.estimate, key.answeredAt = state.Usage, answer.At
 }
 
-// expectUndo takes a cost out of the local usage before the shared store has given it back.
-func (e *backlogEntry) expectUndo(undo *Charge, now Time, replicas int) {
-	state := step.State{Usage: e.expectedUsage}
-	state.Prepare(undo, e.sharedAt)
-	state.Add(undo, -step.AmountOf(undo), e.sharedAt)
-	state.Encode(&undo.Limit)
-	e.expectedUsage = state.Usage
-	e.rebuildLocalUsage(now, replicas)
+// remove drops some of a key's tallies.
+func (b *backlog) remove(key *keyBacklog, matches func(*tally) bool) {
+	b.tallies -= len(key.tallies)
+	key.tallies = slices.DeleteFunc(key.tallies, matches)
+	b.tallies += len(key.tallies)
 }
 
-// localLevel returns how much of the charge's limit the local usage takes up.
-func (e *backlogEntry) localLevel(c *Charge, now Time) model.Amount {
-	state := step.State{Usage: e.localUsage}
-	state.Prepare(c, now)
-	return state.Level(c, now)
-}
+// next returns the key whose turn it is to be flushed, without the tallies that are done.
+// If it has none left, it leaves the backlog.
+func (b *backlog) next(now Time) *keyBacklog {
+	key := b.flushOrder[0]
+	b.flushOrder[0] = nil
+	b.flushOrder = b.flushOrder[1:]
 
-// localUsed is like localLevel, but for a quota it is the sum of the three parts.
-func (e *backlogEntry) localUsed(c *Charge, now Time) model.Amount {
-	state := step.State{Usage: e.localUsage}
-	state.Prepare(c, now)
-	return state.Used(c, now)
-}
-
-// trim forgets the costs that no longer count at now, because their bucket has
-// drained or their window has ended. It returns the most that can still count,
-// which is this replica's share of the local usage.
-func (e *backlogEntry) trim(cost *backlogCost, now Time) (most uint64) {
-	l := &cost.charge.Limit
-	used := step.ToCostRoundedUp(l, e.localUsed(&cost.charge, now))
-	replicas := uint64(e.fewestReplicas)
-	most = (used + replicas - 1) / replicas
-	if l.IsBucket() && cost.charge.Overdraft == NoOverdraft && !cost.charge.Reserve {
-		most = min(most, l.Size) // a flood that AllowAll let in leaves the bucket empty, not in debt
+	b.remove(key, func(t *tally) bool { return t.isDone(now) })
+	if len(key.tallies) > 0 {
+		b.flushOrder = append(b.flushOrder, key)
+	} else {
+		delete(b.byKey, key.key)
+		b.keys.Add(-1)
 	}
-	cost.unsent = min(cost.unsent, most)
-	cost.delivered = min(cost.delivered, most)
-	cost.deliveredEarlier = min(cost.deliveredEarlier, most-cost.delivered)
-	return most
-}
-
-// rebuildLocalUsage works out localUsage from expectedUsage and the costs. It adds
-// them at now: at sharedAt, they would drain early or fall into a window that has ended.
-func (e *backlogEntry) rebuildLocalUsage(now Time, replicas int) {
-	now = max(now, e.sharedAt)
-	state := step.State{Usage: e.expectedUsage}
-	for i := range e.costs {
-		cost := &e.costs[i]
-		c := &cost.charge
-		most := e.trim(cost, now)
-		own := min(cost.unsent+cost.inFlight, most)
-		ofEachOther := min(own+cost.delivered+cost.deliveredEarlier, most)
-		total := own + ofEachOther*uint64(replicas-1)
-		state.Prepare(c, now)
-		state.Add(c, step.ToAmount(&c.Limit, total), now)
-	}
-	state.Encode(&e.costs[0].charge.Limit)
-	e.localUsage = state.Usage
-	e.fewestReplicas = min(e.fewestReplicas, replicas)
+	return key
 }

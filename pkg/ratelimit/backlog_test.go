@@ -125,9 +125,10 @@ func TestWhatTheSharedStoreIsChargedAfterAnOutage(t *testing.T) {
 			})
 			shared.set(c.fate)
 			for range c.calls {
-				_, err := store.Spend(t.Context(), []ratelimit.Charge{c.charge})
-				if (err == nil) != (c.mode == ratelimit.Share) {
-					t.Fatalf("the error is %v", err)
+				result := spend(t, store, c.charge)
+				byMode := c.mode != ratelimit.Share
+				if result.Unchecked != byMode || byMode && result.Fits() != (c.mode == ratelimit.AllowAll) {
+					t.Fatalf("got %+v", result)
 				}
 			}
 			store.Flush() // in vain
@@ -162,6 +163,38 @@ func TestTheSharedStoreAdmitsNothingThatTheBacklogHasSpent(t *testing.T) {
 	}
 	store.Flush()
 	rig.Eventually(t, "the shared store has all", func() bool { return shared.used(t, quota("a", 100, 0)) == 100 })
+}
+
+// queued is a shared store that runs a function while a call waits to be taken up.
+type queued struct {
+	ratelimit.Store
+	meanwhile func()
+}
+
+func (s *queued) Spend(ctx context.Context, charges []ratelimit.Charge) ([]ratelimit.Result, error) {
+	if meanwhile := s.meanwhile; meanwhile != nil {
+		s.meanwhile = nil
+		meanwhile()
+	}
+	return s.Store.Spend(ctx, charges)
+}
+
+func TestACallThatWaitsLeavesRoomForWhatIsAdmittedMeanwhile(t *testing.T) {
+	for name, charge := range map[string]ratelimit.Charge{"a window": quota("a", 100, 60), "a bucket": bucket("a", 100, 60)} {
+		clock := storetest.NewClock()
+		shared := newTroubled(clock.Now)
+		queue := &queued{Store: shared}
+		store := newFallback(queue, 1, clock.Now)
+		queue.meanwhile = func() {
+			shared.set(neverSent)
+			spend(t, store, charge)
+			shared.set(answered)
+		}
+		result := spend(t, store, charge)
+		if result.Degraded || result.RetryAfter != time.Second || result.Remaining != 40 || shared.used(t, charge) != 0 {
+			t.Errorf("%s: got %+v", name, result)
+		}
+	}
 }
 
 func TestAFullBacklogKeepsRoomForKnownClients(t *testing.T) {

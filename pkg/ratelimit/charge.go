@@ -10,7 +10,7 @@ import "github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/model"
 type Charge = model.Charge
 
 // MaxCharges is the most charges that one request may have.
-const MaxCharges = 4096
+const MaxCharges = model.MaxCharges
 
 // Op is what a charge does with its cost.
 type Op = model.Op

@@ -10,7 +10,8 @@
 //
 // A [Charge] is a cost against one limit, under a key that says whose usage it is.
 // A request may have several charges, and spends all of them or none. Allow is
-// built on [Store.Spend], which can also refund, set and undo.
+// built on [Store.Spend], which can also refund, set and undo. A store also
+// keeps [Marks], by which processes do a thing only once.
 //
 // Two stores wrap a shared one, usually in this order:
 //
@@ -48,31 +49,27 @@
 // remembered for longer than [RefusalLife]. The cache never refuses for a concurrent
 // limit, because any replica may free a lease at any moment.
 //
-// # The outage fallback and its backlog
+// # The outage fallback
 //
-// [Fallback] decides in memory when the shared store fails. It starts from the
-// usage that it last saw, and assumes that the other replicas are as busy as it is.
-// Take a quota of 1,000 a day, of which 700 are used, and 3 replicas:
+// When the shared store does not answer in time, [Fallback] decides from the usage that it
+// last saw, and presumes that each other replica admits as much as it does. What it admits
+// joins its backlog as unanswered. If the store turns out to have missed the call, the cost becomes
+// unsent, and is sent again. If the store has charged it, or its answer is lost, the cost
+// leaves the backlog. Meanwhile every charge tells the store what it is presumed to lack, so
+// that the store does not hand that out again. An answer that comes in time is final.
+//
+// Take a limit of 1,000 a day, of which 700 are used, and 3 replicas:
 //
 //  1. Redis goes down. Each replica counts every cost 3 times, so it admits 100
 //     of the 300 that are left.
-//  2. One replica admits 40 requests. Its local usage is 700 + 3*40 = 820. Its
-//     backlog, the costs that Redis has not been charged, is 40.
-//  3. Redis is back and says 700. While the key has a backlog, a request must fit
-//     both there and in the local usage. Otherwise the 40 could be spent twice.
-//  4. [Fallback.Run] charges Redis the 40, which makes 740. The local usage keeps
-//     2*40 on top for one or two seconds, while the others charge their backlogs.
-//  5. The key leaves the backlog, and Redis decides by itself again.
+//  2. One replica admits 40 requests. Its estimate is 700 + 3*40 = 820, and 40 are unsent.
+//  3. Redis is back, and has 700. The replica's charges bring a Presumed of 120, so Redis admits 180 of them.
+//  4. [Fallback.Run] sends the 40, which makes 740. For one or two seconds the replica
+//     still presumes 2*40, while the others send theirs.
 //
-// A call that timed out may still reach Redis. Its cost is therefore charged again
-// only once its [Unanswered] error has told that Redis did not charge it.
-//
-// A quota that has a [Keeper] has no backlog. The keeper gets its entries, and counts those
-// that Redis surely missed apart. They reach Redis in the floors of later charges.
-//
-// Leases, holds, undos and marks wait for Redis too, each summed by the slot, the period or the
-// mark that it belongs to; see corrections.go. A replica counts every lease that it takes
-// or gives back once for each replica, whichever replica took it.
+// Undos and leases wait in the same backlog; see tally.go. A quota that has a [Keeper] has
+// no costs there. The keeper gets its entries, and counts those that Redis surely missed apart.
+// They reach Redis in the floors of later charges.
 //
 // # Adding a kind of limit
 //
@@ -87,10 +84,8 @@
 //     ceiling.go say in what unit it counts and when it is full. [Memory] and
 //     [Refusals] now pass the stories. If other replicas often free its usage,
 //     keep it out of the cache in refusals.go, as Concurrent is.
-//  4. The fallback, here: isPlainCost in corrections.go says how its costs wait for
-//     Redis. For a sum in the backlog, add it there, and say in trim (backlog.go)
-//     how much of an old cost still counts. For corrections, give it a case in
-//     targetOf, and follow Concurrent through corrections.go and local.go.
+//  4. The fallback, here: in tally.go, endOf says which of its costs can be added
+//     up, and trim how much of an old cost still counts.
 //  5. redisstore: send its fields in pack.go, keep it off the fast path in
 //     fastpath.go, and repeat step 3 in a file beside lua/leases.lua. lua/spend.lua
 //     calls that file, and script.go lists it.

@@ -3,7 +3,6 @@ package ratelimit
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,14 +16,13 @@ import (
 // Mode is how a [Fallback] decides without the shared store.
 type Mode uint8
 
-// The modes. With AllowAll and DenyAll, Spend returns the shared store's error,
-// and its caller admits or refuses the request as the mode says.
+// The modes. The results of AllowAll and DenyAll are marked Unchecked.
 const (
 	// Share admits this replica's share of what was left.
 	Share Mode = iota
-	// AllowAll records every request as admitted.
+	// AllowAll admits every request.
 	AllowAll
-	// DenyAll records every request as refused.
+	// DenyAll refuses every request that a limit could refuse.
 	DenyAll
 )
 
@@ -53,24 +51,25 @@ type FallbackOptions struct {
 // Results that it reaches locally are marked Degraded. [Fallback.Run] must be running
 // for costs to be charged later. The package documentation has a worked case.
 type Fallback struct {
-	// flushUnanswered is set if the latest flush got no answer. Only Flush uses it.
-	flushUnanswered bool
-
 	shared  Store
 	options FallbackOptions
-	cache   usageCache
+	// presumer is f.presume, made once.
+	presumer step.Presumer
+	cache    usageCache
 
 	// skew is how far the shared store's clock is ahead of ours, in microseconds.
 	// It was measured at skewMeasuredAt, on the store's clock.
 	skew, skewMeasuredAt atomic.Int64
 
+	// mu guards the backlog. While that is empty, no Spend takes it.
+	mu          sync.Mutex
+	backlog     backlog
+	unsentMarks unsentMarks
 	// awaited counts the calls whose outcome has yet to be reconciled.
 	awaited atomic.Int64
 
-	// mu guards the backlog and its corrections. While there is none, no call takes it.
-	mu          sync.Mutex
-	backlog     backlog
-	corrections corrections
+	// Only Flush and Run use these. flushUnanswered is set if the latest flush got no answer.
+	flushUnanswered, isStopping bool
 }
 
 // NewFallback wraps shared.
@@ -82,47 +81,73 @@ func NewFallback(shared Store, options FallbackOptions) *Fallback {
 		options.OnFailure = func(error) {}
 	}
 	maxKeys := cmp.Or(options.MaxKeys, DefaultMaxKeys)
-	return &Fallback{
+	f := &Fallback{
 		shared:      shared,
 		options:     options,
 		cache:       newUsageCache(maxKeys),
-		backlog:     backlog{byKey: map[string]*backlogEntry{}, maxKeys: min(maxKeys, maxBacklog)},
-		corrections: corrections{byKey: map[string]*keyCorrections{}, most: maxBacklog},
+		backlog:     backlog{byKey: map[string]*keyBacklog{}, maxTallies: min(maxKeys, maxBacklog)},
+		unsentMarks: unsentMarks{byKey: map[string][]uint16{}},
 	}
+	f.presumer = f.presume
+	return f
 }
 
-// Spend implements [Store]. In the mode [Share] it fails only for an invalid
-// charge, or if ctx has ended and nobody is waiting for the answer.
+// Spend implements [Store]. It fails only for an invalid charge. If the shared store does
+// not answer and ctx has ended, nobody waits for the answer, so it decides as in [DenyAll].
 func (f *Fallback) Spend(ctx context.Context, charges []Charge) ([]Result, error) {
-	if err := validate(charges); err != nil {
-		return nil, err
-	}
 	for i := range charges {
 		if undoesLocalCost(&charges[i]) {
 			return f.spendWithLocalUndos(ctx, charges)
 		}
 	}
-	if results := f.refuseForBacklog(ctx, charges); results != nil {
+
+	results, err := f.shared.Spend(step.WithPresumer(ctx, f.presumer), charges)
+	if err == nil {
+		f.Learn(charges, results)
 		return results, nil
 	}
-	results, err := f.shared.Spend(ctx, charges)
-	if err != nil {
-		return f.spendAfterFailure(ctx, charges, err)
+
+	if invalid := validate(charges); invalid != nil {
+		return nil, invalid
 	}
-	f.Learn(charges, results)
-	f.overruleForBacklog(ctx, charges, results)
-	f.overruleForMarks(charges, results)
-	return results, nil
+	if ctx.Err() != nil {
+		return f.spendLocally(ctx, charges, DenyAll, err), nil
+	}
+	f.options.OnFailure(err)
+	return f.spendLocally(ctx, charges, f.options.Mode, err), nil
 }
 
-// undoesLocalCost reports whether a charge takes back a cost that may still be in the backlog.
-func undoesLocalCost(c *Charge) bool { return c.Op == Undo && c.Undoes.Degraded && isPlainCost(c) }
+// presume is the [step.Presumer] that keeps the shared store from handing out again what the backlogs have spent.
+func (f *Fallback) presume(charges []Charge) []Charge {
+	if f.backlog.isEmpty() || f.options.Mode != Share {
+		return charges
+	}
+	charges = slices.Clone(charges)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now, replicas := f.now(), f.options.Replicas()
+	for i := range charges {
+		charges[i].Presumed = f.backlog.presumed(&charges[i], now, replicas)
+	}
+	return charges
+}
 
-// spendWithLocalUndos carries out the undos of local costs here, and the other charges as any request.
+// undoesLocalCost reports whether a charge takes back a cost that may still be in a backlog.
+// A lease may be given back before it arrives, and a keeper's costs have no backlog.
+func undoesLocalCost(c *Charge) bool {
+	undoesLocal := c.Op == Undo && c.Undoes != nil && c.Undoes.Degraded
+	return undoesLocal && !model.IsLease(c) && model.KeeperOf(c) == nil
+}
+
+// spendWithLocalUndos puts the undos of local costs into the backlog, and spends the other charges as usual.
 func (f *Fallback) spendWithLocalUndos(ctx context.Context, charges []Charge) ([]Result, error) {
+	if err := validate(charges); err != nil {
+		return nil, err
+	}
 	undos := slices.DeleteFunc(slices.Clone(charges), func(c Charge) bool { return !undoesLocalCost(&c) })
 	others := slices.DeleteFunc(slices.Clone(charges), func(c Charge) bool { return undoesLocalCost(&c) })
-	ofUndos := f.undoLocally(undos)
+
+	ofUndos := f.spendLocally(ctx, undos, Share, NotSent(nil, undos))
 	if len(others) == 0 {
 		return ofUndos, nil
 	}
@@ -130,6 +155,7 @@ func (f *Fallback) spendWithLocalUndos(ctx context.Context, charges []Charge) ([
 	if err != nil {
 		return nil, err
 	}
+
 	results := make([]Result, len(charges))
 	for i := range charges {
 		from := &ofOthers
@@ -141,53 +167,17 @@ func (f *Fallback) spendWithLocalUndos(ctx context.Context, charges []Charge) ([
 	return results, nil
 }
 
-// spendAfterFailure decides a request that the shared store has failed with err, and
-// arranges to reconcile the two once it is known what that store did.
-func (f *Fallback) spendAfterFailure(ctx context.Context, charges []Charge, err error) ([]Result, error) {
-	mode := DenyAll // a request whose caller has left goes no further
-	if ctx.Err() == nil {
-		mode = f.options.Mode
-		f.options.OnFailure(err)
-	}
-	results := f.spendLocally(ctx, charges, mode)
-	local := slices.Clone(results) // the caller may change its own
-	f.awaited.Add(1)
-	afterFailure(charges, err, func(charges []Charge, outcome []Result) {
-		defer f.awaited.Add(-1)
-		f.reconcile(charges, local, outcome)
-	})
-	if mode != Share {
-		return nil, &recordedError{err, results}
-	}
-	return results, nil
-}
-
-// recordedError is the shared store's error, with what the fallback recorded in that store's place.
-type recordedError struct {
-	error
-	results []Result
-}
-
-func (e *recordedError) Unwrap() error { return e.error }
-
-// Recorded returns what a [Fallback] recorded for a call that it failed with err, as it
-// does in the modes [AllowAll] and [DenyAll]. A caller needs those results to undo the
-// charges later. For any other error it returns nil.
-func Recorded(err error) []Result {
-	if recorded, ok := errors.AsType[*recordedError](err); ok {
-		return recorded.results
-	}
-	return nil
-}
-
 // Strict returns a store that fails when the shared one does. The fallback still
 // learns the usage that it reads or sets there.
-func (f *Fallback) Strict() Store { return strictStore{f} }
+func (f *Fallback) Strict() Store { return strictStore{f.shared, f} }
 
-type strictStore struct{ fallback *Fallback }
+type strictStore struct {
+	Store
+	fallback *Fallback
+}
 
 func (s strictStore) Spend(ctx context.Context, charges []Charge) ([]Result, error) {
-	results, err := s.fallback.shared.Spend(ctx, charges)
+	results, err := s.Store.Spend(ctx, charges)
 	if err != nil {
 		afterFailure(charges, err, s.fallback.Learn)
 		return nil, err
@@ -199,7 +189,7 @@ func (s strictStore) Spend(ctx context.Context, charges []Charge) ([]Result, err
 // Learn records the usage that the shared store has shown, to this replica or to another.
 func (f *Fallback) Learn(charges []Charge, results []Result) {
 	f.cacheUsage(charges, results)
-	if f.backlog.keys.Load() == 0 {
+	if f.backlog.isEmpty() {
 		return
 	}
 	f.mu.Lock()
@@ -217,13 +207,9 @@ func (f *Fallback) cacheUsage(charges []Charge, results []Result) {
 		if keeper := model.KeeperOf(c); keeper != nil {
 			keeper.Learn(&result.Quota.Counts)
 		}
-		switch {
-		case f.options.Mode != Share: // the other modes decide on no usage
-		case isKeptCost(c) && result.Quota.Held == 0: // its keeper has all that there is to know
-		case c.Limit.Algorithm != Once || c.Op != Spend:
+		keeperKnowsAll := isKeptCost(c) && result.Quota.Held == 0
+		if f.options.Mode == Share && !keeperKnowsAll {
 			f.cache.put(c, result)
-		case result.Used > 0:
-			f.cache.putMark(*c, result.At)
 		}
 		if c.Op == Spend {
 			f.measureSkew(result.At)

@@ -27,6 +27,13 @@ func (f *flaky) Spend(ctx context.Context, charges []ratelimit.Charge) ([]rateli
 	return f.Store.Spend(ctx, charges)
 }
 
+func (f *flaky) Mark(ctx context.Context, key string, numbers []uint16) (ratelimit.Marks, error) {
+	if f.down {
+		return "", errors.New("down")
+	}
+	return f.Store.Mark(ctx, key, numbers)
+}
+
 func newFlaky(now clock.Clock) *flaky {
 	return &flaky{Store: ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: now})}
 }
@@ -133,8 +140,8 @@ func TestFallbackDecidesNothingForACallerThatLeft(t *testing.T) {
 	store := newFallback(&flaky{down: true}, 1, nil)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := store.Spend(ctx, []ratelimit.Charge{bucket("a", 1, 1)}); err == nil {
-		t.Error("a cancelled call was decided")
+	if answer, err := ratelimit.Allow(ctx, store, bucket("a", 1, 1)); err != nil || answer.Allowed || !answer.Results[0].Unchecked {
+		t.Errorf("a cancelled call got %+v and the error %v", answer, err)
 	}
 	if !spend(t, store, bucket("a", 1, 1)).Fits() {
 		t.Error("a cancelled call was charged")

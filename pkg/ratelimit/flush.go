@@ -2,15 +2,12 @@ package ratelimit
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/step"
 )
 
-// This file is how a [Fallback] charges its backlog to the shared store.
+// This file is how a [Fallback] sends its backlog to the shared store.
 
 const (
 	flushInterval = 50 * time.Millisecond
@@ -19,10 +16,6 @@ const (
 	// probeKeys is how many a flush begins with after one that got no answer. Trying
 	// as many as usual would take much of a core for as long as an outage lasts.
 	probeKeys = 200
-	// agingInterval is how often delivered costs are aged. One stays in the local usage
-	// for one to two intervals: long enough for the other replicas to flush too, and
-	// for this one to see that.
-	agingInterval = time.Second
 	// finalFlushTime bounds how long a slow shared store can hold up the end of Run.
 	finalFlushTime = 5 * time.Second
 )
@@ -38,42 +31,39 @@ func (f *Fallback) Run(ctx context.Context) {
 		}
 		f.Flush()
 	}
+	f.isStopping = true
 	f.finalFlush()
-	f.flushCorrections(true)
 }
 
 // finalFlush flushes until the shared store has everything, or takes nothing.
-// One flush is not enough: a call that is still in flight may turn out not to have been sent.
+// One flush is not enough: a call that is unanswered may turn out not to have been sent.
 func (f *Fallback) finalFlush() {
 	deadline := time.Now().Add(finalFlushTime)
 	for time.Now().Before(deadline) {
-		unsentBefore, inFlightBefore := f.countOutstanding()
+		awaitedBefore, unsentBefore := f.awaited.Load(), f.countUnsent()
 		f.Flush()
-		unsent, inFlight := f.countOutstanding()
-		tookNothing := inFlightBefore == 0 && unsent >= unsentBefore
-		if inFlight == 0 && (unsent == 0 || tookNothing) {
+		awaited, unsent := f.awaited.Load(), f.countUnsent()
+
+		tookNothing := awaitedBefore == 0 && unsent >= unsentBefore
+		if awaited == 0 && (unsent == 0 || tookNothing) {
 			return
 		}
 		time.Sleep(flushInterval)
 	}
 }
 
-// countOutstanding counts the limits with a cost that waits to be sent, and the costs and calls that wait for an answer.
-func (f *Fallback) countOutstanding() (unsent, inFlight int) {
-	inFlight = int(f.awaited.Load())
+// countUnsent counts the tallies that have something to send.
+func (f *Fallback) countUnsent() (count int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for _, entry := range f.backlog.flushOrder {
-		for i := range entry.costs {
-			if entry.costs[i].unsent > 0 {
-				unsent++
-			}
-			if entry.costs[i].inFlight > 0 {
-				inFlight++
+	for _, key := range f.backlog.flushOrder {
+		for _, t := range key.tallies {
+			if t.unsent > 0 {
+				count++
 			}
 		}
 	}
-	return unsent, inFlight
+	return count
 }
 
 // Backlog returns how many keys have a backlog, and how many charges never
@@ -81,136 +71,73 @@ func (f *Fallback) countOutstanding() (unsent, inFlight int) {
 func (f *Fallback) Backlog() (keys int, dropped uint64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	keys = len(f.backlog.byKey)
-	for key := range f.corrections.byKey {
-		if f.backlog.byKey[key] == nil {
-			keys++
-		}
-	}
-	return keys, f.backlog.dropped.Load()
+	return len(f.backlog.byKey) + f.unsentMarks.len(), f.backlog.dropped
 }
 
-// Flush charges the shared store what was admitted locally, some keys at a time. It
-// stops early if the store answers for none of those. It must not be called during Run.
+// Flush sends the shared store what it lacks, some keys at a time. It stops early
+// if the store answers for none of those. It must not be called during Run.
 func (f *Fallback) Flush() {
-	defer f.flushCorrections(false) // last, because they may undo these costs
+	f.unsentMarks.sendTo(f.shared)
 	for left := int(f.backlog.keys.Load()); left > 0; {
-		keys := min(left, flushKeys)
+		count := min(left, flushKeys)
 		if f.flushUnanswered {
-			keys = min(left, probeKeys)
+			count = min(left, probeKeys)
 		}
-		left -= keys
-		requests := f.nextRequests(keys)
-		if len(requests) == 0 {
+		left -= count
+
+		flushes := f.nextFlushes(count)
+		if len(flushes) == 0 {
 			continue
 		}
-		f.flushUnanswered = !f.sendAll(requests)
+		f.flushUnanswered = !f.sendAll(flushes)
 		if f.flushUnanswered {
 			return
 		}
 	}
 }
 
-// sendAll sends requests of the backlog at once, and reports whether any was answered in time.
-func (f *Fallback) sendAll(requests [][]Charge) bool {
+// keyFlush is what one key has to send. The undos go second, because they may take back those costs.
+type keyFlush struct{ costs, undos localCall }
+
+// nextFlushes visits the next keys of the backlog, and takes what they have to send.
+func (f *Fallback) nextFlushes(keys int) (flushes []keyFlush) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now := f.now()
+	for range keys {
+		var flush keyFlush
+		for _, t := range f.backlog.next(now).tallies {
+			isDue := now >= t.notBefore || f.isStopping
+			if t.unsent == 0 || !isDue {
+				continue
+			}
+			call := &flush.costs
+			if t.charge.Op == Undo {
+				call = &flush.undos
+			}
+			call.effects = append(call.effects, effect{cost: t.unsent, tally: t})
+			call.charges = append(call.charges, t.takeUnsent())
+		}
+		if flush.costs.charges != nil || flush.undos.charges != nil {
+			flushes = append(flushes, flush)
+		}
+	}
+	return flushes
+}
+
+// sendAll sends the keys' calls at once, and reports whether any was answered in time.
+func (f *Fallback) sendAll(flushes []keyFlush) bool {
 	var sending sync.WaitGroup
 	var answered atomic.Bool
-	for _, charges := range requests {
+	for _, flush := range flushes {
 		sending.Go(func() {
-			results, err := f.shared.Spend(context.Background(), charges)
-			if err == nil {
-				answered.Store(true)
+			for _, call := range []localCall{flush.costs, flush.undos} {
+				if len(call.charges) > 0 && f.send(call) {
+					answered.Store(true)
+				}
 			}
-			local := slices.Repeat([]Result{{Charged: true}}, len(charges))
-			Outcome(charges, results, err, func(outcome []Result) { f.reconcile(charges, local, outcome) })
 		})
 	}
 	sending.Wait()
 	return answered.Load()
-}
-
-// nextRequests visits the next n keys of the backlog, and returns a request for each
-// that has unsent costs. It removes the keys that have no costs left.
-func (f *Fallback) nextRequests(n int) (requests [][]Charge) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	b, now := &f.backlog, f.now()
-	for range n {
-		entry := b.flushOrder[0]
-		b.flushOrder[0] = nil
-		b.flushOrder = b.flushOrder[1:]
-
-		charges := entry.takeUnsent(now)
-		if len(charges) > 0 {
-			requests = append(requests, charges)
-		}
-		hasCosts := entry.age(now, f.options.Replicas())
-		if hasCosts {
-			b.flushOrder = append(b.flushOrder, entry)
-		} else {
-			f.removeFromBacklog(entry, now)
-		}
-	}
-	return requests
-}
-
-// takeUnsent returns a charge for each unsent cost, which is then in flight. The
-// charges overdraw, because their requests have already been admitted.
-func (e *backlogEntry) takeUnsent(now Time) (charges []Charge) {
-	for i := range e.costs {
-		cost := &e.costs[i]
-		if cost.unsent > 0 {
-			e.trim(cost, now)
-		}
-		if cost.unsent == 0 {
-			continue
-		}
-		c := cost.charge
-		c.Cost, c.Overdraft, c.Pool = cost.unsent, AlwaysOverdraw, 0
-		charges = append(charges, c)
-		cost.inFlight = addCosts(cost.inFlight, wholeCost(&c))
-		cost.unsent = 0
-	}
-	return charges
-}
-
-// age forgets the costs that were delivered a while ago, and reports whether any cost is left.
-func (e *backlogEntry) age(now Time, replicas int) (hasCosts bool) {
-	due := max(now-e.agedAt, e.agedAt-now) >= step.Micros(agingInterval)
-	forgotAny := false
-	for i := range e.costs {
-		cost := &e.costs[i]
-		if due {
-			forgotAny = forgotAny || cost.deliveredEarlier > 0
-			cost.deliveredEarlier, cost.delivered = cost.delivered, 0
-		}
-		hasCosts = hasCosts || !cost.isEmpty()
-	}
-	if due {
-		e.agedAt = now
-	}
-	if hasCosts {
-		// Each change of rules adds an item, whose old size and rate would stay in the local usage.
-		e.costs = slices.DeleteFunc(e.costs, backlogCost.isEmpty)
-	}
-	if forgotAny {
-		e.rebuildLocalUsage(now, replicas)
-	}
-	return hasCosts
-}
-
-// removeFromBacklog takes a key out of the backlog. Its local usage goes to the
-// cache, since that may hold costs whose answer was lost.
-func (f *Fallback) removeFromBacklog(entry *backlogEntry, now Time) {
-	// A charge of nothing gives the usage the form of a result, which the cache takes.
-	read := entry.costs[len(entry.costs)-1].charge
-	read.Cost = 0
-	var results [1]Result
-	step.Step{Now: now}.Apply([]Charge{read}, []*step.State{{Usage: entry.localUsage}}, results[:])
-	results[0].At = entry.sharedAt
-	if f.options.Mode == Share {
-		f.cache.put(&read, &results[0])
-	}
-	delete(f.backlog.byKey, read.Key)
-	f.backlog.keys.Add(-1)
 }

@@ -10,7 +10,7 @@ import (
 // Limit is a size with a rate or a window. It is a plain value: the usage lives in a [Store].
 //
 // Its fields are Algorithm and Size, with PerSecond and MaxDelay for a bucket, Window
-// for a window, or Lease for the others. The constructors check their input. A limit that is built
+// for a window, or Lease for a concurrent limit. The constructors check their input. A limit that is built
 // or changed by hand can be checked with its Validate method, and every store
 // returns an error for one that is invalid.
 type Limit = model.Limit
@@ -48,16 +48,6 @@ func NewConcurrent(size uint64, lease time.Duration) (Limit, error) {
 	return validated(Limit{Algorithm: Concurrent, Size: size, Lease: lease})
 }
 
-// NewOnce returns a limit that admits a cost of 1 once for each Mark of a key. It tells
-// whether something has been done before, at one bit each. The marks of a key are kept
-// for keep after the last was spent.
-func NewOnce(keep time.Duration) (Limit, error) {
-	return validated(Limit{Algorithm: Once, Size: 1, Lease: keep})
-}
-
-// MarksPerKey is how many marks a limit from [NewOnce] keeps under one key.
-const MarksPerKey = model.MarksPerKey
-
 func validated(limit Limit) (Limit, error) {
 	if err := limit.Validate(); err != nil {
 		return Limit{}, err
@@ -90,7 +80,6 @@ const (
 	FixedWindow   = model.FixedWindow
 	SlidingWindow = model.SlidingWindow
 	Concurrent    = model.Concurrent
-	Once          = model.Once
 )
 
 // Window is a period of Count times a Unit. Windows follow each other from the

@@ -39,7 +39,7 @@ func (m *Memory) Spend(ctx context.Context, charges []Charge) ([]Result, error) 
 	if err := validate(charges); err != nil {
 		return nil, err
 	}
-	maxHold := step.MaxHold(ctx)
+	charges, maxHold := step.Presume(ctx, charges), step.MaxHold(ctx)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	// The clock is read under the lock, so that it never steps back between requests.

@@ -73,9 +73,6 @@ func NewRefusals(shared Store, options RefusalsOptions) *Refusals {
 // Spend implements [Store]. A request with no cost always reaches the shared
 // store, and so does one that may change usage although it is refused.
 func (r *Refusals) Spend(ctx context.Context, charges []Charge) ([]Result, error) {
-	if err := validate(charges); err != nil {
-		return nil, err
-	}
 	if slices.ContainsFunc(charges, appliesIfRefused) {
 		return r.passChange(ctx, charges)
 	}
@@ -85,7 +82,7 @@ func (r *Refusals) Spend(ctx context.Context, charges []Charge) ([]Result, error
 
 	askedAt := r.options.Clock.Now()
 	cached, anyKeyCached := r.lookUp(make([]refusal, 0, 4), charges, askedAt)
-	if len(cached) == len(charges) {
+	if len(cached) == len(charges) && validate(charges) == nil {
 		if results := r.refuseFromCache(ctx, charges, cached, askedAt); results != nil {
 			return results, nil
 		}

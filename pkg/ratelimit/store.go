@@ -22,6 +22,11 @@ type Store interface {
 	// whether with results, degraded results or an error. The caller may reuse the
 	// slice at once. A store that needs them for longer makes its own copy.
 	Spend(ctx context.Context, charges []Charge) ([]Result, error)
+
+	// Mark marks numbers under a key that no charge has, and returns all that were marked there
+	// before, in one step. So of several calls with one number, exactly one finds it unmarked.
+	// After an error the numbers may have been marked. Nothing reads them after it has returned.
+	Mark(ctx context.Context, key string, numbers []uint16) (before Marks, err error)
 }
 
 // Answer is what [Allow] says of a request.

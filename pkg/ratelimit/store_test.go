@@ -57,7 +57,7 @@ func spendAndOverwrite(t *testing.T, store ratelimit.Store, charge ratelimit.Cha
 	charges[0] = quota("other", 100, 77)
 }
 
-func TestALateAnswerIsSettledWithTheChargesThatWereSent(t *testing.T) {
+func TestALateAnswerIsReconciledWithTheChargesThatWereSent(t *testing.T) {
 	clock := storetest.NewClock()
 	shared := newTroubled(clock.Now)
 	store := ratelimit.NewFallback(shared, ratelimit.FallbackOptions{Mode: ratelimit.DenyAll, Clock: clock.Now})

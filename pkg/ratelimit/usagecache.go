@@ -50,17 +50,11 @@ func (u usageCache) put(c *Charge, result *Result) {
 	shard.usages.put(c, result)
 }
 
-// putMark adds a mark that the shared store has shown as spent at a time. It leaves out the key's
-// other marks. One of them may be that of a call which is about to fail, and would then be taken for a repeat.
-func (u usageCache) putMark(mark Charge, at Time) {
-	shard := &u[shardOf(mark.Key, len(u))]
+func (u usageCache) mark(key string, numbers []uint16, now Time) (before Marks) {
+	shard := &u[shardOf(key, len(u))]
 	shard.mu.Lock()
 	defer shard.mu.Unlock()
-	known := shard.usages.get(&mark, at)
-	var results [1]Result
-	mark.Cost = 1
-	step.Step{Now: max(at, known.writtenAt)}.Apply([]Charge{mark}, []*step.State{{Usage: known.usage}}, results[:])
-	shard.usages.put(&mark, &results[0])
+	return shard.usages.mark(key, numbers, now)
 }
 
 func (u usageCache) drops() (total Drops) {

@@ -115,6 +115,15 @@ func (m *usageMap) put(c *Charge, result *Result) {
 	}
 }
 
+// mark is [Store.Mark]. Marks are kept as a usage that is full, so that they are the last to be evicted.
+func (m *usageMap) mark(key string, numbers []uint16, now Time) (before Marks) {
+	c := &Charge{Key: key}
+	entry := m.get(c, now)
+	before, now = Marks(entry.usage), max(now, entry.writtenAt)
+	m.put(c, &Result{Usage: model.Usage(before.With(numbers)), Used: 1, At: now, Expiry: now + Time(MarkLife.Microseconds())})
+	return before
+}
+
 // makeRoom brings the map back within its bounds after an entry was added. That entry stays.
 func (m *usageMap) makeRoom(added keyHash, now Time) {
 	m.protected.sweep(sweepSample, added, now)

@@ -23,7 +23,7 @@ const expiryMargin = 5 * time.Millisecond
 // expiringStore is a Redis store whose keys expire on the test's clock. Redis
 // follows its own, so a key that is set to expire too early would otherwise stay.
 type expiringStore struct {
-	store  ratelimit.Store
+	ratelimit.Store
 	server redis.UniversalClient
 	now    func() time.Time
 	// checked is when each key's expiry was last read. Once for each time is enough.
@@ -34,7 +34,7 @@ func (s *expiringStore) Spend(ctx context.Context, charges []ratelimit.Charge) (
 	if err := s.deleteExpired(ctx, charges); err != nil {
 		return nil, err
 	}
-	return s.store.Spend(ctx, charges)
+	return s.Store.Spend(ctx, charges)
 }
 
 // deleteExpired reads all expiries in one round trip, which keeps the tests short.

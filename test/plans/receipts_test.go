@@ -50,7 +50,7 @@ func descriptorOf(pairs ...string) (d descriptors.Descriptor) {
 }
 
 // unreachableStore is a shared store that is known to get no call.
-type unreachableStore struct{}
+type unreachableStore struct{ downStore }
 
 func (unreachableStore) Spend(_ context.Context, charges []ratelimit.Charge) ([]ratelimit.Result, error) {
 	return nil, ratelimit.NotSent(errors.New("the store is down"), charges)
@@ -125,8 +125,8 @@ func playReceipts(c *client, seed int, reached tally) {
 			admitted.receipt = d.Receipt
 		}
 		var remaining []int64
-		for _, result := range d.Results {
-			remaining = append(remaining, int64(result.Remaining))
+		for _, check := range d.Checks {
+			remaining = append(remaining, int64(check.Result.Remaining))
 		}
 		agrees := (admitted != nil) == (d.Receipt != "") && slices.Equal(remaining, m.remaining())
 		if c.store != nil && !agrees {

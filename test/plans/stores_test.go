@@ -65,11 +65,15 @@ func (downStore) Spend(context.Context, []ratelimit.Charge) ([]ratelimit.Result,
 	return nil, errors.New("the store is down")
 }
 
+func (downStore) Mark(context.Context, string, []uint16) (ratelimit.Marks, error) {
+	return "", errors.New("the store is down")
+}
+
 func onRedis(server redis.UniversalClient) storetest.NewStore {
 	return func(t *testing.T, now clock.Clock) ratelimit.Store {
 		// The timeout is long enough to wait out a busy machine.
 		store := redisstore.New(server, redisstore.Options{Timeout: time.Minute, Clock: now})
 		t.Cleanup(store.Close)
-		return &expiringStore{store: store, server: server, now: now, checked: map[string]time.Time{}}
+		return &expiringStore{Store: store, server: server, now: now, checked: map[string]time.Time{}}
 	}
 }

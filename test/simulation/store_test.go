@@ -39,20 +39,31 @@ func (s *sharedStore) failOver() {
 }
 
 // apply carries out charges. from is the call that they are for, or nil.
-func (s *sharedStore) apply(charges []ratelimit.Charge, from *call) ([]ratelimit.Result, error) {
+func (s *sharedStore) apply(ctx context.Context, charges []ratelimit.Charge, from *call) ([]ratelimit.Result, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.isCutOff {
 		for _, standby := range s.standbys {
-			_, _ = standby.Spend(context.Background(), charges) // the primary gives the same error
+			_, _ = standby.Spend(ctx, charges) // the primary gives the same error
 		}
 	}
-	results, err := s.primary.Spend(context.Background(), charges)
-	isMark := func(c ratelimit.Charge) bool { return c.Limit.Algorithm == ratelimit.Once }
-	if from != nil && err == nil && !isMark(charges[0]) {
+	results, err := s.primary.Spend(ctx, charges)
+	if from != nil && err == nil {
 		from.reachedStore(slices.ContainsFunc(results, func(r ratelimit.Result) bool { return r.Charged }))
 	}
 	return results, err
+}
+
+func (s *sharedStore) mark(key string, numbers []uint16) ratelimit.Marks {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.isCutOff {
+		for _, standby := range s.standbys {
+			_, _ = standby.Mark(context.Background(), key, numbers) // memory does not fail
+		}
+	}
+	before, _ := s.primary.Mark(context.Background(), key, numbers)
+	return before
 }
 
 // condition is what becomes of the calls on a link.
@@ -82,41 +93,63 @@ type link struct {
 	late []func()
 }
 
-// Spend implements [ratelimit.Store]. A call of the traffic pauses on its way there and on its way back.
-func (l *link) Spend(ctx context.Context, charges []ratelimit.Charge) ([]ratelimit.Result, error) {
-	from := callOf(ctx)
+// enter pauses a call of the traffic on its way to the store, and returns what pauses it on its way back.
+func (l *link) enter(from *call) (leave func()) {
 	if from == nil {
-		return l.carry(charges, nil)
+		return func() {}
 	}
 	from.pause()
-	defer from.pause()
 	if l.condition != up {
 		from.troubles = append(from.troubles, l.condition)
 	}
-	return l.carry(charges, from)
+	return from.pause
 }
 
-func (l *link) carry(charges []ratelimit.Charge, from *call) ([]ratelimit.Result, error) {
+// Spend implements [ratelimit.Store].
+func (l *link) Spend(ctx context.Context, charges []ratelimit.Charge) ([]ratelimit.Result, error) {
+	from := callOf(ctx)
+	defer l.enter(from)()
+	return l.carry(ctx, charges, from)
+}
+
+// Mark implements [ratelimit.Store].
+func (l *link) Mark(ctx context.Context, key string, numbers []uint16) (ratelimit.Marks, error) {
+	defer l.enter(callOf(ctx))()
 	switch l.condition {
 	case up:
-		return l.store.apply(charges, from)
+		return l.store.mark(key, numbers), nil
+	case callsLate:
+		numbers = slices.Clone(numbers)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.late = append(l.late, func() { l.store.mark(key, numbers) })
+	case answersLate, losesAnswers:
+		l.store.mark(key, numbers)
+	}
+	return "", errNoAnswer
+}
+
+func (l *link) carry(ctx context.Context, charges []ratelimit.Charge, from *call) ([]ratelimit.Result, error) {
+	switch l.condition {
+	case up:
+		return l.store.apply(ctx, charges, from)
 	case away:
 		return nil, ratelimit.NotSent(errNoAnswer, charges)
 	case callsLate:
 		copies := copyCharges(charges)
-		return nil, l.answerLate(func() []ratelimit.Result { return l.outcome(copies, from) })
+		return nil, l.answerLate(func() []ratelimit.Result { return l.outcome(ctx, copies, from) })
 	case answersLate:
-		outcome := l.outcome(charges, from)
+		outcome := l.outcome(ctx, charges, from)
 		return nil, l.answerLate(func() []ratelimit.Result { return outcome })
 	case losesAnswers:
-		l.outcome(charges, from)
+		l.outcome(ctx, charges, from)
 	}
 	return nil, errNoAnswer
 }
 
 // outcome applies charges whose sender no longer waits. Invalid ones change nothing.
-func (l *link) outcome(charges []ratelimit.Charge, from *call) []ratelimit.Result {
-	results, err := l.store.apply(charges, from)
+func (l *link) outcome(ctx context.Context, charges []ratelimit.Charge, from *call) []ratelimit.Result {
+	results, err := l.store.apply(ctx, charges, from)
 	if err != nil {
 		return make([]ratelimit.Result, len(charges))
 	}

@@ -78,7 +78,6 @@ func startProduct(ctx context.Context, db *database.DB, store ratelimit.Store, n
 	p.registry.UseLedger(p.ledger)
 	p.engine = &engine.Engine{
 		Rules: rules, Live: p.registry, Store: p.fallback, Ledger: p.ledger, Clock: now, Log: log,
-		AllowWithoutStore: mode == ratelimit.AllowAll,
 	}
 
 	err := errors.Join(p.registry.Sync(ctx), p.ledger.Open(ctx))

@@ -155,8 +155,8 @@ func TestAReportedCostIsInTheSamePeriodInTheStoreAndTheLedger(t *testing.T) {
 	f.settle()
 
 	f.expectRows(allPeriods, "acme tokens 01-01..02-01 1/0 0=0+0+0 closed", "acme tokens 02-01..03-01 0/0 35=35+0+0")
-	if d := f.call("acme", "tokens", 0); d.Results[0].Used != 35 || d.Results[0].Quota.Raised {
-		t.Errorf("the store has %+v", d.Results[0].Quota)
+	if d := f.call("acme", "tokens", 0); d.Checks[0].Result.Used != 35 || d.Checks[0].Result.Quota.Raised {
+		t.Errorf("the store has %+v", d.Checks[0].Result.Quota)
 	}
 }
 
@@ -211,8 +211,8 @@ func TestALateCostWithNoReceiptIsRecordedInFull(t *testing.T) {
 	f := newFleet(t, sqlite(t), date("2028-01-10"))
 	f.addAccount("acme", "free", 1)
 	f.call("acme", "tokens", 10)
-	if d := f.call("acme", "tokens", 60); d.Results[0].Used != 70 {
-		t.Errorf("the store has %+v", d.Results[0])
+	if d := f.call("acme", "tokens", 60); d.Checks[0].Result.Used != 70 {
+		t.Errorf("the store has %+v", d.Checks[0].Result)
 	}
 	f.settle()
 	f.expectRows(current, "acme tokens 01-01..02-01 1/1 70=70+0+0")

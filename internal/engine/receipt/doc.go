@@ -12,8 +12,8 @@
 //     for its cost.
 //  2. The response ends with the status 200 and a cost of 350. [Reports] finds the
 //     receipt in Envoy's call, and [Parse] reads it.
-//  3. [Receipt.Claims] returns a mark for each number. The store admits a mark only
-//     once, so a report that is sent again, to any replica, stops here.
+//  3. [Receipt.Marks] returns both numbers, and the store marks them. It tells which
+//     were marked before, so a report that is sent again, to any replica, stops here.
 //  4. [Receipt.Settle] returns the charges that give back the lease, free the reserve, and spend 350.
 //
 // A receipt has a checksum, which tells damage, and no signature. Whoever can call the

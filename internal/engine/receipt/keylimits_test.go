@@ -33,11 +33,12 @@ func TestACostIsChargedToAKeysLimitsTooButToldOnce(t *testing.T) {
 	plan := rules.Plan(&descriptors.Request{Domain: "api", Descriptors: []descriptors.Descriptor{key}}, live, nil)
 	results, err := ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: storetest.NewClock().Now}).Spend(t.Context(), plan.Charges)
 	rig.Must(t, err)
-	r, err := Parse(new(Issuer).Issue(plan, results, storetest.Start))
+	plan.SetResults(results)
+	r, err := Parse(new(Issuer).Issue(plan, storetest.Start))
 	rig.Must(t, err)
 
 	report := &Report{Ended: true, Status: 200, costs: []scopeCost{{"tokens", 2350}}}
-	outcome := r.Settle(report, r.Claims(report), nil)
+	outcome := r.Settle(report, "")
 	if len(outcome.Settlements) != 1 || outcome.Settlements[0].Cost != 2350 {
 		t.Errorf("the settlements are %+v", outcome.Settlements)
 	}

@@ -83,22 +83,22 @@ type Issuer struct {
 }
 
 // Issue returns the text of an admitted request's receipt, or "" if no report could change anything.
-// There is a result for each of the plan's charges.
-func (i *Issuer) Issue(plan *descriptors.Plan, results []ratelimit.Result, admittedAt time.Time) string {
+// The plan must have its results.
+func (i *Issuer) Issue(plan *descriptors.Plan, admittedAt time.Time) string {
 	r := Receipt{AdmittedAt: admittedAt, domain: hashOfDomain(plan.Domain.Name), parts: make([]part, 0, 2)}
 	for n := range plan.Matches {
 		m := &plan.Matches[n]
-		if m.IsPool() && !poolWasUsed(results[m.From:m.To]) {
+		if m.IsPool() && !poolWasUsed(m.Checks) {
 			continue
 		}
-		p := partOf(plan, m, results, false)
+		p := partOf(m, false)
 		if len(p.items) > 0 || m.ReportMayChangeCost() {
 			r.parts = append(r.parts, p)
 		}
 		if len(m.KeyLimits()) == 0 {
 			continue
 		}
-		keyPart := partOf(plan, m, results, true)
+		keyPart := partOf(m, true)
 		if len(keyPart.items) > 0 {
 			r.parts = append(r.parts, keyPart)
 		}
@@ -114,7 +114,7 @@ func (i *Issuer) Issue(plan *descriptors.Plan, results []ratelimit.Result, admit
 
 // partOf returns those charges of a match that a report may change: either those
 // against its API key's own limits, or the others.
-func partOf(plan *descriptors.Plan, m *descriptors.Match, results []ratelimit.Result, ofKey bool) part {
+func partOf(m *descriptors.Match, ofKey bool) part {
 	p := part{
 		account: m.Account, keyID: m.KeyID, ofKey: ofKey, onAccountTier: m.OnAccountTier(),
 		owner: m.Owner(), reported: m.CostIsReported, refundOn: m.Charging().RefundOn,
@@ -125,18 +125,19 @@ func partOf(plan *descriptors.Plan, m *descriptors.Match, results []ratelimit.Re
 	if p.reported {
 		p.cost = m.Charging().Reserve
 	}
-	for n := m.From; n < m.To; n++ {
-		if plan.Limits[n].OfKey != ofKey {
+	for _, check := range m.Checks {
+		if check.Limit.OfKey != ofKey {
 			continue
 		}
-		c, result := &plan.Charges[n], &results[n]
+		c, result := check.Charge, check.Result
 		isLease := c.Limit.Algorithm == ratelimit.Concurrent
 		isRefundable := len(p.refundOn) > 0 && descriptors.IsQuota(c.Limit)
-		mayChange := c.Reserve || result.Charged && (isLease || isRefundable)
+		mayComeBack := result.Charged && (isLease || isRefundable)
+		mayChange := c.Reserve || mayComeBack
 		if !mayChange || c.Op != ratelimit.Spend || c.AlreadyCounted {
 			continue
 		}
-		p.scope, p.shadow, p.protected = plan.Limits[n].Scope, c.Shadow, c.Protected
+		p.scope, p.shadow, p.protected = check.Limit.Scope, c.Shadow, c.Protected
 		if !isLease {
 			p.cost = c.Cost
 		}
@@ -152,14 +153,14 @@ func partOf(plan *descriptors.Plan, m *descriptors.Match, results []ratelimit.Re
 	return p
 }
 
-// poolWasUsed reports whether an admitted request spent from one of its pools, given that pool's results.
-func poolWasUsed(results []ratelimit.Result) bool {
+// poolWasUsed reports whether an admitted request spent from one of its pools, given that pool's checks.
+func poolWasUsed(checks []descriptors.Check) bool {
 	allFit := true
-	for i := range results {
-		if results[i].Charged {
+	for _, check := range checks {
+		if check.Result.Charged {
 			return true
 		}
-		allFit = allFit && results[i].Fits()
+		allFit = allFit && check.Result.Fits()
 	}
 	return allFit
 }

@@ -44,10 +44,9 @@ type Outcome struct {
 	Settlements []Settlement
 }
 
-// Settle works out a report. marks has a result for each of the claims' charges, or is nil if no store could tell.
-func (r *Receipt) Settle(report *Report, claims Claims, marks []ratelimit.Result) (outcome Outcome) {
-	settledBefore := claims.settledBefore(1+len(r.parts), marks)
-	endedBefore := settledBefore[endClaim]
+// Settle works out a report, given what was marked under its key before its own [Receipt.Marks].
+func (r *Receipt) Settle(report *Report, markedBefore ratelimit.Marks) (outcome Outcome) {
+	endedBefore := markedBefore.Has(r.endMark())
 	endsNow := report.Ended && !endedBefore
 	outcome.IsNew = endsNow
 	for i := range r.parts {
@@ -59,7 +58,7 @@ func (r *Receipt) Settle(report *Report, claims Claims, marks []ratelimit.Result
 		bringsNews := endsNow || p.reported && hasCost
 		s := p.settlement(report)
 		changesCost := s.Reported || s.Refunded
-		if !bringsNews || !changesCost || settledBefore[i+1] {
+		if !bringsNews || !changesCost || markedBefore.Has(r.costMark(i)) {
 			continue
 		}
 		if endedBefore {

@@ -123,7 +123,9 @@ func Parse(text string) (*Receipt, error) {
 		return nil, ErrDamaged
 	}
 	fields, checksum := b[:len(b)-checksumBytes], b[len(b)-checksumBytes:]
-	if fields[0] != version && fields[0] != format2Version || crc32.ChecksumIEEE(fields) != binary.BigEndian.Uint32(checksum) {
+	isKnownVersion := fields[0] == version || fields[0] == format2Version
+	isIntact := crc32.ChecksumIEEE(fields) == binary.BigEndian.Uint32(checksum)
+	if !isKnownVersion || !isIntact {
 		return nil, ErrDamaged
 	}
 
@@ -210,7 +212,10 @@ func (in *reader) part(admittedAt ratelimit.Time) (p part) {
 	p.keyID = hex.EncodeToString(in.bytes(int(in.number(uint64(len(descriptors.Digest{}))))))
 	p.ofKey = flags&flagOfKey != 0
 	p.lacksTerms = in.isFormat2
-	p.onAccountTier = flags&flagOnAccountTier != 0 || in.isFormat2 && p.account != "" && (p.reported || p.keyID != "")
+	p.onAccountTier = flags&flagOnAccountTier != 0
+	if in.isFormat2 && p.account != "" { // it lacks that flag
+		p.onAccountTier = p.reported || p.keyID != ""
+	}
 	p.cost = in.number(math.MaxUint64)
 	for range in.number(mostStatuses) {
 		p.refundOn = append(p.refundOn, uint16(in.number(mostStatuses)))

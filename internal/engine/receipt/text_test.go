@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
@@ -34,7 +35,8 @@ func issue(t testing.TB) string {
 	plan := rules.Plan(&descriptors.Request{Domain: "api", Descriptors: []descriptors.Descriptor{key}}, nil, nil)
 	results, err := ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: storetest.NewClock().Now}).Spend(t.Context(), plan.Charges)
 	rig.Must(t, err)
-	return new(Issuer).Issue(plan, results, storetest.Start)
+	plan.SetResults(results)
+	return new(Issuer).Issue(plan, storetest.Start)
 }
 
 func TestAReceiptIsShortAndReadsBack(t *testing.T) {
@@ -73,9 +75,14 @@ func FuzzParse(f *testing.F) {
 			t.Fatalf("a receipt that was read cannot be written and read again: %v", err)
 		}
 		report := &Report{Ended: true, Status: status, costs: []scopeCost{{"tokens", cost}}}
-		claims := r.Claims(report)
-		charges := r.Settle(report, claims, nil).Charges
+		charges := r.Settle(report, "").Charges
 		store := ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: storetest.NewClock().Now})
-		storetest.Spend(t.Context(), t, store, slices.Concat(claims.Charges, charges)...)
+		storetest.Spend(t.Context(), t, store, charges...)
 	})
+}
+
+func TestMarksOutliveTheirReceipts(t *testing.T) {
+	if margin := ratelimit.MarkLife - MaxAge; margin < time.Hour {
+		t.Errorf("marks are kept only %v longer than a receipt is good, which must cover the replicas' clocks", margin)
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tollgate-rls/tollgate/internal/engine"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
@@ -33,9 +34,8 @@ const (
 
 // policy is a limit that the headers tell of.
 type policy struct {
-	// charge is the limit's index in the decision.
-	charge int
-	name   string
+	*descriptors.Check
+	name string
 }
 
 // encodePolicyHeaders writes both headers, unless no limit was enforced.
@@ -49,7 +49,7 @@ func encodePolicyHeaders(e *encoder, d *engine.Decision) {
 		e.message(pairValue, func() {
 			for i, p := range policies {
 				e.bytes = appendPolicyName(e.bytes, policies[:i], p.name)
-				e.bytes = appendPolicyParameters(e.bytes, &d.Charges[p.charge].Limit, d.SizeOf(p.charge), d.Domain.WrittenScope(d.Limits[p.charge].Scope))
+				e.bytes = appendPolicyParameters(e.bytes, &p.Charge.Limit, p.Size(), d.Domain.WrittenScope(p.Limit.Scope))
 			}
 		})
 	})
@@ -58,7 +58,7 @@ func encodePolicyHeaders(e *encoder, d *engine.Decision) {
 		e.message(pairValue, func() {
 			for i, p := range policies {
 				e.bytes = appendPolicyName(e.bytes, policies[:i], p.name)
-				e.bytes = appendLevel(e.bytes, limitStatus(d, p.charge))
+				e.bytes = appendLevel(e.bytes, limitStatus(p.Check))
 			}
 		})
 	})
@@ -67,38 +67,38 @@ func encodePolicyHeaders(e *encoder, d *engine.Decision) {
 // appendPolicies appends the limits that the client is held to, in the order of the request.
 // If there are too many, those that refused it take the places of the last that did not.
 func appendPolicies(policies []policy, d *engine.Decision) []policy {
-	if d.Shadow || d.Results == nil {
+	if d.Shadow || !d.IsChecked {
 		return policies
 	}
 	for i := range d.Descriptors {
 		match := &d.Matches[i]
-		results := d.Results[match.From:match.To]
-		isSpentPool := !d.Refused() && slices.ContainsFunc(results, func(r ratelimit.Result) bool { return !r.Fits() })
+		isSpentPool := !d.Refused() && slices.ContainsFunc(match.Checks, func(c descriptors.Check) bool { return !c.Result.Fits() })
 		if match.Shadow() || isSpentPool {
 			continue
 		}
-		for charge := match.From; charge < match.To; charge++ {
-			policies = addPolicy(policies, d, policy{charge, cmp.Or(d.Limits[charge].Name, unnamedPolicy)})
+		for j := range match.Checks {
+			check := &match.Checks[j]
+			policies = addPolicy(policies, policy{check, cmp.Or(check.Limit.Name, unnamedPolicy)})
 		}
 	}
 	return policies
 }
 
 // addPolicy adds a limit to the list, unless another descriptor has led to it already.
-func addPolicy(policies []policy, d *engine.Decision, added policy) []policy {
+func addPolicy(policies []policy, added policy) []policy {
 	for _, p := range policies {
-		if d.Limits[p.charge] == d.Limits[added.charge] && d.Charges[p.charge].Key == d.Charges[added.charge].Key {
+		if p.Limit == added.Limit && p.Charge.Key == added.Charge.Key {
 			return policies
 		}
 	}
 	if len(policies) < maxPolicies {
 		return append(policies, added)
 	}
-	if d.Results[added.charge].Fits() {
+	if added.Result.Fits() {
 		return policies
 	}
 	for i, p := range slices.Backward(policies) {
-		if d.Results[p.charge].Fits() {
+		if p.Result.Fits() {
 			return append(slices.Delete(policies, i, i+1), added)
 		}
 	}

@@ -65,7 +65,7 @@ func (s *Service) encodeRefusal(e *encoder, d *engine.Decision) {
 
 // refusedByNamedLimit reports whether RefusedBy is a limit's own name, and not a rule's label.
 func refusedByNamedLimit(d *engine.Decision) bool {
-	return d.RefusedBy != "" && slices.ContainsFunc(d.Limits, func(l *descriptors.Limit) bool { return l.Name == d.RefusedBy })
+	return d.RefusedBy != "" && slices.ContainsFunc(d.Checks, func(c descriptors.Check) bool { return c.Limit.Name == d.RefusedBy })
 }
 
 // encodeMetadata writes the dynamic metadata, which Envoy's config and access log can read.

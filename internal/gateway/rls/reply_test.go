@@ -219,7 +219,7 @@ func TestLimitHeadersDescribeTheTightestLimit(t *testing.T) {
 	}
 }
 
-type failingStore struct{}
+type failingStore struct{ ratelimit.Store }
 
 func (failingStore) Spend(context.Context, []ratelimit.Charge) ([]ratelimit.Result, error) {
 	return nil, errors.New("down")
@@ -227,14 +227,14 @@ func (failingStore) Spend(context.Context, []ratelimit.Charge) ([]ratelimit.Resu
 
 func TestWithoutAStore(t *testing.T) {
 	f := newFixture(t, rules)
-	f.Store = failingStore{}
+	f.Store = ratelimit.NewFallback(failingStore{}, ratelimit.FallbackOptions{Mode: ratelimit.DenyAll})
 	f.expect(request("user=1", "staff=1"), `{'overallCode':'OVER_LIMIT','statuses':[{'code':'OVER_LIMIT'},{'code':'OK','limitRemaining':4294967295}],
 		'responseHeadersToAdd':[{'key':'retry-after','value':'1'},`+problemType+`],'dynamicMetadata':{'reason':'unavailable','degraded':true}}`,
 		`{'title':'Rate limits cannot be checked at the moment','reason':'unavailable','retry_after':1}`)
 	if f.verdicts(request("trial=1"), request("nothing=1")) != "++" {
 		t.Error("a request that no limit could refuse was refused")
 	}
-	f.AllowWithoutStore = true
+	f.Store = ratelimit.NewFallback(failingStore{}, ratelimit.FallbackOptions{Mode: ratelimit.AllowAll})
 	f.expect(request("user=1"), `{'overallCode':'OK','statuses':[{'code':'OK'}],'dynamicMetadata':{'degraded':true}}`, "")
 	if f.verdicts(request("api_key=other"), request("remote_address=203.0.113.1")) != "--" {
 		t.Error("an outage let in an unknown key or a denied address")

@@ -47,20 +47,19 @@ func statusOf(d *engine.Decision, match *descriptors.Match) status {
 		return status{overLimit: true}
 	case match.Shadow():
 		return status{}
-	case d.Results == nil:
-		hasCharges := match.To > match.From
-		return status{overLimit: d.Reason == engine.Unavailable && hasCharges}
+	case !d.IsChecked:
+		return status{overLimit: d.Reason == engine.Unavailable && len(match.Checks) > 0}
 	}
-	return tightestLimit(d, match)
+	return tightestLimit(match)
 }
 
 // headerSafe mends a limit's name, which Envoy puts between quotes in a header without escaping it.
 var headerSafe = strings.NewReplacer(`"`, "'", `\`, "/")
 
-func tightestLimit(d *engine.Decision, match *descriptors.Match) status {
+func tightestLimit(match *descriptors.Match) status {
 	var tightest status
-	for charge := match.From; charge < match.To; charge++ {
-		s := limitStatus(d, charge)
+	for i := range match.Checks {
+		s := limitStatus(&match.Checks[i])
 		if s.tighterThan(&tightest) {
 			tightest = s
 		}
@@ -69,14 +68,14 @@ func tightestLimit(d *engine.Decision, match *descriptors.Match) status {
 	return tightest
 }
 
-// limitStatus returns the status of the limit of one charge.
-func limitStatus(d *engine.Decision, charge int) status {
-	result := &d.Results[charge]
+// limitStatus returns the status of one limit.
+func limitStatus(check *descriptors.Check) status {
+	result := check.Result
 	s := status{
 		overLimit:    !result.Fits(),
-		limit:        &d.Charges[charge].Limit,
-		size:         d.SizeOf(charge),
-		name:         d.Limits[charge].Name,
+		limit:        &check.Charge.Limit,
+		size:         check.Size(),
+		name:         check.Limit.Name,
 		remaining:    result.Remaining,
 		resetSeconds: seconds(result.ResetAfter),
 		wait:         result.RetryAfter,

@@ -13,11 +13,13 @@ import (
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/step"
 )
 
-// batch is the calls that share one run of the script.
+// batch is the calls that share one run of a script.
 type batch struct {
 	calls []*call
-	// firstCharges has the first charge of each distinct key.
-	firstCharges []*ratelimit.Charge
+	// script is spendScript or markScript.
+	script *script
+	// keys has each distinct key, without its prefix.
+	keys []string
 	// usages has each distinct usage. usageIndexes has, for each charge of each call, the index of its own.
 	usages       []usagePlace
 	usageIndexes []uint16
@@ -33,7 +35,7 @@ type batch struct {
 	cmd *redis.Cmd
 }
 
-// usagePlace says where a usage is stored: under the key with an index in firstCharges, and there under a name.
+// usagePlace says where a usage is stored: under the key with an index in keys, and there under a name.
 type usagePlace struct {
 	key  uint16
 	name entryName
@@ -48,22 +50,22 @@ func (sendOnce) NoRetry() bool { return true }
 // command returns the command that runs the script, by its hash or with its text.
 func (b *batch) command(ctx context.Context, s *Store, withText bool) redis.Cmder {
 	hasRoutingKey := !b.spansTags && s.cluster == nil
-	keyCount := len(b.firstCharges)
+	keyCount := len(b.keys)
 	if hasRoutingKey {
 		keyCount++
 	}
 	args := make([]any, 0, keyCount+4)
 	if withText {
-		args = append(args, "eval", spendScript.text, keyCount)
+		args = append(args, "eval", b.script.text, keyCount)
 	} else {
-		args = append(args, "evalsha", spendScript.hash, keyCount)
+		args = append(args, "evalsha", b.script.hash, keyCount)
 	}
 	if hasRoutingKey {
-		args = append(args, s.routingKey(b.firstCharges[0].Key))
+		args = append(args, s.routingKey(b.keys[0]))
 		b.markRoutingKey()
 	}
-	for _, charge := range b.firstCharges {
-		args = append(args, s.prefix+keyOf(charge))
+	for _, key := range b.keys {
+		args = append(args, s.prefix+key)
 	}
 	if b.spansTags {
 		args = append(args, guardedArgument{b, &s.endpoint})
@@ -82,19 +84,19 @@ func (b *batch) readReply(states []step.State) (ratelimit.Time, error) {
 	var packedTime string
 	switch reply := b.cmd.Val().(type) {
 	case string:
-		if len(b.firstCharges) == 1 && len(reply) >= timeBytes {
+		if len(b.keys) == 1 && len(reply) >= timeBytes {
 			packedTime = reply[:timeBytes]
 			for i, usage := range b.usages {
 				states[i].Usage = usageIn(reply[timeBytes:], usage.name)
 			}
 		}
 	case []any:
-		if len(reply) == len(b.firstCharges)+1 {
+		if len(reply) == len(b.keys)+1 {
 			for i, usage := range b.usages {
 				value, _ := reply[usage.key].(string) // nil for a key that does not exist
 				states[i].Usage = usageIn(value, usage.name)
 			}
-			packedTime, _ = reply[len(b.firstCharges)].(string)
+			packedTime, _ = reply[len(b.keys)].(string)
 		}
 	}
 	if len(packedTime) != timeBytes {
@@ -116,6 +118,9 @@ func zeroed[T any](old []T, n int) []T { return append(old[:0], make([]T, n)...)
 // replay fills in the calls' results. It repeats in Go what the script did, on the
 // values that the script found.
 func (r *replayer) replay(b *batch) error {
+	if b.script == markScript {
+		return b.replayMarks()
+	}
 	r.stateByUsage = zeroed(r.stateByUsage, len(b.usages))
 	now, err := b.readReply(r.stateByUsage)
 	if err != nil {

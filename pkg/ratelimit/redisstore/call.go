@@ -15,6 +15,8 @@ import (
 type call struct {
 	ctx     context.Context
 	charges []ratelimit.Charge
+	// marking is set in place of charges for a call that sets marks.
+	marking *marking
 	// deadline is when the caller stops waiting, and abandoned is set once it has.
 	deadline  time.Time
 	abandoned atomic.Bool
@@ -27,6 +29,9 @@ type call struct {
 	results []ratelimit.Result
 	err     error
 }
+
+// size is how much of a round trip the call takes up.
+func (c *call) size() int64 { return int64(max(1, len(c.charges))) }
 
 // setError gives each call an error, which is nil if they were answered.
 func setError(calls []*call, err error) {
@@ -58,9 +63,10 @@ func isOwed(c ratelimit.Charge) bool {
 	return c.Op == ratelimit.Undo || c.Op == ratelimit.AddLeases || incurred
 }
 
-// setMaxHold works out how long the call can be delayed from now. That reads the
-// clock, so it is skipped unless one of the limits can delay it.
-func (c *call) setMaxHold() {
+// takeUp readies the call to be sent now. It adds the usage that Redis is presumed to lack, and works
+// out how long the call can be delayed. That reads the clock, so it is skipped unless a limit can delay it.
+func (c *call) takeUp() {
+	c.charges = step.Presume(c.ctx, c.charges)
 	for i := range c.charges {
 		if c.charges[i].Limit.MaxDelay > 0 {
 			c.maxHold = step.MaxHold(c.ctx)

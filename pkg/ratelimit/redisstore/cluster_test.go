@@ -75,9 +75,12 @@ func TestReshardingChargesEveryCallOnce(t *testing.T) {
 	}
 }
 
-// denying refuses what store does not answer, and gives back what it charged for that.
-func denying(store ratelimit.Store) ratelimit.Store {
-	return ratelimit.NewFallback(store, ratelimit.FallbackOptions{Mode: ratelimit.DenyAll})
+// tryDenying spends through a fallback that refuses what store does not answer, and gives
+// back what it charged for that. It returns why the store did not answer, or nil.
+func tryDenying(t *testing.T, store ratelimit.Store, charges ...ratelimit.Charge) (cause error) {
+	options := ratelimit.FallbackOptions{Mode: ratelimit.DenyAll, OnFailure: func(err error) { cause = err }}
+	storetest.Spend(t.Context(), t, ratelimit.NewFallback(store, options), charges...)
+	return cause
 }
 
 func TestLostReplyChargesOnceOnCluster(t *testing.T) {
@@ -99,7 +102,7 @@ func TestLostReplyChargesOnceOnCluster(t *testing.T) {
 	storetest.Spend(t.Context(), t, store, slow("{a}", 10), slow("{b}", 10))
 
 	proxy.CutNextReply("evalsha")
-	if try(t.Context(), denying(store), slow("{a}", 10), slow("{b}", 10)) == nil {
+	if tryDenying(t, store, slow("{a}", 10), slow("{b}", 10)) == nil {
 		t.Fatal("the reply was not lost")
 	}
 	rig.Eventually(t, "the answered part is given back", func() bool { return used(t, store, slow("{b}", 10)) == 1 })
@@ -116,7 +119,7 @@ func TestAHungShardHoldsUpNoOther(t *testing.T) {
 	_, hung := cluster.Owner("{a}")
 	hung.Signal(syscall.SIGSTOP)
 	rig.Eventually(t, "the shard's calls are turned away", func() bool {
-		return errors.Is(try(t.Context(), denying(store), slow("{a}", 10), slow("{b}", 10)), redisstore.ErrUnavailable)
+		return errors.Is(tryDenying(t, store, slow("{a}", 10), slow("{b}", 10)), redisstore.ErrUnavailable)
 	})
 	rig.Eventually(t, "the healthy shard's part is given back", func() bool { return used(t, store, slow("{b}", 10)) == 1 })
 }

@@ -22,6 +22,7 @@
 //
 // So the more calls there are, the less each costs Redis, and no call waits for a
 // timer. A call goes through queue.go, roundtrip.go, send.go, pack.go, lua/ and batch.go.
+// A call of Mark shares the round trip, but has a small script of its own; see marks.go.
 //
 // A caller that times out leaves its call behind. A call that is still in the queue is
 // dropped, unless it is an undo or a cost that was already incurred. One that has been

@@ -118,7 +118,9 @@ func (p *packer) countForFastPath(b *batch, usageIndex uint16, c *ratelimit.Char
 	if floor != nil {
 		// Each charge of a quota has params of its own.
 		first := usage.first
-		isAlike = floor.Presumed == 0 && *floor == *usage.floor && c.Quota.Terms == first.Quota.Terms && c.Limit == first.Limit && c.Cost == first.Cost
+		sameFloor := floor.Presumed == 0 && *floor == *usage.floor
+		sameQuota := c.Quota.Terms == first.Quota.Terms && c.Limit == first.Limit
+		isAlike = sameFloor && sameQuota && c.Cost == first.Cost
 	}
 	if !isAlike {
 		p.fastPath = noFastPath

@@ -69,7 +69,8 @@ func (p *packer) pack(calls []*call, testTime ratelimit.Time) *batch {
 	}
 	b := &batch{
 		calls:        calls,
-		firstCharges: make([]*ratelimit.Charge, 0, charges),
+		script:       spendScript,
+		keys:         make([]string, 0, charges),
 		usages:       make([]usagePlace, 0, charges),
 		usageIndexes: make([]uint16, 0, charges),
 		floors:       make([]ratelimit.Floor, 0, quotas),
@@ -119,8 +120,8 @@ func (p *packer) addUsage(b *batch, c *ratelimit.Charge) uint16 {
 		keyIndex, found = p.sharedKeyIndexes[c.SharedKey]
 	}
 	if !found {
-		keyIndex = uint16(len(b.firstCharges))
-		b.firstCharges = append(b.firstCharges, c)
+		keyIndex = uint16(len(b.keys))
+		b.keys = append(b.keys, keyOf(c))
 		if c.SharedKey != "" {
 			p.sharedKeyIndexes[c.SharedKey] = keyIndex
 		}
@@ -140,7 +141,7 @@ func (p *packer) argument(of *batch, testTime ratelimit.Time) []byte {
 	b := p.packed[:0]
 	b = append(b, 0) // see markRoutingKey
 	b = appendDoubles(b, int64(testTime))
-	b = appendNumbers(b, uint16(len(of.firstCharges)))
+	b = appendNumbers(b, uint16(len(of.keys)))
 	offsetAt := len(b)
 	b = append(b, 0, 0, 0, 0)
 	b = p.appendFastPath(b, usages != nil)

@@ -22,7 +22,6 @@ type params struct {
 	ceiling   model.Amount
 	spentAt   ratelimit.Time
 	pool      uint16
-	mark      uint16
 	place     uint8
 	op        ratelimit.Op
 	overdraft ratelimit.Overdraft
@@ -33,8 +32,8 @@ type params struct {
 
 func paramsOf(c *ratelimit.Charge, maxHold time.Duration) params {
 	p := params{
-		limit: c.Limit, group: c.Group, amount: step.AmountOf(c), ceiling: step.Ceiling(c, maxHold),
-		pool: c.Pool, mark: c.Mark, place: c.Place, op: c.Op, overdraft: c.Overdraft, shadow: c.Shadow,
+		limit: c.Limit, group: c.Group, amount: step.AmountOf(c), ceiling: step.Ceiling(c, maxHold) - step.PresumedAmount(c),
+		pool: c.Pool, place: c.Place, op: c.Op, overdraft: c.Overdraft, shadow: c.Shadow,
 	}
 	if c.Op == ratelimit.Undo || c.Op == ratelimit.AddLeases {
 		p.ceiling, p.spentAt, p.degraded = c.Undoes.Level, c.Undoes.At, c.Undoes.Degraded
@@ -105,10 +104,6 @@ func (p *packer) addParams(c *ratelimit.Charge, floor *ratelimit.Floor, maxHold 
 		}
 	case ratelimit.Concurrent:
 		p.params = appendLease(append(p.params, byte(l.Algorithm)), &set)
-	case ratelimit.Once:
-		p.params = append(p.params, byte(l.Algorithm))
-		p.params = appendNumbers(p.params, set.mark)
-		p.params = appendDoubles(p.params, l.Lease.Microseconds())
 	}
 	p.addFastRecord(c, &set)
 	return number

@@ -1,7 +1,6 @@
 package redisstore
 
 import (
-	"context"
 	"errors"
 	"runtime"
 	"sync"
@@ -55,17 +54,16 @@ type enqueued struct {
 }
 
 // enqueue adds a call to the next round trip that has room.
-func (q *queue) enqueue(ctx context.Context, charges []ratelimit.Charge, deadline time.Time) enqueued {
+func (q *queue) enqueue(c *call) enqueued {
 	if q.breaker.isOpen() {
-		return enqueued{err: ratelimit.NotSent(ErrUnavailable, charges)}
+		return enqueued{err: ratelimit.NotSent(ErrUnavailable, c.charges)}
 	}
-	c := &call{ctx: ctx, charges: charges, deadline: deadline}
 	rt := q.joinNewest(c)
 	if rt == nil {
 		rt = q.addRoundTrip(c)
 	}
 	if rt == nil {
-		return enqueued{err: ratelimit.NotSent(ErrOverloaded, charges)}
+		return enqueued{err: ratelimit.NotSent(ErrOverloaded, c.charges)}
 	}
 	return enqueued{queue: q, call: c, roundTrip: rt}
 }
@@ -120,7 +118,7 @@ func (e enqueued) await() ([]ratelimit.Result, error) {
 		default:
 			return nil, err
 		}
-		e = e.queue.enqueue(c.ctx, c.charges, c.deadline)
+		e = e.queue.enqueue(&call{ctx: c.ctx, charges: c.charges, marking: c.marking, deadline: c.deadline})
 	}
 	return nil, e.err
 }
@@ -154,7 +152,11 @@ func (q *queue) answer(calls []*call) {
 		setError(calls, ErrUnavailable)
 		return
 	}
-	batches := q.store.batchesOf(calls, q.packer)
+	callCount := len(calls)
+	batches, spending := batchesOfMarks(calls, q.store.testTime())
+	if len(spending) > 0 {
+		batches = append(batches, q.store.batchesOf(spending, q.packer)...)
+	}
 	if len(batches) == 0 {
 		return
 	}
@@ -177,9 +179,9 @@ func (q *queue) answer(calls []*call) {
 		setError(b.calls, err)
 		healthy := err == nil || isSlotMoving(err) || errors.Is(err, errMustSplit) || errors.Is(err, errFarClock)
 		if !healthy {
-			failure, failedKey = err, b.firstCharges[0].Key
+			failure, failedKey = err, b.keys[0]
 		}
 	}
-	q.store.options.OnRoundTrip(len(calls), took, failure)
+	q.store.options.OnRoundTrip(callCount, took, failure)
 	q.breaker.record(failure, failedKey)
 }

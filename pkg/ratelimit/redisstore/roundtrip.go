@@ -56,13 +56,13 @@ func newRoundTrip(first *call) *roundTrip {
 	rt.timer = time.AfterFunc(time.Until(first.deadline), rt.wake)
 	first.previous = nil
 	rt.lastCall.Store(first)
-	rt.charges.Store(int64(len(first.charges)))
+	rt.charges.Store(first.size())
 	return rt
 }
 
 // join adds a call and returns true, unless the round trip is full or has started.
 func (rt *roundTrip) join(c *call) bool {
-	n := int64(len(c.charges))
+	n := c.size()
 	chargesBefore := rt.charges.Add(n) - n
 	if chargesBefore >= maxRoundTripCharges {
 		return false
@@ -144,7 +144,7 @@ func (rt *roundTrip) start() []*call {
 	calls := make([]*call, 0, min(rt.charges.Load(), maxRoundTripCharges))
 	for c := last; c != nil; c = c.previous {
 		if c.worthSending() {
-			c.setMaxHold()
+			c.takeUp()
 			calls = append(calls, c)
 		} else {
 			c.err = errAbandoned

@@ -104,9 +104,6 @@ func (k *randomKey) charge(dice storetest.Dice) ratelimit.Charge {
 	if c.Limit.IsBucket() {
 		c.Group, c.Place = k.group, uint8(place)
 	}
-	if c.Limit.Algorithm == ratelimit.Once {
-		c.Mark = uint16(dice.IntN(ratelimit.MarksPerKey) >> dice.IntN(12))
-	}
 	switch dice.IntN(24) {
 	case 0:
 		if c.Limit.Algorithm != ratelimit.Concurrent {
@@ -124,6 +121,8 @@ func (k *randomKey) charge(dice storetest.Dice) ratelimit.Charge {
 		c.Shadow = true
 	case 7, 8, 9:
 		c.Cost, c.Reserve = 2*c.Cost, true
+	case 10:
+		c.Presumed = dice.Cost(c.Limit)
 	}
 	return c
 }
@@ -145,7 +144,7 @@ func randomRequest(dice storetest.Dice, keys []*randomKey, undos []ratelimit.Cha
 			c.Op, c.Shadow, c.Pool = ratelimit.Spend, false, uint16([]int{0, 1, 1, 2}[n])
 		}
 		charges = append(charges, c)
-		if c.Limit.Algorithm != ratelimit.Once && !c.Limit.IsBucket() && c.Op == ratelimit.Spend && dice.IntN(4) == 0 {
+		if !c.Limit.IsBucket() && c.Op == ratelimit.Spend && dice.IntN(4) == 0 {
 			c.Limit.Size, c.AlreadyCounted = c.Limit.Size/2, true
 			if c.Quota != nil {
 				c.Quota = new(*c.Quota)
@@ -246,7 +245,7 @@ func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 		}
 		store.Close()
 	}
-	for _, kind := range []string{"concurrent", "once", "former", "reserve", "undo", "hold", "raised", "split", "refunded", "shared", "rewritten", "refused", "in a batch", "alone", "no fast path", "fast path, joint", "fast path, independent"} {
+	for _, kind := range []string{"concurrent", "presumed", "former", "reserve", "undo", "hold", "raised", "split", "refunded", "shared", "rewritten", "refused", "in a batch", "alone", "no fast path", "fast path, joint", "fast path, independent"} {
 		if seen[kind] < 100 {
 			t.Errorf("only %d cases were of the kind %q", seen[kind], kind)
 		}
@@ -268,6 +267,8 @@ func randomUndo(dice storetest.Dice, c ratelimit.Charge, spent ratelimit.Result)
 
 func kindOf(c *ratelimit.Charge, result *ratelimit.Result, calls int) string {
 	switch {
+	case c.Presumed > 0:
+		return "presumed"
 	case c.Quota != nil && c.Reserve:
 		return "hold"
 	case c.Quota != nil && result.Quota.Raised:

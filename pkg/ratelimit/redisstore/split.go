@@ -100,7 +100,7 @@ func (p *part) copyResults(ofRequest, ofPart []ratelimit.Result) {
 func spendParts(ctx context.Context, parts []part, deadline time.Time) (err error) {
 	for i := range parts {
 		p := &parts[i]
-		p.enqueued = p.queue.enqueue(ctx, p.charges, deadline)
+		p.enqueued = p.queue.enqueue(&call{ctx: ctx, charges: p.charges, deadline: deadline})
 	}
 	for i := range parts {
 		p := &parts[i]

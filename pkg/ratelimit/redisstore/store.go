@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -109,7 +108,7 @@ func (s *Store) Spend(ctx context.Context, charges []ratelimit.Charge) ([]rateli
 	if len(charges) == 0 {
 		return nil, nil
 	}
-	if err := validate(charges); err != nil {
+	if err := model.ValidateCharges(charges); err != nil {
 		return nil, ratelimit.NotSent(err, charges)
 	}
 
@@ -126,19 +125,12 @@ func (s *Store) Spend(ctx context.Context, charges []ratelimit.Charge) ([]rateli
 	return results, nil
 }
 
-func validate(charges []ratelimit.Charge) error {
-	if len(charges) > ratelimit.MaxCharges {
-		return fmt.Errorf("%d charges in one request; the most is %d", len(charges), ratelimit.MaxCharges)
-	}
-	return model.ValidateCharges(charges)
-}
-
 // spend sends a request whole if it can, and otherwise in parts. If it returns
 // no error, no queue holds the charges any more.
 func (s *Store) spend(ctx context.Context, charges []ratelimit.Charge, deadline time.Time) ([]ratelimit.Result, error) {
 	if !s.Split() || haveOneTag(charges) {
 		q := s.queueFor(ctx, charges[0].Key)
-		results, err := q.enqueue(ctx, charges, deadline).await()
+		results, err := q.enqueue(&call{ctx: ctx, charges: charges, deadline: deadline}).await()
 		if !errors.Is(err, errMustSplit) {
 			return results, err
 		}

@@ -41,7 +41,6 @@ func invalidCharges() map[string]ratelimit.Charge {
 		"an unknown operation":           {Op: ratelimit.AddLeases + 1},
 		"added leases of no lease limit": {Op: ratelimit.AddLeases, Undoes: &ratelimit.Result{}},
 		"a quota on a bucket":            {Quota: &ratelimit.Quota{}},
-		"too high a mark":                {Mark: ratelimit.MarksPerKey},
 		"an undo of nothing":             {Op: ratelimit.Undo},
 		"an unknown overdraft":           {Overdraft: ratelimit.OverdrawUnlessBlocked + 1},
 		"a place with no group":          {Place: 1},

@@ -68,15 +68,6 @@ var leaseTests = map[string]func(*client){
 	"no lease is ever free in a limit of 0": func(c *client) {
 		c.expect(ratelimit.Never, []uint64{0}, charge("a", concurrent(0, time.Hour), 1))
 	},
-	"each mark is admitted once": func(c *client) {
-		first := charge("a", ratelimit.Limit{Algorithm: ratelimit.Once, Size: 1, Lease: time.Hour}, 1)
-		next, last := first, first
-		next.Mark, last.Mark = 1, ratelimit.MarksPerKey-1
-		c.expect(0, []uint64{0, 0}, last, first)
-		c.expect(time.Hour, []uint64{0}, first)
-		c.expect(time.Hour, []uint64{0, 1}, last, next)
-		c.expect(0, []uint64{0}, next)
-	},
 }
 
 func reserve(key string, limit ratelimit.Limit, cost uint64) ratelimit.Charge {

@@ -33,19 +33,15 @@ func (d Dice) Limit() ratelimit.Limit {
 	return d.Resize(l)
 }
 
-// LeaseLimit returns a concurrent limit or, less often, a limit of marks.
+// LeaseLimit returns a concurrent limit.
 func (d Dice) LeaseLimit() ratelimit.Limit {
-	algorithms := []ratelimit.Algorithm{ratelimit.Concurrent, ratelimit.Concurrent, ratelimit.Once}
-	return d.Resize(ratelimit.Limit{Algorithm: algorithms[d.IntN(len(algorithms))], Size: 1, Lease: time.Minute})
+	return d.Resize(ratelimit.Limit{Algorithm: ratelimit.Concurrent})
 }
 
 // Resize returns l as another tier might have it, with the same key.
 func (d Dice) Resize(l ratelimit.Limit) ratelimit.Limit {
-	switch l.Algorithm {
-	case ratelimit.Concurrent:
+	if l.Algorithm == ratelimit.Concurrent {
 		return concurrent(uint64(d.between(1, 300)), time.Duration(d.between(1e9, 1e12)))
-	case ratelimit.Once:
-		return l
 	}
 	largest := float64(ratelimit.MaxWindowSize)
 	if l.IsBucket() {

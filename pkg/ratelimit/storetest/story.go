@@ -126,7 +126,7 @@ func Run(t *testing.T, newStore NewStore) {
 			t.Run(name, func(t *testing.T) { play(t, newStore, story.limit, story.steps) })
 		}
 	}
-	for _, set := range []map[string]func(*client){requestTests, groupTests, leaseTests, reserveTests, quotaTests} {
+	for _, set := range []map[string]func(*client){requestTests, groupTests, leaseTests, reserveTests, quotaTests, markTests} {
 		runAll(t, newStore, set)
 	}
 }

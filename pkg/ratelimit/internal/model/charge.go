@@ -32,8 +32,6 @@ type Charge struct {
 	// among them. A limit that has its key to itself needs neither.
 	Group *Group
 	Place uint8
-	// Mark says which of a Once limit's marks the charge is for. It is below MarksPerKey.
-	Mark uint16
 	// Reserve says that the cost stands in for one that is not known yet. The charge
 	// fits while anything remains, and then takes its cost in full. A quota only
 	// holds that cost, until it is undone or the limit's Lease has passed.
@@ -57,6 +55,10 @@ type Charge struct {
 	Pool uint16
 	// Undoes is the result of the Spend that an Undo takes back, or that an AddLeases repeats.
 	Undoes *Result
+	// Presumed is usage that the store may lack, because replicas have decided without it.
+	// It takes up room, and is not stored. A fallback sets it.
+	Presumed uint64
+
 	// Quota, if not nil, makes a fixed window of a day or more a quota. The quotas of
 	// one owner and scope share a Key, whatever their lengths.
 	Quota *Quota

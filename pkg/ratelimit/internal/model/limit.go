@@ -15,10 +15,9 @@ const (
 	FixedWindow
 	SlidingWindow
 	Concurrent
-	Once
 )
 
-var algorithmNames = [...]string{"token_bucket", "leaky_bucket", "fixed_window", "sliding_window", "concurrent", "once"}
+var algorithmNames = [...]string{"token_bucket", "leaky_bucket", "fixed_window", "sliding_window", "concurrent"}
 
 // String returns the algorithm's name, such as "token_bucket".
 func (a Algorithm) String() string {
@@ -43,7 +42,7 @@ type Limit struct {
 	// Window is the period that a window counts over.
 	Window Window
 	// Lease is how long a Concurrent limit holds a lease that is not given back,
-	// how long a quota holds a reserve, and how long a Once limit keeps its marks.
+	// and how long a quota holds a reserve.
 	Lease time.Duration
 }
 
@@ -70,8 +69,6 @@ func (l Limit) String() string {
 		return fmt.Sprintf("%d per %s, sliding", l.Size, l.Window)
 	case Concurrent:
 		return fmt.Sprintf("%d at once, each for up to %v", l.Size, l.Lease)
-	case Once:
-		return fmt.Sprintf("each mark once in %v", l.Lease)
 	}
 	format := "token bucket of %d, refilled at %s"
 	if l.Algorithm == LeakyBucket {

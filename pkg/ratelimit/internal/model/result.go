@@ -34,6 +34,9 @@ type Result struct {
 	Charged bool
 	// Degraded reports that a fallback decided without the shared store.
 	Degraded bool
+	// Unchecked reports that it admitted or refused by its mode, and not by the limit.
+	// The usage in the result then says nothing of the client's.
+	Unchecked bool
 	// Remembered reports that the refusal cache answered, and the shared store was not asked.
 	Remembered bool
 	// Unknown reports that the store's answer was lost, so the cost may or may not

@@ -18,8 +18,8 @@ const (
 	MaxLease      = 7 * day
 )
 
-// MarksPerKey is how many marks a Once limit keeps under one key.
-const MarksPerKey = 4096
+// MaxCharges is the most charges that one request may have.
+const MaxCharges = 4096
 
 const (
 	// maxStoredBuckets is the most buckets under one key: a usage has one byte for their number.
@@ -47,7 +47,7 @@ func (l *Limit) validate() error {
 		return l.validateBucket()
 	case FixedWindow, SlidingWindow:
 		return l.validateWindow()
-	case Concurrent, Once:
+	case Concurrent:
 		return l.validateLease()
 	}
 	return fmt.Errorf("%v is not an algorithm", l.Algorithm)
@@ -89,8 +89,6 @@ func (l *Limit) validateLease() error {
 		return fmt.Errorf("a lease must be from %v to %v, not %v", MinLease, MaxLease, l.Lease)
 	case l.Size > MaxConcurrent:
 		return fmt.Errorf("at most %d leases can be open, not %d", uint64(MaxConcurrent), l.Size)
-	case l.Algorithm == Once && l.Size != 1:
-		return fmt.Errorf("a mark's size must be 1, not %d", l.Size)
 	case l.MaxDelay != 0:
 		return errors.New("only a bucket can delay a request")
 	}
@@ -100,6 +98,9 @@ func (l *Limit) validateLease() error {
 // ValidateCharges returns an error for the first charge that a store could not
 // work on. The error names the charge by its index, since a key may be secret.
 func ValidateCharges(charges []Charge) error {
+	if len(charges) > MaxCharges {
+		return invalid(fmt.Errorf("%d charges in one request; the most is %d", len(charges), MaxCharges))
+	}
 	for i := range charges {
 		if err := charges[i].validate(); err != nil {
 			return invalid(fmt.Errorf("charges[%d]: %w", i, err))
@@ -118,8 +119,6 @@ func (c *Charge) validate() error {
 		return errors.New("an AddLeases needs a lease, and the result of taking it")
 	case c.Op == Refund && c.Limit.Algorithm == Concurrent:
 		return errors.New("a lease is given back with Charge.Undo, which says which lease it is")
-	case c.Mark >= MarksPerKey:
-		return fmt.Errorf("a mark must be below %d, not %d", MarksPerKey, c.Mark)
 	case c.Overdraft > OverdrawUnlessBlocked:
 		return fmt.Errorf("%d is not a kind of overdraft", c.Overdraft)
 	}

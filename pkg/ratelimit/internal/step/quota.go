@@ -19,6 +19,24 @@ type quotas struct {
 	firstRequested [1]requestedAmount
 }
 
+// requestedAmount is what a charge wants of the quotas of one kind.
+type requestedAmount struct {
+	kind   uint32
+	amount model.Amount
+}
+
+// addRequested is as for a [State].
+func (u *quotas) addRequested(c *model.Charge) (earlier model.Amount) {
+	kind := model.KindOf(c.Limit.Window)
+	for _, other := range u.requested {
+		if other.kind == kind {
+			earlier = clamp(earlier + other.amount)
+		}
+	}
+	u.requested = append(u.requested, requestedAmount{kind, AmountOf(c)})
+	return earlier
+}
+
 // quotaCount is the usage of the quotas whose windows have one length.
 type quotaCount struct {
 	// kind is their [model.KindOf].

@@ -22,6 +22,7 @@ func AppendFloors(floors []model.Floor, charges []model.Charge, withoutStore boo
 		if quota.Keeper != nil {
 			floor = quota.Keeper.Floor(withoutStore)
 		}
+		floor.Presumed += int64(charges[i].Presumed)
 		floors = append(floors, floor)
 	}
 	return floors

@@ -8,9 +8,10 @@ import "github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/model"
 func (q *quotaCount) refundRequest(cost int64, admitted *model.Admission, terms *model.Terms) model.Entry {
 	entry := model.Entry{Span: admitted.Span, Epoch: admitted.Epoch}
 	hasEnded := admitted.EndsBefore(q.Span)
-	isUnknownHere := hasEnded && admitted.Start != q.previous.start || !hasEnded && q.everPaid() < admitted.EverPaid
+	isForgotten := hasEnded && admitted.Start != q.previous.start
+	isLost := !hasEnded && q.everPaid() < admitted.EverPaid
 	switch {
-	case isUnknownHere:
+	case isForgotten || isLost:
 		entry.Returned = ownParts(cost, admitted.Added, admitted.Added)
 	case hasEnded:
 		entry.Returned = ownParts(cost, admitted.Added, q.previous.used)

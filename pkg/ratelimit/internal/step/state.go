@@ -13,13 +13,12 @@ type State struct {
 	// Usage is the stored form, as the latest step left it.
 	Usage model.Usage
 
-	// decoded is set once Usage has been read: into the one of count, quotas, leases,
-	// marks and buckets that suits the limit. The buckets' levels are those at drainedAt.
+	// decoded is set once Usage has been read: into the one of count, quotas, leases
+	// and buckets that suits the limit. The buckets' levels are those at drainedAt.
 	decoded   bool
 	count     count
 	quotas    *quotas
 	leases    *leases
-	marks     *marks
 	buckets   []bucket
 	drainedAt model.Time
 
@@ -101,8 +100,6 @@ func (s *State) decode(c *model.Charge) {
 	case l.Algorithm == model.Concurrent:
 		s.leases = &leases{}
 		s.leases.decode(s.Usage)
-	case l.Algorithm == model.Once:
-		s.marks = decodeMarks(s.Usage)
 	default:
 		s.count = decodeCount(s.Usage)
 	}
@@ -175,8 +172,6 @@ func (s *State) Level(c *model.Charge, now model.Time) model.Amount {
 		return max(0, b.level-drained(b.Rate, now-s.drainedAt))
 	case s.leases != nil:
 		return s.leases.open(now)
-	case s.marks != nil:
-		return s.marks.level(c.Mark, now)
 	case s.quotas != nil:
 		return new(s.quotas.at(c, now)).level(c, &model.Floor{}, now)
 	}
@@ -201,8 +196,6 @@ func (s *State) Add(c *model.Charge, amount model.Amount, now model.Time) {
 		b.level = clamp(b.level + amount)
 	case s.leases != nil:
 		s.leases.change(c, amount, now)
-	case s.marks != nil:
-		s.marks.set(c, s.marks.level(c.Mark, now)+amount > 0, now)
 	case s.quotas != nil && amount < 0:
 		s.quotas.refund(c, -amount, nil, now)
 	case s.quotas != nil:
@@ -225,8 +218,6 @@ func (s *State) set(c *model.Charge, amount model.Amount, now model.Time) {
 	case s.leases != nil:
 		s.leases.slots = nil
 		s.leases.change(c, amount, now)
-	case s.marks != nil:
-		s.marks.set(c, amount > 0, now)
 	default:
 		s.count = s.count.advance(c, now)
 		s.count.used = amount
@@ -253,41 +244,20 @@ func (s *State) fallsTo(target model.Amount, c *model.Charge, now model.Time) mo
 		return s.drainedAt + timeToDrain(b.Rate, b.level-target)
 	case s.leases != nil:
 		return s.leases.lastEnd() // at the latest
-	case s.marks != nil:
-		return s.marks.until
 	}
 	return s.count.advance(c, now).fallsTo(target, l)
 }
 
 // addRequested adds a charge to what its request wants of the limit, and returns the sum before it.
 func (s *State) addRequested(c *model.Charge) (earlier model.Amount) {
-	switch {
-	case s.marks != nil:
-		return addRequestedTo(&s.marks.requested, uint32(c.Mark), c)
-	case s.quotas != nil:
-		return addRequestedTo(&s.quotas.requested, model.KindOf(c.Limit.Window), c)
+	if s.quotas != nil {
+		return s.quotas.addRequested(c)
 	}
 	for len(s.requested) <= int(c.Place) {
 		s.requested = append(s.requested, 0)
 	}
 	earlier = s.requested[c.Place]
 	s.requested[c.Place] = clamp(earlier + AmountOf(c))
-	return earlier
-}
-
-// requestedAmount is what a charge wants of a mark, or of the quotas of one kind.
-type requestedAmount struct {
-	of     uint32
-	amount model.Amount
-}
-
-func addRequestedTo(requested *[]requestedAmount, of uint32, c *model.Charge) (earlier model.Amount) {
-	for _, other := range *requested {
-		if other.of == of {
-			earlier = clamp(earlier + other.amount)
-		}
-	}
-	*requested = append(*requested, requestedAmount{of, AmountOf(c)})
 	return earlier
 }
 
@@ -298,8 +268,6 @@ func (s *State) Encode(l *model.Limit) {
 		s.Usage = encodeBuckets(s.buckets, s.drainedAt)
 	case s.leases != nil:
 		s.Usage = encodeLeases(s.leases)
-	case s.marks != nil:
-		s.Usage = encodeMarks(s.marks)
 	case s.quotas != nil:
 		s.Usage = encodeQuotas(s.quotas)
 	default:
@@ -313,8 +281,6 @@ func (s *State) expiry(c *model.Charge) model.Time {
 	switch {
 	case s.leases != nil:
 		return s.leases.lastEnd() + Micros(LeaseRetention)
-	case s.marks != nil:
-		return s.marks.until
 	case s.quotas != nil:
 		return s.quotas.expiry()
 	case !model.IsBucket(&c.Limit):

@@ -82,9 +82,6 @@ func (s Step) Apply(charges []model.Charge, states []*State, results []model.Res
 func clearRequested(states []*State) {
 	for _, state := range states {
 		clear(state.requested)
-		if state.marks != nil {
-			state.marks.requested = state.marks.requested[:0]
-		}
 		if state.quotas != nil {
 			state.quotas.requested = state.quotas.requested[:0]
 		}
@@ -101,7 +98,7 @@ func (s *Step) check(c *model.Charge, state *State) model.Result {
 	level := state.Level(c, s.Now)
 	result := model.Result{WasEmpty: level > EmptyAbove(&c.Limit)}
 	level += state.addRequested(c)
-	if level > Ceiling(c, s.MaxHold) {
+	if level+PresumedAmount(c) > Ceiling(c, s.MaxHold) {
 		result.RetryAfter = model.Never
 	} else if c.Limit.MaxDelay != 0 && c.Cost > 0 {
 		result.Delay = delay(c, level)
@@ -135,17 +132,16 @@ func (s *Step) adjust(c *model.Charge, state *State) {
 	case model.AddLeases:
 		state.Add(c, AmountOf(c), s.Now)
 	default:
-		state.Add(c, -s.StillCounted(c), s.Now)
+		state.Add(c, -s.stillCounted(c), s.Now)
 	}
 }
 
-// StillCounted returns how much of the cost that c undoes has not been given
+// stillCounted returns how much of the cost that c undoes has not been given
 // back already, by draining or by the end of its window.
-func (s Step) StillCounted(c *model.Charge) model.Amount {
-	l, spent := &c.Limit, c.Undoes
+func (s *Step) stillCounted(c *model.Charge) model.Amount {
+	l := &c.Limit
 	if model.IsBucket(l) {
-		left := spent.Level - drained(model.RateOf(l), s.Now-spent.At)
-		return min(max(left, 0), s.weighted(c))
+		return min(LevelLeft(c, s.Now), s.weighted(c))
 	}
 	if !l.IsWindow() {
 		return s.weighted(c) // a lease's slot shows whether it has ended
@@ -154,6 +150,11 @@ func (s Step) StillCounted(c *model.Charge) model.Amount {
 		return 0
 	}
 	return s.weighted(c)
+}
+
+// LevelLeft returns what has not drained of the level that a bucket had in c.Undoes.
+func LevelLeft(c *model.Charge, now model.Time) model.Amount {
+	return max(0, c.Undoes.Level-drained(model.RateOf(&c.Limit), now-c.Undoes.At))
 }
 
 // weighted returns the charge's amount times the weight. A cost that the shared
@@ -179,7 +180,7 @@ func (s *Step) describe(c *model.Charge, state *State, result *model.Result) {
 	level := prepared.Level(c, s.Now)
 	result.Level = level
 	result.Used = ToCostRoundedUp(l, result.Level)
-	ceilingForOne := min(EmptyAbove(l), ceiling(l, unitCost(l), s.MaxHold))
+	ceilingForOne := min(EmptyAbove(l), ceiling(l, unitCost(l), s.MaxHold)) - PresumedAmount(c)
 	if level <= ceilingForOne {
 		result.Remaining = ToCost(l, ceilingForOne-level) + 1
 	}
@@ -195,13 +196,14 @@ func (s *Step) describe(c *model.Charge, state *State, result *model.Result) {
 	if result.Fits() || neverFits {
 		return
 	}
-	if level > fitsAt {
-		result.RetryAfter = Duration(prepared.fallsTo(fitsAt, c, s.Now) - s.Now)
-	} else {
-		// A later charge of the request, such as a refund, has made room.
-		result.RetryAfter = time.Microsecond
-	}
-	if state.leases != nil {
+	switch {
+	case state.leases != nil:
 		result.RetryAfter = leaseRetryAfter
+	case level > fitsAt:
+		result.RetryAfter = Duration(prepared.fallsTo(fitsAt, c, s.Now) - s.Now)
+	case c.Presumed > 0:
+		result.RetryAfter = heldRetryAfter
+	default: // a later charge of the request, such as a refund, has made room
+		result.RetryAfter = time.Microsecond
 	}
 }

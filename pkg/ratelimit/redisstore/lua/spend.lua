@@ -24,8 +24,8 @@ end
 
 -- Params are all of a charge but its usage. Most charges of a batch share theirs.
 -- For a bucket, index is where its level is in a usage. For any other, group is false.
--- For quotas, leases and marks, kind holds the functions of their file.
-local all_params, quotas, leases, marks = {}, nil, nil, nil
+-- For quotas and leases, kind holds the functions of their file.
+local all_params, quotas, leases = {}, nil, nil
 for i = 1, params_count do
   local op, overdraft, shadow, place, pool, group, amount, ceiling, empty_above, spent_at
   op, overdraft, shadow, place, pool, group, amount, ceiling, empty_above, spent_at, position =
@@ -38,9 +38,6 @@ for i = 1, params_count do
   if algorithm == CONCURRENT then
     leases = leases or make_leases()
     p.kind, position = leases, leases.read_params(p, position + 1)
-  elseif algorithm and algorithm > CONCURRENT then
-    marks = marks or make_marks()
-    p.kind, position = marks, marks.read_params(p, position + 1)
   elseif algorithm then
     p.sliding, position = algorithm == SLIDING_WINDOW, read_window(p, position + 1) + 1
     if not p.start then

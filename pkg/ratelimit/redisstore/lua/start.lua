@@ -1,5 +1,5 @@
 -- The script decides a batch of requests, in order, each all or nothing. It is
--- the files of this folder joined, as script.go says.
+-- files of this folder joined, as script.go says.
 --
 -- KEYS     every key that the batch touches, once, perhaps after one that a proxy routes by
 -- ARGV[1]  the batch, as pack.go writes it

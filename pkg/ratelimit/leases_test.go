@@ -1,8 +1,6 @@
 package ratelimit_test
 
 import (
-	"context"
-	"errors"
 	"testing"
 	"time"
 
@@ -100,64 +98,6 @@ func TestAnUndoOfAnOutageReachesItsOwnPeriodOnly(t *testing.T) {
 		if used := usedIn(t, shared, quota("a", 1000, 0)); used != want {
 			t.Errorf("after an outage of %v, %d are used, want %d", outage, used, want)
 		}
-	}
-}
-
-func TestAMarkOfAnOutageStaysSpent(t *testing.T) {
-	clock := storetest.NewClock()
-	shared := newFlaky(clock.Now)
-	store := newFallback(shared, 3, clock.Now)
-	first := ratelimit.Limit{Algorithm: ratelimit.Once, Size: 1, Lease: time.Hour}.Charge("marks", 1)
-	second := first
-	second.Mark = 1
-
-	shared.down = true
-	if !spend(t, store, first).Charged || !spend(t, store, second).Charged || spend(t, store, first).Charged {
-		t.Fatal("in the outage, each mark was not admitted exactly once")
-	}
-	shared.down = false
-	if spend(t, store, first).Charged {
-		t.Error("a mark was admitted again before the flush")
-	}
-	clock.Advance(time.Second)
-	store.Flush()
-	if spend(t, shared, second).Charged {
-		t.Error("the shared store admitted a mark again after the flush")
-	}
-}
-
-// overtaken is a shared store that runs a function between applying a call and failing it.
-type overtaken struct {
-	ratelimit.Store
-	meanwhile func()
-}
-
-func (s *overtaken) Spend(ctx context.Context, charges []ratelimit.Charge) ([]ratelimit.Result, error) {
-	results, err := s.Store.Spend(ctx, charges)
-	if meanwhile := s.meanwhile; meanwhile != nil {
-		s.meanwhile = nil
-		meanwhile()
-		return nil, errors.New("timed out")
-	}
-	return results, err
-}
-
-func TestAMarkWhoseCallTimesOutIsNoRepeatOfItself(t *testing.T) {
-	clock := storetest.NewClock()
-	shared := &overtaken{Store: ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: clock.Now})}
-	store := newFallback(shared, 1, clock.Now)
-	first := ratelimit.Limit{Algorithm: ratelimit.Once, Size: 1, Lease: time.Hour}.Charge("marks", 1)
-	second := first
-	second.Mark = 1
-
-	// The answer for the second mark shows the first too.
-	shared.meanwhile = func() { spend(t, store, second) }
-	if !spend(t, store, first).Charged {
-		t.Error("a mark was refused at its first use")
-	}
-	shared.meanwhile = func() {}
-	if spend(t, store, second).Charged {
-		t.Error("a mark that the shared store had admitted was admitted again without it")
 	}
 }
 

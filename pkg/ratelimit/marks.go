@@ -1,0 +1,110 @@
+package ratelimit
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/model"
+)
+
+// Marks is the numbers that are marked under one key. A mark notes that something
+// has been done, in one bit, so that no process does it again. See [Store.Mark].
+type Marks = model.Marks
+
+// MarkLife is how long a store keeps a key's marks after the last was set.
+const MarkLife = model.MarkLife
+
+// Mark implements [Store].
+func (m *Memory) Mark(_ context.Context, key string, numbers []uint16) (Marks, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.usages.mark(key, numbers, TimeOf(m.clock.Now())), nil
+}
+
+// Mark implements [Store].
+func (r *Refusals) Mark(ctx context.Context, key string, numbers []uint16) (Marks, error) {
+	return r.shared.Mark(ctx, key, numbers)
+}
+
+// Mark implements [Store]. It never fails. Without the shared store it knows only
+// the marks that were set through this replica, and sends the new ones later.
+func (f *Fallback) Mark(ctx context.Context, key string, numbers []uint16) (Marks, error) {
+	unsent := f.unsentMarks.of(key)
+	before, err := f.shared.Mark(ctx, key, numbers)
+	// The cache gets only these numbers. Another in the answer may be that of a call
+	// which is about to time out, and would then be taken for a repeat of itself.
+	beforeHere := f.cache.mark(key, numbers, f.now())
+	if err != nil {
+		f.unsentMarks.add(key, numbers)
+		return beforeHere, nil
+	}
+	return before.With(unsent), nil
+}
+
+const (
+	// maxUnsentMarks bounds the marks that wait for the shared store.
+	maxUnsentMarks = 1_000_000
+	// flushMarks is about how many of them one flush sends.
+	flushMarks = 10_000
+)
+
+// unsentMarks holds the marks that the shared store may lack. Setting
+// one twice does no harm, so the outcome of a failed call does not matter.
+type unsentMarks struct {
+	mu    sync.Mutex
+	byKey map[string][]uint16
+	count int
+}
+
+func (u *unsentMarks) len() int {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return len(u.byKey)
+}
+
+func (u *unsentMarks) of(key string) []uint16 {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.byKey[key]
+}
+
+func (u *unsentMarks) add(key string, numbers []uint16) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.count < maxUnsentMarks {
+		u.byKey[key] = append(u.byKey[key], numbers...)
+		u.count += len(numbers)
+	}
+}
+
+// sendTo sends the marks of some keys, until the store fails.
+func (u *unsentMarks) sendTo(store Store) {
+	u.mu.Lock()
+	keys := slices.Collect(maps.Keys(u.byKey))
+	u.mu.Unlock()
+
+	sent := 0
+	for _, key := range keys {
+		numbers := u.of(key)
+		if _, err := store.Mark(context.Background(), key, numbers); err != nil {
+			return
+		}
+		u.forget(key, len(numbers))
+		if sent += len(numbers); sent >= flushMarks {
+			return
+		}
+	}
+}
+
+// forget drops the first marks of a key.
+func (u *unsentMarks) forget(key string, count int) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.byKey[key] = u.byKey[key][count:]
+	u.count -= count
+	if len(u.byKey[key]) == 0 {
+		delete(u.byKey, key)
+	}
+}

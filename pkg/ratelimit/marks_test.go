@@ -1,0 +1,75 @@
+package ratelimit_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/storetest"
+	"github.com/tollgate-rls/tollgate/test/rig"
+)
+
+// isNew marks a number, and reports whether it was unmarked.
+func isNew(t *testing.T, store ratelimit.Store, number uint16) bool {
+	t.Helper()
+	before, err := store.Mark(t.Context(), "marks", []uint16{number})
+	rig.Must(t, err)
+	return !before.Has(number)
+}
+
+func TestAMarkOfAnOutageStaysSet(t *testing.T) {
+	clock := storetest.NewClock()
+	shared := newFlaky(clock.Now)
+	store := newFallback(shared, 3, clock.Now)
+
+	shared.down = true
+	if !isNew(t, store, 0) || !isNew(t, store, 1) || isNew(t, store, 0) {
+		t.Fatal("in the outage, each mark was not new exactly once")
+	}
+	store.Flush() // in vain
+
+	shared.down = false
+	if isNew(t, store, 0) {
+		t.Error("a mark was new again before the flush")
+	}
+	store.Flush()
+	if isNew(t, shared, 1) {
+		t.Error("the shared store lacks a mark after the flush")
+	}
+	if keys, _ := store.Backlog(); keys != 0 {
+		t.Errorf("%d keys are left in the backlog", keys)
+	}
+}
+
+// overtaken is a shared store that runs a function between setting marks and failing their call.
+type overtaken struct {
+	ratelimit.Store
+	meanwhile func()
+}
+
+func (s *overtaken) Mark(ctx context.Context, key string, numbers []uint16) (ratelimit.Marks, error) {
+	before, err := s.Store.Mark(ctx, key, numbers)
+	if meanwhile := s.meanwhile; meanwhile != nil {
+		s.meanwhile = nil
+		meanwhile()
+		return "", errors.New("timed out")
+	}
+	return before, err
+}
+
+func TestAMarkWhoseCallTimesOutIsNoRepeatOfItself(t *testing.T) {
+	clock := storetest.NewClock()
+	shared := &overtaken{Store: ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: clock.Now})}
+	store := newFallback(shared, 1, clock.Now)
+
+	// The answer for the second mark shows the first too.
+	shared.meanwhile = func() { isNew(t, store, 1) }
+	if !isNew(t, store, 0) {
+		t.Error("a mark was not new at its first use")
+	}
+	shared.meanwhile = func() {}
+	if isNew(t, store, 1) {
+		t.Error("a mark that the shared store had set was new again without it")
+	}
+}

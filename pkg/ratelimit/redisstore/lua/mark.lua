@@ -1,0 +1,28 @@
+-- The script sets marks under one key, and returns those that it found there; see marks.go.
+--
+-- KEYS     the key, perhaps after one that a proxy routes by
+-- ARGV[1]  a byte that is not read, the time for tests, how long marks are kept, and each number
+--
+-- The value is the time at which its marks are forgotten, in 7 bytes, and then a bit for each number.
+local key, batch = KEYS[#KEYS], ARGV[1]
+local test_time, life, position = struct.unpack('>dd', batch, 2)
+local clock = redis.call('TIME')
+local now = test_time > 0 and test_time or clock[1] * 1e6 + clock[2]
+
+local value = redis.call('GET', key)
+local is_kept = value and #value >= 7 and now < struct.unpack('>I7', value)
+local found = is_kept and string.sub(value, 8) or ''
+
+local bits = found
+for at = position, #batch, 2 do
+  local number = struct.unpack('>H', batch, at)
+  local place = math.floor(number / 8) + 1
+  if #bits < place then
+    bits = bits .. string.rep('\0', place - #bits)
+  end
+  local byte = bit.bor(string.byte(bits, place), 2 ^ (number % 8))
+  bits = string.sub(bits, 1, place - 1) .. string.char(byte) .. string.sub(bits, place + 1)
+end
+
+redis.call('SET', key, struct.pack('>I7c0', now + life, bits), 'PX', string.format('%d', life / 1000))
+return found
