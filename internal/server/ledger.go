@@ -38,6 +38,6 @@ func newLedger(options ledger.Options, counts *metrics.Metrics) *ledger.Ledger {
 	counts.Counter("ledger_dropped_total", "Requests and reports that the ledger misses, because its memory was full.",
 		func() uint64 { return l.Status().Dropped })
 	counts.Counter("ledger_restored_total", "Charges whose floor brought back usage that the store had lost.",
-		func() uint64 { return l.Status().Restored })
+		func() uint64 { return l.Status().Raised })
 	return l
 }

@@ -79,7 +79,7 @@ func (w *EndWatcher) Write(data []byte) (int, error) {
 // Ended reports whether the last thing written was a backup's last line.
 func (w *EndWatcher) Ended() bool { return backupEnd.Match(w.tail) }
 
-// Restore reads a backup and adds it to the database, as [accounts.Registry.Restore] and [ledger.Ledger.Import] do.
+// Restore reads a backup and adds it to the database, as [accounts.Registry.Restore] and [ledger.Ledger.Restore] do.
 func Restore(ctx context.Context, to Stored, from io.Reader, overwrite bool) (accounts.RestoreResult, error) {
 	backup, err := readBackup(from)
 	if err == nil {
@@ -90,7 +90,7 @@ func Restore(ctx context.Context, to Stored, from io.Reader, overwrite bool) (ac
 	}
 	// The ledger comes first, so that no grant is back before what was spent of it.
 	if err == nil && to.Ledger != nil {
-		err = to.Ledger.Import(context.WithoutCancel(ctx), backup.ledger)
+		err = to.Ledger.Restore(context.WithoutCancel(ctx), backup.ledger)
 	}
 	if err != nil {
 		return accounts.RestoreResult{}, err

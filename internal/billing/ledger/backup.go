@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"database/sql"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -25,11 +24,51 @@ type Part struct {
 	Rows  json.RawMessage `json:"rows"`
 }
 
+// backupTable is one of the ledger's tables as a backup has it.
+type backupTable struct {
+	name   string
+	export func(ctx context.Context, s *database.Session, each func(*Part) error) error
+	// isValid reports whether the ledger could have written a part's rows.
+	isValid func(*Part) bool
+	// restore adds the rows of a valid part.
+	restore func(context.Context, *booking, *Part) error
+}
+
+// inBackups describes a table whose rows a restore passes to the function add.
+func inBackups[Row any](table database.Table[Row], add func(context.Context, *booking, []Row) error) backupTable {
+	return backupTable{
+		name: table.Name,
+		export: func(ctx context.Context, s *database.Session, each func(*Part) error) error {
+			return exportTable(ctx, s, table, each)
+		},
+		isValid: func(part *Part) bool {
+			_, isValid := decodeRows(part, table)
+			return isValid
+		},
+		restore: func(ctx context.Context, b *booking, part *Part) error {
+			rows, _ := decodeRows(part, table)
+			return add(ctx, b, rows)
+		},
+	}
+}
+
 // billingTables are what invoices, credit and quotas need. historyTables are far larger.
 var (
-	billingTables = []database.Table{periodsTable, quotasTable, creditTable}
-	historyTables = []database.Table{daysTable, hoursTable}
+	billingTables = []backupTable{
+		inBackups(periodsTable, addMissing(periodsTable)), inBackups(quotasTable, addMissingCounts), inBackups(creditTable, raiseCredit),
+	}
+	historyTables = []backupTable{inBackups(daysTable, addMissing(daysTable)), inBackups(hoursTable, addMissing(hoursTable))}
 )
+
+// table returns the table that the part is of, and whether there is one.
+func (p *Part) table() (backupTable, bool) {
+	for _, table := range slices.Concat(billingTables, historyTables, format2Tables) {
+		if table.name == p.Table {
+			return table, true
+		}
+	}
+	return backupTable{}, false
+}
 
 // Export passes on the ledger as it is at one moment, in parts. With history, it has the days and the hours too.
 func (l *Ledger) Export(ctx context.Context, history bool, each func(*Part) error) error {
@@ -42,7 +81,7 @@ func (l *Ledger) Export(ctx context.Context, history bool, each func(*Part) erro
 	}
 	err := l.db.Read(ctx, func(s *database.Session) error {
 		for _, table := range tables {
-			if err := exportTable(ctx, s, table, each); err != nil {
+			if err := table.export(ctx, s, each); err != nil {
 				return err
 			}
 		}
@@ -54,7 +93,7 @@ func (l *Ledger) Export(ctx context.Context, history bool, each func(*Part) erro
 	return nil
 }
 
-func exportTable(ctx context.Context, s *database.Session, table database.Table, each func(*Part) error) error {
+func exportTable[Row any](ctx context.Context, s *database.Session, table database.Table[Row], each func(*Part) error) error {
 	var rows [][]any
 	flush := func() error {
 		if len(rows) == 0 {
@@ -65,10 +104,11 @@ func exportTable(ctx context.Context, s *database.Session, table database.Table,
 		rows = nil
 		return each(part)
 	}
-	err := s.Query(ctx, "SELECT "+table.Columns()+" FROM "+table.Name, nil, func(row *sql.Rows) error {
-		cells := newCells(table)
-		rows = append(rows, cells)
-		if err := row.Scan(cells...); err != nil || len(rows) < rowsPerPart {
+	valuesOf := table.Values()
+	err := database.Each(ctx, s, table.Select(), nil, func(row *Row) error {
+		values, err := valuesOf(row)
+		rows = append(rows, values)
+		if err != nil || len(rows) < rowsPerPart {
 			return err
 		}
 		return flush()
@@ -79,88 +119,69 @@ func exportTable(ctx context.Context, s *database.Session, table database.Table,
 	return flush()
 }
 
-// newCells returns a pointer for each of a table's columns, of that column's type.
-func newCells(table database.Table) (cells []any) {
-	for _, column := range slices.Concat(table.Key, table.Values) {
-		switch column {
-		case "domain", "account", "scope", "key_id", "tier", "usage_key", "notified":
-			cells = append(cells, new(string))
-		case "closed", "paid":
-			cells = append(cells, new(bool))
-		default:
-			cells = append(cells, new(int64))
-		}
+// fitsColumn reports whether the ledger could have written a value in a column.
+func fitsColumn(column string, value any) bool {
+	switch value := value.(type) {
+	case string:
+		return !strings.ContainsRune(value, 0)
+	case int64:
+		least, most := boundsOf(column)
+		return least <= value && value <= most
 	}
-	return cells
+	return true
 }
 
-// fitsColumn reports whether the ledger could have written a number in a column.
-func fitsColumn(column string, number int64) bool {
-	within := func(least, most int64) bool { return least <= number && number <= most }
-	switch column {
-	case "billing_day":
-		return within(0, 31)
-	case "window_unit":
-		return within(int64(ratelimit.Second), int64(ratelimit.Year))
-	case "kind", "window_count":
-		return within(1, math.MaxUint32)
+// boundsOf returns the least and the most that a column of numbers can hold.
+func boundsOf(column string) (least, most int64) {
+	switch {
+	case column == "billing_day":
+		return 0, 31
+	case column == "window_unit":
+		return int64(ratelimit.Second), int64(ratelimit.Year)
+	case column == "kind" || column == "window_count":
+		return 1, math.MaxUint32
+	case strings.Contains(column, "_added") || strings.Contains(column, "_returned"):
+		return 0, ratelimit.MaxCount
+	case strings.HasSuffix(column, "_micros"):
+		return 0, 1 << 53
 	}
-	if strings.Contains(column, "_added") || strings.Contains(column, "_returned") {
-		return within(0, ratelimit.MaxCount)
-	}
-	if strings.HasSuffix(column, "_micros") {
-		return within(0, 1<<53)
-	}
-	return within(-maxSum, maxSum)
+	return -maxSum, maxSum
 }
 
-// decode returns a part's table and rows, or false if the ledger would not have written them.
-func (p *Part) decode() (table database.Table, rows [][]any, isValid bool) {
-	tables := slices.Concat(billingTables, historyTables, []database.Table{format2Counts, format2Credit})
-	at := slices.IndexFunc(tables, func(t database.Table) bool { return t.Name == p.Table })
+// decodeRows returns a part's rows, or false if the ledger would not have written them.
+func decodeRows[Row any](part *Part, table database.Table[Row]) (rows []Row, isValid bool) {
 	var texts [][]json.RawMessage
-	if at < 0 || json.Unmarshal(p.Rows, &texts) != nil || len(texts) != p.Count {
-		return table, nil, false
+	if json.Unmarshal(part.Rows, &texts) != nil || len(texts) != part.Count {
+		return nil, false
 	}
-	table = tables[at]
-	columns := slices.Concat(table.Key, table.Values)
-	for _, text := range texts {
-		row := newCells(table)
-		if len(text) != len(row) {
-			return table, nil, false
+	columns, pointersInto, valuesOf := table.Columns(), table.Pointers(), table.Values()
+	rows = make([]Row, len(texts))
+	for i, text := range texts {
+		decodes := func(cell json.RawMessage, field any) bool { return json.Unmarshal(cell, field) == nil }
+		if !slices.EqualFunc(text, pointersInto(&rows[i]), decodes) {
+			return nil, false
 		}
-		for i, cell := range row {
-			isValid = json.Unmarshal(text[i], cell) == nil
-			switch cell := cell.(type) {
-			case *string:
-				row[i], isValid = *cell, isValid && !strings.ContainsRune(*cell, 0)
-			case *int64:
-				row[i], isValid = *cell, isValid && fitsColumn(columns[i], *cell)
-			case *bool:
-				row[i] = *cell
-			}
-			if !isValid {
-				return table, nil, false
-			}
+		values, err := valuesOf(&rows[i])
+		if err != nil || !slices.EqualFunc(columns, values, fitsColumn) {
+			return nil, false
 		}
-		rows = append(rows, row)
 	}
-	return table, rows, true
+	return rows, true
 }
 
 // CheckParts refuses the parts of a backup if one is damaged. A backup is text, so it may have been edited.
 func CheckParts(parts []Part) error {
 	for i := range parts {
-		if _, _, isValid := parts[i].decode(); !isValid {
+		if table, isKnown := parts[i].table(); !isKnown || !table.isValid(&parts[i]) {
 			return invalid("body", fmt.Sprintf("part %d of the backup's ledger is invalid, so nothing was restored", i+1))
 		}
 	}
 	return nil
 }
 
-// Import adds the checked parts of a backup. A row that the ledger has stays as it is, except
+// Restore adds the checked parts of a backup. A row that the ledger has stays as it is, except
 // that the credit spent becomes the higher of the two. So it is safe to repeat.
-func (l *Ledger) Import(ctx context.Context, parts []Part) error {
+func (l *Ledger) Restore(ctx context.Context, parts []Part) error {
 	if len(parts) == 0 {
 		return nil
 	}
@@ -169,11 +190,12 @@ func (l *Ledger) Import(ctx context.Context, parts []Part) error {
 	}
 	err := l.withLock(ctx, func(b *booking) error {
 		for i := range parts {
-			if err := b.importPart(ctx, &parts[i]); err != nil {
+			table, _ := parts[i].table()
+			if err := table.restore(ctx, b, &parts[i]); err != nil {
 				return err
 			}
 		}
-		return b.finish(ctx, b.head.through, b.head.took)
+		return b.finish(ctx, b.head.Through, b.head.Took)
 	})
 	// Periods may have ended since the backup.
 	for isDone := false; err == nil && !isDone; {
@@ -181,7 +203,7 @@ func (l *Ledger) Import(ctx context.Context, parts []Part) error {
 			if isDone, err = b.closePeriods(ctx, b.head.closedBy()); err != nil {
 				return err
 			}
-			return b.finish(ctx, b.head.through, b.head.took)
+			return b.finish(ctx, b.head.Through, b.head.Took)
 		})
 	}
 	if err == nil {
@@ -193,36 +215,39 @@ func (l *Ledger) Import(ctx context.Context, parts []Part) error {
 	return nil
 }
 
-func (b *booking) importPart(ctx context.Context, part *Part) error {
-	table, rows, _ := part.decode()
-	table, rows = inFormat3(table, rows)
-	if table.Name == creditTable.Name {
-		return b.importCredit(ctx, rows)
-	}
+// addMissing returns a function that adds those of some rows which a table lacks.
+func addMissing[Row any](table database.Table[Row]) func(context.Context, *booking, []Row) error {
 	table.KeepOld = true
-	upserter := b.tx.Upsert(table)
-	for _, row := range rows {
-		if table.Name == quotasTable.Name {
-			row[len(row)-1] = b.version() // so that every replica reads it
-		}
-		if err := upserter.Add(ctx, row...); err != nil {
-			return err
-		}
+	return func(ctx context.Context, b *booking, rows []Row) error {
+		return database.Upsert(ctx, b.tx, table, rows)
 	}
-	return upserter.Flush(ctx)
 }
 
-func (b *booking) importCredit(ctx context.Context, rows [][]any) error {
+// addMissingCounts gives the rows the ledger's next version, so that every replica reads them.
+func addMissingCounts(ctx context.Context, b *booking, rows []quotaRow) error {
+	for i := range rows {
+		rows[i].Version = b.version()
+	}
+	return addMissing(quotasTable)(ctx, b, rows)
+}
+
+// raiseCredit adds rows of credit. Where there is one already, each of its numbers becomes the higher of the two.
+func raiseCredit(ctx context.Context, b *booking, rows []creditRow) error {
 	assignments := []string{"version = excluded.version"}
-	for _, column := range counterColumns("credit") {
+	for _, column := range (database.Table[creditColumns]{}).Columns() {
 		const higher = "%[1]s = CASE WHEN excluded.%[1]s > %[2]s.%[1]s THEN excluded.%[1]s ELSE %[2]s.%[1]s END"
 		assignments = append(assignments, fmt.Sprintf(higher, column, creditTable.Name))
 	}
+	columns, valuesOf := creditTable.Columns(), creditTable.Values()
 	statement := fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s) ON CONFLICT (domain, account, scope) DO UPDATE SET %s",
-		creditTable.Name, creditTable.Columns(), b.tx.Placeholders(len(creditTable.Key)+len(creditTable.Values)), strings.Join(assignments, ", "))
+		creditTable.Name, strings.Join(columns, ", "), b.tx.Placeholders(len(columns)), strings.Join(assignments, ", "))
 	for _, row := range rows {
-		row[len(row)-1] = b.version()
-		if err := b.tx.Exec(ctx, statement, row...); err != nil {
+		row.Version = b.version()
+		values, err := valuesOf(&row)
+		if err != nil {
+			return err
+		}
+		if err := b.tx.Exec(ctx, statement, values...); err != nil {
 			return err
 		}
 	}

@@ -24,7 +24,7 @@ type booking struct {
 }
 
 // version returns the one that the transaction gives the ledger.
-func (b *booking) version() int64 { return b.head.version + 1 }
+func (b *booking) version() int64 { return b.head.Version + 1 }
 
 // bookTotals adds totals to the hours, days, periods and counts of their accounts.
 func (b *booking) bookTotals(ctx context.Context, all totals) error {
@@ -35,7 +35,7 @@ func (b *booking) bookTotals(ctx context.Context, all totals) error {
 	}
 	for domain, names := range inPages(maps.Keys(byAccount)) {
 		page := b.newPage(domain, names)
-		earliest := b.head.now
+		earliest := b.head.Now
 		for _, name := range names {
 			for _, t := range byAccount[accountID{domain, name}] {
 				earliest = min(earliest, t.earliest())
@@ -86,7 +86,7 @@ func (b *booking) bookAccount(a *account, list []*total) {
 
 // usageOf returns the row of the period that a total is billed in, and the hour that it is booked at.
 func (b *booking) usageOf(a *account, t *total) (*periodUsage, ratelimit.Time) {
-	period, at := a.openPeriod(min(t.key.Hour, startOf(hour, b.head.now+clockMargin)), b.head.closedBy())
+	period, at := a.openPeriod(min(t.key.Hour, startOf(hour, b.head.Now+clockMargin)), b.head.closedBy())
 	return period.usageIn(t.key.Scope), at
 }
 
@@ -110,7 +110,7 @@ func (b *booking) bookUncheckedRefund(a *account, t *total) {
 	}
 	usage, _ := b.usageOf(a, t)
 	refund := min(t.uncheckedRefund, max(0, usage.Cost))
-	if refund < t.uncheckedRefund && t.tierAt >= b.head.written {
+	if refund < t.uncheckedRefund && t.tierAt >= b.head.Written {
 		b.deferred.merge(&total{key: t.key, tier: t.tier, tierAt: t.tierAt, uncheckedRefund: t.uncheckedRefund})
 		return
 	}
@@ -132,7 +132,8 @@ func (b *booking) bookQuota(a *account, t *total, q *quotaTotal) {
 		c.ranOutSizes = append(c.ranOutSizes, q.ranOutSize)
 	}
 
-	if q.Added.Credit > 0 || q.Returned.Credit > 0 || q.spentGrants > 0 {
+	movesCredit := q.Added.Credit > 0 || q.Returned.Credit > 0
+	if movesCredit || q.spentGrants > 0 {
 		credit := a.creditIn(t.key.Scope)
 		credit.spent.Add(q.Added.Credit, q.Returned.Credit, q.apart)
 		credit.refusedAtGranted, credit.changed = max(credit.refusedAtGranted, q.spentGrants), true

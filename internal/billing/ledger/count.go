@@ -2,36 +2,12 @@ package ledger
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
-	"slices"
 
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
-
-var quotasTable = database.Table{
-	Name: "tollgate_ledger_quotas", Key: []string{"domain", "account", "scope", "key_id", "kind", "start_micros"},
-	Values: slices.Concat(
-		[]string{"until_micros", "expires_micros", "epoch_micros"},
-		counterColumns("included"), counterColumns("credit"), counterColumns("overage"),
-		[]string{"max_overage", "notified", "version"},
-	),
-}
-
-// counterColumns, counterFields and counterValues have the numbers of a counter in the same order.
-func counterColumns(step string) []string {
-	return []string{step + "_added", step + "_returned", step + "_added_apart", step + "_returned_apart"}
-}
-
-func counterFields(c *ratelimit.Counter) []any {
-	return []any{&c.Added, &c.Returned, &c.AddedApart, &c.ReturnedApart}
-}
-
-func counterValues(c ratelimit.Counter) []any {
-	return []any{c.Added, c.Returned, c.AddedApart, c.ReturnedApart}
-}
 
 // quotaID tells an account's quotas apart. keyID is "" unless the quota is a key's own.
 type quotaID struct {
@@ -124,39 +100,39 @@ func quotaIDOf(match *descriptors.Match, l *descriptors.Limit) quotaID {
 	return quotaID{owner.Scope, owner.KeyID, ratelimit.KindOf(l.Window)}
 }
 
-// scanCount reads a row of quotasTable. Its first columns go to the given pointers.
-func scanCount(row *sql.Rows, first ...any) (*count, error) {
-	c := &count{}
-	var expires, version int64
-	return c, row.Scan(slices.Concat(
-		first, []any{&c.scope, &c.keyID, &c.kind, &c.Start, &c.Until, &expires, &c.Epoch},
-		counterFields(&c.Included), counterFields(&c.Credit), counterFields(&c.Overage),
-		[]any{&c.maxOverage, &c.notified, &version},
-	)...)
-}
-
 // readCounts reads the counts that a window may have at a time, or later.
 func (p *page) readCounts(ctx context.Context, s *database.Session, since ratelimit.Time) error {
-	return p.query(ctx, s, quotasTable, fmt.Sprintf("AND expires_micros > %d", since), func(row *sql.Rows) error {
-		var name string
-		c, err := scanCount(row, &name)
-		if err == nil {
-			p.byName[name].counts = append(p.byName[name].counts, c)
-		}
-		return err
+	return readRows(ctx, s, p, quotasTable, fmt.Sprintf("AND expires_micros > %d", since), func(row *quotaRow) {
+		a := p.byName[row.Name]
+		a.counts = append(a.counts, &count{
+			quotaID: quotaID{row.Scope, row.KeyID, row.Kind}, Counts: row.counts(), maxOverage: row.MaxOverage, notified: row.Notified,
+		})
 	})
 }
 
-func (a *account) countRows(version int64) (rows [][]any) {
+func (r *quotaRow) counts() ratelimit.Counts {
+	return ratelimit.Counts{
+		Span: ratelimit.Span{Start: r.Start, Until: r.Until}, Epoch: r.Epoch,
+		Included: ratelimit.Counter(r.Included), Credit: ratelimit.Counter(r.Credit), Overage: ratelimit.Counter(r.Overage),
+	}
+}
+
+// row returns the count as it is stored for an account, at a version of the ledger.
+func (c *count) row(id accountID, version int64) quotaRow {
+	return quotaRow{
+		accountID: id, Scope: c.scope, KeyID: c.keyID, Kind: c.kind,
+		Start: c.Start, Until: c.Until, Expires: c.expires(), Epoch: c.Epoch,
+		Included: includedColumns(c.Included), Credit: creditColumns(c.Credit), Overage: overageColumns(c.Overage),
+		MaxOverage: c.maxOverage, Notified: c.notified, Version: version,
+	}
+}
+
+// countRows returns the account's counts that have changed.
+func (a *account) countRows(version int64) (rows []quotaRow) {
 	for _, c := range a.counts {
-		if !c.changed {
-			continue
+		if c.changed {
+			rows = append(rows, c.row(a.accountID, version))
 		}
-		rows = append(rows, slices.Concat(
-			[]any{a.domain, a.name, c.scope, c.keyID, int64(c.kind), int64(c.Start), int64(c.Until), int64(c.expires()), c.Epoch},
-			counterValues(c.Included), counterValues(c.Credit), counterValues(c.Overage),
-			[]any{c.maxOverage, c.notified, version},
-		))
 	}
 	return rows
 }

@@ -2,17 +2,11 @@ package ledger
 
 import (
 	"context"
-	"database/sql"
-	"slices"
 
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
-
-var creditTable = database.Table{
-	Name: "tollgate_ledger_spent", Key: []string{"domain", "account", "scope"},
-	Values: append(counterColumns("credit"), "notified_granted", "version"),
-}
 
 // credit is what an account has spent of its credit in one scope.
 type credit struct {
@@ -36,37 +30,34 @@ func (a *account) creditIn(scope string) *credit {
 	return a.credit[scope]
 }
 
-// scanCredit reads a row of creditTable. Its first columns, up to the scope, go to the given pointers.
-func scanCredit(row *sql.Rows, first ...any) (c credit, _ error) {
-	var version int64
-	err := row.Scan(slices.Concat(first, counterFields(&c.spent), []any{&c.notifiedGranted, &version})...)
-	return c, err
-}
-
 func (p *page) readCredit(ctx context.Context, s *database.Session) error {
-	return p.query(ctx, s, creditTable, "", func(row *sql.Rows) error {
-		var name, scope string
-		read, err := scanCredit(row, &name, &scope)
-		if err == nil {
-			*p.byName[name].creditIn(scope) = read
-		}
-		return err
+	return readRows(ctx, s, p, creditTable, "", func(row *creditRow) {
+		*p.byName[row.Name].creditIn(row.Scope) = credit{spent: ratelimit.Counter(row.Spent), notifiedGranted: row.NotifiedGranted}
 	})
 }
 
-func (a *account) creditRows(version int64) (rows [][]any) {
+// creditRows returns the account's credit in the scopes where it has changed.
+func (a *account) creditRows(version int64) (rows []creditRow) {
 	for scope, c := range a.credit {
 		if c.changed {
-			rows = append(rows, slices.Concat([]any{a.domain, a.name, scope}, counterValues(c.spent), []any{c.notifiedGranted, version}))
+			rows = append(rows, creditRow{
+				accountID: a.accountID, Scope: scope, Spent: creditColumns(c.spent), NotifiedGranted: c.notifiedGranted, Version: version,
+			})
 		}
 	}
 	return rows
 }
 
+// CreditSpent returns the credit that an account has spent in the scope with an id, as far as this replica knows.
+func (l *Ledger) CreditSpent(domain, account, scope string) int64 {
+	owner := descriptors.QuotaOwner{Domain: domain, Account: account, Scope: scope}
+	return l.Keeper(owner, ratelimit.Window{Unit: ratelimit.Month, Count: 1}).Floor(true).Spent.Net()
+}
+
 // granted returns all that an account has been granted in a scope.
 func (l *Ledger) granted(a *account, scope string) int64 {
-	if live := l.liveIn(a.domain); live != nil {
-		return int64(live.Granted(a.name, scope))
+	if live := l.liveIn(a.Domain); live != nil {
+		return int64(live.Granted(a.Name, scope))
 	}
 	return 0
 }

@@ -50,16 +50,16 @@ type (
 
 func addEvent[Data any](b *booking, kind string, a *account, data Data) {
 	text, _ := json.Marshal(data) // only for the types above, which always marshal
-	b.events = append(b.events, webhooks.Event{Type: kind, Domain: a.domain, Account: a.name, At: timeOf(b.head.now), Data: text})
+	b.events = append(b.events, webhooks.Event{Type: kind, Domain: a.Domain, Account: a.Name, At: timeOf(b.head.Now), Data: text})
 }
 
 // scopeName returns the present name of an account's scope.
 func (b *booking) scopeName(a *account, id string) string {
-	return b.options.Rules().Domain(a.domain).ScopeName(id)
+	return b.options.Rules().Domain(a.Domain).ScopeName(id)
 }
 
 func (b *booking) addClosedEvent(a *account, p *period) {
-	data := periodClosed{whose: whose{Domain: a.domain, Account: a.name}, Start: timeOf(p.start), End: timeOf(p.end)}
+	data := periodClosed{whose: whose{Domain: a.Domain, Account: a.Name}, Start: timeOf(p.start), End: timeOf(p.end)}
 	for _, u := range p.usage {
 		data.Usage = append(data.Usage, closedUsage{b.scopeName(a, u.Scope), u.Tier, u.Sums, u.included(), u.FromCredit, u.Overage})
 	}
@@ -70,12 +70,12 @@ func (b *booking) addClosedEvent(a *account, p *period) {
 // rows note each one, so it is made once. Without an outbox they are noted all the same, so that
 // setting a webhook's URL brings no old news.
 func (b *booking) addQuotaEvents(a *account) {
-	rules := b.options.Rules().Domain(a.domain)
+	rules := b.options.Rules().Domain(a.Domain)
 	for _, c := range a.counts {
 		if !c.changed || rules == nil {
 			continue
 		}
-		match := rules.MatchAccountScope(a.name, c.scope, b.options.Live)
+		match := rules.MatchAccountScope(a.Name, c.scope, b.options.Live)
 		for _, l := range match.Limits {
 			if len(l.NotifyAt) > 0 && quotaIDOf(&match, l) == c.quotaID {
 				b.addReachedEvents(a, c, l, match.Charge(l))
@@ -85,10 +85,11 @@ func (b *booking) addQuotaEvents(a *account) {
 	for scope, c := range a.credit {
 		granted := b.granted(a, scope)
 		// What is left may be too little for any request, so a refusal counts too.
-		isSpent := granted > 0 && (c.spent.Net() >= granted || c.refusedAtGranted == granted)
-		if c.changed && isSpent && c.notifiedGranted != granted {
+		ranOut := c.spent.Net() >= granted || c.refusedAtGranted == granted
+		isNews := granted > 0 && c.notifiedGranted != granted
+		if c.changed && ranOut && isNews {
 			c.notifiedGranted = granted
-			addEvent(b, "credit.spent", a, creditSpent{whose{a.domain, a.name, b.scopeName(a, scope)}, granted, c.spent.Net()})
+			addEvent(b, "credit.spent", a, creditSpent{whose{a.Domain, a.Name, b.scopeName(a, scope)}, granted, c.spent.Net()})
 		}
 	}
 }
@@ -105,10 +106,11 @@ func (b *booking) addReachedEvents(a *account, c *count, l *descriptors.Limit, c
 		threshold := (l.Size*uint64(percent) + 99) / 100
 		line := func(name string) string { return fmt.Sprintf("%d%% of %d %s\n", percent, l.Size, name) }
 		isNoted := func(name string) bool { return slices.Contains(slices.Collect(strings.Lines(c.notified)), line(name)) }
-		if reached < int64(threshold) || isNoted(l.Name) || slices.ContainsFunc(l.Formerly, isNoted) {
+		wasMade := isNoted(l.Name) || slices.ContainsFunc(l.Formerly, isNoted)
+		if reached < int64(threshold) || wasMade {
 			continue
 		}
 		c.notified += line(l.Name)
-		addEvent(b, "quota.reached", a, quotaReached{whose{a.domain, a.name, b.scopeName(a, c.scope)}, l.Name, percent, l.Size, used, timeOf(end)})
+		addEvent(b, "quota.reached", a, quotaReached{whose{a.Domain, a.Name, b.scopeName(a, c.scope)}, l.Name, percent, l.Size, used, timeOf(end)})
 	}
 }

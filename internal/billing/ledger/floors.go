@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"database/sql"
 	"maps"
 	"slices"
 	"sync"
@@ -90,23 +89,23 @@ func (l *Ledger) loadFloors(ctx context.Context) error {
 		if h, err = l.readHead(ctx, s); err != nil {
 			return err
 		}
-		if sequence, err = l.readBookedSequence(ctx, s); err != nil || h.version == f.version {
+		if sequence, err = l.readBookedSequence(ctx, s); err != nil || h.Version == f.version {
 			return err
 		}
 		since := f.version
-		if h.version < since { // the database was restored from a backup
+		if h.Version < since { // the database was restored from a backup
 			since = notLoaded
 		}
-		return l.readFloors(ctx, s, since, sequence, h.now)
+		return l.readFloors(ctx, s, since, sequence, h.Now)
 	})
 	if err != nil {
 		return err
 	}
-	f.version = h.version
+	f.version = h.Version
 	for _, o := range f.watchedOwners() {
 		o.forgetBooked(sequence, h.booked())
 	}
-	l.booked.Store(max(l.booked.Load(), int64(h.through)))
+	l.booked.Store(max(l.booked.Load(), int64(h.Through)))
 	return nil
 }
 
@@ -121,27 +120,19 @@ func (l *Ledger) readBookedSequence(ctx context.Context, s *database.Session) (s
 
 // readFloors merges the rows that have changed after a version. sequence is as in [keeper.mergeBooked].
 func (l *Ledger) readFloors(ctx context.Context, s *database.Session, version, sequence int64, now ratelimit.Time) error {
-	query := "SELECT " + quotasTable.Columns() + " FROM " + quotasTable.Name + " WHERE version > $1 AND expires_micros > $2"
-	err := s.Query(ctx, query, []any{version, int64(now - hour)}, func(row *sql.Rows) error {
-		var id descriptors.QuotaOwner
-		c, err := scanCount(row, &id.Domain, &id.Account)
-		if err == nil {
-			id.Scope, id.KeyID = c.scope, c.keyID
-			l.ownerOf(id).keeperOf(c.kind).mergeBooked(c.Counts, sequence)
-		}
-		return err
+	query := quotasTable.Select() + " WHERE version > $1 AND expires_micros > $2"
+	err := database.Each(ctx, s, query, []any{version, int64(now - hour)}, func(row *quotaRow) error {
+		owner := descriptors.QuotaOwner{Domain: row.Domain, Account: row.Name, Scope: row.Scope, KeyID: row.KeyID}
+		l.ownerOf(owner).keeperOf(row.Kind).mergeBooked(row.counts(), sequence)
+		return nil
 	})
 	if err != nil {
 		return err
 	}
-	query = "SELECT " + creditTable.Columns() + " FROM " + creditTable.Name + " WHERE version > $1"
-	return s.Query(ctx, query, []any{version}, func(row *sql.Rows) error {
-		var id descriptors.QuotaOwner
-		c, err := scanCredit(row, &id.Domain, &id.Account, &id.Scope)
-		if err == nil {
-			l.ownerOf(id).mergeSpent(c.spent, sequence)
-		}
-		return err
+	return database.Each(ctx, s, creditTable.Select()+" WHERE version > $1", []any{version}, func(row *creditRow) error {
+		owner := descriptors.QuotaOwner{Domain: row.Domain, Account: row.Name, Scope: row.Scope}
+		l.ownerOf(owner).mergeSpent(ratelimit.Counter(row.Spent), sequence)
+		return nil
 	})
 }
 

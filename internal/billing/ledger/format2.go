@@ -77,8 +77,8 @@ func (b *booking) bookUnsplit(a *account, list []*total) {
 func (a *account) split(key totalKey, q *format2Quota) quotaTotal {
 	item := quotaTotal{ofKey: strings.Contains(q.Key, "}@"), kind: ratelimit.KindOf(q.Window), maxOverage: q.Terms.MaxOverage}
 	q.Window.FormerEnd = 0 // it has no FormerStart
-	if a.terms != nil {
-		q.Window = a.terms.WithBillingDay(q.Window)
+	if a.contract != nil {
+		q.Window = a.contract.WithBillingDay(q.Window)
 	}
 	item.Start, item.Until = ratelimit.WindowAt(q.Window, q.First)
 	counts := a.countFor(item.idIn(key), item.Span).Counts

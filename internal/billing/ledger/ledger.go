@@ -98,7 +98,7 @@ func (l *Ledger) Open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if h.batches > 0 {
+	if h.Batches > 0 {
 		if err := l.RollUp(ctx); err != nil {
 			l.options.Log.Warn("the ledger cannot roll its totals up, so this replica starts from earlier counts", "cause", err)
 		}
@@ -185,8 +185,8 @@ type Status struct {
 	Pending int
 	// Dropped counts the uses that found no room there.
 	Dropped uint64
-	// Restored counts this replica's charges whose floor brought back what the store had lost.
-	Restored uint64
+	// Raised counts this replica's charges whose floor brought back what the store had lost.
+	Raised uint64
 	// Lag is the age of the oldest usage that may not be booked yet.
 	Lag time.Duration
 }
@@ -194,10 +194,10 @@ type Status struct {
 // Status returns the ledger's figures for metrics.
 func (l *Ledger) Status() Status {
 	return Status{
-		Pending:  l.recorder.pending() + int(l.appender.unconfirmed.Load()),
-		Dropped:  l.recorder.dropped.Load(),
-		Restored: l.recorder.raised.Load(),
-		Lag:      timeOf(l.now()).Sub(timeOf(max(ratelimit.Time(l.booked.Load()), l.startedAt))),
+		Pending: l.recorder.pending() + int(l.appender.unconfirmed.Load()),
+		Dropped: l.recorder.dropped.Load(),
+		Raised:  l.recorder.raised.Load(),
+		Lag:     timeOf(l.now()).Sub(timeOf(max(ratelimit.Time(l.booked.Load()), l.startedAt))),
 	}
 }
 

@@ -3,10 +3,10 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"slices"
 	"time"
 
+	"github.com/tollgate-rls/tollgate/internal/platform/database"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
@@ -97,7 +97,7 @@ func (l *Ledger) rankingOf(ctx context.Context, domain string) (*ranking, error)
 	began := time.Now()
 	r := &ranking{through: l.bookedThrough(h)}
 	if rules := l.options.Rules().Domain(domain); rules != nil {
-		if err := l.rank(ctx, r, rules, h.now); err != nil {
+		if err := l.rank(ctx, r, rules, h.Now); err != nil {
 			return nil, err
 		}
 	}
@@ -110,7 +110,7 @@ func (l *Ledger) rankingOf(ctx context.Context, domain string) (*ranking, error)
 func (l *Ledger) rank(ctx context.Context, r *ranking, rules *descriptors.Domain, now ratelimit.Time) error {
 	const query = "SELECT DISTINCT account FROM tollgate_ledger_quotas WHERE domain = $1 AND account > $2 AND expires_micros > $3 ORDER BY account LIMIT $4"
 	for after := ""; ; {
-		names, err := l.readNames(ctx, query, []any{rules.Name, after, int64(now), accountsPerPage})
+		names, err := database.Column[string](ctx, &l.db.Session, query, rules.Name, after, int64(now), accountsPerPage)
 		if err != nil || len(names) == 0 {
 			return err
 		}
@@ -133,9 +133,11 @@ func (l *Ledger) rank(ctx context.Context, r *ranking, rules *descriptors.Domain
 // fullestQuota returns the level of the fullest quota that an account has now, or the
 // zero level. A quota of size 0, as on a prepaid plan, has no share that could be used.
 func (l *Ledger) fullestQuota(a *account, rules *descriptors.Domain, now ratelimit.Time) (fullest QuotaLevel) {
-	for _, match := range rules.MatchAccount(a.name, l.options.Live) {
+	for _, match := range rules.MatchAccount(a.Name, l.options.Live) {
 		for _, limit := range match.Limits {
-			if match.Shadow() || limit.Unlimited || limit.Size == 0 || !descriptors.IsQuota(limit.Limit) {
+			hasSize := !limit.Unlimited && limit.Size > 0
+			isEnforcedQuota := descriptors.IsQuota(limit.Limit) && !match.Shadow()
+			if !hasSize || !isEnforcedQuota {
 				continue
 			}
 			charge := match.Charge(limit)
@@ -149,22 +151,11 @@ func (l *Ledger) fullestQuota(a *account, rules *descriptors.Domain, now ratelim
 			percent := 100 * float64(used) / float64(limit.Size)
 			if percent > fullest.Percent {
 				fullest = QuotaLevel{
-					Account: a.name, Tier: match.Tier, Scope: rules.ScopeName(c.scope), Limit: limit.Name, Size: limit.Size, Used: used,
+					Account: a.Name, Tier: match.Tier, Scope: rules.ScopeName(c.scope), Limit: limit.Name, Size: limit.Size, Used: used,
 					Percent: percent, FromCredit: fromCredit, Overage: overage, ResetsAt: timeOf(c.endOf(charge.Limit.Window)),
 				}
 			}
 		}
 	}
 	return fullest
-}
-
-// readNames returns the one column of text that a query selects.
-func (l *Ledger) readNames(ctx context.Context, query string, args []any) (names []string, _ error) {
-	err := l.db.Query(ctx, query, args, func(row *sql.Rows) error {
-		var name string
-		err := row.Scan(&name)
-		names = append(names, name)
-		return err
-	})
-	return names, err
 }

@@ -3,7 +3,6 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"fmt"
 	"iter"
 	"slices"
@@ -17,13 +16,11 @@ import (
 // accountsPerPage is how many accounts one query reads.
 const accountsPerPage = 500
 
-type accountID struct{ domain, name string }
-
 // account is those of an account's rows that a transaction or a reader needs.
 type account struct {
 	accountID
-	// terms is nil for an account that is deleted, or only in the rules.
-	terms *descriptors.Contract
+	// contract is nil for an account that is deleted, or only in the rules.
+	contract *descriptors.Contract
 	// periods are in the order of their starts.
 	periods []*period
 	counts  []*count
@@ -42,17 +39,17 @@ type page struct {
 // inPages yields accounts in order, as a domain and some names. Each comes once.
 func inPages(ids iter.Seq[accountID]) iter.Seq2[string, []string] {
 	sorted := slices.Compact(slices.SortedFunc(ids, func(x, y accountID) int {
-		return cmp.Or(strings.Compare(x.domain, y.domain), strings.Compare(x.name, y.name))
+		return cmp.Or(strings.Compare(x.Domain, y.Domain), strings.Compare(x.Name, y.Name))
 	}))
 	return func(yield func(string, []string) bool) {
 		var names []string
 		for i, id := range sorted {
-			names = append(names, id.name)
-			endsDomain := i+1 == len(sorted) || sorted[i+1].domain != id.domain
+			names = append(names, id.Name)
+			endsDomain := i+1 == len(sorted) || sorted[i+1].Domain != id.Domain
 			if !endsDomain && len(names) < accountsPerPage {
 				continue
 			}
-			if !yield(id.domain, names) {
+			if !yield(id.Domain, names) {
 				return
 			}
 			names = nil
@@ -67,24 +64,26 @@ func (l *Ledger) newPage(domain string, names []string) *page {
 	for _, name := range names {
 		a := &account{accountID: accountID{domain, name}}
 		if live != nil {
-			a.terms = live.Contract(name)
+			a.contract = live.Contract(name)
 		}
 		p.accounts, p.byName[name] = append(p.accounts, a), a
 	}
 	return p
 }
 
-// query reads the rows that the page's accounts have in a table. rest follows the condition
-// that selects them, and has no parameters.
-func (p *page) query(ctx context.Context, s *database.Session, table database.Table, rest string, each func(*sql.Rows) error) error {
+// readRows reads the rows that a page's accounts have in a table. rest follows the condition
+// that selects them, and has no parameters. The function each must not keep its row.
+func readRows[Row any](ctx context.Context, s *database.Session, p *page, table database.Table[Row], rest string, each func(*Row)) error {
 	args := []any{p.domain}
 	for _, a := range p.accounts {
-		args = append(args, a.name)
+		args = append(args, a.Name)
 	}
 	domain, names, _ := strings.Cut(s.Placeholders(len(args)), ", ")
-	columns := strings.TrimPrefix(table.Columns(), "domain, ")
-	query := fmt.Sprintf("SELECT %s FROM %s WHERE domain = %s AND account IN (%s) %s", columns, table.Name, domain, names, rest)
-	return s.Query(ctx, query, args, each)
+	query := fmt.Sprintf("%s WHERE domain = %s AND account IN (%s) %s", table.Select(), domain, names, rest)
+	return database.Each(ctx, s, query, args, func(row *Row) error {
+		each(row)
+		return nil
+	})
 }
 
 // readAll reads all that usage from a time on may be booked to.
@@ -100,28 +99,28 @@ func (p *page) readAll(ctx context.Context, s *database.Session, since ratelimit
 
 // write stores the rows that have changed. version is the one that the transaction gives the ledger.
 func (p *page) write(ctx context.Context, tx *database.Tx, version int64) error {
-	tables := []struct {
-		table database.Table
-		rows  func(*account) [][]any
-	}{
-		{hoursTable, func(a *account) [][]any { return a.hours.rows(a) }},
-		{daysTable, func(a *account) [][]any { return a.days.rows(a) }},
-		{periodsTable, (*account).periodRows},
-		{quotasTable, func(a *account) [][]any { return a.countRows(version) }},
-		{creditTable, func(a *account) [][]any { return a.creditRows(version) }},
+	var hours, days []spanRow
+	var periods []periodRow
+	var counts []quotaRow
+	var credit []creditRow
+	for _, a := range p.accounts {
+		hours = append(hours, a.hours.rows(a.accountID)...)
+		days = append(days, a.days.rows(a.accountID)...)
+		periods = append(periods, a.periodRows()...)
+		counts = append(counts, a.countRows(version)...)
+		credit = append(credit, a.creditRows(version)...)
 	}
-	for _, t := range tables {
-		upserter := tx.Upsert(t.table)
-		for _, a := range p.accounts {
-			for _, row := range t.rows(a) {
-				if err := upserter.Add(ctx, row...); err != nil {
-					return err
-				}
-			}
-		}
-		if err := upserter.Flush(ctx); err != nil {
-			return err
-		}
+	if err := database.Upsert(ctx, tx, hoursTable, hours); err != nil {
+		return err
 	}
-	return nil
+	if err := database.Upsert(ctx, tx, daysTable, days); err != nil {
+		return err
+	}
+	if err := database.Upsert(ctx, tx, periodsTable, periods); err != nil {
+		return err
+	}
+	if err := database.Upsert(ctx, tx, quotasTable, counts); err != nil {
+		return err
+	}
+	return database.Upsert(ctx, tx, creditTable, credit)
 }

@@ -3,7 +3,6 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,17 +14,10 @@ import (
 // longestPeriod is the length of a month that a moved billing day has extended.
 const longestPeriod = 62 * day
 
-var periodsTable = database.Table{
-	Name: "tollgate_ledger_periods", Key: []string{"domain", "account", "start_micros", "scope"},
-	Values: []string{
-		"until_micros", "end_micros", "billing_day", "closed", "tier", "requests", "refused", "cost", "from_credit", "overage",
-	},
-}
-
 // period is one billing period of an account. It has the bounds that a monthly quota has in the store.
 type period struct {
 	// While the period is open, its end is the first billing day that is not before until.
-	// So a moved billing day extends the period, and moving it back restores the end.
+	// So a moved billing day extends the period, and moving it back shortens it again.
 	start, until, end ratelimit.Time
 	billingDay        uint8
 	closed            bool
@@ -61,8 +53,8 @@ func monthFrom(billingDay uint8) ratelimit.Window {
 // billingDay returns the account's. One that is deleted keeps that of its last period.
 func (a *account) billingDay() uint8 {
 	switch {
-	case a.terms != nil:
-		return max(1, a.terms.BillingDay)
+	case a.contract != nil:
+		return max(1, a.contract.BillingDay)
 	case len(a.periods) > 0:
 		return a.periods[len(a.periods)-1].billingDay
 	}
@@ -71,7 +63,7 @@ func (a *account) billingDay() uint8 {
 
 // followBillingDay gives an open period the end that the account's billing day now leads to.
 func (a *account) followBillingDay(p *period) {
-	billingDay, moved := a.billingDay(), a.terms.Month()
+	billingDay, moved := a.billingDay(), a.contract.Month()
 	if moved.FormerStart <= p.start && p.start < moved.FormerEnd {
 		// The day moved in this period. If it had moved before, the period's old end is later than the row says.
 		p.until = max(p.until, moved.FormerEnd)
@@ -95,8 +87,8 @@ func (a *account) followBillingDay(p *period) {
 func (a *account) periodAt(t, closedBy ratelimit.Time) *period {
 	p := &period{}
 	month := monthFrom(a.billingDay())
-	if a.terms != nil {
-		month = a.terms.Month()
+	if a.contract != nil {
+		month = a.contract.Month()
 	}
 	p.start, p.until = ratelimit.WindowAt(month, t)
 	if month.FormerStart <= t && t < month.FormerEnd {
@@ -134,23 +126,7 @@ func (a *account) openPeriod(at, closedBy ratelimit.Time) (*period, ratelimit.Ti
 // readPeriods reads the periods that end after a time.
 func (p *page) readPeriods(ctx context.Context, s *database.Session, endingAfter ratelimit.Time) error {
 	rest := fmt.Sprintf("AND end_micros > %d", endingAfter)
-	err := p.query(ctx, s, periodsTable, rest, func(row *sql.Rows) error {
-		var name string
-		var read period
-		var u periodUsage
-		err := row.Scan(&name, &read.start, &u.Scope, &read.until, &read.end, &read.billingDay, &read.closed,
-			&u.Tier, &u.Requests, &u.Refused, &u.Cost, &u.FromCredit, &u.Overage)
-		if err != nil {
-			return err
-		}
-		a := p.byName[name]
-		at, found := slices.BinarySearchFunc(a.periods, read.start, func(p *period, start ratelimit.Time) int { return cmp.Compare(p.start, start) })
-		if !found {
-			a.periods = slices.Insert(a.periods, at, &read)
-		}
-		*a.periods[at].usageIn(u.Scope) = u
-		return nil
-	})
+	err := readRows(ctx, s, p, periodsTable, rest, func(row *periodRow) { p.byName[row.Name].addPeriodRow(row) })
 	for _, a := range p.accounts {
 		for _, period := range a.periods {
 			if !period.closed {
@@ -161,15 +137,27 @@ func (p *page) readPeriods(ctx context.Context, s *database.Session, endingAfter
 	return err
 }
 
-func (a *account) periodRows() (rows [][]any) {
+// addPeriodRow adds a stored row to its period, which it adds if need be.
+func (a *account) addPeriodRow(row *periodRow) {
+	at, found := slices.BinarySearchFunc(a.periods, row.Start, func(p *period, start ratelimit.Time) int { return cmp.Compare(p.start, start) })
+	if !found {
+		p := &period{start: row.Start, until: row.Until, end: row.End, billingDay: row.BillingDay, closed: row.Closed}
+		a.periods = slices.Insert(a.periods, at, p)
+	}
+	usage := a.periods[at].usageIn(row.Scope)
+	usage.Tier, usage.Sums, usage.FromCredit, usage.Overage = row.Tier, row.Sums, row.FromCredit, row.Overage
+}
+
+// periodRows returns the rows of the account's periods that have changed.
+func (a *account) periodRows() (rows []periodRow) {
 	for _, p := range a.periods {
 		if !p.changed {
 			continue
 		}
 		for _, u := range p.usage {
-			rows = append(rows, []any{
-				a.domain, a.name, int64(p.start), u.Scope, int64(p.until), int64(p.end), int64(p.billingDay), p.closed,
-				u.Tier, u.Requests, u.Refused, u.Cost, u.FromCredit, u.Overage,
+			rows = append(rows, periodRow{
+				accountID: a.accountID, Start: p.start, Until: p.until, End: p.end, BillingDay: p.billingDay, Closed: p.closed,
+				Scope: u.Scope, Tier: u.Tier, Sums: u.Sums, FromCredit: u.FromCredit, Overage: u.Overage,
 			})
 		}
 	}
@@ -182,12 +170,9 @@ func (b *booking) closePeriods(ctx context.Context, endedBy ratelimit.Time) (isD
 	var ids []accountID
 	earliest := endedBy
 	query := "SELECT domain, account, end_micros FROM tollgate_ledger_periods WHERE NOT closed AND until_micros <= $1"
-	err := b.tx.Query(ctx, query, []any{int64(endedBy)}, func(row *sql.Rows) error {
-		var id accountID
-		var end ratelimit.Time
-		err := row.Scan(&id.domain, &id.name, &end)
-		ids, earliest = append(ids, id), min(earliest, end)
-		return err
+	err := database.Each(ctx, &b.tx.Session, query, []any{int64(endedBy)}, func(row *periodRow) error {
+		ids, earliest = append(ids, row.accountID), min(earliest, row.End)
+		return nil
 	})
 	if err != nil {
 		return false, err
@@ -225,7 +210,7 @@ func (b *booking) closePeriods(ctx context.Context, endedBy ratelimit.Time) (isD
 // old end. An idle account's count would otherwise expire before its period, if the day is moved again.
 func (b *booking) prolongCounts(ctx context.Context, p *page, now ratelimit.Time) error {
 	isLengthened := func(a *account) bool {
-		month := a.terms.Month()
+		month := a.contract.Month()
 		start, _ := ratelimit.WindowAt(month, now)
 		return month.FormerEnd != 0 && start == month.FormerStart
 	}
@@ -236,7 +221,7 @@ func (b *booking) prolongCounts(ctx context.Context, p *page, now ratelimit.Time
 		return err
 	}
 	for _, a := range p.accounts {
-		month := a.terms.Month()
+		month := a.contract.Month()
 		for _, c := range a.counts {
 			isOfPeriod := c.kind == ratelimit.KindOf(month) && c.Until > month.FormerStart
 			if isOfPeriod && isLengthened(a) {

@@ -65,7 +65,8 @@ type Billing struct {
 
 // HasBilling reports whether the query's rows are whole periods.
 func (q *Query) HasBilling() bool {
-	isOfPeriods := q.Step == ByPeriod || q.Step == "" && q.From.IsZero() && q.To.IsZero()
+	isOfOnePeriod := q.Step == "" && q.From.IsZero() && q.To.IsZero()
+	isOfPeriods := q.Step == ByPeriod || isOfOnePeriod
 	return isOfPeriods && !q.ByKey
 }
 
@@ -129,7 +130,9 @@ func (s *selection) checkBounds(keep Retention, now ratelimit.Time) error {
 
 // needsHours reports whether the sums must come from the hours, and not the days.
 func (s *selection) needsHours() bool {
-	cutsDays := s.Period == "" && s.Step != ByPeriod && (s.from%day != 0 || s.to%day != 0)
+	followsBounds := s.Period == "" && s.Step != ByPeriod
+	isWholeDays := s.from%day == 0 && s.to%day == 0
+	cutsDays := followsBounds && !isWholeDays
 	return s.Step == ByHour || cutsDays
 }
 

@@ -3,7 +3,6 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"fmt"
 	"maps"
 	"slices"
@@ -45,9 +44,9 @@ func (l *Ledger) Query(ctx context.Context, q Query) (*Result, error) {
 // bookedThrough returns the latest time before which all usage is known to be booked.
 func (l *Ledger) bookedThrough(h head) ratelimit.Time {
 	if h.hasWork() {
-		return max(h.through, ratelimit.Time(l.booked.Load()))
+		return max(h.Through, ratelimit.Time(l.booked.Load()))
 	}
-	return h.written
+	return h.Written
 }
 
 // HasRows reports whether the ledger has any usage in a domain.
@@ -55,7 +54,7 @@ func (l *Ledger) HasRows(ctx context.Context, domain string) (bool, error) {
 	if isName := accounts.CheckName("domain", domain) == nil; !isName {
 		return false, nil
 	}
-	names, err := l.readNames(ctx, "SELECT account FROM tollgate_ledger_periods WHERE domain = $1 LIMIT 1", []any{domain})
+	names, err := database.Column[string](ctx, &l.db.Session, "SELECT account FROM tollgate_ledger_periods WHERE domain = $1 LIMIT 1", domain)
 	if err != nil {
 		return false, l.readFailed(err)
 	}
@@ -100,7 +99,7 @@ func (r *Result) periodsEndAfter() ratelimit.Time {
 	if r.selection.Period == "" {
 		return r.selection.from
 	}
-	return r.head.now - 2*longestPeriod
+	return r.head.Now - 2*longestPeriod
 }
 
 // nextAccounts returns the names of the next accounts that may have rows.
@@ -118,8 +117,8 @@ func (r *Result) nextAccounts(ctx context.Context, after string) ([]string, erro
 	}
 	query := "SELECT DISTINCT account FROM tollgate_ledger_periods WHERE domain = $1 AND account > $2 AND end_micros > $3 ORDER BY account LIMIT $4"
 	// A period's stored end is from before any move of the billing day.
-	args := []any{s.Domain, after, int64(r.periodsEndAfter() - longestPeriod), most}
-	return r.ledger.readNames(ctx, query, args)
+	endsAfter := r.periodsEndAfter() - longestPeriod
+	return database.Column[string](ctx, &r.ledger.db.Session, query, s.Domain, after, int64(endsAfter), most)
 }
 
 // readPage returns the rows of a page's accounts.
@@ -147,7 +146,7 @@ func (r *Result) readPage(ctx context.Context, p *page) (rows []Row, _ error) {
 func (a *account) rowsOf(p *period) (rows []Row) {
 	for _, u := range p.usage {
 		rows = append(rows, Row{
-			Account: a.name, Scope: u.Scope, Start: timeOf(p.start), End: timeOf(p.end), Sums: u.Sums,
+			Account: a.Name, Scope: u.Scope, Start: timeOf(p.start), End: timeOf(p.end), Sums: u.Sums,
 			Billing: &Billing{Tier: u.Tier, Included: u.included(), FromCredit: u.FromCredit, Overage: u.Overage, Closed: p.closed},
 		})
 	}
@@ -160,7 +159,7 @@ func (r *Result) selectPeriods(a *account) []*period {
 	s := &r.selection
 	switch {
 	case s.Period != "":
-		selected := a.periodAt(r.head.now, r.head.closedBy())
+		selected := a.periodAt(r.head.Now, r.head.closedBy())
 		if s.Period == Previous {
 			selected = a.periodAt(selected.start-1, r.head.closedBy())
 		}
@@ -177,7 +176,7 @@ func (r *Result) readSpans(ctx context.Context, s *database.Session, p *page, bo
 	if r.selection.needsHours() {
 		table = hoursTable
 	}
-	from, to := r.head.now, ratelimit.Time(0)
+	from, to := r.head.Now, ratelimit.Time(0)
 	for _, periods := range bounds {
 		for _, period := range periods {
 			from, to = min(from, period.start), max(to, period.end)
@@ -185,30 +184,24 @@ func (r *Result) readSpans(ctx context.Context, s *database.Session, p *page, bo
 	}
 
 	sums := map[*account]map[rowKey]Sums{}
-	err := p.query(ctx, s, table, fmt.Sprintf("AND start_micros >= %d AND start_micros < %d", from, to), func(row *sql.Rows) error {
-		var name string
-		var key spanKey
-		var read Sums
-		if err := row.Scan(&name, &key.start, &key.scope, &key.keyID, &read.Requests, &read.Refused, &read.Cost); err != nil {
-			return err
-		}
-		a := p.byName[name]
-		within := slices.IndexFunc(bounds[a], func(p *period) bool { return p.start <= key.start && key.start < p.end })
+	err := readRows(ctx, s, p, table, fmt.Sprintf("AND start_micros >= %d AND start_micros < %d", from, to), func(row *spanRow) {
+		a := p.byName[row.Name]
+		within := slices.IndexFunc(bounds[a], func(p *period) bool { return p.start <= row.Start && row.Start < p.end })
 		if within < 0 {
-			return nil
+			return
 		}
 		if sums[a] == nil {
 			sums[a] = map[rowKey]Sums{}
 		}
-		into := r.selection.rowOf(key, bounds[a][within])
-		read.add(sums[a][into])
-		sums[a][into] = read
-		return nil
+		into := r.selection.rowOf(spanKey{row.Start, row.Scope, row.KeyID}, bounds[a][within])
+		sum := sums[a][into]
+		sum.add(row.Sums)
+		sums[a][into] = sum
 	})
 	for _, a := range p.accounts {
 		for _, key := range slices.SortedFunc(maps.Keys(sums[a]), compareRows) {
 			rows = append(rows, Row{
-				Account: a.name, Scope: key.scope, Key: key.keyID,
+				Account: a.Name, Scope: key.scope, Key: key.keyID,
 				Start: timeOf(key.start), End: timeOf(key.end), Sums: sums[a][key],
 			})
 		}

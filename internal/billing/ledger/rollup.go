@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"time"
@@ -35,13 +34,15 @@ type rollUpSchedule struct {
 func (s *rollUpSchedule) isDue(h head) bool {
 	before := s.head
 	s.head = h
-	if h.version != before.version {
+	if h.Version != before.Version {
 		s.changedAt = time.Now()
 	}
-	rest := min(restFactor*time.Duration(h.took)*time.Microsecond, longestRest)
+	rest := min(restFactor*time.Duration(h.Took)*time.Microsecond, longestRest)
 	hasRested := rest < tick || time.Since(s.changedAt) >= rest
-	trafficStopped := h.version == before.version && h.batches == before.batches && h.written > before.written
-	return h.reachesMidnight() || h.batches > 0 && (hasRested || trafficStopped)
+	nothingCame := h.Version == before.Version && h.Batches == before.Batches
+	trafficStopped := nothingCame && h.Written > before.Written
+	batchesAreDue := h.Batches > 0 && (hasRested || trafficStopped)
+	return batchesAreDue || h.reachesMidnight()
 }
 
 // rollUpIfDue rolls up if that is due, and reads the counts that any replica has changed.
@@ -51,12 +52,12 @@ func (l *Ledger) rollUpIfDue(ctx context.Context, schedule *rollUpSchedule) erro
 		return err
 	}
 	if !h.hasWork() {
-		l.booked.Store(int64(h.written))
+		l.booked.Store(int64(h.Written))
 	}
 	if schedule.isDue(h) {
-		err = l.rollUpAfter(ctx, h.version)
+		err = l.rollUpAfter(ctx, h.Version)
 	}
-	if !l.floors.areCurrent(h.version) {
+	if !l.floors.areCurrent(h.Version) {
 		err = errors.Join(err, l.loadFloors(ctx))
 	}
 	return err
@@ -72,7 +73,8 @@ func (l *Ledger) RollUp(ctx context.Context) error { return l.rollUpAfter(ctx, a
 func (l *Ledger) rollUpAfter(ctx context.Context, version int64) error {
 	for isDone := false; !isDone; version = anyVersion {
 		err := l.withLock(ctx, func(b *booking) (err error) {
-			isDone = !b.head.hasWork() || version != anyVersion && b.head.version != version
+			anotherCameFirst := version != anyVersion && b.head.Version != version
+			isDone = anotherCameFirst || !b.head.hasWork()
 			if !isDone {
 				isDone, err = b.rollUp(ctx)
 			}
@@ -91,15 +93,15 @@ func (l *Ledger) Refresh(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, tick)
 	defer cancel()
 	h, err := l.readHead(ctx, &l.db.Session)
-	if err != nil || time.Duration(h.took)*time.Microsecond > quickRollUp {
+	if err != nil || time.Duration(h.Took)*time.Microsecond > quickRollUp {
 		return
 	}
 	if l.recorder.pending() > 0 && l.Flush(ctx) == nil {
-		h.batches++
+		h.Batches++
 	}
 	if h.hasWork() {
 		_ = l.RollUp(ctx)
-	} else if !l.floors.areCurrent(h.version) {
+	} else if !l.floors.areCurrent(h.Version) {
 		_ = l.loadFloors(ctx)
 	}
 }
@@ -117,7 +119,7 @@ func (l *Ledger) withLock(ctx context.Context, run func(*booking) error) error {
 				return err
 			}
 			h, err := l.readHead(ctx, &tx.Session)
-			if err = errors.Join(err, database.CheckSchema(h.schema)); err != nil {
+			if err = errors.Join(err, database.CheckSchema(h.Schema)); err != nil {
 				return err
 			}
 			return run(&booking{Ledger: l, tx: tx, head: h, deferred: totals{}})
@@ -143,14 +145,14 @@ func (b *booking) rollUp(ctx context.Context) (isDone bool, _ error) {
 	}
 	isDone = tookAll
 	if tookAll && b.head.reachesMidnight() {
-		if isDone, err = b.closePeriods(ctx, b.head.written-closingDelay); err != nil {
+		if isDone, err = b.closePeriods(ctx, b.head.Written-closingDelay); err != nil {
 			return false, err
 		}
 		b.pruneDue.Store(isDone)
 	}
-	through := b.head.through
+	through := b.head.Through
 	if isDone {
-		through = b.head.written
+		through = b.head.Written
 	}
 	return isDone, b.finish(ctx, through, time.Since(began).Microseconds())
 }
@@ -175,20 +177,20 @@ func (b *booking) finish(ctx context.Context, through ratelimit.Time, took int64
 func (b *booking) takeBatches(ctx context.Context) (all totals, tookAll bool, _ error) {
 	all, tookAll = totals{}, true
 	latest := map[string]int64{}
-	err := b.tx.Query(ctx, "SELECT run, sequence, entries FROM tollgate_ledger_batches ORDER BY run, sequence", nil, func(row *sql.Rows) error {
+	type storedBatch struct {
+		Run      string `db:"run"`
+		Sequence int64  `db:"sequence"`
+		Entries  []byte `db:"entries"`
+	}
+	const query = "SELECT run, sequence, entries FROM tollgate_ledger_batches ORDER BY run, sequence"
+	err := database.Each(ctx, &b.tx.Session, query, nil, func(batch *storedBatch) error {
 		if len(all) >= maxTotalsPerRollUp {
 			tookAll = false
 			return nil
 		}
-		var run string
-		var sequence int64
-		var entries sql.RawBytes
-		if err := row.Scan(&run, &sequence, &entries); err != nil {
-			return err
-		}
-		latest[run] = sequence
-		if err := all.mergeBatch(entries); err != nil {
-			return fmt.Errorf("batch %d of run %s in tollgate_ledger_batches cannot be read: %w", sequence, run, err)
+		latest[batch.Run] = batch.Sequence
+		if err := all.mergeBatch(batch.Entries); err != nil {
+			return fmt.Errorf("batch %d of run %s in tollgate_ledger_batches cannot be read: %w", batch.Sequence, batch.Run, err)
 		}
 		return nil
 	})

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"database/sql"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
@@ -20,56 +19,58 @@ const (
 
 // head is what one small query tells of the ledger.
 type head struct {
-	// schema is the version of the database's schema, and now its time.
-	schema int
-	now    ratelimit.Time
-	// version counts the transactions that have held the ledger's lock.
-	version int64
-	// through is the time before which all usage is booked, and written that before which it is appended.
-	through, written ratelimit.Time
-	// took is how long the latest roll-up took, in microseconds.
-	took int64
-	// batches is how many wait for a roll-up.
-	batches int64
+	// Schema is the version of the database's schema, and Now its time.
+	Schema int            `db:"schema_version"`
+	Now    ratelimit.Time `db:"now_micros"`
+	// Version counts the transactions that have held the ledger's lock.
+	Version int64 `db:"version"`
+	// Through is the time before which all usage is booked, and Written that before which it is appended.
+	Through ratelimit.Time `db:"through_micros"`
+	Written ratelimit.Time `db:"written_micros"`
+	// Took is how long the latest roll-up took, in microseconds.
+	Took int64 `db:"took_micros"`
+	// Batches is how many wait for a roll-up.
+	Batches  int64 `db:"batches"`
+	LiveRuns int64 `db:"live_runs"`
 }
 
 // hasWork reports whether a roll-up would book anything, or reach the end of a day.
-func (h *head) hasWork() bool { return h.batches > 0 || h.reachesMidnight() }
+func (h *head) hasWork() bool { return h.Batches > 0 || h.reachesMidnight() }
 
-// booked returns the time before which all usage is booked. It is later than through while there is nothing to book.
+// booked returns the time before which all usage is booked. It is later than Through while there is nothing to book.
 func (h *head) booked() ratelimit.Time {
 	if h.hasWork() {
-		return h.through
+		return h.Through
 	}
-	return h.written
+	return h.Written
 }
 
 // closedBy returns the time by which a period must have ended to be closed.
-func (h *head) closedBy() ratelimit.Time { return h.through - closingDelay }
+func (h *head) closedBy() ratelimit.Time { return h.Through - closingDelay }
 
 // reachesMidnight reports whether a roll-up would close the periods of another day.
-func (h *head) reachesMidnight() bool { return (h.written-closingDelay)/day > h.closedBy()/day }
+func (h *head) reachesMidnight() bool { return (h.Written-closingDelay)/day > h.closedBy()/day }
 
 // readHead asks the database for the ledger's head, and compares the clocks on the way.
-func (l *Ledger) readHead(ctx context.Context, s *database.Session) (h head, err error) {
+func (l *Ledger) readHead(ctx context.Context, s *database.Session) (head, error) {
 	asked := ratelimit.TimeOf(l.options.Clock.Now())
-	var liveRuns int64
-	err = s.Scan(ctx, `
-		SELECT `+database.SelectSchema+`, `+s.NowMicros()+`, version, through_micros, took_micros,
-			coalesce((SELECT min(through_micros) FROM tollgate_ledger_runs WHERE live), 0),
-			(SELECT count(*) FROM tollgate_ledger_batches), (SELECT count(*) FROM tollgate_ledger_runs WHERE live)
-		FROM tollgate_ledger`, nil, &h.schema, &h.now, &h.version, &h.through, &h.took, &h.written, &h.batches, &liveRuns)
+	h, err := database.One[head](ctx, s, `
+		SELECT `+database.SelectSchema+` AS schema_version, `+s.NowMicros()+` AS now_micros, version, through_micros, took_micros,
+			coalesce((SELECT min(through_micros) FROM tollgate_ledger_runs WHERE live), 0) AS written_micros,
+			(SELECT count(*) FROM tollgate_ledger_batches) AS batches,
+			(SELECT count(*) FROM tollgate_ledger_runs WHERE live) AS live_runs
+		FROM tollgate_ledger`)
 	if err != nil {
 		return h, err
 	}
-	l.liveRuns.Store(liveRuns)
-	h.written = max(h.through, min(h.written, h.now))
+	l.liveRuns.Store(h.LiveRuns)
+	h.Written = max(h.Through, min(h.Written, h.Now))
 
 	// The database read its clock between the question and the answer. The skew
 	// changes only if that rules it out, so a slow answer does not move it.
 	answered := ratelimit.TimeOf(l.options.Clock.Now())
 	skew := ratelimit.Time(l.skew.Load())
-	l.skew.Store(int64(min(max(skew, h.now-answered), h.now-asked)))
+	l.skew.Store(int64(min(max(skew, h.Now-answered), h.Now-asked)))
 	return h, nil
 }
 
@@ -88,19 +89,21 @@ func (l *Ledger) appendAndWatch(ctx context.Context) error {
 		a.silences = nil
 		return err
 	}
-	silences := map[string]silence{}
-	err := l.db.Query(ctx, "SELECT id, sequence FROM tollgate_ledger_runs WHERE live", nil, func(row *sql.Rows) error {
-		var run string
-		var latest silence
-		err := row.Scan(&run, &latest.sequence)
-		if before := a.silences[run]; before.sequence == latest.sequence {
-			latest.ticks = before.ticks + 1
-		}
-		silences[run] = latest
-		return err
-	})
+	type liveRun struct {
+		ID       string `db:"id"`
+		Sequence int64  `db:"sequence"`
+	}
+	runs, err := database.All[liveRun](ctx, &l.db.Session, "SELECT id, sequence FROM tollgate_ledger_runs WHERE live")
 	if err != nil {
 		return err
+	}
+	silences := map[string]silence{}
+	for _, run := range runs {
+		latest := silence{sequence: run.Sequence}
+		if before := a.silences[run.ID]; before.sequence == run.Sequence {
+			latest.ticks = before.ticks + 1
+		}
+		silences[run.ID] = latest
 	}
 	a.silences = silences
 	for run, s := range silences {

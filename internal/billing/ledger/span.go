@@ -1,23 +1,10 @@
 package ledger
 
 import (
-	"github.com/tollgate-rls/tollgate/internal/platform/database"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
 // A span is an hour or a day. Its row has the sums of one key in one scope.
-
-var (
-	hoursTable = spanTable("tollgate_ledger_hours")
-	daysTable  = spanTable("tollgate_ledger_days")
-)
-
-func spanTable(name string) database.Table {
-	return database.Table{
-		Name: name, Key: []string{"domain", "account", "start_micros", "scope", "key_id"},
-		Values: []string{"requests", "refused", "cost"}, AddUpTo: maxSum,
-	}
-}
 
 type spanKey struct {
 	start        ratelimit.Time
@@ -36,9 +23,9 @@ func (s *spans) add(key spanKey, more Sums) {
 	(*s)[key] = sums
 }
 
-func (s *spans) rows(a *account) (rows [][]any) {
+func (s *spans) rows(id accountID) (rows []spanRow) {
 	for key, sums := range *s {
-		rows = append(rows, []any{a.domain, a.name, int64(key.start), key.scope, key.keyID, sums.Requests, sums.Refused, sums.Cost})
+		rows = append(rows, spanRow{accountID: id, Start: key.start, Scope: key.scope, KeyID: key.keyID, Sums: sums})
 	}
 	return rows
 }

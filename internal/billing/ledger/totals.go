@@ -18,9 +18,9 @@ type totalKey struct {
 
 // Sums are the three figures that the ledger keeps of any span of time.
 type Sums struct {
-	Requests int64 `json:"requests" doc:"The requests that were admitted."`
-	Refused  int64 `json:"refused"`
-	Cost     int64 `json:"cost" doc:"Less what was refunded."`
+	Requests int64 `json:"requests" db:"requests" doc:"The requests that were admitted."`
+	Refused  int64 `json:"refused" db:"refused"`
+	Cost     int64 `json:"cost" db:"cost" doc:"Less what was refunded."`
 }
 
 func (s *Sums) add(other Sums) {
@@ -73,7 +73,8 @@ func (t *total) noteTier(tier string, at ratelimit.Time) {
 func (t *total) addQuota(item *quotaTotal) {
 	for i := range t.quotas {
 		q := &t.quotas[i]
-		if q.ofKey == item.ofKey && q.kind == item.kind && q.apart == item.apart && q.Join(&item.Entry) {
+		isSameQuota := q.ofKey == item.ofKey && q.kind == item.kind
+		if isSameQuota && q.apart == item.apart && q.Join(&item.Entry) {
 			q.maxOverage, q.spentGrants = max(q.maxOverage, item.maxOverage), max(q.spentGrants, item.spentGrants)
 			q.ranOut, q.ranOutSize = q.ranOut || item.ranOut, max(q.ranOutSize, item.ranOutSize)
 			return

@@ -2,7 +2,6 @@ package webhooks
 
 import (
 	"context"
-	"database/sql"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
@@ -20,12 +19,12 @@ const selectDue = `SELECT id FROM tollgate_outbox
 
 // claim is a delivery that this replica may attempt.
 type claim struct {
-	id   string
-	body []byte
-	// untilMicros is when the claim lapses. It also tells this claim from a later one.
-	untilMicros int64
-	// failingSinceMicros is the time of the first failed attempt, or 0.
-	failingSinceMicros int64
+	ID   string `db:"id"`
+	Body []byte `db:"body"`
+	// UntilMicros is when the claim lapses. It also tells this claim from a later one.
+	UntilMicros int64 `db:"claimed_until_micros"`
+	// FailingSinceMicros is the time of the first failed attempt, or 0.
+	FailingSinceMicros int64 `db:"failing_since_micros"`
 }
 
 // outcome is what became of a claim.
@@ -76,9 +75,9 @@ func record(ctx context.Context, tx *database.Tx, outcomes []outcome, now time.T
 		var err error
 		switch {
 		case o.failure == nil:
-			delivered = append(delivered, o.id)
+			delivered = append(delivered, o.ID)
 		case o.interrupted:
-			err = tx.Exec(ctx, "UPDATE tollgate_outbox SET claimed_until_micros = 0 WHERE id = $1 AND claimed_until_micros = $2", o.id, o.untilMicros)
+			err = tx.Exec(ctx, "UPDATE tollgate_outbox SET claimed_until_micros = 0 WHERE id = $1 AND claimed_until_micros = $2", o.ID, o.UntilMicros)
 		default:
 			err = recordFailure(ctx, tx, o, now)
 		}
@@ -96,8 +95,8 @@ func record(ctx context.Context, tx *database.Tx, outcomes []outcome, now time.T
 // nothing if another replica has taken the claim over.
 func recordFailure(ctx context.Context, tx *database.Tx, o outcome, now time.Time) error {
 	failingSince := now
-	if o.failingSinceMicros != 0 {
-		failingSince = time.UnixMicro(o.failingSinceMicros)
+	if o.FailingSinceMicros != 0 {
+		failingSince = time.UnixMicro(o.FailingSinceMicros)
 	}
 	var dueMicros int64
 	if next, retry := nextAttempt(failingSince, now); retry {
@@ -107,11 +106,11 @@ func recordFailure(ctx context.Context, tx *database.Tx, o outcome, now time.Tim
 		SET due_at_micros = $1, failing_since_micros = $2, last_attempt_at = $3, last_error = $4,
 			attempts = attempts + 1, claimed_until_micros = 0
 		WHERE id = $5 AND claimed_until_micros = $6`,
-		dueMicros, failingSince.UnixMicro(), now.Unix(), o.failure.reason, o.id, o.untilMicros)
+		dueMicros, failingSince.UnixMicro(), now.Unix(), o.failure.reason, o.ID, o.UntilMicros)
 }
 
 // claimDue claims up to most of the deliveries that are due.
-func claimDue(ctx context.Context, tx *database.Tx, most int, now time.Time) (claims []claim, err error) {
+func claimDue(ctx context.Context, tx *database.Tx, most int, now time.Time) ([]claim, error) {
 	if most == 0 {
 		return nil, nil
 	}
@@ -119,12 +118,6 @@ func claimDue(ctx context.Context, tx *database.Tx, most int, now time.Time) (cl
 	// Without MATERIALIZED, PostgreSQL may run the SELECT more than once, and claim too many.
 	statement := "WITH due AS MATERIALIZED (" + selectDue + tx.SkipLocked() + `)
 		UPDATE tollgate_outbox SET claimed_until_micros = $3 WHERE id IN (SELECT id FROM due)
-		RETURNING id, body, failing_since_micros`
-	err = tx.Query(ctx, statement, []any{now.UnixMicro(), most, until}, func(row *sql.Rows) error {
-		c := claim{untilMicros: until}
-		err := row.Scan(&c.id, &c.body, &c.failingSinceMicros)
-		claims = append(claims, c)
-		return err
-	})
-	return claims, err
+		RETURNING id, body, claimed_until_micros, failing_since_micros`
+	return database.All[claim](ctx, &tx.Session, statement, now.UnixMicro(), most, until)
 }

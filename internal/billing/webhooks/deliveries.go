@@ -2,12 +2,10 @@ package webhooks
 
 import (
 	"context"
-	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
-	"strings"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
@@ -91,21 +89,19 @@ func (o *Outbox) List(ctx context.Context, q Query) (Page, error) {
 	if q.After != "" && !IsID(q.After) {
 		return Page{}, ErrBadID
 	}
-	from := " FROM tollgate_outbox WHERE " + condition + " AND ($1 = '' OR account = $1)"
-	// PostgreSQL takes no NUL and no invalid UTF-8, and no account's name has either.
-	account := strings.ReplaceAll(strings.ToValidUTF8(q.Account, "\uFFFD"), "\x00", "\uFFFD")
+	where := " WHERE " + condition + " AND ($1 = '' OR account = $1)"
+	account := database.Storable(q.Account)
 
 	page := Page{Items: []Delivery{}}
-	if err := o.db.Scan(ctx, "SELECT count(*)"+from, []any{account}, &page.Total); err != nil {
+	if err := o.db.Scan(ctx, "SELECT count(*) FROM tollgate_outbox"+where, []any{account}, &page.Total); err != nil {
 		return Page{}, o.named(err)
 	}
 	// One more than a page tells whether another follows.
-	query := "SELECT " + deliveryColumns + from + " AND id > $2 ORDER BY id LIMIT $3"
-	err := o.db.Query(ctx, query, []any{account, q.After, q.Limit + 1}, func(row *sql.Rows) error {
-		delivery, err := scanDelivery(row)
-		page.Items = append(page.Items, delivery)
-		return err
-	})
+	query := storedRows.Select() + where + " AND id > $2 ORDER BY id LIMIT $3"
+	rows, err := database.All[storedRow](ctx, &o.db.Session, query, account, q.After, q.Limit+1)
+	for _, row := range rows {
+		page.Items = append(page.Items, row.delivery())
+	}
 	if len(page.Items) > q.Limit {
 		page.Items = page.Items[:q.Limit]
 		page.Next = page.Items[q.Limit-1].ID
@@ -113,24 +109,20 @@ func (o *Outbox) List(ctx context.Context, q Query) (Page, error) {
 	return page, o.named(err)
 }
 
-const deliveryColumns = "id, type, domain, account, attempts, last_error, queued_at, last_attempt_at, due_at_micros, body"
-
-// scanDelivery reads a row of deliveryColumns.
-func scanDelivery(row *sql.Rows) (d Delivery, err error) {
-	var queuedAt, lastAttemptAt, dueMicros int64
-	var body []byte
-	err = row.Scan(&d.ID, &d.Type, &d.Domain, &d.Account, &d.Attempts, &d.LastError, &queuedAt, &lastAttemptAt, &dueMicros, &body)
-	d.Body = body
-	d.QueuedAt, d.LastAttemptAt, d.NextAttemptAt = timeOf(queuedAt), timeOf(lastAttemptAt), timeOf(dueMicros/1e6)
+func (r storedRow) delivery() Delivery {
+	d := Delivery{
+		ID: r.ID, Type: r.Type, Domain: r.Domain, Account: r.Account, Body: json.RawMessage(r.Body), Attempts: r.Attempts, LastError: r.LastError,
+		QueuedAt: timeOf(r.QueuedAt), LastAttemptAt: timeOf(r.LastAttemptAt), NextAttemptAt: timeOf(r.DueAtMicros / 1e6),
+	}
 	switch {
-	case dueMicros == 0:
+	case r.DueAtMicros == 0:
 		d.State = Failed
 	case d.Attempts > 0:
 		d.State = Failing
 	default:
 		d.State = Waiting
 	}
-	return d, err
+	return d
 }
 
 // timeOf returns the time of a column in seconds, where 0 is none.
@@ -173,12 +165,9 @@ func (o *Outbox) requeue(ctx context.Context, condition string, args ...any) (co
 }
 
 // countChanged runs an UPDATE or a DELETE, and returns the number of its rows.
-func countChanged(ctx context.Context, tx *database.Tx, statement string, args ...any) (count int, err error) {
-	err = tx.Query(ctx, statement+" RETURNING 1", args, func(*sql.Rows) error {
-		count++
-		return nil
-	})
-	return count, err
+func countChanged(ctx context.Context, tx *database.Tx, statement string, args ...any) (int, error) {
+	ones, err := database.Column[int](ctx, &tx.Session, statement+" RETURNING 1", args...)
+	return len(ones), err
 }
 
 // named puts the database's name before its error, unless that is nil.

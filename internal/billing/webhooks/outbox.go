@@ -50,13 +50,30 @@ type Outbox struct{ db *database.DB }
 // NewOutbox returns the outbox in a database.
 func NewOutbox(db *database.DB) *Outbox { return &Outbox{db: db} }
 
-// newRows has the columns that [Outbox.Add] sets. The others start at their defaults.
-var newRows = database.Table{
-	Name:    "tollgate_outbox",
-	Key:     []string{"id"},
-	Values:  []string{"type", "domain", "account", "body", "priority", "queued_at", "due_at_micros"},
-	KeepOld: true,
+// newRow has the columns that [Outbox.Add] sets. The others start at their defaults.
+type newRow struct {
+	ID          string `db:"id"`
+	Type        string `db:"type"`
+	Domain      string `db:"domain"`
+	Account     string `db:"account"`
+	Body        string `db:"body"`
+	Priority    int64  `db:"priority"`
+	QueuedAt    int64  `db:"queued_at"`
+	DueAtMicros int64  `db:"due_at_micros"`
 }
+
+// storedRow is what a list of deliveries reads.
+type storedRow struct {
+	newRow
+	Attempts      int    `db:"attempts"`
+	LastAttemptAt int64  `db:"last_attempt_at"`
+	LastError     string `db:"last_error"`
+}
+
+var (
+	newRows    = database.Table[newRow]{Name: "tollgate_outbox", Key: []string{"id"}, KeepOld: true}
+	storedRows = database.Table[storedRow]{Name: newRows.Name}
+)
 
 // Add queues events in the caller's transaction, so they are sent only if that
 // commits. Each gets a new id: the caller must add an event only once.
@@ -68,7 +85,7 @@ func (o *Outbox) Add(ctx context.Context, tx *database.Tx, events []Event) error
 	if err != nil {
 		return err
 	}
-	rows := tx.Upsert(newRows)
+	rows := make([]newRow, 0, len(events))
 	for _, event := range events {
 		body, err := json.Marshal(envelope{Type: event.Type, Timestamp: event.At.UTC(), Data: event.Data})
 		if err != nil {
@@ -78,12 +95,12 @@ func (o *Outbox) Add(ctx context.Context, tx *database.Tx, events []Event) error
 		if event.Type == PeriodClosed {
 			priority = periodPriority
 		}
-		err = rows.Add(ctx, newID(), event.Type, event.Domain, event.Account, string(body), priority, now.Unix(), now.UnixMicro())
-		if err != nil {
-			return err
-		}
+		rows = append(rows, newRow{
+			ID: newID(), Type: event.Type, Domain: event.Domain, Account: event.Account,
+			Body: string(body), Priority: priority, QueuedAt: now.Unix(), DueAtMicros: now.UnixMicro(),
+		})
 	}
-	return rows.Flush(ctx)
+	return database.Upsert(ctx, tx, newRows, rows)
 }
 
 // newID returns a random id that sorts by the time at which it was made.

@@ -78,12 +78,12 @@ func TestAKilledReplicasClaimIsTakenOver(t *testing.T) {
 		f.add(QuotaReached, 1)
 		first := f.claim(5)[0]
 		f.now.Advance(claimTime - time.Second)
-		rig.Must(t, f.Retry(t.Context(), first.id))
+		rig.Must(t, f.Retry(t.Context(), first.ID))
 		if len(f.claim(5)) > 0 {
 			t.Fatal("a claim was taken over early")
 		}
 		f.now.Advance(time.Second)
-		if second := f.claim(5); len(second) != 1 || second[0].id != first.id {
+		if second := f.claim(5); len(second) != 1 || second[0].ID != first.ID {
 			t.Fatalf("the next replica claimed %+v", second)
 		}
 		f.fail(first)

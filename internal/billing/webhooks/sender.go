@@ -124,7 +124,7 @@ func (s *Sender) recordAndSend(ctx context.Context) error {
 func (s *Sender) attempt(ctx context.Context, c claim) outcome {
 	limited, cancel := context.WithTimeout(ctx, s.attemptTimeout)
 	defer cancel()
-	why := s.receiver.post(limited, c.id, c.body)
+	why := s.receiver.post(limited, c.ID, c.Body)
 	return outcome{claim: c, failure: why, interrupted: why != nil && ctx.Err() != nil}
 }
 
@@ -154,7 +154,7 @@ func (s *Sender) collect(o outcome) {
 		s.errors.Add(1)
 		s.throttle.failed(time.Now(), o.failure)
 		s.receiverWarning.Do(func() {
-			s.log.Warn("a webhook was not delivered; tollgate webhooks list shows all such", "id", o.id, "cause", o.failure.reason)
+			s.log.Warn("a webhook was not delivered; tollgate webhooks list shows all such", "id", o.ID, "cause", o.failure.reason)
 		})
 	}
 }

@@ -55,17 +55,22 @@ func (o *Outbox) count(ctx context.Context) (Counts, error) {
 		return Counts{}, err
 	}
 	const query = `SELECT
-		count(*) FILTER (WHERE ` + isWaiting + `),
-		count(*) FILTER (WHERE ` + isFailing + `),
-		count(*) FILTER (WHERE ` + isFailed + `),
-		count(*) FILTER (WHERE queued_at < $1),
-		coalesce(min(queued_at) FILTER (WHERE NOT ` + isFailed + `), $2)
+		count(*) FILTER (WHERE ` + isWaiting + `) AS waiting,
+		count(*) FILTER (WHERE ` + isFailing + `) AS failing,
+		count(*) FILTER (WHERE ` + isFailed + `) AS failed,
+		count(*) FILTER (WHERE queued_at < $1) AS expired,
+		coalesce(min(queued_at) FILTER (WHERE NOT ` + isFailed + `), $2) AS oldest
 		FROM tollgate_outbox`
-	var c Counts
-	var oldest int64
-	err = o.db.Scan(ctx, query, []any{now.Add(-retention).Unix(), now.Unix()}, &c.Waiting, &c.Failing, &c.Failed, &c.expired, &oldest)
-	c.Delay = time.Duration(max(0, now.Unix()-oldest)) * time.Second
-	return c, err
+	type countsRow struct {
+		Waiting int   `db:"waiting"`
+		Failing int   `db:"failing"`
+		Failed  int   `db:"failed"`
+		Expired int   `db:"expired"`
+		Oldest  int64 `db:"oldest"`
+	}
+	row, err := database.One[countsRow](ctx, &o.db.Session, query, now.Add(-retention).Unix(), now.Unix())
+	delay := time.Duration(max(0, now.Unix()-row.Oldest)) * time.Second
+	return Counts{Waiting: row.Waiting, Failing: row.Failing, Failed: row.Failed, Delay: delay, expired: row.Expired}, err
 }
 
 // prune deletes up to pruneRows of the deliveries that are past their retention, and returns how many.

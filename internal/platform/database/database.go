@@ -5,6 +5,9 @@
 // the engines do differently is behind the dialect interface, in sqlite.go and
 // postgres.go. Nothing outlives a transaction on a connection, so PgBouncer may
 // pool by transaction.
+//
+// A row is a struct whose db tags name its columns. sqlx reads rows into such
+// structs (rows.go), and a [Table] takes its list of columns from the same tags.
 package database
 
 import (

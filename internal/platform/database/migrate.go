@@ -56,8 +56,12 @@ func (db *DB) Migrate(ctx context.Context) (id string, err error) {
 
 // identify returns the database's id and the version of its schema. It fails on a new database.
 func (db *DB) identify(ctx context.Context) (id string, version int, err error) {
-	err = db.Scan(ctx, "SELECT "+SelectID+", "+SelectSchema, nil, &id, &version)
-	return id, version, err
+	type identity struct {
+		ID      string `db:"id"`
+		Version int    `db:"version"`
+	}
+	found, err := One[identity](ctx, &db.Session, "SELECT "+SelectID+" AS id, "+SelectSchema+" AS version")
+	return found.ID, found.Version, err
 }
 
 // applyMigrations runs the missing migrations under the schema lock, and gives a new database its id.

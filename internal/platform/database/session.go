@@ -81,10 +81,10 @@ func (s *Session) Query(ctx context.Context, query string, args []any, each func
 	return s.classify(ctx, rows.Err())
 }
 
-// Scan reads the one row of a query's result into the given pointers. With no
-// row, it leaves them as they are and returns nil.
-func (s *Session) Scan(ctx context.Context, query string, args []any, into ...any) error {
-	return s.Query(ctx, query, args, func(row *sql.Rows) error { return row.Scan(into...) })
+// Scan reads the one value that a query selects into a pointer. With no row, it
+// leaves that as it is and returns nil. For several columns, see [One].
+func (s *Session) Scan(ctx context.Context, query string, args []any, into any) error {
+	return s.Query(ctx, query, args, func(row *sql.Rows) error { return row.Scan(into) })
 }
 
 // NowMicros returns an SQL expression for the database's time, in microseconds
