@@ -7,8 +7,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
+	"github.com/tollgate-rls/tollgate/internal/accounts/audit"
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
+
+// Accounts is the operations on accounts.
+type Accounts struct{ *backend }
 
 // Source says where an account or a key is defined.
 type Source string
@@ -51,11 +57,11 @@ type AccountChange struct {
 	Suspended   Optional[bool]            `json:"suspended,omitzero"`
 }
 
-var errNoAccount = refuse(NotFound, "account", "there is none with that id")
+var errNoAccount = apierror.New(apierror.NotFound, "account", "there is none with that id")
 
-// describe returns the account as it is in a view, without its ETag.
-func (a AccountRecord) describe(v view) Account {
-	c := a.at(v.now)
+// describeAccount returns a live account as it is now, without its ETag.
+func (v view) describeAccount(a live.AccountRecord) Account {
+	c := a.At(v.now)
 	limits, stranded := v.shownOwnLimits(c)
 	return Account{
 		ID: a.ID, Source: Live, Tier: c.Tier, TierUntil: c.Until.Time(), NextTier: c.NextTier,
@@ -66,7 +72,7 @@ func (a AccountRecord) describe(v view) Account {
 }
 
 // tagged returns the account with its ETag, given the stamp of its record.
-func (a Account) tagged(stamp Stamp) Account {
+func (a Account) tagged(stamp live.Stamp) Account {
 	a.ETag = entityTag(stamp, asJSON(a))
 	return a
 }
@@ -77,17 +83,17 @@ func (a Account) forAudit() json.RawMessage {
 	return asJSON(a)
 }
 
-// describeAccount returns a live account as it is now, with its ETag.
-func (v view) describeAccount(record AccountRecord) Account {
-	account := record.describe(v).tagged(record.Stamp)
+// taggedAccount returns a live account as it is now, with its ETag.
+func (v view) taggedAccount(record live.AccountRecord) Account {
+	account := v.describeAccount(record).tagged(record.Stamp)
 	account.InRuleFile = v.rules.AccountTier(record.ID) != nil
 	return account
 }
 
 // findAccount returns the live account with an id, or else the one in the rules.
 func (v view) findAccount(id string) (Account, error) {
-	if record := v.account(id); record.Tier != "" {
-		return v.describeAccount(record), nil
+	if record := v.Account(id); record.Tier != "" {
+		return v.taggedAccount(record), nil
 	}
 	if tier := v.rules.AccountTier(id); tier != nil {
 		return Account{ID: id, Source: FromRules, Tier: tier.Name, BillingDay: 1, InRuleFile: true}.tagged(0), nil
@@ -95,15 +101,15 @@ func (v view) findAccount(id string) (Account, error) {
 	return Account{}, errNoAccount
 }
 
-// Account returns a live account, or one from the rules.
-func (r *Registry) Account(domain, id string) (Account, error) {
-	return read(r, domain, func(v view) (Account, error) { return v.findAccount(CleanName(id)) })
+// Get returns a live account, or one from the rules.
+func (a Accounts) Get(domain, id string) (Account, error) {
+	return read(a.backend, domain, func(v view) (Account, error) { return v.findAccount(CleanName(id)) })
 }
 
-// Accounts lists accounts by id, on any tier if tier is "". A search for a key,
+// List lists accounts by id, on any tier if tier is "". A search for a key,
 // or for its id, finds its account.
-func (r *Registry) Accounts(domain, tier string, q Query) (Page[Account], error) {
-	return read(r, domain, func(v view) (Page[Account], error) {
+func (a Accounts) List(domain, tier string, q Query) (Page[Account], error) {
+	return read(a.backend, domain, func(v view) (Page[Account], error) {
 		p, tier := newPager(q), descriptors.TierID(tier)
 		holder := v.keyHolder(q.Search)
 		v.eachAccount(func(id, accountTier, _ string) {
@@ -124,7 +130,7 @@ func (r *Registry) Accounts(domain, tier string, q Query) (Page[Account], error)
 func (v view) keyHolder(text string) string {
 	text = strings.TrimSpace(text)
 	digest := descriptors.DigestOf(text)
-	if key, isLive := v.key(Digest(digest)); isLive {
+	if key, isLive := v.KeyRecord(live.Digest(digest)); isLive {
 		return key.Account
 	}
 	byID, _ := v.findKey(text)
@@ -133,18 +139,7 @@ func (v view) keyHolder(text string) string {
 
 // eachAccount visits all accounts with the ids of their tier and any next one.
 func (v view) eachAccount(visit func(id, tier, next string)) {
-	for r := range v.accounts.all() {
-		t := r.value.terms.Load()
-		switch {
-		case t == nil: // deleted, or only in the rules
-		case t.afterMove == nil:
-			visit(r.key, t.current.Tier, "")
-		case t.contract.Until.Passed(v.now):
-			visit(r.key, t.afterMove.Tier, "")
-		default:
-			visit(r.key, t.current.Tier, t.afterMove.Tier)
-		}
-	}
+	v.EachTier(v.now, visit)
 	for id, tier := range v.rules.Accounts() {
 		if v.Contract(id) == nil {
 			visit(id, descriptors.TierID(tier.Name), "")
@@ -152,30 +147,25 @@ func (v view) eachAccount(visit func(id, tier, next string)) {
 	}
 }
 
-// PutAccount creates or changes an account. One from the rules becomes live,
+// Put creates or changes an account. One from the rules becomes live,
 // and from then on governs the keys that the rules give it.
-func (r *Registry) PutAccount(ctx context.Context, domain, id string, given AccountChange, ifMatch IfMatch) (Account, error) {
-	return r.PutAccountIf(ctx, domain, id, given, Conditions{IfMatch: ifMatch})
-}
-
-// PutAccountIf is [Registry.PutAccount] with any conditions, such as that the account is new.
-func (r *Registry) PutAccountIf(ctx context.Context, domain, id string, given AccountChange, conditions Conditions) (Account, error) {
+func (a Accounts) Put(ctx context.Context, domain, id string, given AccountChange, conditions Conditions) (Account, error) {
 	id = CleanName(id)
 	if err := CheckName("account", id); err != nil {
 		return Account{}, err
 	}
-	return update(ctx, r, domain, func(e *edit) (Account, error) {
+	return update(ctx, a.backend, domain, func(e *edit) (Account, error) {
 		before, findErr := e.findAccount(id)
 		isNew := findErr != nil
 		if err := conditions.check(before.ETag); err != nil {
 			return before, err
 		}
-		old := e.account(id)
+		old := e.Account(id)
 		next, err := e.editedContract(old, given)
-		if err != nil || next == old.at(e.now) {
+		if err != nil || next == old.At(e.now) {
 			return before, err
 		}
-		after := e.describeAccount(e.putAccount(old, next))
+		after := e.taggedAccount(e.putAccount(old, next))
 		if isNew {
 			e.audit("account.create", id, nil, after.forAudit())
 		} else {
@@ -186,8 +176,8 @@ func (r *Registry) PutAccountIf(ctx context.Context, domain, id string, given Ac
 }
 
 // putAccount adds an account with a new contract to the change, and returns its record.
-func (e *edit) putAccount(old AccountRecord, next Contract) AccountRecord {
-	record := AccountRecord{ID: old.ID, Stamp: e.stamp, Created: old.Created, Contract: next}
+func (e *edit) putAccount(old live.AccountRecord, next live.Contract) live.AccountRecord {
+	record := live.AccountRecord{ID: old.ID, Stamp: e.stamp, Created: old.Created, Contract: next}
 	if old.Tier == "" {
 		record.Created = e.now
 	}
@@ -197,23 +187,23 @@ func (e *edit) putAccount(old AccountRecord, next Contract) AccountRecord {
 	return record
 }
 
-// DeleteAccount removes a live account and revokes its live keys. It returns what it was.
-func (r *Registry) DeleteAccount(ctx context.Context, domain, id string, ifMatch IfMatch) (Account, error) {
+// Delete removes a live account and revokes its live keys. It returns what it was.
+func (a Accounts) Delete(ctx context.Context, domain, id string, ifMatch IfMatch) (Account, error) {
 	id = CleanName(id)
-	return update(ctx, r, domain, func(e *edit) (Account, error) {
+	return update(ctx, a.backend, domain, func(e *edit) (Account, error) {
 		account, findErr := e.findAccount(id)
 		if err := cmp.Or(findErr, ifMatch.check(account.ETag)); err != nil {
 			return account, err
 		}
 		if e.rules.AccountTier(id) != nil { // or the file would put it back, unsuspended
-			return account, refuse(Conflict, "account", "it is in the rule file; remove it there, or suspend it")
+			return account, apierror.New(apierror.Conflict, "account", "it is in the rule file; remove it there, or suspend it")
 		}
-		e.out.Accounts = append(e.out.Accounts, AccountRecord{ID: id, Stamp: e.stamp})
+		e.out.Accounts = append(e.out.Accounts, live.AccountRecord{ID: id, Stamp: e.stamp})
 		deleted := accountWithKeys{Account: account}
 		deleted.ETag = ""
-		for key := range e.keysOf(id) {
+		for key := range e.KeysOf(id) {
 			if key.Revoked == 0 {
-				deleted.Keys = append(deleted.Keys, key.Digest.id())
+				deleted.Keys = append(deleted.Keys, key.Digest.ID())
 			}
 			if !key.FormerAccount {
 				e.out.Keys = append(e.out.Keys, e.afterDeletion(key))
@@ -225,7 +215,65 @@ func (r *Registry) DeleteAccount(ctx context.Context, domain, id string, ifMatch
 }
 
 // afterDeletion returns a key as it is once the change has deleted its account.
-func (e *edit) afterDeletion(key KeyRecord) KeyRecord {
+func (e *edit) afterDeletion(key live.KeyRecord) live.KeyRecord {
 	key.Stamp, key.Revoked, key.FormerAccount = e.stamp, cmp.Or(key.Revoked, e.now), true
 	return key
+}
+
+func init() {
+	register(live.Accounts, kindRules[live.AccountRecord, string]{
+		check: checkAccountRecord, restore: restoreRun.restoreAccount, entry: itemizer.accountEntry,
+	})
+}
+
+func checkAccountRecord(a live.AccountRecord) (string, bool) {
+	timesFit := a.Stamp.Valid() && a.Created.FitsMemory() && a.Until.Valid()
+	periodFits := a.BillingDay <= 31 && a.FitsStamp(a.Stamp)
+	namesFit := isName(a.ID) && descriptors.ValidName(a.Tier) && descriptors.ValidName(a.NextTier)
+	moveIsWhole := (a.Until == 0) == (a.NextTier == "")
+	limitsFit := live.Readable(a.Limits) && validOverageCaps(a.OverageCaps) && validOverageCaps(a.CapsByName)
+	return a.ID, timesFit && periodFits && namesFit && moveIsWhole && limitsFit
+}
+
+func (r restoreRun) restoreAccount(record live.AccountRecord) (live.AccountRecord, bool) {
+	old := r.Account(record.ID)
+	record.Contract = r.withCapsByScope(record.Contract, r.limitsInBackup)
+	record.FormerPeriod = record.WithStart()
+	// Going back to an older version may move the billing day, as any other change may.
+	goesBack := record.Stamp <= old.Stamp && old.Tier != ""
+	// A period's end from a clock that ran fast would keep a quota from resetting.
+	periodIsInDoubt := goesBack || !r.believable(record.Stamp)
+	if record.Tier != "" && periodIsInDoubt {
+		record.FormerPeriod = old.FormerPeriodAfter(record.BillingDay, r.now)
+	}
+	differs := !record.SameSettings(old.Contract)
+	// An account that was made again after the backup is an addition, so it stays.
+	r.overwrite = r.overwrite && record.Tier != ""
+	record.Stamp = r.stampFor(record.Stamp, old.Stamp, differs && live.Readable(old.Limits))
+	return record, record.Stamp != 0
+}
+
+// accountWithKeys is the audit entry's view of an account that was deleted, or that an
+// import or a restore made. Its keys are listed here, and get no entries of their own.
+type accountWithKeys struct {
+	Account
+	Keys []string `json:"keys,omitempty"`
+}
+
+func (i itemizer) accountEntry(record live.AccountRecord) audit.Event {
+	before, err := i.findAccount(record.ID)
+	existed := err == nil
+	switch {
+	case existed && record.Tier == "":
+		return audit.Event{Action: "account.delete", Subject: record.ID, Before: before.forAudit()}
+	case existed:
+		return audit.Event{Action: "account.update", Subject: record.ID, Before: before.forAudit(), After: i.describeAccount(record).forAudit()}
+	case record.Tier == "":
+		return audit.Event{}
+	}
+	created := accountWithKeys{Account: i.describeAccount(record)}
+	for _, k := range i.keysOfNew[record.ID] {
+		created.Keys = append(created.Keys, k.Digest.ID())
+	}
+	return audit.Event{Action: "account.create", Subject: record.ID, After: asJSON(created)}
 }

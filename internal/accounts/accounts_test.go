@@ -6,6 +6,9 @@ import (
 	"testing"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
+	"github.com/tollgate-rls/tollgate/internal/accounts/audit"
+	"github.com/tollgate-rls/tollgate/internal/accounts/usages"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -30,8 +33,8 @@ func TestAChangeKeepsWhatItLeavesOut(t *testing.T) {
 			}
 		}
 		r.put("acme", `{"tier": "free"}`)
-		trail, _ := r.Audit(t.Context(), accounts.AuditFilter{Domain: "api", Subject: "acme"}, accounts.Query{Limit: 4})
-		rest, _ := r.Audit(t.Context(), accounts.AuditFilter{Domain: "api", Subject: "acme"}, accounts.Query{After: trail.Next})
+		trail, _ := r.Audit.List(t.Context(), audit.Filter{Domain: "api", Subject: "acme"}, accounts.Query{Limit: 4})
+		rest, _ := r.Audit.List(t.Context(), audit.Filter{Domain: "api", Subject: "acme"}, accounts.Query{After: trail.Next})
 		if trail.Total != 6 || len(rest.Items) != 2 || rest.Items[1].Action != "account.create" {
 			t.Fatalf("six changes and a repeat left %+v and %+v", trail, rest)
 		}
@@ -48,7 +51,7 @@ func TestADeletedAccountComesBackWithoutItsKeys(t *testing.T) {
 		r.put("acme", `{"tier": "pro"}`)
 		r.addKey("acme", "secret")
 		r.expect(map[string]string{"secret": "acme/7"})
-		_, err := r.DeleteAccount(t.Context(), "api", "acme", "")
+		_, err := r.Accounts.Delete(t.Context(), "api", "acme", "")
 		rig.Must(t, err)
 		r.expect(map[string]string{"secret": "unknown_key"})
 		r.put("acme", `{"tier": "pro"}`)
@@ -62,8 +65,8 @@ func TestAnAccountInTheRulesCanBeChangedButNotDeleted(t *testing.T) {
 		r := start(t, e.newDatabase(t))
 		r.put("listed", `{"tier": "pro"}`)
 		r.addKey("listed", "secret")
-		_, err := r.DeleteAccount(t.Context(), "api", "listed", "")
-		wantRefusal(t, err, accounts.Conflict, "account: it is in the rule file")
+		_, err := r.Accounts.Delete(t.Context(), "api", "listed", "")
+		wantRefusal(t, err, apierror.Conflict, "account: it is in the rule file")
 		r.expect(map[string]string{"secret": "listed/7", "listed-key": "listed/7"})
 		r.revoke("listed-key")
 		r.expect(map[string]string{"listed-key": "unknown_key"})
@@ -78,7 +81,7 @@ func TestAccountsOnAMissingTierKeepItsLastLimits(t *testing.T) {
 		r.addKey("acme", "secret")
 		without := func(tier string) string { return strings.Replace(testRules, "  "+tier+":", "  renamed:", 1) }
 		for _, text := range []string{without("pro"), without("gold"), "domain: other"} {
-			if err := r.Vet(loadRules(t, text)); err == nil || !strings.Contains(err.Error(), "move them") {
+			if err := r.Rules.Vet(loadRules(t, text)); err == nil || !strings.Contains(err.Error(), "move them") {
 				t.Errorf("got %v for %s", err, text)
 			}
 		}
@@ -92,12 +95,12 @@ func TestAccountsOnAMissingTierKeepItsLastLimits(t *testing.T) {
 		if log := other.log.String(); !strings.Contains(log, "level=ERROR") || !strings.Contains(log, `tier \"pro\" of domain \"api\" is gone, but has account acme`) {
 			t.Errorf("the log does not name the tier: %s", log)
 		}
-		if tiers, _ := other.Tiers("api"); tiers.Total != 4 || !tiers.Items[3].Missing {
+		if tiers, _ := other.Tiers.List("api"); tiers.Total != 4 || !tiers.Items[3].Missing {
 			t.Errorf("got %s", asJSON(tiers))
 		}
-		rig.Must(t, other.Vet(other.rules))
+		rig.Must(t, other.Rules.Vet(other.rules))
 		other.put("acme", `{"tier": "free"}`)
-		rig.Must(t, r.sync().Vet(other.rules))
+		rig.Must(t, r.sync().Rules.Vet(other.rules))
 	})
 }
 
@@ -105,13 +108,13 @@ func TestAnOverrideIsShownBesideTheFileAndCanBeReverted(t *testing.T) {
 	t.Parallel()
 	onEachEngine(t, func(t *testing.T, e engine) {
 		r := start(t, e.newDatabase(t))
-		tier, err := r.OverrideTier(t.Context(), "api", "FREE", accounts.TierOverride{json.RawMessage(`{"requests_per_unit": 5, "unit": "day"}`)}, "")
+		tier, err := r.Tiers.Override(t.Context(), "api", "FREE", accounts.TierOverride{json.RawMessage(`{"requests_per_unit": 5, "unit": "day"}`)}, "")
 		rig.Must(t, err)
 		if *tier.File[0].RequestsPerUnit != 4 || *tier.Override[0].RequestsPerUnit != 5 || tier.Accounts != 1 {
 			t.Errorf("got %s", asJSON(tier))
 		}
 		r.another().expect(map[string]string{"listed-key": "listed/5"})
-		_, err = r.RevertTier(t.Context(), "api", "free", "")
+		_, err = r.Tiers.Revert(t.Context(), "api", "free", "")
 		rig.Must(t, err)
 		r.another().expect(map[string]string{"listed-key": "listed/4"})
 	})
@@ -122,13 +125,13 @@ func TestMovingTheBillingDayGrantsNoFreshQuota(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, e engine) {
 		r := start(t, e.newDatabase(t))
 		r.put("acme", `{"tier": "gold"}`)
-		acme := accounts.Client{Domain: "api", Account: "acme"}
-		_, err := r.SetUsage(t.Context(), acme, accounts.UsageChange{Used: new(uint64(6))})
+		acme := usages.Client{Domain: "api", Account: "acme"}
+		_, err := r.usages.Set(t.Context(), acme, usages.UsageChange{Used: new(uint64(6))})
 		rig.Must(t, err)
 		for day := 31; day >= 1; day-- {
-			_, err := r.PutAccount(t.Context(), "api", "acme", accounts.AccountChange{BillingDay: accounts.Set(&day)}, "")
+			_, err := r.Accounts.Put(t.Context(), "api", "acme", accounts.AccountChange{BillingDay: accounts.Set(&day)}, accounts.Conditions{})
 			rig.Must(t, err)
-			if usage, err := r.Usage(t.Context(), acme); err != nil || usage.Limits[0].Remaining != 3 {
+			if usage, err := r.usages.Get(t.Context(), acme); err != nil || usage.Limits[0].Remaining != 3 {
 				t.Fatalf("on day %d: %s, %v", day, asJSON(usage), err)
 			}
 		}
@@ -148,7 +151,7 @@ func TestLiveDataAddsNoAllocationToARequest(t *testing.T) {
 		}
 		listed, live := request("listed-key"), request("secret")
 		without := testing.AllocsPerRun(100, func() { r.rules.Plan(listed, nil, nil) })
-		if with := testing.AllocsPerRun(100, func() { r.rules.Plan(live, r.Registry, nil) }); with > without {
+		if with := testing.AllocsPerRun(100, func() { r.rules.Plan(live, r.Live, nil) }); with > without {
 			t.Errorf("%v allocations with live data, %v without", with, without)
 		}
 	})

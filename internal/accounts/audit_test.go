@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/audit"
 	"github.com/tollgate-rls/tollgate/internal/transfer"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -36,7 +37,7 @@ func TestAnImportAndARestoreLeaveAnEntryForEachAccountThatTheyChange(t *testing.
 		r.expectEntry("leaky", "key.revoke", `"status":"active"`, `"status":"revoked"`)
 		r.expectEntry("new", "account.create", "", `"keys":["`+idOf(keyB)+`"]`)
 
-		_, err := r.DeleteAccount(t.Context(), "api", "gone", "")
+		_, err := r.Accounts.Delete(t.Context(), "api", "gone", "")
 		rig.Must(t, err)
 		_, err = r.tryRestore(backup, true)
 		rig.Must(t, err)
@@ -52,7 +53,7 @@ func TestAnImportAndARestoreLeaveAnEntryForEachAccountThatTheyChange(t *testing.
 func (r *replica) auditSubjects(domain string, q accounts.Query) (subjects []string) {
 	r.t.Helper()
 	for {
-		page, err := r.Audit(r.t.Context(), accounts.AuditFilter{Domain: domain}, q)
+		page, err := r.Audit.List(r.t.Context(), audit.Filter{Domain: domain}, q)
 		rig.Must(r.t, err)
 		for _, entry := range page.Items {
 			subjects = append(subjects, entry.Subject)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
 	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -40,7 +41,7 @@ func TestADeletionInABackupSparesANewerAccountAndEndsAnOlderOnesKeys(t *testing.
 		older.put("acme", `{"tier": "free"}`)
 		older.addKey("acme", "not-in-the-backup")
 		r.put("acme", `{"tier": "free"}`)
-		_, err := r.DeleteAccount(t.Context(), "api", "acme", "")
+		_, err := r.Accounts.Delete(t.Context(), "api", "acme", "")
 		rig.Must(t, err)
 		backup := r.export()
 
@@ -77,7 +78,7 @@ func TestADamagedBackupRestoresNothing(t *testing.T) {
 			rig.Edit(t, backup, `"id":"trial","stamp":`, `"id":"a\nb","stamp":`):   "account 2 of the backup is invalid",
 		} {
 			_, err := r.tryRestore(damaged, false)
-			wantRefusal(t, err, accounts.Invalid, "body: "+want)
+			wantRefusal(t, err, apierror.Invalid, "body: "+want)
 		}
 		if len(r.contents()) != 0 {
 			t.Errorf("%d records were restored", len(r.contents()))
@@ -90,7 +91,7 @@ func TestARangeThatAnOldBackupEndsIsEndedOnEveryReplica(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, e engine) {
 		now := clock.NewManual(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
 		r := start(t, e.newDatabase(t).on(now))
-		_, err := r.PutRange(t.Context(), "api", "10.0.0.0/8", accounts.RangeChange{Action: "allow", ExpiresAt: "2030-01-02"})
+		_, err := r.Ranges.Put(t.Context(), "api", "10.0.0.0/8", accounts.RangeChange{Action: "allow", ExpiresAt: "2030-01-02"})
 		rig.Must(t, err)
 		backup := r.export()
 		now.Advance(60 * 24 * time.Hour)

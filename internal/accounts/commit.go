@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
 )
 
@@ -22,11 +24,11 @@ var errOvertaken = errors.New("another change wrote the same records")
 type buildFunc func(*change) error
 
 // update commits a change to one domain, and returns what build made of it.
-func update[T any](ctx context.Context, r *Registry, name string, build func(*edit) (T, error)) (result T, err error) {
-	if err := r.needDatabase(); err != nil {
+func update[T any](ctx context.Context, b *backend, name string, build func(*edit) (T, error)) (result T, err error) {
+	if err := b.needDatabase(); err != nil {
 		return result, err
 	}
-	err = r.commit(ctx, func(c *change) error {
+	err = b.commit(ctx, func(c *change) error {
 		e, err := c.edit(name)
 		if err == nil {
 			result, err = build(e)
@@ -37,56 +39,57 @@ func update[T any](ctx context.Context, r *Registry, name string, build func(*ed
 }
 
 // commit makes a change of a few records. It is in the copy when commit returns.
-func (r *Registry) commit(ctx context.Context, build buildFunc) error {
-	return r.commitWithRetries(ctx, func(ctx context.Context, _ head) (*change, error) {
-		return r.lockThenWrite(ctx, r.options.Database.Write, build)
+func (b *backend) commit(ctx context.Context, build buildFunc) error {
+	return b.commitWithRetries(ctx, func(ctx context.Context, _ live.Head) (*change, error) {
+		return b.lockThenWrite(ctx, b.options.Database.Write, build)
 	})
 }
 
 // commitLarge is commit for a change that may have millions of records. It holds
 // up other changes only if one of them has written the same records first.
-func (r *Registry) commitLarge(ctx context.Context, build buildFunc) error {
+func (b *backend) commitLarge(ctx context.Context, build buildFunc) error {
 	overtaken := false
-	return r.commitWithRetries(ctx, func(ctx context.Context, h head) (*change, error) {
+	return b.commitWithRetries(ctx, func(ctx context.Context, h live.Head) (*change, error) {
 		if !overtaken {
-			c, err := r.writeThenLock(ctx, h, build)
+			c, err := b.writeThenLock(ctx, h, build)
 			if !errors.Is(err, errOvertaken) {
 				return c, err
 			}
 			overtaken = true
 		}
-		return r.lockThenWrite(ctx, r.options.Database.WriteLarge, build)
+		return b.lockThenWrite(ctx, b.options.Database.WriteLarge, build)
 	})
 }
 
 // commitWithRetries repeats an attempt while other writers are in its way, and puts the
 // committed change into the copy. It turns a failure of the database into an error
 // that says what became of the change.
-func (r *Registry) commitWithRetries(caller context.Context, attempt func(context.Context, head) (*change, error)) error {
+func (b *backend) commitWithRetries(caller context.Context, attempt func(context.Context, live.Head) (*change, error)) error {
 	// An attempt that has begun is seen through, even if the caller hangs up.
 	ctx := context.WithoutCancel(caller)
 	giveUpAt := time.Now().Add(busyWait)
 	for {
 		// Catching up first keeps a long read out of the time that the lock is held.
-		h, err := r.feed.sync(ctx)
+		h, err := b.copy.SyncHead(ctx)
 		var c *change
 		if err == nil {
 			c, err = attempt(ctx, h)
 		}
 		if errors.Is(err, database.ErrMaybeCommitted) && !c.isEmpty() {
-			err = r.findOutcome(ctx, c, err)
+			err = b.findOutcome(ctx, c, err)
 		}
 
-		_, refused := errors.AsType[*Error](err)
-		mayRetry := errors.Is(err, database.ErrBusy) && caller.Err() == nil && time.Now().Before(giveUpAt)
+		_, refused := errors.AsType[*apierror.Error](err)
+		callerWaits := caller.Err() == nil && time.Now().Before(giveUpAt)
+		mayRetry := errors.Is(err, database.ErrBusy) && callerWaits
 		switch {
 		case err == nil && !c.isEmpty():
-			r.feed.applyOwn(c)
+			b.copy.ApplyOwn(c.after, c.id, c.records)
 			return nil
 		case err == nil || refused:
 			return err
 		case !mayRetry:
-			return notMade(r.options.Database.String(), err)
+			return apierror.NotMade(b.options.Database.String(), err)
 		}
 		time.Sleep(50*time.Millisecond + rand.N(200*time.Millisecond))
 	}
@@ -94,30 +97,31 @@ func (r *Registry) commitWithRetries(caller context.Context, attempt func(contex
 
 // findOutcome asks whether a change was committed, when the reply to its commit
 // was lost. It returns nil if it was.
-func (r *Registry) findOutcome(ctx context.Context, c *change, cause error) error {
-	db := r.options.Database
-	var matches int
-	err := db.Write(ctx, func(tx *database.Tx) error {
+func (b *backend) findOutcome(ctx context.Context, c *change, cause error) error {
+	db := b.options.Database
+	var committed bool
+	err := db.Write(ctx, func(tx *database.Tx) (err error) {
 		// The change held this lock to its end, so once we have it, it has committed or never will.
 		if err := tx.LockWriters(ctx); err != nil {
 			return err
 		}
-		return tx.Scan(ctx, "SELECT count(*) FROM tollgate_changes WHERE version = $1 AND id = $2", []any{c.position().version, c.id}, &matches)
+		committed, err = live.HasChange(ctx, &tx.Session, c.after.Next(c.id))
+		return err
 	})
 	switch {
-	case matches > 0:
+	case committed:
 		return nil
 	case err == nil:
-		return notMade(db.String(), cause)
+		return apierror.NotMade(db.String(), cause)
 	}
-	return maybeMade(db.String(), cause)
+	return apierror.MaybeMade(db.String(), cause)
 }
 
 // workOut returns the change that build makes from the copy. It writes nothing.
-func (r *Registry) workOut(id int64, stamp Stamp, build buildFunc) (*change, error) {
-	c := &change{id: id, stamp: stamp, state: r.state(), rules: r.options.Rules()}
-	c.state.mu.RLock()
-	defer c.state.mu.RUnlock()
+func (b *backend) workOut(id int64, stamp live.Stamp, build buildFunc) (*change, error) {
+	c := &change{id: id, stamp: stamp, state: b.copy.State(), rules: b.options.Rules()}
+	c.state.RLock()
+	defer c.state.RUnlock()
 	return c, build(c)
 }
 
@@ -125,26 +129,26 @@ func (r *Registry) workOut(id int64, stamp Stamp, build buildFunc) (*change, err
 type transaction func(context.Context, func(*database.Tx) error) error
 
 // lockThenWrite works a change out and writes it, all under the writers' lock.
-func (r *Registry) lockThenWrite(ctx context.Context, transact transaction, build buildFunc) (c *change, err error) {
+func (b *backend) lockThenWrite(ctx context.Context, transact transaction, build buildFunc) (c *change, err error) {
 	err = transact(ctx, func(tx *database.Tx) error {
 		if err := tx.LockWriters(ctx); err != nil {
 			return err
 		}
-		h, err := r.feed.syncIn(ctx, tx)
+		h, err := b.copy.SyncIn(ctx, tx)
 		if err != nil {
 			return err
 		}
-		if err := cmp.Or(database.CheckSchema(h.schema), r.checkActor(ctx)); err != nil {
+		if err := cmp.Or(database.CheckSchema(h.Schema), b.checkActor(ctx)); err != nil {
 			return err
 		}
-		c, err = r.workOut(newChangeID(), stampAfter(h), build)
+		c, err = b.workOut(newChangeID(), stampAfter(h), build)
 		if err != nil || c.isEmpty() {
 			return err
 		}
 		if err := c.writeRows(ctx, tx); err != nil {
 			return err
 		}
-		return c.writeVersion(ctx, tx, h.latest)
+		return c.writeVersion(ctx, tx, h.Latest)
 	})
 	return c, err
 }
@@ -152,16 +156,16 @@ func (r *Registry) lockThenWrite(ctx context.Context, transact transaction, buil
 // writeThenLock works a change out and writes its rows, and takes the writers' lock only
 // to commit. began is the database's head beforehand. If other changes have come since,
 // it works this one out again, and fails with errOvertaken unless the result is the same.
-func (r *Registry) writeThenLock(ctx context.Context, began head, build buildFunc) (*change, error) {
+func (b *backend) writeThenLock(ctx context.Context, began live.Head, build buildFunc) (*change, error) {
 	// The actor is checked here too, since an import with an empty change still writes its keys' last uses.
-	if err := cmp.Or(database.CheckSchema(began.schema), r.checkActor(ctx)); err != nil {
+	if err := cmp.Or(database.CheckSchema(began.Schema), b.checkActor(ctx)); err != nil {
 		return nil, err
 	}
-	c, err := r.workOut(newChangeID(), stampAfter(began), build)
+	c, err := b.workOut(newChangeID(), stampAfter(began), build)
 	if err != nil || c.isEmpty() {
 		return c, err
 	}
-	return c, r.options.Database.WriteLarge(ctx, func(tx *database.Tx) error {
+	return c, b.options.Database.WriteLarge(ctx, func(tx *database.Tx) error {
 		if err := c.writeRows(ctx, tx); err != nil {
 			return err
 		}
@@ -169,19 +173,19 @@ func (r *Registry) writeThenLock(ctx context.Context, began head, build buildFun
 			return err
 		}
 		// This reads on another connection, which does not see the rows above.
-		h, err := r.feed.sync(ctx)
+		h, err := b.copy.SyncHead(ctx)
 		if err != nil {
 			return err
 		}
-		if err := cmp.Or(database.CheckSchema(h.schema), r.checkActor(ctx)); err != nil {
+		if err := cmp.Or(database.CheckSchema(h.Schema), b.checkActor(ctx)); err != nil {
 			return err
 		}
-		if h.latest != began.latest {
-			again, err := r.workOut(c.id, c.stamp, build)
+		if h.Latest != began.Latest {
+			again, err := b.workOut(c.id, c.stamp, build)
 			if err != nil || !again.sameAs(c) {
 				return errOvertaken
 			}
 		}
-		return c.writeVersion(ctx, tx, h.latest)
+		return c.writeVersion(ctx, tx, h.Latest)
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
 	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -21,7 +22,7 @@ func TestAChangeWhoseCommitLosesItsReplyIsReportedAsMadeOnce(t *testing.T) {
 	// The NUL ends the statement, which tells it from "begin isolation level read committed".
 	const commit = "commit\x00"
 	proxy.CutNextReply(commit)
-	issued, err := r.AddKey(t.Context(), "api", "acme", accounts.NewKey{})
+	issued, err := r.Keys.Add(t.Context(), "api", "acme", accounts.NewKey{})
 	rig.Must(t, err)
 	r.expect(map[string]string{issued.Secret: "acme/4"})
 	proxy.CutNextReply(commit)
@@ -39,8 +40,8 @@ func TestAChangeWhoseCommitLosesItsReplyIsReportedAsMadeOnce(t *testing.T) {
 func (r *replica) expectChangesFail(start string) {
 	r.t.Helper()
 	before := r.copied()
-	wantRefusal(r.t, <-r.startPut("acme", `{"tier": "gold"}`), accounts.Unavailable, start)
-	wantRefusal(r.t, <-r.startImport(rig.NumberedAccounts("pro", 2)), accounts.Unavailable, start)
+	wantRefusal(r.t, <-r.startPut("acme", `{"tier": "gold"}`), apierror.Unavailable, start)
+	wantRefusal(r.t, <-r.startImport(rig.NumberedAccounts("pro", 2)), apierror.Unavailable, start)
 	expectSameLines(r.t, "the copy after a failed change", r.copied(), before)
 }
 
@@ -80,10 +81,10 @@ func TestADatabaseThatDiesInACommitMayHaveAppliedItAndKeysGoOnWorking(t *testing
 	changed := r.startPut("acme", `{"tier": "pro"}`)
 	pause.waitUntilReached()
 	server.Kill()
-	wantRefusal(t, <-changed, accounts.Unavailable, "the change may have been applied")
+	wantRefusal(t, <-changed, apierror.Unavailable, "the change may have been applied")
 	r.expectChangesFail(notMade)
 	r.expect(map[string]string{"secret": "acme/4"})
-	if r.Following() {
+	if r.Live.Following() {
 		t.Error("the replica says that it follows a database that is gone")
 	}
 
@@ -118,7 +119,7 @@ func TestAReplicaWhoseClockIsAYearFastStoresNothingWrong(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, e engine) {
 		now := clock.NewManual(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))
 		r := start(t, e.newDatabase(t).on(now))
-		_, err := r.PutRange(t.Context(), "api", "10.0.0.0/8", accounts.RangeChange{Action: "deny", ExpiresAt: "2030-02-01"})
+		_, err := r.Ranges.Put(t.Context(), "api", "10.0.0.0/8", accounts.RangeChange{Action: "deny", ExpiresAt: "2030-02-01"})
 		rig.Must(t, err)
 		r.put("acme", `{"tier": "pro", "tier_until": "2030-02-01", "next_tier": "free"}`)
 
@@ -152,22 +153,22 @@ func TestAStaleChangeToAnAccountIsRefused(t *testing.T) {
 		r.put("acme", `{"tier": "gold"}`)
 		// The account is as it was, but has been changed since.
 		current := r.put("acme", `{"tier": "free"}`).ETag
-		_, err := behind.PutAccount(t.Context(), "api", "acme", toPro, first)
-		wantRefusal(t, err, accounts.Stale, "If-Match: it has changed")
-		_, err = behind.DeleteAccount(t.Context(), "api", "acme", first)
-		wantRefusal(t, err, accounts.Stale, "If-Match: it has changed")
+		_, err := behind.Accounts.Put(t.Context(), "api", "acme", toPro, accounts.Conditions{IfMatch: first})
+		wantRefusal(t, err, apierror.Stale, "If-Match: it has changed")
+		_, err = behind.Accounts.Delete(t.Context(), "api", "acme", first)
+		wantRefusal(t, err, apierror.Stale, "If-Match: it has changed")
 
 		for _, header := range []string{current, "W/" + current, strings.Trim(current, `"`), `"other", ` + current, "*"} {
-			if _, err := behind.PutAccount(t.Context(), "api", "acme", accounts.AccountChange{}, accounts.IfMatch(header)); err != nil {
+			if _, err := behind.Accounts.Put(t.Context(), "api", "acme", accounts.AccountChange{}, accounts.Conditions{IfMatch: accounts.IfMatch(header)}); err != nil {
 				t.Errorf("%s: %v", header, err)
 			}
 		}
 
-		_, err = r.DeleteAccount(t.Context(), "api", "acme", accounts.IfMatch(current))
+		_, err = r.Accounts.Delete(t.Context(), "api", "acme", accounts.IfMatch(current))
 		rig.Must(t, err)
 		for _, header := range []string{current, "*"} {
-			_, err = behind.PutAccount(t.Context(), "api", "acme", toPro, accounts.IfMatch(header))
-			wantRefusal(t, err, accounts.Stale, "If-Match: it has been deleted")
+			_, err = behind.Accounts.Put(t.Context(), "api", "acme", toPro, accounts.Conditions{IfMatch: accounts.IfMatch(header)})
+			wantRefusal(t, err, apierror.Stale, "If-Match: it has been deleted")
 		}
 	})
 }
@@ -176,13 +177,13 @@ func TestOfTwoSavesOfOneTierAtOnceOneIsRefused(t *testing.T) {
 	t.Parallel()
 	onEachEngine(t, func(t *testing.T, e engine) {
 		r := start(t, e.newDatabase(t))
-		read, err := r.Tier("api", "free")
+		read, err := r.Tiers.Get("api", "free")
 		rig.Must(t, err)
 		tag := accounts.IfMatch(read.ETag)
 		save := func(through *replica, size int) <-chan error {
 			limits := fmt.Appendf(nil, `{"name": "daily", "requests_per_unit": %d, "unit": "day"}`, size)
 			return inBackground(func() error {
-				_, err := through.OverrideTier(t.Context(), "api", "free", accounts.TierOverride{Limits: limits}, tag)
+				_, err := through.Tiers.Override(t.Context(), "api", "free", accounts.TierOverride{Limits: limits}, tag)
 				return err
 			})
 		}
@@ -193,9 +194,9 @@ func TestOfTwoSavesOfOneTierAtOnceOneIsRefused(t *testing.T) {
 			rig.Must(t, refusal)
 			winner, refusal = "listed/60", err
 		}
-		wantRefusal(t, refusal, accounts.Stale, "If-Match: it has changed")
-		_, err = r.RevertTier(t.Context(), "api", "free", tag)
-		wantRefusal(t, err, accounts.Stale, "If-Match: it has changed")
+		wantRefusal(t, refusal, apierror.Stale, "If-Match: it has changed")
+		_, err = r.Tiers.Revert(t.Context(), "api", "free", tag)
+		wantRefusal(t, err, apierror.Stale, "If-Match: it has changed")
 		r.expect(map[string]string{"listed-key": winner})
 	})
 }

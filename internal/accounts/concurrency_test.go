@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -26,11 +27,11 @@ func raceChanges(t *testing.T, s store) {
 		writers.Go(func() {
 			for i := range rounds {
 				_, fieldErr := r.tryPut("shared", [2]string{fmt.Sprintf(`{"billing_day": %d}`, i+2), `{"suspended": true}`}[n])
-				_, ownErr := r.AddKey(t.Context(), "api", "shared", accounts.NewKey{})
+				_, ownErr := r.Keys.Add(t.Context(), "api", "shared", accounts.NewKey{})
 				if err := errors.Join(fieldErr, ownErr); err != nil {
 					t.Error(err)
 				}
-				if _, err := r.AddKey(t.Context(), "api", "shared", accounts.NewKey{Key: new(fmt.Sprint("a-key-that-is-contested-", i))}); err != nil {
+				if _, err := r.Keys.Add(t.Context(), "api", "shared", accounts.NewKey{Key: new(fmt.Sprint("a-key-that-is-contested-", i))}); err != nil {
 					duplicates[n]++
 				}
 			}
@@ -40,8 +41,8 @@ func raceChanges(t *testing.T, s store) {
 	writers.Wait()
 	rig.Must(t, <-imported)
 	for _, r := range append(replicas, start(t, s)) {
-		account, _ := r.sync().Account("api", "shared")
-		keys, _ := r.Keys(r.t.Context(), "api", "shared", accounts.Query{})
+		account, _ := r.sync().Accounts.Get("api", "shared")
+		keys, _ := r.Keys.List(r.t.Context(), "api", "shared", accounts.Query{})
 		if !account.Suspended || account.BillingDay != rounds+1 || keys.Total != 3*rounds || duplicates[0]+duplicates[1] != rounds {
 			t.Errorf("got %+v with %d keys; refused %v as duplicates", account, keys.Total, duplicates)
 		}
@@ -177,10 +178,10 @@ func TestAnOpenImportGivesNoKeyToAnAccountThatIsDeletedMeanwhile(t *testing.T) {
 	pause := writer.pauseBefore("tollgate_audit", "NEW.action = 'import'")
 	imported := importer.startImport("account,key\nacme," + keyA)
 	pause.waitUntilReached()
-	_, err := writer.DeleteAccount(t.Context(), "api", "acme", "")
+	_, err := writer.Accounts.Delete(t.Context(), "api", "acme", "")
 	rig.Must(t, err)
 	pause.resume()
-	wantRefusal(t, <-imported, accounts.Invalid, "body: nothing was imported")
+	wantRefusal(t, <-imported, apierror.Invalid, "body: nothing was imported")
 	writer.put("acme", `{"tier": "free"}`)
 	writer.expect(map[string]string{keyA: "unknown_key"})
 }

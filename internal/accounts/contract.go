@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"encoding/json"
 
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 
 // editedContract returns an account's contract after a change, or what is wrong with the change.
-func (v view) editedContract(old AccountRecord, given AccountChange) (Contract, error) {
+func (v view) editedContract(old live.AccountRecord, given AccountChange) (live.Contract, error) {
 	next, err := v.editedExceptCaps(old, given)
 	if err == nil && given.OverageCaps.Given {
 		next.OverageCaps, err = v.checkedOverageCaps(given.OverageCaps.Value, next)
@@ -20,8 +22,8 @@ func (v view) editedContract(old AccountRecord, given AccountChange) (Contract, 
 }
 
 // editedExceptCaps applies all of a change but its overage caps, which are checked against the result.
-func (v view) editedExceptCaps(old AccountRecord, given AccountChange) (next Contract, err error) {
-	before := old.at(v.now)
+func (v view) editedExceptCaps(old live.AccountRecord, given AccountChange) (next live.Contract, err error) {
+	before := old.At(v.now)
 	tierInRules := v.rules.AccountTier(old.ID)
 	if before.Tier == "" && tierInRules != nil {
 		before.Tier = tierInRules.Name
@@ -35,23 +37,23 @@ func (v view) editedExceptCaps(old AccountRecord, given AccountChange) (next Con
 		if err != nil {
 			return next, err
 		}
-		next.FormerPeriod = before.formerPeriodAfter(next.BillingDay, v.now)
+		next.FormerPeriod = before.FormerPeriodAfter(next.BillingDay, v.now)
 	}
 	if given.Suspended.Given {
 		next.Suspended = given.Suspended.Value
 	}
 	if !given.Limits.Given {
-		next = next.at(v.now)
-		next.Limits = before.limitsOn(next.Tier)
+		next = next.At(v.now)
+		next.Limits = before.LimitsOn(next.Tier)
 		return next, keepUnreadable(before.Limits, next.Limits)
 	}
 	// Limits are for the tier that the call names, even if its time is over.
 	// Otherwise a late repeat of a trial's call would put them on the next tier.
 	if !given.Tier.Given {
-		next = next.at(v.now)
+		next = next.At(v.now)
 	}
 	next.Limits, err = v.checkedLimits(given.Limits.Value, next.Tier, before)
-	return next.at(v.now), cmp.Or(keepUnreadable(before.Limits, next.Limits), err)
+	return next.At(v.now), cmp.Or(keepUnreadable(before.Limits, next.Limits), err)
 }
 
 // storedBillingDay checks a billing day. The 1st, which is also the default, is stored as 0.
@@ -60,13 +62,13 @@ func storedBillingDay(day *int) (uint8, error) {
 	case day == nil || *day == 1:
 		return 0, nil
 	case *day < 1 || *day > 31:
-		return 0, refuse(Invalid, "billing_day", "it must be from 1 to 31")
+		return 0, apierror.New(apierror.Invalid, "billing_day", "it must be from 1 to 31")
 	}
 	return uint8(*day), nil
 }
 
 // editTiers sets a contract's tier and its planned move from a change, and checks them.
-func (v view) editTiers(next *Contract, given AccountChange) (err error) {
+func (v view) editTiers(next *live.Contract, given AccountChange) (err error) {
 	if given.Tier.Given {
 		next.Tier, err = v.tierName("tier", given.Tier.Value)
 		if err != nil {
@@ -90,11 +92,11 @@ func (v view) editTiers(next *Contract, given AccountChange) (err error) {
 	}
 	switch {
 	case next.Tier == "":
-		return refuse(Invalid, "tier", "a new account needs one")
+		return apierror.New(apierror.Invalid, "tier", "a new account needs one")
 	case next.Until != 0 && next.NextTier == "":
-		return refuse(Invalid, "next_tier", "tier_until needs the tier that follows")
+		return apierror.New(apierror.Invalid, "next_tier", "tier_until needs the tier that follows")
 	case next.Until == 0 && next.NextTier != "":
-		return refuse(Invalid, "tier_until", "next_tier needs the time at which it starts")
+		return apierror.New(apierror.Invalid, "tier_until", "next_tier needs the time at which it starts")
 	}
 	return nil
 }
@@ -104,12 +106,12 @@ func (v view) tierName(field, name string) (string, error) {
 	if tier := v.rules.Tier(CleanName(name)); tier != nil {
 		return tier.Name, nil
 	}
-	return "", unknownName(Invalid, field, name, v.rules.TierNames())
+	return "", apierror.UnknownName(apierror.Invalid, field, name, v.rules.TierNames())
 }
 
 // checkedLimits returns the stored form of an account's own limits on a tier.
 // Those that it has there already pass unchecked, so that a call is safe to repeat.
-func (v view) checkedLimits(raw json.RawMessage, tierName string, before Contract) (string, error) {
+func (v view) checkedLimits(raw json.RawMessage, tierName string, before live.Contract) (string, error) {
 	limits, err := parseLimits(raw)
 	if err != nil {
 		return "", err
@@ -119,30 +121,30 @@ func (v view) checkedLimits(raw json.RawMessage, tierName string, before Contrac
 	}
 	limits, err = v.rules.WithScopeIDs(limits)
 	if err != nil {
-		return "", refuse(Invalid, "limits", err.Error())
+		return "", apierror.New(apierror.Invalid, "limits", err.Error())
 	}
 	tier := v.inForce(descriptors.TierID(tierName))
 	limits = tier.WithPresentNames(limits)
-	text := limitsText(limits)
+	text := live.LimitsText(limits)
 	switch {
-	case text == before.limitsOn(tierName):
+	case text == before.LimitsOn(tierName):
 		return text, nil
 	case tier == nil:
-		return "", unknownName(Invalid, "tier", tierName, v.rules.TierNames())
+		return "", apierror.UnknownName(apierror.Invalid, "tier", tierName, v.rules.TierNames())
 	}
 	if err := v.rules.CheckOwnLimits(limits, tier); err != nil {
-		return "", refuse(Invalid, "limits", err.Error())
+		return "", apierror.New(apierror.Invalid, "limits", err.Error())
 	}
 	return text, nil
 }
 
 // shownOwnLimits returns an account's own limits under the names that its tier has for them now,
 // and the names of those for which it has no limit.
-func (v view) shownOwnLimits(c Contract) (_ json.RawMessage, stranded []string) {
-	if c.Limits == "" || !readable(c.Limits) {
+func (v view) shownOwnLimits(c live.Contract) (_ json.RawMessage, stranded []string) {
+	if c.Limits == "" || !live.Readable(c.Limits) {
 		return json.RawMessage(c.Limits), nil
 	}
-	own, tier := storedLimits(c.Limits), v.inForce(descriptors.TierID(c.Tier))
+	own, tier := live.StoredLimits(c.Limits), v.inForce(descriptors.TierID(c.Tier))
 	if tier != nil {
 		stranded = descriptors.OwnPatches(own).Stranded(nil, tier)
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -47,9 +48,9 @@ func (r *replica) count(from string) (rows int) {
 // stored spells out the records in the tables, sorted, and the audit trail, oldest first.
 func (r *replica) stored() (records, events []string) {
 	r.t.Helper()
-	rig.Must(r.t, r.Export(r.t.Context(), func(part *accounts.Records, entries []accounts.Event) error {
-		records = append(records, spellRecords(part)...)
-		events = append(events, spell("", entries)...)
+	rig.Must(r.t, r.Backups.Export(r.t.Context(), func(part *accounts.BackupPart) error {
+		records = append(records, spellRecords(&part.Records)...)
+		events = append(events, spell("", part.Events)...)
 		return nil
 	}))
 	slices.Sort(records)
@@ -92,7 +93,7 @@ func expectSameLines(t *testing.T, what string, got, want []string) {
 	}
 }
 
-func spellRecords(r *accounts.Records) []string {
+func spellRecords(r *live.Records) []string {
 	return slices.Concat(spell(r.Domain, r.Tiers), spell(r.Domain, r.Accounts), spell(r.Domain, r.Keys), spell(r.Domain, r.Ranges),
 		spell(r.Domain, r.Grants))
 }

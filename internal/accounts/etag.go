@@ -5,6 +5,9 @@ import (
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 )
 
 // IfMatch is the value of an If-Match header: entity tags with commas between, or
@@ -12,7 +15,7 @@ import (
 type IfMatch string
 
 // entityTag returns a tag, in quotes, that changes with the record's stamp and with what is shown of it.
-func entityTag(stamp Stamp, shown []byte) string {
+func entityTag(stamp live.Stamp, shown []byte) string {
 	return fmt.Sprintf(`"%016x"`, xxhash.Sum64(fmt.Appendf(shown, "%d", stamp)))
 }
 
@@ -22,10 +25,10 @@ func (m IfMatch) check(current string) error {
 		return nil
 	}
 	if current == "" {
-		return refuse(Stale, "If-Match", "it has been deleted since it was read")
+		return apierror.New(apierror.Stale, "If-Match", "it has been deleted since it was read")
 	}
 	if !listsTag(string(m), current) {
-		return refuse(Stale, "If-Match", "it has changed since it was read; read it again, and then decide")
+		return apierror.New(apierror.Stale, "If-Match", "it has changed since it was read; read it again, and then decide")
 	}
 	return nil
 }
@@ -39,7 +42,7 @@ type Conditions struct {
 
 func (c Conditions) check(current string) error {
 	if current != "" && listsTag(c.IfNoneMatch, current) {
-		return refuse(Stale, "If-None-Match", "it exists already")
+		return apierror.New(apierror.Stale, "If-None-Match", "it exists already")
 	}
 	return c.IfMatch.check(current)
 }

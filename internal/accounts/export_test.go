@@ -2,8 +2,9 @@ package accounts
 
 import (
 	"context"
-	"maps"
 	"slices"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 )
 
 // This file opens a registry's insides to the tests in package accounts_test.
@@ -11,27 +12,34 @@ import (
 
 // CopiedRecords returns the copy in memory. It reaches each key through its
 // account, so a key that is linked to the wrong one is missing.
-func (r *Registry) CopiedRecords() (all []*Records) {
-	s := r.state()
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	for name, d := range *s.domains.Load() {
-		records := &Records{Domain: name, Ranges: slices.Collect(maps.Values(d.ranges))}
-		for _, t := range *d.tiers.Load() {
-			records.Tiers = append(records.Tiers, t.record)
+func (r *Registry) CopiedRecords() (all []*live.Records) {
+	s := r.Live.State()
+	s.RLock()
+	defer s.RUnlock()
+	for _, name := range s.DomainNames() {
+		d, records := s.Domain(name), &live.Records{Domain: name}
+		for _, record := range d.Ranges() {
+			records.Ranges = append(records.Ranges, record)
 		}
-		for row := range d.accounts.all() {
-			if row.value.stamp != 0 {
-				records.Accounts = append(records.Accounts, d.account(row.key))
+		for _, t := range d.Tiers() {
+			records.Tiers = append(records.Tiers, t.Record)
+		}
+		for account := range d.Accounts() {
+			if account.Stamp != 0 {
+				records.Accounts = append(records.Accounts, account)
 			}
-			for key := range d.keysOf(row.key) {
-				if key.Account == row.key {
+			for key := range d.KeysOf(account.ID) {
+				if key.Account == account.ID {
 					records.Keys = append(records.Keys, key)
 				}
 			}
 		}
-		for _, grants := range d.grants {
-			records.Grants = append(records.Grants, grants...)
+		granted := map[string]bool{}
+		for owner := range d.GrantTotals() {
+			granted[owner.Account] = true
+		}
+		for account := range granted {
+			records.Grants = slices.AppendSeq(records.Grants, d.GrantsOf(account))
 		}
 		all = append(all, records)
 	}

@@ -16,7 +16,7 @@ func TestAReplicaThatHasNotLoadedCallsNoKeyUnknown(t *testing.T) {
 		r := newReplica(t, e.newDatabase(t)).sync()
 		r.expect(map[string]string{"secret": "unavailable", "listed-key": "unavailable"})
 		r.expectChangesFail("this replica has not loaded")
-		r.Serve()
+		r.Live.Serve()
 		r.expect(map[string]string{"secret": "unknown_key", "listed-key": "listed/4"})
 	})
 }
@@ -33,7 +33,7 @@ func TestARunningReplicaFollowsByItself(t *testing.T) {
 		defer stop()
 		r.put("acme", `{"tier": "pro"}`)
 		rig.Eventually(t, "the follower has the account", func() bool {
-			_, err := follower.Account("api", "acme")
+			_, err := follower.Accounts.Get("api", "acme")
 			return err == nil
 		})
 	})
@@ -165,8 +165,8 @@ func TestAnotherDatabaseAtTheSameAddressIsNotFollowed(t *testing.T) {
 		staging.importCSV("account,tier,key\ntester,pro," + keyA)
 		before := staging.contents()
 
-		err := r.Sync(t.Context())
-		if err == nil || !strings.Contains(err.Error(), "another database") || r.Following() {
+		err := r.Live.Sync(t.Context())
+		if err == nil || !strings.Contains(err.Error(), "another database") || r.Live.Following() {
 			t.Errorf("got %v", err)
 		}
 		r.expectChangesFail(notMade)

@@ -3,6 +3,7 @@ package accounts
 import (
 	"context"
 
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 
@@ -10,39 +11,38 @@ import (
 // that told limits apart by their likeness, and overage caps by the name of a quota.
 
 // ConvertOlderRecords stores such records as they are stored today, with the effect and
-// the stamps that they have. Call it before [Registry.Serve]. It passes over the override of a
+// the stamps that they have. Call it before [live.Copy.Serve]. It passes over the override of a
 // tier that is not known, and writes nothing if there are no others.
 func (r *Registry) ConvertOlderRecords(ctx context.Context) error {
 	convert := func(c *change) error {
-		for _, name := range c.state.domainNames() {
+		for _, name := range c.state.DomainNames() {
 			e, _ := c.edit(name) // a domain that has records is always found
 			e.convertOlderRecords()
 		}
 		return nil
 	}
-	if needed, _ := r.workOut(0, Stamp(r.options.Clock.Now().UnixMicro()), convert); needed.isEmpty() {
+	if needed, _ := r.workOut(0, live.Stamp(r.options.Clock.Now().UnixMicro()), convert); needed.isEmpty() {
 		return nil
 	}
-	return r.commitWithRetries(ctx, func(ctx context.Context, _ head) (*change, error) {
+	return r.commitWithRetries(ctx, func(ctx context.Context, _ live.Head) (*change, error) {
 		return r.lockThenWrite(ctx, r.options.Database.WriteLarge, convert)
 	})
 }
 
 func (e *edit) convertOlderRecords() {
 	converted := e.view
-	converted.pending = map[string]tier{}
-	var tiers []TierRecord
-	for key, t := range *e.tiers.Load() {
-		tiers = append(tiers, t.record)
-		if record := e.withOverrideByName(t.record); record != t.record {
+	converted.pending = map[string]live.Tier{}
+	var tiers []live.TierRecord
+	for key, t := range e.Tiers() {
+		tiers = append(tiers, t.Record)
+		if record := e.withOverrideByName(t.Record); record != t.Record {
 			e.out.Tiers = append(e.out.Tiers, record)
-			converted.pending[key.id] = tierOf(record)
+			converted.pending[key.ID] = live.TierOf(record)
 		}
 	}
 	stored := limitsOfRecords(tiers)
-	for row := range e.accounts.all() {
-		if t := row.value.terms.Load(); t != nil && t.contract.hasOnlyCapsByName() {
-			record := e.account(row.key)
+	for record := range e.Accounts() {
+		if record.HasOnlyCapsByName() {
 			record.Contract = converted.withCapsByScope(record.Contract, stored)
 			e.out.Accounts = append(e.out.Accounts, record)
 		}
@@ -50,42 +50,40 @@ func (e *edit) convertOlderRecords() {
 }
 
 // withOverrideByName converts a tier's record if it is an older override, of a tier that is known.
-func (v view) withOverrideByName(record TierRecord) TierRecord {
+func (v view) withOverrideByName(record live.TierRecord) live.TierRecord {
 	isOlderOverride := record.Override && record.Limits != "" && !record.ByName
 	inRules := v.inRules(descriptors.TierID(record.Name))
-	if !isOlderOverride || inRules == nil || !readable(record.Limits) {
+	if !isOlderOverride || inRules == nil || !live.Readable(record.Limits) {
 		return record
 	}
-	limits := v.rules.OverrideInFormat2(storedLimits(record.Base), tierOf(record).parsed, inRules)
-	record.Limits, record.Base, record.ByName = limitsText(limits), limitsText(inRules.Limits), true
+	limits := v.rules.OverrideInFormat2(live.StoredLimits(record.Base), live.TierOf(record).Parsed, inRules)
+	record.Limits, record.Base, record.ByName = live.LimitsText(limits), live.LimitsText(inRules.Limits), true
 	return record
 }
 
-func (c Contract) hasOnlyCapsByName() bool { return c.CapsByName != "" && c.OverageCaps == "" }
-
 // limitsOfRecords returns the limits of some tiers' records: their overrides, and their copies from the rules.
-func limitsOfRecords(records []TierRecord) (limits []*descriptors.Limit) {
+func limitsOfRecords(records []live.TierRecord) (limits []*descriptors.Limit) {
 	for _, record := range records {
-		limits = append(limits, storedLimits(record.Limits)...)
+		limits = append(limits, live.StoredLimits(record.Limits)...)
 	}
 	return limits
 }
 
 // withCapsByScope gives each cap of an older contract to the scope of the quota that it names, in the rules or
 // else among some limits that were stored with it. Of several in a scope, the one in effect wins, or else the lowest.
-func (v view) withCapsByScope(c Contract, stored []*descriptors.Limit) Contract {
-	if !c.hasOnlyCapsByName() {
+func (v view) withCapsByScope(c live.Contract, stored []*descriptors.Limit) live.Contract {
+	if !c.HasOnlyCapsByName() {
 		return c
 	}
-	byName, byScope := storedOverageCaps(c.CapsByName), map[string]uint64{}
-	known := append(v.limitsKnownTo(c.at(v.now)), stored...)
+	byName, byScope := live.StoredOverageCaps(c.CapsByName), map[string]uint64{}
+	known := append(v.limitsKnownTo(c.At(v.now)), stored...)
 	for name, amount := range byName {
 		scope, found := scopeOfQuota(name, known)
 		if other, isCapped := byScope[scope]; found && (!isCapped || amount < other) {
 			byScope[scope] = amount
 		}
 	}
-	for _, l := range v.limitsUnder(c.at(v.now)) {
+	for _, l := range v.limitsUnder(c.At(v.now)) {
 		for name, amount := range byName {
 			if l.MaxOverage > 0 && l.HasName(name) {
 				byScope[descriptors.ScopeID(l.Scope)] = amount

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
 	"github.com/tollgate-rls/tollgate/internal/transfer"
 	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/test/rig"
@@ -14,7 +14,7 @@ import (
 // expectFormerPeriod checks what requests see on a new replica. It wants two dates, or "" for none.
 func (r *replica) expectFormerPeriod(account, want string) {
 	r.t.Helper()
-	live, _ := r.another().In("api")
+	live, _ := r.another().Live.In("api")
 	got := ""
 	if terms := live.Contract(account); !terms.FormerPeriodEnd.IsZero() {
 		got = terms.FormerPeriodStart.Format(time.DateOnly) + " to " + terms.FormerPeriodEnd.Format(time.DateOnly)
@@ -51,7 +51,7 @@ func TestMovingTheBillingDayKeepsTheBoundsOfTheRunningPeriod(t *testing.T) {
 				t.Errorf("the API shows %s", reply)
 			}
 		}
-		_, err := r.DeleteAccount(t.Context(), "api", "acme", "")
+		_, err := r.Accounts.Delete(t.Context(), "api", "acme", "")
 		rig.Must(t, err)
 		r.put("acme", `{"tier": "gold", "billing_day": 9}`)
 		r.expectFormerPeriod("acme", "")
@@ -80,9 +80,9 @@ func TestImportsAndRestoresMoveTheBillingDayAsAChangeDoes(t *testing.T) {
 		rig.Must(t, err)
 		other.expectFormerPeriod("acme", "1999-12-20 to 2000-01-20")
 		_, err = other.tryRestore(rig.Edit(t, moved, `"former_period_end":`, `"former_period_end":1`), false)
-		wantRefusal(t, err, accounts.Invalid, "body: account 1 of the backup is invalid")
+		wantRefusal(t, err, apierror.Invalid, "body: account 1 of the backup is invalid")
 		_, err = other.tryRestore(rig.Edit(t, moved, `"former_period_start":`, `"former_period_start":1`), false)
-		wantRefusal(t, err, accounts.Invalid, "body: account 1 of the backup is invalid")
+		wantRefusal(t, err, apierror.Invalid, "body: account 1 of the backup is invalid")
 
 		now.Advance(25 * 24 * time.Hour)
 		for _, want := range []int{1, 0} {

@@ -7,12 +7,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
+	"github.com/tollgate-rls/tollgate/internal/accounts/audit"
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
-	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
-// MaxGranted bounds a grant's amount either way, and the sum of an account's grants in a scope.
-const MaxGranted = int64(ratelimit.MaxWindowSize)
+// Grants is the operations on grants of credit.
+type Grants struct{ *backend }
 
 // Grant is credit that an account was given in one scope. It never changes.
 type Grant struct {
@@ -31,7 +33,7 @@ type GrantRequest struct {
 	Note   string      `json:"note,omitempty" maxLength:"256"`
 }
 
-func (g GrantRecord) describe(v view) Grant {
+func (v view) describeGrant(g live.GrantRecord) Grant {
 	return Grant{
 		ID: g.ID, Account: g.Account, Scope: v.rules.ScopeName(g.Scope), Amount: g.Amount,
 		Note: g.Note, CreatedAt: g.Stamp.Time().Truncate(time.Second),
@@ -39,42 +41,42 @@ func (g GrantRecord) describe(v view) Grant {
 }
 
 // grantEntry returns the audit entry that tells of a grant.
-func (v view) grantEntry(g GrantRecord) Event {
-	return Event{Action: "credit.grant", Subject: g.Account, After: asJSON(g.describe(v))}
+func (v view) grantEntry(g live.GrantRecord) audit.Event {
+	return audit.Event{Action: "credit.grant", Subject: g.Account, After: asJSON(v.describeGrant(g))}
 }
 
-// check returns what is wrong with a grant, whatever the rules and the other grants are.
-func (g GrantRecord) check() error {
+// checkGrant returns what is wrong with a grant, whatever the rules and the other grants are.
+func checkGrant(g live.GrantRecord) error {
 	if err := cmp.Or(CheckName("account", g.Account), CheckName("id", g.ID)); err != nil {
 		return err
 	}
 	switch {
-	case g.Amount == 0 || g.Amount < -MaxGranted || g.Amount > MaxGranted:
-		return refuse(Invalid, "amount", fmt.Sprintf("it must be a whole number from %d to %d, and not 0", -MaxGranted, MaxGranted))
+	case g.Amount == 0 || g.Amount < -live.MaxGranted || g.Amount > live.MaxGranted:
+		return apierror.New(apierror.Invalid, "amount", fmt.Sprintf("it must be a whole number from %d to %d, and not 0", -live.MaxGranted, live.MaxGranted))
 	case !descriptors.ValidName(g.Scope):
 		return CheckName("scope", g.Scope)
 	}
 	return checkNote(g.Note)
 }
 
-// PutGrant gives an account credit, or takes some back. The id is the caller's, and is unique
+// Put gives an account credit, or takes some back. The id is the caller's, and is unique
 // within the account. A repeat changes nothing, and returns the grant as it was first made.
-func (r *Registry) PutGrant(ctx context.Context, domain, account, id string, given GrantRequest) (Grant, error) {
-	record := GrantRecord{
+func (g Grants) Put(ctx context.Context, domain, account, id string, given GrantRequest) (Grant, error) {
+	record := live.GrantRecord{
 		Account: CleanName(account), ID: CleanName(id),
 		Scope: descriptors.ScopeID(CleanName(given.Scope)), Amount: int64(given.Amount), Note: CleanName(given.Note),
 	}
-	if err := record.check(); err != nil {
+	if err := checkGrant(record); err != nil {
 		return Grant{}, err
 	}
-	return update(ctx, r, domain, func(e *edit) (Grant, error) {
+	return update(ctx, g.backend, domain, func(e *edit) (Grant, error) {
 		record.Scope = e.rules.ScopeNamed(record.Scope)
-		old, exists := e.grant(record.Account, record.ID)
+		old, exists := e.Grant(record.Account, record.ID)
 		switch {
 		case exists && old.Amount == record.Amount && old.Scope == record.Scope:
-			return old.describe(e.view), nil
+			return e.describeGrant(old), nil
 		case exists:
-			return Grant{}, refuse(Conflict, "id",
+			return Grant{}, apierror.New(apierror.Conflict, "id",
 				"the account has a grant with that id and another amount or scope; a grant never changes, so use a new id")
 		}
 		if err := e.checkNewGrant(record); err != nil {
@@ -82,32 +84,31 @@ func (r *Registry) PutGrant(ctx context.Context, domain, account, id string, giv
 		}
 		record.Stamp = e.stamp
 		e.out.Grants = append(e.out.Grants, record)
-		entry := e.grantEntry(record)
-		e.audit(entry.Action, entry.Subject, nil, entry.After)
-		return record.describe(e.view), nil
+		e.addEntry(e.grantEntry(record))
+		return e.describeGrant(record), nil
 	})
 }
 
 // checkNewGrant returns why a grant cannot be added to those that its account has, or nil.
-func (v view) checkNewGrant(g GrantRecord) error {
+func (v view) checkNewGrant(g live.GrantRecord) error {
 	if _, err := v.findAccount(g.Account); err != nil {
 		return err
 	}
 	scopes := v.rules.ScopeNames(v.rules.Scopes)
 	takesCredit := v.creditTest()
-	before := v.grantTotal(g.Account, g.Scope)
+	before := v.GrantTotal(g.Account, g.Scope)
 	after := before + g.Amount
 	switch {
 	case g.Amount < 0 && after >= 0: // credit can be taken back whatever has become of its scope
 	case !slices.Contains(scopes, v.rules.ScopeName(g.Scope)):
-		return unknownName(Invalid, "scope", g.Scope, scopes)
+		return apierror.UnknownName(apierror.Invalid, "scope", g.Scope, scopes)
 	case g.Amount > 0 && !takesCredit(g.Account, g.Scope):
-		return refuse(Invalid, "scope", fmt.Sprintf("no tier takes credit in scope %q, so it could never be spent; "+
+		return apierror.New(apierror.Invalid, "scope", fmt.Sprintf("no tier takes credit in scope %q, so it could never be spent; "+
 			"give a quota there credit: true, or grant it in another scope", v.rules.ScopeName(g.Scope)))
 	case g.Amount < 0:
-		return refuse(Conflict, "amount", fmt.Sprintf("it takes back more than the %d that the account was granted in this scope", before))
-	case g.Amount > 0 && after > MaxGranted:
-		return refuse(Conflict, "amount", fmt.Sprintf("the account was granted %d in this scope, and the total may not pass %d", before, MaxGranted))
+		return apierror.New(apierror.Conflict, "amount", fmt.Sprintf("it takes back more than the %d that the account was granted in this scope", before))
+	case g.Amount > 0 && after > live.MaxGranted:
+		return apierror.New(apierror.Conflict, "amount", fmt.Sprintf("the account was granted %d in this scope, and the total may not pass %d", before, live.MaxGranted))
 	}
 	return nil
 }
@@ -117,27 +118,62 @@ func (v view) creditTest() func(account, scope string) bool {
 	keyScopes, ofTiers := v.rules.KeyScopes(), v.limitsOfTiers()
 	return func(account, scope string) bool {
 		takes := func(l *descriptors.Limit) bool { return l.Credit && descriptors.ScopeID(l.Scope) == scope }
-		return slices.Contains(keyScopes, scope) &&
-			(slices.ContainsFunc(ofTiers, takes) || slices.ContainsFunc(v.limitsUnder(v.account(account).at(v.now)), takes))
+		if !slices.Contains(keyScopes, scope) {
+			return false
+		}
+		if slices.ContainsFunc(ofTiers, takes) {
+			return true
+		}
+		contract := v.Account(account).At(v.now)
+		return slices.ContainsFunc(v.limitsUnder(contract), takes)
 	}
 }
 
-// Grants lists an account's grants, oldest first. They outlive the account.
-func (r *Registry) Grants(domain, account string) ([]Grant, error) {
-	if err := r.needDatabase(); err != nil {
+// List lists an account's grants, oldest first. They outlive the account.
+func (g Grants) List(domain, account string) ([]Grant, error) {
+	if err := g.needDatabase(); err != nil {
 		return nil, err
 	}
 	account = CleanName(account)
-	return read(r, domain, func(v view) ([]Grant, error) {
-		records := slices.Clone(v.grants[account])
+	return read(g.backend, domain, func(v view) ([]Grant, error) {
+		records := slices.Collect(v.GrantsOf(account))
 		if _, err := v.findAccount(account); err != nil && len(records) == 0 {
 			return nil, err
 		}
-		slices.SortStableFunc(records, func(a, b GrantRecord) int { return cmp.Compare(a.Stamp, b.Stamp) })
+		slices.SortStableFunc(records, func(a, b live.GrantRecord) int { return cmp.Compare(a.Stamp, b.Stamp) })
 		grants := make([]Grant, len(records))
 		for i, record := range records {
-			grants[i] = record.describe(v)
+			grants[i] = v.describeGrant(record)
 		}
 		return grants, nil
 	})
+}
+
+// Totals returns the sum of an account's grants, by the id of each scope in which it has any.
+func (g Grants) Totals(domain, account string) map[string]int64 {
+	totals := map[string]int64{}
+	g.inspect(domain, func(v view) {
+		for grant := range v.GrantsOf(account) {
+			totals[grant.Scope] = v.GrantTotal(account, grant.Scope)
+		}
+	})
+	return totals
+}
+
+func init() {
+	register(live.Grants, kindRules[live.GrantRecord, [2]string]{
+		check: checkGrantRecord, restore: restoreRun.restoreGrant, entry: itemizer.grantEntry,
+	})
+}
+
+func checkGrantRecord(g live.GrantRecord) (accountAndID [2]string, valid bool) {
+	spelledAsStored := isName(g.Account) && isName(g.ID) && g.Scope == descriptors.ScopeID(CleanName(g.Scope))
+	return [2]string{g.Account, g.ID}, g.Stamp.Valid() && spelledAsStored && checkGrant(g) == nil
+}
+
+// restoreGrant takes a backup's grant if it is missing. A stored one is never replaced.
+func (r restoreRun) restoreGrant(record live.GrantRecord) (live.GrantRecord, bool) {
+	old, _ := r.Grant(record.Account, record.ID)
+	record.Stamp = r.stampFor(record.Stamp, old.Stamp, false)
+	return record, record.Stamp != 0
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -36,7 +38,7 @@ func startPaid(t *testing.T, s store) *replica {
 }
 
 func (r *replica) tryGrant(account, id, scope string, amount int64) error {
-	_, err := r.PutGrant(r.t.Context(), "api", account, id, accounts.GrantRequest{Scope: scope, Amount: accounts.WholeNumber(amount)})
+	_, err := r.Grants.Put(r.t.Context(), "api", account, id, accounts.GrantRequest{Scope: scope, Amount: accounts.WholeNumber(amount)})
 	return err
 }
 
@@ -48,13 +50,13 @@ func (r *replica) grant(account, id, scope string, amount int64) {
 // expectGrants checks an account's grants in order, and the sum that requests see in the scope tokens.
 func (r *replica) expectGrants(account, want string, wantTokens uint64) {
 	r.t.Helper()
-	grants, err := r.Grants("api", account)
+	grants, err := r.Grants.List("api", account)
 	rig.Must(r.t, err)
 	var got []string
 	for _, g := range grants {
 		got = append(got, fmt.Sprintf("%s:%s:%d", g.ID, g.Scope, g.Amount))
 	}
-	live, _ := r.In("api")
+	live, _ := r.Live.In("api")
 	if tokens := live.Granted(account, "tokens"); strings.Join(got, " ") != want || tokens != wantTokens {
 		r.t.Errorf("%s has %v and %d tokens, want [%s] and %d", account, got, tokens, want, wantTokens)
 	}
@@ -70,21 +72,21 @@ func TestGrantsAddUpOnceOnEveryReplica(t *testing.T) {
 		other.grant("acme", "z", "tokens", 100)
 		r.grant("acme", "b", "", 5)
 		r.grant("acme", "undo", "tokens", -30)
-		r.grant("listed", "z", "tokens", accounts.MaxGranted)
+		r.grant("listed", "z", "tokens", live.MaxGranted)
 
-		wantRefusal(t, r.tryGrant("acme", "z", "tokens", 101), accounts.Conflict, "id: the account has a grant with that id")
-		wantRefusal(t, r.tryGrant("acme", "z", "default", 100), accounts.Conflict, "id: the account has a grant with that id")
-		wantRefusal(t, r.tryGrant("acme", "c", "tokens", -71), accounts.Conflict, "amount: it takes back more than the 70")
-		wantRefusal(t, r.tryGrant("listed", "c", "tokens", 1), accounts.Conflict, "amount: the account was granted 1000000000000000")
-		wantRefusal(t, r.tryGrant("acme", "c", "tokens", 0), accounts.Invalid, "amount:")
-		wantRefusal(t, r.tryGrant("acme", "c", "tokens", -accounts.MaxGranted-1), accounts.Invalid, "amount:")
-		wantRefusal(t, r.tryGrant("acme", "c", "token", 1), accounts.Invalid, `scope: the rules have none of that name; did you mean "tokens"?`)
-		wantRefusal(t, r.tryGrant("acme", " ", "tokens", 1), accounts.Invalid, "id:")
-		wantRefusal(t, r.tryGrant("nobody", "c", "tokens", 1), accounts.NotFound, "account:")
+		wantRefusal(t, r.tryGrant("acme", "z", "tokens", 101), apierror.Conflict, "id: the account has a grant with that id")
+		wantRefusal(t, r.tryGrant("acme", "z", "default", 100), apierror.Conflict, "id: the account has a grant with that id")
+		wantRefusal(t, r.tryGrant("acme", "c", "tokens", -71), apierror.Conflict, "amount: it takes back more than the 70")
+		wantRefusal(t, r.tryGrant("listed", "c", "tokens", 1), apierror.Conflict, "amount: the account was granted 1000000000000000")
+		wantRefusal(t, r.tryGrant("acme", "c", "tokens", 0), apierror.Invalid, "amount:")
+		wantRefusal(t, r.tryGrant("acme", "c", "tokens", -live.MaxGranted-1), apierror.Invalid, "amount:")
+		wantRefusal(t, r.tryGrant("acme", "c", "token", 1), apierror.Invalid, `scope: the rules have none of that name; did you mean "tokens"?`)
+		wantRefusal(t, r.tryGrant("acme", " ", "tokens", 1), apierror.Invalid, "id:")
+		wantRefusal(t, r.tryGrant("nobody", "c", "tokens", 1), apierror.NotFound, "account:")
 
 		for _, each := range []*replica{r, other.sync(), startPaid(t, s)} {
 			each.expectGrants("acme", "z:tokens:100 b:default:5 undo:tokens:-30", 70)
-			each.expectGrants("listed", "z:tokens:1000000000000000", uint64(accounts.MaxGranted))
+			each.expectGrants("listed", "z:tokens:1000000000000000", uint64(live.MaxGranted))
 			each.expectCopyOfTables()
 		}
 		if trail := r.trail("acme"); trail.Total != 4 || trail.Items[0].Action != "credit.grant" {
@@ -113,14 +115,14 @@ func TestGrantsOutliveTheirAccount(t *testing.T) {
 	r.put("acme", `{"tier": "pro"}`)
 	r.expectGrants("acme", "", 0)
 	r.grant("acme", "paid", "tokens", 100)
-	_, err := r.DeleteAccount(t.Context(), "api", "acme", "")
+	_, err := r.Accounts.Delete(t.Context(), "api", "acme", "")
 	rig.Must(t, err)
 
 	r.grant("acme", "paid", "tokens", 100) // a late repeat
-	wantRefusal(t, r.tryGrant("acme", "more", "tokens", 1), accounts.NotFound, "account:")
+	wantRefusal(t, r.tryGrant("acme", "more", "tokens", 1), apierror.NotFound, "account:")
 	r.expectGrants("acme", "paid:tokens:100", 100)
-	_, err = r.Grants("api", "nobody")
-	wantRefusal(t, err, accounts.NotFound, "account:")
+	_, err = r.Grants.List("api", "nobody")
+	wantRefusal(t, err, apierror.NotFound, "account:")
 }
 
 func TestARestoreAddsMissingGrantsAndReplacesNone(t *testing.T) {
@@ -140,7 +142,7 @@ func TestARestoreAddsMissingGrantsAndReplacesNone(t *testing.T) {
 
 		for good, bad := range map[string]string{`"amount":300`: `"amount":0`, `"scope":"tokens"`: `"scope":"Tokens"`, `"id":"lost"`: `"id":"both"`} {
 			_, err := r.tryRestore(strings.ReplaceAll(backup, good, bad), false)
-			wantRefusal(t, err, accounts.Invalid, "body: grant")
+			wantRefusal(t, err, apierror.Invalid, "body: grant")
 		}
 	})
 }
@@ -162,7 +164,7 @@ func TestARestoreThatUndoesAGrantTwiceLeavesNoCredit(t *testing.T) {
 func TestReadingWhatWasGrantedAllocatesNothing(t *testing.T) {
 	r := startPaid(t, engine(sqlite).newDatabase(t))
 	r.grant("listed", "paid", "tokens", 100)
-	live, _ := r.In("api")
+	live, _ := r.Live.In("api")
 	var granted uint64
 	if allocations := testing.AllocsPerRun(100, func() { granted = live.Granted("listed", "tokens") }); allocations > 0 || granted != 100 {
 		t.Errorf("got %d, with %v allocations", granted, allocations)

@@ -10,6 +10,9 @@ import (
 	"testing"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
+	"github.com/tollgate-rls/tollgate/internal/accounts/audit"
+	"github.com/tollgate-rls/tollgate/internal/accounts/usages"
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
 	"github.com/tollgate-rls/tollgate/internal/transfer"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
@@ -40,11 +43,12 @@ func loadRules(t testing.TB, text string) *descriptors.Rules {
 // replica is a registry that reads its database only when a test says so.
 type replica struct {
 	*accounts.Registry
-	t     *testing.T
-	store store
-	db    *database.DB
-	rules *descriptors.Rules
-	log   bytes.Buffer
+	t      *testing.T
+	store  store
+	usages *usages.Service
+	db     *database.DB
+	rules  *descriptors.Rules
+	log    bytes.Buffer
 }
 
 // newReplica returns a replica that has migrated its database and loaded nothing.
@@ -59,17 +63,21 @@ func newReplica(t *testing.T, s store) *replica {
 	r.Registry = accounts.New(accounts.Options{
 		Database: db,
 		Rules:    func() *descriptors.Rules { return r.rules },
-		Usage:    ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: s.replicaClock}),
 		Clock:    s.replicaClock,
 		Log:      slog.New(slog.NewTextHandler(&r.log, nil)),
 	})
+	r.usages = &usages.Service{Registry: r.Registry, Store: ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: s.replicaClock})}
 	return r
+}
+
+func (r *replica) asStored() transfer.Stored {
+	return transfer.Stored{Registry: r.Registry, Usages: r.usages}
 }
 
 func start(t *testing.T, s store) *replica {
 	t.Helper()
 	r := newReplica(t, s).sync()
-	r.Serve()
+	r.Live.Serve()
 	return r
 }
 
@@ -81,7 +89,7 @@ func (r *replica) another() *replica {
 
 func (r *replica) sync() *replica {
 	r.t.Helper()
-	rig.Must(r.t, r.Sync(r.t.Context()))
+	rig.Must(r.t, r.Live.Sync(r.t.Context()))
 	return r
 }
 
@@ -90,7 +98,7 @@ func (r *replica) tryPut(id, change string) (accounts.Account, error) {
 	if err := json.Unmarshal([]byte(change), &edit); err != nil {
 		return accounts.Account{}, err
 	}
-	return r.PutAccount(r.t.Context(), "api", id, edit, "")
+	return r.Accounts.Put(r.t.Context(), "api", id, edit, accounts.Conditions{})
 }
 
 func (r *replica) put(id, change string) accounts.Account {
@@ -103,7 +111,7 @@ func (r *replica) put(id, change string) accounts.Account {
 // addKey gives the key as its hash, so that it may be a short word.
 func (r *replica) addKey(account, key string) {
 	r.t.Helper()
-	_, err := r.AddKey(r.t.Context(), "api", account, accounts.NewKey{SHA256: new(fmt.Sprintf("%x", descriptors.DigestOf(key)))})
+	_, err := r.Keys.Add(r.t.Context(), "api", account, accounts.NewKey{SHA256: new(fmt.Sprintf("%x", descriptors.DigestOf(key)))})
 	rig.Must(r.t, err)
 }
 
@@ -111,19 +119,19 @@ func idOf(key string) string { return descriptors.DigestOf(key).ID() }
 
 func (r *replica) revoke(key string) {
 	r.t.Helper()
-	_, err := r.RevokeKey(r.t.Context(), "api", idOf(key))
+	_, err := r.Keys.Revoke(r.t.Context(), "api", idOf(key))
 	rig.Must(r.t, err)
 }
 
 func (r *replica) putRange(cidr, action string) {
 	r.t.Helper()
-	_, err := r.PutRange(r.t.Context(), "api", cidr, accounts.RangeChange{Action: action})
+	_, err := r.Ranges.Put(r.t.Context(), "api", cidr, accounts.RangeChange{Action: action})
 	rig.Must(r.t, err)
 }
 
 func (r *replica) importCSV(text string) accounts.ImportResult {
 	r.t.Helper()
-	result, err := transfer.Import(r.t.Context(), r.Registry, "api", strings.NewReader(text), transfer.ImportOptions{})
+	result, err := transfer.Import(r.t.Context(), r.asStored(), "api", strings.NewReader(text), transfer.ImportOptions{})
 	rig.Must(r.t, err)
 	return result
 }
@@ -140,7 +148,7 @@ func (r *replica) expect(want map[string]string) {
 		if _, ok := descriptors.ParseRange(value); ok {
 			request = requestOf(descriptors.AddressKey, value)
 		}
-		plan := r.rules.Plan(request, r.Registry, nil)
+		plan := r.rules.Plan(request, r.Live, nil)
 		got := string(plan.Matches[0].Outcome)
 		if len(plan.Charges) > 0 {
 			got = fmt.Sprintf("%s/%d", plan.Matches[0].Account, plan.Charges[0].Limit.Size)
@@ -154,12 +162,12 @@ func (r *replica) expect(want map[string]string) {
 func (r *replica) export() string {
 	r.t.Helper()
 	var backup strings.Builder
-	rig.Must(r.t, transfer.Export(r.t.Context(), transfer.Stored{Registry: r.Registry}, false, &backup))
+	rig.Must(r.t, transfer.Export(r.t.Context(), r.asStored(), false, &backup))
 	return backup.String()
 }
 
 func (r *replica) tryRestore(backup string, overwrite bool) (accounts.RestoreResult, error) {
-	return transfer.Restore(r.t.Context(), transfer.Stored{Registry: r.Registry}, strings.NewReader(backup), overwrite)
+	return transfer.Restore(r.t.Context(), r.asStored(), strings.NewReader(backup), overwrite)
 }
 
 func asJSON[T any](value T) []byte {
@@ -168,9 +176,9 @@ func asJSON[T any](value T) []byte {
 }
 
 // wantRefusal returns the bad rows that the refusal names, if any.
-func wantRefusal(t *testing.T, err error, kind accounts.Kind, start string) []accounts.BadRow {
+func wantRefusal(t *testing.T, err error, kind apierror.Kind, start string) []apierror.BadRow {
 	t.Helper()
-	refusal, ok := errors.AsType[*accounts.Error](err)
+	refusal, ok := errors.AsType[*apierror.Error](err)
 	if !ok || refusal.Kind != kind || !strings.HasPrefix(refusal.Error(), start) {
 		t.Fatalf("got %#v, want kind %d and %q", err, kind, start)
 	}
@@ -187,7 +195,7 @@ func inBackground(call func() error) <-chan error {
 // startImport imports a file in the background. Its rows may change what exists.
 func (r *replica) startImport(text string) <-chan error {
 	return inBackground(func() error {
-		_, err := transfer.Import(r.t.Context(), r.Registry, "api", strings.NewReader(text), transfer.ImportOptions{Update: true})
+		_, err := transfer.Import(r.t.Context(), r.asStored(), "api", strings.NewReader(text), transfer.ImportOptions{Update: true})
 		return err
 	})
 }
@@ -201,9 +209,9 @@ func (r *replica) startPut(id, change string) <-chan error {
 }
 
 // trail returns the newest audit entries of a subject, or of all for "".
-func (r *replica) trail(subject string) accounts.Page[accounts.Event] {
+func (r *replica) trail(subject string) accounts.Page[audit.Event] {
 	r.t.Helper()
-	page, err := r.Audit(r.t.Context(), accounts.AuditFilter{Subject: subject}, accounts.Query{})
+	page, err := r.Audit.List(r.t.Context(), audit.Filter{Subject: subject}, accounts.Query{})
 	rig.Must(r.t, err)
 	return page
 }

@@ -5,8 +5,13 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
+
+// Imports is the operation that adds the accounts and keys of a file.
+type Imports struct{ *backend }
 
 // ImportOptions say what an import may do.
 type ImportOptions struct {
@@ -17,6 +22,8 @@ type ImportOptions struct {
 	DryRun bool
 	// DefaultTier is for a new account whose rows name no tier.
 	DefaultTier string
+	// RaiseUsage is given the usage that the file has, if any, once its accounts are committed.
+	RaiseUsage func(ctx context.Context, domain string, usage []AccountUsage) error
 }
 
 // ImportResult tells what an import did.
@@ -37,18 +44,18 @@ type ImportResult struct {
 }
 
 // ImportReader reads a file for a domain, given the domain's rules and the time.
-type ImportReader func(rules *descriptors.Domain, now Seconds) (*ImportFile, error)
+type ImportReader func(rules *descriptors.Domain, now live.Seconds) (*ImportFile, error)
 
-// Import adds the accounts and keys of a file: all of them, or none. It reads the
+// Apply adds the accounts and keys of a file: all of them, or none. It reads the
 // file only once the domain and the options have been checked.
-func (r *Registry) Import(ctx context.Context, domain string, readFile ImportReader, options ImportOptions) (ImportResult, error) {
+func (i Imports) Apply(ctx context.Context, domain string, readFile ImportReader, options ImportOptions) (ImportResult, error) {
 	if !options.DryRun {
-		if err := r.needDatabase(); err != nil {
+		if err := i.needDatabase(); err != nil {
 			return ImportResult{}, err
 		}
 	}
 	// Only the rules and the time of this view are used, and those need no lock.
-	v, err := read(r, domain, func(v view) (view, error) { return v, nil })
+	v, err := read(i.backend, domain, func(v view) (view, error) { return v, nil })
 	if err != nil {
 		return ImportResult{}, err
 	}
@@ -63,7 +70,7 @@ func (r *Registry) Import(ctx context.Context, domain string, readFile ImportRea
 	}
 
 	var result ImportResult
-	var usage []accountUsage
+	var usage []AccountUsage
 	build := func(c *change) error {
 		e, err := c.edit(domain)
 		if err != nil {
@@ -75,14 +82,17 @@ func (r *Registry) Import(ctx context.Context, domain string, readFile ImportRea
 		return err
 	}
 	if options.DryRun {
-		r.Refresh(ctx)
-		_, err = r.workOut(0, Stamp(r.options.Clock.Now().UnixMicro()), build)
+		i.copy.Refresh(ctx)
+		_, err = i.workOut(0, live.Stamp(i.options.Clock.Now().UnixMicro()), build)
 		return result, err
 	}
-	if err := r.commitLarge(ctx, build); err != nil {
+	if err := i.commitLarge(ctx, build); err != nil {
 		return result, err
 	}
-	return result, cmp.Or(r.raiseUsage(ctx, domain, usage), r.addKeyUses(ctx, domain, file.keyUses()))
+	if len(usage) > 0 {
+		err = options.RaiseUsage(ctx, domain, usage)
+	}
+	return result, cmp.Or(err, i.addKeyUses(ctx, domain, file.keyUses()))
 }
 
 // importRun compares a file with the records as they are now.
@@ -92,7 +102,7 @@ type importRun struct {
 	result  ImportResult
 	listed  changeList
 	// usage is to be set once the accounts are committed.
-	usage []accountUsage
+	usage []AccountUsage
 }
 
 // apply adds a file's accounts and keys to the change, or returns all its bad rows.
@@ -110,7 +120,7 @@ func (r *importRun) apply(file *ImportFile) error {
 	case r.options.DryRun:
 		r.result.Changes, r.result.UnlistedChanges = r.listed.byLine()
 	case r.out.Count() > 0 || len(r.usage) > 0:
-		r.out.sort()
+		r.out.Sort()
 		r.change.itemized = true
 		r.audit("import", "", nil, asJSON(r.result))
 	}
@@ -119,7 +129,7 @@ func (r *importRun) apply(file *ImportFile) error {
 
 // asChange returns the change that sets these fields on an account and leaves
 // the rest of its contract as it is.
-func (f ImportedFields) asChange(current Contract) AccountChange {
+func (f ImportedFields) asChange(current live.Contract) AccountChange {
 	change := AccountChange{
 		Tier:      Optional[string]{f.Tier != "", f.Tier},
 		NextTier:  Optional[string]{f.NextTier != "", f.NextTier},
@@ -137,8 +147,8 @@ func (f ImportedFields) asChange(current Contract) AccountChange {
 // importAccount adds an account to the change, unless it is already as the file wants it.
 func (r *importRun) importAccount(row *ImportedAccount, bad *BadRows) error {
 	r.change.shareLock()
-	old := r.account(row.ID)
-	current := old.at(r.now)
+	old := r.Account(row.ID)
+	current := old.At(r.now)
 	listedTier := r.rules.AccountTier(row.ID)
 	fields := row.Fields
 	if current.Tier == "" && listedTier == nil {
@@ -152,13 +162,14 @@ func (r *importRun) importAccount(row *ImportedAccount, bad *BadRows) error {
 	if err == nil {
 		r.importUsage(row, next, bad)
 	}
+	leavesListedTier := listedTier != nil && listedTier.Name != next.Tier
 	switch {
 	case err != nil || next == current:
 		return err
 	case !r.options.Update && old.Stamp != 0:
-		return refuse(Conflict, "account", "it exists with other settings, or was deleted; import with update to overrule that")
-	case !r.options.Update && listedTier != nil && listedTier.Name != next.Tier:
-		return refuse(Conflict, "tier", "the rule file has this account on another; import with update to overrule that")
+		return apierror.New(apierror.Conflict, "account", "it exists with other settings, or was deleted; import with update to overrule that")
+	case !r.options.Update && leavesListedTier:
+		return apierror.New(apierror.Conflict, "tier", "the rule file has this account on another; import with update to overrule that")
 	case old.Tier == "":
 		r.result.AccountsCreated++
 	default:
@@ -181,11 +192,11 @@ func (r *importRun) importAccount(row *ImportedAccount, bad *BadRows) error {
 
 // appliedTo returns a key as the file wants it. A disabled key is made to expire
 // and is not revoked, so that it can be enabled again.
-func (k *ImportedKey) appliedTo(old KeyRecord, now Seconds) KeyRecord {
+func (k *ImportedKey) appliedTo(old live.KeyRecord, now live.Seconds) live.KeyRecord {
 	next := old
-	next.Name = cmp.Or(k.Terms.Name, old.Name)
-	next.Limits = importedTerm(k.Terms.Limits, old.Limits)
-	next.Scopes = importedTerm(k.Terms.Scopes, old.Scopes)
+	next.Name = cmp.Or(k.Settings.Name, old.Name)
+	next.Limits = importedRestriction(k.Settings.Limits, old.Limits)
+	next.Scopes = importedRestriction(k.Settings.Scopes, old.Scopes)
 	if k.Expires.Given {
 		next.Expires = k.Expires.Value
 	}
@@ -200,9 +211,9 @@ func (k *ImportedKey) appliedTo(old KeyRecord, now Seconds) KeyRecord {
 	return next
 }
 
-// importedTerm returns a key's limits or scopes, given the file's and those that it has.
-func importedTerm(inFile, stored string) string {
-	if inFile == NoTerm {
+// importedRestriction returns a key's limits or scopes, given the file's and those that it has.
+func importedRestriction(inFile, stored string) string {
+	if inFile == Unrestricted {
 		return ""
 	}
 	return cmp.Or(inFile, stored)
@@ -211,28 +222,29 @@ func importedTerm(inFile, stored string) string {
 // importKey adds a key to the change, unless it is revoked or already as the file wants it.
 func (r *importRun) importKey(row *ImportedKey) error {
 	r.change.shareLock()
-	old, known := r.key(row.Digest)
+	old, known := r.KeyRecord(row.Digest)
 	isNew := !known || old.Account != row.Account
 	if isNew {
 		if err := r.checkFree("key", row.Digest); err != nil {
 			return err
 		}
-		old = KeyRecord{Digest: row.Digest, Account: row.Account, Created: r.now}
+		old = live.KeyRecord{Digest: row.Digest, Account: row.Account, Created: r.now}
 	}
 	next := row.appliedTo(old, r.now)
+	rowEndsIt := row.Disabled || row.Revoked
 	switch {
 	case isNew:
 		r.result.KeysCreated++
 	case old.Revoked != 0 || next == old:
 		return nil
-	case !r.options.Update && (row.Disabled || row.Revoked):
-		return refuse(Conflict, "key", "it exists, and the row ends it; import with update to do that")
-	case !r.options.Update && next.KeyTerms != old.KeyTerms:
-		return refuse(Conflict, "key", "it exists with another name, limits or scopes; import with update to change them")
-	case next.Limits != old.Limits && !readable(old.Limits):
+	case !r.options.Update && rowEndsIt:
+		return apierror.New(apierror.Conflict, "key", "it exists, and the row ends it; import with update to do that")
+	case !r.options.Update && next.KeySettings != old.KeySettings:
+		return apierror.New(apierror.Conflict, "key", "it exists with another name, limits or scopes; import with update to change them")
+	case next.Limits != old.Limits && !live.Readable(old.Limits):
 		return keepUnreadable(old.Limits, next.Limits)
 	case !r.options.Update:
-		return refuse(Conflict, "expires_at", "the key exists with another expiry; import with update to change it")
+		return apierror.New(apierror.Conflict, "expires_at", "the key exists with another expiry; import with update to change it")
 	default:
 		r.result.KeysUpdated++
 	}

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
 	"github.com/tollgate-rls/tollgate/internal/transfer"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -28,8 +29,8 @@ func TestACSVFromASpreadsheetImportsLikeACleanOne(t *testing.T) {
 				t.Errorf("%s: got %+v", name, got)
 			}
 			r.expect(map[string]string{"key-of-the-test-1": "Müller & Co/7", "key-of-the-test-2": "Müller & Co/7", "key-of-the-test-3": "007/4"})
-			account, _ := r.Account("api", "Müller & Co")
-			if key, _ := r.Key(r.t.Context(), "api", idOf("key-of-the-test-2")); account.BillingDay != 15 || key.ExpiresAt.Year() != 2999 {
+			account, _ := r.Accounts.Get("api", "Müller & Co")
+			if key, _ := r.Keys.Get(r.t.Context(), "api", idOf("key-of-the-test-2")); account.BillingDay != 15 || key.ExpiresAt.Year() != 2999 {
 				t.Errorf("%s: got %+v and %+v", name, account, key)
 			}
 		}
@@ -69,7 +70,7 @@ func TestAnImportNamesEachBadRowAndAppliesNothing(t *testing.T) {
 			}
 		}
 		_, err := r.tryImport(strings.Join(lines, "\n"), transfer.ImportOptions{})
-		rowsNamed := wantRefusal(t, err, accounts.Invalid, "body: nothing was imported")
+		rowsNamed := wantRefusal(t, err, apierror.Invalid, "body: nothing was imported")
 		for _, row := range rowsNamed {
 			got = append(got, fmt.Sprint(row.Line, row.Field))
 		}
@@ -93,7 +94,7 @@ func TestABadHeaderIsRefused(t *testing.T) {
 			"account,tier,key,API key\nx\n": "key: the header has this column twice",
 		} {
 			_, err := r.tryImport(text, transfer.ImportOptions{})
-			wantRefusal(t, err, accounts.Invalid, want)
+			wantRefusal(t, err, apierror.Invalid, want)
 		}
 	})
 }
@@ -116,7 +117,7 @@ func TestImportingTwiceDoesNoHarm(t *testing.T) {
 		}
 		r.put("007", `{"tier": "pro"}`)
 		_, err := again(transfer.ImportOptions{})
-		wantRefusal(t, err, accounts.Invalid, "body: nothing was imported")
+		wantRefusal(t, err, apierror.Invalid, "body: nothing was imported")
 		r.expect(map[string]string{"key-of-the-test-3": "007/7"})
 		_, err = again(transfer.ImportOptions{Update: true})
 		rig.Must(t, err)

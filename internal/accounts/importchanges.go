@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 )
 
 // MaxListedCreations is how many new accounts and keys a dry run lists. It lists every update.
@@ -34,7 +36,7 @@ type changeList struct {
 	creations int
 }
 
-func (l *changeList) addAccount(row *ImportedAccount, before, after Contract) {
+func (l *changeList) addAccount(row *ImportedAccount, before, after live.Contract) {
 	action := "account.update"
 	if before.Tier == "" {
 		action = "account.create"
@@ -49,13 +51,13 @@ func (l *changeList) addAccount(row *ImportedAccount, before, after Contract) {
 	}})
 }
 
-func (l *changeList) addKey(row *ImportedKey, before, after KeyRecord, v view) {
+func (l *changeList) addKey(row *ImportedKey, before, after live.KeyRecord, v view) {
 	action, status := "key.create", ""
 	if before.Stamp != 0 {
-		action, status = "key.update", before.status(v.now)
+		action, status = "key.update", keyStatus(before, v.now)
 	}
-	l.add(before.Stamp == 0, ImportChange{Line: row.Line, Action: action, Account: row.Account, KeyID: row.Digest.id(), Fields: []FieldChange{
-		{"status", status, after.status(v.now)},
+	l.add(before.Stamp == 0, ImportChange{Line: row.Line, Action: action, Account: row.Account, KeyID: row.Digest.ID(), Fields: []FieldChange{
+		{"status", status, keyStatus(after, v.now)},
 		{"expires_at", timeText(before.Expires), timeText(after.Expires)},
 		{"key_name", before.Name, after.Name},
 		{"key_limits", string(v.shownKeyLimits(before.Limits)), string(v.shownKeyLimits(after.Limits))},
@@ -86,11 +88,11 @@ func (l *changeList) byLine() (changes []ImportChange, unlisted int) {
 
 // shownScopesText returns a key's stored scopes, with their present names.
 func (v view) shownScopesText(stored string) string {
-	return ScopesText(v.rules.ScopeNames(storedScopes(stored)), nil)
+	return ScopesText(v.rules.ScopeNames(live.StoredScopes(stored)), nil)
 }
 
 // timeText spells a time as [parseTime] reads it.
-func timeText(s Seconds) string {
+func timeText(s live.Seconds) string {
 	if s == 0 {
 		return ""
 	}

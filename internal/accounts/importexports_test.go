@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
 	"github.com/tollgate-rls/tollgate/internal/transfer"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
@@ -82,7 +82,7 @@ func TestAColumnThatEndsAKeyIsHonoured(t *testing.T) {
 			file := fmt.Sprintf("account,tier,key,%s\nacme,pro,$A,%s\nacme,pro,$B,%s\n", c.header, c.dead, c.live)
 			check := func(r *replica) {
 				r.expect(map[string]string{keyA: "unknown_key", keyB: "acme/7"})
-				if key, _ := r.Key(r.t.Context(), "api", idOf(keyA)); key.Status != c.status {
+				if key, _ := r.Keys.Get(r.t.Context(), "api", idOf(keyA)); key.Status != c.status {
 					t.Errorf("%+v: got %+v", c, key)
 				}
 				if again := r.mustImport(file, transfer.ImportOptions{}); again.KeysUpdated+again.AccountsUpdated != 0 {
@@ -245,7 +245,7 @@ func TestBadImportOptionsAreRefused(t *testing.T) {
 			"date_order: it must be dmy or mdy":                                {DateOrder: "ymd"},
 		} {
 			_, err := r.tryImport("account,tier,Plan,Level\nacme,pro,a,b", options)
-			wantRefusal(t, err, accounts.Invalid, want)
+			wantRefusal(t, err, apierror.Invalid, want)
 		}
 	})
 }
@@ -261,8 +261,8 @@ func TestAnImportReadsOtherTimesAndLineEnds(t *testing.T) {
 			}, end)
 			wantBadRow(t, r, file+"acme,,,,$C,1/2/2099", transfer.ImportOptions{}, "5 expires_at: it must be a date whose day and month")
 			r.mustImport(file, transfer.ImportOptions{})
-			a, _ := r.Key(r.t.Context(), "api", idOf(keyA))
-			b, _ := r.Key(r.t.Context(), "api", idOf(keyB))
+			a, _ := r.Keys.Get(r.t.Context(), "api", idOf(keyA))
+			b, _ := r.Keys.Get(r.t.Context(), "api", idOf(keyB))
 			if until := r.mustAccount("acme").TierUntil; until.Unix() != 4086460800 || !a.ExpiresAt.Equal(until) || !b.ExpiresAt.Equal(until) {
 				t.Errorf("%q: got %v, %+v and %+v", end, until, a, b)
 			}
@@ -279,7 +279,7 @@ func TestAZoneInAHeaderIsNotTakenForUTC(t *testing.T) {
 			wantBadRow(t, r, "account,tier,key,"+name+"\nacme,pro,$A,2099-06-30 12:00", options, "2 expires_at: the header names a time zone")
 		}
 		r.mustImport("account,tier,key,Expires (UTC)\nacme,pro,$A,2099-06-30 00:00", transfer.ImportOptions{})
-		if key, _ := r.Key(r.t.Context(), "api", idOf(keyA)); key.ExpiresAt.Unix() != 4086460800 {
+		if key, _ := r.Keys.Get(r.t.Context(), "api", idOf(keyA)); key.ExpiresAt.Unix() != 4086460800 {
 			t.Errorf("got %+v", key)
 		}
 	})

@@ -5,6 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
+	"github.com/tollgate-rls/tollgate/internal/accounts/lastuse"
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 )
 
 // MaxBadRows is how many bad rows are named before an import gives up.
@@ -35,61 +39,61 @@ type ImportedAccount struct {
 type ImportedFields struct {
 	// Tier and NextTier are as [descriptors.TierID] spells them.
 	Tier, NextTier string
-	Until          Optional[Seconds]
+	Until          Optional[live.Seconds]
 	BillingDay     int
 	Suspended      Optional[bool]
 }
 
 // ImportedKey is what a file's rows say of one key.
 type ImportedKey struct {
-	Digest  Digest
+	Digest  live.Digest
 	Account string
 	// Line is that of its first row.
 	Line    int
-	Expires Optional[Seconds]
-	// Terms are checked, and in their stored form. One that is "" leaves the key's as it is, and [NoTerm] clears it.
-	Terms KeyTerms
+	Expires Optional[live.Seconds]
+	// Settings are checked, and in their stored form. One that is "" leaves the key's as it is, and [Unrestricted] clears it.
+	Settings live.KeySettings
 	// LastUsed is when the key was last used, or 0.
-	LastUsed Seconds
+	LastUsed live.Seconds
 	// A disabled key can be enabled again. A revoked one cannot.
 	Disabled, Revoked bool
 }
 
-// NoTerm takes a key's limits or scopes away, as the Limits or the Scopes of an [ImportedKey].
-const NoTerm = "[]"
+// Unrestricted takes a key's limits or scopes away, as the Limits or the Scopes of an [ImportedKey].
+const Unrestricted = "[]"
 
 // keyUses returns the last uses that the file tells of.
-func (f *ImportFile) keyUses() (uses []KeyUse) {
+func (f *ImportFile) keyUses() (uses []lastuse.Use) {
 	// Imported hashes may begin alike, and so have one id.
-	latest := map[string]Seconds{}
+	latest := map[string]live.Seconds{}
 	for i := range f.Keys {
 		if key := &f.Keys[i]; key.LastUsed != 0 {
-			latest[key.Digest.id()] = max(latest[key.Digest.id()], key.LastUsed)
+			latest[key.Digest.ID()] = max(latest[key.Digest.ID()], key.LastUsed)
 		}
 	}
 	for id, at := range latest {
-		uses = append(uses, KeyUse{id, at})
+		uses = append(uses, lastuse.Use{KeyID: id, At: at})
 	}
 	return uses
 }
 
 // BadRows are the faults of a file, up to [MaxBadRows].
-type BadRows []BadRow
+type BadRows []apierror.BadRow
 
-// Add records the fault of a line, if err is an [Error].
+// Add records the fault of a line, if err is an [apierror.Error].
 func (b *BadRows) Add(line int, err error) {
-	fault, isFault := errors.AsType[*Error](err)
+	fault, isFault := errors.AsType[*apierror.Error](err)
 	if isFault && len(*b) < MaxBadRows {
-		*b = append(*b, BadRow{line, fault.Field, fault.Message})
+		*b = append(*b, apierror.BadRow{Line: line, Field: fault.Field, Message: fault.Message})
 	}
 }
 
 // err returns the refusal of an import, with its bad rows in the order of the file.
 func (b BadRows) err() error {
-	slices.SortStableFunc(b, func(x, y BadRow) int { return cmp.Compare(x.Line, y.Line) })
+	slices.SortStableFunc(b, func(x, y apierror.BadRow) int { return cmp.Compare(x.Line, y.Line) })
 	message := "nothing was imported, because of bad rows"
 	if len(b) == MaxBadRows {
 		message += fmt.Sprintf("; only %d are listed", MaxBadRows)
 	}
-	return &Error{Kind: Invalid, Field: "body", Message: message, Rows: b}
+	return &apierror.Error{Kind: apierror.Invalid, Field: "body", Message: message, Rows: b}
 }

@@ -8,6 +8,7 @@ import (
 	"testing/iotest"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
 	"github.com/tollgate-rls/tollgate/internal/transfer"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -22,7 +23,7 @@ const (
 func (r *replica) tryImport(text string, options transfer.ImportOptions) (accounts.ImportResult, error) {
 	r.t.Helper()
 	text = strings.NewReplacer("$A", keyA, "$B", keyB, "$C", keyC).Replace(text)
-	result, err := transfer.Import(r.t.Context(), r.Registry, "api", iotest.OneByteReader(strings.NewReader(text)), options)
+	result, err := transfer.Import(r.t.Context(), r.asStored(), "api", iotest.OneByteReader(strings.NewReader(text)), options)
 	if answer := string(asJSON(result)) + string(asJSON(err)); strings.Contains(answer, "hush") {
 		r.t.Errorf("the answer repeats a key: %s", answer)
 	}
@@ -46,7 +47,7 @@ func wantBadRow(t *testing.T, r *replica, text string, options transfer.ImportOp
 	if err == nil {
 		t.Fatalf("%q was imported", text)
 	}
-	rows := wantRefusal(t, err, accounts.Invalid, "body: nothing was imported")
+	rows := wantRefusal(t, err, apierror.Invalid, "body: nothing was imported")
 	if len(rows) != 1 || !strings.HasPrefix(fmt.Sprintf("%d %s: %s", rows[0].Line, rows[0].Field, rows[0].Message), want) {
 		t.Errorf("%q: got %+v, want %s", text, rows, want)
 	}
@@ -57,7 +58,7 @@ func wantBadRow(t *testing.T, r *replica, text string, options transfer.ImportOp
 
 func (r *replica) mustAccount(id string) accounts.Account {
 	r.t.Helper()
-	account, err := r.Account("api", id)
+	account, err := r.Accounts.Get("api", id)
 	rig.Must(r.t, err)
 	return account
 }

@@ -36,7 +36,7 @@ func TestAnUpdateKeepsWhatTheFileDoesNotSpeakOf(t *testing.T) {
 			t.Errorf("got %+v and %+v", got, result)
 		}
 		r.mustImport("account,tier_until,key,expires_at\nacme,never,$A,never", update)
-		key, _ := r.Key(r.t.Context(), "api", idOf(keyA))
+		key, _ := r.Keys.Get(r.t.Context(), "api", idOf(keyA))
 		if got := r.mustAccount("acme"); got.NextTier != "" || !got.TierUntil.IsZero() || !key.ExpiresAt.IsZero() {
 			t.Errorf("got %+v and %+v", got, key)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 
@@ -39,11 +40,11 @@ func CleanName(name string) string { return norm.NFC.String(strings.TrimSpace(na
 func CheckName(field, name string) error {
 	switch {
 	case name == "" || name == "." || name == ".." || name == "/":
-		return refuse(Invalid, field, `it cannot be empty, ".", ".." or "/"`)
+		return apierror.New(apierror.Invalid, field, `it cannot be empty, ".", ".." or "/"`)
 	case !utf8.ValidString(name):
-		return refuse(Invalid, field, "it is not UTF-8")
+		return apierror.New(apierror.Invalid, field, "it is not UTF-8")
 	case !descriptors.ValidName(name):
-		return refuse(Invalid, field, fmt.Sprintf("it must be one line of at most %d bytes, with no control characters", descriptors.MaxNameBytes))
+		return apierror.New(apierror.Invalid, field, fmt.Sprintf("it must be one line of at most %d bytes, with no control characters", descriptors.MaxNameBytes))
 	}
 	return nil
 }
@@ -54,7 +55,10 @@ func checkNote(note string) error {
 	case !descriptors.ValidName(note):
 		return CheckName("note", note)
 	case generatedSecret.MatchString(note):
-		return refuse(Invalid, "note", "it has a key or a token in it, and a note is not kept secret")
+		return apierror.New(apierror.Invalid, "note", "it has a key or a token in it, and a note is not kept secret")
 	}
 	return nil
 }
+
+// isName reports whether a text is a name as it would be stored.
+func isName(text string) bool { return CheckName("", text) == nil && text == CleanName(text) }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 
@@ -14,16 +16,16 @@ const (
 )
 
 // DigestOfKey returns the hash of a key that was issued elsewhere, unless the key is unfit for use.
-func DigestOfKey(key string) (Digest, error) {
+func DigestOfKey(key string) (live.Digest, error) {
 	key = strings.TrimSpace(key)
 	bare := key
 	if scheme, rest, found := strings.Cut(key, " "); found && strings.EqualFold(scheme, "bearer") {
 		bare = strings.TrimSpace(rest)
 	}
 	if err := checkKey(bare); err != nil {
-		return Digest{}, err
+		return live.Digest{}, err
 	}
-	return Digest(descriptors.DigestOf(key)), nil
+	return live.Digest(descriptors.DigestOf(key)), nil
 }
 
 // checkKey refuses what would become a key that anyone could guess, or that nobody could send.
@@ -32,26 +34,26 @@ func checkKey(key string) error {
 	unsendable := func(r rune) bool { return r <= ' ' || r > '~' }
 	switch {
 	case len(key) > MaxKeyBytes:
-		return refuse(Invalid, "key", fmt.Sprintf("it has more than %d characters", MaxKeyBytes))
+		return apierror.New(apierror.Invalid, "key", fmt.Sprintf("it has more than %d characters", MaxKeyBytes))
 	case isMasked(key):
-		return refuse(Invalid, "key", "it is masked, or a placeholder"+orHash)
+		return apierror.New(apierror.Invalid, "key", "it is masked, or a placeholder"+orHash)
 	case strings.ContainsFunc(key, unsendable):
-		return refuse(Invalid, "key", "it must be ASCII characters, with no spaces")
+		return apierror.New(apierror.Invalid, "key", "it must be ASCII characters, with no spaces")
 	case passwordHash.MatchString(key):
-		return refuse(Invalid, "key", "it is a salted hash, which no request can match; give the key or its SHA-256")
+		return apierror.New(apierror.Invalid, "key", "it is a salted hash, which no request can match; give the key or its SHA-256")
 	case len(key) < MinKeyLength:
-		return refuse(Invalid, "key", fmt.Sprintf("it has fewer than %d characters, so it could be guessed", MinKeyLength)+orHash)
+		return apierror.New(apierror.Invalid, "key", fmt.Sprintf("it has fewer than %d characters, so it could be guessed", MinKeyLength)+orHash)
 	}
 	return nil
 }
 
 // ParseDigest reads a key's SHA-256 in hex. It refuses the hash of an empty key.
-func ParseDigest(text string) (sum Digest, err error) {
+func ParseDigest(text string) (sum live.Digest, err error) {
 	if err := sum.UnmarshalText([]byte(strings.TrimSpace(text))); err != nil {
-		return sum, refuse(Invalid, "sha256", err.Error())
+		return sum, apierror.New(apierror.Invalid, "sha256", err.Error())
 	}
 	if emptyDigests[sum] {
-		return sum, refuse(Invalid, "sha256", "it is the hash of an empty key, or of a marker for one")
+		return sum, apierror.New(apierror.Invalid, "sha256", "it is the hash of an empty key, or of a marker for one")
 	}
 	return sum, nil
 }

@@ -20,13 +20,13 @@ func TestAMatchHasTheIDOfAKnownKey(t *testing.T) {
 		"working": idOf("working"), "revoked": idOf("revoked"), "suspended": idOf("suspended"),
 		"listed-key": idOf("listed-key"), "invented": "",
 	} {
-		r.rules.Plan(requestOf("api_key", key), r.Registry, &plan)
+		r.rules.Plan(requestOf("api_key", key), r.Live, &plan)
 		if got := plan.Matches[0].KeyID; got != want {
 			t.Errorf("%s has the id %q, want %q", key, got, want)
 		}
 	}
 
-	live, _ := r.In("api")
+	live, _ := r.Live.In("api")
 	digest := descriptors.DigestOf("working")
 	if allocations := testing.AllocsPerRun(100, func() { plan.Matches[0].KeyID = live.Key(digest).ID }); allocations != 0 {
 		t.Errorf("looking a key up takes %v allocations", allocations)

@@ -7,10 +7,19 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"math"
+	"slices"
 	"time"
 
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
+	"github.com/tollgate-rls/tollgate/internal/accounts/audit"
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
+
+// Keys is the operations on API keys.
+type Keys struct{ *backend }
 
 // Key is an API key, without the key itself.
 type Key struct {
@@ -55,16 +64,16 @@ type KeyChange struct {
 	Scopes    Optional[[]string]        `json:"scopes,omitzero" nullable:"true" minItems:"1" doc:"The scopes that it may use, such as default. Null is all."`
 }
 
-var errExpired = refuse(Invalid, "expires_at", "it has passed already")
+var errExpired = apierror.New(apierror.Invalid, "expires_at", "it has passed already")
 
-var errNoKey = refuse(NotFound, "id", "no key has that id, which is the first 16 hex digits of the key's SHA-256")
+var errNoKey = apierror.New(apierror.NotFound, "id", "no key has that id, which is the first 16 hex digits of the key's SHA-256")
 
-// describe returns the key as it is in a view, without its ETag and its last use.
+// describeKey returns a key as it is now, without its ETag and its last use.
 // A record with no stamp stands for a key in the rules.
-func (k KeyRecord) describe(v view) Key {
+func (v view) describeKey(k live.KeyRecord) Key {
 	key := Key{
-		ID: k.Digest.id(), Account: k.Account, Source: Live, Status: k.status(v.now),
-		Name: k.Name, Limits: v.shownKeyLimits(k.Limits), Scopes: v.rules.ScopeNames(storedScopes(k.Scopes)),
+		ID: k.Digest.ID(), Account: k.Account, Source: Live, Status: keyStatus(k, v.now),
+		Name: k.Name, Limits: v.shownKeyLimits(k.Limits), Scopes: v.rules.ScopeNames(live.StoredScopes(k.Scopes)),
 		CreatedAt: k.Created.Time(), ExpiresAt: k.Expires.Time(), RevokedAt: k.Revoked.Time(), FormerAccount: k.FormerAccount,
 	}
 	if k.Stamp == 0 {
@@ -73,8 +82,8 @@ func (k KeyRecord) describe(v view) Key {
 	return key
 }
 
-// status returns whether the key is active, revoked or expired at a time.
-func (k KeyRecord) status(now Seconds) string {
+// keyStatus returns whether a key is active, revoked or expired at a time.
+func keyStatus(k live.KeyRecord, now live.Seconds) string {
 	switch {
 	case k.Revoked != 0:
 		return "revoked"
@@ -84,20 +93,20 @@ func (k KeyRecord) status(now Seconds) string {
 	return "active"
 }
 
-// tagged returns the key as it is in a view, with its ETag.
-func (k KeyRecord) tagged(v view) Key {
-	key := k.describe(v)
+// taggedKey returns a key as it is now, with its ETag.
+func (v view) taggedKey(k live.KeyRecord) Key {
+	key := v.describeKey(k)
 	key.ETag = entityTag(k.Stamp, asJSON(key))
 	return key
 }
 
-// AddKey gives a live account a key.
-func (r *Registry) AddKey(ctx context.Context, domain, account string, given NewKey) (IssuedKey, error) {
-	record, field, secret := KeyRecord{Account: CleanName(account)}, "key", ""
+// Add gives a live account a key.
+func (k Keys) Add(ctx context.Context, domain, account string, given NewKey) (IssuedKey, error) {
+	record, field, secret := live.KeyRecord{Account: CleanName(account)}, "key", ""
 	var err error
 	switch {
 	case given.Key != nil && given.SHA256 != nil:
-		err = refuse(Invalid, "sha256", "give the key or its SHA-256, not both")
+		err = apierror.New(apierror.Invalid, "sha256", "give the key or its SHA-256, not both")
 	case given.SHA256 != nil:
 		field = "sha256"
 		record.Digest, err = ParseDigest(*given.SHA256)
@@ -105,7 +114,7 @@ func (r *Registry) AddKey(ctx context.Context, domain, account string, given New
 		record.Digest, err = DigestOfKey(*given.Key)
 	default:
 		secret = "tg_" + rand.Text()
-		record.Digest = Digest(descriptors.DigestOf(secret))
+		record.Digest = live.Digest(descriptors.DigestOf(secret))
 	}
 	if err == nil {
 		record.Expires, err = parseTime("expires_at", given.ExpiresAt)
@@ -113,7 +122,7 @@ func (r *Registry) AddKey(ctx context.Context, domain, account string, given New
 	if err != nil {
 		return IssuedKey{}, err
 	}
-	return update(ctx, r, domain, func(e *edit) (IssuedKey, error) {
+	return update(ctx, k.backend, domain, func(e *edit) (IssuedKey, error) {
 		if record.Expires.Passed(e.now) {
 			return IssuedKey{}, errExpired
 		}
@@ -125,52 +134,48 @@ func (r *Registry) AddKey(ctx context.Context, domain, account string, given New
 		case err != nil:
 			return IssuedKey{}, err
 		case holder.Source == FromRules:
-			return IssuedKey{}, refuse(Conflict, "account", "it is only in the rule file; set its tier first, which makes it live")
+			return IssuedKey{}, apierror.New(apierror.Conflict, "account", "it is only in the rule file; set its tier first, which makes it live")
 		}
-		terms := KeyChange{Name: Set(given.Name), Limits: Set(given.Limits), Scopes: Set(given.Scopes)}
-		record.KeyTerms, err = e.editedKeyTerms(KeyRecord{Digest: record.Digest}, terms)
+		settings := KeyChange{Name: Set(given.Name), Limits: Set(given.Limits), Scopes: Set(given.Scopes)}
+		record.KeySettings, err = e.editedKeySettings(live.KeyRecord{Digest: record.Digest}, settings)
 		if err != nil {
 			return IssuedKey{}, err
 		}
 		record.Stamp, record.Created = e.stamp, e.now
 		e.out.Keys = append(e.out.Keys, record)
-		e.audit("key.create", record.Account, nil, asJSON(record.describe(e.view)))
-		return IssuedKey{record.tagged(e.view), secret}, nil
+		e.audit("key.create", record.Account, nil, asJSON(e.describeKey(record)))
+		return IssuedKey{e.taggedKey(record), secret}, nil
 	})
 }
 
 // checkFree refuses a key that is stored already, or is in the rule file. The error names the field.
-func (v view) checkFree(field string, sum Digest) error {
-	old, taken := v.key(sum)
+func (v view) checkFree(field string, sum live.Digest) error {
+	old, taken := v.KeyRecord(sum)
 	switch {
 	case taken && old.Revoked != 0:
-		return refuse(Conflict, field, "it was revoked, and a revoked key cannot be used again")
+		return apierror.New(apierror.Conflict, field, "it was revoked, and a revoked key cannot be used again")
 	case taken:
-		return refuse(Conflict, field, fmt.Sprintf("account %q has it already", old.Account))
+		return apierror.New(apierror.Conflict, field, fmt.Sprintf("account %q has it already", old.Account))
 	}
 	if holder := v.rules.Holder(descriptors.Digest(sum)); holder != "" {
-		return refuse(Conflict, field, fmt.Sprintf("the rule file has it already, for account %q", holder))
+		return apierror.New(apierror.Conflict, field, fmt.Sprintf("the rule file has it already, for account %q", holder))
 	}
 	return nil
 }
 
-// findKey returns the key with an id, live or from the rules. It scans all keys,
-// which takes milliseconds for a million and saves an index.
-func (v view) findKey(id string) (found KeyRecord, err error) {
+// findKey returns the key with an id, live or from the rules. It scans all keys.
+func (v view) findKey(id string) (found live.KeyRecord, err error) {
 	start, err := hex.DecodeString(id)
-	if err != nil || len(id) != idLength {
+	if err != nil || len(id) != live.KeyIDLength {
 		return found, errNoKey
 	}
 	matches := 0
-	for r := range v.keys.all() {
-		if bytes.HasPrefix(r.key[:], start) {
-			found, _ = v.key(r.key)
-			matches++
-		}
+	for found = range v.KeysWithPrefix(start) {
+		matches++
 	}
 	for sum, account := range v.rules.Keys() {
-		if bytes.HasPrefix(sum[:], start) && Digest(sum) != found.Digest {
-			found = KeyRecord{Digest: Digest(sum), Account: account}
+		if bytes.HasPrefix(sum[:], start) && live.Digest(sum) != found.Digest {
+			found = live.KeyRecord{Digest: live.Digest(sum), Account: account}
 			matches++
 		}
 	}
@@ -180,104 +185,187 @@ func (v view) findKey(id string) (found KeyRecord, err error) {
 	case 1:
 		return found, nil
 	}
-	return found, refuse(Conflict, "id", "several imported hashes begin alike; delete the account to revoke them")
+	return found, apierror.New(apierror.Conflict, "id", "several imported hashes begin alike; delete the account to revoke them")
 }
 
-// Key returns the key with an id.
-func (r *Registry) Key(ctx context.Context, domain, id string) (Key, error) {
-	key, err := read(r, domain, func(v view) (Key, error) {
+// Get returns the key with an id.
+func (k Keys) Get(ctx context.Context, domain, id string) (Key, error) {
+	key, err := read(k.backend, domain, func(v view) (Key, error) {
 		record, err := v.findKey(id)
-		return record.tagged(v), err
+		return v.taggedKey(record), err
 	})
-	return r.withLastUse(ctx, domain, key, err)
+	return k.withLastUse(ctx, domain, key, err)
 }
 
-// Keys lists an account's keys, revoked ones included: the active ones first, and then the newest.
+// Record returns the record of the key with an id. One with no stamp stands for a key in the rules.
+func (k Keys) Record(domain, id string) (live.KeyRecord, error) {
+	return read(k.backend, domain, func(v view) (live.KeyRecord, error) { return v.findKey(id) })
+}
+
+// List lists an account's keys, revoked ones included: the active ones first, and then the newest.
 // A search looks at ids and names.
-func (r *Registry) Keys(ctx context.Context, domain, account string, q Query) (Page[Key], error) {
+func (k Keys) List(ctx context.Context, domain, account string, q Query) (Page[Key], error) {
 	account = CleanName(account)
-	page, err := read(r, domain, func(v view) (Page[Key], error) {
-		records := map[string]KeyRecord{}
+	page, err := read(k.backend, domain, func(v view) (Page[Key], error) {
+		records := map[string]live.KeyRecord{}
 		for sum, holder := range v.rules.Keys() {
-			if _, live := v.key(Digest(sum)); holder == account && !live {
-				records[sum.ID()] = KeyRecord{Digest: Digest(sum), Account: account}
+			if _, isLive := v.KeyRecord(live.Digest(sum)); holder == account && !isLive {
+				records[sum.ID()] = live.KeyRecord{Digest: live.Digest(sum), Account: account}
 			}
 		}
-		for record := range v.keysOf(account) {
-			records[record.Digest.id()] = record
+		for record := range v.KeysOf(account) {
+			records[record.Digest.ID()] = record
 		}
 		p := newPager(q)
-		byPosition := map[string]KeyRecord{}
+		byPosition := map[string]live.KeyRecord{}
 		for id, record := range records {
 			if p.finds(id) || p.finds(record.Name) {
-				position := record.listPosition(v.now)
+				position := listPosition(record, v.now)
 				byPosition[position] = record
 				p.offer(position)
 			}
 		}
 		_, err := v.findAccount(account)
-		return pageOf(p, func(position string) Key { return byPosition[position].tagged(v) }), err
+		return pageOf(p, func(position string) Key { return v.taggedKey(byPosition[position]) }), err
 	})
-	r.fillLastUse(ctx, domain, page.Items)
+	k.fillLastUse(ctx, domain, page.Items)
 	return page, err
 }
 
-// ChangeKey sets a live key's expiry, name, limits or scopes.
-func (r *Registry) ChangeKey(ctx context.Context, domain, id string, given KeyChange, ifMatch IfMatch) (Key, error) {
+// Change sets a live key's expiry, name, limits or scopes.
+func (k Keys) Change(ctx context.Context, domain, id string, given KeyChange, ifMatch IfMatch) (Key, error) {
 	expires, err := parseTime("expires_at", given.ExpiresAt.Value)
 	if err != nil {
 		return Key{}, err
 	}
-	setsTerms := given.Name.Given || given.Limits.Given || given.Scopes.Given
-	if !given.ExpiresAt.Given && !setsTerms {
-		return Key{}, refuse(Invalid, "expires_at", "give a time, or null for none; or give a name, limits or scopes")
+	setsMore := given.Name.Given || given.Limits.Given || given.Scopes.Given
+	if !given.ExpiresAt.Given && !setsMore {
+		return Key{}, apierror.New(apierror.Invalid, "expires_at", "give a time, or null for none; or give a name, limits or scopes")
 	}
-	key, err := update(ctx, r, domain, func(e *edit) (Key, error) {
+	key, err := update(ctx, k.backend, domain, func(e *edit) (Key, error) {
 		old, err := e.findKey(id)
 		if err != nil {
 			return Key{}, err
 		}
-		if err := ifMatch.check(old.tagged(e.view).ETag); err != nil {
+		if err := ifMatch.check(e.taggedKey(old).ETag); err != nil {
 			return Key{}, err
 		}
 		next := old
 		if given.ExpiresAt.Given {
 			next.Expires = expires
 		}
-		next.KeyTerms, err = e.editedKeyTerms(old, given)
+		next.KeySettings, err = e.editedKeySettings(old, given)
 		switch {
 		case err != nil || next == old:
-			return old.tagged(e.view), err
+			return e.taggedKey(old), err
 		case old.Stamp == 0 && next.Expires != old.Expires:
-			return Key{}, refuse(Conflict, "id", "the key is in the rule file, where it cannot expire; revoke it instead")
+			return Key{}, apierror.New(apierror.Conflict, "id", "the key is in the rule file, where it cannot expire; revoke it instead")
 		case old.Stamp == 0:
-			return Key{}, refuse(Conflict, "id", "the key is in the rule file, where it has no name, limits or scopes; issue a live key instead")
+			return Key{}, apierror.New(apierror.Conflict, "id", "the key is in the rule file, where it has no name, limits or scopes; issue a live key instead")
 		case old.Revoked != 0:
-			return Key{}, refuse(Conflict, "id", "the key is revoked")
+			return Key{}, apierror.New(apierror.Conflict, "id", "the key is revoked")
 		}
 		return e.putKey("key.update", old, next), nil
 	})
-	return r.withLastUse(ctx, domain, key, err)
+	return k.withLastUse(ctx, domain, key, err)
 }
 
-// RevokeKey ends a key for good, even one that the rules list.
-func (r *Registry) RevokeKey(ctx context.Context, domain, id string) (Key, error) {
-	key, err := update(ctx, r, domain, func(e *edit) (Key, error) {
+// Revoke ends a key for good, even one that the rules list.
+func (k Keys) Revoke(ctx context.Context, domain, id string) (Key, error) {
+	key, err := update(ctx, k.backend, domain, func(e *edit) (Key, error) {
 		old, err := e.findKey(id)
 		if err != nil || old.Revoked != 0 {
-			return old.tagged(e.view), err
+			return e.taggedKey(old), err
 		}
 		next := old
 		next.Revoked = e.now
 		return e.putKey("key.revoke", old, next), nil
 	})
-	return r.withLastUse(ctx, domain, key, err)
+	return k.withLastUse(ctx, domain, key, err)
 }
 
 // putKey adds a new version of a key to the change, with its audit entry.
-func (e *edit) putKey(action string, old, next KeyRecord) Key {
+func (e *edit) putKey(action string, old, next live.KeyRecord) Key {
 	next.Stamp = e.stamp
 	e.out.Keys = append(e.out.Keys, next)
-	e.audit(action, next.Account, asJSON(old.describe(e.view)), asJSON(next.describe(e.view)))
-	return next.tagged(e.view)
+	e.audit(action, next.Account, asJSON(e.describeKey(old)), asJSON(e.describeKey(next)))
+	return e.taggedKey(next)
+}
+
+func init() {
+	register(live.Keys, kindRules[live.KeyRecord, live.Digest]{
+		check: checkKeyRecord, restore: restoreRun.restoreKey, entry: itemizer.keyEntry,
+	})
+}
+
+func checkKeyRecord(k live.KeyRecord) (live.Digest, bool) {
+	timesFit := k.Stamp.Valid() && k.Created.FitsMemory() && k.Revoked.FitsMemory() && k.Expires.Valid()
+	return k.Digest, timesFit && isName(k.Account) && validKeySettings(k.KeySettings)
+}
+
+// restoreKey takes a backup's key if it is to replace the stored one.
+// A revocation always wins, whether it is stored or in the backup, and however old it is.
+func (r restoreRun) restoreKey(record live.KeyRecord) (live.KeyRecord, bool) {
+	old, _ := r.KeyRecord(record.Digest)
+	if old.Revoked != 0 {
+		return record, false
+	}
+	movedLater := record.Account != old.Account && record.Stamp > old.Stamp
+	if !live.Readable(old.Limits) {
+		record.Limits = old.Limits
+	}
+	isEdited := record.Expires != old.Expires || record.KeySettings != old.KeySettings
+	differs := isEdited || record.Revoked != 0 || movedLater
+	r.overwrite = r.overwrite || record.Revoked != 0
+	record.Stamp = r.stampFor(record.Stamp, old.Stamp, differs)
+	return record, record.Stamp != 0
+}
+
+// revokeKeysOfDeleted revokes the keys of the accounts that the backup deletes,
+// also those that it does not have. They would work again if the account were made anew.
+func (r restoreRun) revokeKeysOfDeleted() {
+	revoked := map[live.Digest]live.KeyRecord{}
+	for _, account := range r.out.Accounts {
+		if account.Tier != "" {
+			continue
+		}
+		for key := range r.KeysOf(account.ID) {
+			if !key.FormerAccount {
+				revoked[key.Digest] = r.afterDeletion(key)
+			}
+		}
+	}
+	if len(revoked) > 0 {
+		r.out.Keys = slices.DeleteFunc(r.out.Keys, func(k live.KeyRecord) bool { return revoked[k.Digest].Revoked != 0 })
+		r.out.Keys = slices.AppendSeq(r.out.Keys, maps.Values(revoked))
+	}
+}
+
+func (i itemizer) keyEntry(record live.KeyRecord) audit.Event {
+	if _, listed := i.keysOfNew[record.Account]; listed {
+		return audit.Event{}
+	}
+	e := audit.Event{Action: "key.create", Subject: record.Account, After: asJSON(i.describeKey(record))}
+	before, known := i.KeyRecord(record.Digest)
+	if before.Revoked != 0 {
+		return audit.Event{} // it is only marked as a former account's
+	}
+	if known {
+		e.Action, e.Before = "key.update", asJSON(i.describeKey(before))
+	}
+	if e.Before != nil && record.Revoked != 0 {
+		e.Action = "key.revoke"
+	}
+	return e
+}
+
+// listPosition returns a text that sorts a key among its account's: the active ones first, and
+// the newest first among equals. Keys that were made in the same second go by their last change.
+func listPosition(k live.KeyRecord, now live.Seconds) string {
+	group := "ended"
+	if keyStatus(k, now) == "active" {
+		group = "active"
+	}
+	age, sinceChange := math.MaxInt64-int64(k.Created), math.MaxInt64-int64(k.Stamp)
+	return fmt.Sprintf("%s.%016x.%016x.%s", group, age, sinceChange, k.Digest.ID())
 }

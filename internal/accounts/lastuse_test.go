@@ -28,18 +28,18 @@ func TestAKeysLastUseIsSharedWithoutAChange(t *testing.T) {
 		b := a.another()
 		changes, tag := a.count("tollgate_changes"), a.shownKey(ciKey).ETag
 
-		a.NoteKeyUse("api", idOf(ciKey), now.Now())
-		a.NoteKeyUse("api", idOf("listed-key"), now.Now().Add(-time.Hour))
+		a.LastUse.Note("api", idOf(ciKey), now.Now())
+		a.LastUse.Note("api", idOf("listed-key"), now.Now().Add(-time.Hour))
 		a.expectLastUse(ciKey, "2031-03-01 12:30:00")
 		b.expectLastUse(ciKey, "never")
-		rig.Must(t, a.SaveKeyUses(t.Context()))
+		rig.Must(t, a.LastUse.Save(t.Context()))
 		b.expectLastUse(ciKey, "2031-03-01 12:30:00")
 		b.expectLastUse("listed-key", "2031-03-01 11:30:00")
 
 		// Neither a replica that writes late nor one whose clock runs fast hides a use.
-		b.NoteKeyUse("api", idOf(ciKey), now.Now().Add(-time.Hour))
-		b.NoteKeyUse("api", idOf("listed-key"), now.Now().AddDate(1, 0, 0))
-		rig.Must(t, b.SaveKeyUses(t.Context()))
+		b.LastUse.Note("api", idOf(ciKey), now.Now().Add(-time.Hour))
+		b.LastUse.Note("api", idOf("listed-key"), now.Now().AddDate(1, 0, 0))
+		rig.Must(t, b.LastUse.Save(t.Context()))
 		a.expectLastUse(ciKey, "2031-03-01 12:30:00")
 		a.expectLastUse("listed-key", "2031-03-01 12:30:00")
 		if a.count("tollgate_changes") != changes || a.shownKey(ciKey).ETag != tag {
@@ -57,20 +57,20 @@ func TestUsesThatCannotBeWrittenAreKeptUntilTheyCan(t *testing.T) {
 	r := start(t, engine(sqlite).newDatabase(t))
 	const keys = 2500
 	for i := range keys {
-		r.NoteKeyUse(fmt.Sprint("domain", i%2), idOf(fmt.Sprint(i)), time.Now())
+		r.LastUse.Note(fmt.Sprint("domain", i%2), idOf(fmt.Sprint(i)), time.Now())
 	}
 	r.exec("ALTER TABLE tollgate_key_uses RENAME TO away")
-	if r.SaveKeyUses(t.Context()) == nil {
+	if r.LastUse.Save(t.Context()) == nil {
 		t.Fatal("a write to no table succeeded")
 	}
 	r.exec("ALTER TABLE away RENAME TO tollgate_key_uses")
-	rig.Must(t, r.SaveKeyUses(t.Context()))
+	rig.Must(t, r.LastUse.Save(t.Context()))
 	if got := r.count("tollgate_key_uses"); got != keys {
 		t.Errorf("%d uses were written, want %d", got, keys)
 	}
 
 	r.exec("DELETE FROM tollgate_key_uses")
-	rig.Must(t, r.SaveKeyUses(t.Context()))
+	rig.Must(t, r.LastUse.Save(t.Context()))
 	if got := r.count("tollgate_key_uses"); got != 0 {
 		t.Errorf("%d uses were written twice", got)
 	}
@@ -90,7 +90,7 @@ func TestAKeyWhoseUsesCannotBeReadDoesNotPassForUnused(t *testing.T) {
 func TestAReplicaWritesItsUsesAsItStops(t *testing.T) {
 	r := startWithKey(t, engine(sqlite).newDatabase(t))
 	id, at := idOf(ciKey), time.Date(2020, time.May, 5, 5, 5, 5, 0, time.UTC)
-	if allocations := testing.AllocsPerRun(100, func() { r.NoteKeyUse("api", id, at) }); allocations != 0 {
+	if allocations := testing.AllocsPerRun(100, func() { r.LastUse.Note("api", id, at) }); allocations != 0 {
 		t.Errorf("noting a use takes %v allocations", allocations)
 	}
 	stopped, stop := context.WithCancel(t.Context())

@@ -4,14 +4,19 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
+	"github.com/tollgate-rls/tollgate/internal/accounts/audit"
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
 )
+
+// Limits is the operations on the named limits outside tiers, and their overrides.
+type Limits struct{ *backend }
 
 // NamedLimit is the limits that have one name outside tiers, beside any override.
 type NamedLimit struct {
@@ -49,11 +54,11 @@ type LimitOverride struct {
 }
 
 // describeLimit shows the limits with a name, beside what is stored as their override.
-func (v view) describeLimit(name string, stored LimitRecord) NamedLimit {
+func (v view) describeLimit(name string, stored live.LimitRecord) NamedLimit {
 	namesakes := v.rules.LimitsNamed(name)
 	described := NamedLimit{Name: name, Rules: []LimitInRule{}, Missing: len(namesakes) == 0}
 	var overrides *descriptors.Patches
-	if override := stored.parse(); override != nil && stored.holds(v.now) {
+	if override := stored.Patch(); override != nil && stored.Holds(v.now) {
 		overrides = descriptors.RulePatches(*override)
 		described.Override = &ActiveOverride{
 			Limit: specOf(override.Limit), Figures: override.Fields, Note: stored.Note,
@@ -82,8 +87,8 @@ func specOf(l *descriptors.Limit) spec.Limit {
 }
 
 // presentName returns the name that the rules have for the limits of an override, or "" if they have none.
-func (v view) presentName(record LimitRecord) string {
-	if patch := record.parse(); patch != nil {
+func (v view) presentName(record live.LimitRecord) string {
+	if patch := record.Patch(); patch != nil {
 		if under := v.rules.LimitsUnder(patch); len(under) > 0 {
 			return under[0].Limit.Name
 		}
@@ -96,12 +101,13 @@ func (v view) presentName(record LimitRecord) string {
 
 // overridesOf returns the overrides in force of the limits with a name. One that was
 // stored under another of their names comes after one that was stored under this.
-func (v view) overridesOf(name string) (records []LimitRecord) {
-	if record := v.limits[name]; record.holds(v.now) {
+func (v view) overridesOf(name string) (records []live.LimitRecord) {
+	if record := v.LimitRecord(name); record.Holds(v.now) {
 		records = append(records, record)
 	}
-	for _, stored := range slices.Sorted(maps.Keys(v.limits)) {
-		if record := v.limits[stored]; stored != name && record.holds(v.now) && v.presentName(record) == name {
+	for _, record := range v.LimitRecords() {
+		isUnderOtherName := record.Name != name && record.Holds(v.now)
+		if isUnderOtherName && v.presentName(record) == name {
 			records = append(records, record)
 		}
 	}
@@ -109,18 +115,17 @@ func (v view) overridesOf(name string) (records []LimitRecord) {
 }
 
 // overrideOf returns the override in force of the limits with a name, or else what is stored under that name.
-func (v view) overrideOf(name string) LimitRecord {
-	return append(v.overridesOf(name), v.limits[name])[0]
+func (v view) overrideOf(name string) live.LimitRecord {
+	return append(v.overridesOf(name), v.LimitRecord(name))[0]
 }
 
 // missingLimits returns the names of the overrides in force whose limits the rules lack, sorted.
 func (v view) missingLimits() (names []string) {
-	for name, record := range v.limits {
-		if record.holds(v.now) && v.presentName(record) == "" {
-			names = append(names, name)
+	for _, record := range v.LimitRecords() {
+		if record.Holds(v.now) && v.presentName(record) == "" {
+			names = append(names, record.Name)
 		}
 	}
-	slices.Sort(names)
 	return names
 }
 
@@ -138,17 +143,17 @@ func (v view) noSuchLimit(name string) error {
 	hasName := func(l *descriptors.Limit) bool { return l.Name == name }
 	isInTier := slices.ContainsFunc(v.rules.Tiers, func(t *descriptors.Tier) bool { return slices.ContainsFunc(t.Limits, hasName) })
 	if isInTier && name != "" {
-		return refuse(NotFound, "name", "only a tier has a limit of that name; override the tier instead")
+		return apierror.New(apierror.NotFound, "name", "only a tier has a limit of that name; override the tier instead")
 	}
-	return unknownName(NotFound, "name", name, v.rules.LimitNames())
+	return apierror.UnknownName(apierror.NotFound, "name", name, v.rules.LimitNames())
 }
 
-// NamedLimits lists the named limits outside tiers by name, with the overrides whose limits are gone.
-func (r *Registry) NamedLimits(domain string, onlyOverridden bool, q Query) (Page[NamedLimit], error) {
-	return read(r, domain, func(v view) (Page[NamedLimit], error) {
+// List lists the named limits outside tiers by name, with the overrides whose limits are gone.
+func (l Limits) List(domain string, onlyOverridden bool, q Query) (Page[NamedLimit], error) {
+	return read(l.backend, domain, func(v view) (Page[NamedLimit], error) {
 		p := newPager(q)
 		for _, name := range append(v.rules.LimitNames(), v.missingLimits()...) {
-			isWanted := !onlyOverridden || v.overrideOf(name).holds(v.now)
+			isWanted := !onlyOverridden || v.overrideOf(name).Holds(v.now)
 			if isWanted && p.finds(name) {
 				p.offer(name)
 			}
@@ -157,26 +162,26 @@ func (r *Registry) NamedLimits(domain string, onlyOverridden bool, q Query) (Pag
 	})
 }
 
-// NamedLimit returns the limits with one name.
-func (r *Registry) NamedLimit(domain, name string) (NamedLimit, error) {
-	return read(r, domain, func(v view) (NamedLimit, error) { return v.findLimit(CleanName(name)) })
+// Get returns the limits with one name.
+func (l Limits) Get(domain, name string) (NamedLimit, error) {
+	return read(l.backend, domain, func(v view) (NamedLimit, error) { return v.findLimit(CleanName(name)) })
 }
 
-// OverrideLimit changes the limits with a name until a time. It takes the place of any earlier override.
-func (r *Registry) OverrideLimit(ctx context.Context, domain, name string, given LimitOverride, ifMatch IfMatch) (NamedLimit, error) {
-	record := LimitRecord{Name: CleanName(name), Note: CleanName(given.Note)}
+// Override changes the limits with a name until a time. It takes the place of any earlier override.
+func (l Limits) Override(ctx context.Context, domain, name string, given LimitOverride, ifMatch IfMatch) (NamedLimit, error) {
+	record := live.LimitRecord{Name: CleanName(name), Note: CleanName(given.Note)}
 	var err error
 	record.Expires, err = parseTime("expires_at", given.ExpiresAt)
 	switch {
 	case err != nil:
 		return NamedLimit{}, err
 	case record.Expires == 0:
-		return NamedLimit{}, refuse(Invalid, "expires_at", "an override needs an end; for a lasting change, edit the rules")
+		return NamedLimit{}, apierror.New(apierror.Invalid, "expires_at", "an override needs an end; for a lasting change, edit the rules")
 	}
 	if err := checkNote(record.Note); err != nil {
 		return NamedLimit{}, err
 	}
-	return update(ctx, r, domain, func(e *edit) (NamedLimit, error) {
+	return update(ctx, l.backend, domain, func(e *edit) (NamedLimit, error) {
 		namesakes := e.rules.LimitsNamed(record.Name)
 		if len(namesakes) == 0 {
 			return NamedLimit{}, e.noSuchLimit(record.Name)
@@ -186,45 +191,44 @@ func (r *Registry) OverrideLimit(ctx context.Context, domain, name string, given
 		}
 		edited, figures, err := descriptors.ParsePatch(given.Limit, namesakes)
 		if err != nil {
-			return NamedLimit{}, refuse(Invalid, "limit", err.Error())
+			return NamedLimit{}, apierror.New(apierror.Invalid, "limit", err.Error())
 		}
-		record.Limit, record.Figures = limitsText([]*descriptors.Limit{edited}), strings.Join(figures, ",")
+		record.Limit, record.Figures = live.LimitsText([]*descriptors.Limit{edited}), strings.Join(figures, ",")
 		return e.setLimitOverride(record, ifMatch)
 	})
 }
 
-// RevertLimit removes the override of the limits with a name, if they have one.
-func (r *Registry) RevertLimit(ctx context.Context, domain, name string, ifMatch IfMatch) (NamedLimit, error) {
-	return update(ctx, r, domain, func(e *edit) (NamedLimit, error) {
+// Revert removes the override of the limits with a name, if they have one.
+func (l Limits) Revert(ctx context.Context, domain, name string, ifMatch IfMatch) (NamedLimit, error) {
+	return update(ctx, l.backend, domain, func(e *edit) (NamedLimit, error) {
 		found, err := e.findLimit(CleanName(name))
 		if err != nil {
 			return found, err
 		}
-		return e.setLimitOverride(LimitRecord{Name: found.Name}, ifMatch)
+		return e.setLimitOverride(live.LimitRecord{Name: found.Name}, ifMatch)
 	})
 }
 
 // setLimitOverride stores an override, or its removal if the record has no limit.
-func (e *edit) setLimitOverride(record LimitRecord, ifMatch IfMatch) (NamedLimit, error) {
+func (e *edit) setLimitOverride(record live.LimitRecord, ifMatch IfMatch) (NamedLimit, error) {
 	old := e.overrideOf(record.Name)
 	before := e.describeLimit(record.Name, old)
 	err := ifMatch.check(before.ETag)
-	if old.holds(e.now) {
+	if old.Holds(e.now) {
 		err = cmp.Or(err, keepUnreadable(old.Limit, record.Limit))
 	}
-	removesNothing := record.Limit == "" && !old.holds(e.now)
-	if err != nil || removesNothing || record.sameSettings(old) {
+	removesNothing := record.Limit == "" && !old.Holds(e.now)
+	if err != nil || removesNothing || record.SameSettings(old) {
 		return before, err
 	}
 	record.Stamp = e.stamp
 	e.out.Limits = append(e.out.Limits, record)
 	for _, replaced := range e.overridesOf(record.Name) {
 		if replaced.Name != record.Name {
-			e.out.Limits = append(e.out.Limits, LimitRecord{Name: replaced.Name, Stamp: e.stamp})
+			e.out.Limits = append(e.out.Limits, live.LimitRecord{Name: replaced.Name, Stamp: e.stamp})
 		}
 	}
-	entry := e.limitEntry(record)
-	e.audit(entry.Action, entry.Subject, entry.Before, entry.After)
+	e.addEntry(e.limitEntry(record))
 	return e.describeLimit(record.Name, record), nil
 }
 
@@ -252,17 +256,39 @@ func (n NamedLimit) forAudit() json.RawMessage {
 
 // limitEntry returns the audit entry for a new record of an override, or the
 // zero Event if neither that nor the stored one is in force.
-func (v view) limitEntry(record LimitRecord) Event {
+func (v view) limitEntry(record live.LimitRecord) audit.Event {
 	old := v.overrideOf(record.Name)
-	e := Event{Subject: record.Name}
+	e := audit.Event{Subject: record.Name}
 	switch {
-	case record.holds(v.now):
+	case record.Holds(v.now):
 		e.Action = "limit.override"
-	case old.holds(v.now):
+	case old.Holds(v.now):
 		e.Action = "limit.revert"
 	default:
-		return Event{}
+		return audit.Event{}
 	}
 	e.Before, e.After = v.describeLimit(record.Name, old).forAudit(), v.describeLimit(record.Name, record).forAudit()
 	return e
+}
+
+func init() {
+	register(live.LimitOverrides, kindRules[live.LimitRecord, string]{
+		check: checkLimitRecord, restore: restoreRun.restoreLimit, entry: itemizer.limitEntry,
+	})
+}
+
+func checkLimitRecord(l live.LimitRecord) (string, bool) {
+	isOverride := live.Readable(l.Limit) && l.Patch() != nil && l.Expires != 0
+	textsFit := isName(l.Name) && descriptors.ValidName(l.Note) && descriptors.ValidName(l.Figures)
+	timesFit := l.Stamp.Valid() && l.Expires.Valid()
+	limitFits := isOverride || l.Limit == ""
+	return l.Name, timesFit && textsFit && limitFits
+}
+
+func (r restoreRun) restoreLimit(record live.LimitRecord) (live.LimitRecord, bool) {
+	old := r.LimitRecord(record.Name)
+	eitherHolds := record.Holds(r.now) || old.Holds(r.now)
+	differs := eitherHolds && !record.SameSettings(old)
+	record.Stamp = r.stampFor(record.Stamp, old.Stamp, differs && live.Readable(old.Limit))
+	return record, record.Stamp != 0
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/usages"
 	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/test/rig"
@@ -26,7 +27,7 @@ func (r *replica) withRules(text string) *replica {
 
 func (r *replica) overrideLimit(name, limit string, until time.Time) {
 	r.t.Helper()
-	_, err := r.OverrideLimit(r.t.Context(), "api", name, accounts.LimitOverride{Limit: []byte(limit), ExpiresAt: until.Format(time.RFC3339)}, "")
+	_, err := r.Limits.Override(r.t.Context(), "api", name, accounts.LimitOverride{Limit: []byte(limit), ExpiresAt: until.Format(time.RFC3339)}, "")
 	rig.Must(r.t, err)
 }
 
@@ -34,7 +35,7 @@ func (r *replica) overrideLimit(name, limit string, until time.Time) {
 func (r *replica) expectLimits(key string, want ...string) {
 	r.t.Helper()
 	var got []string
-	for _, limit := range r.Explain(requestOf(key, "x"))[0].Limits {
+	for _, limit := range r.Rules.Explain(requestOf(key, "x"))[0].Limits {
 		got = append(got, limit.Description)
 	}
 	if len(got) != len(want) {
@@ -53,15 +54,15 @@ func TestAnOverrideOfALimitFollowsTheRulesAndEndsWithNoWrite(t *testing.T) {
 		began := time.Date(2030, 3, 5, 12, 0, 0, 0, time.UTC)
 		now := clock.NewManual(began)
 		r := start(t, e.newDatabase(t).on(now)).withRules(routeRules)
-		client := accounts.Client{Domain: "api", Entries: requestOf("search", "x").Descriptors[0].Entries}
+		client := usages.Client{Domain: "api", Entries: requestOf("search", "x").Descriptors[0].Entries}
 		for _, name := range []string{"burst", "daily"} {
-			_, err := r.SetUsage(t.Context(), client, accounts.UsageChange{Limit: name, Used: new(uint64(4))})
+			_, err := r.usages.Set(t.Context(), client, usages.UsageChange{Limit: name, Used: new(uint64(4))})
 			rig.Must(t, err)
 		}
 		r.overrideLimit("burst", `{"capacity": 5}`, began.Add(time.Hour))
 		r.overrideLimit("daily", `{"name": "daily", "requests_per_unit": "10", "unit": "day"}`, began.Add(2*time.Hour))
 		r.overrideLimit("uploads", `{"concurrent": 2}`, began.Add(time.Hour))
-		usage, err := r.Usage(t.Context(), client)
+		usage, err := r.usages.Get(t.Context(), client)
 		if err != nil || usage.Limits[0].Remaining != 1 || usage.Limits[1].Remaining != 6 {
 			t.Errorf("the usage is %s, %v", asJSON(usage), err)
 		}
@@ -76,7 +77,7 @@ func TestAnOverrideOfALimitFollowsTheRulesAndEndsWithNoWrite(t *testing.T) {
 
 		other.withRules(strings.ReplaceAll(routeRules, "name: daily", "name: quota")).expectLimits("search", "of 5", "900 per day")
 		other.NewTierCheck()(t.Context())
-		gone, err := other.NamedLimit("api", "daily")
+		gone, err := other.Limits.Get("api", "daily")
 		if err != nil || !gone.Missing || !strings.Contains(other.log.String(), `lost its limit \"daily\"`) {
 			t.Errorf("an override with no limit is %s, %v, and the log has %s", asJSON(gone), err, &other.log)
 		}
@@ -86,7 +87,7 @@ func TestAnOverrideOfALimitFollowsTheRulesAndEndsWithNoWrite(t *testing.T) {
 		rig.Must(t, err)
 		restored.expectLimits("search", "of 5", "10 per day")
 		now.Advance(time.Second)
-		_, err = restored.RevertLimit(t.Context(), "api", "burst", "")
+		_, err = restored.Limits.Revert(t.Context(), "api", "burst", "")
 		rig.Must(t, err)
 		_, err = restored.tryRestore(r.export(), false)
 		rig.Must(t, err)
@@ -99,7 +100,7 @@ func TestAnOverrideOfALimitFollowsTheRulesAndEndsWithNoWrite(t *testing.T) {
 		other.expectLimits("search", "of 100", "10 per day")
 		now.Advance(time.Hour)
 		other.expectLimits("search", "of 100", "900 per day")
-		listed, err := r.NamedLimits("api", true, accounts.Query{})
+		listed, err := r.Limits.List("api", true, accounts.Query{})
 		if err != nil || listed.Total != 0 || r.count("tollgate_changes") != changes {
 			t.Errorf("after their ends the overrides are %s, %v", asJSON(listed), err)
 		}
@@ -109,7 +110,7 @@ func TestAnOverrideOfALimitFollowsTheRulesAndEndsWithNoWrite(t *testing.T) {
 func TestAnOverrideOfALimitAddsNoAllocationToARequest(t *testing.T) {
 	r := start(t, engine(sqlite).newDatabase(t)).withRules(routeRules)
 	request, plan := requestOf("search", "x"), &descriptors.Plan{}
-	allocations := func() float64 { return testing.AllocsPerRun(100, func() { r.rules.Plan(request, r.Registry, plan) }) }
+	allocations := func() float64 { return testing.AllocsPerRun(100, func() { r.rules.Plan(request, r.Live, plan) }) }
 	without := allocations()
 	r.overrideLimit("burst", `{"capacity": 5}`, time.Now().Add(time.Hour))
 	if with := allocations(); with != without || plan.Charges[0].Limit.Size != 5 {

@@ -63,7 +63,7 @@ func TestAnOverrideOfALimitHoldsOverRulesFromXDS(t *testing.T) {
 
 	r.rules = send(searchLimit("requests_per_unit: 77 unit: HOUR"))
 	r.expectLimits("search", "10 per day")
-	_, err := r.RevertLimit(t.Context(), "api", "shop/search", "")
+	_, err := r.Limits.Revert(t.Context(), "api", "shop/search", "")
 	rig.Must(t, err)
 	r.expectLimits("search", "77 per hour")
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -48,7 +49,7 @@ func startNamed(t *testing.T, s store) *replica {
 // expectSize checks the size of the first limit that acme's key reaches under an entry's key.
 func (r *replica) expectSize(entry string, want uint64) {
 	r.t.Helper()
-	if got := r.rules.Plan(requestOf(entry, acmeKey), r.Registry, nil).Matches[0].Limits[0].Size; got != want {
+	if got := r.rules.Plan(requestOf(entry, acmeKey), r.Live, nil).Matches[0].Limits[0].Size; got != want {
 		r.t.Errorf("%s gets a limit of %d, want %d", entry, got, want)
 	}
 }
@@ -56,7 +57,7 @@ func (r *replica) expectSize(entry string, want uint64) {
 // expectVet checks that a reload is refused with each of the texts, or passes if there are none.
 func (r *replica) expectVet(rules string, want ...string) {
 	r.t.Helper()
-	err := r.Vet(loadRules(r.t, rules))
+	err := r.Rules.Vet(loadRules(r.t, rules))
 	if len(want) == 0 && err != nil {
 		r.t.Errorf("the rules are refused: %v", err)
 	}
@@ -68,14 +69,14 @@ func (r *replica) expectVet(rules string, want ...string) {
 }
 
 func (r *replica) overridePro(limits string) error {
-	_, err := r.OverrideTier(r.t.Context(), "api", "pro", accounts.TierOverride{Limits: []byte(limits)}, "")
+	_, err := r.Tiers.Override(r.t.Context(), "api", "pro", accounts.TierOverride{Limits: []byte(limits)}, "")
 	return err
 }
 
 // capInForce returns the cap that acme meets under the entry meter, or "none".
 func (r *replica) capInForce() string {
-	l := r.rules.Plan(requestOf("meter", acmeKey), r.Registry, nil).Matches[0].Limits[0]
-	live, _ := r.In("api")
+	l := r.rules.Plan(requestOf("meter", acmeKey), r.Live, nil).Matches[0].Limits[0]
+	live, _ := r.Live.In("api")
 	if amount, isCapped := live.Contract("acme").OverageCaps[descriptors.ScopeID(l.Scope)]; isCapped {
 		return fmt.Sprint(amount)
 	}
@@ -122,7 +123,7 @@ func TestAnOwnLimitFollowsItsLimitThroughTwoRenames(t *testing.T) {
 			r.another().withRules(bare).expectSize("api_key", size)
 		}
 		_, err := r.tryPut("acme", `{"limits": {"name": "burst", "formerly": "rate", "capacity": 1, "refill_rate": 1}}`)
-		wantRefusal(t, err, accounts.Invalid, "limits: formerly belongs in the rules")
+		wantRefusal(t, err, apierror.Invalid, "limits: formerly belongs in the rules")
 	})
 }
 
@@ -132,7 +133,7 @@ func TestOverridesFollowARenamedLimit(t *testing.T) {
 	lagging := r.another().withRules(namedRules)
 	overrideLimit := func(name string, size int) {
 		limit := accounts.LimitOverride{Limit: fmt.Appendf(nil, `{"requests_per_unit": %d}`, size), ExpiresAt: "2999-01-01"}
-		_, err := r.OverrideLimit(t.Context(), "api", name, limit, "")
+		_, err := r.Limits.Override(t.Context(), "api", name, limit, "")
 		rig.Must(t, err)
 	}
 	const monthly = `{"name": "monthly", "scope": "tokens", "requests_per_unit": 9, "unit": "month", "credit": true}`
@@ -145,7 +146,7 @@ func TestOverridesFollowARenamedLimit(t *testing.T) {
 	r.expectVet(kept)
 	r.withRules(kept).expectSize("api_key", 50)
 	r.expectSize("route", 10)
-	if listed, _ := r.NamedLimits("api", true, accounts.Query{}); listed.Total != 1 || listed.Items[0].Override.Limit.Name != "find" {
+	if listed, _ := r.Limits.List("api", true, accounts.Query{}); listed.Total != 1 || listed.Items[0].Override.Limit.Name != "find" {
 		t.Errorf("the overridden limits are %s", asJSON(listed))
 	}
 
@@ -156,7 +157,7 @@ func TestOverridesFollowARenamedLimit(t *testing.T) {
 		each.expectSize("route", 20)
 	}
 	r.expectVet(bare)
-	_, err := lagging.RevertLimit(t.Context(), "api", "search", "")
+	_, err := lagging.Limits.Revert(t.Context(), "api", "search", "")
 	rig.Must(t, err)
 	r.sync().expectSize("route", 100)
 }
@@ -180,11 +181,11 @@ func TestAnOverrideMayNotStrandAnOwnLimit(t *testing.T) {
 	rig.Must(t, r.overridePro("["+burst+","+unlimited+"]"))
 	r.put("acme", `{"limits": `+burst+`}`)
 	const refusal = `limits: after this change, tier "pro" has lost its limit "burst"`
-	wantRefusal(t, r.overridePro(`{"unlimited": true}`), accounts.Conflict, refusal)
-	_, err := r.RevertTier(t.Context(), "api", "pro", "")
-	wantRefusal(t, err, accounts.Conflict, refusal)
+	wantRefusal(t, r.overridePro(`{"unlimited": true}`), apierror.Conflict, refusal)
+	_, err := r.Tiers.Revert(t.Context(), "api", "pro", "")
+	wantRefusal(t, err, apierror.Conflict, refusal)
 	r.put("acme", `{"limits": null}`)
-	_, err = r.RevertTier(t.Context(), "api", "pro", "")
+	_, err = r.Tiers.Revert(t.Context(), "api", "pro", "")
 	rig.Must(t, err)
 }
 
@@ -194,7 +195,7 @@ func (r *replica) holdIn(scope string) accounts.IssuedKey {
 	r.grant("acme", "paid-in-"+scope, scope, 100)
 	r.put("acme", `{"overage_caps": {"`+scope+`": 7}}`)
 	limits := json.RawMessage(`{"scope": "` + scope + `", "requests_per_unit": 3, "unit": "day"}`)
-	key, err := r.AddKey(r.t.Context(), "api", "acme", accounts.NewKey{Limits: limits, Scopes: []string{scope}})
+	key, err := r.Keys.Add(r.t.Context(), "api", "acme", accounts.NewKey{Limits: limits, Scopes: []string{scope}})
 	rig.Must(r.t, err)
 	return key
 }
@@ -219,7 +220,7 @@ func TestRulesMayNotStrandWhatAScopeHolds(t *testing.T) {
 
 	r.grant("acme", "undo", "tokens", -100)
 	r.put("acme", `{"overage_caps": null}`)
-	_, err := r.RevokeKey(t.Context(), "api", key.ID)
+	_, err := r.Keys.Revoke(t.Context(), "api", key.ID)
 	rig.Must(t, err)
 	r.expectVet(removed)
 }
@@ -236,16 +237,16 @@ func TestARenamedScopeIsKnownByItsNewNameAndStoredUnderItsFirst(t *testing.T) {
 
 		for want, each := range map[string]*replica{"units": r, "tokens": lagging.sync()} {
 			each.expectSize("meter", 20)
-			live, _ := each.In("api")
-			plan := each.rules.Plan(requestOf("meter", key.Secret), each.Registry, nil)
+			live, _ := each.Live.In("api")
+			plan := each.rules.Plan(requestOf("meter", key.Secret), each.Live, nil)
 			if granted := live.Granted("acme", plan.Checks[0].Limit.Scope); granted != 200 || each.capInForce() != "7" || len(plan.Checks) != 2 {
 				t.Errorf("under the name %s, %d is granted, the cap is %s and the key has %v", want, granted, each.capInForce(), plan.Checks)
 			}
-			grants, _ := each.Grants("api", "acme")
-			keys, _ := each.Keys(t.Context(), "api", "acme", accounts.Query{})
-			tier, _ := each.Tier("api", "pro")
-			domains, _ := each.Domains()
-			outline, _ := each.Outline("api", accounts.Query{})
+			grants, _ := each.Grants.List("api", "acme")
+			keys, _ := each.Keys.List(t.Context(), "api", "acme", accounts.Query{})
+			tier, _ := each.Tiers.Get("api", "pro")
+			domains, _ := each.Domains.List()
+			outline, _ := each.Rules.Outline("api", accounts.Query{})
 			for _, shown := range [][]byte{asJSON(grants), asJSON(keys), asJSON(tier), asJSON(domains), asJSON(outline), asJSON(each.mustAccount("acme"))} {
 				if strings.Contains(string(shown), `"tokens"`) != (want == "tokens") || strings.Contains(string(shown), `"units"`) != (want == "units") {
 					t.Errorf("under the name %s, the API shows %s", want, shown)
@@ -270,20 +271,20 @@ func TestAReplicaThatStartsOnStrandingRulesServesAndSaysSo(t *testing.T) {
 			t.Errorf("the log lacks %q: %s", want, &started.log)
 		}
 	}
-	if account := started.mustAccount("acme"); fmt.Sprint(account.StrandedLimits) != "[rate]" || !started.StrandsData() {
+	if account := started.mustAccount("acme"); fmt.Sprint(account.StrandedLimits) != "[rate]" || !started.Rules.StrandsData() {
 		t.Errorf("the API shows %s", asJSON(account))
 	}
 
 	// What is stranded already holds up no reload, and comes back with its name.
 	started.expectVet(stranding)
-	if warnings, err := started.CheckRules(started.rules); err != nil || len(warnings) != 2 || warnings.Failed() {
+	if warnings, err := started.Rules.Check(started.rules); err != nil || len(warnings) != 2 || warnings.Failed() {
 		t.Errorf("a check gives %v and %v", warnings, err)
 	}
 	mended := edited(append(toUnitsFormerly, "name: rate", "name: burst, formerly: rate")...)
 	started.expectVet(mended)
 	started.withRules(mended).expectSize("api_key", 50)
 	check(t.Context())
-	if started.StrandsData() {
+	if started.Rules.StrandsData() {
 		t.Error("something is still stranded")
 	}
 }
@@ -293,12 +294,12 @@ func TestAGrantNeedsAScopeInWhichItCanBeSpent(t *testing.T) {
 	r := startNamed(t, engine(sqlite).newDatabase(t))
 	r.put("acme", `{"tier": "gold"}`)
 	r.grant("acme", "for-another-tier", "tokens", 100)
-	wantRefusal(t, r.tryGrant("acme", "a", "default", 1), accounts.Invalid, `scope: no tier takes credit in scope "default"`)
+	wantRefusal(t, r.tryGrant("acme", "a", "default", 1), apierror.Invalid, `scope: no tier takes credit in scope "default"`)
 	r.put("acme", `{"limits": {"name": "speed", "requests_per_unit": 0, "unit": "day", "credit": true}}`)
 	r.grant("acme", "for-its-own-limit", "default", 1)
 
 	r.withRules(edited("credit: true, ", ""))
-	wantRefusal(t, r.tryGrant("acme", "b", "tokens", 1), accounts.Invalid, "scope: no tier takes credit")
+	wantRefusal(t, r.tryGrant("acme", "b", "tokens", 1), apierror.Invalid, "scope: no tier takes credit")
 	r.grant("acme", "for-another-tier", "tokens", 100) // a repeat
 	r.withRules(edited(toUnits...)).grant("acme", "undo", "tokens", -100)
 }
@@ -341,7 +342,7 @@ func TestCapsAndOverridesOfFormat2AreConvertedOnce(t *testing.T) {
 		for _, r := range []*replica{upgraded, upgraded.another().withRules(namedRules), restore(namedRules)} {
 			r.expectCaps("acme", "map[tokens:40]")
 			r.expectCaps("moved", "map[tokens:0]")
-			limits := r.rules.Plan(requestOf("api_key", acmeKey), r.Registry, nil).Matches[0].Limits
+			limits := r.rules.Plan(requestOf("api_key", acmeKey), r.Live, nil).Matches[0].Limits
 			if got := string(asJSON(descriptors.Specs(limits))); got != `[{"name":"rate","capacity":50,"refill_rate":1}]` {
 				t.Errorf("the override gives %s", got)
 			}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -29,8 +29,8 @@ func TestUnderANewerSchemaAReplicaFollowsButChangesNothing(t *testing.T) {
 		r.sync().expect(map[string]string{"secret": "acme/7"})
 		r.expectChangesFail(notMade)
 		_, err := r.tryPut("acme", `{"tier": "gold"}`)
-		if !strings.Contains(err.Error(), "upgrade this replica") || !r.Following() {
-			t.Errorf("got %v, and following is %v", err, r.Following())
+		if !strings.Contains(err.Error(), "upgrade this replica") || !r.Live.Following() {
+			t.Errorf("got %v, and following is %v", err, r.Live.Following())
 		}
 		expectSameLines(t, "the database", r.contents(), before)
 	})
@@ -44,7 +44,7 @@ func TestAnImportIsNotMadeIfTheSchemaBecomesNewerWhileItIsOpen(t *testing.T) {
 	pause.waitUntilReached()
 	r.migrateFurther()
 	pause.resume()
-	wantRefusal(t, <-imported, accounts.Unavailable, notMade)
+	wantRefusal(t, <-imported, apierror.Unavailable, notMade)
 	expectSameLines(t, "the database", r.contents(), nil)
 }
 
@@ -71,10 +71,10 @@ func TestLimitsFromANewerVersionAreKeptAndApplyAsFarAsTheyAreUnderstood(t *testi
 		const refusal = "limits: a newer Tollgate stored them"
 		for _, change := range []string{`{"tier": "free"}`, `{"limits": null}`, `{` + hugeDaily + `}`} {
 			_, err := r.tryPut("acme", change)
-			wantRefusal(t, err, accounts.Conflict, refusal)
+			wantRefusal(t, err, apierror.Conflict, refusal)
 		}
-		_, err = r.RevertTier(t.Context(), "api", "free", "")
-		wantRefusal(t, err, accounts.Conflict, refusal)
+		_, err = r.Tiers.Revert(t.Context(), "api", "free", "")
+		wantRefusal(t, err, apierror.Conflict, refusal)
 
 		for _, table := range []string{"tollgate_accounts", "tollgate_tiers"} {
 			if changed := r.count(table + " WHERE limits <> '" + limits + "'"); changed != 0 {

@@ -7,7 +7,7 @@ import (
 )
 
 // This file is what the move of usage from the keys of formats 1 and 2 needs to know of
-// the accounts. All of it works before [Registry.Serve].
+// the accounts. All of it works before [live.Copy.Serve].
 
 // AccountRef names an account.
 type AccountRef struct{ Domain, ID string }
@@ -33,25 +33,15 @@ type Holder struct {
 // Holder returns an account. It has no matches if there is none.
 func (r *Registry) Holder(account AccountRef) (h Holder) {
 	r.inspect(account.Domain, func(v view) {
-		h.Matches = v.rules.MatchAccount(account.ID, r.Stored())
-		for key := range v.keysOf(account.ID) {
+		h.Matches = v.rules.MatchAccount(account.ID, r.copy.Stored())
+		for key := range v.KeysOf(account.ID) {
 			if key.Limits != "" && key.Revoked == 0 {
-				h.Matches = append(h.Matches, v.rules.MatchKey(descriptors.Digest(key.Digest), r.Stored())...)
+				h.Matches = append(h.Matches, v.rules.MatchKey(descriptors.Digest(key.Digest), r.copy.Stored())...)
 			}
 		}
 		if v.rules.AccountTier(account.ID) == nil {
-			h.Created = v.account(account.ID).Created.Time()
+			h.Created = v.Account(account.ID).Created.Time()
 		}
 	})
 	return h
-}
-
-// inspect is [read] for a registry that may not serve yet. It passes over a domain that is not known.
-func (r *Registry) inspect(name string, run func(view)) {
-	s := r.state()
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	if v, err := newView(r.options.Rules(), s, name, SecondsOf(r.options.Clock.Now())); err == nil {
-		run(v)
-	}
 }

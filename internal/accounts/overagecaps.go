@@ -1,11 +1,12 @@
 package accounts
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/pkg/suggest"
@@ -13,16 +14,6 @@ import (
 
 // OverageCaps is the most overage that an account allows itself in a period, by scope.
 type OverageCaps map[string]WholeNumber
-
-// storedOverageCaps reads [Contract.OverageCaps]. It returns nil for none.
-func storedOverageCaps(text string) map[string]uint64 {
-	if text == "" {
-		return nil
-	}
-	var caps map[string]uint64
-	_ = json.Unmarshal([]byte(text), &caps) // it was checked before it was stored
-	return caps
-}
 
 // overageCapsText is the stored form of caps. Equal caps have equal text.
 func overageCapsText(caps map[string]uint64) string {
@@ -34,7 +25,7 @@ func overageCapsText(caps map[string]uint64) string {
 
 // validOverageCaps reports whether a text is caps as they would be stored.
 func validOverageCaps(text string) bool {
-	caps := storedOverageCaps(text)
+	caps := live.StoredOverageCaps(text)
 	for name, amount := range caps {
 		if !descriptors.ValidName(name) || amount > ratelimit.MaxWindowSize {
 			return false
@@ -44,12 +35,12 @@ func validOverageCaps(text string) bool {
 }
 
 // shownOverageCaps returns a contract's caps by the present names of their scopes, or nil for none.
-func (v view) shownOverageCaps(c Contract) map[string]uint64 {
+func (v view) shownOverageCaps(c live.Contract) map[string]uint64 {
 	if c.OverageCaps == "" {
 		return nil
 	}
 	shown := map[string]uint64{}
-	for scope, amount := range storedOverageCaps(c.OverageCaps) {
+	for scope, amount := range live.StoredOverageCaps(c.OverageCaps) {
 		shown[v.rules.ScopeName(scope)] = amount
 	}
 	return shown
@@ -57,8 +48,8 @@ func (v view) shownOverageCaps(c Contract) map[string]uint64 {
 
 // checkedOverageCaps returns the stored form of the caps that are given for a contract. A cap
 // that it has already passes unchecked, since caps stay when the account changes tier.
-func (v view) checkedOverageCaps(given OverageCaps, c Contract) (string, error) {
-	before, allowed := storedOverageCaps(c.OverageCaps), v.maxOverages(c)
+func (v view) checkedOverageCaps(given OverageCaps, c live.Contract) (string, error) {
+	before, allowed := live.StoredOverageCaps(c.OverageCaps), v.maxOverages(c)
 	caps := map[string]uint64{}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		scope, amount := v.cappedScope(CleanName(name), c), uint64(given[name])
@@ -66,17 +57,17 @@ func (v view) checkedOverageCaps(given OverageCaps, c Contract) (string, error) 
 		_, isRepeated := caps[scope]
 		switch {
 		case given[name] < 0:
-			return "", refuse(Invalid, "overage_caps", "a cap cannot be negative; 0 allows no overage")
+			return "", apierror.New(apierror.Invalid, "overage_caps", "a cap cannot be negative; 0 allows no overage")
 		case isRepeated:
-			return "", refuse(Invalid, "overage_caps", fmt.Sprintf("it names the scope %q twice; a scope has one cap", v.rules.ScopeName(scope)))
+			return "", apierror.New(apierror.Invalid, "overage_caps", fmt.Sprintf("it names the scope %q twice; a scope has one cap", v.rules.ScopeName(scope)))
 		case hadCap && amount == former: // it stays as it is
 		case len(allowed) == 0:
-			return "", refuse(Invalid, "overage_caps", "the account's tier has no limit with max_overage, so there is nothing to cap")
+			return "", apierror.New(apierror.Invalid, "overage_caps", "the account's tier has no limit with max_overage, so there is nothing to cap")
 		case allowed[scope] == 0:
 			hint := suggest.Hint(CleanName(name), v.rules.ScopeNames(slices.Sorted(maps.Keys(allowed))))
-			return "", refuse(Invalid, "overage_caps", "each needs the name of a scope in which the account's tier has max_overage"+hint)
+			return "", apierror.New(apierror.Invalid, "overage_caps", "each needs the name of a scope in which the account's tier has max_overage"+hint)
 		case amount > allowed[scope]:
-			return "", refuse(Invalid, "overage_caps",
+			return "", apierror.New(apierror.Invalid, "overage_caps",
 				fmt.Sprintf("the cap in scope %q cannot be above its max_overage, which is %d", v.rules.ScopeName(scope), allowed[scope]))
 		}
 		caps[scope] = amount
@@ -85,7 +76,7 @@ func (v view) checkedOverageCaps(given OverageCaps, c Contract) (string, error) 
 }
 
 // cappedScope returns the id of the scope that a cap is for. The cap names the scope, or else a quota in it.
-func (v view) cappedScope(name string, c Contract) string {
+func (v view) cappedScope(name string, c live.Contract) string {
 	scope := v.rules.ScopeNamed(name)
 	if ofQuota, found := scopeOfQuota(name, v.limitsKnownTo(c)); found && !slices.Contains(v.rules.KeyScopes(), scope) {
 		return ofQuota
@@ -94,8 +85,8 @@ func (v view) cappedScope(name string, c Contract) string {
 }
 
 // limitsKnownTo returns the limits that a contract's caps may name: its own first, and then any tier's.
-func (v view) limitsKnownTo(c Contract) []*descriptors.Limit {
-	return slices.Concat(v.limitsUnder(c), v.limitsUnder(c.afterMove()), v.limitsOfTiers())
+func (v view) limitsKnownTo(c live.Contract) []*descriptors.Limit {
+	return slices.Concat(v.limitsUnder(c), v.limitsUnder(c.AfterMove()), v.limitsOfTiers())
 }
 
 // scopeOfQuota returns the id of the scope of the first quota with a name.
@@ -110,9 +101,9 @@ func scopeOfQuota(name string, limits []*descriptors.Limit) (scope string, found
 
 // maxOverages returns the max_overage of each scope that has one under a contract, by the
 // scope's id. If a move to another tier is planned, it is the larger of the two tiers'.
-func (v view) maxOverages(c Contract) map[string]uint64 {
+func (v view) maxOverages(c live.Contract) map[string]uint64 {
 	largest := map[string]uint64{}
-	for _, l := range slices.Concat(v.limitsUnder(c), v.limitsUnder(c.afterMove())) {
+	for _, l := range slices.Concat(v.limitsUnder(c), v.limitsUnder(c.AfterMove())) {
 		if scope := descriptors.ScopeID(l.Scope); l.MaxOverage > 0 {
 			largest[scope] = max(largest[scope], l.MaxOverage)
 		}

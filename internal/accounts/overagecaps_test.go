@@ -5,14 +5,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
 // expectCaps checks an account's caps, as requests see them and as the API shows them.
 func (r *replica) expectCaps(id, want string) {
 	r.t.Helper()
-	live, _ := r.In("api")
+	live, _ := r.Live.In("api")
 	inTerms, shown := fmt.Sprint(live.Contract(id).OverageCaps), fmt.Sprint(r.mustAccount(id).OverageCaps)
 	if inTerms != want || shown != want {
 		r.t.Errorf("requests see %s and the API shows %s, want %s", inTerms, shown, want)
@@ -26,7 +26,7 @@ func TestOverageCapsStayUntilTheyAreChanged(t *testing.T) {
 		r.put("acme", `{"tier": "gold", "overage_caps": {"Tokens": "400", "default": 0}}`)
 		r.put("plain", `{"tier": "gold"}`)
 		r.put("alike", `{"tier": "gold"}`)
-		if live, _ := r.In("api"); live.Contract("plain") != live.Contract("alike") {
+		if live, _ := r.Live.In("api"); live.Contract("plain") != live.Contract("alike") {
 			t.Error("accounts with no caps do not share their terms")
 		}
 		r.expectCaps("plain", "map[]")
@@ -45,7 +45,7 @@ func TestOverageCapsStayUntilTheyAreChanged(t *testing.T) {
 		r.put("acme", `{"overage_caps": null}`)
 		r.expectCaps("acme", "map[]")
 		_, err := r.tryRestore(strings.Replace(backup, `\"tokens\":400`, `\"tokens\":-4`, 1), true)
-		wantRefusal(t, err, accounts.Invalid, "body: account")
+		wantRefusal(t, err, apierror.Invalid, "body: account")
 		_, err = r.tryRestore(backup, true)
 		rig.Must(t, err)
 		r.expectCaps("acme", both)
@@ -78,6 +78,6 @@ func TestAnOverageCapMustFitALimitOfTheAccount(t *testing.T) {
 			rig.Must(t, err)
 			continue
 		}
-		wantRefusal(t, err, accounts.Invalid, "overage_caps: "+c.refusal)
+		wantRefusal(t, err, apierror.Invalid, "overage_caps: "+c.refusal)
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
 	"github.com/tollgate-rls/tollgate/internal/transfer"
 	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/test/rig"
@@ -28,7 +28,7 @@ func withOwnLimits(t *testing.T, s store) *replica {
 func (r *replica) expectAcme(size string) {
 	r.t.Helper()
 	r.expect(map[string]string{acmeKey: "acme/" + size})
-	account, err := r.Account("api", "acme")
+	account, err := r.Accounts.Get("api", "acme")
 	rig.Must(r.t, err)
 	if shown := len(account.Limits) > 0; shown != (size == hugeSize) {
 		r.t.Errorf("with a limit of %s the API shows %s", size, asJSON(account))
@@ -125,7 +125,7 @@ func TestOwnLimitsMustFitTheTierThatTheyAreSetOn(t *testing.T) {
 			`{"tier": "gold", "tier_until": "2999-01-01", "next_tier": "free", ` + hugeDaily + `}`,
 		} {
 			_, err := r.tryPut("acme", change)
-			wantRefusal(t, err, accounts.Invalid, "limits: each needs the name")
+			wantRefusal(t, err, apierror.Invalid, "limits: each needs the name")
 		}
 		r.expectAcme(hugeSize)
 	})

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 
@@ -23,11 +24,11 @@ func IsEmptyMarker(cell string) bool {
 }
 
 // emptyDigests are the hashes that an export makes of a key that is missing.
-var emptyDigests = func() map[Digest]bool {
-	sums := map[Digest]bool{Digest(descriptors.DigestOf("")): true}
+var emptyDigests = func() map[live.Digest]bool {
+	sums := map[live.Digest]bool{live.Digest(descriptors.DigestOf("")): true}
 	for _, marker := range emptyMarkers {
-		sums[Digest(descriptors.DigestOf(marker))] = true
-		sums[Digest(descriptors.DigestOf(strings.ToLower(marker)))] = true
+		sums[live.Digest(descriptors.DigestOf(marker))] = true
+		sums[live.Digest(descriptors.DigestOf(strings.ToLower(marker)))] = true
 	}
 	return sums
 }()

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
 	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -50,24 +51,24 @@ func (c *randomChanges) makeOne(r *replica) (err error) {
 			`"suspended": true`, `"suspended": false`, `"limits": `+c.limits(), fmt.Sprint(`"billing_day": `, 1+c.IntN(31)),
 			fmt.Sprintf(`"tier_until": %q, "next_tier": %q`, c.laterDate(), c.tier()))))
 	case 2:
-		_, err = r.DeleteAccount(ctx, "api", c.account(), "")
+		_, err = r.Accounts.Delete(ctx, "api", c.account(), "")
 	case 3:
-		_, err = r.AddKey(ctx, "api", c.account(), accounts.NewKey{Key: new(c.key())})
+		_, err = r.Keys.Add(ctx, "api", c.account(), accounts.NewKey{Key: new(c.key())})
 	case 4:
-		_, err = r.ChangeKey(ctx, "api", idOf(c.key()), accounts.KeyChange{
+		_, err = r.Keys.Change(ctx, "api", idOf(c.key()), accounts.KeyChange{
 			ExpiresAt: accounts.Set(c.pick("", c.laterDate())), Name: accounts.Set(c.pick("", "ci", "web")),
 			Limits: accounts.Set(json.RawMessage(c.pick("null", c.limits()))),
 		}, "")
 	case 5:
-		_, err = r.RevokeKey(ctx, "api", idOf(c.pick(c.key(), c.key(), "listed-key")))
+		_, err = r.Keys.Revoke(ctx, "api", idOf(c.pick(c.key(), c.key(), "listed-key")))
 	case 6:
-		_, err = r.PutRange(ctx, "api", c.cidr(), accounts.RangeChange{Action: c.pick("allow", "deny"), ExpiresAt: c.pick("", c.laterDate())})
+		_, err = r.Ranges.Put(ctx, "api", c.cidr(), accounts.RangeChange{Action: c.pick("allow", "deny"), ExpiresAt: c.pick("", c.laterDate())})
 	case 7:
-		_, err = r.DeleteRange(ctx, "api", c.cidr())
+		_, err = r.Ranges.Delete(ctx, "api", c.cidr())
 	case 8:
-		_, err = r.OverrideTier(ctx, "api", c.tier(), accounts.TierOverride{Limits: []byte(c.limits())}, "")
+		_, err = r.Tiers.Override(ctx, "api", c.tier(), accounts.TierOverride{Limits: []byte(c.limits())}, "")
 	case 9:
-		_, err = r.RevertTier(ctx, "api", c.tier(), "")
+		_, err = r.Tiers.Revert(ctx, "api", c.tier(), "")
 	case 10:
 		err = <-r.startImport(fmt.Sprintf("account,tier,key\n%s,%s,%s\ninitech,%s,%s", c.account(), c.tier(), c.key(), c.tier(), c.key()))
 	case 11:
@@ -88,8 +89,8 @@ func makeRandomChanges(t *testing.T, e engine, seed uint64) {
 	changes := randomChanges{Rand: rand.New(rand.NewPCG(seed, 0)), now: now, backups: []string{first.export()}}
 	for step := range steps {
 		err := changes.makeOne(replicas[changes.IntN(3)])
-		refusal, isRefusal := errors.AsType[*accounts.Error](err)
-		mayHappen := isRefusal && refusal.Kind != accounts.Unavailable && !strings.Contains(refusal.Message, "backup")
+		refusal, isRefusal := errors.AsType[*apierror.Error](err)
+		mayHappen := isRefusal && refusal.Kind != apierror.Unavailable && !strings.Contains(refusal.Message, "backup")
 		if err != nil && !mayHappen {
 			t.Fatalf("seed %d, step %d: %v", seed, step, err)
 		}

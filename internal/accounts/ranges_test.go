@@ -18,7 +18,7 @@ func TestASearchFindsTheRangeThatAClientIsIn(t *testing.T) {
 		for search, want := range map[string]int{
 			"203.0.113.5": 1, "203.0.113.5:4000": 1, "64:ff9b::203.0.113.5": 1, "[::ffff:203.0.113.5]:443": 1, "198.51.100.5:4000": 0,
 		} {
-			page, err := r.Ranges("api", accounts.Query{Search: search})
+			page, err := r.Ranges.List("api", accounts.Query{Search: search})
 			rig.Must(t, err)
 			if page.Total != want {
 				t.Errorf("%s finds %d ranges, want %d", search, page.Total, want)
@@ -40,7 +40,7 @@ func TestExpiredRangesAndKeysStopCounting(t *testing.T) {
 			"10.2.0.0/16":   {Action: "allow"},
 			"2001:db8::/32": {Action: "allow"},
 		} {
-			_, err := r.PutRange(t.Context(), "api", cidr, change)
+			_, err := r.Ranges.Put(t.Context(), "api", cidr, change)
 			rig.Must(t, err)
 		}
 		r.expect(map[string]string{keyA: "acme/7", "11.0.0.1": "denied"})

@@ -4,88 +4,68 @@ import (
 	"context"
 	"log/slog"
 	"sync"
-	"sync/atomic"
-	"time"
 
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
+	"github.com/tollgate-rls/tollgate/internal/accounts/lastuse"
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
 	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
-	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
-
-// pollInterval is how often a replica asks for the latest version: one small query.
-const pollInterval = 250 * time.Millisecond
 
 // Options configure a [Registry].
 type Options struct {
-	// Database must be migrated before the first [Registry.Sync]. If it is nil there
+	// Database must be migrated before the first [live.Copy.Sync]. If it is nil there
 	// are only the rules' accounts, and NoDatabase tells callers how to get one.
 	Database   *database.DB
 	NoDatabase string
 	// Rules returns the rules in force.
 	Rules func() *descriptors.Rules
-	// Usage must fail when it cannot reach the shared usage, not fall back.
-	Usage ratelimit.Store
 	Clock clock.Clock
 	Log   *slog.Logger
 }
 
-// Registry is one replica's copy of the accounts, and the way to change them.
+// Registry is one replica's copy of the records, and the operations on them, in groups.
 type Registry struct {
+	// Live is the copy, and LastUse keeps when each key was last used. Requests meet only these two.
+	Live    *live.Copy
+	LastUse *lastuse.Tracker
+
+	Domains  Domains
+	Accounts Accounts
+	Keys     Keys
+	Grants   Grants
+	Tiers    Tiers
+	Limits   Limits
+	Ranges   Ranges
+	Tokens   Tokens
+	Audit    Audit
+	Imports  Imports
+	Backups  Backups
+	Rules    *Rules
+
+	*backend
+}
+
+// backend is what every group of operations works on.
+type backend struct {
 	options Options
-	feed    feed
-	// ledger is nil if there is no database.
-	ledger Ledger
-	// serving is set once the copy may answer for keys. It never turns false.
-	serving atomic.Bool
-	// strands is set while the rules strand stored data.
-	strands atomic.Bool
-	// refresh asks Run for a poll at once, and takes a channel to close after it.
-	refresh chan chan struct{}
-	// exporting has an item while an export runs.
-	exporting chan struct{}
-	// recentUses says when keys were last used, until that is in the database.
-	recentUses recentUses
+	copy    *live.Copy
+	lastUse *lastuse.Tracker
 }
 
-// New returns a registry that has loaded nothing. Call [Registry.Sync] until it
-// succeeds, then [Registry.Serve], and then [Registry.Run].
+// New returns a registry that has loaded nothing. Call [live.Copy.Sync] until it
+// succeeds, then [live.Copy.Serve], and then [Registry.Run].
 func New(options Options) *Registry {
-	r := &Registry{options: options, refresh: make(chan chan struct{}), exporting: make(chan struct{}, 1)}
-	r.feed.init(options.Database, options.Clock, options.Log)
-	return r
-}
-
-func (r *Registry) state() *state { return r.feed.state.Load() }
-
-// Sync brings the copy up to date with the database.
-func (r *Registry) Sync(ctx context.Context) error {
-	if r.options.Database == nil {
-		return nil
+	b := &backend{options: options, copy: live.New(options.Database, options.Clock, options.Log)}
+	b.lastUse = lastuse.New(options.Database, b.copy.Err, options.Log)
+	return &Registry{
+		Live: b.copy, LastUse: b.lastUse, backend: b,
+		Domains: Domains{b}, Accounts: Accounts{b}, Keys: Keys{b}, Grants: Grants{b},
+		Tiers: Tiers{b}, Limits: Limits{b}, Ranges: Ranges{b}, Tokens: Tokens{b}, Audit: Audit{b}, Imports: Imports{b},
+		Backups: Backups{backend: b, exporting: make(chan struct{}, 1)},
+		Rules:   &Rules{backend: b, CreditSpent: func(_, _, _ string) int64 { return 0 }},
 	}
-	_, err := r.feed.sync(ctx)
-	return err
-}
-
-// Serve lets the copy answer requests and the admin API. Until then no key is
-// admitted or called unknown.
-func (r *Registry) Serve() { r.serving.Store(true) }
-
-// Loaded reports whether [Registry.Serve] has been called.
-func (r *Registry) Loaded() bool { return r.serving.Load() }
-
-// Following reports whether the accounts are loaded and changes made elsewhere are arriving.
-func (r *Registry) Following() bool { return r.Loaded() && r.Err() == nil }
-
-// Err returns why the database could not be read the last time, or nil.
-func (r *Registry) Err() error { return r.feed.last.Load().err }
-
-// In implements [descriptors.Live].
-func (r *Registry) In(name string) (descriptors.LiveDomain, bool) {
-	if !r.Loaded() {
-		return nil, false
-	}
-	return stored{r}.In(name)
 }
 
 // Run follows the database until ctx ends.
@@ -96,65 +76,18 @@ func (r *Registry) Run(ctx context.Context) {
 	// Those that write have their own goroutines, since they may wait for other writers.
 	var writers sync.WaitGroup
 	writers.Go(func() { r.watchTiers(ctx) })
-	writers.Go(func() { r.keepSavingUses(ctx) })
-	r.poll(ctx)
+	writers.Go(func() { r.LastUse.Run(ctx) })
+	r.Live.Follow(ctx)
 	writers.Wait()
 }
 
-// poll syncs at each tick, and when Refresh asks. It logs when the database goes and comes back.
-func (r *Registry) poll(ctx context.Context) {
-	failing := false
-	ticks := time.Tick(pollInterval)
-	for {
-		var waiter chan struct{}
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		case waiter = <-r.refresh:
-		}
-		err := r.Sync(ctx)
-		if waiter != nil {
-			close(waiter)
-		}
-		switch {
-		case ctx.Err() != nil:
-		case err != nil && !failing:
-			r.options.Log.Error("cannot read the database; keys go on working from memory, and changes fail",
-				"database", r.options.Database, "cause", err)
-		case err == nil && failing:
-			r.options.Log.Info("the database is back, and the accounts are up to date")
-		}
-		failing = err != nil
-	}
-}
-
-// Refresh brings in the changes made through other replicas. It waits for them no
-// longer than pollInterval.
-func (r *Registry) Refresh(ctx context.Context) {
-	if r.options.Database == nil || !r.Following() {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, pollInterval)
-	defer cancel()
-	done := make(chan struct{})
-	select {
-	case r.refresh <- done:
-	case <-ctx.Done():
-	}
-	select {
-	case <-done:
-	case <-ctx.Done():
-	}
-}
-
 // needDatabase returns why a call that needs the database cannot be made, or nil.
-func (r *Registry) needDatabase() error {
+func (b *backend) needDatabase() error {
 	switch {
-	case r.options.Database == nil:
-		return refuse(Conflict, "", "this needs a database, and this replica has none: "+r.options.NoDatabase)
-	case !r.Loaded():
-		return errNotLoaded
+	case b.options.Database == nil:
+		return apierror.New(apierror.Conflict, "", "this needs a database, and this replica has none: "+b.options.NoDatabase)
+	case !b.copy.Loaded():
+		return apierror.ErrNotLoaded
 	}
 	return nil
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
 )
@@ -14,17 +16,17 @@ import (
 // it stays stored, but has no effect until the name is back.
 
 // Vet refuses rules that would strand what the rules in force do not. Its error is of type [spec.Problems].
-func (r *Registry) Vet(next *descriptors.Rules) error {
+func (r *Rules) Vet(next *descriptors.Rules) error {
 	if problems := r.stranded(r.options.Rules(), next); len(problems) > 0 {
 		return problems
 	}
 	return nil
 }
 
-// CheckRules returns why a reload would refuse rules. If it would not, it warns of what stays stranded under them.
-func (r *Registry) CheckRules(next *descriptors.Rules) (spec.Problems, error) {
-	if !r.Loaded() {
-		return nil, errNotLoaded
+// Check returns why a reload would refuse rules. If it would not, it warns of what stays stranded under them.
+func (r *Rules) Check(next *descriptors.Rules) (spec.Problems, error) {
+	if !r.copy.Loaded() {
+		return nil, apierror.ErrNotLoaded
 	}
 	inForce := r.options.Rules()
 	problems := r.stranded(inForce, next)
@@ -42,11 +44,11 @@ func (r *Registry) CheckRules(next *descriptors.Rules) (spec.Problems, error) {
 }
 
 // stranded returns what some rules strand that earlier ones did not. With no earlier rules, it is all that they strand.
-func (r *Registry) stranded(earlier, rules *descriptors.Rules) (problems spec.Problems) {
-	s, now := r.state(), SecondsOf(r.options.Clock.Now())
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	names := s.domainNames()
+func (r *Rules) stranded(earlier, rules *descriptors.Rules) (problems spec.Problems) {
+	s, now := r.copy.State(), live.SecondsOf(r.options.Clock.Now())
+	s.RLock()
+	defer s.RUnlock()
+	names := s.DomainNames()
 	if earlier != nil {
 		names = earlier.DomainNames()
 	}
@@ -62,7 +64,7 @@ func (r *Registry) stranded(earlier, rules *descriptors.Rules) (problems spec.Pr
 		search.findTiers()
 		search.findOverrides()
 		search.findOwnLimits()
-		search.findCredit(func(account, scope string) int64 { return r.creditSpent(name, account, scope) })
+		search.findCredit(func(account, scope string) int64 { return r.CreditSpent(name, account, scope) })
 		search.findCapsAndKeys()
 		problems = append(problems, search.found()...)
 	}
@@ -114,24 +116,17 @@ func listSome(kind string, ids []string) string {
 	return fmt.Sprintf("%ss %s and %d more", kind, strings.Join(ids[:named], ", "), len(ids)-named)
 }
 
-// eachTerms visits the live accounts, with the terms that they are on.
-func (v view) eachTerms(visit func(account string, terms *descriptors.Contract)) {
-	for row := range v.accounts.all() {
-		if terms := v.termsNow(&row.value); terms != nil {
-			visit(row.key, terms)
-		}
-	}
-}
-
 // lostTier reports whether the rules lack a tier, and did not before.
 func (s *strandedSearch) lostTier(id string) bool {
-	return id != "" && s.rules.Tier(id) == nil && (s.before == nil || s.before.rules.Tier(id) != nil)
+	if id == "" || s.rules.Tier(id) != nil {
+		return false
+	}
+	return s.before == nil || s.before.rules.Tier(id) != nil
 }
 
 // findTiers finds the accounts that are on a tier which is gone, or will move to one.
 func (s *strandedSearch) findTiers() {
-	liveOnly := view{rules: &descriptors.Domain{}, domain: s.domain, now: s.now}
-	liveOnly.eachAccount(func(account, tier, next string) {
+	s.EachTier(s.now, func(account, tier, next string) {
 		for _, id := range [...]string{tier, next} {
 			if s.lostTier(id) {
 				what := fmt.Sprintf("tier %q of domain %q is gone, but has", id, s.name)
@@ -148,19 +143,19 @@ func keepLimit(name string) string {
 
 // findOverrides finds the overrides of tiers and of rules' limits that lose their limit.
 func (s *strandedSearch) findOverrides() {
-	for key, t := range *s.tiers.Load() {
-		inRules := s.rules.Tier(key.id)
-		if t.override != nil && s.lostTier(key.id) {
-			s.Failf(s.rules.Position(), "tier %q of domain %q is gone, but has an override; keep the tier, or delete the override first", key.id, s.name)
+	for key, t := range s.Tiers() {
+		inRules := s.rules.Tier(key.ID)
+		if t.Override != nil && s.lostTier(key.ID) {
+			s.Failf(s.rules.Position(), "tier %q of domain %q is gone, but has an override; keep the tier, or delete the override first", key.ID, s.name)
 		}
 		if inRules == nil {
 			continue
 		}
 		var earlier *descriptors.Tier
 		if s.before != nil {
-			earlier = s.before.inRules(key.id)
+			earlier = s.before.inRules(key.ID)
 		}
-		for _, name := range t.override.Stranded(earlier, inRules) {
+		for _, name := range t.Override.Stranded(earlier, inRules) {
 			s.Failf(inRules.Position, "tier %q has lost its limit %q, which its override changes; %s, or else change or delete the override first",
 				inRules.Name, name, keepLimit(name))
 		}
@@ -175,20 +170,20 @@ func (s *strandedSearch) findOverrides() {
 
 // findOwnLimits finds the own limits that lose the limit which they replace.
 func (s *strandedSearch) findOwnLimits() {
-	s.eachTerms(func(account string, terms *descriptors.Contract) {
-		if terms.Own == nil || s.rules.Tier(terms.Tier) == nil {
-			return
+	for account, contract := range s.Contracts() {
+		if contract.Own == nil || s.rules.Tier(contract.Tier) == nil {
+			continue
 		}
 		var earlier *descriptors.Tier
 		if s.before != nil {
-			earlier = s.before.inForce(terms.Tier)
+			earlier = s.before.inForce(contract.Tier)
 		}
-		inRules := s.rules.Tier(terms.Tier)
-		for _, name := range terms.Own.Stranded(earlier, s.inForce(terms.Tier)) {
+		inRules := s.rules.Tier(contract.Tier)
+		for _, name := range contract.Own.Stranded(earlier, s.inForce(contract.Tier)) {
 			what := fmt.Sprintf("tier %q has lost its limit %q, which is replaced by an own limit of", inRules.Name, name)
 			s.add(loss{inRules.Position, what, "account", keepLimit(name) + ", or else remove those own limits first"}, account)
 		}
-	})
+	}
 }
 
 // findReplaces finds the overrides and own limits that would no longer switch a renamed limit off.
@@ -199,10 +194,12 @@ func (s *strandedSearch) findReplaces() {
 			s.add(loss{s.rules.Position(), what, holder, keepLimit(name) + ", or else take it out of those lists first"}, id)
 		}
 	}
-	for key, t := range *s.tiers.Load() {
-		find(t.override, "tier", key.id)
+	for key, t := range s.Tiers() {
+		find(t.Override, "tier", key.ID)
 	}
-	s.eachTerms(func(account string, terms *descriptors.Contract) { find(terms.Own, "account", account) })
+	for account, contract := range s.Contracts() {
+		find(contract.Own, "account", account)
+	}
 }
 
 // lossOfScope returns the loss of a scope in which no rule looks up API keys any more.
@@ -226,14 +223,14 @@ func (s *strandedSearch) findCredit(spent func(account, scope string) int64) {
 	if s.before != nil {
 		tookCredit = s.before.creditTest()
 	}
-	for row := range s.grantTotals.all() {
-		account, scope := row.key.account, row.key.scope
+	for owner, granted := range s.GrantTotals() {
+		account, scope := owner.Account, owner.Scope
 		if takesCredit(account, scope) || !tookCredit(account, scope) {
 			continue
 		}
 		exists := s.Contract(account) != nil || s.rules.AccountTier(account) != nil
 		switch {
-		case !exists || row.value.Load() <= spent(account, scope):
+		case !exists || granted <= spent(account, scope):
 		case slices.Contains(keyScopes, scope):
 			what := fmt.Sprintf("no tier of domain %q takes credit in scope %q, which holds credit of", s.name, s.rules.ScopeName(scope))
 			s.add(loss{s.rules.Position(), what, "account", "give a quota there credit: true, or else " + takeBack + " first"}, account)
@@ -247,23 +244,22 @@ func (s *strandedSearch) findCredit(spent func(account, scope string) int64) {
 func (s *strandedSearch) findCapsAndKeys() {
 	keyScopes := s.rules.KeyScopes()
 	isLost := func(scope string) bool {
-		return !slices.Contains(keyScopes, scope) && (s.before == nil || slices.Contains(s.before.rules.KeyScopes(), scope))
+		if slices.Contains(keyScopes, scope) {
+			return false
+		}
+		return s.before == nil || slices.Contains(s.before.rules.KeyScopes(), scope)
 	}
-	s.eachTerms(func(account string, terms *descriptors.Contract) {
-		for scope := range terms.OverageCaps {
+	for account, contract := range s.Contracts() {
+		for scope := range contract.OverageCaps {
 			if isLost(scope) {
 				s.add(s.lossOfScope(scope, "holds an overage cap of", "account", "remove those caps"), account)
 			}
 		}
-	})
-	for row := range s.keys.all() {
-		key := &row.value
-		if key.terms.Load() == 0 || key.revoked.Load() != 0 || Seconds(key.expires.Load()).Passed(s.now) {
-			continue
-		}
-		for scope := range s.keyTerms.at(key.terms.Load()).value.Scopes {
+	}
+	for id, restrictions := range s.RestrictedKeys(s.now) {
+		for scope := range restrictions.Scopes {
 			if isLost(scope) {
-				s.add(s.lossOfScope(scope, "is in the limits or scopes of", "key", "change those keys"), key.id())
+				s.add(s.lossOfScope(scope, "is in the limits or scopes of", "key", "change those keys"), id)
 			}
 		}
 	}

@@ -7,9 +7,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
+	"github.com/tollgate-rls/tollgate/internal/accounts/audit"
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
 )
+
+// Tiers is the operations on tiers and their overrides.
+type Tiers struct{ *backend }
 
 // Tier is a tier as the rules have it, beside any override.
 type Tier struct {
@@ -37,16 +43,16 @@ func (v view) inRules(id string) *descriptors.Tier { return cmp.Or(v.rules.Tier(
 // inForce returns a tier as requests meet it, or nil.
 func (v view) inForce(id string) *descriptors.Tier {
 	if pending, found := v.pending[id]; found {
-		return pending.override.Over(v.inRules(id))
+		return pending.Override.Over(v.inRules(id))
 	}
 	return v.Override(id).Over(v.inRules(id))
 }
 
 // limitsUnder returns the limits that an account has under a contract, before any planned move.
-func (v view) limitsUnder(c Contract) []*descriptors.Limit {
-	terms := requestTerms(c)
-	if tier := v.inForce(terms.Tier); tier != nil {
-		return terms.Own.Over(tier).Limits
+func (v view) limitsUnder(c live.Contract) []*descriptors.Limit {
+	contract := c.Parse()
+	if tier := v.inForce(contract.Tier); tier != nil {
+		return contract.Own.Over(tier).Limits
 	}
 	return nil
 }
@@ -72,39 +78,40 @@ func (v view) countByTier() map[string]int {
 }
 
 // describeTier shows a tier beside what is stored as its override.
-func (v view) describeTier(id string, stored tier, accounts int) Tier {
+func (v view) describeTier(id string, stored live.Tier, accounts int) Tier {
 	file := v.rules.Tier(id)
-	inForce := cmp.Or(stored.override.Over(v.inRules(id)), &descriptors.Tier{Name: stored.record.Name})
+	inForce := cmp.Or(stored.Override.Over(v.inRules(id)), &descriptors.Tier{Name: stored.Record.Name})
 	t := Tier{Name: inForce.Name, Limits: v.rules.Shown(inForce.Limits), Missing: file == nil, Accounts: accounts}
 	if file != nil {
 		t.File = v.rules.Shown(file.Limits)
 	}
-	if stored.override != nil {
-		t.Override, t.OverriddenAt = t.Limits, stored.record.Stamp.Time().Truncate(time.Second)
+	if stored.Override != nil {
+		t.Override, t.OverriddenAt = t.Limits, stored.Record.Stamp.Time().Truncate(time.Second)
 	}
-	t.ETag = entityTag(stored.record.Stamp, asJSON(t.Limits))
+	t.ETag = entityTag(stored.Record.Stamp, asJSON(t.Limits))
 	return t
 }
 
 // missingTiers returns the ids of the tiers that are stored but not in the rules.
 func (v view) missingTiers() (ids []string) {
-	for slot, t := range *v.tiers.Load() {
-		if t.parsed != nil && v.rules.Tier(slot.id) == nil {
-			ids = append(ids, slot.id)
+	for slot, t := range v.Tiers() {
+		if t.Parsed != nil && v.rules.Tier(slot.ID) == nil {
+			ids = append(ids, slot.ID)
 		}
 	}
 	slices.Sort(ids)
 	return slices.Compact(ids)
 }
 
-// Tiers lists the rules' tiers in order, and then the missing ones that still matter.
-func (r *Registry) Tiers(domain string) (Page[Tier], error) {
-	return read(r, domain, func(v view) (Page[Tier], error) {
+// List lists the rules' tiers in order, and then the missing ones that still matter.
+func (t Tiers) List(domain string) (Page[Tier], error) {
+	return read(t.backend, domain, func(v view) (Page[Tier], error) {
 		counts, tiers := v.countByTier(), []Tier{}
 		for _, name := range append(v.rules.TierNames(), v.missingTiers()...) {
 			id := descriptors.TierID(name)
-			t := v.describeTier(id, v.tier(tierKey{id: id, override: true}), counts[id])
-			if !t.Missing || t.Accounts > 0 || t.Override != nil {
+			t := v.describeTier(id, v.Tier(live.TierKey{ID: id, Override: true}), counts[id])
+			stillMatters := t.Accounts > 0 || t.Override != nil
+			if !t.Missing || stillMatters {
 				tiers = append(tiers, t)
 			}
 		}
@@ -112,31 +119,31 @@ func (r *Registry) Tiers(domain string) (Page[Tier], error) {
 	})
 }
 
-// Tier returns one tier.
-func (r *Registry) Tier(domain, name string) (Tier, error) {
-	return read(r, domain, func(v view) (Tier, error) {
+// Get returns one tier.
+func (t Tiers) Get(domain, name string) (Tier, error) {
+	return read(t.backend, domain, func(v view) (Tier, error) {
 		id := descriptors.TierID(CleanName(name))
 		if v.inForce(id) == nil {
-			return Tier{}, unknownName(NotFound, "tier", name, v.rules.TierNames())
+			return Tier{}, apierror.UnknownName(apierror.NotFound, "tier", name, v.rules.TierNames())
 		}
-		return v.describeTier(id, v.tier(tierKey{id: id, override: true}), v.countByTier()[id]), nil
+		return v.describeTier(id, v.Tier(live.TierKey{ID: id, Override: true}), v.countByTier()[id]), nil
 	})
 }
 
-// OverrideTier gives a tier these limits. Where they differ from the rule file
+// Override gives a tier these limits. Where they differ from the rule file
 // they hold until they are reverted, and the rest follows the file.
-func (r *Registry) OverrideTier(ctx context.Context, domain, name string, given TierOverride, ifMatch IfMatch) (Tier, error) {
+func (t Tiers) Override(ctx context.Context, domain, name string, given TierOverride, ifMatch IfMatch) (Tier, error) {
 	limits, err := parseLimits(given.Limits)
 	if err == nil && limits == nil {
-		err = refuse(Invalid, "limits", "give at least one")
+		err = apierror.New(apierror.Invalid, "limits", "give at least one")
 	}
 	if err != nil {
 		return Tier{}, err
 	}
-	return update(ctx, r, domain, func(e *edit) (Tier, error) {
+	return update(ctx, t.backend, domain, func(e *edit) (Tier, error) {
 		file := e.rules.Tier(CleanName(name))
 		if file == nil {
-			return Tier{}, unknownName(NotFound, "tier", name, e.rules.TierNames())
+			return Tier{}, apierror.UnknownName(apierror.NotFound, "tier", name, e.rules.TierNames())
 		}
 		limits, err := e.rules.WithScopeIDs(limits)
 		if err == nil {
@@ -144,50 +151,50 @@ func (r *Registry) OverrideTier(ctx context.Context, domain, name string, given 
 			err = e.rules.CheckScopes(descriptors.NewTier(file.Name, limits))
 		}
 		if err != nil {
-			return Tier{}, refuse(Invalid, "limits", err.Error())
+			return Tier{}, apierror.New(apierror.Invalid, "limits", err.Error())
 		}
 		e.storeTierCopy(file.Name)
-		record := TierRecord{Name: file.Name, Limits: limitsText(limits), Base: limitsText(file.Limits), ByName: true}
+		record := live.TierRecord{Name: file.Name, Limits: live.LimitsText(limits), Base: live.LimitsText(file.Limits), ByName: true}
 		return e.setOverride("tier.override", record, ifMatch)
 	})
 }
 
-// RevertTier removes a tier's override, if it has one.
-func (r *Registry) RevertTier(ctx context.Context, domain, name string, ifMatch IfMatch) (Tier, error) {
-	return update(ctx, r, domain, func(e *edit) (Tier, error) {
+// Revert removes a tier's override, if it has one.
+func (t Tiers) Revert(ctx context.Context, domain, name string, ifMatch IfMatch) (Tier, error) {
+	return update(ctx, t.backend, domain, func(e *edit) (Tier, error) {
 		current := e.inForce(descriptors.TierID(CleanName(name)))
 		if current == nil {
-			return Tier{}, unknownName(NotFound, "tier", name, e.rules.TierNames())
+			return Tier{}, apierror.UnknownName(apierror.NotFound, "tier", name, e.rules.TierNames())
 		}
-		return e.setOverride("tier.revert", TierRecord{Name: current.Name}, ifMatch)
+		return e.setOverride("tier.revert", live.TierRecord{Name: current.Name}, ifMatch)
 	})
 }
 
 // setOverride stores a tier's override, or its removal if the record has no limits.
-func (e *edit) setOverride(action string, record TierRecord, ifMatch IfMatch) (Tier, error) {
+func (e *edit) setOverride(action string, record live.TierRecord, ifMatch IfMatch) (Tier, error) {
 	record.Stamp, record.Override = e.stamp, true
 	id := descriptors.TierID(record.Name)
-	old := e.tier(tierKey{id: id, override: true})
+	old := e.Tier(live.TierKey{ID: id, Override: true})
 	before := e.describeTier(id, old, e.countByTier()[id])
-	if err := cmp.Or(ifMatch.check(before.ETag), keepUnreadable(old.record.Limits, record.Limits)); err != nil {
+	if err := cmp.Or(ifMatch.check(before.ETag), keepUnreadable(old.Record.Limits, record.Limits)); err != nil {
 		return before, err
 	}
-	if record.Limits == old.record.Limits && record.Base == old.record.Base {
+	if record.Limits == old.Record.Limits && record.Base == old.Record.Base {
 		return before, nil
 	}
-	if err := e.checkKeepsOwnLimits(id, tierOf(record)); err != nil {
+	if err := e.checkKeepsOwnLimits(id, live.TierOf(record)); err != nil {
 		return before, err
 	}
-	after := e.describeTier(id, tierOf(record), before.Accounts)
+	after := e.describeTier(id, live.TierOf(record), before.Accounts)
 	e.out.Tiers = append(e.out.Tiers, record)
 	e.audit(action, record.Name, asJSON(before.Limits), asJSON(after.Limits))
 	return after, nil
 }
 
 // checkKeepsOwnLimits refuses a change of a tier's override that would strand an account's own limit.
-func (v view) checkKeepsOwnLimits(id string, next tier) error {
+func (v view) checkKeepsOwnLimits(id string, next live.Tier) error {
 	search := strandedSearch{view: v, before: &v}
-	search.pending = map[string]tier{id: next}
+	search.pending = map[string]live.Tier{id: next}
 	search.findOwnLimits()
 	var reasons []string
 	for l, accounts := range search.holders {
@@ -196,5 +203,43 @@ func (v view) checkKeepsOwnLimits(id string, next tier) error {
 	if len(reasons) == 0 {
 		return nil
 	}
-	return refuse(Conflict, "limits", "after this change, "+slices.Min(reasons)+"; remove those own limits first")
+	return apierror.New(apierror.Conflict, "limits", "after this change, "+slices.Min(reasons)+"; remove those own limits first")
+}
+
+func init() {
+	register(live.Tiers, kindRules[live.TierRecord, live.TierKey]{
+		check: checkTierRecord, restore: restoreRun.restoreTier, entry: itemizer.tierEntry,
+	})
+}
+
+func checkTierRecord(t live.TierRecord) (live.TierKey, bool) {
+	limitsFit := live.Readable(t.Limits) && live.Readable(t.Base)
+	return t.Key(), t.Stamp.Valid() && isName(t.Name) && limitsFit
+}
+
+func (r restoreRun) restoreTier(record live.TierRecord) (live.TierRecord, bool) {
+	old := r.Tier(record.Key()).Record
+	hadBase := record.Base != ""
+	record = r.withOverrideByName(record)
+	otherBase := hadBase && record.Base != old.Base
+	isEdited := record.Limits != old.Limits || otherBase
+	differs := record.Override && isEdited
+	record.Stamp = r.stampFor(record.Stamp, old.Stamp, differs && live.Readable(old.Limits))
+	return record, record.Stamp != 0
+}
+
+func (i itemizer) tierEntry(record live.TierRecord) audit.Event {
+	id := descriptors.TierID(record.Name)
+	old := i.Tier(live.TierKey{ID: id, Override: true})
+	revertsNothing := record.Limits == "" && old.Override == nil
+	if !record.Override || revertsNothing {
+		return audit.Event{}
+	}
+	e := audit.Event{Action: "tier.override", Subject: record.Name}
+	if record.Limits == "" {
+		e.Action = "tier.revert"
+	}
+	e.Before = asJSON(i.describeTier(id, old, 0).Limits)
+	e.After = asJSON(i.describeTier(id, live.TierOf(record), 0).Limits)
+	return e
 }

@@ -25,7 +25,7 @@ func (r *replica) reloadFree(limits string) *replica {
 
 func (r *replica) overrideFree(limits string) {
 	r.t.Helper()
-	tier, err := r.OverrideTier(r.t.Context(), "api", "free", accounts.TierOverride{json.RawMessage(limits)}, "")
+	tier, err := r.Tiers.Override(r.t.Context(), "api", "free", accounts.TierOverride{json.RawMessage(limits)}, "")
 	rig.Must(r.t, err)
 	if got := string(asJSON(tier.Limits)); got != limits {
 		r.t.Errorf("the reply has %s, want %s", got, limits)
@@ -35,11 +35,11 @@ func (r *replica) overrideFree(limits string) {
 // expectFree checks the limits of the tier free, for a request and in the API.
 func (r *replica) expectFree(want string) accounts.Tier {
 	r.t.Helper()
-	plan := r.rules.Plan(requestOf("api_key", "listed-key"), r.Registry, nil)
+	plan := r.rules.Plan(requestOf("api_key", "listed-key"), r.Live, nil)
 	if got := string(asJSON(descriptors.Specs(plan.Matches[0].Limits))); got != want {
 		r.t.Errorf("a request gets %s, want %s", got, want)
 	}
-	tiers, err := r.Tiers("api")
+	tiers, err := r.Tiers.List("api")
 	rig.Must(r.t, err)
 	free := tiers.Items[0]
 	if string(asJSON(free.Limits)) != want || string(asJSON(free.Override)) != want {
@@ -87,11 +87,11 @@ func TestOwnLimitsGoOverALimitThatTheFileAddedToAnOverriddenTier(t *testing.T) {
 		r.reloadFree(rateAndQuota(5, 100))
 		r.put("listed", `{"limits": {"name": "quota", "requests_per_unit": 700, "unit": "month"}}`)
 		request := requestOf("api_key", "listed-key")
-		if got := string(asJSON(descriptors.Specs(r.rules.Plan(request, r.Registry, nil).Matches[0].Limits))); got != rateAndQuota(9, 700) {
+		if got := string(asJSON(descriptors.Specs(r.rules.Plan(request, r.Live, nil).Matches[0].Limits))); got != rateAndQuota(9, 700) {
 			t.Errorf("a request gets %s", got)
 		}
 		without := testing.AllocsPerRun(100, func() { r.rules.Plan(request, nil, nil) })
-		with := testing.AllocsPerRun(100, func() { r.rules.Plan(request, r.Registry, nil) })
+		with := testing.AllocsPerRun(100, func() { r.rules.Plan(request, r.Live, nil) })
 		if with > without {
 			t.Errorf("%v allocations with an override, %v without", with, without)
 		}
@@ -107,7 +107,7 @@ func TestAnOverrideOfAMissingTierKeepsWhatItLastTookFromTheFile(t *testing.T) {
 		r.reloadFree(rateAndQuota(5, 200))
 		r.NewTierCheck()(t.Context())
 		r.rules = loadRules(t, strings.ReplaceAll(testRules, "free", "renamed"))
-		plan := r.rules.Plan(requestOf("api_key", "listed-key"), r.Registry, nil)
+		plan := r.rules.Plan(requestOf("api_key", "listed-key"), r.Live, nil)
 		if got := string(asJSON(descriptors.Specs(plan.Matches[0].Limits))); got != rateAndQuota(9, 200) {
 			t.Errorf("a request gets %s", got)
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/spec"
 )
@@ -22,9 +23,9 @@ func (e *edit) storeTierCopy(name string) {
 		return
 	}
 	e.copiedTiers = append(e.copiedTiers, file)
-	record := TierRecord{Name: file.Name, Stamp: e.stamp, Limits: limitsText(file.Limits)}
-	stored := e.tier(record.key()).record.Limits
-	if record.Limits != stored && readable(stored) {
+	record := live.TierRecord{Name: file.Name, Stamp: e.stamp, Limits: live.LimitsText(file.Limits)}
+	stored := e.Tier(record.Key()).Record.Limits
+	if record.Limits != stored && live.Readable(stored) {
 		e.out.Tiers = append(e.out.Tiers, record)
 	}
 }
@@ -39,21 +40,21 @@ type tierWatch struct {
 	converted bool
 	// reported is what was stranded at the latest look, which was at a position and a time.
 	reported spec.Problems
-	lookedAt position
+	lookedAt live.Position
 	lookedOn time.Time
 }
 
 // watchTiers runs [tierWatch.check] at each tick while the database answers, until ctx ends.
 func (r *Registry) watchTiers(ctx context.Context) {
 	var watch tierWatch
-	ticks := time.Tick(pollInterval)
+	ticks := time.Tick(live.PollInterval)
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticks:
 		}
-		if r.Following() {
+		if r.copy.Following() {
 			watch.check(ctx, r)
 		}
 	}
@@ -64,37 +65,39 @@ func (w *tierWatch) check(ctx context.Context, r *Registry) {
 	rules := r.options.Rules()
 	if rules != w.rules {
 		if w.rules == nil {
-			r.reportRenamedScopes(rules)
+			r.Rules.reportRenamedScopes(rules)
 		}
 		*w = tierWatch{rules: rules}
-		r.refreshTierCopies(ctx)
+		r.Rules.refreshTierCopies(ctx)
 	}
 	w.converted = w.converted || r.ConvertOlderRecords(ctx) == nil
 
-	at, now := r.feed.position(), r.options.Clock.Now()
-	if !w.lookedOn.IsZero() && (at == w.lookedAt || now.Sub(w.lookedOn) < strandedInterval) {
+	at, now := r.copy.Position(), r.options.Clock.Now()
+	isFirstLook := w.lookedOn.IsZero()
+	mayLookAgain := at != w.lookedAt && now.Sub(w.lookedOn) >= strandedInterval
+	if !isFirstLook && !mayLookAgain {
 		return
 	}
-	stranded := r.stranded(nil, rules)
+	stranded := r.Rules.stranded(nil, rules)
 	for _, problem := range stranded {
 		if !slices.Contains(w.reported, problem) {
 			r.options.Log.Error("these rules strand stored data, which stays stored", "problem", problem.String())
 		}
 	}
-	r.strands.Store(len(stranded) > 0)
+	r.Rules.strands.Store(len(stranded) > 0)
 	w.reported, w.lookedAt, w.lookedOn = stranded, at, now
 }
 
 // StrandsData reports whether the rules in force had stranded any stored data at the latest look.
-func (r *Registry) StrandsData() bool { return r.strands.Load() }
+func (r *Rules) StrandsData() bool { return r.strands.Load() }
 
 // refreshTierCopies brings the stored copies of tiers up to date with the rules.
 // After a failure, the next change to an account refreshes the copy of its tier.
-func (r *Registry) refreshTierCopies(ctx context.Context) {
-	for _, name := range r.state().domainNames() {
-		_, _ = update(ctx, r, name, func(e *edit) (struct{}, error) {
-			for key := range *e.tiers.Load() {
-				e.storeTierCopy(key.id)
+func (r *Rules) refreshTierCopies(ctx context.Context) {
+	for _, name := range r.copy.State().DomainNames() {
+		_, _ = update(ctx, r.backend, name, func(e *edit) (struct{}, error) {
+			for key := range e.Tiers() {
+				e.storeTierCopy(key.ID)
 			}
 			return struct{}{}, nil
 		})
@@ -103,12 +106,13 @@ func (r *Registry) refreshTierCopies(ctx context.Context) {
 
 // reportRenamedScopes logs the quotas that start afresh under the rules that a replica starts on.
 // No reload has vetted those, and only the stored copies of tiers tell of the rules before.
-func (r *Registry) reportRenamedScopes(rules *descriptors.Rules) {
+func (r *Rules) reportRenamedScopes(rules *descriptors.Rules) {
 	for _, name := range rules.DomainNames() {
 		var copies []*descriptors.Tier
-		for key, t := range *r.state().domain(name).tiers.Load() {
-			if !key.override && t.parsed != nil && rules.Domain(name).Tier(key.id) != nil {
-				copies = append(copies, t.parsed)
+		for key, t := range r.copy.State().Domain(name).Tiers() {
+			isCopy := !key.Override && t.Parsed != nil
+			if isCopy && rules.Domain(name).Tier(key.ID) != nil {
+				copies = append(copies, t.Parsed)
 			}
 		}
 		for _, problem := range rules.Domain(name).CheckScopesContinue(descriptors.DomainOfTiers(copies)) {

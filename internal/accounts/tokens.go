@@ -9,7 +9,14 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
+	"github.com/tollgate-rls/tollgate/internal/accounts/audit"
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 )
+
+// Tokens is the operations on staff tokens.
+type Tokens struct{ *backend }
 
 // TokenPrefix begins every staff token.
 const TokenPrefix = "tgs_"
@@ -39,7 +46,7 @@ type NewToken struct {
 	Role string `json:"role" enum:"admin,support,read"`
 }
 
-func (t TokenRecord) describe() Token {
+func describeToken(t live.TokenRecord) Token {
 	token := Token{
 		Name: t.Name, Role: t.Role, Status: "active",
 		CreatedAt: t.Created.Time(), CreatedBy: t.CreatedBy, RevokedAt: t.Revoked.Time(),
@@ -58,14 +65,14 @@ var (
 
 // CheckTokenName refuses a name that no staff token may have.
 func CheckTokenName(name string) error {
-	isReserved := slices.Contains([]string{AdminTokenActor, ReadTokenActor, SystemActor}, strings.ToLower(name))
+	isReserved := slices.Contains([]string{audit.AdminTokenActor, audit.ReadTokenActor, audit.SystemActor}, strings.ToLower(name))
 	switch {
 	case generatedSecret.MatchString(name):
-		return refuse(Invalid, "name", "it is a token or a key; give the name of its holder")
+		return apierror.New(apierror.Invalid, "name", "it is a token or a key; give the name of its holder")
 	case !tokenNameText.MatchString(name):
-		return refuse(Invalid, "name", "it must begin with a letter or a digit, and have up to 64 of those, spaces and . _ @ + ' -")
+		return apierror.New(apierror.Invalid, "name", "it must begin with a letter or a digit, and have up to 64 of those, spaces and . _ @ + ' -")
 	case isReserved:
-		return refuse(Invalid, "name", "it stands for a token in the settings or for Tollgate itself, and is no staff token's")
+		return apierror.New(apierror.Invalid, "name", "it stands for a token in the settings or for Tollgate itself, and is no staff token's")
 	}
 	return nil
 }
@@ -74,98 +81,98 @@ func CheckTokenName(name string) error {
 // the copy in memory and takes no lock, so it answers while the database is away.
 //
 // It looks the hash up in a map. The time that takes can tell of a stored hash at most, not of a token.
-func (r *Registry) Authenticate(secret string) (TokenRecord, error) {
+func (t Tokens) Authenticate(secret string) (live.TokenRecord, error) {
 	if !strings.HasPrefix(secret, TokenPrefix) {
-		return TokenRecord{}, nil
+		return live.TokenRecord{}, nil
 	}
-	if !r.Loaded() {
-		return TokenRecord{}, errNotLoaded
+	if !t.copy.Loaded() {
+		return live.TokenRecord{}, apierror.ErrNotLoaded
 	}
-	token := r.state().token(sha256.Sum256([]byte(secret)))
+	token := t.copy.State().Token(sha256.Sum256([]byte(secret)))
 	if token.Revoked != 0 {
-		return TokenRecord{}, nil
+		return live.TokenRecord{}, nil
 	}
 	return token, nil
 }
 
 // checkActor refuses a change whose staff token has been revoked since its call began.
 // Otherwise a caller could hold a request open, and finish it after the revocation.
-func (r *Registry) checkActor(ctx context.Context) error {
-	if r.state().token(ActorOf(ctx).Token).Revoked != 0 {
-		return refuse(Unauthorized, "", "the token has been revoked, so the change was not made")
+func (b *backend) checkActor(ctx context.Context) error {
+	if b.copy.State().Token(audit.ActorOf(ctx).Token).Revoked != 0 {
+		return apierror.New(apierror.Unauthorized, "", "the token has been revoked, so the change was not made")
 	}
 	return nil
 }
 
 // ConfirmActor catches up with the database, and fails if the caller's staff token has been
 // revoked. A change checks that itself; call this before a write that is outside one.
-func (r *Registry) ConfirmActor(ctx context.Context) error {
-	if err := r.Sync(context.WithoutCancel(ctx)); err != nil {
-		return notMade(r.options.Database.String(), err)
+func (t Tokens) ConfirmActor(ctx context.Context) error {
+	if err := t.copy.Sync(context.WithoutCancel(ctx)); err != nil {
+		return apierror.NotMade(t.options.Database.String(), err)
 	}
-	return r.checkActor(ctx)
+	return t.checkActor(ctx)
 }
 
-// Tokens lists the staff tokens: the active ones by name, and then the revoked ones.
-func (r *Registry) Tokens() (Page[Token], error) {
-	if err := r.needDatabase(); err != nil {
+// List lists the staff tokens: the active ones by name, and then the revoked ones.
+func (t Tokens) List() (Page[Token], error) {
+	if err := t.needDatabase(); err != nil {
 		return Page[Token]{}, err
 	}
 	tokens := []Token{}
-	for _, record := range r.state().sortedTokens() {
-		tokens = append(tokens, record.describe())
+	for _, record := range t.copy.State().Tokens() {
+		tokens = append(tokens, describeToken(record))
 	}
 	slices.SortStableFunc(tokens, func(a, b Token) int { return cmp.Compare(a.Status, b.Status) })
 	return Page[Token]{Items: tokens, Total: len(tokens)}, nil
 }
 
-// CreateToken generates a staff token.
-func (r *Registry) CreateToken(ctx context.Context, given NewToken) (IssuedToken, error) {
+// Create generates a staff token.
+func (t Tokens) Create(ctx context.Context, given NewToken) (IssuedToken, error) {
 	secret := TokenPrefix + rand.Text()
-	record := TokenRecord{
+	record := live.TokenRecord{
 		Digest: sha256.Sum256([]byte(secret)), Name: CleanName(given.Name),
-		Role: strings.ToLower(given.Role), CreatedBy: ActorOf(ctx).Name,
+		Role: strings.ToLower(given.Role), CreatedBy: audit.ActorOf(ctx).Name,
 	}
-	if err := cmp.Or(CheckTokenName(record.Name), r.needDatabase()); err != nil {
+	if err := cmp.Or(CheckTokenName(record.Name), t.needDatabase()); err != nil {
 		return IssuedToken{}, err
 	}
 	if !slices.Contains(tokenRoles, record.Role) {
-		return IssuedToken{}, refuse(Invalid, "role", "it must be admin, support or read")
+		return IssuedToken{}, apierror.New(apierror.Invalid, "role", "it must be admin, support or read")
 	}
-	err := r.commit(ctx, func(c *change) error {
-		for _, other := range c.state.tokensNamed(record.Name) {
+	err := t.commit(ctx, func(c *change) error {
+		for _, other := range c.tokensNamed(record.Name) {
 			if other.Revoked == 0 {
-				return refuse(Conflict, "name", "an active token has it; revoke that one, or choose another name")
+				return apierror.New(apierror.Conflict, "name", "an active token has it; revoke that one, or choose another name")
 			}
 		}
 		record.Stamp, record.Created = c.stamp, c.now()
-		c.putToken(TokenRecord{}, record)
+		c.putToken(live.TokenRecord{}, record)
 		return nil
 	})
 	if err != nil {
 		return IssuedToken{}, err
 	}
-	return IssuedToken{record.describe(), secret}, nil
+	return IssuedToken{describeToken(record), secret}, nil
 }
 
-// RevokeToken ends the staff token with a name for good. It is safe to repeat.
+// Revoke ends the staff token with a name for good. It is safe to repeat.
 // If a restore has left several active tokens with the name, it ends them all.
-func (r *Registry) RevokeToken(ctx context.Context, name string) (revoked Token, err error) {
-	if err := r.needDatabase(); err != nil {
+func (t Tokens) Revoke(ctx context.Context, name string) (revoked Token, err error) {
+	if err := t.needDatabase(); err != nil {
 		return revoked, err
 	}
-	err = r.commit(ctx, func(c *change) error {
-		namesakes := c.state.tokensNamed(CleanName(name))
+	err = t.commit(ctx, func(c *change) error {
+		namesakes := c.tokensNamed(CleanName(name))
 		if len(namesakes) == 0 {
-			return refuse(NotFound, "name", "no staff token has it; the two tokens in the settings are changed there")
+			return apierror.New(apierror.NotFound, "name", "no staff token has it; the two tokens in the settings are changed there")
 		}
-		revoked = namesakes[len(namesakes)-1].describe()
+		revoked = describeToken(namesakes[len(namesakes)-1])
 		for _, old := range namesakes {
 			if old.Revoked == 0 {
 				next := old
 				next.Stamp, next.Revoked = c.stamp, c.now()
 				c.putToken(old, next)
-				revoked = next.describe()
+				revoked = describeToken(next)
 			}
 		}
 		return nil
@@ -174,15 +181,51 @@ func (r *Registry) RevokeToken(ctx context.Context, name string) (revoked Token,
 }
 
 // putToken adds a new version of a token to the change, with its audit entry.
-func (c *change) putToken(old, next TokenRecord) {
-	c.records = append(c.records, &Records{Tokens: []TokenRecord{next}})
+func (c *change) putToken(old, next live.TokenRecord) {
+	c.records = append(c.records, &live.Records{Tokens: []live.TokenRecord{next}})
 	c.events = append(c.events, tokenEntry(old, next))
 }
 
 // tokenEntry returns the audit entry of a token's new version. old is zero for a new token.
-func tokenEntry(old, next TokenRecord) Event {
+func tokenEntry(old, next live.TokenRecord) audit.Event {
 	if old.Stamp == 0 {
-		return Event{Action: "token.create", Subject: next.Name, After: asJSON(next.describe())}
+		return audit.Event{Action: "token.create", Subject: next.Name, After: asJSON(describeToken(next))}
 	}
-	return Event{Action: "token.revoke", Subject: next.Name, Before: asJSON(old.describe()), After: asJSON(next.describe())}
+	return audit.Event{Action: "token.revoke", Subject: next.Name, Before: asJSON(describeToken(old)), After: asJSON(describeToken(next))}
+}
+
+func init() {
+	register(live.Tokens, kindRules[live.TokenRecord, live.Digest]{
+		check: checkTokenRecord, restore: restoreRun.restoreToken, entry: itemizer.tokenEntry,
+	})
+}
+
+func checkTokenRecord(t live.TokenRecord) (live.Digest, bool) {
+	timesFit := t.Stamp.Valid() && t.Created > 0 && t.Created.Valid() && t.Revoked.Valid()
+	namesFit := CheckTokenName(t.Name) == nil && isName(t.Name) && isName(t.CreatedBy)
+	return t.Digest, timesFit && namesFit && t.Digest != live.Digest{} && slices.Contains(tokenRoles, t.Role)
+}
+
+// restoreToken adds a backup's token if it is missing, or takes its revocation.
+// It never changes a stored token's name or role, and never undoes a revocation.
+func (r restoreRun) restoreToken(record live.TokenRecord) (live.TokenRecord, bool) {
+	old := r.change.state.Token(record.Digest)
+	switch {
+	case old.Stamp == 0:
+		record.Stamp = r.stampFor(record.Stamp, 0, true)
+		return record, true
+	case old.Revoked == 0 && record.Revoked != 0:
+		old.Stamp, old.Revoked = r.stamp, record.Revoked
+		return old, true
+	}
+	return record, false
+}
+
+func (i itemizer) tokenEntry(record live.TokenRecord) audit.Event {
+	return tokenEntry(i.state.Token(record.Digest), record)
+}
+
+// tokensNamed returns the tokens that have a name in any letter case, from the oldest.
+func (c *change) tokensNamed(name string) []live.TokenRecord {
+	return slices.DeleteFunc(c.state.Tokens(), func(t live.TokenRecord) bool { return !strings.EqualFold(t.Name, name) })
 }

@@ -1,6 +1,8 @@
 package accounts
 
 import (
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 
@@ -9,35 +11,45 @@ type view struct {
 	name string
 	// rules are empty for a domain that has only records left.
 	rules *descriptors.Domain
-	*domain
-	now Seconds
+	*live.Domain
+	now live.Seconds
 	// pending has overrides of tiers, by id, that count in place of the stored ones.
-	pending map[string]tier
+	pending map[string]live.Tier
 }
 
-func newView(rules *descriptors.Rules, s *state, name string, now Seconds) (view, error) {
-	v := view{name: name, rules: rules.Domain(name), domain: s.domain(name), now: now}
+func newView(rules *descriptors.Rules, s *live.State, name string, now live.Seconds) (view, error) {
+	v := view{name: name, rules: rules.Domain(name), Domain: s.Domain(name), now: now}
 	if v.rules != nil {
 		return v, nil
 	}
 	v.rules = &descriptors.Domain{Name: name}
-	if v.domain == emptyDomain {
-		return v, unknownName(NotFound, "domain", name, rules.DomainNames())
+	if !s.HasDomain(name) {
+		return v, apierror.UnknownName(apierror.NotFound, "domain", name, rules.DomainNames())
 	}
 	return v, nil
 }
 
 // read runs a function on a domain that does not change meanwhile.
-func read[T any](r *Registry, name string, run func(view) (T, error)) (none T, err error) {
-	if !r.Loaded() {
-		return none, errNotLoaded
+func read[T any](b *backend, name string, run func(view) (T, error)) (none T, err error) {
+	if !b.copy.Loaded() {
+		return none, apierror.ErrNotLoaded
 	}
-	s := r.state()
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	v, err := newView(r.options.Rules(), s, name, SecondsOf(r.options.Clock.Now()))
+	s := b.copy.State()
+	s.RLock()
+	defer s.RUnlock()
+	v, err := newView(b.options.Rules(), s, name, live.SecondsOf(b.options.Clock.Now()))
 	if err != nil {
 		return none, err
 	}
 	return run(v)
+}
+
+// inspect is [read] for a copy that may not serve yet. It passes over a domain that is not known.
+func (b *backend) inspect(name string, run func(view)) {
+	s := b.copy.State()
+	s.RLock()
+	defer s.RUnlock()
+	if v, err := newView(b.options.Rules(), s, name, live.SecondsOf(b.options.Clock.Now())); err == nil {
+		run(v)
+	}
 }

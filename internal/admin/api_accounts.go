@@ -1,6 +1,9 @@
 package admin
 
-import "github.com/tollgate-rls/tollgate/internal/accounts"
+import (
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/audit"
+)
 
 // AccountPath names an account.
 type AccountPath struct {
@@ -43,7 +46,7 @@ var (
 		ID: "listDomains", Route: "GET /domains", Role: Reader,
 		Summary: "List the domains",
 	}, func(r request, _, _ None) (accounts.Page[accounts.Domain], error) {
-		return r.registry.Domains()
+		return r.registry.Domains.List()
 	})
 
 	ListAccounts = declare(Spec{
@@ -51,14 +54,14 @@ var (
 		Summary:     "List accounts by id",
 		Description: "The search matches part of an account's id, or the whole of one of its keys or of a key's id. Send a key in X-Search.",
 	}, func(r request, p AccountsQuery, _ None) (accounts.Page[accounts.Account], error) {
-		return r.registry.Accounts(p.Domain, p.Tier, p.query())
+		return r.registry.Accounts.List(p.Domain, p.Tier, p.query())
 	})
 
 	GetAccount = declare(Spec{
 		ID: "getAccount", Route: "GET /domains/{domain}/accounts/{account}", Role: Reader,
 		Summary: "Read an account",
 	}, func(r request, p AccountPath, _ None) (accounts.Account, error) {
-		return r.registry.Account(p.Domain, p.Account)
+		return r.registry.Accounts.Get(p.Domain, p.Account)
 	})
 
 	PutAccount = declare(Spec{
@@ -69,14 +72,14 @@ var (
 			"set on, at once or by next_tier, unless the same call gives them again. With If-Match it never creates an account.",
 	}, func(r request, p AccountToPut, change accounts.AccountChange) (accounts.Account, error) {
 		conditions := accounts.Conditions{IfMatch: p.IfMatch, IfNoneMatch: p.IfNoneMatch}
-		return r.registry.PutAccountIf(r.ctx, p.Domain, p.Account, change, conditions)
+		return r.registry.Accounts.Put(r.ctx, p.Domain, p.Account, change, conditions)
 	})
 
 	DeleteAccount = declare(Spec{
 		ID: "deleteAccount", Route: "DELETE /domains/{domain}/accounts/{account}", Role: Support,
 		Summary: "Delete an account and revoke its live keys",
 	}, func(r request, p AccountIfMatch, _ None) (accounts.Account, error) {
-		deleted, err := r.registry.DeleteAccount(r.ctx, p.Domain, p.Account, p.IfMatch)
+		deleted, err := r.registry.Accounts.Delete(r.ctx, p.Domain, p.Account, p.IfMatch)
 		deleted.ETag = "" // no tag is current any more
 		return deleted, err
 	})
@@ -85,7 +88,7 @@ var (
 		ID: "listEvents", Route: "GET /audit", Role: Reader,
 		Summary:     "List the changes, newest first",
 		Description: "The search matches the action, the subject, the actor, the address, a note, a key's id or name, and words such as revoked.",
-	}, func(r request, p EventsQuery, _ None) (accounts.Page[accounts.Event], error) {
-		return r.registry.Audit(r.ctx, accounts.AuditFilter{Domain: p.Domain, Subject: p.Subject, Kind: p.Kind, Actor: p.Actor}, p.query())
+	}, func(r request, p EventsQuery, _ None) (accounts.Page[audit.Event], error) {
+		return r.registry.Audit.List(r.ctx, audit.Filter{Domain: p.Domain, Subject: p.Subject, Kind: p.Kind, Actor: p.Actor}, p.query())
 	})
 )

@@ -25,7 +25,7 @@ var (
 		Description: "While Redis is away it still answers, with an error field and what the answering replica knows.",
 	}, func(r request, p SpanQuery, _ None) (fleet.View, error) {
 		view := r.replica.Fleet.View(r.ctx, p.Span())
-		addRangeActions(view.Report, r.registry)
+		addRangeActions(view.Report, r.registry.Live)
 		return view, nil
 	})
 
@@ -34,7 +34,7 @@ var (
 		Summary: "Read what the answering replica allowed and refused lately",
 	}, func(r request, p SpanQuery, _ None) (activity.Report, error) {
 		report := r.replica.Activity.Report(p.Span())
-		addRangeActions(report, r.registry)
+		addRangeActions(report, r.registry.Live)
 		return report, nil
 	})
 )

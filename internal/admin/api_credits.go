@@ -2,6 +2,7 @@ package admin
 
 import (
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/usages"
 )
 
 // GrantPath names one of an account's grants.
@@ -24,7 +25,7 @@ type Credits struct {
 }
 
 // creditsOf sums the grants itself, so that the figures agree with the list even if a grant arrives meanwhile.
-func creditsOf(account string, grants []accounts.Grant, balances map[string]accounts.Balance) Credits {
+func creditsOf(account string, grants []accounts.Grant, balances map[string]usages.Balance) Credits {
 	c := Credits{
 		Account: account, Grants: grants, Balances: map[string]int64{}, Granted: map[string]int64{},
 		Spent: map[string]int64{}, Held: map[string]int64{}, Spendable: map[string]int64{}, Debt: map[string]int64{},
@@ -48,7 +49,7 @@ var (
 		Description: "A grant never changes, so the call is safe to repeat, and the same id with another amount or scope gets 409. " +
 			"To undo a grant, make a negative one under a new id. The sum of a scope's grants stays from 0 to 10^15.",
 	}, func(r request, p GrantPath, given accounts.GrantRequest) (accounts.Grant, error) {
-		return r.registry.PutGrant(r.ctx, p.Domain, p.Account, p.ID, given)
+		return r.registry.Grants.Put(r.ctx, p.Domain, p.Account, p.ID, given)
 	})
 
 	GetCredits = declare(Spec{
@@ -57,12 +58,12 @@ var (
 		Description: "A scope in which the account never had credit is left out. Grants outlive their account's deletion.",
 	}, func(r request, p AccountPath, _ None) (Credits, error) {
 		account := accounts.CleanName(p.Account)
-		grants, err := r.registry.Grants(p.Domain, account) // it fails with no database, and so with no ledger
+		grants, err := r.registry.Grants.List(p.Domain, account) // it fails with no database, and so with no ledger
 		if err != nil {
 			return Credits{}, err
 		}
-		r.registry.RefreshFloors(r.ctx)
-		balances, err := r.registry.Balances(r.ctx, p.Domain, account)
+		r.replica.Usages.RefreshFloors(r.ctx)
+		balances, err := r.replica.Usages.Balances(r.ctx, p.Domain, account)
 		return creditsOf(account, grants, balances), err
 	})
 )

@@ -31,7 +31,7 @@ var (
 		Summary:     "List an account's keys: the active ones first, and then the newest",
 		Description: "The search matches part of a key's id or name.",
 	}, func(r request, p KeysQuery, _ None) (accounts.Page[accounts.Key], error) {
-		return r.registry.Keys(r.ctx, p.Domain, p.Account, p.query())
+		return r.registry.Keys.List(r.ctx, p.Domain, p.Account, p.query())
 	})
 
 	AddKey = declare(Spec{
@@ -39,14 +39,14 @@ var (
 		Summary:     "Generate a key, or import one",
 		Description: "Only this answer holds a generated key.",
 	}, func(r request, p AccountPath, key accounts.NewKey) (accounts.IssuedKey, error) {
-		return r.registry.AddKey(r.ctx, p.Domain, p.Account, key)
+		return r.registry.Keys.Add(r.ctx, p.Domain, p.Account, key)
 	})
 
 	GetKey = declare(Spec{
 		ID: "getKey", Route: "GET /domains/{domain}/keys/{id}", Role: Reader,
 		Summary: "Find a key by its id",
 	}, func(r request, p KeyPath, _ None) (accounts.Key, error) {
-		return r.registry.Key(r.ctx, p.Domain, p.ID)
+		return r.registry.Keys.Get(r.ctx, p.Domain, p.ID)
 	})
 
 	ChangeKey = declare(Spec{
@@ -54,13 +54,13 @@ var (
 		Summary:     "Change a key's expiry, name, limits or scopes",
 		Description: "A field that is left out stays as it is, and null clears it. A key's limits apply beside its account's.",
 	}, func(r request, p KeyIfMatch, change accounts.KeyChange) (accounts.Key, error) {
-		return r.registry.ChangeKey(r.ctx, p.Domain, p.ID, change, p.IfMatch)
+		return r.registry.Keys.Change(r.ctx, p.Domain, p.ID, change, p.IfMatch)
 	})
 
 	RevokeKey = declare(Spec{
 		ID: "revokeKey", Route: "DELETE /domains/{domain}/keys/{id}", Role: Support,
 		Summary: "Revoke a key for good",
 	}, func(r request, p KeyPath, _ None) (accounts.Key, error) {
-		return r.registry.RevokeKey(r.ctx, p.Domain, p.ID)
+		return r.registry.Keys.Revoke(r.ctx, p.Domain, p.ID)
 	})
 )

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
 	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
 )
 
@@ -84,9 +84,9 @@ type NearQuotaQuery struct {
 // checkLedgerDomain refuses a replica that has no ledger, and an unknown domain. A domain
 // that has left the rules is known for as long as it has rows.
 func (r request) checkLedgerDomain(domain string) error {
-	err := r.registry.CheckStoredDomain(domain)
-	refusal, ok := errors.AsType[*accounts.Error](err)
-	if !ok || refusal.Kind != accounts.NotFound {
+	err := r.registry.Domains.CheckStored(domain)
+	refusal, ok := errors.AsType[*apierror.Error](err)
+	if !ok || refusal.Kind != apierror.NotFound {
 		return err
 	}
 	hasRows, err := r.replica.Ledger.HasRows(r.ctx, domain)

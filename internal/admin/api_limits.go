@@ -27,7 +27,7 @@ var (
 		ID: "listLimits", Route: "GET /domains/{domain}/limits", Role: Reader,
 		Summary: "List the named limits outside tiers, as in the rules and as overridden",
 	}, func(r request, p LimitsQuery, _ None) (accounts.Page[accounts.NamedLimit], error) {
-		return r.registry.NamedLimits(p.Domain, p.Overridden, p.query())
+		return r.registry.Limits.List(p.Domain, p.Overridden, p.query())
 	})
 
 	GetLimit = declare(Spec{
@@ -35,7 +35,7 @@ var (
 		Summary:     "Read a named limit",
 		Description: "Its etag is the one to send as If-Match when changing its override.",
 	}, func(r request, p LimitPath, _ None) (accounts.NamedLimit, error) {
-		return r.registry.NamedLimit(p.Domain, p.Name)
+		return r.registry.Limits.Get(p.Domain, p.Name)
 	})
 
 	OverrideLimit = declare(Spec{
@@ -44,13 +44,13 @@ var (
 		Description: "Give the keys to change, or the whole limit. The override keeps only what differs from the rules, so the " +
 			"rest follows them. It applies to every rule with a limit of that name, and takes the place of any earlier override.",
 	}, func(r request, p LimitIfMatch, override accounts.LimitOverride) (accounts.NamedLimit, error) {
-		return r.registry.OverrideLimit(r.ctx, p.Domain, p.Name, override, p.IfMatch)
+		return r.registry.Limits.Override(r.ctx, p.Domain, p.Name, override, p.IfMatch)
 	})
 
 	RevertLimit = declare(Spec{
 		ID: "revertLimit", Route: "DELETE /domains/{domain}/limits/{name}/override", Role: Admin,
 		Summary: "Go back to the rules before the override expires",
 	}, func(r request, p LimitIfMatch, _ None) (accounts.NamedLimit, error) {
-		return r.registry.RevertLimit(r.ctx, p.Domain, p.Name, p.IfMatch)
+		return r.registry.Limits.Revert(r.ctx, p.Domain, p.Name, p.IfMatch)
 	})
 )

@@ -20,7 +20,7 @@ var (
 		Summary:     "List the live ranges",
 		Description: "The search matches part of a range or a note, or an address within a range.",
 	}, func(r request, p DomainQuery, _ None) (accounts.Page[accounts.Range], error) {
-		return r.registry.Ranges(p.Domain, p.query())
+		return r.registry.Ranges.List(p.Domain, p.query())
 	})
 
 	GetRangeOverlaps = declare(Spec{
@@ -28,7 +28,7 @@ var (
 		Summary:     "Show what already allows or denies a range's addresses",
 		Description: "The range need not be listed. If it is, listed is the entry that a PUT would replace. Deny wins over allow.",
 	}, func(r request, p RangePath, _ None) (accounts.RangeOverlaps, error) {
-		return r.registry.RangeOverlaps(p.Domain, p.CIDR)
+		return r.registry.Ranges.Overlaps(p.Domain, p.CIDR)
 	})
 
 	PutRange = declare(Spec{
@@ -39,14 +39,14 @@ var (
 		if r.role < Admin && liftsTheRules(p.CIDR, change) {
 			return accounts.Range{}, forbidden("allowing more than a /8 of IPv4 or a /32 of IPv6", Admin, r.role)
 		}
-		return r.registry.PutRange(r.ctx, p.Domain, p.CIDR, change)
+		return r.registry.Ranges.Put(r.ctx, p.Domain, p.CIDR, change)
 	})
 
 	DeleteRange = declare(Spec{
 		ID: "deleteRange", Route: "DELETE /domains/{domain}/ranges/{cidr...}", Role: Support,
 		Summary: "Remove a range",
 	}, func(r request, p RangePath, _ None) (accounts.Range, error) {
-		return r.registry.DeleteRange(r.ctx, p.Domain, p.CIDR)
+		return r.registry.Ranges.Delete(r.ctx, p.Domain, p.CIDR)
 	})
 )
 

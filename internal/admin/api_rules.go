@@ -71,7 +71,7 @@ func checkRules(r request, _ None, given RuleFiles) (RulesCheck, error) {
 	rules, err := ruleyaml.Load(sources...)
 	problems, isBroken := errors.AsType[spec.Problems](err)
 	if !isBroken {
-		problems, err = r.registry.CheckRules(rules)
+		problems, err = r.registry.Rules.Check(rules)
 		if err != nil {
 			return check, err
 		}
@@ -93,7 +93,7 @@ var (
 		Summary:     "List the rules in the order written, parents first",
 		Description: "The search matches a rule's key, label, position and limit names, and keeps the rules above and below it.",
 	}, func(r request, p DomainQuery, _ None) (accounts.Page[explain.Rule], error) {
-		return r.registry.Outline(p.Domain, p.query())
+		return r.registry.Rules.Outline(p.Domain, p.query())
 	})
 
 	CheckRules = declare(Spec{
@@ -117,7 +117,7 @@ var (
 			}
 			asked.Descriptors = append(asked.Descriptors, descriptors.Descriptor{Entries: entries})
 		}
-		page.Items, page.Total = r.registry.Explain(asked), len(asked.Descriptors)
+		page.Items, page.Total = r.registry.Rules.Explain(asked), len(asked.Descriptors)
 		return page, nil
 	})
 )

@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/audit"
 )
 
 // TokenPath names a staff token.
@@ -23,7 +24,7 @@ var (
 		ID: "whoAmI", Route: "GET /whoami", Role: Reader, SkipRefresh: true,
 		Summary: "Read the name and the role of the caller's token",
 	}, func(r request, _, _ None) (Identity, error) {
-		return Identity{Actor: accounts.ActorOf(r.ctx).Name, Role: r.role.String()}, nil
+		return Identity{Actor: audit.ActorOf(r.ctx).Name, Role: r.role.String()}, nil
 	})
 
 	ListTokens = declare(Spec{
@@ -31,7 +32,7 @@ var (
 		Summary:     "List the staff tokens, the active ones first",
 		Description: "The two tokens in the settings are not listed.",
 	}, func(r request, _, _ None) (accounts.Page[accounts.Token], error) {
-		return r.registry.Tokens()
+		return r.registry.Tokens.List()
 	})
 
 	CreateToken = declare(Spec{
@@ -39,7 +40,7 @@ var (
 		Summary:     "Generate a staff token",
 		Description: "Only this answer holds the token. It works on every replica within a second.",
 	}, func(r request, _ None, token accounts.NewToken) (accounts.IssuedToken, error) {
-		return r.registry.CreateToken(r.ctx, token)
+		return r.registry.Tokens.Create(r.ctx, token)
 	})
 
 	RevokeToken = declare(Spec{
@@ -47,6 +48,6 @@ var (
 		Summary:     "Revoke a staff token for good",
 		Description: "From then on it changes nothing, and within a second no replica lets it read.",
 	}, func(r request, p TokenPath, _ None) (accounts.Token, error) {
-		return r.registry.RevokeToken(r.ctx, p.Name)
+		return r.registry.Tokens.Revoke(r.ctx, p.Name)
 	})
 )

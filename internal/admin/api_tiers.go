@@ -20,7 +20,7 @@ var (
 		ID: "listTiers", Route: "GET /domains/{domain}/tiers", Role: Reader,
 		Summary: "List the tiers, as in the rules and as overridden",
 	}, func(r request, p DomainPath, _ None) (accounts.Page[accounts.Tier], error) {
-		return r.registry.Tiers(p.Domain)
+		return r.registry.Tiers.List(p.Domain)
 	})
 
 	GetTier = declare(Spec{
@@ -28,7 +28,7 @@ var (
 		Summary:     "Read a tier",
 		Description: "Its etag is the one to send as If-Match when changing its override.",
 	}, func(r request, p TierPath, _ None) (accounts.Tier, error) {
-		return r.registry.Tier(p.Domain, p.Tier)
+		return r.registry.Tiers.Get(p.Domain, p.Tier)
 	})
 
 	OverrideTier = declare(Spec{
@@ -36,13 +36,13 @@ var (
 		Summary:     "Override a tier's limits",
 		Description: "Give all of the tier's limits. The override keeps only what differs from the rule file, so the rest follows the file.",
 	}, func(r request, p TierIfMatch, override accounts.TierOverride) (accounts.Tier, error) {
-		return r.registry.OverrideTier(r.ctx, p.Domain, p.Tier, override, p.IfMatch)
+		return r.registry.Tiers.Override(r.ctx, p.Domain, p.Tier, override, p.IfMatch)
 	})
 
 	RevertTier = declare(Spec{
 		ID: "revertTier", Route: "DELETE /domains/{domain}/tiers/{tier}/override", Role: Admin,
 		Summary: "Go back to the rule file",
 	}, func(r request, p TierIfMatch, _ None) (accounts.Tier, error) {
-		return r.registry.RevertTier(r.ctx, p.Domain, p.Tier, p.IfMatch)
+		return r.registry.Tiers.Revert(r.ctx, p.Domain, p.Tier, p.IfMatch)
 	})
 )

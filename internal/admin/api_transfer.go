@@ -28,7 +28,7 @@ type ExportQuery struct {
 }
 
 func (r request) stored() transfer.Stored {
-	return transfer.Stored{Registry: r.registry, Ledger: r.replica.Ledger, Usage: r.replica.UsageMover}
+	return transfer.Stored{Registry: r.registry, Ledger: r.replica.Ledger, Usages: r.replica.Usages, Mover: r.replica.UsageMover}
 }
 
 // RestoreQuery says how to merge a backup in.
@@ -43,7 +43,7 @@ var (
 		Summary:     "Import accounts and keys from CSV, all or none",
 		Description: "What the file does not speak of stays as it is, a planned change of tier included.",
 	}, func(r request, p ImportQuery, file io.Reader) (accounts.ImportResult, error) {
-		return transfer.Import(r.ctx, r.registry, p.Domain, file, transfer.ImportOptions{
+		return transfer.Import(r.ctx, r.stored(), p.Domain, file, transfer.ImportOptions{
 			Update: p.Update, DryRun: p.DryRun, Columns: p.Columns, Values: p.Values,
 			DefaultTier: p.DefaultTier, DateOrder: dates.Order(p.DateOrder),
 		})

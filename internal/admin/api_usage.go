@@ -1,11 +1,14 @@
 package admin
 
-import "github.com/tollgate-rls/tollgate/internal/accounts"
+import (
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/usages"
+)
 
 // DescriptorUsageChange sets the usage of the limits that a descriptor reaches.
 type DescriptorUsageChange struct {
 	Descriptor
-	accounts.UsageChange
+	usages.UsageChange
 }
 
 // AccountList names several accounts.
@@ -18,59 +21,59 @@ var (
 	GetAccountUsage = declare(Spec{
 		ID: "getAccountUsage", Route: "GET /domains/{domain}/accounts/{account}/usage", Role: Reader,
 		Summary: "Read an account's usage",
-	}, func(r request, p AccountPath, _ None) (accounts.Usage, error) {
-		return r.registry.Usage(r.ctx, accounts.Client{Domain: p.Domain, Account: p.Account})
+	}, func(r request, p AccountPath, _ None) (usages.Usage, error) {
+		return r.replica.Usages.Get(r.ctx, usages.Client{Domain: p.Domain, Account: p.Account})
 	})
 
 	GetAccountsUsage = declare(Spec{
 		ID: "getAccountsUsage", Route: "POST /domains/{domain}/usage/accounts", Role: Reader,
 		Summary:     "Read the usage of several accounts",
 		Description: "It makes one call to the store. An account that does not exist is left out.",
-	}, func(r request, p DomainPath, list AccountList) (accounts.Page[accounts.Usage], error) {
-		return r.registry.Usages(r.ctx, p.Domain, list.Accounts)
+	}, func(r request, p DomainPath, list AccountList) (accounts.Page[usages.Usage], error) {
+		return r.replica.Usages.OfAccounts(r.ctx, p.Domain, list.Accounts)
 	})
 
 	SetAccountUsage = declare(Spec{
 		ID: "setAccountUsage", Route: "PUT /domains/{domain}/accounts/{account}/usage", Role: Support,
 		Summary: "Set or reset an account's usage",
-	}, func(r request, p AccountPath, change accounts.UsageChange) (accounts.Usage, error) {
-		return r.registry.SetUsage(r.ctx, accounts.Client{Domain: p.Domain, Account: p.Account}, change)
+	}, func(r request, p AccountPath, change usages.UsageChange) (usages.Usage, error) {
+		return r.replica.Usages.Set(r.ctx, usages.Client{Domain: p.Domain, Account: p.Account}, change)
 	})
 
 	GetKeyUsage = declare(Spec{
 		ID: "getKeyUsage", Route: "GET /domains/{domain}/keys/{id}/usage", Role: Reader,
 		Summary: "Read the usage of a key's own limits",
-	}, func(r request, p KeyPath, _ None) (accounts.Usage, error) {
-		return r.registry.Usage(r.ctx, accounts.Client{Domain: p.Domain, KeyID: p.ID})
+	}, func(r request, p KeyPath, _ None) (usages.Usage, error) {
+		return r.replica.Usages.Get(r.ctx, usages.Client{Domain: p.Domain, KeyID: p.ID})
 	})
 
 	SetKeyUsage = declare(Spec{
 		ID: "setKeyUsage", Route: "PUT /domains/{domain}/keys/{id}/usage", Role: Support,
 		Summary: "Set or reset the usage of a key's own limits",
-	}, func(r request, p KeyPath, change accounts.UsageChange) (accounts.Usage, error) {
-		return r.registry.SetUsage(r.ctx, accounts.Client{Domain: p.Domain, KeyID: p.ID}, change)
+	}, func(r request, p KeyPath, change usages.UsageChange) (usages.Usage, error) {
+		return r.replica.Usages.Set(r.ctx, usages.Client{Domain: p.Domain, KeyID: p.ID}, change)
 	})
 
 	GetDescriptorUsage = declare(Spec{
 		ID: "getDescriptorUsage", Route: "POST /domains/{domain}/usage", Role: Reader,
 		Summary:     "Read a descriptor's usage",
 		Description: "It is a POST because a descriptor may hold a key, which must stay out of the URL.",
-	}, func(r request, p DomainPath, descriptor Descriptor) (accounts.Usage, error) {
+	}, func(r request, p DomainPath, descriptor Descriptor) (usages.Usage, error) {
 		entries, err := descriptor.checkedEntries()
 		if err != nil {
-			return accounts.Usage{}, err
+			return usages.Usage{}, err
 		}
-		return r.registry.Usage(r.ctx, accounts.Client{Domain: p.Domain, Entries: entries})
+		return r.replica.Usages.Get(r.ctx, usages.Client{Domain: p.Domain, Entries: entries})
 	})
 
 	SetDescriptorUsage = declare(Spec{
 		ID: "setDescriptorUsage", Route: "PUT /domains/{domain}/usage", Role: Support,
 		Summary: "Set or reset a descriptor's usage",
-	}, func(r request, p DomainPath, change DescriptorUsageChange) (accounts.Usage, error) {
+	}, func(r request, p DomainPath, change DescriptorUsageChange) (usages.Usage, error) {
 		entries, err := change.checkedEntries()
 		if err != nil {
-			return accounts.Usage{}, err
+			return usages.Usage{}, err
 		}
-		return r.registry.SetUsage(r.ctx, accounts.Client{Domain: p.Domain, Entries: entries}, change.UsageChange)
+		return r.replica.Usages.Set(r.ctx, usages.Client{Domain: p.Domain, Entries: entries}, change.UsageChange)
 	})
 )

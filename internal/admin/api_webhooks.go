@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
 	"github.com/tollgate-rls/tollgate/internal/billing/webhooks"
 )
 
@@ -62,7 +63,7 @@ var (
 	})
 )
 
-var errNoWebhooks = &accounts.Error{Kind: accounts.Conflict, Message: "this replica sends no webhooks; set --webhook-url and TOLLGATE_WEBHOOK_SECRET"}
+var errNoWebhooks = &apierror.Error{Kind: apierror.Conflict, Message: "this replica sends no webhooks; set --webhook-url and TOLLGATE_WEBHOOK_SECRET"}
 
 // outboxError returns what a caller is told of an outbox's error. idField is the parameter that held an id.
 func outboxError(err error, idField string) error {
@@ -74,7 +75,7 @@ func outboxError(err error, idField string) error {
 	case errors.Is(err, webhooks.ErrBadID):
 		return invalid(idField, err.Error())
 	case errors.Is(err, webhooks.ErrNotFound):
-		return &accounts.Error{Kind: accounts.NotFound, Field: idField, Message: err.Error()}
+		return &apierror.Error{Kind: apierror.NotFound, Field: idField, Message: err.Error()}
 	}
-	return &accounts.Error{Kind: accounts.Unavailable, Message: "the call failed, and is safe to send again: " + err.Error()}
+	return &apierror.Error{Kind: apierror.Unavailable, Message: "the call failed, and is safe to send again: " + err.Error()}
 }

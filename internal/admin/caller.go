@@ -8,7 +8,7 @@ import (
 	"net/netip"
 	"strings"
 
-	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/audit"
 )
 
 // commandAgent is the User-Agent of a [Client], which is what the commands call with.
@@ -20,14 +20,14 @@ type Tokens struct{ Admin, Read string }
 // caller is who sent a request. The zero caller has no valid token.
 type caller struct {
 	role  Role
-	actor accounts.Actor
+	actor audit.Actor
 }
 
 type roleKey struct{}
 
 // addTo returns a context that has the caller's role, and whose changes are put down to the caller.
 func (c caller) addTo(ctx context.Context) context.Context {
-	return context.WithValue(accounts.WithActor(ctx, c.actor), roleKey{}, c.role)
+	return context.WithValue(audit.WithActor(ctx, c.actor), roleKey{}, c.role)
 }
 
 // roleOf returns the role that [caller.addTo] put in a context.
@@ -43,12 +43,12 @@ func (s *Server) identify(r *http.Request) (caller, error) {
 		return caller{}, nil
 	}
 	token = strings.TrimSpace(token)
-	who := caller{actor: accounts.Actor{Channel: channelOf(r), Address: peerAddress(r)}}
+	who := caller{actor: audit.Actor{Channel: channelOf(r), Address: peerAddress(r)}}
 	who.actor.Name, who.role = s.tokens.holder(token)
 	if who.role != Anyone {
 		return who, nil
 	}
-	staff, err := s.registry.Authenticate(token)
+	staff, err := s.registry.Tokens.Authenticate(token)
 	who.actor.Name, who.actor.Token, who.role = staff.Name, staff.Digest, roleNamed(staff.Role)
 	return who, err
 }
@@ -58,9 +58,9 @@ func (t Tokens) holder(token string) (name string, role Role) {
 	isAdmin, isReader := tokenMatches(token, t.Admin), tokenMatches(token, t.Read)
 	switch {
 	case isAdmin:
-		return accounts.AdminTokenActor, Admin
+		return audit.AdminTokenActor, Admin
 	case isReader:
-		return accounts.ReadTokenActor, Reader
+		return audit.ReadTokenActor, Reader
 	}
 	return "", Anyone
 }
@@ -73,14 +73,14 @@ func tokenMatches(given, known string) bool {
 
 // channelOf tells what made a request. A browser sends Origin with every change,
 // and since the API allows no other origin, the page can only be the dashboard.
-func channelOf(r *http.Request) accounts.Channel {
+func channelOf(r *http.Request) audit.Channel {
 	switch {
 	case r.UserAgent() == commandAgent:
-		return accounts.ByCommand
+		return audit.ByCommand
 	case r.Header.Get("Origin") != "":
-		return accounts.ByDashboard
+		return audit.ByDashboard
 	}
-	return accounts.ByAPI
+	return audit.ByAPI
 }
 
 // peerAddress returns the IP address at the other end of a request's connection.

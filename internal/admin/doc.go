@@ -8,7 +8,7 @@
 //		ID: "getTier", Route: "GET /domains/{domain}/tiers/{tier}", Role: Reader,
 //		Summary: "Read a tier",
 //	}, func(r request, p TierPath, _ None) (accounts.Tier, error) {
-//		return r.registry.Tier(p.Domain, p.Tier)
+//		return r.registry.Tiers.Get(p.Domain, p.Tier)
 //	})
 //
 // The function's types are the operation's parameters, body and reply. From the

@@ -14,6 +14,7 @@ import (
 	"testing/iotest"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
 	"github.com/tollgate-rls/tollgate/internal/observe/activity"
 )
 
@@ -85,7 +86,7 @@ func TestADownloadThatFailsNeverPassesForWhole(t *testing.T) {
 		api := NewServer(nil, Replica{Log: slog.New(slog.DiscardHandler)}, testTokens)
 		failing := func(to io.Writer) error {
 			_, _ = io.Copy(to, bytes.NewReader(make([]byte, written)))
-			return &accounts.Error{Kind: accounts.Unavailable, Message: "the database is down"}
+			return &apierror.Error{Kind: apierror.Unavailable, Message: "the database is down"}
 		}
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { api.writeFile(w, Export.Spec, failing) }))
 		t.Cleanup(server.Close)

@@ -63,7 +63,7 @@ func (s *Server) beforeParsing(spec Spec) func(huma.Context, func(huma.Context))
 			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(uploadTime))
 		} else if !spec.SkipRefresh {
 			// Behind a load balancer, a caller then reads what it has just written.
-			s.registry.Refresh(r.Context())
+			s.registry.Live.Refresh(r.Context())
 		}
 		r, err := respell(r, ctx.Operation().Parameters)
 		if err != nil {

@@ -18,6 +18,7 @@ import (
 	"github.com/getkin/kin-openapi/routers"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/usages"
 	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
 	"github.com/tollgate-rls/tollgate/internal/engine"
 	"github.com/tollgate-rls/tollgate/internal/observe/activity"
@@ -75,17 +76,18 @@ func newAPI(t *testing.T) *api {
 	rig.Must(t, err)
 	registry := accounts.New(accounts.Options{
 		Database: db, Rules: inForce.Rules,
-		Usage: ratelimit.NewMemory(ratelimit.MemoryOptions{}), Log: slog.New(slog.DiscardHandler),
+		Log: slog.New(slog.DiscardHandler),
 	})
-	rig.Must(t, registry.Sync(t.Context()))
-	registry.Serve()
+	rig.Must(t, registry.Live.Sync(t.Context()))
+	registry.Live.Serve()
 	var following sync.WaitGroup
 	following.Go(func() { registry.Run(t.Context()) })
 	t.Cleanup(following.Wait)
 
 	process := replica(inForce)
+	process.Usages = &usages.Service{Registry: registry, Store: ratelimit.NewMemory(ratelimit.MemoryOptions{})}
 	process.Ledger = ledger.New(ledger.Options{
-		Database: db, Rules: inForce.Rules, Live: registry, Retention: ledger.DefaultRetention,
+		Database: db, Rules: inForce.Rules, Live: registry.Live, Retention: ledger.DefaultRetention,
 		Log: slog.New(slog.DiscardHandler),
 	})
 	rig.Must(t, process.Ledger.Open(t.Context()))

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/usages"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -53,7 +54,7 @@ func TestSeveralAccountsEachGetTheirOwnUsage(t *testing.T) {
 		step{"POST ~/usage/accounts", `{"accounts": []}`, 200, `"items":[]`},
 		step{"POST ~/usage/accounts", `{"accounts": [` + strings.Repeat(`"a",`, 100) + `"a"]}`, 400, "accounts: it must be a list of at most 100"},
 	)
-	together := decoded[accounts.Page[accounts.Usage]](a, http.Header{}, "POST ~/usage/accounts", `{"accounts": ["listed", "nobody", "acme"]}`)
+	together := decoded[accounts.Page[usages.Usage]](a, http.Header{}, "POST ~/usage/accounts", `{"accounts": ["listed", "nobody", "acme"]}`)
 	var got []uint64
 	for _, usage := range together.Items {
 		for _, level := range usage.Limits {

@@ -66,7 +66,7 @@ type formatChooser interface{ mediaType() string }
 
 // request is what an operation's function knows besides its parameters and body.
 type request struct {
-	// ctx has the caller as its [accounts.Actor], so a change made with it is audited under that name.
+	// ctx has the caller as its [audit.Actor], so a change made with it is audited under that name.
 	ctx context.Context
 	// role is the caller's.
 	role     Role

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
 	"github.com/tollgate-rls/tollgate/pkg/suggest"
 )
 
@@ -15,7 +15,7 @@ type Problem struct {
 	Status int               `json:"status"`
 	Detail string            `json:"detail" doc:"What is wrong. It starts with the field, if that is set."`
 	Field  string            `json:"field,omitempty" doc:"The field, column or parameter at fault."`
-	Rows   []accounts.BadRow `json:"rows,omitempty"`
+	Rows   []apierror.BadRow `json:"rows,omitempty"`
 }
 
 func (p *Problem) Error() string { return p.Detail }
@@ -40,7 +40,7 @@ const mayHaveBeenApplied = "the change may have been applied, so look before you
 
 // invalid returns the error for a field or parameter that the caller got wrong.
 func invalid(field, message string) error {
-	return &accounts.Error{Kind: accounts.Invalid, Field: field, Message: message}
+	return &apierror.Error{Kind: apierror.Invalid, Field: field, Message: message}
 }
 
 // unknownName returns the error for an unknown field or parameter. It repeats
@@ -52,13 +52,13 @@ func unknownName(place, kind, name string, choices []string) error {
 	return invalid(place, "it has an unknown "+kind+suggest.Hint(name, choices))
 }
 
-var statusOfKind = map[accounts.Kind]int{
-	accounts.Invalid:      http.StatusBadRequest,
-	accounts.NotFound:     http.StatusNotFound,
-	accounts.Conflict:     http.StatusConflict,
-	accounts.Stale:        http.StatusPreconditionFailed,
-	accounts.Unauthorized: http.StatusUnauthorized,
-	accounts.Unavailable:  http.StatusServiceUnavailable,
+var statusOfKind = map[apierror.Kind]int{
+	apierror.Invalid:      http.StatusBadRequest,
+	apierror.NotFound:     http.StatusNotFound,
+	apierror.Conflict:     http.StatusConflict,
+	apierror.Stale:        http.StatusPreconditionFailed,
+	apierror.Unauthorized: http.StatusUnauthorized,
+	apierror.Unavailable:  http.StatusServiceUnavailable,
 }
 
 // problemOf returns what to tell a caller of an error, or nil if the error was not written for callers.
@@ -66,7 +66,7 @@ func problemOf(err error) *Problem {
 	if problem, ok := errors.AsType[*Problem](err); ok {
 		return problem
 	}
-	refusal, ok := errors.AsType[*accounts.Error](err)
+	refusal, ok := errors.AsType[*apierror.Error](err)
 	if !ok || statusOfKind[refusal.Kind] == 0 {
 		return nil
 	}

@@ -40,7 +40,7 @@ func (f onRead) Read([]byte) (int, error) {
 // expectRefusedOnceRevoked posts a file with a staff token that is revoked as the upload begins.
 func (a *api) expectRefusedOnceRevoked(path, file string) {
 	a.t.Helper()
-	dana, err := a.server.registry.CreateToken(a.t.Context(), accounts.NewToken{Name: "dana", Role: "admin"})
+	dana, err := a.server.registry.Tokens.Create(a.t.Context(), accounts.NewToken{Name: "dana", Role: "admin"})
 	rig.Must(a.t, err)
 	revoke := onRead(func() { a.play(step{"DELETE /tokens/dana", "", 200, `"revoked"`}) })
 	request := httptest.NewRequest(http.MethodPost, Prefix+path, io.MultiReader(revoke, strings.NewReader(file)))

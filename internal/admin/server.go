@@ -10,6 +10,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/usages"
 	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
 	"github.com/tollgate-rls/tollgate/internal/billing/webhooks"
 	"github.com/tollgate-rls/tollgate/internal/observe/activity"
@@ -22,6 +23,7 @@ type Replica struct {
 	Health   func() fleet.Health
 	Activity *activity.Recorder
 	Fleet    *fleet.Member
+	Usages   *usages.Service
 	// Ledger is nil if the replica has no database.
 	Ledger *ledger.Ledger
 	// UsageMover may be nil.

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/audit"
 	"github.com/tollgate-rls/tollgate/internal/admin"
 )
 
@@ -123,12 +124,12 @@ func (r *remote) auditCommand() *cobra.Command {
 		if filter.Subject != "" && !r.cmd.Flags().Changed("kind") {
 			filter.Kind = "account"
 		}
-		page, err := askAll(most, func(query admin.PageQuery) (accounts.Page[accounts.Event], error) {
+		page, err := askAll(most, func(query admin.PageQuery) (accounts.Page[audit.Event], error) {
 			query.Search = search
 			filter.PageQuery = query
 			return ask(r, admin.ListEvents, filter, admin.None{})
 		})
-		return showPage(r, page, err, func(events ...accounts.Event) table {
+		return showPage(r, page, err, func(events ...audit.Event) table {
 			rows := table{{"WHEN", "WHAT", "DOMAIN", "SUBJECT", "ACTOR", "CHANNEL", "ADDRESS"}}
 			for _, e := range events {
 				if e.FormerAccount {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/usages"
 	"github.com/tollgate-rls/tollgate/internal/admin"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/plaintext"
@@ -159,7 +160,7 @@ func (r *remote) keyUsageCommand() *cobra.Command {
 }
 
 func (r *remote) resetKeyUsageCommand() *cobra.Command {
-	var edit accounts.UsageChange
+	var edit usages.UsageChange
 	cmd := r.command("reset ID [LIMIT]", "Reset a key's usage of one of its own limits or of all, or set it", func(args []string) error {
 		edit.Limit = optionalArg(args, 1)
 		return callKey(r, admin.SetKeyUsage, args[0], edit, usageRows)

@@ -9,37 +9,37 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/usages"
 	"github.com/tollgate-rls/tollgate/internal/admin"
 )
 
 // usageColumn is one column of a usage's table.
 type usageColumn struct {
 	heading string
-	cell    func(accounts.LimitUsage) string
+	cell    func(usages.LimitUsage) string
 	// isNeeded is nil for a column that is always there. Otherwise the column is there if a limit needs it.
-	isNeeded func(accounts.LimitUsage) bool
+	isNeeded func(usages.LimitUsage) bool
 }
 
 var usageColumns = []usageColumn{
-	{"LIMIT", func(l accounts.LimitUsage) string { return l.Name }, nil},
-	{"USED", func(l accounts.LimitUsage) string { return levelCell(l, l.Used) }, nil},
-	{"FROM CREDIT", paidCell(func(p *accounts.PaidUsage) string { return fmt.Sprint(p.FromCredit) }), isPaid},
-	{"CREDIT LEFT", paidCell(func(p *accounts.PaidUsage) string { return fmt.Sprint(p.Credit) }), isPaid},
-	{"DEBT", paidCell(func(p *accounts.PaidUsage) string { return fmt.Sprint(p.Debt) }), hasDebt},
-	{"OVERAGE", paidCell(func(p *accounts.PaidUsage) string { return fmt.Sprintf("%d of %d", p.Overage, p.MaxOverage) }), isPaid},
-	{"HELD", func(l accounts.LimitUsage) string { return levelCell(l, l.Held) }, hasHolds},
-	{"REMAINING", func(l accounts.LimitUsage) string { return levelCell(l, l.Remaining) }, nil},
-	{"RESETS", func(l accounts.LimitUsage) string { return timeCell(l.ResetAt) }, nil},
-	{"ALLOWS", func(l accounts.LimitUsage) string { return l.Description }, nil},
+	{"LIMIT", func(l usages.LimitUsage) string { return l.Name }, nil},
+	{"USED", func(l usages.LimitUsage) string { return levelCell(l, l.Used) }, nil},
+	{"FROM CREDIT", paidCell(func(p *usages.PaidUsage) string { return fmt.Sprint(p.FromCredit) }), isPaid},
+	{"CREDIT LEFT", paidCell(func(p *usages.PaidUsage) string { return fmt.Sprint(p.Credit) }), isPaid},
+	{"DEBT", paidCell(func(p *usages.PaidUsage) string { return fmt.Sprint(p.Debt) }), hasDebt},
+	{"OVERAGE", paidCell(func(p *usages.PaidUsage) string { return fmt.Sprintf("%d of %d", p.Overage, p.MaxOverage) }), isPaid},
+	{"HELD", func(l usages.LimitUsage) string { return levelCell(l, l.Held) }, hasHolds},
+	{"REMAINING", func(l usages.LimitUsage) string { return levelCell(l, l.Remaining) }, nil},
+	{"RESETS", func(l usages.LimitUsage) string { return timeCell(l.ResetAt) }, nil},
+	{"ALLOWS", func(l usages.LimitUsage) string { return l.Description }, nil},
 }
 
-func isPaid(l accounts.LimitUsage) bool   { return l.Paid != nil }
-func hasDebt(l accounts.LimitUsage) bool  { return isPaid(l) && l.Paid.Debt > 0 }
-func hasHolds(l accounts.LimitUsage) bool { return l.Held > 0 }
+func isPaid(l usages.LimitUsage) bool   { return l.Paid != nil }
+func hasDebt(l usages.LimitUsage) bool  { return isPaid(l) && l.Paid.Debt > 0 }
+func hasHolds(l usages.LimitUsage) bool { return l.Held > 0 }
 
 // levelCell returns an amount of a limit, or nothing if the limit is unlimited.
-func levelCell(l accounts.LimitUsage, amount uint64) string {
+func levelCell(l usages.LimitUsage, amount uint64) string {
 	if l.Unlimited {
 		return ""
 	}
@@ -47,8 +47,8 @@ func levelCell(l accounts.LimitUsage, amount uint64) string {
 }
 
 // paidCell returns a column's cell that is empty for a limit with neither credit nor overage.
-func paidCell(cell func(*accounts.PaidUsage) string) func(accounts.LimitUsage) string {
-	return func(l accounts.LimitUsage) string {
+func paidCell(cell func(*usages.PaidUsage) string) func(usages.LimitUsage) string {
+	return func(l usages.LimitUsage) string {
 		if !isPaid(l) {
 			return ""
 		}
@@ -57,7 +57,7 @@ func paidCell(cell func(*accounts.PaidUsage) string) func(accounts.LimitUsage) s
 }
 
 // usageRows returns the table that shows a usage, with a row for each limit.
-func usageRows(usage accounts.Usage) table {
+func usageRows(usage usages.Usage) table {
 	rows := make(table, 1+len(usage.Limits))
 	for _, column := range usageColumns {
 		if column.isNeeded != nil && !slices.ContainsFunc(usage.Limits, column.isNeeded) {
@@ -79,7 +79,7 @@ func (r *remote) usageCommand() *cobra.Command {
 }
 
 func (r *remote) resetUsageCommand() *cobra.Command {
-	var edit accounts.UsageChange
+	var edit usages.UsageChange
 	var all bool
 	cmd := r.command("reset ACCOUNT [LIMIT]", "Reset an account's usage of one limit or of all, or set it", func(args []string) error {
 		account, limitArg := admin.AccountPath{Account: args[0]}, optionalArg(args, 1)
@@ -111,7 +111,7 @@ func (r *remote) refuseIfHasQuota(account admin.AccountPath) error {
 	if err != nil {
 		return err
 	}
-	at := slices.IndexFunc(usage.Limits, func(l accounts.LimitUsage) bool { return l.Quota })
+	at := slices.IndexFunc(usage.Limits, func(l usages.LimitUsage) bool { return l.Quota })
 	if at < 0 {
 		return nil
 	}

@@ -62,7 +62,7 @@ func (l *accountLoader) run(ctx context.Context, loaded chan<- struct{}) error {
 	if l.ledger != nil {
 		l.ledger.Join(ctx)
 	}
-	l.registry.Serve()
+	l.registry.Live.Serve()
 	close(loaded)
 
 	ctx, cancel := context.WithCancel(ctx)
@@ -118,7 +118,7 @@ func (l *accountLoader) readDatabase(ctx context.Context) error {
 		}
 		l.databaseID = id
 	}
-	if err := l.registry.Sync(ctx); err != nil {
+	if err := l.registry.Live.Sync(ctx); err != nil {
 		return err
 	}
 	if err := l.registry.ConvertOlderRecords(ctx); err != nil {

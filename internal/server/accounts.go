@@ -9,6 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/usages"
 	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
 	"github.com/tollgate-rls/tollgate/internal/billing/webhooks"
 	"github.com/tollgate-rls/tollgate/internal/engine"
@@ -26,6 +27,7 @@ const firstLoadTime = 500 * time.Millisecond
 // runningAccounts are a replica's accounts, keys, overrides and ranges.
 type runningAccounts struct {
 	registry *accounts.Registry
+	usages   *usages.Service
 	loader   *accountLoader
 }
 
@@ -36,8 +38,9 @@ func startAccounts(
 ) (*runningAccounts, error) {
 	stateDir, origins, now, log := options.Settings.StateDir, options.Origins, options.Clock, options.Log
 	registry := accounts.New(accounts.Options{
-		Database: chosen.db, NoDatabase: chosen.advice, Rules: rules, Usage: store.strict, Clock: now, Log: log,
+		Database: chosen.db, NoDatabase: chosen.advice, Rules: rules, Clock: now, Log: log,
 	})
+	running := &runningAccounts{registry: registry, usages: &usages.Service{Registry: registry, Store: store.strict}}
 	loader := &accountLoader{
 		db: chosen.db, registry: registry, log: log, moveFailures: rate.Sometimes{Interval: time.Minute},
 		journal: &format1.Importer{
@@ -47,10 +50,10 @@ func startAccounts(
 	}
 	if chosen.db != nil {
 		loader.ledger = newLedger(ledger.Options{
-			Database: chosen.db, Rules: rules, Live: registry.Stored(), Replicas: store.replicas,
+			Database: chosen.db, Rules: rules, Live: registry.Live.Stored(), Replicas: store.replicas,
 			Outbox: outbox, Retention: ledger.Retention(options.Settings.Ledger), Clock: now, Log: log,
 		}, counts)
-		registry.UseLedger(loader.ledger)
+		running.usages.Ledger, registry.Rules.CreditSpent = loader.ledger, loader.ledger.CreditSpent
 		// By then the fallback has told the keepers all that it ever will.
 		tasks.atEnd(loader.ledger.Close)
 	}
@@ -62,11 +65,11 @@ func startAccounts(
 		}
 		counts.Flag("redis_format1", "1 until the usage that earlier formats left in Redis has moved.", loader.mover.IsPending)
 	}
-	running := &runningAccounts{registry: registry, loader: loader}
+	running.loader = loader
 
-	counts.Flag("accounts_current", "1 while the accounts are loaded and their changes arrive.", registry.Following)
+	counts.Flag("accounts_current", "1 while the accounts are loaded and their changes arrive.", registry.Live.Following)
 	if chosen.db != nil {
-		counts.Flag("data_stranded", "1 while the rules lack a name that stored accounts, overrides or credit refer to.", registry.StrandsData)
+		counts.Flag("data_stranded", "1 while the rules lack a name that stored accounts, overrides or credit refer to.", registry.Rules.StrandsData)
 		counts.Flag("database_up", "1 while the database answers.", func() bool { return running.databaseStatus().Healthy })
 	}
 
@@ -103,7 +106,7 @@ func journalOfFormat1(stateDir StateDir, store *usageStore, log *slog.Logger) fo
 
 // noteKeyUse is the observer that keeps when each key was last used.
 func (a *runningAccounts) noteKeyUse(_ context.Context, event engine.Event) {
-	a.registry.NoteKeyUse(event.Domain, event.KeyID, event.Time)
+	a.registry.LastUse.Note(event.Domain, event.KeyID, event.Time)
 }
 
 // databaseStatus returns what the admin API shows of the database.
@@ -112,8 +115,8 @@ func (a *runningAccounts) databaseStatus() fleet.DatabaseStatus {
 	if db == nil {
 		return fleet.DatabaseStatus{Kind: "none"}
 	}
-	err := a.registry.Err()
-	if !a.registry.Loaded() {
+	err := a.registry.Live.Err()
+	if !a.registry.Live.Loaded() {
 		err = a.loader.databaseErr()
 	}
 	return fleet.DatabaseStatus{Kind: db.Engine(), Healthy: err == nil, Error: errorText(err)}

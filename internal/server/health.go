@@ -23,7 +23,7 @@ func replicaHealth(given Settings, startedAt time.Time, store *usageStore, inFor
 			Store:           store.status(),
 			Database:        live.databaseStatus(),
 			Rules:           fleet.RulesStatus{Version: inForce.Rules().Version, LoadedAt: loading.LoadedAt.UTC(), Error: errorText(loading.Err)},
-			AccountsCurrent: live.registry.Following(),
+			AccountsCurrent: live.registry.Live.Following(),
 		}
 	}
 }

@@ -104,14 +104,14 @@ func Run(ctx context.Context, options Options) error {
 	registry := live.registry
 	// Rules from xDS have no tiers and cannot say "formerly", and a refusal would hold up all of a control plane's changes.
 	if given.Rules.XDS.Server == "" {
-		accountCheck.set(registry.Vet)
+		accountCheck.set(registry.Rules.Vet)
 	}
 	observers = append(observers, live.noteKeyUse)
-	hooks.start(registry.Loaded, tasks)
+	hooks.start(registry.Live.Loaded, tasks)
 
 	decider := &engine.Engine{
 		Rules:           inForce.Rules,
-		Live:            registry,
+		Live:            registry.Live,
 		Store:           store.withFallback,
 		Clock:           options.Clock,
 		Log:             log,
@@ -139,7 +139,7 @@ func Run(ctx context.Context, options Options) error {
 	if adminPort != nil {
 		replica := admin.Replica{
 			Health: health, Activity: recorder, Fleet: member,
-			Ledger: live.loader.ledger, UsageMover: live.loader.mover, Outbox: hooks.outbox, Log: log,
+			Usages: live.usages, Ledger: live.loader.ledger, UsageMover: live.loader.mover, Outbox: hooks.outbox, Log: log,
 		}
 		stopAdmin := adminPort.serve(registry, replica, tasks, log)
 		defer stopAdmin()
@@ -147,14 +147,14 @@ func Run(ctx context.Context, options Options) error {
 
 	service := &rls.Service{
 		Engine: decider, LimitHeaders: given.limitHeaders(), PolicyHeaders: given.PolicyHeaders, BodyNeedsName: given.Rules.XDS.Server != "",
-		View: customer.NewViewer(registry, live.loader.ledger).JSON,
+		View: customer.NewViewer(live.usages, live.loader.ledger).JSON,
 	}
 	public, err := startListeners(given.Listeners, origins, endpoints{
 		service:      service,
 		debug:        debugport.Handler(inForce.Rules),
 		metrics:      counts.Handler(),
 		rulesArrived: source.arrived,
-		canDecide:    func() bool { return source.arrived() && registry.Loaded() },
+		canDecide:    func() bool { return source.arrived() && registry.Live.Loaded() },
 	}, log)
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"regexp"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/usages"
 	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
 )
 
@@ -23,19 +24,19 @@ const backupFormat = 3
 // count of all records and entries, without which the file was cut short.
 type backupLine struct {
 	Format int `json:"tollgate_backup,omitempty"`
-	accounts.Records
-	Events []accounts.Event `json:"events,omitempty"`
-	Ledger *ledger.Part     `json:"ledger,omitempty"`
-	Total  *int             `json:"records,omitempty"`
+	accounts.BackupPart
+	Ledger *ledger.Part `json:"ledger,omitempty"`
+	Total  *int         `json:"records,omitempty"`
 }
 
-// Stored is what a backup is made of, and restored to.
+// Stored is what a backup is made of, and what a restore or an import adds to.
 type Stored struct {
 	Registry *accounts.Registry
 	// Ledger is nil if there is no database.
 	Ledger *ledger.Ledger
-	// Usage may be nil.
-	Usage *UsageMover
+	// Usages sets the usage that an imported file has. Mover may be nil.
+	Usages *usages.Service
+	Mover  *UsageMover
 }
 
 // Export writes a backup. Keys are in it as hashes. Only with history does it have the ledger's days and hours.
@@ -47,9 +48,9 @@ func Export(ctx context.Context, from Stored, history bool, to io.Writer) error 
 	if err := encoder.Encode(backupLine{Format: backupFormat}); err != nil {
 		return err
 	}
-	err := from.Registry.Export(ctx, func(records *accounts.Records, events []accounts.Event) error {
-		total += records.Count() + len(events)
-		return encoder.Encode(backupLine{Records: *records, Events: events})
+	err := from.Registry.Backups.Export(ctx, func(part *accounts.BackupPart) error {
+		total += part.Count()
+		return encoder.Encode(backupLine{BackupPart: *part})
 	})
 	if err == nil && from.Ledger != nil {
 		err = from.Ledger.Export(ctx, history, func(part *ledger.Part) error {
@@ -79,14 +80,14 @@ func (w *EndWatcher) Write(data []byte) (int, error) {
 // Ended reports whether the last thing written was a backup's last line.
 func (w *EndWatcher) Ended() bool { return backupEnd.Match(w.tail) }
 
-// Restore reads a backup and adds it to the database, as [accounts.Registry.Restore] and [ledger.Ledger.Restore] do.
+// Restore reads a backup and adds it to the database, as [accounts.Backups.Restore] and [ledger.Ledger.Restore] do.
 func Restore(ctx context.Context, to Stored, from io.Reader, overwrite bool) (accounts.RestoreResult, error) {
 	backup, err := readBackup(from)
 	if err == nil {
 		err = cmp.Or(backup.Check(), ledger.CheckParts(backup.ledger))
 	}
 	if err == nil {
-		err = to.Registry.ConfirmActor(ctx) // the upload may have outlasted its token
+		err = to.Registry.Tokens.ConfirmActor(ctx) // the upload may have outlasted its token
 	}
 	// The ledger comes first, so that no grant is back before what was spent of it.
 	if err == nil && to.Ledger != nil {
@@ -96,7 +97,7 @@ func Restore(ctx context.Context, to Stored, from io.Reader, overwrite bool) (ac
 		return accounts.RestoreResult{}, err
 	}
 	unmoved := to.unmovedAccounts(backup)
-	result, err := to.Registry.Restore(ctx, &backup.Snapshot, overwrite)
+	result, err := to.Registry.Backups.Restore(ctx, &backup.Snapshot, overwrite)
 	result.LedgerRows = backup.ledgerRows
 	if err != nil {
 		return result, err
@@ -104,15 +105,15 @@ func Restore(ctx context.Context, to Stored, from io.Reader, overwrite bool) (ac
 	if len(unmoved) == 0 {
 		return result, nil
 	}
-	if err := to.Usage.moveAccounts(context.WithoutCancel(ctx), unmoved); err != nil {
-		to.Usage.Log.Error("the backup was restored, but not all the usage that an earlier release left in Redis has moved", "cause", err)
+	if err := to.Mover.moveAccounts(context.WithoutCancel(ctx), unmoved); err != nil {
+		to.Mover.Log.Error("the backup was restored, but not all the usage that an earlier release left in Redis has moved", "cause", err)
 	}
 	return result, nil
 }
 
 // unmovedAccounts returns the accounts that a backup of an earlier format would add. Redis may have their usage in that format.
 func (s Stored) unmovedAccounts(backup *backupFile) (unmoved []accounts.AccountRef) {
-	if s.Usage == nil || backup.format == backupFormat {
+	if s.Mover == nil || backup.format == backupFormat {
 		return nil
 	}
 	for _, records := range backup.Domains {
@@ -160,7 +161,7 @@ func readBackup(from io.Reader) (*backupFile, error) {
 			return backup, nil
 		}
 		backup.format = max(backup.format, line.Format)
-		backup.Add(&line.Records, line.Events)
+		backup.Add(&line.BackupPart)
 		if line.Ledger != nil {
 			backup.ledger, backup.ledgerRows = append(backup.ledger, *line.Ledger), backup.ledgerRows+line.Ledger.Count
 		}

@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 	"github.com/tollgate-rls/tollgate/internal/platform/dates"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
@@ -29,21 +31,21 @@ type ImportOptions struct {
 }
 
 // Import adds the accounts and keys of a CSV file to a domain: all of them, or none.
-func Import(ctx context.Context, registry *accounts.Registry, domain string, from io.Reader, options ImportOptions) (accounts.ImportResult, error) {
-	readFile := func(rules *descriptors.Domain, now accounts.Seconds) (*accounts.ImportFile, error) {
+func Import(ctx context.Context, to Stored, domain string, from io.Reader, options ImportOptions) (accounts.ImportResult, error) {
+	readFile := func(rules *descriptors.Domain, now live.Seconds) (*accounts.ImportFile, error) {
 		reader, err := openCSV(from, options, rules, now)
 		if err != nil {
 			return nil, err
 		}
 		return readRows(reader)
 	}
-	return registry.Import(ctx, domain, readFile, accounts.ImportOptions{
-		Update: options.Update, DryRun: options.DryRun, DefaultTier: options.DefaultTier,
+	return to.Registry.Imports.Apply(ctx, domain, readFile, accounts.ImportOptions{
+		Update: options.Update, DryRun: options.DryRun, DefaultTier: options.DefaultTier, RaiseUsage: to.Usages.RaiseImported,
 	})
 }
 
 // openCSV checks the options and reads the file's header.
-func openCSV(from io.Reader, options ImportOptions, rules *descriptors.Domain, now accounts.Seconds) (*rowReader, error) {
+func openCSV(from io.Reader, options ImportOptions, rules *descriptors.Domain, now live.Seconds) (*rowReader, error) {
 	mapped, columnErr := parseColumnMap(options.Columns)
 	values, valueErr := parseMappings("value", options.Values)
 	if err := cmp.Or(columnErr, valueErr); err != nil {
@@ -68,7 +70,7 @@ func readRows(reader *rowReader) (*accounts.ImportFile, error) {
 		if errors.Is(err, io.EOF) {
 			break
 		}
-		_, isBadRow := errors.AsType[*accounts.Error](err)
+		_, isBadRow := errors.AsType[*apierror.Error](err)
 		if err != nil && !isBadRow {
 			return nil, err
 		}
@@ -91,5 +93,5 @@ func readRows(reader *rowReader) (*accounts.ImportFile, error) {
 
 // invalid is the error for input that is wrong. field is the column or option at fault.
 func invalid(field, message string) error {
-	return &accounts.Error{Kind: accounts.Invalid, Field: field, Message: message}
+	return &apierror.Error{Kind: apierror.Invalid, Field: field, Message: message}
 }

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 	"github.com/tollgate-rls/tollgate/internal/platform/dates"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
@@ -25,17 +26,17 @@ type csvRow struct {
 	usage *accounts.ImportedUsage
 
 	hasKey   bool
-	digest   accounts.Digest
-	expires  accounts.Optional[accounts.Seconds]
-	terms    accounts.KeyTerms
-	lastUsed accounts.Seconds
+	digest   live.Digest
+	expires  accounts.Optional[live.Seconds]
+	settings live.KeySettings
+	lastUsed live.Seconds
 }
 
 // rowReader parses the cells of a sheet's current row.
 type rowReader struct {
 	*sheet
 	rules *descriptors.Domain
-	now   accounts.Seconds
+	now   live.Seconds
 	// values has our word for each of the file's, which are in lower case.
 	values map[string]string
 	// formats has the format of each column that may hold a time.
@@ -44,7 +45,7 @@ type rowReader struct {
 	knownLimits, knownScopes map[string]string
 }
 
-func newRowReader(s *sheet, rules *descriptors.Domain, values []mapping, order dates.Order, now accounts.Seconds) *rowReader {
+func newRowReader(s *sheet, rules *descriptors.Domain, values []mapping, order dates.Order, now live.Seconds) *rowReader {
 	r := &rowReader{sheet: s, rules: rules, now: now, values: map[string]string{}, formats: map[string]dates.Format{}}
 	r.knownLimits, r.knownScopes = map[string]string{}, map[string]string{}
 	for _, m := range values {
@@ -61,7 +62,7 @@ func (r *rowReader) read() (csvRow, error) {
 	row := csvRow{line: r.line}
 	for _, step := range []func(*rowReader, *csvRow) error{
 		(*rowReader).readAccount, (*rowReader).readFields, (*rowReader).readUsage, (*rowReader).readStatus,
-		(*rowReader).readKey, (*rowReader).readKeyTerms, (*rowReader).checkUnknownColumns,
+		(*rowReader).readKey, (*rowReader).readKeySettings, (*rowReader).checkUnknownColumns,
 	} {
 		if err := step(r, &row); err != nil {
 			return row, err
@@ -209,10 +210,10 @@ func (r *rowReader) tier(column string) string {
 }
 
 // time reads a cell that holds a time. For "never" the result is given, and zero.
-func (r *rowReader) time(column string) (accounts.Optional[accounts.Seconds], error) {
+func (r *rowReader) time(column string) (accounts.Optional[live.Seconds], error) {
 	cell := r.cell(column)
 	if cell == "" || isNever(cell) {
-		return accounts.Optional[accounts.Seconds]{Given: cell != ""}, nil
+		return accounts.Optional[live.Seconds]{Given: cell != ""}, nil
 	}
 	at, err := accounts.ParseTimeAs(r.formats[column], column, cell)
 	return accounts.Set(at), err

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 )
 
 // rowMerger combines a file's rows into one item for each account and each key.
@@ -16,7 +17,7 @@ type rowMerger struct {
 	file *accounts.ImportFile
 	// accountIndex and keyIndex say where an account or a key is in the file's lists.
 	accountIndex map[string]int
-	keyIndex     map[accounts.Digest]int
+	keyIndex     map[live.Digest]int
 	// statuses has an item for each of the file's accounts.
 	statuses []accountStatus
 	// keyEnded has an item for each of the file's keys. It is set if the key is
@@ -35,7 +36,7 @@ type accountStatus struct {
 }
 
 func newRowMerger(file *accounts.ImportFile) *rowMerger {
-	return &rowMerger{file: file, accountIndex: map[string]int{}, keyIndex: map[accounts.Digest]int{}}
+	return &rowMerger{file: file, accountIndex: map[string]int{}, keyIndex: map[live.Digest]int{}}
 }
 
 // add takes the next row. It fails if the row contradicts an earlier one.
@@ -118,7 +119,7 @@ func fillField[T comparable](column string, field *T, value T) (conflict string)
 func (m *rowMerger) addKey(row csvRow) error {
 	key := accounts.ImportedKey{
 		Digest: row.digest, Line: row.line, Expires: row.expires, Disabled: row.status.disabled, Revoked: row.status.revoked,
-		Terms: row.terms, LastUsed: row.lastUsed,
+		Settings: row.settings, LastUsed: row.lastUsed,
 		// An account's keys share its one copy of the id.
 		Account: m.file.Accounts[m.accountIndex[row.account]].ID,
 	}
@@ -131,7 +132,7 @@ func (m *rowMerger) addKey(row csvRow) error {
 	}
 	earlier := m.file.Keys[index]
 	key.Line, key.LastUsed = earlier.Line, earlier.LastUsed
-	if key.Terms != earlier.Terms {
+	if key.Settings != earlier.Settings {
 		return invalid("key", fmt.Sprintf("it is on line %d too, with another name, limits or scopes", earlier.Line))
 	}
 	if key != earlier {

@@ -87,7 +87,7 @@ func openSheet(from io.Reader, mapped columnMap) (*sheet, error) {
 		"map other headers with --column THEIRS=OURS, where ours are "+strings.Join(columns, ", "))
 }
 
-// next moves to the next row that is not empty. An [accounts.Error] is a fault of
+// next moves to the next row that is not empty. An [apierror.Error] is a fault of
 // that row, and reading can go on. Any other error ends the file.
 func (s *sheet) next() (err error) {
 	for {

@@ -208,7 +208,7 @@ func (u *usageMove) moveAccounts(ctx context.Context, list []accounts.AccountRef
 
 // limitsOfTier returns the limits that a match would have without its account's own.
 func (u *usageMove) limitsOfTier(domain string, match *descriptors.Match) []*descriptors.Limit {
-	live, _ := u.mover.Registry.Stored().In(domain)
+	live, _ := u.mover.Registry.Live.Stored().In(domain)
 	rules := u.mover.Rules().Domain(domain)
 	if live == nil || rules == nil {
 		return match.Limits

@@ -12,7 +12,7 @@ import (
 
 	"github.com/dunglas/httpsfv"
 
-	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/usages"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -98,9 +98,9 @@ func (s *keyStack) expect(t *testing.T, k key, path string, statuses ...int) (la
 func (s *keyStack) awaitUsed(t *testing.T, path string, want ...uint64) {
 	t.Helper()
 	rig.Eventually(t, fmt.Sprint(path, " has used ", want), func() bool {
-		var usage accounts.Usage
+		var usage usages.Usage
 		rig.Must(t, json.Unmarshal([]byte(admin(t, s.tollgate, "GET", path+"/usage", "")), &usage))
-		return slices.EqualFunc(usage.Limits, want, func(l accounts.LimitUsage, used uint64) bool { return l.Used == used })
+		return slices.EqualFunc(usage.Limits, want, func(l usages.LimitUsage, used uint64) bool { return l.Used == used })
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/usages"
 	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
 	"github.com/tollgate-rls/tollgate/internal/engine"
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
@@ -54,6 +55,7 @@ func migrate(ctx context.Context, path string) error {
 type product struct {
 	fallback *ratelimit.Fallback
 	registry *accounts.Registry
+	usages   *usages.Service
 	ledger   *ledger.Ledger
 	engine   *engine.Engine
 }
@@ -70,25 +72,26 @@ func startProduct(ctx context.Context, db *database.DB, store ratelimit.Store, n
 	log, replicas, mode := slog.New(slog.DiscardHandler), func() int { return given.replicaCount }, failureModes[given.onStoreFailure]
 	refusals := ratelimit.NewRefusals(store, ratelimit.RefusalsOptions{Clock: now})
 	p := &product{fallback: ratelimit.NewFallback(refusals, ratelimit.FallbackOptions{Mode: mode, Replicas: replicas, MaxKeys: maxKeys, Clock: now})}
-	p.registry = accounts.New(accounts.Options{Database: db, Rules: rules, Usage: p.fallback.Strict(), Clock: now, Log: log})
+	p.registry = accounts.New(accounts.Options{Database: db, Rules: rules, Clock: now, Log: log})
 	p.ledger = ledger.New(ledger.Options{
-		Database: db, Rules: rules, Live: p.registry.Stored(), Replicas: replicas,
+		Database: db, Rules: rules, Live: p.registry.Live.Stored(), Replicas: replicas,
 		Retention: ledger.DefaultRetention, Clock: now, Log: log,
 	})
-	p.registry.UseLedger(p.ledger)
+	p.registry.Rules.CreditSpent = p.ledger.CreditSpent
+	p.usages = &usages.Service{Registry: p.registry, Store: p.fallback.Strict(), Ledger: p.ledger}
 	p.engine = &engine.Engine{
-		Rules: rules, Live: p.registry, Store: p.fallback, Ledger: p.ledger, Clock: now, Log: log,
+		Rules: rules, Live: p.registry.Live, Store: p.fallback, Ledger: p.ledger, Clock: now, Log: log,
 	}
 
-	err := errors.Join(p.registry.Sync(ctx), p.ledger.Open(ctx))
+	err := errors.Join(p.registry.Live.Sync(ctx), p.ledger.Open(ctx))
 	p.ledger.Join(ctx)
-	p.registry.Serve()
+	p.registry.Live.Serve()
 	return p, err
 }
 
 func (p *product) stop()                                  { p.ledger.Close() }
 func (p *product) sendBacklog()                           { p.fallback.Flush() }
-func (p *product) readAccounts(ctx context.Context) error { return p.registry.Sync(ctx) }
+func (p *product) readAccounts(ctx context.Context) error { return p.registry.Live.Sync(ctx) }
 func (p *product) writeLedger(ctx context.Context) error  { return p.ledger.Flush(ctx) }
 func (p *product) rollUp(ctx context.Context) error       { return p.ledger.RollUp(ctx) }
 
@@ -120,14 +123,14 @@ func (p *product) decide(ctx context.Context, c *call) answer {
 }
 
 func (p *product) put(ctx context.Context, account string, change accounts.AccountChange) error {
-	_, err := p.registry.PutAccount(ctx, domain, account, change, "")
+	_, err := p.registry.Accounts.Put(ctx, domain, account, change, accounts.Conditions{})
 	return err
 }
 
 func (p *product) openAccount(ctx context.Context, account, tier string, billingDay int) error {
 	err := p.put(ctx, account, accounts.AccountChange{Tier: accounts.Set(tier), BillingDay: accounts.Set(&billingDay)})
-	_, plainErr := p.registry.AddKey(ctx, domain, account, accounts.NewKey{Key: new(apiKey(account, false))})
-	_, limitedErr := p.registry.AddKey(ctx, domain, account, accounts.NewKey{Key: new(apiKey(account, true)), Limits: json.RawMessage(limitsText(keyQuota))})
+	_, plainErr := p.registry.Keys.Add(ctx, domain, account, accounts.NewKey{Key: new(apiKey(account, false))})
+	_, limitedErr := p.registry.Keys.Add(ctx, domain, account, accounts.NewKey{Key: new(apiKey(account, true)), Limits: json.RawMessage(limitsText(keyQuota))})
 	return errors.Join(err, plainErr, limitedErr)
 }
 
@@ -148,12 +151,12 @@ func (p *product) setCaps(ctx context.Context, account string, byScope map[strin
 }
 
 func (p *product) grant(ctx context.Context, o owner, id int, amount int64) error {
-	_, err := p.registry.PutGrant(ctx, domain, o.account, strconv.Itoa(id), accounts.GrantRequest{Scope: o.scope, Amount: accounts.WholeNumber(amount)})
+	_, err := p.registry.Grants.Put(ctx, domain, o.account, strconv.Itoa(id), accounts.GrantRequest{Scope: o.scope, Amount: accounts.WholeNumber(amount)})
 	return err
 }
 
 func (p *product) reset(ctx context.Context, account, limit string) error {
-	_, err := p.registry.SetUsage(ctx, accounts.Client{Domain: domain, Account: account}, accounts.UsageChange{Limit: limit, Used: new(uint64(0))})
+	_, err := p.usages.Set(ctx, usages.Client{Domain: domain, Account: account}, usages.UsageChange{Limit: limit, Used: new(uint64(0))})
 	return err
 }
 
@@ -161,8 +164,8 @@ func (p *product) reset(ctx context.Context, account, limit string) error {
 type view struct{ remaining, balance int64 }
 
 func (p *product) view(ctx context.Context, o owner) (view, error) {
-	usage, usageErr := p.registry.Usage(ctx, accounts.Client{Domain: domain, Account: o.account})
-	balances, err := p.registry.Balances(ctx, domain, o.account)
+	usage, usageErr := p.usages.Get(ctx, usages.Client{Domain: domain, Account: o.account})
+	balances, err := p.usages.Balances(ctx, domain, o.account)
 	shown := view{remaining: math.MaxInt64, balance: balances[o.scope].Left()}
 	for _, limit := range usage.Limits {
 		if descriptors.ScopeID(limit.Scope) == o.scope {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/usages"
 	"github.com/tollgate-rls/tollgate/internal/platform/redisconn"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -59,7 +59,7 @@ func (u *upgraded) start(t *testing.T) {
 
 func (u *upgraded) checkAsReported(t *testing.T, r report) {
 	got, want := u.usage(t, r.Descriptor), carriedOver(r)
-	same := func(a, b accounts.LimitUsage) bool {
+	same := func(a, b usages.LimitUsage) bool {
 		return a.Name == b.Name && a.Used == b.Used && a.Remaining == b.Remaining && a.ResetAt.Equal(b.ResetAt)
 	}
 	if len(want) == 0 || !slices.EqualFunc(got, want, same) {
@@ -85,7 +85,7 @@ func (u *upgraded) checkFurtherCosts(t *testing.T, r report) {
 
 func (u *upgraded) checkReset(t *testing.T, r report) {
 	u.reset(t, r.Descriptor, "")
-	u.expectUsed(t, r.Descriptor, make([]accounts.LimitUsage, len(r.Limits)))
+	u.expectUsed(t, r.Descriptor, make([]usages.LimitUsage, len(r.Limits)))
 }
 
 func (u *upgraded) checkResetOfOneBucket(t *testing.T, r report) {
@@ -99,7 +99,7 @@ func (u *upgraded) checkResetOfOneBucket(t *testing.T, r report) {
 
 // carriedOver returns what today's code should report. That is what the old
 // binary did, except that in the cases named "two windows" both show the higher count.
-func carriedOver(r report) []accounts.LimitUsage {
+func carriedOver(r report) []usages.LimitUsage {
 	limits := slices.Clone(r.Limits)
 	if !strings.HasPrefix(r.Case, "two windows") {
 		return limits
@@ -116,7 +116,7 @@ func carriedOver(r report) []accounts.LimitUsage {
 	return limits
 }
 
-func (u *upgraded) expectUsed(t *testing.T, descriptor string, want []accounts.LimitUsage) {
+func (u *upgraded) expectUsed(t *testing.T, descriptor string, want []usages.LimitUsage) {
 	t.Helper()
 	for i, got := range u.usage(t, descriptor) {
 		if !got.Unlimited && got.Used != want[i].Used {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/usages"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
@@ -44,9 +44,9 @@ type storedKey struct {
 
 // report is what the old binary's admin API said of one descriptor.
 type report struct {
-	Case       string                `json:"case"`
-	Descriptor string                `json:"descriptor"`
-	Limits     []accounts.LimitUsage `json:"limits"`
+	Case       string              `json:"case"`
+	Descriptor string              `json:"descriptor"`
+	Limits     []usages.LimitUsage `json:"limits"`
 }
 
 type hexBytes []byte

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/usages"
 	"github.com/tollgate-rls/tollgate/internal/admin"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -155,8 +155,8 @@ func (r *recorder) setUsage(descriptor, limit string, used uint64) {
 	r.t.Helper()
 	body, err := json.Marshal(struct {
 		admin.Descriptor
-		accounts.UsageChange
-	}{adminDescriptor(descriptor), accounts.UsageChange{Limit: limit, Used: &used}})
+		usages.UsageChange
+	}{adminDescriptor(descriptor), usages.UsageChange{Limit: limit, Used: &used}})
 	rig.Must(r.t, err)
 	callAdmin(r.t, r.old, "PUT", "/usage", string(body))
 }

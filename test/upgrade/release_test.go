@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"testing"
 
-	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/usages"
 	"github.com/tollgate-rls/tollgate/internal/admin"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -34,11 +34,11 @@ func callAdmin(t *testing.T, g *rig.Tollgate, method, path, body string) []byte 
 }
 
 // reportedUsage asks a replica's admin API for a descriptor's usage.
-func reportedUsage(t *testing.T, g *rig.Tollgate, descriptor string) []accounts.LimitUsage {
+func reportedUsage(t *testing.T, g *rig.Tollgate, descriptor string) []usages.LimitUsage {
 	t.Helper()
 	body, err := json.Marshal(adminDescriptor(descriptor))
 	rig.Must(t, err)
-	var usage accounts.Usage
+	var usage usages.Usage
 	rig.Must(t, json.Unmarshal(callAdmin(t, g, "POST", "/usage", string(body)), &usage))
 	return usage.Limits
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/usages"
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
 	"github.com/tollgate-rls/tollgate/internal/transfer"
 	"github.com/tollgate-rls/tollgate/internal/transfer/format1"
@@ -24,6 +25,7 @@ type replica struct {
 	rules    *descriptors.Rules
 	store    *redisstore.Store
 	registry *accounts.Registry
+	usages   *usages.Service
 }
 
 func newReplica(t *testing.T, client redis.UniversalClient, prefix string, now time.Time) *replica {
@@ -43,13 +45,13 @@ func newReplica(t *testing.T, client redis.UniversalClient, prefix string, now t
 
 	log := slog.New(slog.DiscardHandler)
 	inForce := func() *descriptors.Rules { return rules }
-	registry := accounts.New(accounts.Options{Database: db, Rules: inForce, Usage: store, Log: log})
+	registry := accounts.New(accounts.Options{Database: db, Rules: inForce, Log: log})
 	importer := format1.Importer{Journal: format1.RedisJournal(client, prefix), Database: db, Registry: registry, Log: log}
 	rig.Must(t, importer.Once(t.Context()))
 	mover := transfer.UsageMover{Redis: client, KeyPrefix: prefix, Store: store, Rules: inForce, Registry: registry, Database: db, Log: log}
 	rig.Must(t, mover.Once(t.Context()))
-	registry.Serve()
-	return &replica{rules: rules, store: store, registry: registry}
+	registry.Live.Serve()
+	return &replica{rules: rules, store: store, registry: registry, usages: &usages.Service{Registry: registry, Store: store}}
 }
 
 // entriesOf reads a descriptor such as "a=x,b=y".
@@ -61,9 +63,9 @@ func entriesOf(descriptor string) (entries []descriptors.Entry) {
 	return entries
 }
 
-func (r *replica) usage(t *testing.T, descriptor string) []accounts.LimitUsage {
+func (r *replica) usage(t *testing.T, descriptor string) []usages.LimitUsage {
 	t.Helper()
-	usage, err := r.registry.Usage(t.Context(), accounts.Client{Domain: domain, Entries: entriesOf(descriptor)})
+	usage, err := r.usages.Get(t.Context(), usages.Client{Domain: domain, Entries: entriesOf(descriptor)})
 	rig.Must(t, err)
 	return usage.Limits
 }
@@ -71,8 +73,8 @@ func (r *replica) usage(t *testing.T, descriptor string) []accounts.LimitUsage {
 // reset resets the descriptor's limit of that name, or with "" all its limits.
 func (r *replica) reset(t *testing.T, descriptor, limit string) {
 	t.Helper()
-	client := accounts.Client{Domain: domain, Entries: entriesOf(descriptor)}
-	_, err := r.registry.SetUsage(t.Context(), client, accounts.UsageChange{Limit: limit, Used: new(uint64(0))})
+	client := usages.Client{Domain: domain, Entries: entriesOf(descriptor)}
+	_, err := r.usages.Set(t.Context(), client, usages.UsageChange{Limit: limit, Used: new(uint64(0))})
 	rig.Must(t, err)
 }
 
@@ -104,5 +106,5 @@ func (r *replica) charges(asked ...string) []ratelimit.Charge {
 	for _, descriptor := range asked {
 		request.Descriptors = append(request.Descriptors, descriptors.Descriptor{Entries: entriesOf(descriptor)})
 	}
-	return r.rules.Plan(request, r.registry, nil).Charges
+	return r.rules.Plan(request, r.registry.Live, nil).Charges
 }

@@ -7,7 +7,7 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/usages"
 	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
@@ -37,7 +37,7 @@ type (
 		Scope     string `json:"scope"`
 		Unlimited bool   `json:"unlimited,omitempty"`
 		*level
-		*accounts.PaidUsage
+		*usages.PaidUsage
 	}
 	level struct {
 		Size      uint64    `json:"size"`
@@ -63,28 +63,28 @@ type (
 
 // Viewer makes customers' views. It is safe for concurrent use.
 type Viewer struct {
-	registry *accounts.Registry
-	ledger   *ledger.Ledger
+	usages *usages.Service
+	ledger *ledger.Ledger
 	// reading has an item for each read of the ledger that is under way.
 	reading chan struct{}
 }
 
 // NewViewer returns a viewer. The ledger may be nil.
-func NewViewer(registry *accounts.Registry, l *ledger.Ledger) *Viewer {
-	return &Viewer{registry: registry, ledger: l, reading: make(chan struct{}, maxLedgerReads)}
+func NewViewer(service *usages.Service, l *ledger.Ledger) *Viewer {
+	return &Viewer{usages: service, ledger: l, reading: make(chan struct{}, maxLedgerReads)}
 }
 
 // JSON returns the view of an account, for one of its keys. It fails if the usage cannot be read.
 func (v *Viewer) JSON(ctx context.Context, domain, account string, key descriptors.Digest) ([]byte, error) {
-	ofAccount, err := v.registry.Usage(ctx, accounts.Client{Domain: domain, Account: account})
+	ofAccount, err := v.usages.Get(ctx, usages.Client{Domain: domain, Account: account})
 	if err != nil {
 		return nil, err
 	}
-	ofKey, err := v.registry.KeyLevels(ctx, domain, key)
+	ofKey, err := v.usages.OfKey(ctx, domain, key)
 	if err != nil {
 		return nil, err
 	}
-	balances, err := v.registry.Balances(ctx, domain, account)
+	balances, err := v.usages.Balances(ctx, domain, account)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func (v *Viewer) JSON(ctx context.Context, domain, account string, key descripto
 	return append(text, '\n'), err
 }
 
-func (v *view) setBalances(balances map[string]accounts.Balance) {
+func (v *view) setBalances(balances map[string]usages.Balance) {
 	v.Credit, v.Spendable, v.Held, v.Debt = map[string]uint64{}, map[string]uint64{}, map[string]uint64{}, map[string]uint64{}
 	for scope, balance := range balances {
 		v.Credit[scope], v.Spendable[scope] = uint64(max(0, balance.Left())), uint64(balance.Spendable())
@@ -109,7 +109,7 @@ func (v *view) setBalances(balances map[string]accounts.Balance) {
 	}
 }
 
-func (v *view) addLimits(levels []accounts.LimitUsage) {
+func (v *view) addLimits(levels []usages.LimitUsage) {
 	for _, l := range levels {
 		shown := limit{Name: l.Name, Scope: descriptors.ScopeID(l.Scope), Unlimited: l.Unlimited, PaidUsage: l.Paid}
 		if !l.Unlimited {

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors/ruleyaml"
@@ -52,7 +52,7 @@ func BenchmarkOnPostgres(b *testing.B) {
 	loaded, err := ruleyaml.Load(ruleyaml.Source{Name: "rules.yaml", Text: []byte("{domain: api, descriptors: [{key: any}]}")})
 	rig.Must(b, err)
 	rules, log := func() *descriptors.Rules { return loaded }, slog.New(slog.DiscardHandler)
-	l := New(Options{Database: db, Rules: rules, Live: accounts.New(accounts.Options{Database: db, Rules: rules, Log: log}).Stored(), Log: log})
+	l := New(Options{Database: db, Rules: rules, Live: live.New(db, nil, log).Stored(), Log: log})
 
 	all := busySecond()
 	flush := func(b *testing.B) {

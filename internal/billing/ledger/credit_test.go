@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/usages"
 	"github.com/tollgate-rls/tollgate/internal/engine"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/test/rig"
@@ -137,7 +138,7 @@ func TestABatchThatAnUpgradeHasOvertakenSpendsNoCredit(t *testing.T) {
 func (f *fleet) setUsage(account string, used uint64) {
 	f.Helper()
 	f.settle()
-	_, err := f.next().registry.SetUsage(f.Context(), accounts.Client{Domain: "api", Account: account}, accounts.UsageChange{Limit: "calls", Used: &used})
+	_, err := f.next().usages.Set(f.Context(), usages.Client{Domain: "api", Account: account}, usages.UsageChange{Limit: "calls", Used: &used})
 	rig.Must(f, err)
 	f.settle()
 }
@@ -152,7 +153,7 @@ func TestAResetReturnsTheQuotaAndNoCreditOrOverage(t *testing.T) {
 		f.spend("acme", 110)
 		f.settle()
 		f.expectRows(current, "acme default 01-01..02-01 2/0 250=200+30+20")
-		if got := f.balance("acme", "default"); got != (accounts.Balance{Granted: 30, Spent: 30, IsTaken: true}) {
+		if got := f.balance("acme", "default"); got != (usages.Balance{Granted: 30, Spent: 30, IsTaken: true}) {
 			f.Errorf("the credit is %+v", got)
 		}
 	})

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/usages"
 	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
 	"github.com/tollgate-rls/tollgate/internal/engine"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
@@ -229,12 +230,12 @@ func TestHoldsRefuseOnlyBrieflyAndLapse(t *testing.T) {
 	if d := f.call("acme", "tokens", 0); d.Reason != engine.OverLimit || d.Wait != time.Second || d.Exhausted != "" {
 		t.Errorf("a request that holds keep out got %+v, %v, %q", d.Summary, d.Wait, d.Exhausted)
 	}
-	if got := f.balance("acme", "tokens"); got != (accounts.Balance{Granted: 4000, Held: 4000, IsTaken: true}) {
+	if got := f.balance("acme", "tokens"); got != (usages.Balance{Granted: 4000, Held: 4000, IsTaken: true}) {
 		t.Errorf("the credit is %+v", got)
 	}
 	f.clock.Advance(16 * time.Minute)
 	f.settle()
-	if got := f.balance("acme", "tokens"); got != (accounts.Balance{Granted: 4000, IsTaken: true}) || f.events("credit.spent") != 0 {
+	if got := f.balance("acme", "tokens"); got != (usages.Balance{Granted: 4000, IsTaken: true}) || f.events("credit.spent") != 0 {
 		t.Errorf("once the holds have lapsed, the credit is %+v", got)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/usages"
 	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
 	"github.com/tollgate-rls/tollgate/internal/billing/webhooks"
 	"github.com/tollgate-rls/tollgate/internal/engine"
@@ -102,6 +103,7 @@ type fleet struct {
 type replica struct {
 	db       *database.DB
 	registry *accounts.Registry
+	usages   *usages.Service
 	fallback *ratelimit.Fallback
 	ledger   *ledger.Ledger
 	engine   *engine.Engine
@@ -138,18 +140,19 @@ func (f *fleet) newReplica(adjust func(*ledger.Options)) *replica {
 
 	rules, log := func() *descriptors.Rules { return f.rules }, slog.New(slog.DiscardHandler)
 	r := &replica{db: db, fallback: ratelimit.NewFallback(f.store, ratelimit.FallbackOptions{Clock: f.clock.Now})}
-	r.registry = accounts.New(accounts.Options{Database: db, Rules: rules, Usage: r.fallback.Strict(), Clock: f.clock.Now, Log: log})
+	r.registry = accounts.New(accounts.Options{Database: db, Rules: rules, Clock: f.clock.Now, Log: log})
 	options := ledger.Options{
-		Database: db, Rules: rules, Live: r.registry.Stored(),
+		Database: db, Rules: rules, Live: r.registry.Live.Stored(),
 		Outbox: webhooks.NewOutbox(db), Retention: ledger.DefaultRetention, Clock: f.clock.Now, Log: log,
 	}
 	adjust(&options)
 	r.ledger = ledger.New(options)
-	r.registry.UseLedger(r.ledger)
-	r.engine = &engine.Engine{Rules: rules, Live: r.registry, Store: r.fallback, Ledger: r.ledger, Clock: options.Clock, Log: log}
-	rig.Must(f, r.registry.Sync(f.Context()))
+	r.registry.Rules.CreditSpent = r.ledger.CreditSpent
+	r.usages = &usages.Service{Registry: r.registry, Store: r.fallback.Strict(), Ledger: r.ledger}
+	r.engine = &engine.Engine{Rules: rules, Live: r.registry.Live, Store: r.fallback, Ledger: r.ledger, Clock: options.Clock, Log: log}
+	rig.Must(f, r.registry.Live.Sync(f.Context()))
 	rig.Must(f, r.ledger.Open(f.Context()))
-	r.registry.Serve()
+	r.registry.Live.Serve()
 	return r
 }
 
@@ -171,7 +174,7 @@ func (f *fleet) settle() {
 
 func (f *fleet) syncAccounts() {
 	for _, r := range f.replicas {
-		rig.Must(f, r.registry.Sync(f.Context()))
+		rig.Must(f, r.registry.Live.Sync(f.Context()))
 	}
 }
 
@@ -180,14 +183,14 @@ func keyOf(account string) string { return "sk_0123456789abcdef_" + account }
 // addAccount makes an account with one key.
 func (f *fleet) addAccount(id, tier string, billingDay int) {
 	f.change(id, accounts.AccountChange{Tier: accounts.Set(tier), BillingDay: accounts.Set(&billingDay)})
-	_, err := f.next().registry.AddKey(f.Context(), "api", id, accounts.NewKey{Key: new(keyOf(id))})
+	_, err := f.next().registry.Keys.Add(f.Context(), "api", id, accounts.NewKey{Key: new(keyOf(id))})
 	rig.Must(f, err)
 	f.syncAccounts()
 }
 
 func (f *fleet) change(id string, change accounts.AccountChange) {
 	f.Helper()
-	_, err := f.next().registry.PutAccount(f.Context(), "api", id, change, "")
+	_, err := f.next().registry.Accounts.Put(f.Context(), "api", id, change, accounts.Conditions{})
 	rig.Must(f, err)
 	f.syncAccounts()
 }
@@ -195,7 +198,7 @@ func (f *fleet) change(id string, change accounts.AccountChange) {
 func (f *fleet) grant(account, scope string, amount int64) {
 	f.Helper()
 	given := accounts.GrantRequest{Scope: scope, Amount: accounts.WholeNumber(amount)}
-	_, err := f.next().registry.PutGrant(f.Context(), "api", account, fmt.Sprint("grant-", f.turn), given)
+	_, err := f.next().registry.Grants.Put(f.Context(), "api", account, fmt.Sprint("grant-", f.turn), given)
 	rig.Must(f, err)
 	f.syncAccounts()
 }
@@ -236,7 +239,7 @@ func (f *fleet) spend(account string, costs ...uint64) {
 // expectRemaining compares what an account may still spend in the default scope.
 func (f *fleet) expectRemaining(account string, want uint64) {
 	f.Helper()
-	usage, err := f.next().registry.Usage(f.Context(), accounts.Client{Domain: "api", Account: account})
+	usage, err := f.next().usages.Get(f.Context(), usages.Client{Domain: "api", Account: account})
 	rig.Must(f, err)
 	if got := usage.Limits[0].Remaining; got != want {
 		f.Errorf("%s has %d remaining, want %d", account, got, want)
@@ -285,9 +288,9 @@ var (
 	allPeriods = ledger.Query{Step: ledger.ByPeriod}
 )
 
-func (f *fleet) balance(account, scope string) accounts.Balance {
+func (f *fleet) balance(account, scope string) usages.Balance {
 	f.Helper()
-	balances, err := f.next().registry.Balances(f.Context(), "api", account)
+	balances, err := f.next().usages.Balances(f.Context(), "api", account)
 	rig.Must(f, err)
 	return balances[scope]
 }

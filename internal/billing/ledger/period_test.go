@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
 	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
 	"github.com/tollgate-rls/tollgate/internal/engine"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
@@ -21,7 +22,7 @@ func TestAnUnlimitedAccountIsCountedAndRefundedAndOutlivesItsDeletion(t *testing
 		f.change("acme", accounts.AccountChange{Suspended: accounts.Set(true)})
 		f.call("acme", "default", 9)
 		f.settle()
-		_, err := f.next().registry.DeleteAccount(f.Context(), "api", "acme", "")
+		_, err := f.next().registry.Accounts.Delete(f.Context(), "api", "acme", "")
 		rig.Must(f, err)
 		f.syncAccounts()
 
@@ -167,7 +168,7 @@ func TestFullMemoryKeepsTheDaysRightAndCountsWhatItDrops(t *testing.T) {
 func TestUsageIsReadByHourDayAndKeyUntilItsTimeIsUp(t *testing.T) {
 	onEachEngine(t, func(f *fleet) {
 		f.addAccount("acme", "open", 1)
-		_, err := f.next().registry.AddKey(f.Context(), "api", "acme", accounts.NewKey{Key: new(keyOf("ci"))})
+		_, err := f.next().registry.Keys.Add(f.Context(), "api", "acme", accounts.NewKey{Key: new(keyOf("ci"))})
 		rig.Must(f, err)
 		f.syncAccounts()
 		f.spend("acme", 1)
@@ -238,7 +239,7 @@ func TestABadQueryNamesItsFault(t *testing.T) {
 		for _, q := range queries {
 			q.Domain = "api"
 			_, err := f.next().ledger.Query(t.Context(), q)
-			if refusal, ok := errors.AsType[*accounts.Error](err); !ok || refusal.Field != field {
+			if refusal, ok := errors.AsType[*apierror.Error](err); !ok || refusal.Field != field {
 				t.Errorf("%+v got %v", q, err)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
@@ -78,7 +79,7 @@ type selection struct {
 }
 
 func invalid(field, message string) error {
-	return &accounts.Error{Kind: accounts.Invalid, Field: field, Message: message}
+	return &apierror.Error{Kind: apierror.Invalid, Field: field, Message: message}
 }
 
 // check returns a query with its defaults, or what is wrong with it.
@@ -138,15 +139,15 @@ func (s *selection) needsHours() bool {
 
 func (l *Ledger) needOpen() error {
 	if !l.isOpen.Load() {
-		return &accounts.Error{Kind: accounts.Unavailable, Message: "this replica has not read the ledger yet; check that it can reach its database"}
+		return &apierror.Error{Kind: apierror.Unavailable, Message: "this replica has not read the ledger yet; check that it can reach its database"}
 	}
 	return nil
 }
 
 func (l *Ledger) readFailed(cause error) error {
-	return &accounts.Error{Kind: accounts.Unavailable, Message: fmt.Sprintf("cannot read %s: %v", l.db, cause)}
+	return &apierror.Error{Kind: apierror.Unavailable, Message: fmt.Sprintf("cannot read %s: %v", l.db, cause)}
 }
 
 func (l *Ledger) writeFailed(cause error) error {
-	return &accounts.Error{Kind: accounts.Unavailable, Message: fmt.Sprintf("cannot write the ledger, so send it again: %s: %v", l.db, cause)}
+	return &apierror.Error{Kind: apierror.Unavailable, Message: fmt.Sprintf("cannot write the ledger, so send it again: %s: %v", l.db, cause)}
 }

@@ -38,11 +38,11 @@ func TestAScopeMayGoOnceItsCreditIsSpent(t *testing.T) {
 		f.grant("acme", "default", 10)
 		f.spend("acme", 9)
 		f.settle()
-		if err := f.next().registry.Vet(without); err == nil || !strings.Contains(err.Error(), "holds credit of account acme") {
+		if err := f.next().registry.Rules.Vet(without); err == nil || !strings.Contains(err.Error(), "holds credit of account acme") {
 			f.Errorf("with a credit of 1 left, got %v", err)
 		}
 		f.spend("acme", 1)
 		f.settle()
-		rig.Must(f, f.next().registry.Vet(without))
+		rig.Must(f, f.next().registry.Rules.Vet(without))
 	})
 }

@@ -6,13 +6,14 @@ import (
 	"testing"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
 	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
 	"github.com/tollgate-rls/tollgate/internal/transfer"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
 func (r *replica) stored() transfer.Stored {
-	return transfer.Stored{Registry: r.registry, Ledger: r.ledger}
+	return transfer.Stored{Registry: r.registry, Ledger: r.ledger, Usages: r.usages}
 }
 
 func TestABackupMovesTheLedgerToAnotherEngineAndReturnsNoSpentCredit(t *testing.T) {
@@ -46,7 +47,7 @@ func TestABackupMovesTheLedgerToAnotherEngineAndReturnsNoSpentCredit(t *testing.
 
 func (f *fleet) importCSV(text string, update bool) (accounts.ImportResult, error) {
 	defer f.syncAccounts()
-	return transfer.Import(f.Context(), f.next().registry, "api", strings.NewReader(text), transfer.ImportOptions{Update: update})
+	return transfer.Import(f.Context(), f.next().stored(), "api", strings.NewReader(text), transfer.ImportOptions{Update: update})
 }
 
 func TestAnImportBringsTheUsageSoFar(t *testing.T) {
@@ -87,7 +88,7 @@ func TestAnImportRefusesUsageThatItCannotPlace(t *testing.T) {
 		"a,free,5,calls\na,free,6,calls": "quota_used",
 	} {
 		_, err := f.importCSV("account,tier,quota_used,quota_name\n"+rows, false)
-		if refusal, ok := errors.AsType[*accounts.Error](err); !ok || len(refusal.Rows) != 1 || refusal.Rows[0].Field != field {
+		if refusal, ok := errors.AsType[*apierror.Error](err); !ok || len(refusal.Rows) != 1 || refusal.Rows[0].Field != field {
 			t.Errorf("%q got %+v", rows, refusal)
 		}
 	}

@@ -98,7 +98,7 @@ func TestAWarningGoesAheadOfClosedPeriods(t *testing.T) {
 		f.add(PeriodClosed, 250)
 		f.now.Advance(time.Minute)
 		f.add(QuotaReached, 1)
-		if got := f.claim(1); len(got) != 1 || !strings.Contains(string(got[0].body), QuotaReached) {
+		if got := f.claim(1); len(got) != 1 || !strings.Contains(string(got[0].Body), QuotaReached) {
 			t.Errorf("claimed %+v", got)
 		}
 	})

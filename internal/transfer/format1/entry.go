@@ -14,6 +14,8 @@ import (
 	"github.com/fxamacker/cbor/v2"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/audit"
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 
@@ -21,35 +23,35 @@ import (
 type entry struct {
 	Domain string `cbor:"1,keyasint"`
 	Tiers  []struct {
-		Name     string         `cbor:"1,keyasint"`
-		Stamp    accounts.Stamp `cbor:"2,keyasint"`
-		Override bool           `cbor:"3,keyasint"`
-		Limits   string         `cbor:"4,keyasint"`
+		Name     string     `cbor:"1,keyasint"`
+		Stamp    live.Stamp `cbor:"2,keyasint"`
+		Override bool       `cbor:"3,keyasint"`
+		Limits   string     `cbor:"4,keyasint"`
 	} `cbor:"2,keyasint"`
 	Accounts []struct {
-		ID         string           `cbor:"1,keyasint"`
-		Stamp      accounts.Stamp   `cbor:"2,keyasint"`
-		Created    accounts.Seconds `cbor:"3,keyasint"`
-		Tier       string           `cbor:"4,keyasint"`
-		Until      accounts.Seconds `cbor:"5,keyasint"`
-		NextTier   string           `cbor:"6,keyasint"`
-		BillingDay uint8            `cbor:"7,keyasint"`
-		Suspended  bool             `cbor:"8,keyasint"`
-		Limits     string           `cbor:"9,keyasint"`
+		ID         string       `cbor:"1,keyasint"`
+		Stamp      live.Stamp   `cbor:"2,keyasint"`
+		Created    live.Seconds `cbor:"3,keyasint"`
+		Tier       string       `cbor:"4,keyasint"`
+		Until      live.Seconds `cbor:"5,keyasint"`
+		NextTier   string       `cbor:"6,keyasint"`
+		BillingDay uint8        `cbor:"7,keyasint"`
+		Suspended  bool         `cbor:"8,keyasint"`
+		Limits     string       `cbor:"9,keyasint"`
 	} `cbor:"3,keyasint"`
 	Keys []struct {
-		Digest  accounts.Digest  `cbor:"1,keyasint"`
-		Stamp   accounts.Stamp   `cbor:"2,keyasint"`
-		Account string           `cbor:"3,keyasint"`
-		Created accounts.Seconds `cbor:"4,keyasint"`
-		Expires accounts.Seconds `cbor:"5,keyasint"`
-		Revoked accounts.Seconds `cbor:"6,keyasint"`
+		Digest  live.Digest  `cbor:"1,keyasint"`
+		Stamp   live.Stamp   `cbor:"2,keyasint"`
+		Account string       `cbor:"3,keyasint"`
+		Created live.Seconds `cbor:"4,keyasint"`
+		Expires live.Seconds `cbor:"5,keyasint"`
+		Revoked live.Seconds `cbor:"6,keyasint"`
 	} `cbor:"4,keyasint"`
 	Ranges []struct {
 		CIDR    netip.Prefix       `cbor:"1,keyasint"`
-		Stamp   accounts.Stamp     `cbor:"2,keyasint"`
+		Stamp   live.Stamp         `cbor:"2,keyasint"`
 		Action  descriptors.Action `cbor:"3,keyasint"`
-		Expires accounts.Seconds   `cbor:"4,keyasint"`
+		Expires live.Seconds       `cbor:"4,keyasint"`
 		Note    string             `cbor:"5,keyasint"`
 	} `cbor:"5,keyasint"`
 	Events []struct {
@@ -64,31 +66,33 @@ type entry struct {
 }
 
 func (e *entry) addTo(snapshot *accounts.Snapshot) {
-	records := accounts.Records{Domain: e.Domain}
+	records := live.Records{Domain: e.Domain}
 	for _, t := range e.Tiers {
-		records.Tiers = append(records.Tiers, accounts.TierRecord{Name: t.Name, Stamp: t.Stamp, Override: t.Override, Limits: t.Limits})
+		records.Tiers = append(records.Tiers, live.TierRecord{Name: t.Name, Stamp: t.Stamp, Override: t.Override, Limits: t.Limits})
 	}
 	for _, a := range e.Accounts {
-		contract := accounts.Contract{
+		contract := live.Contract{
 			Tier: a.Tier, Until: a.Until, NextTier: a.NextTier, BillingDay: a.BillingDay, Suspended: a.Suspended, Limits: a.Limits,
 		}
-		records.Accounts = append(records.Accounts, accounts.AccountRecord{ID: a.ID, Stamp: a.Stamp, Created: a.Created, Contract: contract})
+		records.Accounts = append(records.Accounts, live.AccountRecord{ID: a.ID, Stamp: a.Stamp, Created: a.Created, Contract: contract})
 	}
 	for _, k := range e.Keys {
-		records.Keys = append(records.Keys, accounts.KeyRecord{
+		records.Keys = append(records.Keys, live.KeyRecord{
 			Digest: k.Digest, Stamp: k.Stamp, Account: k.Account, Created: k.Created, Expires: k.Expires, Revoked: k.Revoked,
 		})
 	}
 	for _, r := range e.Ranges {
-		records.Ranges = append(records.Ranges, accounts.RangeRecord(r))
+		records.Ranges = append(records.Ranges, live.RangeRecord{
+			CIDR: live.CIDR{Prefix: r.CIDR}, Stamp: r.Stamp, Action: r.Action, Expires: r.Expires, Note: r.Note,
+		})
 	}
-	var events []accounts.Event
+	var events []audit.Event
 	for _, event := range e.Events {
-		events = append(events, accounts.Event{
+		events = append(events, audit.Event{
 			ID: event.ID, At: event.At, Action: event.Action, Domain: event.Domain, Subject: event.Subject, Before: event.Before, After: event.After,
 		})
 	}
-	snapshot.Add(&records, events)
+	snapshot.Add(&accounts.BackupPart{Records: records, Events: events})
 }
 
 // readJournal returns the version of each record that format 1 would have served.
@@ -117,23 +121,23 @@ func readJournal(ctx context.Context, journal Journal, entries int) (*accounts.S
 func dropSuperseded(snapshot *accounts.Snapshot) {
 	for _, r := range snapshot.Domains {
 		r.Tiers = keepBest(r.Tiers,
-			func(a, b accounts.TierRecord) int {
+			func(a, b live.TierRecord) int {
 				return cmp.Or(strings.Compare(descriptors.TierID(a.Name), descriptors.TierID(b.Name)), compareBools(a.Override, b.Override))
 			},
-			func(a, b accounts.TierRecord) int { return cmp.Compare(a.Stamp, b.Stamp) })
+			func(a, b live.TierRecord) int { return cmp.Compare(a.Stamp, b.Stamp) })
 		r.Accounts = keepBest(r.Accounts,
-			func(a, b accounts.AccountRecord) int { return strings.Compare(a.ID, b.ID) },
-			func(a, b accounts.AccountRecord) int { return cmp.Compare(a.Stamp, b.Stamp) })
+			func(a, b live.AccountRecord) int { return strings.Compare(a.ID, b.ID) },
+			func(a, b live.AccountRecord) int { return cmp.Compare(a.Stamp, b.Stamp) })
 		r.Keys = keepBest(r.Keys,
-			func(a, b accounts.KeyRecord) int { return bytes.Compare(a.Digest[:], b.Digest[:]) },
-			func(a, b accounts.KeyRecord) int {
+			func(a, b live.KeyRecord) int { return bytes.Compare(a.Digest[:], b.Digest[:]) },
+			func(a, b live.KeyRecord) int {
 				return cmp.Or(compareBools(a.Revoked != 0, b.Revoked != 0), cmp.Compare(a.Stamp, b.Stamp))
 			})
 		r.Ranges = keepBest(r.Ranges,
-			func(a, b accounts.RangeRecord) int { return a.CIDR.Compare(b.CIDR) },
-			func(a, b accounts.RangeRecord) int { return cmp.Compare(a.Stamp, b.Stamp) })
+			func(a, b live.RangeRecord) int { return a.CIDR.Compare(b.CIDR.Prefix) },
+			func(a, b live.RangeRecord) int { return cmp.Compare(a.Stamp, b.Stamp) })
 	}
-	byID := func(a, b accounts.Event) int { return strings.Compare(a.ID, b.ID) }
+	byID := func(a, b audit.Event) int { return strings.Compare(a.ID, b.ID) }
 	snapshot.Events = keepBest(snapshot.Events, byID, byID)
 }
 

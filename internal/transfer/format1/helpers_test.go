@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/internal/accounts/audit"
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
 	"github.com/tollgate-rls/tollgate/internal/transfer"
 	"github.com/tollgate-rls/tollgate/internal/transfer/format1"
@@ -112,8 +114,8 @@ func start(t *testing.T, url string) *replica {
 	r.registry = accounts.New(accounts.Options{
 		Database: db, Rules: func() *descriptors.Rules { return r.rules }, Clock: now, Log: slog.New(slog.DiscardHandler),
 	})
-	rig.Must(t, r.registry.Sync(t.Context()))
-	r.registry.Serve()
+	rig.Must(t, r.registry.Live.Sync(t.Context()))
+	r.registry.Live.Serve()
 	return r
 }
 
@@ -132,7 +134,7 @@ func (r *replica) put(account, tier string) {
 	r.t.Helper()
 	var change accounts.AccountChange
 	rig.Must(r.t, json.Unmarshal(fmt.Appendf(nil, `{"tier": %q}`, tier), &change))
-	_, err := r.registry.PutAccount(r.t.Context(), "api", account, change, "")
+	_, err := r.registry.Accounts.Put(r.t.Context(), "api", account, change, accounts.Conditions{})
 	rig.Must(r.t, err)
 }
 
@@ -144,7 +146,7 @@ func (r *replica) expect(want map[string]string) {
 		if _, ok := descriptors.ParseRange(value); ok {
 			entry.Key = descriptors.AddressKey
 		}
-		match := r.rules.Plan(requestOf(entry), r.registry, nil).Matches[0]
+		match := r.rules.Plan(requestOf(entry), r.registry.Live, nil).Matches[0]
 		got := string(match.Outcome)
 		if match.Outcome == descriptors.Limited {
 			got = fmt.Sprintf("%s/%d", match.Account, match.Limits[0].Size)
@@ -173,8 +175,8 @@ func (r *replica) spell(backup string) (lines []string) {
 	r.t.Helper()
 	for line := range strings.Lines(backup) {
 		var part struct {
-			accounts.Records
-			Events []accounts.Event `json:"events"`
+			live.Records
+			Events []audit.Event `json:"events"`
 		}
 		rig.Must(r.t, json.Unmarshal([]byte(line), &part))
 		for i := range part.Tiers {

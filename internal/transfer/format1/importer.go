@@ -46,7 +46,7 @@ func (i *Importer) Once(ctx context.Context) error {
 		err = i.Database.Exec(ctx, "UPDATE tollgate_database SET journal_sought = TRUE WHERE NOT journal_sought")
 	}
 	if err == nil {
-		err = i.Registry.Sync(ctx) // another replica may have imported the journal just now
+		err = i.Registry.Live.Sync(ctx) // another replica may have imported the journal just now
 	}
 	i.isDone = err == nil
 	if found.exists() && err != nil && !IsObstacle(err) {
@@ -59,19 +59,24 @@ func (i *Importer) importJournal(ctx context.Context, h head) error {
 	if i.Database == nil {
 		return i.needDatabase(h)
 	}
-	var databaseID string
-	var isImported, hasChanges, wasSought bool
-	const query = `SELECT id, EXISTS (SELECT 1 FROM tollgate_imported_journals WHERE seal = $1),
-		EXISTS (SELECT 1 FROM tollgate_changes), journal_sought FROM tollgate_database`
-	if err := i.Database.Scan(ctx, query, []any{h.id}, &databaseID, &isImported, &hasChanges, &wasSought); err != nil {
+	type databaseFacts struct {
+		ID         string `db:"id"`
+		IsImported bool   `db:"is_imported"`
+		HasChanges bool   `db:"has_changes"`
+		WasSought  bool   `db:"journal_sought"`
+	}
+	const query = `SELECT id, EXISTS (SELECT 1 FROM tollgate_imported_journals WHERE seal = $1) AS is_imported,
+		EXISTS (SELECT 1 FROM tollgate_changes) AS has_changes, journal_sought FROM tollgate_database`
+	db, err := database.One[databaseFacts](ctx, &i.Database.Session, query, h.id)
+	if err != nil {
 		return err
 	}
 
-	isForOtherDatabase := h.isSealed() && h.databaseID != databaseID
-	hasOtherAccounts := !h.isSealed() && hasChanges && wasSought
+	isForOtherDatabase := h.isSealed() && h.databaseID != db.ID
+	hasOtherAccounts := !h.isSealed() && db.HasChanges && db.WasSought
 	switch {
-	case isImported:
-	case isForOtherDatabase && hasChanges:
+	case db.IsImported:
+	case isForOtherDatabase && db.HasChanges:
 		return nil
 	case isForOtherDatabase:
 		return Obstacle(fmt.Sprintf("the accounts in %s have moved to another database than this one, which is empty. "+
@@ -83,7 +88,7 @@ func (i *Importer) importJournal(ctx context.Context, h head) error {
 		if err := i.merge(ctx, h); err != nil {
 			return err
 		}
-		if hasChanges {
+		if db.HasChanges {
 			i.Log.Warn("the database was changed before the accounts of an earlier release were found; " +
 				"where both have a record the newer one holds, and so does every revocation and suspension")
 		}
@@ -112,7 +117,7 @@ func (i *Importer) merge(ctx context.Context, h head) error {
 	case readErr != nil:
 		return readErr
 	}
-	err := i.Registry.Merge(ctx, snapshot, "upgrade", func(tx *database.Tx) (bool, error) { return claim(ctx, tx, h) })
+	err := i.Registry.Backups.Merge(ctx, snapshot, "upgrade", func(tx *database.Tx) (bool, error) { return claim(ctx, tx, h) })
 	if err == nil {
 		i.Log.Info("the accounts of an earlier release are now in the database", "from", i.Journal, "records", snapshot.Count())
 	}

@@ -1,0 +1,63 @@
+package live
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tollgate-rls/tollgate/internal/platform/database"
+)
+
+// This file does to [Records] whatever is the same for every kind.
+
+// Count returns how many records there are.
+func (r *Records) Count() (count int) {
+	for _, kind := range kinds {
+		count += kind.count(r)
+	}
+	return count
+}
+
+// Append adds a copy of more records of the same domain.
+func (r *Records) Append(more *Records) {
+	for _, kind := range kinds {
+		kind.appendTo(r, more)
+	}
+}
+
+// Equal reports whether both have the same records, in the same order.
+func (r *Records) Equal(other *Records) bool {
+	differs := func(kind AnyKind) bool { return !kind.equal(r, other) }
+	return r.Domain == other.Domain && !slices.ContainsFunc(kinds, differs)
+}
+
+// Sort puts the records in the order in which they are written fastest.
+func (r *Records) Sort() {
+	for _, kind := range kinds {
+		kind.sort(r)
+	}
+}
+
+// Write stores the records as rows of the change with an id, which is made at the time now.
+func (r *Records) Write(ctx context.Context, tx *database.Tx, changeID int64, now Seconds) error {
+	for _, kind := range kinds {
+		if err := kind.write(ctx, tx, r, changeID, now); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ReadAll passes all stored records in parts to the function each, which must not keep them.
+func ReadAll(ctx context.Context, s *database.Session, each func(*Records) error) error {
+	return readWhere(ctx, s, "", each)
+}
+
+// readWhere is [ReadAll] for the rows that match a WHERE clause.
+func readWhere(ctx context.Context, s *database.Session, where string, each func(*Records) error) error {
+	for _, kind := range kinds {
+		if err := kind.read(ctx, s, where, each); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,84 @@
+package usages
+
+import (
+	"context"
+	"math"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts/live"
+	"github.com/tollgate-rls/tollgate/internal/rules/explain"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// measure sends the limits' charges, and returns each limit's level afterwards.
+func (s *Service) measure(ctx context.Context, limits []explain.ClientLimit) ([]LimitUsage, error) {
+	results, err := s.spend(ctx, limits)
+	if err != nil {
+		return nil, err
+	}
+	levels := make([]LimitUsage, len(limits))
+	for i, limit := range limits {
+		l, level := limit.Limit, &levels[i]
+		*level = LimitUsage{Name: limit.Name, Scope: limit.Scope, Description: l.String(), Unlimited: l.Unlimited, Shadow: limit.Charge.Shadow}
+		if !l.Unlimited {
+			level.Concurrent = l.Algorithm == ratelimit.Concurrent
+			result := results[0]
+			results = results[1:]
+			level.Size, level.Used, level.Remaining = l.Size, result.Used, result.Remaining
+			if usable := ratelimit.Usable(l.Limit); usable < l.Size {
+				level.Usable = usable
+			}
+			if result.Quota != nil {
+				level.showQuota(&limit, result.Quota)
+			}
+			resetAtMicros := int64(result.At) + result.ResetAfter.Microseconds()
+			level.ResetAt = live.Seconds(math.Ceil(float64(resetAtMicros) / 1e6)).Time()
+		}
+	}
+	return levels, nil
+}
+
+// showQuota adds what only a quota has to its level. For a paid one, Used is then only what the plan includes.
+func (level *LimitUsage) showQuota(limit *explain.ClientLimit, result *ratelimit.QuotaResult) {
+	level.Quota, level.Held = true, uint64(result.Held)
+	if !limit.Limit.IsPaid() {
+		return
+	}
+	terms, used := &limit.Charge.Quota.Terms, result.Counts.Net()
+	level.Used = uint64(used.Included)
+	level.Paid = &PaidUsage{
+		FromCredit: uint64(used.Credit), Credit: uint64(terms.Left(&result.Counts).Credit), Debt: uint64(terms.Debt(&result.Counts)),
+		Overage: uint64(used.Overage), MaxOverage: uint64(terms.MaxOverage),
+	}
+}
+
+// spend sends the charges of some limits, each quota's with its floor. The result has an item for each limit
+// that is not unlimited. A quota that is set is set in the ledger too, so that it stays so if the store is lost.
+func (s *Service) spend(ctx context.Context, limits []explain.ClientLimit) ([]ratelimit.Result, error) {
+	var charges []ratelimit.Charge
+	for _, limit := range limits {
+		if quota := limit.Charge.Quota; quota != nil && s.Ledger != nil {
+			limit.Charge.Quota = new(*quota)
+			limit.Charge.Quota.Keeper = s.Ledger.Keeper(limit.Owner, limit.Charge.Limit.Window)
+		}
+		if !limit.Limit.Unlimited {
+			charges = append(charges, limit.Charge)
+		}
+	}
+	results, err := s.Store.Spend(ctx, charges)
+	if err != nil {
+		return nil, err
+	}
+	for i, c := range charges {
+		if setsQuota(c) && c.Quota.Keeper != nil {
+			c.Quota.Keeper.Keep(nil, &results[i].Quota.Entry, c.Quota.Terms, ratelimit.Counted)
+		}
+	}
+	return results, nil
+}
+
+// RefreshFloors brings this replica's floors up to date with the ledger, if that is quick.
+func (s *Service) RefreshFloors(ctx context.Context) {
+	if s.Ledger != nil {
+		s.Ledger.Refresh(ctx)
+	}
+}

@@ -1,0 +1,120 @@
+package usages
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
+	"github.com/tollgate-rls/tollgate/internal/accounts/audit"
+	"github.com/tollgate-rls/tollgate/internal/rules/explain"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+	"github.com/tollgate-rls/tollgate/pkg/suggest"
+)
+
+// UsageChange sets what is used of the limits with a name, or of all. Zero resets.
+type UsageChange struct {
+	Limit string  `json:"limit,omitempty" doc:"The name of the limit. Without it, 0 resets all."`
+	Used  *uint64 `json:"used" nullable:"false" maximum:"1000000000000000"`
+}
+
+// Set sets or resets a client's usage, and returns it as it then is.
+func (s *Service) Set(ctx context.Context, client Client, given UsageChange) (Usage, error) {
+	if given.Used == nil {
+		return Usage{}, apierror.New(apierror.Invalid, "used", "give a number; 0 resets")
+	}
+	if *given.Used > ratelimit.MaxWindowSize {
+		return Usage{}, apierror.New(apierror.Invalid, "used", fmt.Sprintf("it can be at most %d", uint64(ratelimit.MaxWindowSize)))
+	}
+	// This also brings a change of the account's tier that another replica has just made.
+	if err := s.Registry.Tokens.ConfirmActor(ctx); err != nil {
+		return Usage{}, err
+	}
+	limits, before, err := s.clientLimits(client)
+	if err != nil {
+		return before, err
+	}
+	if client.KeyID != "" {
+		given.Limit = keyLimitNamed(given.Limit, limits)
+	}
+	set, err := withUsage(limits, given)
+	if err != nil {
+		return before, err
+	}
+	after := before
+	ctx = context.WithoutCancel(ctx)
+	s.RefreshFloors(ctx)
+	if before.Limits, err = s.measure(ctx, limits); err != nil {
+		return before, apierror.NotMade("the store of usage", err)
+	}
+	after.Limits, err = s.measure(ctx, set)
+	if err == nil {
+		err = s.confirmSetQuotas(ctx, set)
+	}
+	if err != nil {
+		return before, apierror.MaybeMade("the store of usage, or the ledger", err)
+	}
+	return after, s.audit(ctx, client.Domain, before, after)
+}
+
+// audit records that a usage was set.
+func (s *Service) audit(ctx context.Context, domain string, before, after Usage) error {
+	// A descriptor's values may be secrets, so the trail names only its rule.
+	event := audit.Event{Action: "usage.set", Domain: domain, Subject: cmp.Or(after.Account, after.Rule)}
+	event.Before, _ = json.Marshal(before) // a Usage always marshals
+	event.After, _ = json.Marshal(after)
+	return s.Registry.Audit.AddUsageSet(ctx, event)
+}
+
+// keyLimitNamed returns the name that one of a key's limits has in its usage, given that or the name that it was set with.
+func keyLimitNamed(name string, limits []explain.ClientLimit) string {
+	isShownSo := func(l explain.ClientLimit) bool { return l.Name == name }
+	if name == "" || slices.ContainsFunc(limits, isShownSo) {
+		return name
+	}
+	return descriptors.KeyLimitName(name)
+}
+
+// withUsage returns the limits with charges that set the chosen ones.
+func withUsage(limits []explain.ClientLimit, given UsageChange) ([]explain.ClientLimit, error) {
+	limits = slices.Clone(limits)
+	var names []string
+	chosen := 0
+	for i := range limits {
+		l := &limits[i]
+		if l.Limit.Unlimited {
+			continue
+		}
+		names = append(names, l.Name)
+		if given.Limit != "" && given.Limit != l.Name {
+			continue
+		}
+		if l.Limit.IsBucket() && *given.Used > ratelimit.MaxBucketSize {
+			return nil, apierror.New(apierror.Invalid, "used", fmt.Sprintf("for a bucket it can be at most %d", uint64(ratelimit.MaxBucketSize)))
+		}
+		l.Charge.Op, l.Charge.Cost = ratelimit.Set, *given.Used
+		chosen++
+	}
+	switch {
+	case len(names) == 0:
+		return nil, apierror.New(apierror.Invalid, "limit", "this client has no limit to set")
+	case chosen == 0:
+		return nil, apierror.New(apierror.Invalid, "limit", "this client has none of that name"+suggest.Hint(given.Limit, names))
+	case given.Limit == "" && chosen > 1 && *given.Used > 0:
+		return nil, apierror.New(apierror.Invalid, "limit", "name the one to set"+suggest.Hint("", names))
+	}
+	return limits, nil
+}
+
+func setsQuota(c ratelimit.Charge) bool { return c.Op == ratelimit.Set && c.Quota != nil }
+
+// confirmSetQuotas waits until the ledger has the quotas that some limits' charges have set.
+func (s *Service) confirmSetQuotas(ctx context.Context, limits []explain.ClientLimit) error {
+	if s.Ledger == nil || !slices.ContainsFunc(limits, func(l explain.ClientLimit) bool { return setsQuota(l.Charge) }) {
+		return nil
+	}
+	return s.Ledger.Sync(ctx)
+}

@@ -1,0 +1,74 @@
+// Package usages reads and sets how much of its limits a client has used, and reads an account's
+// balance of credit. It asks the store as a request would, with charges that cost nothing.
+package usages
+
+import (
+	"context"
+	"time"
+
+	"github.com/tollgate-rls/tollgate/internal/accounts"
+	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// Service reads and sets usage. It is safe for concurrent use.
+type Service struct {
+	Registry *accounts.Registry
+	// Store must fail when it cannot reach the shared usage, not fall back.
+	Store ratelimit.Store
+	// Ledger is nil if there is no database.
+	Ledger Ledger
+}
+
+// Ledger is the record of accounts' quotas. Package ledger describes its methods.
+type Ledger interface {
+	Keeper(owner descriptors.QuotaOwner, window ratelimit.Window) ratelimit.Keeper
+	CreditSpent(domain, account, scope string) int64
+	Refresh(ctx context.Context)
+	Sync(ctx context.Context) error
+}
+
+// Client is whose usage is meant: a descriptor's if it has entries, or else that of
+// a key's own limits if it has a KeyID, or else an account's.
+type Client struct {
+	Domain, Account, KeyID string
+	Entries                []descriptors.Entry
+}
+
+// Usage is how much of its limits a client has used.
+type Usage struct {
+	// Outcome and Rule say what a descriptor reached.
+	Outcome descriptors.Outcome `json:"outcome,omitempty" doc:"What a descriptor reached."`
+	Rule    string              `json:"rule,omitempty"`
+	Account string              `json:"account,omitempty"`
+	KeyID   string              `json:"key_id,omitempty"`
+	Tier    string              `json:"tier,omitempty"`
+	Limits  []LimitUsage        `json:"limits"`
+}
+
+// LimitUsage is the level of one limit.
+type LimitUsage struct {
+	Name        string     `json:"name"`
+	Scope       string     `json:"scope,omitempty"`
+	Description string     `json:"description"`
+	Unlimited   bool       `json:"unlimited,omitempty"`
+	Shadow      bool       `json:"shadow,omitempty"`
+	Concurrent  bool       `json:"concurrent,omitempty" doc:"Set for a limit on concurrent requests. Its usage is how many are open."`
+	Size        uint64     `json:"size" doc:"Up to 10^15 for a window, and 4294967295 for a bucket."`
+	Usable      uint64     `json:"usable,omitempty" doc:"What remains when nothing is used, if a leaky bucket's max_delay makes that less than its size."`
+	Used        uint64     `json:"used"`
+	Held        uint64     `json:"held,omitempty" doc:"What the reserves of open requests hold of a quota. It is not in used, and is taken off remaining."`
+	Remaining   uint64     `json:"remaining"`
+	ResetAt     time.Time  `json:"reset_at,omitzero" doc:"When the whole limit is available again."`
+	Quota       bool       `json:"quota,omitempty" doc:"Set for a fixed window of a day or more that an account has from its tier."`
+	Paid        *PaidUsage `json:"paid,omitempty" doc:"Set for a quota with credit or overage. Its used is then what the plan includes, and its remaining has all three."`
+}
+
+// PaidUsage is what a quota with credit or overage has used beyond its own size.
+type PaidUsage struct {
+	FromCredit uint64 `json:"from_credit" doc:"The credit that was spent in this window."`
+	Credit     uint64 `json:"credit" doc:"The credit that is left, with any that is held. It is 0 if the quota takes none."`
+	Debt       uint64 `json:"debt" doc:"The credit that was spent beyond what was granted. The next grant makes it up."`
+	Overage    uint64 `json:"overage"`
+	MaxOverage uint64 `json:"max_overage" doc:"The tier's, or the account's own cap if that is lower."`
+}
