@@ -174,7 +174,8 @@ func (l *accountLoader) stayJoined(ctx context.Context) error {
 			return l.blame(err)
 		case needsOperator(err):
 			everyMinute.Do(func() { l.log.Error("this replica goes on, but would not start again", "cause", err) })
-		case err != nil && !l.hasJoined && ctx.Err() == nil:
+		case ctx.Err() != nil:
+		case err != nil && !l.hasJoined:
 			everyMinute.Do(func() {
 				l.log.Warn("if Redis has the accounts of an earlier release, this replica serves without them for now", "cause", err)
 			})

@@ -112,14 +112,14 @@ func Restore(ctx context.Context, to Stored, from io.Reader, overwrite bool) (ac
 }
 
 // unmovedAccounts returns the accounts that a backup of an earlier format would add. Redis may have their usage in that format.
-func (s Stored) unmovedAccounts(backup *backupFile) (unmoved []accounts.AccountRef) {
+func (s Stored) unmovedAccounts(backup *backupFile) (unmoved []accountRef) {
 	if s.Mover == nil || backup.format == backupFormat {
 		return nil
 	}
 	for _, records := range backup.Domains {
 		for _, record := range records.Accounts {
-			account := accounts.AccountRef{Domain: records.Domain, ID: record.ID}
-			if len(s.Registry.Holder(account).Matches) == 0 {
+			account := accountRef{records.Domain, record.ID}
+			if len(holderOf(account, s.Mover.Rules(), s.Registry.Live).matches) == 0 {
 				unmoved = append(unmoved, account)
 			}
 		}
@@ -146,6 +146,8 @@ func readBackup(from io.Reader) (*backupFile, error) {
 	for number := 1; ; number++ {
 		var line backupLine
 		err := decoder.Decode(&line)
+		isLast := line.Total != nil
+		isWhole := isLast && *line.Total == backup.Count()+backup.ledgerRows && !decoder.More()
 		switch {
 		case line.Format > backupFormat:
 			return nil, badBackup("the backup has format %d, and this Tollgate reads format %d", line.Format, backupFormat)
@@ -155,10 +157,10 @@ func readBackup(from io.Reader) (*backupFile, error) {
 			return nil, badBackup("the backup is cut short, so nothing was restored")
 		case err != nil:
 			return nil, errors.Join(badBackup("line %d of the backup is damaged", number), err)
-		case line.Total != nil && (*line.Total != backup.Count()+backup.ledgerRows || decoder.More()):
-			return nil, badBackup("the backup has lost or gained lines, so nothing was restored")
-		case line.Total != nil:
+		case isWhole:
 			return backup, nil
+		case isLast:
+			return nil, badBackup("the backup has lost or gained lines, so nothing was restored")
 		}
 		backup.format = max(backup.format, line.Format)
 		backup.Add(&line.BackupPart)

@@ -94,7 +94,9 @@ func parseColumnMap(pairs []string) (columnMap, error) {
 // namesHeader reports whether the mapping is for a header, spelt exactly or as [foldName] spells it.
 func (m mapping) namesHeader(cell string) bool {
 	folded := foldName(cell)
-	return m.theirs == strings.TrimSpace(cell) || folded != "" && folded == foldName(m.theirs)
+	isExact := m.theirs == strings.TrimSpace(cell)
+	isAlike := folded != "" && folded == foldName(m.theirs)
+	return isExact || isAlike
 }
 
 // mapped returns what the caller has mapped a header to, or "".

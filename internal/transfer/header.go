@@ -109,7 +109,8 @@ func isTypo(name, meant string) bool {
 	}
 	distance := levenshtein.ComputeDistance(name, meant)
 	sameLetters := slices.Equal(slices.Sorted(slices.Values([]byte(name))), slices.Sorted(slices.Values([]byte(meant))))
-	return distance == 1 || distance == 2 && sameLetters
+	isSwap := distance == 2 && sameLetters
+	return distance == 1 || isSwap
 }
 
 // keyLike matches a long run of characters, which may be a key if it has a digit.

@@ -1,7 +1,6 @@
 package transfer
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -69,7 +68,7 @@ func (m *UsageMover) Once(ctx context.Context) error {
 
 func (m *UsageMover) moveAll(ctx context.Context) error {
 	if m.unfinished == nil {
-		move, err := m.newMove(ctx, m.Registry.AllAccounts())
+		move, err := m.newMove(ctx, allAccounts(m.Rules(), m.Registry.Live))
 		if err != nil {
 			return err
 		}
@@ -91,7 +90,7 @@ func (m *UsageMover) moveAll(ctx context.Context) error {
 }
 
 // moveAccounts moves the usage of some accounts, whatever the note says. It is safe for concurrent use.
-func (m *UsageMover) moveAccounts(ctx context.Context, list []accounts.AccountRef) error {
+func (m *UsageMover) moveAccounts(ctx context.Context, list []accountRef) error {
 	move, err := m.newMove(ctx, list)
 	if err != nil {
 		return err
@@ -126,13 +125,13 @@ type usageMove struct {
 	// lacksFormat1 is set if a scan has found no key of format 1.
 	lacksFormat1 bool
 
-	accounts []accounts.AccountRef
+	accounts []accountRef
 	clients  []format1.Usage
 	// moved counts the usages that have moved.
 	moved int
 }
 
-func (m *UsageMover) newMove(ctx context.Context, list []accounts.AccountRef) (*usageMove, error) {
+func (m *UsageMover) newMove(ctx context.Context, list []accountRef) (*usageMove, error) {
 	move := &usageMove{mover: m, converter: format1.NewConverter(m.Redis, m.KeyPrefix, m.Rules()), accounts: list}
 	if m.Database == nil {
 		return move, nil
@@ -186,37 +185,23 @@ func inParts[T any](ctx context.Context, list *[]T, total *int, move func(contex
 }
 
 // moveAccounts moves the usage of some accounts, and returns how many usages it found.
-func (u *usageMove) moveAccounts(ctx context.Context, list []accounts.AccountRef) (int, error) {
+func (u *usageMove) moveAccounts(ctx context.Context, list []accountRef) (int, error) {
 	plan := movePlan{ledger: u.mover.Ledger, ledgerBegan: u.ledgerBegan, places: map[string]int{}}
 	var inFormat1 []format1.Usage
 	for _, account := range list {
-		holder := u.mover.Registry.Holder(account)
-		for i := range holder.Matches {
-			match := &holder.Matches[i]
-			plan.addMatch(account.Domain, match, holder.Created)
-			isAccounts := match.KeyID == "" // format 1 gave a key no limits of its own
-			if isAccounts && !u.lacksFormat1 {
-				inFormat1 = append(inFormat1, format1.UsagesOf(match, u.limitsOfTier(account.Domain, match))...)
-			}
+		h := holderOf(account, u.mover.Rules(), u.mover.Registry.Live)
+		for _, match := range slices.Concat(h.matches, h.keyMatches) {
+			plan.addMatch(account.domain, &match, h.created)
+		}
+		if u.lacksFormat1 {
+			continue
+		}
+		for _, match := range h.matches { // format 1 gave a key no limits of its own
+			inFormat1 = append(inFormat1, format1.UsagesOf(&match, h.limitsInTier(&match))...)
 		}
 	}
 	if _, err := u.converter.Convert(ctx, inFormat1); err != nil {
 		return 0, err
 	}
 	return u.mover.Store.Move(ctx, plan.moves)
-}
-
-// limitsOfTier returns the limits that a match would have without its account's own.
-func (u *usageMove) limitsOfTier(domain string, match *descriptors.Match) []*descriptors.Limit {
-	live, _ := u.mover.Registry.Live.Stored().In(domain)
-	rules := u.mover.Rules().Domain(domain)
-	if live == nil || rules == nil {
-		return match.Limits
-	}
-	id := descriptors.TierID(match.Tier)
-	tier := live.Override(id).Over(cmp.Or(rules.Tier(id), live.LastKnown(id)))
-	if tier == nil {
-		return match.Limits
-	}
-	return tier.In(match.Rule.Scope)
 }

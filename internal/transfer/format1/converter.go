@@ -65,7 +65,8 @@ func (c *Converter) Scan(ctx context.Context) ([]Usage, error) {
 		for keys.Next(ctx) {
 			text, isOurs := strings.CutPrefix(keys.Val(), c.prefix)
 			k, n, isUsage := parseKey(text)
-			if isOurs && isUsage && text != k.String() {
+			isOnlyInFormat1 := isUsage && text != k.String()
+			if isOurs && isOnlyInFormat1 {
 				mu.Lock()
 				usages[k] = Usage{key: k, names: append(usages[k].names, n)}
 				mu.Unlock()

@@ -49,7 +49,8 @@ func (i *Importer) Once(ctx context.Context) error {
 		err = i.Registry.Live.Sync(ctx) // another replica may have imported the journal just now
 	}
 	i.isDone = err == nil
-	if found.exists() && err != nil && !IsObstacle(err) {
+	mayPassLater := err != nil && !IsObstacle(err)
+	if found.exists() && mayPassLater {
 		return fmt.Errorf("%w: %w", ErrPending, err)
 	}
 	return err
