@@ -106,7 +106,7 @@ func (a Accounts) Get(domain, id string) (Account, error) {
 	return read(a.backend, domain, func(v view) (Account, error) { return v.findAccount(CleanName(id)) })
 }
 
-// List lists accounts by id, on any tier if tier is "". A search for a key,
+// List returns accounts by id, on any tier if tier is "". A search for a key,
 // or for its id, finds its account.
 func (a Accounts) List(domain, tier string, q Query) (Page[Account], error) {
 	return read(a.backend, domain, func(v view) (Page[Account], error) {

@@ -1,12 +1,18 @@
-// Package accounts holds what changes while Tollgate runs: accounts, their
-// keys, overrides of tiers and limits, address ranges, staff tokens and the audit trail.
+// Package accounts has the operations on what changes while Tollgate runs: accounts, their
+// keys and grants, overrides of tiers and limits, address ranges and staff tokens.
 //
-// The database is the only authority. Each replica keeps a copy of everything
-// but the audit trail in memory, and requests read only that copy.
+// The database is the only authority. Each replica keeps a copy of the records in memory,
+// and requests read only that copy, so no request comes through this package.
 //
-// A [Registry] has a feed, which writes the copy. The copy is a state (state.go), with
-// one domain (domain.go) for each name. A view is one domain beside its rules, for
-// reading, and an edit is a view that also collects the records of a change.
+//	live      the records, the copy, and the feed that keeps it up to date
+//	usages    reading and setting usage, and balances of credit
+//	audit     the audit trail, and who makes a change
+//	lastuse   when each key was last used
+//	apierror  why an operation was refused
+//
+// A [Registry] has a group of operations for each kind of thing, such as [Keys] in keys.go. An operation
+// reads through a view, which is one domain of the copy beside its rules (view.go). It writes through
+// an edit, which is a view that also collects the records of a change (change.go).
 //
 // An account, a key or a range is "live" if it is stored here, and not only in a rule file.
 //
@@ -17,17 +23,18 @@
 // them, their audit entries, and a row in tollgate_changes with the next version.
 // After the commit it goes into this replica's copy at once. The feed brings it to the others.
 //
-// # The feed
-//
-// Four times a second a replica asks for the latest version (feed.go). If its
-// copy is at 41 and the answer is 43, it reads the ids of changes 42 and 43, and
-// then the rows that have those ids. A version is taken under the writers' lock,
-// which is held until the commit. So 43 cannot be seen before 42, and the feed
-// skips nothing.
-//
 // An import or a restore writes its rows first and takes the lock last, so that
 // it holds up no other change on PostgreSQL. If it begins at 43 and a key is
 // revoked meanwhile, the revocation is 44 and the import 45.
+//
+// # Adding a kind of record
+//
+// First describe it in package live, whose doc.go has the steps. It is then committed, fed to the
+// other replicas and written to backups. Its file here, like grants.go, has its operations and calls
+// register (kinds.go) with three functions: whether a backup's record is valid, whether it replaces
+// the stored one, and its audit entry. A test fails until it does.
+//
+// A new group of operations also needs a field in [Registry], and a new audit action a place in audit/event.go.
 //
 // # Time
 //

@@ -18,7 +18,7 @@ type Domain struct {
 	TakesKeys bool     `json:"takes_keys" doc:"Whether any rule looks up API keys. If none does, accounts do nothing."`
 }
 
-// List lists the domains that have rules or accounts.
+// List returns the domains that have rules or accounts.
 func (d Domains) List() (Page[Domain], error) {
 	rules, domains := d.options.Rules(), []Domain{}
 	names := append(rules.DomainNames(), d.copy.State().DomainNames()...)

@@ -79,7 +79,9 @@ func (v view) withCapsByScope(c live.Contract, stored []*descriptors.Limit) live
 	known := append(v.limitsKnownTo(c.At(v.now)), stored...)
 	for name, amount := range byName {
 		scope, found := scopeOfQuota(name, known)
-		if other, isCapped := byScope[scope]; found && (!isCapped || amount < other) {
+		other, isCapped := byScope[scope]
+		isLowest := !isCapped || amount < other
+		if found && isLowest {
 			byScope[scope] = amount
 		}
 	}

@@ -16,8 +16,8 @@ func (r *replica) expectFormerPeriod(account, want string) {
 	r.t.Helper()
 	live, _ := r.another().Live.In("api")
 	got := ""
-	if terms := live.Contract(account); !terms.FormerPeriodEnd.IsZero() {
-		got = terms.FormerPeriodStart.Format(time.DateOnly) + " to " + terms.FormerPeriodEnd.Format(time.DateOnly)
+	if contract := live.Contract(account); !contract.FormerPeriodEnd.IsZero() {
+		got = contract.FormerPeriodStart.Format(time.DateOnly) + " to " + contract.FormerPeriodEnd.Format(time.DateOnly)
 	}
 	if got != want {
 		r.t.Errorf("the former period of %s is %q, want %q", account, got, want)

@@ -50,8 +50,9 @@ func checkGrant(g live.GrantRecord) error {
 	if err := cmp.Or(CheckName("account", g.Account), CheckName("id", g.ID)); err != nil {
 		return err
 	}
+	isInBounds := -live.MaxGranted <= g.Amount && g.Amount <= live.MaxGranted
 	switch {
-	case g.Amount == 0 || g.Amount < -live.MaxGranted || g.Amount > live.MaxGranted:
+	case g.Amount == 0 || !isInBounds:
 		return apierror.New(apierror.Invalid, "amount", fmt.Sprintf("it must be a whole number from %d to %d, and not 0", -live.MaxGranted, live.MaxGranted))
 	case !descriptors.ValidName(g.Scope):
 		return CheckName("scope", g.Scope)
@@ -72,8 +73,9 @@ func (g Grants) Put(ctx context.Context, domain, account, id string, given Grant
 	return update(ctx, g.backend, domain, func(e *edit) (Grant, error) {
 		record.Scope = e.rules.ScopeNamed(record.Scope)
 		old, exists := e.Grant(record.Account, record.ID)
+		isRepeat := old.Amount == record.Amount && old.Scope == record.Scope
 		switch {
-		case exists && old.Amount == record.Amount && old.Scope == record.Scope:
+		case exists && isRepeat:
 			return e.describeGrant(old), nil
 		case exists:
 			return Grant{}, apierror.New(apierror.Conflict, "id",
@@ -129,7 +131,7 @@ func (v view) creditTest() func(account, scope string) bool {
 	}
 }
 
-// List lists an account's grants, oldest first. They outlive the account.
+// List returns an account's grants, oldest first. They outlive the account.
 func (g Grants) List(domain, account string) ([]Grant, error) {
 	if err := g.needDatabase(); err != nil {
 		return nil, err
@@ -150,14 +152,14 @@ func (g Grants) List(domain, account string) ([]Grant, error) {
 }
 
 // Totals returns the sum of an account's grants, by the id of each scope in which it has any.
-func (g Grants) Totals(domain, account string) map[string]int64 {
-	totals := map[string]int64{}
-	g.inspect(domain, func(v view) {
+func (g Grants) Totals(domain, account string) (map[string]int64, error) {
+	return read(g.backend, domain, func(v view) (map[string]int64, error) {
+		totals := map[string]int64{}
 		for grant := range v.GrantsOf(account) {
 			totals[grant.Scope] = v.GrantTotal(account, grant.Scope)
 		}
+		return totals, nil
 	})
-	return totals
 }
 
 func init() {

@@ -202,7 +202,7 @@ func (k Keys) Record(domain, id string) (live.KeyRecord, error) {
 	return read(k.backend, domain, func(v view) (live.KeyRecord, error) { return v.findKey(id) })
 }
 
-// List lists an account's keys, revoked ones included: the active ones first, and then the newest.
+// List returns an account's keys, revoked ones included: the active ones first, and then the newest.
 // A search looks at ids and names.
 func (k Keys) List(ctx context.Context, domain, account string, q Query) (Page[Key], error) {
 	account = CleanName(account)
@@ -232,14 +232,25 @@ func (k Keys) List(ctx context.Context, domain, account string, q Query) (Page[K
 	return page, err
 }
 
+// listPosition returns a text that sorts a key among its account's: the active ones first, and
+// the newest first among equals. Keys that were made in the same second go by their last change.
+func listPosition(k live.KeyRecord, now live.Seconds) string {
+	group := "ended"
+	if keyStatus(k, now) == "active" {
+		group = "active"
+	}
+	age, sinceChange := math.MaxInt64-int64(k.Created), math.MaxInt64-int64(k.Stamp)
+	return fmt.Sprintf("%s.%016x.%016x.%s", group, age, sinceChange, k.Digest.ID())
+}
+
 // Change sets a live key's expiry, name, limits or scopes.
 func (k Keys) Change(ctx context.Context, domain, id string, given KeyChange, ifMatch IfMatch) (Key, error) {
 	expires, err := parseTime("expires_at", given.ExpiresAt.Value)
 	if err != nil {
 		return Key{}, err
 	}
-	setsMore := given.Name.Given || given.Limits.Given || given.Scopes.Given
-	if !given.ExpiresAt.Given && !setsMore {
+	hasSettings := given.Name.Given || given.Limits.Given || given.Scopes.Given
+	if !given.ExpiresAt.Given && !hasSettings {
 		return Key{}, apierror.New(apierror.Invalid, "expires_at", "give a time, or null for none; or give a name, limits or scopes")
 	}
 	key, err := update(ctx, k.backend, domain, func(e *edit) (Key, error) {
@@ -357,15 +368,4 @@ func (i itemizer) keyEntry(record live.KeyRecord) audit.Event {
 		e.Action = "key.revoke"
 	}
 	return e
-}
-
-// listPosition returns a text that sorts a key among its account's: the active ones first, and
-// the newest first among equals. Keys that were made in the same second go by their last change.
-func listPosition(k live.KeyRecord, now live.Seconds) string {
-	group := "ended"
-	if keyStatus(k, now) == "active" {
-		group = "active"
-	}
-	age, sinceChange := math.MaxInt64-int64(k.Created), math.MaxInt64-int64(k.Stamp)
-	return fmt.Sprintf("%s.%016x.%016x.%s", group, age, sinceChange, k.Digest.ID())
 }

@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	ciKey      = "a-key-for-the-build-0123"
-	cappedAt3  = `{"name": "daily", "requests_per_unit": 3, "unit": "day"}`
-	storedAs3  = `[{"name":"daily","requests_per_unit":3,"unit":"day"}]`
-	ciKeyTerms = `{"name": " ci ", "scopes": ["Default", "default"], "limits": ` + cappedAt3 + `}`
+	ciKey         = "a-key-for-the-build-0123"
+	cappedAt3     = `{"name": "daily", "requests_per_unit": 3, "unit": "day"}`
+	storedAs3     = `[{"name":"daily","requests_per_unit":3,"unit":"day"}]`
+	ciKeySettings = `{"name": " ci ", "scopes": ["Default", "default"], "limits": ` + cappedAt3 + `}`
 )
 
 // startWithKey returns a replica that has the account acme, with ciKey.
@@ -48,8 +48,8 @@ func (r *replica) shownKey(key string) accounts.Key {
 	return shown
 }
 
-// expectTerms checks the name, scopes and limits that a key is shown with, and how many charges a request with it has.
-func (r *replica) expectTerms(key, want string, charges int) {
+// expectSettings checks the name, scopes and limits that a key is shown with, and how many charges a request with it has.
+func (r *replica) expectSettings(key, want string, charges int) {
 	r.t.Helper()
 	shown := r.shownKey(key)
 	got := fmt.Sprintf("%s %v %s", shown.Name, shown.Scopes, shown.Limits)
@@ -59,32 +59,32 @@ func (r *replica) expectTerms(key, want string, charges int) {
 	}
 }
 
-func TestAKeysTermsReachEveryReplicaAndBackup(t *testing.T) {
+func TestAKeysSettingsReachEveryReplicaAndBackup(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, e engine) {
 		a := startWithKey(t, e.newDatabase(t))
 		b := a.another()
-		a.changeKey(ciKey, ciKeyTerms)
-		b.sync().expectTerms(ciKey, "ci [default] "+storedAs3, 2)
+		a.changeKey(ciKey, ciKeySettings)
+		b.sync().expectSettings(ciKey, "ci [default] "+storedAs3, 2)
 		b.changeKey(ciKey, `{"expires_at": "2999-01-01"}`)
-		a.another().expectTerms(ciKey, "ci [default] "+storedAs3, 2)
+		a.another().expectSettings(ciKey, "ci [default] "+storedAs3, 2)
 		b.expectCopyOfTables()
 
 		backup := b.export()
 		b.changeKey(ciKey, `{"name": null, "limits": null, "scopes": null}`)
-		a.sync().expectTerms(ciKey, "[]", 1)
+		a.sync().expectSettings(ciKey, "[]", 1)
 		_, err := a.tryRestore(backup, false)
 		rig.Must(t, err)
-		a.expectTerms(ciKey, "[]", 1)
+		a.expectSettings(ciKey, "[]", 1)
 		_, err = a.tryRestore(backup, true)
 		rig.Must(t, err)
-		a.expectTerms(ciKey, "ci [default] "+storedAs3, 2)
+		a.expectSettings(ciKey, "ci [default] "+storedAs3, 2)
 
 		_, err = a.tryRestore(strings.Replace(backup, `"scopes":"[\"default\"]"`, `"scopes":"[]"`, 1), true)
 		wantRefusal(t, err, apierror.Invalid, "body: key 1 of the backup is invalid")
 	})
 }
 
-func TestBadTermsOfAKeyAreRefused(t *testing.T) {
+func TestBadSettingsOfAKeyAreRefused(t *testing.T) {
 	r := startWithKey(t, engine(sqlite).newDatabase(t))
 	const window = `"requests_per_unit": 3, "unit": "day"`
 	for change, want := range map[string]string{
@@ -107,30 +107,30 @@ func TestBadTermsOfAKeyAreRefused(t *testing.T) {
 		_, err = r.Keys.Add(t.Context(), "api", "acme", given)
 		wantRefusal(t, err, apierror.Invalid, want)
 	}
-	r.expectTerms(ciKey, "[]", 1)
+	r.expectSettings(ciKey, "[]", 1)
 
-	_, err := r.tryChangeKey("listed-key", ciKeyTerms, "")
+	_, err := r.tryChangeKey("listed-key", ciKeySettings, "")
 	wantRefusal(t, err, apierror.Conflict, "id: the key is in the rule file")
 	r.revoke(ciKey)
-	_, err = r.tryChangeKey(ciKey, ciKeyTerms, "")
+	_, err = r.tryChangeKey(ciKey, ciKeySettings, "")
 	wantRefusal(t, err, apierror.Conflict, "id: the key is revoked")
 }
 
 func TestAStaleChangeToAKeyIsRefused(t *testing.T) {
 	r := startWithKey(t, engine(sqlite).newDatabase(t))
 	first := accounts.IfMatch(r.shownKey(ciKey).ETag)
-	second, err := r.tryChangeKey(ciKey, ciKeyTerms, first)
+	second, err := r.tryChangeKey(ciKey, ciKeySettings, first)
 	rig.Must(t, err)
 	_, err = r.tryChangeKey(ciKey, `{"limits": null}`, first)
 	wantRefusal(t, err, apierror.Stale, "If-Match")
-	if repeated := r.changeKey(ciKey, ciKeyTerms); repeated.ETag != second.ETag || r.shownKey(ciKey).ETag != second.ETag {
+	if repeated := r.changeKey(ciKey, ciKeySettings); repeated.ETag != second.ETag || r.shownKey(ciKey).ETag != second.ETag {
 		t.Errorf("a change of nothing moved the tag from %s to %s", second.ETag, repeated.ETag)
 	}
 }
 
 func TestAKeysUsageIsSetApartFromItsAccounts(t *testing.T) {
 	r := startWithKey(t, engine(sqlite).newDatabase(t))
-	r.changeKey(ciKey, ciKeyTerms)
+	r.changeKey(ciKey, ciKeySettings)
 	account, key := usages.Client{Domain: "api", Account: "acme"}, usages.Client{Domain: "api", KeyID: idOf(ciKey)}
 	descriptor := usages.Client{Domain: "api", Entries: requestOf("api_key", ciKey).Descriptors[0].Entries}
 	set := func(client usages.Client, limit string, used uint64) string {
@@ -146,17 +146,17 @@ func TestAKeysUsageIsSetApartFromItsAccounts(t *testing.T) {
 	})
 }
 
-func TestAnImportGivesKeysTheirTerms(t *testing.T) {
+func TestAnImportGivesKeysTheirSettings(t *testing.T) {
 	r := start(t, engine(sqlite).newDatabase(t))
 	tryImport := func(cells string, update bool) error {
 		file := "account,tier,key,key_name,key_limits,key_scopes,last_used_at\nacme,pro," + ciKey + "," + cells + "\n"
 		_, err := transfer.Import(t.Context(), r.asStored(), "api", strings.NewReader(file), transfer.ImportOptions{Update: update})
 		return err
 	}
-	const terms = `ci,"{name: daily, requests_per_unit: 3, unit: day}",default,2020-01-31 12:34:56`
-	for _, cells := range []string{terms, terms, ",,,2019-01-01"} {
+	const settings = `ci,"{name: daily, requests_per_unit: 3, unit: day}",default,2020-01-31 12:34:56`
+	for _, cells := range []string{settings, settings, ",,,2019-01-01"} {
 		rig.Must(t, tryImport(cells, false))
-		r.expectTerms(ciKey, "ci [default] "+storedAs3, 2)
+		r.expectSettings(ciKey, "ci [default] "+storedAs3, 2)
 		r.expectLastUse(ciKey, "2020-01-31 12:34:00")
 	}
 
@@ -170,5 +170,5 @@ func TestAnImportGivesKeysTheirTerms(t *testing.T) {
 		}
 	}
 	rig.Must(t, tryImport("web,[],*,", true))
-	r.expectTerms(ciKey, "web []", 1)
+	r.expectSettings(ciKey, "web []", 1)
 }

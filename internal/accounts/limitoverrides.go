@@ -148,7 +148,7 @@ func (v view) noSuchLimit(name string) error {
 	return apierror.UnknownName(apierror.NotFound, "name", name, v.rules.LimitNames())
 }
 
-// List lists the named limits outside tiers by name, with the overrides whose limits are gone.
+// List returns the named limits outside tiers by name, with the overrides whose limits are gone.
 func (l Limits) List(domain string, onlyOverridden bool, q Query) (Page[NamedLimit], error) {
 	return read(l.backend, domain, func(v view) (Page[NamedLimit], error) {
 		p := newPager(q)

@@ -13,9 +13,9 @@ import (
 func (r *replica) expectCaps(id, want string) {
 	r.t.Helper()
 	live, _ := r.Live.In("api")
-	inTerms, shown := fmt.Sprint(live.Contract(id).OverageCaps), fmt.Sprint(r.mustAccount(id).OverageCaps)
-	if inTerms != want || shown != want {
-		r.t.Errorf("requests see %s and the API shows %s, want %s", inTerms, shown, want)
+	inContract, shown := fmt.Sprint(live.Contract(id).OverageCaps), fmt.Sprint(r.mustAccount(id).OverageCaps)
+	if inContract != want || shown != want {
+		r.t.Errorf("requests see %s and the API shows %s, want %s", inContract, shown, want)
 	}
 }
 
@@ -27,7 +27,7 @@ func TestOverageCapsStayUntilTheyAreChanged(t *testing.T) {
 		r.put("plain", `{"tier": "gold"}`)
 		r.put("alike", `{"tier": "gold"}`)
 		if live, _ := r.Live.In("api"); live.Contract("plain") != live.Contract("alike") {
-			t.Error("accounts with no caps do not share their terms")
+			t.Error("accounts with no caps do not share one contract")
 		}
 		r.expectCaps("plain", "map[]")
 

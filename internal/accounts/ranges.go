@@ -49,7 +49,7 @@ func parseRange(text string) (netip.Prefix, error) {
 	return cidr, nil
 }
 
-// List lists the live ranges that hold. A search for an address finds those around it.
+// List returns the live ranges that hold. A search for an address finds those around it.
 func (r Ranges) List(domain string, q Query) (Page[Range], error) {
 	return read(r.backend, domain, func(v view) (Page[Range], error) {
 		p := newPager(q)

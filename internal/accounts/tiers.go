@@ -103,7 +103,7 @@ func (v view) missingTiers() (ids []string) {
 	return slices.Compact(ids)
 }
 
-// List lists the rules' tiers in order, and then the missing ones that still matter.
+// List returns the rules' tiers in order, and then the missing ones that still matter.
 func (t Tiers) List(domain string) (Page[Tier], error) {
 	return read(t.backend, domain, func(v view) (Page[Tier], error) {
 		counts, tiers := v.countByTier(), []Tier{}

@@ -113,7 +113,7 @@ func (t Tokens) ConfirmActor(ctx context.Context) error {
 	return t.checkActor(ctx)
 }
 
-// List lists the staff tokens: the active ones by name, and then the revoked ones.
+// List returns the staff tokens: the active ones by name, and then the revoked ones.
 func (t Tokens) List() (Page[Token], error) {
 	if err := t.needDatabase(); err != nil {
 		return Page[Token]{}, err
@@ -203,7 +203,8 @@ func init() {
 func checkTokenRecord(t live.TokenRecord) (live.Digest, bool) {
 	timesFit := t.Stamp.Valid() && t.Created > 0 && t.Created.Valid() && t.Revoked.Valid()
 	namesFit := CheckTokenName(t.Name) == nil && isName(t.Name) && isName(t.CreatedBy)
-	return t.Digest, timesFit && namesFit && t.Digest != live.Digest{} && slices.Contains(tokenRoles, t.Role)
+	hasDigest, hasRole := t.Digest != live.Digest{}, slices.Contains(tokenRoles, t.Role)
+	return t.Digest, timesFit && namesFit && hasDigest && hasRole
 }
 
 // restoreToken adds a backup's token if it is missing, or takes its revocation.

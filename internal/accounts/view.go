@@ -43,13 +43,3 @@ func read[T any](b *backend, name string, run func(view) (T, error)) (none T, er
 	}
 	return run(v)
 }
-
-// inspect is [read] for a copy that may not serve yet. It passes over a domain that is not known.
-func (b *backend) inspect(name string, run func(view)) {
-	s := b.copy.State()
-	s.RLock()
-	defer s.RUnlock()
-	if v, err := newView(b.options.Rules(), s, name, live.SecondsOf(b.options.Clock.Now())); err == nil {
-		run(v)
-	}
-}

@@ -117,7 +117,7 @@ func oneLimitIsReset(s session) {
 	s.seeFocusOn(button("Reset monthly"))
 }
 
-func termsAreEdited(s session) {
+func contractIsEdited(s session) {
 	s.newCustomer("contract", "team")
 	s.open("account?id=contract", "contract")
 	s.pressByKeyboard(button("Edit billing day"))
@@ -151,7 +151,7 @@ func termsAreEdited(s session) {
 	s.See(gauge(75, 75))
 	s.See(fact("Planned move", "which ends its own limits"))
 	s.See(entry("Account changed", "overage caps: none → at most 5 in default"))
-	s.photograph("account-terms")
+	s.photograph("account-contract")
 
 	s.Click(button("Edit own limits"))
 	s.Click(checkbox("Replace monthly"))

@@ -9,7 +9,7 @@ import (
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
-func keyHasTerms(s session) {
+func keyHasSettings(s session) {
 	s.openNewAccount("scoped")
 	s.pressByKeyboard(button("Issue key"))
 	s.Press("ci")
@@ -45,7 +45,7 @@ func keyHasTerms(s session) {
 	s.pressByKeyboard(button("Reset usage"))
 	s.confirmByKeyboard("Reset usage")
 	s.See(gauge(3, 3))
-	s.pressByKeyboard(button("Edit terms"))
+	s.pressByKeyboard(button("Edit settings"))
 	s.tabTo(checkbox("May use all scopes"))
 	s.Press(" ")
 	s.pressByKeyboard(button("Remove this limit"))
@@ -79,7 +79,7 @@ func limitIsOverridden(s session) {
 	s.goTo("Audit trail")
 	s.See(entry("Limit overridden", "→ per_route: 2 at once") + `[contains(., "note: Incident")][contains(., "admin-token")]`)
 	s.See(entry("Limit reverted", "→ per_route: 50 at once"))
-	s.photograph("audit-terms")
+	s.photograph("audit-key-settings")
 }
 
 // buttonsOn opens a page, and wants these buttons on it once it shows something.

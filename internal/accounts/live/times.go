@@ -1,6 +1,7 @@
 package live
 
 import (
+	"fmt"
 	"math"
 	"time"
 )
@@ -47,3 +48,18 @@ func (s Seconds) Valid() bool { return s >= 0 && s <= EndOfTime }
 func (s Seconds) FitsMemory() bool { return s >= 0 && s <= math.MaxUint32 }
 
 const day = Seconds(24 * 60 * 60)
+
+// Scan implements [database/sql.Scanner]. Without it, reading goes by reflection, and a first load takes longer.
+func (s *Stamp) Scan(value any) error { return scanTime(s, value) }
+
+// Scan is as for a [Stamp].
+func (s *Seconds) Scan(value any) error { return scanTime(s, value) }
+
+func scanTime[T Stamp | Seconds](into *T, value any) error {
+	number, isWhole := value.(int64)
+	if !isWhole {
+		return fmt.Errorf("a stored time is a %T, and not a whole number", value)
+	}
+	*into = T(number)
+	return nil
+}

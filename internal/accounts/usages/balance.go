@@ -39,8 +39,12 @@ func (s *Service) Balances(ctx context.Context, domain, account string) (map[str
 	if err != nil {
 		return nil, err
 	}
+	totals, err := s.Registry.Grants.Totals(domain, account)
+	if err != nil {
+		return nil, err
+	}
 	byID := map[string]Balance{}
-	for scope, granted := range s.Registry.Grants.Totals(domain, account) {
+	for scope, granted := range totals {
 		byID[scope] = Balance{Granted: granted, Spent: s.creditSpent(domain, account, scope)}
 	}
 

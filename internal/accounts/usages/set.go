@@ -98,12 +98,13 @@ func withUsage(limits []explain.ClientLimit, given UsageChange) ([]explain.Clien
 		l.Charge.Op, l.Charge.Cost = ratelimit.Set, *given.Used
 		chosen++
 	}
+	meansSeveral := given.Limit == "" && chosen > 1
 	switch {
 	case len(names) == 0:
 		return nil, apierror.New(apierror.Invalid, "limit", "this client has no limit to set")
 	case chosen == 0:
 		return nil, apierror.New(apierror.Invalid, "limit", "this client has none of that name"+suggest.Hint(given.Limit, names))
-	case given.Limit == "" && chosen > 1 && *given.Used > 0:
+	case meansSeveral && *given.Used > 0:
 		return nil, apierror.New(apierror.Invalid, "limit", "name the one to set"+suggest.Hint("", names))
 	}
 	return limits, nil

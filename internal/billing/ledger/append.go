@@ -78,7 +78,8 @@ func (l *Ledger) sendUnsent(ctx context.Context) error {
 			SET sequence = excluded.sequence, through_micros = excluded.through_micros, live = excluded.live
 			WHERE tollgate_ledger_runs.sequence < excluded.sequence
 			RETURNING sequence`, []any{a.run, b.sequence, int64(b.through), b.live}, &taken)
-		if err != nil || taken == 0 || b.entries == nil {
+		isRepeat := taken == 0
+		if err != nil || isRepeat || b.entries == nil {
 			return err
 		}
 		return tx.Exec(ctx, "INSERT INTO tollgate_ledger_batches (run, sequence, entries) VALUES ($1, $2, $3)", a.run, b.sequence, b.entries)

@@ -19,14 +19,14 @@ func TestAMovedBillingDayDoesNotBringTheLastPeriodsCountBack(t *testing.T) {
 		f.addAccount("acme", "free", 28)
 		f.spend("acme", 50)
 		f.passMidnight("2029-01-29")
-		f.settle()
+		f.bookAll()
 
 		f.moveBillingDay("acme", 1)
 		f.expectRemaining("acme", 50)
 		f.spend("acme", 20)
 		f.passMidnight("2029-02-28")
 		f.expectRemaining("acme", 30)
-		f.settle()
+		f.bookAll()
 		f.expectRows(allPeriods, "acme default 12-28..01-28 1/0 50=50+0+0 closed", "acme default 01-28..03-01 1/0 20=20+0+0")
 		f.passMidnight("2029-03-01")
 		f.expectRemaining("acme", 50)
@@ -39,11 +39,11 @@ func TestAnIdleAccountsPeriodKeepsItsStartThroughEveryMove(t *testing.T) {
 		f.addAccount("acme", "free", 31)
 		f.spend("acme", 50)
 		f.passMidnight("2029-02-10")
-		f.settle()
+		f.bookAll()
 
 		f.moveBillingDay("acme", 15)
 		f.spend("acme", 20)
-		f.settle()
+		f.bookAll()
 		f.expectRows(current, "acme default 01-31..03-15 1/0 20=20+0+0")
 
 		f.passMidnight("2029-03-05")
@@ -53,7 +53,7 @@ func TestAnIdleAccountsPeriodKeepsItsStartThroughEveryMove(t *testing.T) {
 		f.passMidnight("2029-03-19")
 		f.emptyStore()
 		f.expectRemaining("acme", 30)
-		f.settle()
+		f.bookAll()
 		f.expectRows(current, "acme default 01-31..03-20 1/0 20=20+0+0")
 		f.passMidnight("2029-03-20")
 		f.expectRemaining("acme", 50)
@@ -68,7 +68,7 @@ func TestAnIdleAccountsQuotaLastsAsLongAsAPeriodThatGrowsTwice(t *testing.T) {
 	moves := map[string]int{"2028-01-20": 25, "2028-02-20": 24}
 	for today := date("2028-01-11"); today.Before(date("2028-03-24")); today = today.AddDate(0, 0, 1) {
 		f.passMidnight(today.Format(time.DateOnly))
-		f.settle()
+		f.bookAll()
 		if day, isMoved := moves[today.Format(time.DateOnly)]; isMoved {
 			f.change("acme", accounts.AccountChange{BillingDay: accounts.Set(&day)})
 		}

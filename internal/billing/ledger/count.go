@@ -76,8 +76,9 @@ func (c *count) endOf(window ratelimit.Window) ratelimit.Time {
 func (a *account) findCount(id quotaID, span ratelimit.Span) *count {
 	var found *count
 	for _, c := range a.counts {
-		overlaps := c.quotaID == id && !c.EndsBefore(span) && !span.EndsBefore(c.Span)
-		if overlaps && (found == nil || c.Start == span.Start) {
+		overlaps := !c.EndsBefore(span) && !span.EndsBefore(c.Span)
+		isBestSoFar := found == nil || c.Start == span.Start
+		if c.quotaID == id && overlaps && isBestSoFar {
 			found = c
 		}
 	}

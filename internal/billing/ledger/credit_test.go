@@ -17,13 +17,13 @@ func TestACostThatStraddlesTwoStepsIsSplit(t *testing.T) {
 		f.grant("acme", "default", 30)
 		f.spend("acme", 95, 10, 30)
 		f.expectRemaining("acme", 35)
-		f.settle()
+		f.bookAll()
 		f.expectRows(current, "acme default 01-01..02-01 3/0 135=100+30+5")
 
 		// A later grant does not pay for the overage, and is spent before any more of that.
 		f.grant("acme", "default", 20)
 		f.spend("acme", 15)
-		f.settle()
+		f.bookAll()
 		f.expectRows(current, "acme default 01-01..02-01 4/0 150=100+45+5")
 		f.expectRemaining("acme", 5+35)
 	})
@@ -65,7 +65,7 @@ func TestCreditSpentJustBeforeMidnightIsNotSpentAgain(t *testing.T) {
 		f.addAccount("acme", "prepaid", 1)
 		f.grant("acme", "default", 100)
 		f.spend("acme", 20)
-		f.settle()
+		f.bookAll()
 		f.clock.Set(date("2028-02-01").Add(-time.Second))
 		f.spend("acme", 70)
 
@@ -73,7 +73,7 @@ func TestCreditSpentJustBeforeMidnightIsNotSpentAgain(t *testing.T) {
 		f.expectRemaining("acme", 10)
 		f.spend("acme", 4)
 		f.expectRemaining("acme", 6)
-		f.settle()
+		f.bookAll()
 		f.expectRemaining("acme", 6)
 		f.expectRows(allPeriods, "acme default 01-01..02-01 2/0 90=0+90+0 closed", "acme default 02-01..03-01 1/0 4=0+4+0")
 	})
@@ -88,7 +88,7 @@ func TestAReportedCostBeyondTheCreditIsADebtThatTheNextGrantMakesUp(t *testing.T
 	for _, d := range open {
 		f.report(d.Receipt, 200, 90)
 	}
-	f.settle()
+	f.bookAll()
 	f.expectRows(current, "acme tokens 01-01..02-01 3/0 270=0+270+0")
 	if d := f.call("acme", "tokens", 0); d.Exhausted != engine.Credit {
 		t.Errorf("the next request got %+v", d.Summary)
@@ -106,10 +106,10 @@ func TestARefundAfterItsPeriodClosedReturnsTheCreditInTheNext(t *testing.T) {
 		f.clock.Set(date("2028-02-01").Add(-time.Second))
 		receipt := f.call("acme", "default", 30).Receipt
 		f.passMidnight("2028-02-01")
-		f.settle()
+		f.bookAll()
 
 		f.report(receipt, 500, 0)
-		f.settle()
+		f.bookAll()
 		f.expectRows(allPeriods, "acme default 01-01..02-01 1/0 30=0+30+0 closed", "acme default 02-01..03-01 0/0 -30=0+-30+0")
 		f.expectRemaining("acme", 100)
 	})
@@ -128,19 +128,19 @@ func TestABatchThatAnUpgradeHasOvertakenSpendsNoCredit(t *testing.T) {
 	f.change("acme", accounts.AccountChange{Tier: accounts.Set("large")})
 	f.replicas = all[1:]
 	f.spend("acme", 200)
-	f.settle()
+	f.bookAll()
 
 	f.replicas = all
-	f.settle()
+	f.bookAll()
 	f.expectRows(current, "acme default 01-01..02-01 2/0 250=250+0+0")
 }
 
 func (f *fleet) setUsage(account string, used uint64) {
 	f.Helper()
-	f.settle()
+	f.bookAll()
 	_, err := f.next().usages.Set(f.Context(), usages.Client{Domain: "api", Account: account}, usages.UsageChange{Limit: "calls", Used: &used})
 	rig.Must(f, err)
-	f.settle()
+	f.bookAll()
 }
 
 func TestAResetReturnsTheQuotaAndNoCreditOrOverage(t *testing.T) {
@@ -151,7 +151,7 @@ func TestAResetReturnsTheQuotaAndNoCreditOrOverage(t *testing.T) {
 		f.setUsage("acme", 0)
 		f.expectRemaining("acme", 100+30)
 		f.spend("acme", 110)
-		f.settle()
+		f.bookAll()
 		f.expectRows(current, "acme default 01-01..02-01 2/0 250=200+30+20")
 		if got := f.balance("acme", "default"); got != (usages.Balance{Granted: 30, Spent: 30, IsTaken: true}) {
 			f.Errorf("the credit is %+v", got)
@@ -163,7 +163,7 @@ func TestEachEventIsMadeOnceInTheFleet(t *testing.T) {
 	onEachEngine(t, func(f *fleet) {
 		expect := func(reached, spent, closed int) {
 			f.Helper()
-			f.settle()
+			f.bookAll()
 			got := [3]int{f.events("quota.reached"), f.events("credit.spent"), f.events("period.closed")}
 			if got != [3]int{reached, spent, closed} {
 				f.Errorf("the outbox has %v, want %d, %d and %d", got, reached, spent, closed)

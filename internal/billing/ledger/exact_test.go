@@ -50,10 +50,10 @@ func TestARefundThatIsBookedBeforeItsCostLeavesNothing(t *testing.T) {
 		f.on(f.replicas[:1], func() { receipt = f.call("acme", "default", 100).Receipt })
 		f.on(f.replicas[1:], func() {
 			f.report(receipt, 503, 0)
-			f.settle()
+			f.bookAll()
 			f.expectRemaining("acme", 100)
 		})
-		f.settle()
+		f.bookAll()
 		f.expectRows(current, "acme default 01-01..02-01 1/0 0=0+0+0")
 		if got := f.admitUntilRefused("acme"); got != 100 {
 			f.Errorf("%d were admitted on a credit of 100", got)
@@ -83,14 +83,14 @@ func TestCreditThatReplicasSpendTwiceInAnOutageIsADebt(t *testing.T) {
 	f.addAccount("acme", "team", 1)
 	f.grant("acme", "default", 30)
 	f.spend("acme", 110)
-	f.settle()
+	f.bookAll()
 	f.store.down = true
 	admitted := f.admitUntilRefused("acme")
 	f.clock.Advance(time.Second)
-	f.settle()
+	f.bookAll()
 	f.store.down = false
 	admitted += f.admitUntilRefused("acme")
-	f.settle()
+	f.bookAll()
 
 	// Each of the three took 20 of the 60 as credit, which was all that it knew to be left.
 	f.expectRows(current, "acme default 01-01..02-01 101/1900 210=100+70+40")
@@ -114,7 +114,7 @@ func TestAChangeOfPlanAppliesAtOnce(t *testing.T) {
 	f.expectRemaining("acme", 0)
 	f.moveTo("acme", "large")
 	f.expectRemaining("acme", 50+20)
-	f.settle()
+	f.bookAll()
 	f.expectRows(current, "acme default 01-01..02-01 2/0 290=250+40+0")
 }
 
@@ -127,7 +127,7 @@ func TestEventsComeWithTheFirstRefusal(t *testing.T) {
 	f.addAccount("plain", "free", 1)
 	expect := func(want int) {
 		t.Helper()
-		f.settle()
+		f.bookAll()
 		if spent, reached := f.events("credit.spent"), f.events("quota.reached"); spent != want || reached != want {
 			t.Errorf("credit.spent came %d times and quota.reached %d, want %d", spent, reached, want)
 		}
@@ -153,7 +153,7 @@ func TestAReportedCostIsInTheSamePeriodInTheStoreAndTheLedger(t *testing.T) {
 	receipt := f.call("acme", "tokens", 0).Receipt
 	f.clock.Advance(8 * time.Second)
 	f.report(receipt, 200, 35)
-	f.settle()
+	f.bookAll()
 
 	f.expectRows(allPeriods, "acme tokens 01-01..02-01 1/0 0=0+0+0 closed", "acme tokens 02-01..03-01 0/0 35=35+0+0")
 	if d := f.call("acme", "tokens", 0); d.Checks[0].Result.Used != 35 || d.Checks[0].Result.Quota.Raised {
@@ -167,10 +167,10 @@ func TestACostIsBilledInTheWindowThatTheStoreNamed(t *testing.T) {
 	f.store.Memory = ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: func() time.Time { return f.clock.Now().Add(-2 * time.Second) }})
 	f.addAccount("acme", "team", 1)
 	f.clock.Set(date("2028-02-01").Add(time.Second))
-	f.settle()
+	f.bookAll()
 	f.spend("acme", 120)
 	f.clock.Advance(time.Minute)
-	f.settle()
+	f.bookAll()
 	f.expectRows(allPeriods, "acme default 01-01..02-01 1/0 120=100+0+20 closed")
 }
 
@@ -184,12 +184,12 @@ func TestNoMoreIsGivenBackThanWasUsed(t *testing.T) {
 		f.on(f.replicas[1:], func() {
 			f.giveBack("acme", 1000)
 			f.clock.Advance(time.Second)
-			f.settle()
+			f.bookAll()
 		})
-		f.settle()
+		f.bookAll()
 		f.expectRows(current, "acme default 01-01..02-01 2/0 0=0+0+0")
 		f.spend("acme", 7)
-		f.settle()
+		f.bookAll()
 		f.expectRows(current, "acme default 01-01..02-01 3/0 7=7+0+0")
 	}
 }
@@ -203,7 +203,7 @@ func TestUsageThatOnlyTheStoreHasStillFillsTheQuota(t *testing.T) {
 	f.on([]*replica{withoutLedger}, func() { f.spend("acme", 100) })
 	f.grant("acme", "default", 50)
 	f.spend("acme", 90)
-	f.settle()
+	f.bookAll()
 	f.expectRows(current, "acme default 01-01..02-01 1/0 90=0+50+40")
 }
 
@@ -215,7 +215,7 @@ func TestALateCostWithNoReceiptIsRecordedInFull(t *testing.T) {
 	if d := f.call("acme", "tokens", 60); d.Checks[0].Result.Used != 70 {
 		t.Errorf("the store has %+v", d.Checks[0].Result)
 	}
-	f.settle()
+	f.bookAll()
 	f.expectRows(current, "acme tokens 01-01..02-01 1/1 70=70+0+0")
 }
 
@@ -234,7 +234,7 @@ func TestHoldsRefuseOnlyBrieflyAndLapse(t *testing.T) {
 		t.Errorf("the credit is %+v", got)
 	}
 	f.clock.Advance(16 * time.Minute)
-	f.settle()
+	f.bookAll()
 	if got := f.balance("acme", "tokens"); got != (usages.Balance{Granted: 4000, IsTaken: true}) || f.events("credit.spent") != 0 {
 		t.Errorf("once the holds have lapsed, the credit is %+v", got)
 	}

@@ -116,7 +116,7 @@ func newFleet(t *testing.T, url string, start time.Time) *fleet {
 	for range 3 {
 		f.replicas = append(f.replicas, f.newReplica(func(*ledger.Options) {}))
 	}
-	f.settle()
+	f.bookAll()
 	return f
 }
 
@@ -161,8 +161,8 @@ func (f *fleet) next() *replica {
 	return f.replicas[f.turn%len(f.replicas)]
 }
 
-// settle has every replica append, and then roll up and read the floors.
-func (f *fleet) settle() {
+// bookAll has every replica append, and then roll up and read the floors.
+func (f *fleet) bookAll() {
 	f.Helper()
 	for _, r := range f.replicas {
 		rig.Must(f, r.ledger.Flush(f.Context()))

@@ -15,7 +15,7 @@ func TestQuotasAndCreditComeBackOnce(t *testing.T) {
 		f.grant("acme", "default", 50)
 		f.spend("acme", 60, 60)
 		f.spend("idle", 45)
-		f.settle()
+		f.bookAll()
 
 		f.emptyStore()
 		f.spend("acme", 5)
@@ -26,7 +26,7 @@ func TestQuotasAndCreditComeBackOnce(t *testing.T) {
 		// What has ended stays ended.
 		f.clock.Set(date("2028-02-01"))
 		f.emptyStore()
-		f.settle()
+		f.bookAll()
 		f.expectRemaining("acme", 100+25+40)
 		f.expectRemaining("idle", 50)
 	})
@@ -39,7 +39,7 @@ func TestAQuotaThatComesBackEndsWhenItWouldHave(t *testing.T) {
 	f.spend("acme", 45)
 	f.change("acme", accounts.AccountChange{BillingDay: accounts.Set(new(11))})
 	f.emptyStore()
-	f.settle()
+	f.bookAll()
 	f.clock.Set(date("2028-02-10"))
 	f.expectRemaining("acme", 5)
 	f.clock.Set(date("2028-02-11"))
@@ -70,10 +70,10 @@ func TestAResetStaysMade(t *testing.T) {
 		f.spend("acme", 45)
 		f.setUsage("acme", 10)
 		f.spend("acme", 3)
-		f.settle()
+		f.bookAll()
 		f.expectRemaining("acme", 37)
 		f.emptyStore()
-		f.settle()
+		f.bookAll()
 		f.expectRemaining("acme", 37)
 		f.expectRows(current, "acme default 01-01..02-01 2/0 48=48+0+0")
 	})
@@ -90,7 +90,7 @@ func TestACostFromBeforeAResetThatIsBookedAfterItStaysForgiven(t *testing.T) {
 	f.spend("acme", 1)
 	f.setUsage("acme", 0)
 	f.replicas = all
-	f.settle()
+	f.bookAll()
 	f.expectRemaining("acme", 50)
 	f.expectRows(current, "acme default 01-01..02-01 2/0 46=46+0+0")
 }
@@ -101,7 +101,7 @@ func TestWhatWasAdmittedInAnOutageIsInTheLedgerAndCountsOnce(t *testing.T) {
 		f.spend("acme", 10)
 		f.store.down = true
 		f.spend("acme", 2, 3, 4)
-		f.settle()
+		f.bookAll()
 		f.expectRows(current, "acme default 01-01..02-01 4/0 19=19+0+0")
 
 		f.store.down = false
@@ -110,7 +110,7 @@ func TestWhatWasAdmittedInAnOutageIsInTheLedgerAndCountsOnce(t *testing.T) {
 		}
 		f.expectRemaining("acme", 31)
 		f.emptyStore()
-		f.settle()
+		f.bookAll()
 		f.expectRemaining("acme", 31)
 	})
 }

@@ -14,7 +14,7 @@ import (
 // expectNearQuota asks a new replica, which has no earlier ranking.
 func (f *fleet) expectNearQuota(percent, limit, wantTotal int, want ...string) {
 	f.Helper()
-	f.settle()
+	f.bookAll()
 	r := f.newReplica(func(*ledger.Options) {})
 	defer r.ledger.Close()
 	near, err := r.ledger.NearQuota(f.Context(), "api", percent, limit)

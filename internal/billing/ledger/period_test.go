@@ -21,13 +21,13 @@ func TestAnUnlimitedAccountIsCountedAndRefundedAndOutlivesItsDeletion(t *testing
 		f.report(f.call("acme", "default", 100).Receipt, 503, 0)
 		f.change("acme", accounts.AccountChange{Suspended: accounts.Set(true)})
 		f.call("acme", "default", 9)
-		f.settle()
+		f.bookAll()
 		_, err := f.next().registry.Accounts.Delete(f.Context(), "api", "acme", "")
 		rig.Must(f, err)
 		f.syncAccounts()
 
 		f.passMidnight("2028-01-20")
-		f.settle()
+		f.bookAll()
 		f.expectRows(previous, "acme default 12-15..01-15 3/1 12=12+0+0 closed")
 		f.expectRows(current)
 	})
@@ -40,7 +40,7 @@ func TestAPeriodClosesWhenEveryLiveReplicaHasWrittenPastIt(t *testing.T) {
 		f.spend("acme", 1, 1, 1)
 		f.passMidnight("2028-02-01")
 		f.replicas = all[:2]
-		f.settle()
+		f.bookAll()
 		f.expectRows(previous, "acme default 01-01..02-01 2/0 2=2+0+0")
 
 		// The third stays silent for too long, and what it then brings is booked to February.
@@ -48,9 +48,9 @@ func TestAPeriodClosesWhenEveryLiveReplicaHasWrittenPastIt(t *testing.T) {
 			rig.Must(f, all[0].ledger.Tick(f.Context()))
 			rig.Must(f, all[1].ledger.Flush(f.Context()))
 		}
-		f.settle()
+		f.bookAll()
 		f.replicas = all
-		f.settle()
+		f.bookAll()
 		f.expectRows(allPeriods, "acme default 01-01..02-01 2/0 2=2+0+0 closed", "acme default 02-01..03-01 1/0 1=1+0+0")
 		f.expectRows(ledger.Query{From: date("2028-01-01"), Step: ledger.ByDay}, "acme default 01-10..01-11 2/0 2", "acme default 02-01..02-02 1/0 1")
 	})
@@ -63,7 +63,7 @@ func TestAReplicaThatStopsWritesItsTotalsAndHoldsNoPeriodOpen(t *testing.T) {
 		f.replicas[2].ledger.Close()
 		f.replicas = f.replicas[:2]
 		f.passMidnight("2028-02-01")
-		f.settle()
+		f.bookAll()
 		f.expectRows(previous, "acme default 01-01..02-01 3/0 3=3+0+0 closed")
 	})
 }
@@ -76,7 +76,7 @@ func TestABatchThatIsSentTwiceCountsOnce(t *testing.T) {
 		rig.Must(f, f.replicas[0].ledger.FlushAndLoseTheReply(f.Context()))
 		rig.Must(f, f.replicas[0].ledger.RollUp(f.Context()))
 		f.spend("acme", 2)
-		f.settle()
+		f.bookAll()
 		f.expectRows(current, "acme default 01-01..02-01 2/0 7=7+0+0")
 	})
 }
@@ -86,7 +86,7 @@ func TestAMovedBillingDayExtendsThePeriodAsItDoesTheQuota(t *testing.T) {
 		moveTo := func(day int) { f.change("acme", accounts.AccountChange{BillingDay: accounts.Set(&day)}) }
 		f.addAccount("acme", "free", 1)
 		f.spend("acme", 10)
-		f.settle()
+		f.bookAll()
 		moveTo(11)
 		f.expectRows(current, "acme default 01-01..02-11 1/0 10=10+0+0")
 		moveTo(1)
@@ -94,13 +94,13 @@ func TestAMovedBillingDayExtendsThePeriodAsItDoesTheQuota(t *testing.T) {
 
 		moveTo(11)
 		f.passMidnight("2028-02-05")
-		f.settle()
+		f.bookAll()
 		f.spend("acme", 5)
 		f.expectRemaining("acme", 35)
 		f.passMidnight("2028-02-11")
 		f.spend("acme", 1)
 		f.expectRemaining("acme", 49)
-		f.settle()
+		f.bookAll()
 		f.expectRows(previous, "acme default 01-01..02-11 2/0 15=15+0+0 closed")
 		f.expectRows(current, "acme default 02-11..03-11 1/0 1=1+0+0")
 	})
@@ -114,7 +114,7 @@ func TestAPeriodShowsTheTierOfItsLastUse(t *testing.T) {
 		f.spend("acme", 1, 1, 1)
 		f.change("acme", accounts.AccountChange{Tier: accounts.Set(tier)})
 		f.spend("acme", 1)
-		f.settle()
+		f.bookAll()
 		if got := f.rows(current)[0].Tier; got != tier {
 			t.Errorf("after a move to %s the period shows %s", tier, got)
 		}
@@ -131,7 +131,7 @@ func TestAReplicaWithAWrongClockBooksAtTheDatabasesTime(t *testing.T) {
 		}))
 	}
 	f.spend("acme", 1, 1, 1, 1, 1)
-	f.settle()
+	f.bookAll()
 	f.expectRows(allPeriods, "acme default 01-01..02-01 5/0 5=5+0+0")
 }
 
@@ -142,7 +142,7 @@ func TestHugeCostsOverflowNothing(t *testing.T) {
 			for range 1000 {
 				f.call("acme", "default", 1<<64-1)
 			}
-			f.settle()
+			f.bookAll()
 		}
 		f.expectRows(ledger.Query{Step: ledger.ByDay}, "acme default 01-10..01-11 12000/0 1000000000000000000")
 	})
@@ -161,7 +161,7 @@ func TestFullMemoryKeepsTheDaysRightAndCountsWhatItDrops(t *testing.T) {
 	if status := f.replicas[0].ledger.Status(); status.Pending != 1 || status.Dropped != 1 {
 		t.Errorf("got %+v", status)
 	}
-	f.settle()
+	f.bookAll()
 	f.expectRows(current, "acme default 01-01..02-01 2/0 3=3+0+0")
 }
 
@@ -175,7 +175,7 @@ func TestUsageIsReadByHourDayAndKeyUntilItsTimeIsUp(t *testing.T) {
 		f.clock.Advance(5 * time.Hour)
 		f.spend("acme", 2)
 		f.spend("ci", 4)
-		f.settle()
+		f.bookAll()
 
 		byHour := ledger.Query{From: date("2028-01-01"), Step: ledger.ByHour}
 		f.expectRows(byHour, "acme default 01-10..01-10 1/0 1", "acme default 01-10..01-10 2/0 6")
@@ -190,7 +190,7 @@ func TestUsageIsReadByHourDayAndKeyUntilItsTimeIsUp(t *testing.T) {
 
 		pruneOn := func(day string) {
 			f.clock.Set(date(day))
-			f.settle()
+			f.bookAll()
 			rig.Must(f, f.next().ledger.Prune(f.Context()))
 		}
 		byDay := ledger.Query{From: date("2028-01-01"), Step: ledger.ByDay}
@@ -215,7 +215,7 @@ func TestEveryAccountOfManyPagesComesOnce(t *testing.T) {
 			f.next().ledger.Record(engine.Use{Time: f.clock.Now(), Domain: "api", Account: fmt.Sprint("Ä-", i), Scope: "default", Requests: 1})
 		}
 		f.passMidnight("2028-02-01")
-		f.settle()
+		f.bookAll()
 		closed := map[string]bool{}
 		rows := f.rows(previous)
 		for _, row := range rows {

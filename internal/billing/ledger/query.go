@@ -116,6 +116,7 @@ func (l *Ledger) check(q Query, now ratelimit.Time) (s selection, _ error) {
 }
 
 func (s *selection) checkBounds(keep Retention, now ratelimit.Time) error {
+	sumsHours := s.Step != ByHour && s.needsHours()
 	switch {
 	case s.from%hour != 0:
 		return invalid("from", "it must be a whole hour in UTC")
@@ -123,7 +124,7 @@ func (s *selection) checkBounds(keep Retention, now ratelimit.Time) error {
 		return invalid("to", "it must be a whole hour in UTC")
 	case s.to <= s.from:
 		return invalid("to", "it must be after from, and is not included")
-	case s.Step != ByHour && s.needsHours() && s.from < keep.firstHour(now):
+	case sumsHours && s.from < keep.firstHour(now):
 		return invalid("from", fmt.Sprintf("hours are kept for %d days, so for earlier times give from and to as midnight UTC", keep.HourlyDays))
 	}
 	return nil

@@ -13,12 +13,12 @@ func TestARenameRepeatsNoEventAndNamesLaterOnes(t *testing.T) {
 		f.addAccount("acme", "team", 1)
 		f.grant("acme", "default", 10)
 		f.spend("acme", 80)
-		f.settle()
+		f.bookAll()
 		f.loadRules(strings.NewReplacer(
 			"  default: {", "  api: {formerly: default, ", "name: calls,", "name: requests, formerly: calls, scope: api,",
 			"{key: default,", "{key: default, scope: api,").Replace(rulesText))
 		f.spend("acme", 30)
-		f.settle()
+		f.bookAll()
 		f.expectRows(current, "acme api 01-01..02-01 2/0 110=100+10+0")
 
 		var renamed int
@@ -37,12 +37,12 @@ func TestAScopeMayGoOnceItsCreditIsSpent(t *testing.T) {
 		f.addAccount("acme", "prepaid", 1)
 		f.grant("acme", "default", 10)
 		f.spend("acme", 9)
-		f.settle()
+		f.bookAll()
 		if err := f.next().registry.Rules.Vet(without); err == nil || !strings.Contains(err.Error(), "holds credit of account acme") {
 			f.Errorf("with a credit of 1 left, got %v", err)
 		}
 		f.spend("acme", 1)
-		f.settle()
+		f.bookAll()
 		rig.Must(f, f.next().registry.Rules.Vet(without))
 	})
 }

@@ -24,7 +24,7 @@ func TestABackupMovesTheLedgerToAnotherEngineAndReturnsNoSpentCredit(t *testing.
 	from.grant("acme", "default", 50)
 	from.spend("acme", 130)
 	from.spend("globex", 7)
-	from.settle()
+	from.bookAll()
 	var backup strings.Builder
 	rig.Must(t, transfer.Export(t.Context(), from.next().stored(), true, &backup))
 
@@ -39,7 +39,7 @@ func TestABackupMovesTheLedgerToAnotherEngineAndReturnsNoSpentCredit(t *testing.
 		rig.Must(t, err)
 	}
 	to.syncAccounts()
-	to.settle()
+	to.bookAll()
 	to.expectRemaining("acme", 20+40)
 	to.expectRows(allPeriods, "acme default 01-01..02-01 1/0 130=100+30+0", "globex default 12-20..01-20 1/0 7=7+0+0 closed")
 	to.expectRows(ledger.Query{Account: "acme", Step: ledger.ByHour}, "acme default 01-10..01-10 1/0 130")
@@ -57,13 +57,13 @@ func TestAnImportBringsTheUsageSoFar(t *testing.T) {
 		rig.Must(f, err)
 		f.expectRemaining("acme", 5)
 		f.spend("acme", 2)
-		f.settle()
+		f.bookAll()
 		f.expectRows(current, "acme default 01-01..02-01 1/0 2=2+0+0")
 
 		_, err = f.importCSV(file, true)
 		rig.Must(f, err)
 		f.emptyStore()
-		f.settle()
+		f.bookAll()
 		f.expectRemaining("acme", 3)
 
 		// The same file in the next period fills nothing.

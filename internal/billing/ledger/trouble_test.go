@@ -30,7 +30,7 @@ func TestARequestWhoseCallerHasLeftIsNotBilled(t *testing.T) {
 			t.Errorf("%s got an answer", account)
 		}
 	}
-	f.settle()
+	f.bookAll()
 	f.expectRows(current, "acme default 01-01..02-01 1/0 3=3+0+0")
 	f.expectRemaining("acme", 47)
 }
@@ -45,7 +45,7 @@ func TestAResetStaysMadeWhenTheStoreIsRolledBackPastIt(t *testing.T) {
 		f.spend("acme", 3)
 
 		f.store.Memory = snapshot
-		f.settle()
+		f.bookAll()
 		f.expectRemaining("acme", 47)
 	})
 }
@@ -61,9 +61,9 @@ func TestAPeriodWaitsForAReplicaThatHasJustStarted(t *testing.T) {
 
 	f.passMidnight("2028-02-01")
 	f.replicas = older
-	f.settle()
+	f.bookAll()
 	f.replicas = append(f.replicas, started)
-	f.settle()
+	f.bookAll()
 	f.expectRows(allPeriods, "acme default 01-01..02-01 1/0 7=7+0+0 closed")
 }
 

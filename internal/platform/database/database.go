@@ -6,8 +6,8 @@
 // postgres.go. Nothing outlives a transaction on a connection, so PgBouncer may
 // pool by transaction.
 //
-// A row is a struct whose db tags name its columns. sqlx reads rows into such
-// structs (rows.go), and a [Table] takes its list of columns from the same tags.
+// A row is a struct whose db tags name its columns. sqlx's mapper finds the fields,
+// for reading rows (rows.go) and for a [Table]'s list of columns.
 package database
 
 import (

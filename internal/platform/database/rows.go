@@ -3,8 +3,9 @@ package database
 import (
 	"context"
 	"database/sql"
+	"fmt"
+	"reflect"
 
-	"github.com/jmoiron/sqlx"
 	"github.com/jmoiron/sqlx/reflectx"
 )
 
@@ -15,14 +16,36 @@ var mapper = reflectx.NewMapper("db")
 // It uses one struct for all rows, so each must copy what it keeps.
 func Each[Row any](ctx context.Context, s *Session, query string, args []any, each func(*Row) error) error {
 	var row Row
-	scanner := sqlx.Rows{Mapper: mapper}
-	return s.Query(ctx, query, args, func(rows *sql.Rows) error {
-		scanner.Rows = rows
-		if err := scanner.StructScan(&row); err != nil {
+	var fields []any
+	return s.Query(ctx, query, args, func(rows *sql.Rows) (err error) {
+		if fields == nil {
+			if fields, err = fieldsForColumns(&row, rows); err != nil {
+				return err
+			}
+		}
+		if err := rows.Scan(fields...); err != nil {
 			return err
 		}
 		return each(&row)
 	})
+}
+
+// fieldsForColumns points at the field of a struct for each column of a result. sqlx's StructScan
+// does that anew for every row, which makes a replica's first load of its accounts slower.
+func fieldsForColumns[Row any](row *Row, rows *sql.Rows) (fields []any, _ error) {
+	columns, err := rows.Columns()
+	if err != nil {
+		return nil, err
+	}
+	byName := mapper.FieldMap(reflect.ValueOf(row))
+	for _, column := range columns {
+		field, found := byName[column]
+		if !found {
+			return nil, fmt.Errorf("%T has no field for the column %s", row, column)
+		}
+		fields = append(fields, field.Addr().Interface())
+	}
+	return fields, nil
 }
 
 // All returns every row of a query's result as a struct.

@@ -85,13 +85,23 @@ func (t Table[Row]) Values() func(*Row) ([]any, error) {
 	return func(row *Row) (values []any, err error) {
 		values = make([]any, len(fields))
 		for i, field := range fields {
-			value := reflect.ValueOf(row).Elem().FieldByIndex(field.Index).Interface()
-			if values[i], err = driver.DefaultParameterConverter.ConvertValue(value); err != nil {
+			if values[i], err = storedValue(reflect.ValueOf(row).Elem().FieldByIndex(field.Index)); err != nil {
 				return nil, err
 			}
 		}
 		return values, nil
 	}
+}
+
+func storedValue(field reflect.Value) (driver.Value, error) {
+	switch {
+	case field.Kind() == reflect.String:
+		return field.String(), nil
+	case field.CanInt():
+		return field.Int(), nil
+	}
+	// This would do for the two above as well, at twice the allocations.
+	return driver.DefaultParameterConverter.ConvertValue(field.Interface())
 }
 
 // Storable returns text that both engines take: valid UTF-8 with no NUL.

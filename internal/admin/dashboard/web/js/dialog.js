@@ -46,7 +46,7 @@ function ignoreRepeatedClick(event) {
 
 /** Shows a form in a dialog. When that closes, the focus goes back and the page is updated. */
 function open(title, form) {
-  const restoreFocus = rememberFocus();
+  const returnFocus = rememberFocus();
   const { domain } = currentPlace();
   form.prepend(h("header", domain && domainLabel(domain), h("h2", title)));
   const dialog = h("dialog", { "aria-label": title }, form);
@@ -55,7 +55,7 @@ function open(title, form) {
     // A browser that does not know closedby closes a locked dialog all the same.
     if (isLocked(dialog)) return dialog.showModal();
     dialog.remove();
-    restoreFocus();
+    returnFocus();
     focusSignIn(); // the token may have been revoked while the dialog was open
     updateAll();
   });

@@ -39,9 +39,9 @@ function toNodes(children) {
 
 /** Replaces an element's children. */
 export function fill(element, ...children) {
-  const restoreFocus = rememberFocus();
+  const returnFocus = rememberFocus();
   element.replaceChildren(...toNodes(children));
-  restoreFocus();
+  returnFocus();
   return element;
 }
 
@@ -51,9 +51,9 @@ export function fill(element, ...children) {
  * they may be only copied from. A data-key attribute tells like siblings apart.
  */
 export function refresh(element, ...children) {
-  const restoreFocus = rememberFocus();
+  const returnFocus = rememberFocus();
   patchChildren(element, toNodes(children));
-  restoreFocus();
+  returnFocus();
   return element;
 }
 

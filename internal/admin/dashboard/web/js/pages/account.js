@@ -7,7 +7,7 @@ import { poll } from "../live.js";
 import { backLink } from "../place.js";
 import { badge, card, empty, pageHead, problemNotice } from "../widgets.js";
 import { accountActions } from "./account-actions.js";
-import { termsCard } from "./account-terms.js";
+import { contractCard } from "./account-contract.js";
 import { accountBadges } from "./accounts.js";
 import { eventList } from "./audit.js";
 import { creditCard } from "./credit.js";
@@ -43,19 +43,19 @@ export async function account(page) {
     owner: id,
     none: () => empty("No limits apply", "No rule looks up API keys."),
   });
-  const whileItExists = h(".stack", h(".columns", limits, termsCard(page, id)), keys.element, creditCard(page, id));
+  const whileItExists = h(".stack", h(".columns", limits, contractCard(page, id)), keys.element, creditCard(page, id));
   const history = eventList(page, { domain: domain.name, kind: "account", subject: id }, 5);
   const records = [dailyUsageCard(page, id), periodsCard(page, id), card("History", null, history.element)];
 
   /** Shows the account as it is now, which is undefined once it has been deleted. */
   function show(current) {
-    const restoreFocus = rememberFocus();
+    const returnFocus = rememberFocus();
     refresh(lead, current && facts(current));
     refresh(actions, current && page.mayWrite && accountActions(page, current));
     refresh(trouble, !current && noAccount("If it was deleted, its usage and its history are still below."));
     whileItExists.hidden = !current;
     if (current) keys.showAccount(current);
-    restoreFocus();
+    returnFocus();
   }
 
   async function update() {

@@ -133,7 +133,9 @@ export function eventChanges(event) {
   }
 
   function line(name) {
-    const speaksForItself = (name === "limits" && /^(tier|limit)\./.test(action)) || (name === "suspended" && isEdit);
+    const isOverriddenLimits = name === "limits" && /^(tier|limit)\./.test(action);
+    const isSuspension = name === "suspended" && isEdit;
+    const speaksForItself = isOverriddenLimits || isSuspension;
     return h("", !speaksForItself && h("span.muted", `${labels[name] ?? words(name)}: `), change(name));
   }
 

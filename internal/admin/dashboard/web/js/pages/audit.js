@@ -12,7 +12,8 @@ const subjectPages = { account: "account", tier: "tiers", limit: "rules", rule: 
 function subjectLink({ action, kind, domain, subject, former_account }) {
   const page = subjectPages[kind];
   // The account that has a former one's ID today is somebody else. Only a deletion leads to the ID's usage.
-  if (!page || (former_account && action !== "account.delete")) return subject;
+  const isSomebodyElseNow = former_account && action !== "account.delete";
+  if (!page || isSomebodyElseNow) return subject;
   const href = link(page, { domain, id: page === "account" && subject, search: page === "rules" && subject });
   return h(page === "ranges" ? "a.address" : "a", { href }, subject);
 }

@@ -1,4 +1,4 @@
-// One key's page: its terms, its own limits, and what it used.
+// One key's page: its settings, its own limits, and what it used.
 import { link } from "../api.js";
 import { ask, toast } from "../dialog.js";
 import { h, refresh } from "../dom.js";
@@ -9,7 +9,7 @@ import { live } from "../live.js";
 import { backLink } from "../place.js";
 import { button, card, empty, factList, pageHead } from "../widgets.js";
 import { dailyUsageCard } from "./daily-usage.js";
-import { keyTermsEditor } from "./key-terms.js";
+import { keySettingsEditor } from "./key-settings.js";
 import { lastUse, revokeButton, statusBadges } from "./keys.js";
 import { limitsCard } from "./limits-card.js";
 
@@ -17,14 +17,14 @@ const unchanged = "unchanged";
 
 function edit({ domain, resource }, key) {
   const choices = key.expires_at ? [[unchanged, "As it is set now"], ...lifetimes] : lifetimes;
-  const terms = keyTermsEditor(domain, key, expiryField(choices));
+  const settings = keySettingsEditor(domain, key, expiryField(choices));
   ask({
     title: `Edit key ${key.id}`,
     action: "Save",
-    body: terms.fields,
+    body: settings.fields,
     async submit(values) {
       const ending = values.lifetime === unchanged ? {} : { expires_at: expiry(values) ?? null };
-      await resource.at("keys", key.id).patch({ ...terms.read(), ...ending }, key.etag);
+      await resource.at("keys", key.id).patch({ ...settings.read(), ...ending }, key.etag);
       toast(`Saved key ${key.id}`);
     },
   });
@@ -32,7 +32,7 @@ function edit({ domain, resource }, key) {
 
 function editButton(page, key) {
   const canEdit = page.mayWrite && key.source === "live" && key.status !== "revoked";
-  return canEdit && button("Edit", () => edit(page, key), "slim", "Edit terms");
+  return canEdit && button("Edit", () => edit(page, key), "slim", "Edit settings");
 }
 
 function termList(page, key) {
@@ -44,7 +44,7 @@ function termList(page, key) {
     ["Scopes", key.scopes?.join(", ") ?? "All"],
     ["Own limits", key.limits?.map((limit) => h("p", limitText(limit))) ?? "None"],
     ["Last use", lastUse(page, key)],
-    ["Issued", key.created_at ? moment(key.created_at) : "In the rule file, where a key has no terms"],
+    ["Issued", key.created_at ? moment(key.created_at) : "In the rule file, where a key has no settings"],
     ending,
   ]);
 }
@@ -64,7 +64,7 @@ export async function key(page) {
     return termList(page, current);
   }
 
-  const terms = card("Terms", actions, live({ signal, load: target.get, draw }).element);
+  const settings = card("Settings", actions, live({ signal, load: target.get, draw }).element);
   const limits = limitsCard(page, {
     title: "Own limits",
     usage: target.at("usage"),
@@ -74,7 +74,7 @@ export async function key(page) {
   return [
     backLink(first.account, "account", link("account", { domain: domain.name, id: first.account })),
     pageHead(`Key ${first.id}`, lead),
-    h(".columns", terms, limits),
+    h(".columns", settings, limits),
     dailyUsageCard(page, first.account, first.id),
   ];
 }

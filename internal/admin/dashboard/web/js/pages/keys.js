@@ -7,7 +7,7 @@ import { distance } from "../format.js";
 import { limitText } from "../limits.js";
 import { pagedList } from "../list.js";
 import { badge, button, card, empty, table } from "../widgets.js";
-import { keyTermsEditor } from "./key-terms.js";
+import { keySettingsEditor } from "./key-settings.js";
 
 const statusTones = { active: "good", revoked: "bad" };
 
@@ -35,7 +35,7 @@ export function revokeButton(page, key) {
   return canRevoke && button("Revoke", () => revoke(page, key), "slim.danger", `Revoke key ${key.id}`);
 }
 
-const termsCell = (key) => [
+const settingsCell = (key) => [
   key.source === "rules" && badge("rule file"),
   key.name && h("p", key.name),
   key.scopes && h("p.muted.small", `Only in ${key.scopes.join(", ")}`),
@@ -47,7 +47,7 @@ function keyTable(page, keys) {
   const columns = [
     ["Key ID", keyLink, "brief"],
     ["Status", statusBadges],
-    ["Name and terms", termsCell, "long"],
+    ["Name and restrictions", settingsCell, "long"],
     ["Last use", (key) => lastUse(page, key), "muted.long"],
     ["Expiry", expiryNote, "muted.long"],
     ["", (key) => revokeButton(page, key), "end"],
@@ -69,12 +69,12 @@ export function keysCard(page, accountID) {
   });
 
   function issue() {
-    const terms = keyTermsEditor(page.domain, {}, expiryField());
+    const settings = keySettingsEditor(page.domain, {}, expiryField());
     ask({
       title: `Issue a key to ${accountID}`,
       action: "Issue key",
-      body: terms.fields,
-      submit: (values) => keys.post({ ...terms.read(), expires_at: expiry(values) }),
+      body: settings.fields,
+      submit: (values) => keys.post({ ...settings.read(), expires_at: expiry(values) }),
       onDone({ key, id }) {
         showSecret({ noun: "key", secret: key, details: ["From now on it is listed by its ID, ", h("code", id), "."] });
         list.restart();

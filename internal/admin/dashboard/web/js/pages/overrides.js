@@ -65,7 +65,9 @@ function askToOverride({ resource }, { name, rules, override, etag }) {
 
 /** named is undefined for a limit that has no name. */
 export function overrideButton(page, named) {
-  const canOverride = page.mayAdminister && named && !named.missing && !named.rules[0].limit.unlimited;
+  const isInRules = named && !named.missing;
+  const hasFigures = isInRules && !named.rules[0].limit.unlimited;
+  const canOverride = page.mayAdminister && hasFigures;
   return canOverride && button("Override", () => askToOverride(page, named), "slim", `Override ${named.name}`);
 }
 

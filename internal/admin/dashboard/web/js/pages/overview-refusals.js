@@ -19,8 +19,8 @@ const inDomain = (domain, ...subject) => [h(".row", subject), domainLabel(domain
 /** Returns text as a link to where a cause can be changed, if there is such a page. */
 function causeLink(domain, { rule, result, source, account }, text) {
   const to = (page, search) => h("a", { href: link(page, { domain, search }) }, text);
-  const isTheAccounts = account && (source === "account" || source === "key" || result === "suspended");
-  if (isTheAccounts) return accountLink(domain, account, text);
+  const isTheAccounts = source === "account" || source === "key" || result === "suspended";
+  if (account && isTheAccounts) return accountLink(domain, account, text);
   if (source === "tier") return to("tiers");
   if (rule === "live_deny") return to("ranges");
   return rule && rule !== "override" ? to("rules", rule) : h("span", text);

@@ -70,10 +70,10 @@ function limitsEditor(domain, key) {
   }
 
   function remove(row) {
-    const restoreFocus = rememberFocus();
+    const returnFocus = rememberFocus();
     rows.delete(row);
     row.element.remove();
-    restoreFocus();
+    returnFocus();
   }
 
   const addButton = ([text, limit]) => button(text, () => add(limit).querySelector("input").focus(), "slim");
@@ -89,8 +89,8 @@ function limitsEditor(domain, key) {
   };
 }
 
-/** expiry is the field that goes under the name. read returns the terms as the API takes them. */
-export function keyTermsEditor(domain, key, expiry) {
+/** expiry is the field that goes under the name. read returns the settings as the API takes them. */
+export function keySettingsEditor(domain, key, expiry) {
   const name = h("input", {
     name: "name",
     value: key.name,

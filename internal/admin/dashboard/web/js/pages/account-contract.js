@@ -92,7 +92,7 @@ function strandedNote({ stranded_limits }) {
   return note(stranded_limits && `Not in force, since its tier has no such limit: ${stranded_limits.join(", ")}.`);
 }
 
-function terms(page, account, tiers) {
+function contract(page, account, tiers) {
   const tierNamed = (name) => tiers.find((tier) => tier.name === name);
   const tier = tierNamed(account.tier);
   const most = cappable(account, tier, tierNamed(account.next_tier));
@@ -118,9 +118,9 @@ function terms(page, account, tiers) {
   ]);
 }
 
-export function termsCard(page, id) {
+export function contractCard(page, id) {
   const { resource, signal } = page;
   const load = () => Promise.all([resource.at("accounts", id).get(), resource.at("tiers").get()]);
-  const draw = ([account, tiers]) => terms(page, account, tiers.items);
-  return card("Terms", null, live({ signal, load, draw }).element);
+  const draw = ([account, tiers]) => contract(page, account, tiers.items);
+  return card("Contract", null, live({ signal, load, draw }).element);
 }
