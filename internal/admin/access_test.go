@@ -41,6 +41,7 @@ var mayCall = map[string][]string{
 	"getCredits":         everyRole,
 	"getLedger":          everyRole,
 	"listNearQuota":      everyRole,
+	"verifyLedger":       everyRole,
 	"listWebhooks":       everyRole,
 	"getFleet":           everyRole,
 

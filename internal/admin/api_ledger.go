@@ -81,6 +81,13 @@ type NearQuotaQuery struct {
 	Limit   int `query:"limit" minimum:"1" maximum:"100" default:"20"`
 }
 
+// VerifyQuery says which accounts of the ledger to check.
+type VerifyQuery struct {
+	Domain string `query:"domain" doc:"Only this domain. Without it, all that have any record."`
+	After  string `query:"after" doc:"The next of the call before."`
+	Limit  int    `query:"limit" minimum:"1" maximum:"20000" default:"20000" doc:"About how many accounts to check."`
+}
+
 // checkLedgerDomain refuses a replica that has no ledger, and an unknown domain. A domain
 // that has left the rules is known for as long as it has rows.
 func (r request) checkLedgerDomain(domain string) error {
@@ -134,5 +141,21 @@ var (
 			return ledger.NearQuota{}, err
 		}
 		return r.replica.Ledger.NearQuota(r.ctx, p.Domain, p.Percent, p.Limit)
+	})
+
+	VerifyLedger = declare(Spec{
+		ID: "verifyLedger", Route: "GET /ledger/verify", Role: Reader,
+		Summary: "Check that the ledger adds up, for some accounts",
+		Description: "It compares hours, days, periods, the quotas' counts, the credit spent, the grants and the balances, and corrects " +
+			"nothing. The status is 200 whatever it finds. Call it again with after until an answer has no next.",
+	}, func(r request, p VerifyQuery, _ None) (ledger.Verification, error) {
+		var err error
+		if p.Domain != "" || r.replica.Ledger == nil {
+			err = r.checkLedgerDomain(p.Domain)
+		}
+		if err != nil {
+			return ledger.Verification{}, err
+		}
+		return r.replica.Ledger.Verify(r.ctx, r.replica.Usages, ledger.VerifyQuery(p))
 	})
 )

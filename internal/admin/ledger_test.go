@@ -26,6 +26,11 @@ func TestTheLedgerIsReadInEachForm(t *testing.T) {
 		step{"GET ~/ledger?from=2020-01-01&to=2020-01-02", "", 200, `"rows":[]}`},
 		step{"GET ~/ledger?account=listed&period=previous", "", 200, `"rows":[]}`},
 		step{"GET /domains/retired/ledger?by=period", "", 200, `"cost":3`},
+		step{"GET /ledger/verify", "", 200, `{"accounts":2,"off":0,"missed":0,"findings":[]}`},
+		step{"GET /ledger/verify?domain=retired", "", 200, `{"accounts":1,"off":0,`},
+		step{"GET /ledger/verify?limit=1", "", 200, `"findings":[],"next":"`},
+		step{"GET /ledger/verify?domain=apj", "", 404, `did you mean \"api\"?`},
+		step{"GET /ledger/verify?after=hush", "", 400, `"field":"after"`},
 		step{"GET /domains/apj/ledger?format=csv", "", 404, `did you mean \"api\"?`},
 		step{"GET /domains/%FF/ledger", "", 404, `"field":"domain"`},
 		step{"GET /domains/apj/ledger/near-quota", "", 404, `did you mean \"api\"?`},
@@ -48,5 +53,6 @@ func TestAReplicaWithNoDatabaseSaysWhatTheLedgerNeeds(t *testing.T) {
 		NoDatabase: "set --database-url", Rules: func() *descriptors.Rules { return &descriptors.Rules{} }, Log: log,
 	})
 	a.server = NewServer(registry, Replica{Log: log}, testTokens)
-	a.play(step{"GET ~/ledger", "", 409, "--database-url"}, step{"GET ~/ledger/near-quota", "", 409, "--database-url"})
+	a.play(step{"GET ~/ledger", "", 409, "--database-url"}, step{"GET ~/ledger/near-quota", "", 409, "--database-url"},
+		step{"GET /ledger/verify", "", 409, "--database-url"})
 }

@@ -564,6 +564,36 @@ components:
       required:
         - field
       type: object
+    Finding:
+      additionalProperties: false
+      properties:
+        account:
+          type: string
+        check:
+          description: What was compared. store is usage that the ledger missed, and is no failure.
+          enum:
+            - hours
+            - days
+            - periods
+            - quotas
+            - credit
+            - balance
+            - store
+          type: string
+        detail:
+          description: The first difference that this check found in the scope.
+          type: string
+        domain:
+          type: string
+        scope:
+          type: string
+      required:
+        - domain
+        - account
+        - scope
+        - check
+        - detail
+      type: object
     Fleet:
       additionalProperties: false
       properties:
@@ -2217,6 +2247,37 @@ components:
       required:
         - used
       type: object
+    Verification:
+      additionalProperties: false
+      properties:
+        accounts:
+          description: How many were checked.
+          format: int64
+          type: integer
+        findings:
+          items:
+            $ref: "#/components/schemas/Finding"
+          type: array
+        missed:
+          description: How many have usage that the ledger missed.
+          format: int64
+          type: integer
+        next:
+          description: Set if more accounts follow. Send it as after.
+          type: string
+        "off":
+          description: How many of them have a finding that is a failure.
+          format: int64
+          type: integer
+        store_error:
+          description: Why the store of usage could not be read. Usage that the ledger missed may then not be listed.
+          type: string
+      required:
+        - accounts
+        - "off"
+        - missed
+        - findings
+      type: object
     When:
       description: A date such as 2030-01-31, which is its first second in UTC, or a time such as 2030-01-31T12:00:00Z. Unix times and other common forms are read too, unless day and month could be confused.
       nullable: true
@@ -3622,6 +3683,41 @@ paths:
         default:
           $ref: "#/components/responses/Problem"
       summary: Read what all replicas allowed and refused lately, and how each is doing
+      x-role: read
+  /ledger/verify:
+    get:
+      description: It compares hours, days, periods, the quotas' counts, the credit spent, the grants and the balances, and corrects nothing. The status is 200 whatever it finds. Call it again with after until an answer has no next.
+      operationId: verifyLedger
+      parameters:
+        - description: Only this domain. Without it, all that have any record.
+          in: query
+          name: domain
+          schema:
+            type: string
+        - description: The next of the call before.
+          in: query
+          name: after
+          schema:
+            type: string
+        - description: About how many accounts to check.
+          in: query
+          name: limit
+          schema:
+            default: 20000
+            format: int64
+            maximum: 20000
+            minimum: 1
+            type: integer
+      responses:
+        "200":
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Verification"
+          description: OK
+        default:
+          $ref: "#/components/responses/Problem"
+      summary: Check that the ledger adds up, for some accounts
       x-role: read
   /openapi.yaml:
     get:

@@ -32,7 +32,7 @@ func newRootCommand(warnings ...string) *cobra.Command {
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(newServeCommand(), newInitCommand(), newCheckCommand(), newExplainCommand(), newAccountsCommand(), newKeysCommand(),
-		newCreditsCommand(), newUsageCommand(), newLimitsCommand(), newTokensCommand(), newWebhooksCommand(), newVersionCommand())
+		newCreditsCommand(), newUsageCommand(), newLedgerCommand(), newLimitsCommand(), newTokensCommand(), newWebhooksCommand(), newVersionCommand())
 	return root
 }
 

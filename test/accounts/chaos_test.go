@@ -43,6 +43,7 @@ func TestEveryConfirmedChangeOutlivesCrashes(t *testing.T) {
 	for _, g := range fleet {
 		wantAgreement(t, db, g, int(w.customers.Load()))
 	}
+	fleet[0].VerifyLedger()
 }
 
 // holdImport keeps the transaction that writes the account "held" open until the table gate has a row.

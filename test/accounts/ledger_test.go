@@ -1,10 +1,14 @@
 package accounts_test
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
+	"os/exec"
 	"strings"
 	"testing"
 
+	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
@@ -45,4 +49,30 @@ func TestTheCommandsShowTheLedgerAndGuardAQuota(t *testing.T) {
 	wantText(t, run(t, g, "usage"), "COST INCLUDED FROM CREDIT OVERAGE TIER CLOSED acme default 2", "1 0 10 4 5 1 team false")
 	wantText(t, run(t, g, "usage", "acme", "--json"), `{"through":"2`, `"included":4,"from_credit":5,"overage":1`)
 	wantText(t, run(t, g, "usage", "--csv", "--by", "day,key"), "requests,refused,cost acme,default,"+k.ID+",", "Z,1,0,10")
+}
+
+func TestTheCommandNamesAnAccountWhoseLedgerIsOff(t *testing.T) {
+	t.Parallel()
+	avoidMidnight()
+	database := databases["pgbouncer"](t)
+	g := rig.StartTollgate(t, "--rules="+rig.Write(t, "api.yaml", paidRulesText), "--redis-url", rig.StartRedis(t).URL(), "--database-url", database)
+	for _, account := range []string{"acme", "globex"} {
+		wantStanding(t, g, newKey(t, g, account, "team"), "team")
+	}
+	g.WaitUntilBooked()
+	wantText(t, run(t, g, "ledger", "verify"), "Checked 2 accounts: 0 off, 0 with usage")
+	wantText(t, run(t, g, "ledger", "verify", "--json", "--domain", "api"), `{"findings":[],"accounts":2,"off":0,"missed":0,`)
+
+	execSQL(t, openSQL(t, database), "UPDATE tollgate_ledger_days SET cost = 7 WHERE account = 'globex'")
+	stdout, stderr, err := try(t, g, "", "ledger", "verify")
+	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 1 || strings.Contains(stdout, "acme") {
+		t.Errorf("it ended with %v, and printed %s", err, stdout)
+	}
+	wantText(t, stdout+stderr, "OFF api globex default days: the period from", "its days have requests 1, refused 0, cost 7", "does not add up for 1 account")
+
+	stdout, _, _ = try(t, g, "", "ledger", "verify", "--json")
+	var found ledger.Verification
+	if err := json.Unmarshal([]byte(stdout), &found); err != nil || found.Off != 1 || len(found.Findings) != 2 {
+		t.Errorf("got %s, %v", stdout, err)
+	}
 }

@@ -87,6 +87,7 @@ func TestKeysWorkThroughAnOutageOfTheDatabase(t *testing.T) {
 				wantNoPassword(t, g, database.password)
 			}
 			running.WaitForLog("the database is back")
+			running.VerifyLedger()
 		})
 	}
 }
@@ -137,6 +138,7 @@ func TestAccountsDoNotNeedRedis(t *testing.T) {
 	redis.Start()
 	rig.Eventually(t, "the replicas claim the empty Redis", func() bool { return redis.Do("EXISTS", "tg1:database") == "1" })
 	wantStanding(t, deployed, k, "free")
+	deployed.VerifyLedger()
 }
 
 func TestAReplicaWithNoAccountsServesTheRulesKeysWhileRedisIsDown(t *testing.T) {

@@ -42,6 +42,7 @@ func TestAccountsSurviveKillingEverything(t *testing.T) {
 			for _, replica := range []*rig.Tollgate{g, restored} {
 				wantStanding(t, replica, kept, "pro")
 				wantStanding(t, replica, revoked, "unknown_key")
+				replica.VerifyLedger()
 			}
 		})
 	}

@@ -90,6 +90,7 @@ func TestTwemproxyUnderstandsAllThatAReplicaSends(t *testing.T) {
 	replica.WaitForLog("volatile-lru")
 	second := rig.StartTollgate(t, replica.Args...)
 	rig.Eventually(t, "both replicas count", func() bool { return replica.Metric("tollgate_replicas") == 2 })
+	replica.VerifyLedger()
 	second.Stop()
 	replica.Stop()
 

@@ -44,6 +44,7 @@ func startFleet(t *testing.T, rules string, args ...string) *fleet {
 	f := &fleet{t: t, args: append(args, "--rules", rig.Write(t, "api.yaml", rules), "--store-timeout", "20s")}
 	f.addReplicas(1)
 	f.Tollgate = f.replicas[0]
+	t.Cleanup(f.VerifyLedger) // it runs before the first replica and the servers are stopped
 	return f
 }
 

@@ -2,6 +2,7 @@ package rig
 
 import (
 	"encoding/json"
+	"net/http"
 	"time"
 )
 
@@ -44,4 +45,27 @@ func (g *Tollgate) MustAdmin(method, path, body string) string {
 		g.t.Fatalf("%s %s: %d %s", method, path, response.Status, response.Body)
 	}
 	return response.Body
+}
+
+// VerifyLedger fails the test if the ledger does not add up, as tollgate ledger verify would. It waits
+// for a database that is still coming back. Usage that the ledger missed is no failure.
+func (g *Tollgate) VerifyLedger() {
+	g.t.Helper()
+	for after := ""; ; {
+		var response Response
+		EventuallyEvery(g.t, 200*time.Millisecond, "the ledger can be verified", func() bool {
+			response = g.Admin("GET", "/ledger/verify?after="+after, "")
+			return response.Status != http.StatusServiceUnavailable
+		})
+		var found struct {
+			Off  int
+			Next string
+		}
+		if err := json.Unmarshal([]byte(response.Body), &found); err != nil || response.Status != http.StatusOK || found.Off > 0 {
+			g.t.Fatalf("the ledger does not add up: %d %s", response.Status, response.Body)
+		}
+		if after = found.Next; after == "" {
+			return
+		}
+	}
 }

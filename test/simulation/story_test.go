@@ -169,10 +169,24 @@ func (s *story) end() {
 		return
 	}
 	s.audit()
+	s.verify()
 	s.pass(100 * oneDay)
 	for _, b := range s.audit() {
 		if !b.closed {
 			s.failf("open period", "the bill %s has not closed", b)
+		}
+	}
+	s.must(s.replicas[0].ledger.Prune(s.ctx))
+	s.verify()
+}
+
+// verify has the ledger check itself. Only a fault may make it miss usage.
+func (s *story) verify() {
+	findings, err := s.replicas[0].verify(s.ctx)
+	s.must(err)
+	for _, finding := range findings {
+		if finding.IsFailure() || !s.hasFaults {
+			s.failf("verify", "%+v", finding)
 		}
 	}
 }

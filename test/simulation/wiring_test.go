@@ -190,6 +190,12 @@ func (p *product) bills(ctx context.Context) (bills []bill, _ error) {
 	return bills, err
 }
 
+// verify returns what tollgate ledger verify finds. A story has too few accounts for a second call.
+func (p *product) verify(ctx context.Context) ([]ledger.Finding, error) {
+	found, err := p.ledger.Verify(ctx, p.usages, ledger.VerifyQuery{})
+	return found.Findings, err
+}
+
 // net is the SQL for what is in use of a step.
 func net(step string) string {
 	return fmt.Sprintf("%[1]s_added - %[1]s_returned + %[1]s_added_apart - %[1]s_returned_apart", step)

@@ -95,6 +95,7 @@ func (h history) expectMoney(g *rig.Tollgate) {
 		c.expectBills(g, bill{100, 50, 40})
 	}
 	h.wasReset.expectBills(g, bill{200, 50, 40})
+	g.VerifyLedger()
 }
 
 func TestWhatFormat2StoredOpensWhole(t *testing.T) {

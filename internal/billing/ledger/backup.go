@@ -56,6 +56,7 @@ func inBackups[Row any](table database.Table[Row], add func(context.Context, *bo
 var (
 	billingTables = []backupTable{
 		inBackups(periodsTable, addMissing(periodsTable)), inBackups(quotasTable, addMissingCounts), inBackups(creditTable, raiseCredit),
+		inBackups(gapsTable, addGaps),
 	}
 	historyTables = []backupTable{inBackups(daysTable, addMissing(daysTable)), inBackups(hoursTable, addMissing(hoursTable))}
 )
@@ -195,6 +196,9 @@ func (l *Ledger) Restore(ctx context.Context, parts []Part) error {
 				return err
 			}
 		}
+		if err := b.noteGapsOf(ctx, parts); err != nil {
+			return err
+		}
 		return b.finish(ctx, b.head.Through, b.head.Took)
 	})
 	// Periods may have ended since the backup.
@@ -252,4 +256,23 @@ func raiseCredit(ctx context.Context, b *booking, rows []creditRow) error {
 		}
 	}
 	return nil
+}
+
+func addGaps(ctx context.Context, b *booking, rows []gapRow) error {
+	return database.Upsert(ctx, b.tx, gapsTable, rows)
+}
+
+// noteGapsOf notes the rows that a backup lacks and has no gap for: its history, or the counts that format 2 had pruned.
+func (b *booking) noteGapsOf(ctx context.Context, parts []Part) error {
+	has := func(table string) bool {
+		return slices.ContainsFunc(parts, func(p Part) bool { return p.Table == table })
+	}
+	var names []gapName
+	if has(periodsTable.Name) && !has(daysTable.Name) {
+		names = append(names, daysGap)
+	}
+	if has(periodsTable.Name) && !has(quotasTable.Name) {
+		names = append(names, countsGap)
+	}
+	return noteGaps(ctx, b.tx, b.head.Now, names...)
 }

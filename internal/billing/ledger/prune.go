@@ -47,14 +47,17 @@ func (l *Ledger) pruneIfDue(ctx context.Context) error {
 // Prune deletes the rows that are past their time.
 func (l *Ledger) Prune(ctx context.Context) error {
 	now, keep := l.now(), l.options.Retention
+	// A count is kept for as long as a refund may come for it.
+	lastRefundable := now - ratelimit.Time(receipt.MaxAge.Microseconds()) - day
+	if err := l.notePruning(ctx, now, lastRefundable); err != nil {
+		return err
+	}
 	if err := l.pruneSpans(ctx, hoursTable, keep.firstHour(now)); err != nil {
 		return err
 	}
 	if err := l.pruneSpans(ctx, daysTable, keep.firstDay(now)); err != nil {
 		return err
 	}
-	// A count is kept for as long as a refund may come for it.
-	lastRefundable := now - ratelimit.Time(receipt.MaxAge.Microseconds()) - day
 	for _, statement := range []string{
 		fmt.Sprintf("DELETE FROM tollgate_ledger_periods WHERE closed AND end_micros <= %d", keep.firstDay(now)),
 		fmt.Sprintf("DELETE FROM tollgate_ledger_quotas WHERE expires_micros < %d", lastRefundable),

@@ -87,3 +87,21 @@ CREATE INDEX tollgate_ledger_spent_version ON tollgate_ledger_spent (version);
 INSERT INTO tollgate_ledger_spent
 SELECT domain, account, scope, spent, 0, 0, 0, notified_granted, 0 FROM tollgate_ledger_credit WHERE spent > 0;
 DROP TABLE tollgate_ledger_credit;
+
+-- The time before which rows of the ledger are missing on purpose, for each of hours, days, periods and counts.
+CREATE TABLE tollgate_ledger_gaps (
+  name          TEXT PRIMARY KEY,
+  before_micros BIGINT NOT NULL
+);
+
+-- Format 2 kept no note of what it had pruned, or had restored with no history.
+INSERT INTO tollgate_ledger_gaps
+SELECT 'hours', coalesce((SELECT min(start_micros) FROM tollgate_ledger_hours) / 86400000000 * 86400000000, through_micros)
+FROM tollgate_ledger WHERE through_micros > 0;
+INSERT INTO tollgate_ledger_gaps
+SELECT 'days', through_micros FROM tollgate_ledger
+WHERE (SELECT sum(requests + refused) FROM tollgate_ledger_periods) <> (SELECT coalesce(sum(requests + refused), 0) FROM tollgate_ledger_days);
+INSERT INTO tollgate_ledger_gaps
+SELECT 'counts', through_micros FROM tollgate_ledger
+WHERE (SELECT sum(CAST(from_credit + overage AS DOUBLE PRECISION)) FROM tollgate_ledger_periods)
+  <> (SELECT coalesce(sum(CAST(credit_added + overage_added AS DOUBLE PRECISION)), 0) FROM tollgate_ledger_quotas);

@@ -1,0 +1,199 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tollgate-rls/tollgate/internal/platform/database"
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
+)
+
+// accountFilter is a condition that selects some accounts of one domain.
+type accountFilter struct {
+	// where has a %[1]s for the column with the account's id.
+	where string
+	args  []any
+}
+
+// accountsBetween selects the accounts after one, up to and with the last. If that is "", it selects all that follow.
+func accountsBetween(after accountID, last string) accountFilter {
+	if last == "" {
+		return accountFilter{"domain = $1 AND %[1]s > $2", []any{after.Domain, after.Name}}
+	}
+	return accountFilter{"domain = $1 AND %[1]s > $2 AND %[1]s <= $3", []any{after.Domain, after.Name, last}}
+}
+
+// accountsNamed selects some accounts by name. A query may have it only once.
+func accountsNamed(s *database.Session, domain string, names []string) accountFilter {
+	args := []any{domain}
+	for _, name := range names {
+		args = append(args, name)
+	}
+	first, rest, _ := strings.Cut(s.Placeholders(len(args)), ", ")
+	return accountFilter{"domain = " + first + " AND %[1]s IN (" + rest + ")", args}
+}
+
+// on returns the WHERE clause for a table that has the account's id in a column.
+func (f accountFilter) on(column string) string { return " WHERE " + fmt.Sprintf(f.where, column) }
+
+// lastOfPage returns the last name of a page of accounts, or "" if the page ends the domain.
+// An account of the rule file has periods, and no row of its own.
+func lastOfPage(ctx context.Context, s *database.Session, after accountID, size int) (last string, _ error) {
+	for _, source := range []struct{ table, column string }{{"tollgate_accounts", "id"}, {periodsTable.Name, "account"}} {
+		filter := accountsBetween(after, last)
+		query := fmt.Sprintf("SELECT DISTINCT %[1]s FROM %[2]s%[3]s ORDER BY %[1]s LIMIT 1 OFFSET %[4]d", source.column, source.table, filter.on(source.column), size-1)
+		if err := s.Scan(ctx, query, filter.args, &last); err != nil {
+			return "", err
+		}
+	}
+	return last, nil
+}
+
+// auditedPage is some accounts of one domain, with their rows as they were at one moment.
+type auditedPage struct {
+	domain   string
+	filter   accountFilter
+	gaps     gaps
+	accounts map[string]*auditedAccount
+}
+
+// auditedAccount is an account's rows, and what is wrong with them.
+type auditedAccount struct {
+	accountID
+	// periods are in the order of their starts.
+	periods []auditedPeriod
+	// counts is an account that has nothing but its counts.
+	counts   account
+	credit   map[string]auditedCredit
+	findings []Finding
+}
+
+// auditedPeriod is a period's row, with the sum of its days.
+type auditedPeriod struct {
+	periodRow
+	ofDays Sums
+}
+
+// auditedCredit is what is stored of an account's credit in one scope.
+type auditedCredit struct {
+	// granted is the sum of the grants, and firstGrantAt the time of the earliest, or 0.
+	grants, granted int64
+	firstGrantAt    ratelimit.Time
+	spent           ratelimit.Counter
+}
+
+func newAuditedPage(domain string, filter accountFilter) *auditedPage {
+	return &auditedPage{domain: domain, filter: filter, accounts: map[string]*auditedAccount{}}
+}
+
+// account returns the one with a name, which it adds if need be.
+func (p *auditedPage) account(name string) *auditedAccount {
+	if p.accounts[name] == nil {
+		p.accounts[name] = &auditedAccount{accountID: accountID{p.domain, name}, credit: map[string]auditedCredit{}}
+	}
+	return p.accounts[name]
+}
+
+// readAll reads every account that has a row in any table.
+func (p *auditedPage) readAll(ctx context.Context, s *database.Session) error {
+	names, err := database.Column[string](ctx, s, "SELECT id FROM tollgate_accounts"+p.filter.on("id"), p.filter.args...)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		p.account(name)
+	}
+	if err := p.readPeriods(ctx, s); err != nil {
+		return err
+	}
+	if err := p.readSpans(ctx, s); err != nil {
+		return err
+	}
+	return p.readCountsAndCredit(ctx, s)
+}
+
+func (p *auditedPage) readPeriods(ctx context.Context, s *database.Session) error {
+	err := database.Each(ctx, s, periodsTable.Select()+p.filter.on("account"), p.filter.args, func(row *periodRow) error {
+		a := p.account(row.Name)
+		a.periods = append(a.periods, auditedPeriod{periodRow: *row})
+		return nil
+	})
+	for _, a := range p.accounts {
+		slices.SortFunc(a.periods, func(x, y auditedPeriod) int { return cmp.Compare(x.Start, y.Start) })
+	}
+	return err
+}
+
+// readSpans adds each day to its period, and compares it with its hours. It holds one day of one account at a time.
+func (p *auditedPage) readSpans(ctx context.Context, s *database.Session) error {
+	type hourOrDay struct {
+		spanRow
+		IsDay bool `db:"is_day"`
+	}
+	columns, where := strings.Join(daysTable.Columns(), ", "), p.filter.on("account")
+	query := fmt.Sprintf("SELECT %[1]s, TRUE AS is_day FROM %[2]s%[4]s UNION ALL SELECT %[1]s, FALSE FROM %[3]s%[4]s ORDER BY account, start_micros",
+		columns, daysTable.Name, hoursTable.Name, where)
+
+	var a *auditedAccount
+	var midnight ratelimit.Time
+	ofDay, ofHours := spans{}, spans{}
+	finishDay := func() {
+		if a != nil {
+			a.compareHours(p.gaps, ofDay, ofHours)
+		}
+		clear(ofDay)
+		clear(ofHours)
+	}
+	err := database.Each(ctx, s, query, p.filter.args, func(row *hourOrDay) error {
+		key := spanKey{startOf(day, row.Start), row.Scope, row.KeyID}
+		if a == nil || a.Name != row.Name || midnight != key.start {
+			finishDay()
+			a, midnight = p.account(row.Name), key.start
+		}
+		if row.IsDay {
+			ofDay.add(key, row.Sums)
+			a.addToPeriod(p.gaps, &row.spanRow)
+		} else {
+			ofHours.add(key, row.Sums)
+		}
+		return nil
+	})
+	finishDay()
+	return err
+}
+
+// readCountsAndCredit reads the quotas' counts, the credit spent and the grants.
+func (p *auditedPage) readCountsAndCredit(ctx context.Context, s *database.Session) error {
+	where, args := p.filter.on("account"), p.filter.args
+	err := database.Each(ctx, s, quotasTable.Select()+where, args, func(row *quotaRow) error {
+		a := &p.account(row.Name).counts
+		a.counts = append(a.counts, &count{quotaID: quotaID{row.Scope, row.KeyID, row.Kind}, Counts: row.counts(), maxOverage: row.MaxOverage})
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	err = database.Each(ctx, s, creditTable.Select()+where, args, func(row *creditRow) error {
+		p.account(row.Name).credit[row.Scope] = auditedCredit{spent: ratelimit.Counter(row.Spent)}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	type grantRow struct {
+		Account string         `db:"account"`
+		Scope   string         `db:"scope"`
+		Amount  int64          `db:"amount"`
+		At      ratelimit.Time `db:"created_at_micros"`
+	}
+	return database.Each(ctx, s, "SELECT account, scope, amount, created_at_micros FROM tollgate_grants"+where, args, func(row *grantRow) error {
+		a := p.account(row.Account)
+		c := a.credit[row.Scope]
+		c.grants, c.granted, c.firstGrantAt = c.grants+1, c.granted+row.Amount, min(cmp.Or(c.firstGrantAt, row.At), row.At)
+		a.credit[row.Scope] = c
+		return nil
+	})
+}
