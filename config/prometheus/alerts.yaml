@@ -68,6 +68,21 @@ groups:
           summary: Tollgate's ledger misses usage
           description: "{{ $labels.instance }} has no room for more totals while it waits for the database, so some usage is never billed."
 
+      - alert: TollgateLedgerUnreadable
+        expr: max(tollgate_ledger_unreadable_batches) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Tollgate's ledger has usage that it cannot read
+          description: "{{ $value }} batches are set aside in tollgate_ledger_unreadable, and are not billed."
+
+      - alert: TollgateClockOff
+        expr: tollgate_clock_off == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: A clock that Tollgate reads is wrong
+          description: "{{ $labels.instance }} sees a clock that is over a minute off. Its log says whose."
+
       - alert: TollgateReloadFailed
         expr: tollgate_rules_stale == 1
         for: 2m

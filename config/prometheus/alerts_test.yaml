@@ -98,6 +98,35 @@ tests:
               summary: Tollgate's ledger misses usage
               description: full has no room for more totals while it waits for the database, so some usage is never billed.
 
+  - name: batches are set aside, which every replica shows
+    interval: 1m
+    input_series:
+      - {series: 'tollgate_ledger_unreadable_batches{instance="a"}', values: 0 0 2}
+      - {series: 'tollgate_ledger_unreadable_batches{instance="b"}', values: 0 0 2}
+    alert_rule_test:
+      - {alertname: TollgateLedgerUnreadable, eval_time: 1m, exp_alerts: []}
+      - alertname: TollgateLedgerUnreadable
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Tollgate's ledger has usage that it cannot read
+              description: 2 batches are set aside in tollgate_ledger_unreadable, and are not billed.
+
+  - name: a clock stays wrong, unlike one that jumped and came back
+    interval: 1m
+    input_series:
+      - {series: 'tollgate_clock_off{instance="wrong"}', values: 0 1 1 1 1}
+      - {series: 'tollgate_clock_off{instance="back"}', values: 0 0 0 1 0}
+    alert_rule_test:
+      - alertname: TollgateClockOff
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {instance: wrong, severity: warning}
+            exp_annotations:
+              summary: A clock that Tollgate reads is wrong
+              description: wrong sees a clock that is over a minute off. Its log says whose.
+
   - name: the database is down for longer than a blip
     interval: 1m
     input_series:

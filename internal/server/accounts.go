@@ -15,6 +15,7 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/engine"
 	"github.com/tollgate-rls/tollgate/internal/observe/fleet"
 	"github.com/tollgate-rls/tollgate/internal/observe/metrics"
+	"github.com/tollgate-rls/tollgate/internal/platform/clocks"
 	"github.com/tollgate-rls/tollgate/internal/transfer"
 	"github.com/tollgate-rls/tollgate/internal/transfer/format1"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
@@ -33,7 +34,7 @@ type runningAccounts struct {
 
 // startAccounts loads the accounts, follows their changes, and keeps their ledger.
 func startAccounts(
-	options Options, chosen chosenDatabase, rules func() *descriptors.Rules,
+	options Options, ownTime replicaTime, chosen chosenDatabase, rules func() *descriptors.Rules,
 	store *usageStore, outbox *webhooks.Outbox, counts *metrics.Metrics, tasks *tasks,
 ) (*runningAccounts, error) {
 	stateDir, origins, now, log := options.Settings.StateDir, options.Origins, options.Clock, options.Log
@@ -49,7 +50,12 @@ func startAccounts(
 		blame: func(err error) error { return origins.Blame(chosen.setting, err) },
 	}
 	if chosen.db != nil {
+		var onDatabaseTime func(time.Time)
+		if hasOwnClock := chosen.db.Engine() != "sqlite"; hasOwnClock {
+			onDatabaseTime = ownTime.reporter(clocks.Database)
+		}
 		loader.ledger = newLedger(ledger.Options{
+			Spools: spoolsOf(store, stateDir), OnDatabaseTime: onDatabaseTime,
 			Database: chosen.db, Rules: rules, Live: registry.Live.Stored(), Replicas: store.replicas,
 			Outbox: outbox, Retention: ledger.Retention(options.Settings.Ledger), Clock: now, Log: log,
 		}, counts)

@@ -10,7 +10,6 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
 	"github.com/tollgate-rls/tollgate/internal/platform/passwordfile"
 	"github.com/tollgate-rls/tollgate/internal/platform/settings"
-	"github.com/tollgate-rls/tollgate/pkg/clock"
 )
 
 // embeddedDatabase is the file in the state folder of a replica that has neither Redis nor a database.
@@ -40,9 +39,9 @@ type chosenDatabase struct {
 // chooseDatabase opens the database that was named. If none was, a replica without
 // Redis gets a file of its own. One with Redis gets none, because a file on each
 // replica would split the accounts without a word.
-func chooseDatabase(given Settings, origins settings.Origins, now clock.Clock, log *slog.Logger) (chosenDatabase, error) {
+func chooseDatabase(given Settings, origins settings.Origins, ownTime replicaTime, log *slog.Logger) (chosenDatabase, error) {
 	if given.Database.URL != "" {
-		db, err := openNamedDatabase(given.Database, origins, now, log)
+		db, err := openNamedDatabase(given.Database, origins, ownTime, log)
 		return chosenDatabase{db: db, setting: "database-url"}, err
 	}
 	if err := origins.Without("database-url", "database-"); err != nil {
@@ -57,7 +56,7 @@ func chooseDatabase(given Settings, origins settings.Origins, now clock.Clock, l
 	chosen := chosenDatabase{setting: "state-dir"}
 	err := errors.New("there is no home folder")
 	if path := given.StateDir.File(embeddedDatabase); path != "" {
-		chosen.db, err = database.Open(database.Options{URL: "sqlite:" + path, Clock: now})
+		chosen.db, err = database.Open(ownTime.databaseOptions("sqlite:" + path))
 	}
 	// Opening fails only if there is no file and none can be made, as on a read-only root.
 	if err != nil {
@@ -68,8 +67,8 @@ func chooseDatabase(given Settings, origins settings.Origins, now clock.Clock, l
 }
 
 // openNamedDatabase opens the database of --database-url, with its password file if there is one.
-func openNamedDatabase(given DatabaseSettings, origins settings.Origins, now clock.Clock, log *slog.Logger) (*database.DB, error) {
-	options := database.Options{URL: given.URL, Clock: now}
+func openNamedDatabase(given DatabaseSettings, origins settings.Origins, ownTime replicaTime, log *slog.Logger) (*database.DB, error) {
+	options := ownTime.databaseOptions(given.URL)
 	password, err := passwordfile.Open(given.PasswordFile, log)
 	if err != nil {
 		return nil, origins.Blame("database-password-file", err)

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
+	"github.com/tollgate-rls/tollgate/internal/billing/spool"
 	"github.com/tollgate-rls/tollgate/internal/observe/metrics"
 	"github.com/tollgate-rls/tollgate/internal/platform/settings"
 )
@@ -30,11 +31,24 @@ func (s *LedgerSettings) check(origins settings.Origins) error {
 	return nil
 }
 
+// spoolsOf returns where the replica can leave its last totals. Redis comes first, since a container's disk ends with it.
+func spoolsOf(store *usageStore, stateDir StateDir) (spools []ledger.Spool) {
+	if store.redis != nil {
+		spools = append(spools, spool.Redis{Client: store.redis, KeyPrefix: store.keyPrefix})
+	}
+	if folder := stateDir.File("spool"); folder != "" {
+		spools = append(spools, spool.Folder(folder))
+	}
+	return spools
+}
+
 // newLedger returns the replica's part in the ledger, with its metrics. The accounts' loader opens and runs it.
 func newLedger(options ledger.Options, counts *metrics.Metrics) *ledger.Ledger {
 	l := ledger.New(options)
 	counts.Gauge("ledger_pending", "Totals that wait in memory for the database.", func() float64 { return float64(l.Status().Pending) })
 	counts.Gauge("ledger_lag_seconds", "Age of the oldest usage that may not be booked yet.", func() float64 { return l.Status().Lag.Seconds() })
+	counts.Gauge("ledger_unreadable_batches", "Batches of usage that cannot be read, and are set aside.",
+		func() float64 { return float64(l.Status().Unreadable) })
 	counts.Counter("ledger_dropped_total", "Requests and reports that the ledger misses, because its memory was full.",
 		func() uint64 { return l.Status().Dropped })
 	counts.Counter("ledger_restored_total", "Charges whose floor brought back usage that the store had lost.",

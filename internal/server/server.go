@@ -7,6 +7,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 
@@ -30,8 +31,8 @@ type Options struct {
 	Origins settings.Origins
 	Log     *slog.Logger
 	Console Console
-	// Clock is the time of day for every part. Nil is the machine's. Usage in
-	// Redis goes by Redis's own clock.
+	// Clock is the time of day for every part. Nil is what the clocks of the machine, Redis
+	// and the database agree on. With any other, usage in Redis goes by Redis's own clock.
 	Clock clock.Clock
 }
 
@@ -48,19 +49,22 @@ type Console struct {
 // It starts the observers, the rules, the store, the accounts, the webhooks, the admin
 // listener, and last the public listeners. They stop in reverse order: the public listeners,
 // the admin listener, and last the background tasks of all the other parts.
-func Run(ctx context.Context, options Options) error {
+func Run(ctx context.Context, options Options) (err error) {
 	given, origins, log := options.Settings, options.Origins, options.Log
 
 	if err := given.Ledger.check(origins); err != nil {
 		return err
 	}
 	tasks := newTasks(ctx)
-	defer tasks.stop()
+	defer func() { err = errors.Join(err, tasks.stop()) }()
+	ownTime := startTime(options.Clock, tasks, log)
+	options.Clock = ownTime.now
 
 	// The observers come first, because the other parts add metrics of their own.
 	inForce := active.New(log)
 	inForce.Clock = options.Clock
 	counts := metrics.New(inForce)
+	ownTime.addMetric(counts)
 	recorder := activity.New(counts, options.Clock)
 	tasks.start(recorder.Run)
 	observers := []engine.Observer{counts.Observe, recorder.Observe}
@@ -81,23 +85,23 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 
-	store, err := startStore(given.Store, origins, options.Clock, counts, tasks, log)
+	store, err := startStore(given.Store, origins, ownTime, counts, tasks, log)
 	if err != nil {
 		return err
 	}
 
-	chosen, err := chooseDatabase(given, origins, options.Clock, log)
+	chosen, err := chooseDatabase(given, origins, ownTime, log)
 	if err != nil {
 		return err
 	}
 	if chosen.db != nil {
-		tasks.atEnd(func() { _ = chosen.db.Close() })
+		tasks.closeAtEnd(chosen.db)
 	}
 	hooks, err := openWebhooks(given.Webhooks, origins, chosen, counts, log)
 	if err != nil {
 		return err
 	}
-	live, err := startAccounts(options, chosen, inForce.Rules, store, hooks.outbox, counts, tasks)
+	live, err := startAccounts(options, ownTime, chosen, inForce.Rules, store, hooks.outbox, counts, tasks)
 	if err != nil {
 		return err
 	}

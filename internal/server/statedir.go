@@ -16,7 +16,7 @@ type StateDir string
 // AddFlag binds the folder to --state-dir.
 func (d *StateDir) AddFlag(flags *pflag.FlagSet) {
 	flags.StringVar((*string)(d), "state-dir", "",
-		"`folder` for a generated admin token and, without Redis, the default database (default ~/.local/state/tollgate)")
+		"`folder` for a generated admin token, usage that waits for the database and, without Redis, the default database (default ~/.local/state/tollgate)")
 }
 
 // File returns the path of a file in the folder, or "" if there is no folder.

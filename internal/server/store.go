@@ -13,9 +13,9 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/observe/fleet"
 	"github.com/tollgate-rls/tollgate/internal/observe/metrics"
+	"github.com/tollgate-rls/tollgate/internal/platform/clocks"
 	"github.com/tollgate-rls/tollgate/internal/platform/redisconn"
 	"github.com/tollgate-rls/tollgate/internal/platform/settings"
-	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/redisstore"
 )
@@ -41,11 +41,11 @@ type usageStore struct {
 
 // startStore starts the store that the settings ask for.
 func startStore(
-	given StoreSettings, origins settings.Origins, now clock.Clock,
+	given StoreSettings, origins settings.Origins, ownTime replicaTime,
 	counts *metrics.Metrics, tasks *tasks, log *slog.Logger,
 ) (*usageStore, error) {
 	if given.Redis.URL != "" {
-		return startRedisStore(given, origins, now, counts, tasks, log)
+		return startRedisStore(given, origins, ownTime, counts, tasks, log)
 	}
 	// Other Redis settings show that Redis was meant. Going on without it would
 	// give each replica limits of its own.
@@ -53,7 +53,7 @@ func startStore(
 		return nil, err
 	}
 	log.Info("usage is kept in memory; set --redis-url to share it between replicas, and to keep more than quotas over restarts")
-	memory := ratelimit.NewMemory(ratelimit.MemoryOptions{MaxKeys: given.MaxKeys, Clock: now})
+	memory := ratelimit.NewMemory(ratelimit.MemoryOptions{MaxKeys: given.MaxKeys, Clock: ownTime.now})
 	counts.WatchDrops(memory.Drops)
 	status := func() fleet.StoreStatus {
 		return fleet.StoreStatus{Kind: "memory", Healthy: true, OnFailure: given.OnFailure, Replicas: 1}
@@ -64,7 +64,7 @@ func startStore(
 // startRedisStore connects to Redis. A wrong setting stops the start, but a
 // Redis that is not up yet does not.
 func startRedisStore(
-	given StoreSettings, origins settings.Origins, now clock.Clock,
+	given StoreSettings, origins settings.Origins, ownTime replicaTime,
 	counts *metrics.Metrics, tasks *tasks, log *slog.Logger,
 ) (*usageStore, error) {
 	if strings.ContainsAny(given.KeyPrefix, "{}") {
@@ -75,10 +75,13 @@ func startRedisStore(
 		return nil, err
 	}
 
+	tasks.closeAtEnd(client)
+
 	// A call passes through the fallback, then the refusal cache, and then reaches Redis.
 	shared := redisstore.New(client, redisstore.Options{
 		Prefix:      given.KeyPrefix,
 		Timeout:     given.Timeout,
+		Expected:    ownTime.expectedOfRedis(),
 		OnRoundTrip: counts.ObserveRoundTrip,
 		OnHealth:    logHealthChanges(given.OnFailure, log),
 	})
@@ -88,23 +91,22 @@ func startRedisStore(
 		Mode:      failureModes[given.OnFailure],
 		Replicas:  heartbeat.Replicas,
 		MaxKeys:   given.MaxKeys,
-		Clock:     now,
+		Clock:     ownTime.now,
 		OnFailure: logFailuresOnceAMinute(given.OnFailure, log),
 	})
-	heartbeat.OnReset = fallback.Learn
+	heartbeat.OnReset, heartbeat.OnTime = fallback.Learn, ownTime.reporter(clocks.Redis)
 
 	firstContactErr := heartbeat.Beat(tasks.ctx)
 	if firstContactErr == nil {
 		firstContactErr = shared.Check(tasks.ctx)
 	}
 	tasks.start(func(ctx context.Context) {
-		// Both use Redis until they return, so it is closed after them.
+		// Both use the store until they return, so it is closed after them.
 		var users sync.WaitGroup
 		users.Go(func() { heartbeat.Run(ctx) })
 		users.Go(func() { fallback.Run(ctx) })
 		users.Wait()
 		shared.Close()
-		_ = client.Close()
 	})
 	if err := given.Redis.Misconfigured(tasks.ctx, client, firstContactErr); err != nil {
 		return nil, origins.Blame("redis-url", err)

@@ -2,6 +2,8 @@ package server
 
 import (
 	"context"
+	"errors"
+	"io"
 	"slices"
 	"sync"
 )
@@ -16,7 +18,7 @@ type tasks struct {
 	// failed has the first error for which the replica must stop.
 	failed chan error
 	// closers run when all tasks have returned, the last one first.
-	closers []func()
+	closers []func() error
 }
 
 // newTasks returns a group that only stop ends. It outlives ctx, because the
@@ -32,7 +34,15 @@ func (t *tasks) start(task func(context.Context)) {
 }
 
 // atEnd adds a function to run when all tasks have returned. The one added last runs first.
-func (t *tasks) atEnd(closer func()) { t.closers = append(t.closers, closer) }
+func (t *tasks) atEnd(closer func() error) { t.closers = append(t.closers, closer) }
+
+// closeAtEnd is atEnd for a connection, whose failure to close loses nothing.
+func (t *tasks) closeAtEnd(connection io.Closer) {
+	t.atEnd(func() error {
+		_ = connection.Close()
+		return nil
+	})
+}
 
 // fail stops the replica with an error, unless that is nil.
 func (t *tasks) fail(err error) {
@@ -45,11 +55,12 @@ func (t *tasks) fail(err error) {
 	}
 }
 
-// stop ends the tasks and waits for them, and then runs the closers.
-func (t *tasks) stop() {
+// stop ends the tasks and waits for them, and then runs the closers and returns their errors.
+func (t *tasks) stop() (err error) {
 	t.cancel()
 	t.running.Wait()
 	for _, closer := range slices.Backward(t.closers) {
-		closer()
+		err = errors.Join(err, closer())
 	}
+	return err
 }

@@ -10,6 +10,9 @@ import (
 	"time"
 )
 
+// Tolerance is how far apart two clocks may be and still agree.
+const Tolerance = time.Minute
+
 // Clock returns the current time. A nil Clock is the machine's.
 type Clock func() time.Time
 

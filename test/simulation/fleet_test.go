@@ -2,8 +2,11 @@ package simulation
 
 import (
 	"fmt"
+	"log/slog"
 	"maps"
 	"time"
+
+	"github.com/tollgate-rls/tollgate/internal/platform/clocks"
 )
 
 // mostSkew is how far a replica's clock may be from that of the store and the database.
@@ -14,6 +17,7 @@ type replica struct {
 	*product
 	name string
 	link *link
+	time *clocks.Agreed
 	// contracts are as it last read them.
 	contracts map[owner]contract
 	// readings has what it has read from the ledger, oldest first.
@@ -29,8 +33,21 @@ func (s *story) startReplica(c condition) *replica {
 	r := &replica{name: fmt.Sprint("r", s.started), link: &link{store: s.store, condition: c}, contracts: maps.Clone(s.contracts)}
 	skew := time.Duration(s.random.Int64N(int64(2*mostSkew))) - mostSkew
 	s.tracef("%s starts, with its clock %s ahead and its link %s", r.name, skew.Round(time.Millisecond), c)
-	var err error
-	r.product, err = startProduct(s.ctx, s.db, r.link, func() time.Time { return s.now().Add(skew) }, s.settings)
+	began := s.now()
+	r.time = clocks.New(clocks.Options{
+		Machine: func() time.Time { return s.shownBy(clocks.Machine, r).Add(skew) },
+		Elapsed: func() time.Duration { return s.now().Sub(began) },
+		Log:     slog.New(slog.DiscardHandler),
+	})
+	r.link.expected = r.time.Confirmed
+	if c != up {
+		s.mendClock() // with two clocks that have never agreed, a replica can only guess
+	}
+	s.beat(r)
+
+	db, err := openDatabase(s.databasePath, func() time.Time { return s.shownBy(clocks.Database, nil) }, r.time.Now)
+	s.must(err)
+	r.product, err = startProduct(s.ctx, db, r.link, r.time, &s.spool, s.settings)
 	s.must(err)
 	s.bounds.read(r)
 	return r
@@ -50,6 +67,7 @@ func (s *story) syncAll() {
 // write has a replica append its batch to the ledger.
 func (s *story) write(r *replica) {
 	s.tracef("%s writes", r.name)
+	s.beat(r)
 	s.must(r.writeLedger(s.ctx))
 	s.bounds.wrote(r)
 }
@@ -93,7 +111,11 @@ func (s *story) restart() {
 	s.finishCalls(func(c *call) bool { return c.replica == r })
 	s.tracef("%s stops", r.name)
 	s.catchUp(r)
-	r.stop()
+	if s.oneIn(2) {
+		s.tracef("its database is away")
+		s.must(r.db.Close())
+	}
+	s.must(r.stop())
 	s.bounds.wrote(r)
 	s.replicas[n] = s.startReplica(r.link.condition)
 }
@@ -107,6 +129,7 @@ func (s *story) kill() {
 	r.isKilled, r.link.condition = true, away
 	s.finishCalls(func(c *call) bool { return c.replica == r })
 	r.link.catchUp()
+	s.must(r.db.Close())
 	s.replicas[n] = s.startReplica(condition)
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
@@ -16,6 +17,8 @@ const standbyCount = 2
 // sharedStore stands in for Redis. Its standbys get every call too, unless they are cut off.
 type sharedStore struct {
 	clock clock.Clock
+	// expected is the time that the call being applied has brought, or the zero time.
+	expected time.Time
 	// mu is for a flush of the backlog, which sends several keys at once.
 	mu       sync.Mutex
 	primary  *ratelimit.Memory
@@ -28,9 +31,17 @@ type sharedStore struct {
 func (s *sharedStore) empty() {
 	s.standbys, s.isCutOff = nil, false
 	for range standbyCount + 1 {
-		s.standbys = append(s.standbys, ratelimit.NewMemory(ratelimit.MemoryOptions{MaxKeys: maxKeys, Clock: s.clock}))
+		s.standbys = append(s.standbys, ratelimit.NewMemory(ratelimit.MemoryOptions{MaxKeys: maxKeys, Clock: s.now}))
 	}
 	s.failOver()
+}
+
+// now chooses between the two times as the script does.
+func (s *sharedStore) now() time.Time {
+	if shown := s.clock.Now(); s.expected.IsZero() || shown.Sub(s.expected).Abs() <= clock.Tolerance {
+		return shown
+	}
+	return s.expected
 }
 
 // failOver goes on with what a standby has.
@@ -39,9 +50,10 @@ func (s *sharedStore) failOver() {
 }
 
 // apply carries out charges. from is the call that they are for, or nil.
-func (s *sharedStore) apply(ctx context.Context, charges []ratelimit.Charge, from *call) ([]ratelimit.Result, error) {
+func (s *sharedStore) apply(ctx context.Context, charges []ratelimit.Charge, expected time.Time, from *call) ([]ratelimit.Result, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.expected = expected
 	if !s.isCutOff {
 		for _, standby := range s.standbys {
 			_, _ = standby.Spend(ctx, charges) // the primary gives the same error
@@ -54,9 +66,10 @@ func (s *sharedStore) apply(ctx context.Context, charges []ratelimit.Charge, fro
 	return results, err
 }
 
-func (s *sharedStore) mark(key string, numbers []uint16) ratelimit.Marks {
+func (s *sharedStore) mark(key string, numbers []uint16, expected time.Time) ratelimit.Marks {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.expected = expected
 	if !s.isCutOff {
 		for _, standby := range s.standbys {
 			_, _ = standby.Mark(context.Background(), key, numbers) // memory does not fail
@@ -87,6 +100,8 @@ var (
 type link struct {
 	store     *sharedStore
 	condition condition
+	// expected is the time that its replica sends with each call.
+	expected clock.Clock
 
 	mu sync.Mutex
 	// late has what is still on its way, in order.
@@ -117,14 +132,14 @@ func (l *link) Mark(ctx context.Context, key string, numbers []uint16) (ratelimi
 	defer l.enter(callOf(ctx))()
 	switch l.condition {
 	case up:
-		return l.store.mark(key, numbers), nil
+		return l.store.mark(key, numbers, l.expected()), nil
 	case callsLate:
 		numbers = slices.Clone(numbers)
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.late = append(l.late, func() { l.store.mark(key, numbers) })
+		l.late = append(l.late, func() { l.store.mark(key, numbers, l.expected()) })
 	case answersLate, losesAnswers:
-		l.store.mark(key, numbers)
+		l.store.mark(key, numbers, l.expected())
 	}
 	return "", errNoAnswer
 }
@@ -132,7 +147,7 @@ func (l *link) Mark(ctx context.Context, key string, numbers []uint16) (ratelimi
 func (l *link) carry(ctx context.Context, charges []ratelimit.Charge, from *call) ([]ratelimit.Result, error) {
 	switch l.condition {
 	case up:
-		return l.store.apply(ctx, charges, from)
+		return l.store.apply(ctx, charges, l.expected(), from)
 	case away:
 		return nil, ratelimit.NotSent(errNoAnswer, charges)
 	case callsLate:
@@ -149,7 +164,7 @@ func (l *link) carry(ctx context.Context, charges []ratelimit.Charge, from *call
 
 // outcome applies charges whose sender no longer waits. Invalid ones change nothing.
 func (l *link) outcome(ctx context.Context, charges []ratelimit.Charge, from *call) []ratelimit.Result {
-	results, err := l.store.apply(ctx, charges, from)
+	results, err := l.store.apply(ctx, charges, l.expected(), from)
 	if err != nil {
 		return make([]ratelimit.Result, len(charges))
 	}

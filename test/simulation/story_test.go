@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tollgate-rls/tollgate/internal/platform/clocks"
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
 	"github.com/tollgate-rls/tollgate/pkg/clock"
 )
@@ -33,8 +34,12 @@ type story struct {
 	steps int
 	// settledAt is when the ledger was last brought up to date.
 	settledAt time.Time
-	db        *database.DB
-	store     *sharedStore
+	// db is the judges' connection to the database.
+	db           *database.DB
+	databasePath string
+	spool        memorySpool
+	jump         jump
+	store        *sharedStore
 
 	settings settings
 	// replicas has those that are running, and started counts the others too.
@@ -73,7 +78,7 @@ func (s *story) actions() []action {
 	if s.hasFaults {
 		chosen = append(chosen, action{3, s.mendLinks})
 		optional = append(optional, []action{
-			{3, s.breakLink}, {2, s.breakAllLinks}, {2, s.emptyStore}, {4, s.rollBackStore}, {2, s.kill},
+			{3, s.breakLink}, {2, s.breakAllLinks}, {2, s.emptyStore}, {4, s.rollBackStore}, {2, s.kill}, {3, s.jumpClock},
 		}...)
 	}
 	for _, a := range optional {
@@ -90,17 +95,20 @@ func play(t *testing.T, seed uint64, trace io.Writer) (failure error) {
 	defer remove()
 	synctest.Test(t, func(t *testing.T) {
 		s := &story{
-			ctx: t.Context(), random: rand.New(rand.NewPCG(seed, 0)), hasFaults: seed%2 == 1, trace: trace,
+			ctx: t.Context(), random: rand.New(rand.NewPCG(seed, 0)), hasFaults: seed%2 == 1, trace: trace, databasePath: path,
 			contracts: map[owner]contract{}, calendars: map[string]*calendar{},
 		}
 		s.clock = clock.NewManual(time.Date(2028, time.January, 1+s.random.IntN(400), 12, 0, 0, 0, time.UTC))
 		var err error
-		if s.db, err = openDatabase(path, s.now); err != nil {
+		if s.db, err = openDatabase(path, s.now, nil); err != nil {
 			t.Fatal(err)
 		}
 		s.begin()
 		s.playScenes()
 		s.end()
+		for _, r := range s.replicas {
+			s.must(r.db.Close())
+		}
 		s.must(s.db.Close())
 		failure = s.failure
 	})
@@ -108,7 +116,7 @@ func play(t *testing.T, seed uint64, trace io.Writer) (failure error) {
 }
 
 func (s *story) begin() {
-	s.store = &sharedStore{clock: s.now}
+	s.store = &sharedStore{clock: func() time.Time { return s.shownBy(clocks.Redis, nil) }}
 	s.store.empty()
 	s.exact, s.bounds = newExactJudge(s), newBoundsJudge(s)
 	s.favourite = pick(s, allOwners())
@@ -158,6 +166,7 @@ func (s *story) changeScene() {
 	case mayFallBehind:
 		s.store.mayLackCounts = true
 	}
+	s.mendClock()
 	s.pass(max(0, next.Sub(s.now())-justBefore))
 	s.tracef("a new scene begins")
 }
@@ -170,6 +179,7 @@ func (s *story) end() {
 	}
 	s.audit()
 	s.verify()
+	s.mendClock()
 	s.pass(100 * oneDay)
 	for _, b := range s.audit() {
 		if !b.closed {

@@ -17,6 +17,7 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/accounts/usages"
 	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
 	"github.com/tollgate-rls/tollgate/internal/engine"
+	"github.com/tollgate-rls/tollgate/internal/platform/clocks"
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
 	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
@@ -38,12 +39,12 @@ var rules = sync.OnceValue(func() *descriptors.Rules {
 	return loaded
 })
 
-func openDatabase(path string, now clock.Clock) (*database.DB, error) {
-	return database.Open(database.Options{URL: "sqlite:" + path, Clock: now})
+func openDatabase(path string, shown, expected clock.Clock) (*database.DB, error) {
+	return database.Open(database.Options{URL: "sqlite:" + path, Clock: shown, Expected: expected})
 }
 
 func migrate(ctx context.Context, path string) error {
-	db, err := openDatabase(path, nil)
+	db, err := openDatabase(path, nil, nil)
 	if err != nil {
 		return err
 	}
@@ -53,6 +54,7 @@ func migrate(ctx context.Context, path string) error {
 
 // product is the parts of one replica. Nothing of it runs in the background.
 type product struct {
+	db       *database.DB
 	fallback *ratelimit.Fallback
 	registry *accounts.Registry
 	usages   *usages.Service
@@ -68,13 +70,15 @@ type settings struct {
 
 var failureModes = map[string]ratelimit.Mode{"local": ratelimit.Share, "allow": ratelimit.AllowAll, "deny": ratelimit.DenyAll}
 
-func startProduct(ctx context.Context, db *database.DB, store ratelimit.Store, now clock.Clock, given settings) (*product, error) {
+func startProduct(ctx context.Context, db *database.DB, store ratelimit.Store, agreed *clocks.Agreed, spool ledger.Spool, given settings) (*product, error) {
+	now := agreed.Now
 	log, replicas, mode := slog.New(slog.DiscardHandler), func() int { return given.replicaCount }, failureModes[given.onStoreFailure]
 	refusals := ratelimit.NewRefusals(store, ratelimit.RefusalsOptions{Clock: now})
-	p := &product{fallback: ratelimit.NewFallback(refusals, ratelimit.FallbackOptions{Mode: mode, Replicas: replicas, MaxKeys: maxKeys, Clock: now})}
+	p := &product{db: db, fallback: ratelimit.NewFallback(refusals, ratelimit.FallbackOptions{Mode: mode, Replicas: replicas, MaxKeys: maxKeys, Clock: now})}
 	p.registry = accounts.New(accounts.Options{Database: db, Rules: rules, Clock: now, Log: log})
 	p.ledger = ledger.New(ledger.Options{
 		Database: db, Rules: rules, Live: p.registry.Live.Stored(), Replicas: replicas,
+		Spools: []ledger.Spool{spool}, OnDatabaseTime: func(shown time.Time) { agreed.Report(clocks.Database, shown) },
 		Retention: ledger.DefaultRetention, Clock: now, Log: log,
 	})
 	p.registry.Rules.CreditSpent = p.ledger.CreditSpent
@@ -89,7 +93,7 @@ func startProduct(ctx context.Context, db *database.DB, store ratelimit.Store, n
 	return p, err
 }
 
-func (p *product) stop()                                  { p.ledger.Close() }
+func (p *product) stop() error                            { return errors.Join(p.ledger.Close(), p.db.Close()) }
 func (p *product) sendBacklog()                           { p.fallback.Flush() }
 func (p *product) readAccounts(ctx context.Context) error { return p.registry.Live.Sync(ctx) }
 func (p *product) writeLedger(ctx context.Context) error  { return p.ledger.Flush(ctx) }

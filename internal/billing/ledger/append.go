@@ -20,26 +20,27 @@ const (
 type appender struct {
 	// run is the id of this replica, from its start to its stop.
 	run string
-	// unconfirmed is how many totals the batch has that is not confirmed yet.
+	// unconfirmed is how many totals the unsent batches have.
 	unconfirmed atomic.Int64
 
 	// busy has an item during an append. It guards the fields below.
 	busy chan struct{}
-	// unsent is the batch that the database has not confirmed, or nil. It may have been
-	// committed, so it is sent again just as it is.
-	unsent *batch
+	// unsent has the batches that the database has not confirmed. They may have been committed,
+	// so they are sent again just as they are. Only at a stop is there more than one.
+	unsent []batch
 	// silences are those of the other runs. Only appendAndWatch uses them.
 	silences map[string]silence
 }
 
-// batch is one append.
+// batch is one append. A [Spool] has it as JSON.
 type batch struct {
-	sequence int64
-	// through is the time before which the run has now appended everything.
-	through ratelimit.Time
-	live    bool
-	// entries is nil if the batch only says that the run is alive.
-	entries []byte
+	Run      string `json:"run"`
+	Sequence int64  `json:"sequence"`
+	// Through is the time before which the run has now appended everything.
+	Through ratelimit.Time `json:"through"`
+	Live    bool           `json:"live"`
+	// Entries is nil if the batch only says that the run is alive.
+	Entries []byte `json:"entries"`
 }
 
 // Flush appends all that this replica has recorded.
@@ -55,38 +56,45 @@ func (l *Ledger) append(ctx context.Context, kind appendKind) error {
 	if err := l.sendUnsent(ctx); err != nil {
 		return err
 	}
-
-	through := l.now()
-	taken, sequence := l.recorder.take()
-	a.unsent = &batch{sequence: sequence, through: through, live: kind == usualAppend, entries: taken.encode()}
-	a.unconfirmed.Store(int64(len(taken)))
+	l.cutBatch(kind)
 	return l.sendUnsent(ctx)
 }
 
-// sendUnsent writes the batch that is not confirmed, if there is one. The run's row
-// takes each sequence number only once, and the batch is stored only then.
+// cutBatch makes an unsent batch of all that has been recorded.
+func (l *Ledger) cutBatch(kind appendKind) {
+	a, through := &l.appender, l.now()
+	taken, sequence := l.recorder.take()
+	a.unsent = append(a.unsent, batch{Run: a.run, Sequence: sequence, Through: through, Live: kind == usualAppend, Entries: taken.encode()})
+	a.unconfirmed.Add(int64(len(taken)))
+}
+
+// sendUnsent writes the batches that are not confirmed.
 func (l *Ledger) sendUnsent(ctx context.Context) error {
-	a, b := &l.appender, l.appender.unsent
-	if b == nil {
-		return nil
+	a := &l.appender
+	for ; len(a.unsent) > 0; a.unsent = a.unsent[1:] {
+		if err := l.writeBatch(ctx, &a.unsent[0]); err != nil {
+			return err
+		}
 	}
-	err := l.db.Write(ctx, func(tx *database.Tx) error {
+	a.unsent = nil
+	a.unconfirmed.Store(0)
+	return nil
+}
+
+// writeBatch appends a batch. Its run's row takes each sequence number only once, and the batch is stored only then.
+func (l *Ledger) writeBatch(ctx context.Context, b *batch) error {
+	return l.db.Write(ctx, func(tx *database.Tx) error {
 		var taken int64
 		err := tx.Scan(ctx, `
 			INSERT INTO tollgate_ledger_runs (id, sequence, through_micros, live) VALUES ($1, $2, $3, $4)
 			ON CONFLICT (id) DO UPDATE
 			SET sequence = excluded.sequence, through_micros = excluded.through_micros, live = excluded.live
 			WHERE tollgate_ledger_runs.sequence < excluded.sequence
-			RETURNING sequence`, []any{a.run, b.sequence, int64(b.through), b.live}, &taken)
+			RETURNING sequence`, []any{b.Run, b.Sequence, int64(b.Through), b.Live}, &taken)
 		isRepeat := taken == 0
-		if err != nil || isRepeat || b.entries == nil {
+		if err != nil || isRepeat || b.Entries == nil {
 			return err
 		}
-		return tx.Exec(ctx, "INSERT INTO tollgate_ledger_batches (run, sequence, entries) VALUES ($1, $2, $3)", a.run, b.sequence, b.entries)
+		return tx.Exec(ctx, "INSERT INTO tollgate_ledger_batches (run, sequence, entries) VALUES ($1, $2, $3)", b.Run, b.Sequence, b.Entries)
 	})
-	if err == nil {
-		a.unsent = nil
-		a.unconfirmed.Store(0)
-	}
-	return err
 }

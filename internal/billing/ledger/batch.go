@@ -4,13 +4,14 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"hash/crc32"
 
 	"github.com/klauspost/compress/snappy"
 
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
-// This file is the stored format of a batch: batchStart, and then its totals, compressed.
+// This file is the stored format of a batch: batchStart, a CRC-32 of the rest, and then its totals, compressed.
 // Each field is a varint, or a text with its length before it.
 
 // batchStart has the format's number. No batch of format 2 begins with a 0.
@@ -35,27 +36,31 @@ func (all totals) encode() []byte {
 			out.numbers(q.Added.Included, q.Added.Credit, q.Added.Overage, q.Returned.Included, q.Returned.Credit, q.Returned.Overage)
 		}
 	}
-	return append(bytes.Clone(batchStart), snappy.Encode(nil, out)...)
+	compressed := snappy.Encode(nil, out)
+	head := binary.BigEndian.AppendUint32(bytes.Clone(batchStart), crc32.ChecksumIEEE(compressed))
+	return append(head, compressed...)
 }
 
-// mergeBatch adds the totals of a batch.
-func (all totals) mergeBatch(batch []byte) error {
-	compressed, isCurrent := bytes.CutPrefix(batch, batchStart)
-	plain, err := snappy.Decode(nil, compressed)
-	if err != nil {
-		return err
-	}
+// decodeBatch returns the totals of a batch, unless any of it is damaged.
+func decodeBatch(batch []byte) (list []*total, _ error) {
+	rest, isCurrent := bytes.CutPrefix(batch, batchStart)
 	if !isCurrent {
-		return all.mergeFormat2(plain)
+		return decodeFormat2(batch)
+	}
+	if len(rest) < crc32.Size || binary.BigEndian.Uint32(rest) != crc32.ChecksumIEEE(rest[crc32.Size:]) {
+		return nil, errDamagedBatch
+	}
+	plain, err := snappy.Decode(nil, rest[crc32.Size:])
+	if err != nil {
+		return nil, err
 	}
 	for in := (reader{rest: plain}); len(in.rest) > 0; {
-		t := in.total()
+		list = append(list, in.total())
 		if in.damaged {
-			return errDamagedBatch
+			return nil, errDamagedBatch
 		}
-		all.merge(t)
 	}
-	return nil
+	return list, nil
 }
 
 type writer []byte

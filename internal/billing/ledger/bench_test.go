@@ -35,9 +35,10 @@ func BenchmarkEncode(b *testing.B) {
 	}
 }
 
-func BenchmarkMergeBatch(b *testing.B) {
-	for batch, sum := busySecond().encode(), (totals{}); b.Loop(); {
-		rig.Must(b, sum.mergeBatch(batch))
+func BenchmarkDecodeBatch(b *testing.B) {
+	for batch := busySecond().encode(); b.Loop(); {
+		_, err := decodeBatch(batch)
+		rig.Must(b, err)
 	}
 }
 

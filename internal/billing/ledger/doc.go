@@ -6,6 +6,7 @@
 //  1. Record (recorder.go) adds it to this replica's totals in memory.
 //  2. Each second the replica appends those totals to the database as one batch
 //     (append.go). A batch has its run's id and a sequence number, so a retry adds nothing.
+//     If the replica stops while the database is away, another appends it from a spool (spool.go).
 //  3. Any replica rolls the batches up (rollup.go), under the ledger's lock. That books each
 //     cost (book.go) to an hour, a day, a billing period (period.go) and its quotas' counts (count.go).
 //  4. The same transaction closes the periods that every live replica has written past, and
@@ -35,4 +36,5 @@
 //
 // Hours and periods go by the database's clock, which each replica follows. Counts go by the
 // store's clock, as their windows do. Where the two differ at a window's end, the store decides.
+// Either clock gives way to the replica's time if it is far from that; see package clocks.
 package ledger

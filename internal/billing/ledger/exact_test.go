@@ -68,7 +68,7 @@ func TestReplicasThatStartInAnOutageHandNothingOutAgain(t *testing.T) {
 	f.grant("acme", "default", 30)
 	f.spend("acme", 170)
 	for _, r := range f.replicas {
-		r.ledger.Close()
+		rig.Must(f, r.ledger.Close())
 	}
 	f.store.down = true
 	f.replicas = []*replica{f.newReplica(func(*ledger.Options) {}), f.newReplica(func(*ledger.Options) {})}

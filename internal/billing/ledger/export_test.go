@@ -8,6 +8,9 @@ import (
 // DeadAfterTicks is after how many ticks a silent run is dead.
 const DeadAfterTicks = deadAfterTicks
 
+// MaxBatchesPerRollUp is how many batches one transaction takes.
+const MaxBatchesPerRollUp = maxBatchesPerRollUp
+
 // ClosingDelay is how long after its end a period stays open.
 const ClosingDelay = time.Duration(closingDelay) * time.Microsecond
 
@@ -18,7 +21,7 @@ func (l *Ledger) Tick(ctx context.Context) error { return l.appendAndWatch(ctx) 
 func (l *Ledger) FlushAndLoseTheReply(ctx context.Context) error {
 	ended, cancel := context.WithCancel(ctx)
 	cancel()
-	for l.appender.unsent == nil {
+	for len(l.appender.unsent) == 0 {
 		_ = l.Flush(ended)
 	}
 	committed := l.appender.unsent

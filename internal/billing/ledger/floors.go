@@ -118,9 +118,12 @@ func (l *Ledger) readBookedSequence(ctx context.Context, s *database.Session) (s
 	return sequence, err
 }
 
+// changedSince selects the rows that have changed after the version $1. Only their groups are indexed; the second migration says why.
+const changedSince = "version_group >= CAST($1 AS BIGINT) / 32 AND version > $1"
+
 // readFloors merges the rows that have changed after a version. sequence is as in [keeper.mergeBooked].
 func (l *Ledger) readFloors(ctx context.Context, s *database.Session, version, sequence int64, now ratelimit.Time) error {
-	query := quotasTable.Select() + " WHERE version > $1 AND expires_micros > $2"
+	query := quotasTable.Select() + " WHERE " + changedSince + " AND expires_micros > $2"
 	err := database.Each(ctx, s, query, []any{version, int64(now - hour)}, func(row *quotaRow) error {
 		owner := descriptors.QuotaOwner{Domain: row.Domain, Account: row.Name, Scope: row.Scope, KeyID: row.KeyID}
 		l.ownerOf(owner).keeperOf(row.Kind).mergeBooked(row.counts(), sequence)
@@ -129,7 +132,7 @@ func (l *Ledger) readFloors(ctx context.Context, s *database.Session, version, s
 	if err != nil {
 		return err
 	}
-	return database.Each(ctx, s, creditTable.Select()+" WHERE version > $1", []any{version}, func(row *creditRow) error {
+	return database.Each(ctx, s, creditTable.Select()+" WHERE "+changedSince, []any{version}, func(row *creditRow) error {
 		owner := descriptors.QuotaOwner{Domain: row.Domain, Account: row.Name, Scope: row.Scope}
 		l.ownerOf(owner).mergeSpent(ratelimit.Counter(row.Spent), sequence)
 		return nil

@@ -123,7 +123,7 @@ func TestAReplicaWithItsOwnStoreStartsWithEveryQuota(t *testing.T) {
 		f.clock.Set(date("2028-02-02"))
 		f.spend("acme", 20)
 		for _, r := range f.replicas {
-			r.ledger.Close()
+			rig.Must(f, r.ledger.Close())
 		}
 		f.emptyStore()
 		f.replicas = []*replica{f.newReplica(func(*ledger.Options) {})}

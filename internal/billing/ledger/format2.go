@@ -7,6 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/klauspost/compress/snappy"
+
+	"github.com/tollgate-rls/tollgate/internal/platform/database"
+
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
@@ -35,15 +39,29 @@ type format2Quota struct {
 	Cost, Returned int64
 }
 
-func (all totals) mergeFormat2(plain []byte) error {
-	var list []format2Total
-	if err := gob.NewDecoder(bytes.NewReader(plain)).Decode(&list); err != nil {
-		return err
+// decodeFormat2 is [decodeBatch] for format 2. That has no checksum, so it checks what booking would fail on.
+func decodeFormat2(batch []byte) (list []*total, _ error) {
+	const mostBytes = 1 << 28
+	if length, err := snappy.DecodedLen(batch); err != nil || length > mostBytes {
+		return nil, errDamagedBatch
 	}
-	for _, t := range list {
-		all.merge(&total{key: t.Key, tier: t.Tier, tierAt: t.TierAt, sums: t.Sums, unsplit: t.Quotas})
+	plain, err := snappy.Decode(nil, batch)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	var stored []format2Total
+	if err := gob.NewDecoder(bytes.NewReader(plain)).Decode(&stored); err != nil {
+		return nil, err
+	}
+	for _, t := range stored {
+		names := strings.Join([]string{t.Key.Domain, t.Key.Account, t.Key.Scope, t.Key.KeyID, t.Tier}, " ")
+		lacksWindow := slices.ContainsFunc(t.Quotas, func(q format2Quota) bool { return !q.Window.Valid() })
+		if names != database.Storable(names) || lacksWindow {
+			return nil, errDamagedBatch
+		}
+		list = append(list, &total{key: t.Key, tier: t.Tier, tierAt: t.TierAt, sums: t.Sums, unsplit: t.Quotas})
+	}
+	return list, nil
 }
 
 // bookUnsplit splits and books the costs of format 2 in some totals, in the order in which they came.

@@ -15,12 +15,8 @@ import (
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
-const (
-	// tick is how often a replica appends its totals, looks whether a roll-up is due, and reads the floors.
-	tick = time.Second
-	// closeTime bounds how long a stop waits for a database that is away.
-	closeTime = 10 * time.Second
-)
+// tick is how often a replica appends its totals, looks whether a roll-up is due, and reads the floors.
+const tick = time.Second
 
 // Lengths of time, on the scale of [ratelimit.Time].
 const (
@@ -40,6 +36,10 @@ type Options struct {
 	// Outbox takes the webhooks' events. It may be nil.
 	Outbox    *webhooks.Outbox
 	Retention Retention
+	// Spools take the last totals if the database is away at the stop, in order of preference.
+	Spools []Spool
+	// OnDatabaseTime is given each reading of the database's own clock. It may be nil.
+	OnDatabaseTime func(time.Time)
 	// MaxPending bounds the totals that wait in memory. 0 is [DefaultMaxPending].
 	MaxPending int
 	Clock      clock.Clock
@@ -59,13 +59,17 @@ type Ledger struct {
 	rollingUp chan struct{}
 
 	startedAt ratelimit.Time
-	isOpen    atomic.Bool
+	// databaseID is set before isOpen is.
+	databaseID string
+	isOpen     atomic.Bool
 	// skew is how far the database's clock is ahead of this replica's, in microseconds.
 	skew atomic.Int64
 	// booked is the time before which this replica knows all usage to be booked, in microseconds.
 	booked atomic.Int64
 	// liveRuns is how many runs were live when the head was last read.
 	liveRuns atomic.Int64
+	// unreadable is how many batches were set aside when the head was last read.
+	unreadable atomic.Int64
 	// pruneDue is set when this replica's roll-up has begun a new day.
 	pruneDue atomic.Bool
 }
@@ -78,6 +82,9 @@ func New(options Options) *Ledger {
 	}
 	if options.Replicas == nil {
 		options.Replicas = func() int { return 1 }
+	}
+	if options.OnDatabaseTime == nil {
+		options.OnDatabaseTime = func(time.Time) {}
 	}
 	l := &Ledger{options: options, db: options.Database, rollingUp: make(chan struct{}, 1)}
 	l.startedAt = l.now()
@@ -94,6 +101,13 @@ func (l *Ledger) Open(ctx context.Context) error {
 	if l.isOpen.Load() {
 		return nil
 	}
+	if err := l.db.Scan(ctx, "SELECT "+database.SelectID, nil, &l.databaseID); err != nil {
+		return err
+	}
+	drainCtx, cancel := context.WithTimeout(ctx, firstCloseTime)
+	defer cancel()
+	_ = l.drainSpools(drainCtx) // Run tries again, and logs a failure
+
 	h, err := l.readHead(ctx, &l.db.Session)
 	if err != nil {
 		return err
@@ -123,19 +137,20 @@ func (l *Ledger) Join(ctx context.Context) {
 func (l *Ledger) Run(ctx context.Context) {
 	var schedule rollUpSchedule
 	var loops sync.WaitGroup
-	loops.Go(func() { l.repeat(ctx, "write its totals, which wait in memory", l.appendAndWatch) })
+	loops.Go(func() { l.repeat(ctx, tick, "write its totals, which wait in memory", l.appendAndWatch) })
 	loops.Go(func() {
-		l.repeat(ctx, "roll its totals up", func(ctx context.Context) error { return l.rollUpIfDue(ctx, &schedule) })
+		l.repeat(ctx, tick, "roll its totals up", func(ctx context.Context) error { return l.rollUpIfDue(ctx, &schedule) })
 	})
-	loops.Go(func() { l.repeat(ctx, "delete its old rows", l.pruneIfDue) })
+	loops.Go(func() { l.repeat(ctx, tick, "delete its old rows", l.pruneIfDue) })
+	loops.Go(func() { l.repeat(ctx, spoolInterval, "take the totals that stopped replicas have left", l.drainSpools) })
 	loops.Wait()
 }
 
-// repeat does a job at each tick. It logs when the job has failed a few times running, and when it works again.
-func (l *Ledger) repeat(ctx context.Context, job string, do func(context.Context) error) {
+// repeat does a job at an interval. It logs when the job has failed a few times running, and when it works again.
+func (l *Ledger) repeat(ctx context.Context, interval time.Duration, job string, do func(context.Context) error) {
 	const failuresToLog = 3
 	failures := 0
-	for ticks := time.Tick(tick); ; {
+	for ticks := time.Tick(interval); ; {
 		select {
 		case <-ctx.Done():
 			return
@@ -158,27 +173,6 @@ func (l *Ledger) repeat(ctx context.Context, job string, do func(context.Context
 	}
 }
 
-// Close appends the last totals and ends this replica's run. Nothing may be recorded meanwhile.
-func (l *Ledger) Close() {
-	if !l.isOpen.Load() {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), closeTime)
-	defer cancel()
-	for {
-		err := l.append(ctx, lastAppend)
-		switch {
-		case err == nil || l.Status().Pending == 0:
-			return
-		case ctx.Err() != nil:
-			l.options.Log.Error("usage is missing from the ledger, because the database was away at the stop",
-				"totals", l.Status().Pending, "cause", err)
-			return
-		}
-		time.Sleep(closeTime / 50)
-	}
-}
-
 // Status is how a replica's part in the ledger is going.
 type Status struct {
 	// Pending is how many totals wait in memory.
@@ -187,6 +181,8 @@ type Status struct {
 	Dropped uint64
 	// Raised counts this replica's charges whose floor brought back what the store had lost.
 	Raised uint64
+	// Unreadable is how many batches are set aside.
+	Unreadable int64
 	// Lag is the age of the oldest usage that may not be booked yet.
 	Lag time.Duration
 }
@@ -194,10 +190,11 @@ type Status struct {
 // Status returns the ledger's figures for metrics.
 func (l *Ledger) Status() Status {
 	return Status{
-		Pending: l.recorder.pending() + int(l.appender.unconfirmed.Load()),
-		Dropped: l.recorder.dropped.Load(),
-		Raised:  l.recorder.raised.Load(),
-		Lag:     timeOf(l.now()).Sub(timeOf(max(ratelimit.Time(l.booked.Load()), l.startedAt))),
+		Pending:    l.recorder.pending() + int(l.appender.unconfirmed.Load()),
+		Dropped:    l.recorder.dropped.Load(),
+		Raised:     l.recorder.raised.Load(),
+		Unreadable: l.unreadable.Load(),
+		Lag:        timeOf(l.now()).Sub(timeOf(max(ratelimit.Time(l.booked.Load()), l.startedAt))),
 	}
 }
 

@@ -16,7 +16,7 @@ func (f *fleet) expectNearQuota(percent, limit, wantTotal int, want ...string) {
 	f.Helper()
 	f.bookAll()
 	r := f.newReplica(func(*ledger.Options) {})
-	defer r.ledger.Close()
+	defer func() { rig.Must(f, r.ledger.Close()) }()
 	near, err := r.ledger.NearQuota(f.Context(), "api", percent, limit)
 	rig.Must(f, err)
 	var got []string

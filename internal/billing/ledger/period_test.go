@@ -60,7 +60,7 @@ func TestAReplicaThatStopsWritesItsTotalsAndHoldsNoPeriodOpen(t *testing.T) {
 	onEachEngine(t, func(f *fleet) {
 		f.addAccount("acme", "open", 1)
 		f.spend("acme", 1, 1, 1)
-		f.replicas[2].ledger.Close()
+		rig.Must(f, f.replicas[2].ledger.Close())
 		f.replicas = f.replicas[:2]
 		f.passMidnight("2028-02-01")
 		f.bookAll()

@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
@@ -171,33 +170,4 @@ func (b *booking) finish(ctx context.Context, through ratelimit.Time, took int64
 		return err
 	}
 	return b.tx.Exec(ctx, "UPDATE tollgate_ledger SET version = $1, through_micros = $2, took_micros = $3", b.version(), int64(through), took)
-}
-
-// takeBatches deletes batches, each run's in order, and returns their totals.
-func (b *booking) takeBatches(ctx context.Context) (all totals, tookAll bool, _ error) {
-	all, tookAll = totals{}, true
-	latest := map[string]int64{}
-	type storedBatch struct {
-		Run      string `db:"run"`
-		Sequence int64  `db:"sequence"`
-		Entries  []byte `db:"entries"`
-	}
-	const query = "SELECT run, sequence, entries FROM tollgate_ledger_batches ORDER BY run, sequence"
-	err := database.Each(ctx, &b.tx.Session, query, nil, func(batch *storedBatch) error {
-		if len(all) >= maxTotalsPerRollUp {
-			tookAll = false
-			return nil
-		}
-		latest[batch.Run] = batch.Sequence
-		if err := all.mergeBatch(batch.Entries); err != nil {
-			return fmt.Errorf("batch %d of run %s in tollgate_ledger_batches cannot be read: %w", batch.Sequence, batch.Run, err)
-		}
-		return nil
-	})
-	for run, sequence := range latest {
-		if err == nil {
-			err = b.tx.Exec(ctx, "DELETE FROM tollgate_ledger_batches WHERE run = $1 AND sequence <= $2", run, sequence)
-		}
-	}
-	return all, tookAll, err
 }

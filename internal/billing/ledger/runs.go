@@ -22,6 +22,8 @@ type head struct {
 	// Schema is the version of the database's schema, and Now its time.
 	Schema int            `db:"schema_version"`
 	Now    ratelimit.Time `db:"now_micros"`
+	// Clock is what its own clock shows. That is Now, unless it is far from the replica's time.
+	Clock ratelimit.Time `db:"clock_micros"`
 	// Version counts the transactions that have held the ledger's lock.
 	Version int64 `db:"version"`
 	// Through is the time before which all usage is booked, and Written that before which it is appended.
@@ -29,9 +31,10 @@ type head struct {
 	Written ratelimit.Time `db:"written_micros"`
 	// Took is how long the latest roll-up took, in microseconds.
 	Took int64 `db:"took_micros"`
-	// Batches is how many wait for a roll-up.
-	Batches  int64 `db:"batches"`
-	LiveRuns int64 `db:"live_runs"`
+	// Batches is how many wait for a roll-up, up to as many as one takes.
+	Batches    int64 `db:"batches"`
+	Unreadable int64 `db:"unreadable"`
+	LiveRuns   int64 `db:"live_runs"`
 }
 
 // hasWork reports whether a roll-up would book anything, or reach the end of a day.
@@ -55,15 +58,18 @@ func (h *head) reachesMidnight() bool { return (h.Written-closingDelay)/day > h.
 func (l *Ledger) readHead(ctx context.Context, s *database.Session) (head, error) {
 	asked := ratelimit.TimeOf(l.options.Clock.Now())
 	h, err := database.One[head](ctx, s, `
-		SELECT `+database.SelectSchema+` AS schema_version, `+s.NowMicros()+` AS now_micros, version, through_micros, took_micros,
+		SELECT `+database.SelectSchema+` AS schema_version, `+s.NowMicros()+` AS now_micros, `+s.ClockMicros()+` AS clock_micros,
+			version, through_micros, took_micros,
 			coalesce((SELECT min(through_micros) FROM tollgate_ledger_runs WHERE live), 0) AS written_micros,
-			(SELECT count(*) FROM tollgate_ledger_batches) AS batches,
+			(SELECT count(*) FROM (SELECT 1 FROM tollgate_ledger_batches LIMIT $1) AS waiting) AS batches,
+			(SELECT count(*) FROM tollgate_ledger_unreadable) AS unreadable,
 			(SELECT count(*) FROM tollgate_ledger_runs WHERE live) AS live_runs
-		FROM tollgate_ledger`)
+		FROM tollgate_ledger`, maxBatchesPerRollUp)
 	if err != nil {
 		return h, err
 	}
 	l.liveRuns.Store(h.LiveRuns)
+	l.unreadable.Store(h.Unreadable)
 	h.Written = max(h.Through, min(h.Written, h.Now))
 
 	// The database read its clock between the question and the answer. The skew
@@ -71,6 +77,7 @@ func (l *Ledger) readHead(ctx context.Context, s *database.Session) (head, error
 	answered := ratelimit.TimeOf(l.options.Clock.Now())
 	skew := ratelimit.Time(l.skew.Load())
 	l.skew.Store(int64(min(max(skew, h.Now-answered), h.Now-asked)))
+	l.options.OnDatabaseTime(timeOf(h.Clock))
 	return h, nil
 }
 

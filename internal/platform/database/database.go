@@ -48,6 +48,8 @@ type Options struct {
 	Password func() string
 	// Clock replaces the database's clock, for tests.
 	Clock clock.Clock
+	// Expected, if set, replaces it whenever the two are more than [clock.Tolerance] apart.
+	Expected clock.Clock
 }
 
 // dialect is what differs between the engines.
@@ -115,7 +117,7 @@ func Open(options Options) (*DB, error) {
 	pool.SetMaxIdleConns(maxConnections)
 	pool.SetConnMaxIdleTime(time.Minute)
 	return &DB{
-		Session: Session{conn: pool, dialect: chosen, clock: options.Clock, timeout: Timeout},
+		Session: Session{conn: pool, dialect: chosen, clock: options.Clock, expected: options.Expected, timeout: Timeout},
 		pool:    pool,
 		writers: make(chan struct{}, maxWriters),
 	}, nil

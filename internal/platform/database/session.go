@@ -24,8 +24,9 @@ type connection interface {
 type Session struct {
 	conn    connection
 	dialect dialect
-	clock   clock.Clock
-	timeout time.Duration
+	// clock and expected are as in [Options].
+	clock, expected clock.Clock
+	timeout         time.Duration
 }
 
 // withSilenceTimer returns a context that ends with errSilent after the session's
@@ -87,9 +88,18 @@ func (s *Session) Scan(ctx context.Context, query string, args []any, into any) 
 	return s.Query(ctx, query, args, func(row *sql.Rows) error { return row.Scan(into) })
 }
 
-// NowMicros returns an SQL expression for the database's time, in microseconds
-// since the Unix epoch. Stored times come from it, so that no replica's clock matters.
+// NowMicros returns an SQL expression for the time, in microseconds since the Unix epoch. Stored times come
+// from it, so that all replicas share one clock. It is the expected time if the database's is far from that.
 func (s *Session) NowMicros() string {
+	if s.expected == nil {
+		return s.ClockMicros()
+	}
+	const choice = "(CASE WHEN abs(%[1]s - %[2]d) <= %[3]d THEN %[1]s ELSE %[2]d END)"
+	return fmt.Sprintf(choice, s.ClockMicros(), s.expected.Now().UnixMicro(), clock.Tolerance.Microseconds())
+}
+
+// ClockMicros is like [Session.NowMicros] for the database's clock, whatever that shows.
+func (s *Session) ClockMicros() string {
 	if s.clock != nil {
 		return fmt.Sprintf("CAST(%d AS BIGINT)", s.clock.Now().UnixMicro())
 	}

@@ -92,7 +92,7 @@ func (db *DB) transaction(ctx context.Context, options *sql.TxOptions, timeout t
 	}
 	timer.Stop()
 
-	err = run(&Session{conn: tx, dialect: db.dialect, clock: db.clock, timeout: timeout})
+	err = run(&Session{conn: tx, dialect: db.dialect, clock: db.clock, expected: db.expected, timeout: timeout})
 	timer.Reset(timeout)
 	if err != nil || options.ReadOnly {
 		_ = tx.Rollback() // if it fails, the connection is closed, which rolls back too

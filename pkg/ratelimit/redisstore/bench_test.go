@@ -87,7 +87,7 @@ func BenchmarkScript(b *testing.B) {
 					for i := range calls {
 						calls[i] = &call{charges: c.request()}
 					}
-					batches[n] = p.pack(calls, 0)
+					batches[n] = p.pack(calls, givenTimes{})
 					batches[n].spansTags, batches[n].connection = true, store.endpoint.connection.Load()
 				}
 				store.send(b.Context(), batches, nil)

@@ -21,14 +21,16 @@ const (
 )
 
 // beatScript adds the replica ARGV[1] to a sorted set, removes those that have been
-// silent for ARGV[2] milliseconds, and returns how many are left.
+// silent for ARGV[2] milliseconds, and those dated ahead by a clock that had jumped.
+// It returns how many are left, and its time in milliseconds.
 var beatScript = redis.NewScript(`
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 redis.call('ZADD', KEYS[1], string.format('%d', now), ARGV[1])
 redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', string.format('%d', now - ARGV[2]))
+redis.call('ZREMRANGEBYSCORE', KEYS[1], string.format('%d', now + ARGV[2]), '+inf')
 redis.call('PEXPIRE', KEYS[1], ARGV[2])
-return redis.call('ZCARD', KEYS[1])`)
+return { redis.call('ZCARD', KEYS[1]), now }`)
 
 // Heartbeat announces a replica to the others that share its store. It tells a
 // [ratelimit.Fallback] how many they are, and which usages they have reset.
@@ -36,6 +38,8 @@ type Heartbeat struct {
 	// OnReset is given the key and the new usage of each reset through any replica.
 	// Set it to [ratelimit.Fallback.Learn] before the first beat, or leave it nil.
 	OnReset func([]ratelimit.Charge, []ratelimit.Result)
+	// OnTime is given what Redis's clock shows at each beat. Set it before the first, or leave it nil.
+	OnTime func(time.Time)
 	// seenResets are the announcements that were there at the last beat.
 	seenResets map[string]bool
 
@@ -84,15 +88,18 @@ func (h *Heartbeat) Beat(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, RoundTripTimeout(s.options.Timeout))
 	defer cancel()
 	lifetime := beatsKept * heartbeatInterval
-	count, err := beatScript.Run(ctx, s.client, []string{s.prefix + "replicas"}, h.id, lifetime.Milliseconds()).Int64()
+	reply, err := beatScript.Run(ctx, s.client, []string{s.prefix + "replicas"}, h.id, lifetime.Milliseconds()).Int64Slice()
 	h.err.Store(&err)
 	if err != nil {
 		return err
 	}
 	s.cluster.markMapped()
 	copy(h.recentCounts[1:], h.recentCounts[:])
-	h.recentCounts[0] = count
+	h.recentCounts[0] = reply[0]
 	h.replicas.Store(slices.Max(h.recentCounts[:]))
+	if h.OnTime != nil {
+		h.OnTime(time.UnixMilli(reply[1]))
+	}
 	if h.OnReset != nil {
 		h.readResets(ctx)
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
-var markScript = join("mark")
+var markScript = join("clock", "mark")
 
 // marking is a call of [Store.Mark]. It shares the queue and the round trips of those that spend.
 type marking struct {
@@ -28,7 +28,7 @@ func (s *Store) Mark(ctx context.Context, key string, numbers []uint16) (ratelim
 }
 
 // batchesOfMarks returns a batch for each key that calls mark, and the calls that spend.
-func batchesOfMarks(calls []*call, testTime ratelimit.Time) (batches []*batch, spending []*call) {
+func batchesOfMarks(calls []*call, given givenTimes) (batches []*batch, spending []*call) {
 	spending = calls[:0]
 	for _, c := range calls {
 		if c.marking == nil {
@@ -38,7 +38,7 @@ func batchesOfMarks(calls []*call, testTime ratelimit.Time) (batches []*batch, s
 		// Each replica's receipts have one key at a time, so there are few.
 		at := slices.IndexFunc(batches, func(b *batch) bool { return b.keys[0] == c.marking.key })
 		if at < 0 {
-			head := appendDoubles([]byte{0}, int64(testTime), ratelimit.MarkLife.Microseconds())
+			head := appendDoubles(given.appendTo([]byte{0}), ratelimit.MarkLife.Microseconds())
 			at, batches = len(batches), append(batches, &batch{script: markScript, keys: []string{c.marking.key}, packed: head})
 		}
 		b := batches[at]

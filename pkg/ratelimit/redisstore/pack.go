@@ -14,7 +14,7 @@ import (
 // packer writes the script's argument. In order, and with the file that reads each part:
 //
 //	lua/start.lua     whether the first key is only for routing
-//	                  the time, for tests
+//	                  the time for tests, and the expected time
 //	                  the number of keys
 //	                  where the part for spend.lua begins
 //	                  the kind of fast path
@@ -41,7 +41,7 @@ type packer struct {
 
 	// skew is how far Redis's clock is ahead of this replica's, if that was ever more than a window of months.
 	skew ratelimit.Time
-	// now is the time on this replica's clock with that skew, or the test's.
+	// now is the given time, or else that on this replica's clock with that skew.
 	now         ratelimit.Time
 	fastPath    fastPath
 	fastUsages  []fastUsage  // for each usage
@@ -58,8 +58,8 @@ func newPacker() *packer {
 	}
 }
 
-// pack makes a batch of calls. A testTime of 0 leaves the time to Redis.
-func (p *packer) pack(calls []*call, testTime ratelimit.Time) *batch {
+// pack makes a batch of calls.
+func (p *packer) pack(calls []*call, given givenTimes) *batch {
 	charges, quotas := 0, 0
 	for _, c := range calls {
 		charges += len(c.charges)
@@ -75,12 +75,12 @@ func (p *packer) pack(calls []*call, testTime ratelimit.Time) *batch {
 		usageIndexes: make([]uint16, 0, charges),
 		floors:       make([]ratelimit.Floor, 0, quotas),
 	}
-	p.now = cmp.Or(testTime, ratelimit.TimeOf(time.Now())+p.skew)
+	p.now = cmp.Or(given.test, given.expected, ratelimit.TimeOf(time.Now())+p.skew)
 	p.fastPath = fastPathIndependent
 	for _, c := range calls {
 		p.addCall(b, c)
 	}
-	b.packed = p.argument(b, testTime)
+	b.packed = p.argument(b, given)
 	p.reset()
 	return b
 }
@@ -133,14 +133,14 @@ func (p *packer) addUsage(b *batch, c *ratelimit.Charge) uint16 {
 }
 
 // argument joins the parts, and returns them in new memory.
-func (p *packer) argument(of *batch, testTime ratelimit.Time) []byte {
+func (p *packer) argument(of *batch, given givenTimes) []byte {
 	var usages []usagePlace
 	if len(p.sharedKeyIndexes) > 0 {
 		usages = of.usages
 	}
 	b := p.packed[:0]
 	b = append(b, 0) // see markRoutingKey
-	b = appendDoubles(b, int64(testTime))
+	b = given.appendTo(b)
 	b = appendNumbers(b, uint16(len(of.keys)))
 	offsetAt := len(b)
 	b = append(b, 0, 0, 0, 0)

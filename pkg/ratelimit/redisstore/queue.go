@@ -153,7 +153,7 @@ func (q *queue) answer(calls []*call) {
 		return
 	}
 	callCount := len(calls)
-	batches, spending := batchesOfMarks(calls, q.store.testTime())
+	batches, spending := batchesOfMarks(calls, q.store.givenTimes())
 	if len(spending) > 0 {
 		batches = append(batches, q.store.batchesOf(spending, q.packer)...)
 	}

@@ -199,10 +199,10 @@ func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 				}
 				calls[i] = &call{charges: randomRequest(dice, keys, undos), maxHold: ratelimit.Never}
 			}
-			b := newPacker().pack(calls, store.testTime())
+			b := newPacker().pack(calls, store.givenTimes())
 			store.send(t.Context(), []*batch{b}, nil)
 			rig.Must(t, new(replayer).replay(b))
-			const fastPathAt = 15
+			const fastPathAt = 23
 			seen[[]string{"no fast path", "fast path, joint", "fast path, independent"}[b.packed[fastPathAt]]]++
 
 			latest := map[string]ratelimit.Result{}

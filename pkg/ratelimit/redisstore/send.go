@@ -13,7 +13,7 @@ import (
 // into one for each tag. There, a call with several tags gets errMustSplit.
 func (s *Store) batchesOf(calls []*call, p *packer) []*batch {
 	if connection, may := s.endpoint.maySpanTags(); may {
-		b := p.pack(calls, s.testTime())
+		b := p.pack(calls, s.givenTimes())
 		b.spansTags, b.connection = true, connection
 		return []*batch{b}
 	}
@@ -35,7 +35,7 @@ func (s *Store) batchesOf(calls []*call, p *packer) []*batch {
 	clear(p.tagIndexes)
 	batches := make([]*batch, len(callsByTag))
 	for i := range callsByTag {
-		batches[i] = p.pack(callsByTag[i], s.testTime())
+		batches[i] = p.pack(callsByTag[i], s.givenTimes())
 	}
 	return batches
 }
@@ -94,7 +94,7 @@ func (s *Store) runDirectly(ctx context.Context, master *redis.Client, requests 
 	p := newPacker()
 	batches := make([]*batch, len(requests))
 	for i, charges := range requests {
-		batches[i] = p.pack([]*call{{charges: charges}}, 0)
+		batches[i] = p.pack([]*call{{charges: charges}}, givenTimes{})
 	}
 	s.send(ctx, batches, master)
 	var results []ratelimit.Result

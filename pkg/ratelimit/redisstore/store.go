@@ -33,6 +33,9 @@ type Options struct {
 	// OnRoundTrip is called after each round trip, with how many calls it carried
 	// and how long it took.
 	OnRoundTrip func(calls int, took time.Duration, err error)
+	// Expected is the time that limits go by whenever Redis's is more than [clock.Tolerance] from it.
+	// If it is nil or returns the zero time, they go by Redis's whatever that is.
+	Expected clock.Clock
 	// Clock replaces Redis's clock, for tests. Leave it nil otherwise: replicas
 	// agree on a limit only because they all go by Redis's time.
 	Clock clock.Clock
@@ -148,12 +151,27 @@ func (s *Store) sleep(duration time.Duration) bool {
 	}
 }
 
-// testTime returns the time that replaces Redis's, or 0 if there is none.
-func (s *Store) testTime() ratelimit.Time {
-	if s.options.Clock == nil {
-		return 0
+// givenTimes are the times that a script gets. Each is 0 if there is none.
+type givenTimes struct {
+	// test replaces Redis's time, and expected does so if the two are far apart.
+	test, expected ratelimit.Time
+}
+
+func (s *Store) givenTimes() (given givenTimes) {
+	if s.options.Clock != nil {
+		given.test = ratelimit.TimeOf(s.options.Clock.Now())
 	}
-	return ratelimit.TimeOf(s.options.Clock.Now())
+	if s.options.Expected == nil {
+		return given
+	}
+	if expected := s.options.Expected.Now(); !expected.IsZero() {
+		given.expected = ratelimit.TimeOf(expected)
+	}
+	return given
+}
+
+func (g givenTimes) appendTo(b []byte) []byte {
+	return appendDoubles(b, int64(g.test), int64(g.expected))
 }
 
 // callDeadline returns when a call stops waiting for Redis. It leaves enough of

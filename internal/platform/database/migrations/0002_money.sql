@@ -51,9 +51,11 @@ CREATE TABLE tollgate_ledger_quotas (
   max_overage             BIGINT NOT NULL, -- the highest cap that has applied
   notified                TEXT NOT NULL,   -- a line for each quota.reached that was made in the epoch
   version                 BIGINT NOT NULL, -- the ledger's, when the row last changed
+  version_group BIGINT GENERATED ALWAYS AS (version / 32) STORED,
   PRIMARY KEY (domain, account, scope, key_id, kind, start_micros)
 );
-CREATE INDEX tollgate_ledger_quotas_version ON tollgate_ledger_quotas (version);
+-- PostgreSQL updates a row in place, with no need of a vacuum, only if no indexed column changes.
+CREATE INDEX tollgate_ledger_quotas_version ON tollgate_ledger_quotas (version_group);
 
 -- A key's own count has an @ and the key's id after the hash tag of its usage_key.
 INSERT INTO tollgate_ledger_quotas
@@ -80,9 +82,10 @@ CREATE TABLE tollgate_ledger_spent (
   credit_returned_apart BIGINT NOT NULL,
   notified_granted      BIGINT NOT NULL, -- what had been granted at the latest credit.spent
   version               BIGINT NOT NULL, -- the ledger's, when the row last changed
+  version_group BIGINT GENERATED ALWAYS AS (version / 32) STORED,
   PRIMARY KEY (domain, account, scope)
 );
-CREATE INDEX tollgate_ledger_spent_version ON tollgate_ledger_spent (version);
+CREATE INDEX tollgate_ledger_spent_version ON tollgate_ledger_spent (version_group);
 
 INSERT INTO tollgate_ledger_spent
 SELECT domain, account, scope, spent, 0, 0, 0, notified_granted, 0 FROM tollgate_ledger_credit WHERE spent > 0;
@@ -105,3 +108,13 @@ INSERT INTO tollgate_ledger_gaps
 SELECT 'counts', through_micros FROM tollgate_ledger
 WHERE (SELECT sum(CAST(from_credit + overage AS DOUBLE PRECISION)) FROM tollgate_ledger_periods)
   <> (SELECT coalesce(sum(CAST(credit_added + overage_added AS DOUBLE PRECISION)), 0) FROM tollgate_ledger_quotas);
+
+-- Batches that could not be read. They stay, and raise an alert, until an operator deletes them.
+CREATE TABLE tollgate_ledger_unreadable (
+  id           TEXT PRIMARY KEY,
+  run          TEXT NOT NULL,
+  sequence     BIGINT NOT NULL,
+  entries      BYTEA NOT NULL,
+  cause        TEXT NOT NULL,
+  found_micros BIGINT NOT NULL
+);

@@ -1,13 +1,11 @@
 -- The script sets marks under one key, and returns those that it found there; see marks.go.
 --
 -- KEYS     the key, perhaps after one that a proxy routes by
--- ARGV[1]  a byte that is not read, the time for tests, how long marks are kept, and each number
+-- ARGV[1]  a byte that is not read, the times that clock.lua reads, how long marks are kept, and each number
 --
 -- The value is the time at which its marks are forgotten, in 7 bytes, and then a bit for each number.
 local key, batch = KEYS[#KEYS], ARGV[1]
-local test_time, life, position = struct.unpack('>dd', batch, 2)
-local clock = redis.call('TIME')
-local now = test_time > 0 and test_time or clock[1] * 1e6 + clock[2]
+local life, position = struct.unpack('>d', batch, 18)
 
 local value = redis.call('GET', key)
 local is_kept = value and #value >= 7 and now < struct.unpack('>I7', value)

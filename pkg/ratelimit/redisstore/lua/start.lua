@@ -19,9 +19,5 @@ local LONGEST_WAIT = 3153600000e6 -- a century
 
 local batch, KEYS = ARGV[1], KEYS
 -- position is the next byte of batch to read. spend_position is where the part for spend.lua begins.
-local has_routing_key, test_time, key_count, spend_position, fast_path, position = read('>BdHI4B', batch)
+local has_routing_key, _, _, key_count, spend_position, fast_path, position = read('>BddHI4B', batch)
 if has_routing_key == 1 then table.remove(KEYS, 1) end
-
-local clock = command('TIME')
-local redis_time = clock[1] * MILLION + clock[2]
-local now = test_time > 0 and test_time or redis_time
