@@ -34,6 +34,8 @@ type keyBacklog struct {
 	// showed at answeredAt, with all that it is presumed to lack.
 	estimate   model.Usage
 	answeredAt Time
+	// costs is the tally of costs that was started last, or nil.
+	costs *tally
 }
 
 func (b *backlog) isEmpty() bool { return b.keys.Load() == 0 }
@@ -72,6 +74,9 @@ func (b *backlog) start(c *Charge, cached usageEntry) *tally {
 	t := newTally(c)
 	key.tallies = append(key.tallies, t)
 	b.tallies++
+	if c.Op == Spend {
+		key.costs = t
+	}
 	return t
 }
 

@@ -177,3 +177,20 @@ func TestAResetClearsOnlyTheBacklogFromBeforeIt(t *testing.T) {
 		})
 	}
 }
+
+func TestAKeyThatLeavesTheBacklogInAnOutageKeepsItsUsage(t *testing.T) {
+	for name, fate := range map[string]fate{"never sent": neverSent, "never answered": lostOnTheWay} {
+		clock := storetest.NewClock()
+		shared := newTroubled(clock.Now)
+		store := newFallback(shared, 1, clock.Now)
+		sliding, _ := ratelimit.NewSlidingWindow(100, 1, ratelimit.Minute)
+		clock.Set(clock.Now().Truncate(time.Minute))
+		shared.set(fate)
+		drain(t, store, sliding.Charge("a", 1))
+		clock.Advance(75 * time.Second)
+		store.Flush()
+		if keys, _ := store.Backlog(); keys != 0 || drain(t, store, sliding.Charge("a", 1)) != 25 {
+			t.Errorf("%s: with %d keys in the backlog, it did not admit what had faded", name, keys)
+		}
+	}
+}

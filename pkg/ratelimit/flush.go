@@ -105,8 +105,12 @@ func (f *Fallback) nextFlushes(keys int) (flushes []keyFlush) {
 	defer f.mu.Unlock()
 	now := f.now()
 	for range keys {
+		key := f.backlog.next(now)
+		if len(key.tallies) == 0 {
+			f.cacheEstimate(key)
+		}
 		var flush keyFlush
-		for _, t := range f.backlog.next(now).tallies {
+		for _, t := range key.tallies {
 			isDue := now >= t.notBefore || f.isStopping
 			if t.unsent == 0 || !isDue {
 				continue
@@ -123,6 +127,16 @@ func (f *Fallback) nextFlushes(keys int) (flushes []keyFlush) {
 		}
 	}
 	return flushes
+}
+
+// cacheEstimate keeps the estimate of a key that has left the backlog, unless the shared store has answered since
+// its last cost. It may have what still counts and was never sent: a cost whose answer was lost, or a window that slides.
+func (f *Fallback) cacheEstimate(key *keyBacklog) {
+	if key.costs != nil {
+		last := *key.costs.charge.Undoes
+		last.Usage = key.estimate
+		f.cache.put(&key.costs.charge, &last)
+	}
 }
 
 // sendAll sends the keys' calls at once, and reports whether any was answered in time.

@@ -134,8 +134,7 @@ func (f *Fallback) addToBacklog(c *Charge) effect {
 	return added
 }
 
-// saveEstimates stores the usage that a decision has left. The cache gets it too, since a key
-// leaves the backlog with the costs whose answer was lost. The caller holds f.mu.
+// saveEstimates stores the usage that a decision has left. The caller holds f.mu.
 func (f *Fallback) saveEstimates(charges []Charge, results []Result) {
 	for i := range charges {
 		c, result := &charges[i], &results[i]
@@ -144,9 +143,10 @@ func (f *Fallback) saveEstimates(charges []Charge, results []Result) {
 		if !result.Changed || isKnownElsewhere {
 			continue
 		}
-		f.cache.put(c, result)
 		if key := f.backlog.byKey[c.Key]; key != nil {
 			key.estimate = result.Usage
+		} else {
+			f.cache.put(c, result)
 		}
 	}
 }

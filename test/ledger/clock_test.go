@@ -42,7 +42,7 @@ func TestAJumpOfTheDatabasesClockClosesAndPrunesNothing(t *testing.T) {
 	}
 	f.WaitForLog("a clock is off")
 
-	_, periods := f.Ledger("step=period&to=2100-01-01")
+	_, periods := f.Ledger("by=period&to=2100-01-01")
 	if len(periods) != 1 || periods[0].Cost != 50 || periods[0].Closed {
 		t.Errorf("the periods are %+v", periods)
 	}
