@@ -46,7 +46,7 @@ type Console struct {
 // Run starts a replica and answers calls until ctx ends, a signal arrives or a
 // part fails.
 //
-// It starts the observers, the rules, the store, the accounts, the webhooks, the admin
+// It starts the time, the observers, the rules, the store, the accounts, the webhooks, the admin
 // listener, and last the public listeners. They stop in reverse order: the public listeners,
 // the admin listener, and last the background tasks of all the other parts.
 func Run(ctx context.Context, options Options) (err error) {

@@ -21,9 +21,9 @@ func stopWithoutDatabase(t *testing.T, beforeStop func(*fleet), args ...string) 
 }
 
 // expectAllBooked checks that the 800 requests are billed once, and that their credit stays spent.
-func (f *fleet) expectAllBooked(replica int) {
+func (f *fleet) expectAllBooked() {
 	f.t.Helper()
-	if rig.Admitted(f.ask(replica, 0, 1)) {
+	if rig.Admitted(f.ask(0, 0, 1)) {
 		f.t.Error("credit that was spent before the stop was handed out again")
 	}
 	f.WaitUntilBooked()
@@ -42,8 +42,8 @@ func TestAnotherReplicaBooksWhatOneLeftInRedisAtItsStop(t *testing.T) {
 	}
 	postgres.Restart()
 	f.addReplicas(2)
-	f.Tollgate = f.replicas[1]
-	f.expectAllBooked(1)
+	f.Tollgate, f.replicas, f.callers = f.replicas[1], f.replicas[1:], f.callers[1:]
+	f.expectAllBooked()
 	if left := redis.Do("KEYS", "*spool*"); strings.Contains(left, "spool") {
 		t.Errorf("Redis still has %s", left)
 	}
@@ -60,7 +60,7 @@ func TestAReplicaBooksWhatItLeftOnItsDiskWhenRedisWasDownToo(t *testing.T) {
 	redis.Start()
 	f.Start()
 	f.WaitUntilReady()
-	f.expectAllBooked(0)
+	f.expectAllBooked()
 }
 
 func TestAStopThatLosesUsageSaysSo(t *testing.T) {
