@@ -84,7 +84,7 @@ func NewFallback(shared Store, options FallbackOptions) *Fallback {
 	f := &Fallback{
 		shared:      shared,
 		options:     options,
-		cache:       newUsageCache(maxKeys),
+		cache:       newUsageCache(maxKeys, true),
 		backlog:     backlog{byKey: map[string]*keyBacklog{}, maxTallies: min(maxKeys, maxBacklog)},
 		unsentMarks: unsentMarks{byKey: map[string][]uint16{}},
 	}

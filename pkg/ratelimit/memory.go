@@ -24,14 +24,15 @@ type MemoryOptions struct {
 
 // Memory is a [Store] for a single process. Its Spend fails only for an invalid charge.
 type Memory struct {
-	clock  clock.Clock
+	clock clock.Clock
+	// mu makes one step of a request's reads and writes.
 	mu     sync.Mutex
-	usages *usageMap
+	usages usageCache
 }
 
 // NewMemory returns an empty store.
 func NewMemory(options MemoryOptions) *Memory {
-	return &Memory{clock: options.Clock, usages: newUsageMap(cmp.Or(options.MaxKeys, DefaultMaxKeys))}
+	return &Memory{clock: options.Clock, usages: newUsageCache(cmp.Or(options.MaxKeys, DefaultMaxKeys), false)}
 }
 
 // Spend implements [Store].
@@ -56,18 +57,10 @@ func (m *Memory) Spend(ctx context.Context, charges []Charge) ([]Result, error) 
 }
 
 // Len returns how many usages the store holds.
-func (m *Memory) Len() int {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.usages.len()
-}
+func (m *Memory) Len() int { return m.usages.len() }
 
 // Drops returns how many usages the store has forgotten because it was full.
-func (m *Memory) Drops() Drops {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.usages.dropped
-}
+func (m *Memory) Drops() Drops { return m.usages.drops() }
 
 // Drops counts the usages that a full store in memory has forgotten while they were still in use.
 type Drops struct {

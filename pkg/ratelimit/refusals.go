@@ -2,6 +2,7 @@ package ratelimit
 
 import (
 	"context"
+	"hash/maphash"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -119,7 +120,11 @@ func (r *Refusals) passRead(ctx context.Context, charges []Charge) ([]Result, er
 	return results, err
 }
 
-func (r *Refusals) shardOf(c *Charge) *refusalShard { return &r.shards[shardOf(c.Key, shardCount)] }
+var shardSeed = maphash.MakeSeed()
+
+func (r *Refusals) shardOf(c *Charge) *refusalShard {
+	return &r.shards[maphash.String(shardSeed, c.Key)%shardCount]
+}
 
 // lookUp appends to cached the refusal of each charge that has a usable one. It
 // also reports whether any of the keys is in the cache, usable or not.

@@ -1,60 +1,69 @@
 package ratelimit
 
 import (
-	"hash/maphash"
 	"sync"
 	"time"
 
+	"github.com/tollgate-rls/tollgate/pkg/hashmap"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/step"
 )
 
 // shardCount is how many parts a map that every call uses is split into, each with its own lock.
 const shardCount = 64
 
-var shardSeed = maphash.MakeSeed()
-
-func shardOf(key string, shards int) int { return int(maphash.String(shardSeed, key) % uint64(shards)) }
-
-// usageCache holds the latest usage that a replica knows for each key. A
-// [Fallback] starts from it in an outage. It is safe for concurrent use.
+// usageCache holds the latest usage that a replica knows for each key. It is all that a [Memory]
+// has, and what a [Fallback] starts from in an outage. It is safe for concurrent use.
 type usageCache []usageCacheShard
 
 type usageCacheShard struct {
 	mu     sync.Mutex
-	usages *usageMap
-	_      [48]byte // keeps each lock on a cache line of its own
+	usages usageMap
 }
 
-func newUsageCache(maxKeys int) usageCache {
+// newUsageCache returns an empty cache. ignoreStale is as in [usageMap].
+func newUsageCache(maxKeys int, ignoreStale bool) usageCache {
 	// A smaller shard would fill by chance while the others have room.
 	const keysPerShard = 4096
 	shards := make(usageCache, min(shardCount, 1+maxKeys/keysPerShard))
 	for i := range shards {
-		shards[i].usages = newUsageMap(maxKeys / len(shards))
-		shards[i].usages.ignoreStale = true
+		shards[i].usages = newUsageMap(maxKeys/len(shards), ignoreStale)
 	}
 	return shards
 }
 
-func (u usageCache) get(c *Charge, now Time) usageEntry {
-	shard := &u[shardOf(c.Key, len(u))]
+// lock returns the hash of a key, and its shard, which the caller must unlock.
+func (u usageCache) lock(text string) (hashmap.Key, *usageCacheShard) {
+	key := hashmap.KeyOf(text)
+	shard := &u[key.Shard(len(u))]
 	shard.mu.Lock()
+	return key, shard
+}
+
+func (u usageCache) get(c *Charge, now Time) usageEntry {
+	key, shard := u.lock(c.Key)
 	defer shard.mu.Unlock()
-	return shard.usages.get(c, now)
+	return shard.usages.get(key, c, now)
 }
 
 func (u usageCache) put(c *Charge, result *Result) {
-	shard := &u[shardOf(c.Key, len(u))]
-	shard.mu.Lock()
+	key, shard := u.lock(c.Key)
 	defer shard.mu.Unlock()
-	shard.usages.put(c, result)
+	shard.usages.put(key, c, result)
 }
 
-func (u usageCache) mark(key string, numbers []uint16, now Time) (before Marks) {
-	shard := &u[shardOf(key, len(u))]
-	shard.mu.Lock()
+func (u usageCache) mark(text string, numbers []uint16, now Time) (before Marks) {
+	key, shard := u.lock(text)
 	defer shard.mu.Unlock()
 	return shard.usages.mark(key, numbers, now)
+}
+
+func (u usageCache) len() (total int) {
+	for i := range u {
+		u[i].mu.Lock()
+		total += u[i].usages.len()
+		u[i].mu.Unlock()
+	}
+	return total
 }
 
 func (u usageCache) drops() (total Drops) {

@@ -1,8 +1,7 @@
 package ratelimit
 
 import (
-	"hash/maphash"
-
+	"github.com/tollgate-rls/tollgate/pkg/hashmap"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/model"
 )
 
@@ -16,26 +15,10 @@ type usageMap struct {
 	maxEntries        int
 	// maxProtected is nine tenths of maxEntries. With no room left for them, the others would not be limited.
 	maxProtected int
-	seeds        [2]maphash.Seed
 	dropped      Drops
 	// ignoreStale makes put skip a result that is older than the stored one. It is
 	// set where results may arrive out of order.
 	ignoreStale bool
-}
-
-type usageEntries map[keyHash]usageEntry
-
-// keyHash stands in for a key, so that the map keeps no key's text. It has 128
-// secretly seeded bits, so none collide.
-type keyHash [2]uint64
-
-type usageEntry struct {
-	usage     model.Usage
-	writtenAt Time
-	// expiry is when the usage equals an unused one.
-	expiry Time
-	// fullness is the largest share of a limit that the usage took up when it was written.
-	fullness float32
 }
 
 const (
@@ -44,40 +27,31 @@ const (
 	// evictionSample is how many entries the least used is chosen from. With this
 	// many, it is an exhausted client's only if nearly all are.
 	evictionSample = 32
+	// littleUsed is a fullness up to which an entry makes way for a fuller one, with no search for the least used.
+	littleUsed = 0.1
 )
 
-func newUsageMap(maxEntries int) *usageMap {
+func newUsageMap(maxEntries int, ignoreStale bool) usageMap {
 	maxEntries = max(2, maxEntries)
-	return &usageMap{
-		protected:    usageEntries{},
-		others:       usageEntries{},
-		maxEntries:   maxEntries,
-		maxProtected: maxEntries - max(1, maxEntries/10),
-		seeds:        [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()},
-	}
+	return usageMap{maxEntries: maxEntries, maxProtected: maxEntries - max(1, maxEntries/10), ignoreStale: ignoreStale}
 }
 
-func (m *usageMap) len() int { return len(m.protected) + len(m.others) }
-
-func (m *usageMap) hash(key string) keyHash {
-	return keyHash{maphash.String(m.seeds[0], key), maphash.String(m.seeds[1], key)}
-}
+func (m *usageMap) len() int { return m.protected.len() + m.others.len() }
 
 // entriesFor returns where a charge's entry belongs, and where it is if the key's protection has changed.
-func (m *usageMap) entriesFor(c *Charge) (current, former usageEntries) {
+func (m *usageMap) entriesFor(c *Charge) (current, former *usageEntries) {
 	if c.Protected {
-		return m.protected, m.others
+		return &m.protected, &m.others
 	}
-	return m.others, m.protected
+	return &m.others, &m.protected
 }
 
 // get returns the entry of a charge's key, or a zero one if it has none that is still in use.
-func (m *usageMap) get(c *Charge, now Time) usageEntry {
-	hash := m.hash(c.Key)
+func (m *usageMap) get(key hashmap.Key, c *Charge, now Time) usageEntry {
 	current, former := m.entriesFor(c)
-	entry, found := current[hash]
+	entry, found := current.get(key)
 	if !found {
-		entry = former[hash]
+		entry, _ = former.get(key)
 	}
 	if now > entry.expiry {
 		return usageEntry{}
@@ -86,16 +60,16 @@ func (m *usageMap) get(c *Charge, now Time) usageEntry {
 }
 
 // put stores the usage that a charge left behind.
-func (m *usageMap) put(c *Charge, result *Result) {
-	hash := m.hash(c.Key)
+func (m *usageMap) put(key hashmap.Key, c *Charge, result *Result) {
 	current, former := m.entriesFor(c)
-	old, found := current[hash]
-	if m.ignoreStale && isStale(result.At, old.writtenAt) {
+	old := current.packed.Find(key)
+	isNew := old == nil
+	if !isNew && m.ignoreStale && isStale(result.At, old.writtenAt.get()) {
 		return
 	}
 	if result.Usage == "" {
-		delete(current, hash)
-		delete(former, hash)
+		current.delete(key)
+		former.delete(key)
 		return
 	}
 	entry := usageEntry{
@@ -104,65 +78,87 @@ func (m *usageMap) put(c *Charge, result *Result) {
 		expiry:    result.Expiry,
 		fullness:  float32(result.Used) / float32(max(1, c.Limit.Size)),
 	}
-	if old.writtenAt == entry.writtenAt && old.usage == entry.usage { // another limit of the same request
+	isOfSameRequest := !isNew && old.writtenAt.get() == entry.writtenAt && current.hasUsage(key, old, entry.usage)
+	if isOfSameRequest {
 		entry.fullness = max(entry.fullness, old.fullness)
-		entry.expiry = max(entry.expiry, old.expiry)
+		entry.expiry = max(entry.expiry, old.expiry.get())
 	}
-	current[hash] = entry
-	if !found {
-		delete(former, hash)
-		m.makeRoom(hash, result.At)
+	current.set(key, entry)
+	if isNew {
+		former.delete(key)
+		m.makeRoom(newcomer{key, entry.fullness}, result.At)
 	}
 }
 
 // mark is [Store.Mark]. Marks are kept as a usage that is full, so that they are the last to be evicted.
-func (m *usageMap) mark(key string, numbers []uint16, now Time) (before Marks) {
-	c := &Charge{Key: key}
-	entry := m.get(c, now)
+func (m *usageMap) mark(key hashmap.Key, numbers []uint16, now Time) (before Marks) {
+	c := &Charge{}
+	entry := m.get(key, c, now)
 	before, now = Marks(entry.usage), max(now, entry.writtenAt)
-	m.put(c, &Result{Usage: model.Usage(before.With(numbers)), Used: 1, At: now, Expiry: now + Time(MarkLife.Microseconds())})
+	m.put(key, c, &Result{Usage: model.Usage(before.With(numbers)), Used: 1, At: now, Expiry: now + Time(MarkLife.Microseconds())})
 	return before
 }
 
+// newcomer is an entry that was just added.
+type newcomer struct {
+	key      hashmap.Key
+	fullness float32
+}
+
 // makeRoom brings the map back within its bounds after an entry was added. That entry stays.
-func (m *usageMap) makeRoom(added keyHash, now Time) {
-	m.protected.sweep(sweepSample, added, now)
-	m.others.sweep(sweepSample, added, now)
+func (m *usageMap) makeRoom(added newcomer, now Time) {
 	m.dropped.Protected += m.protected.shrinkTo(m.maxProtected, added, now)
-	m.dropped.Others += m.others.shrinkTo(m.maxEntries-len(m.protected), added, now)
+	m.dropped.Others += m.others.shrinkTo(m.maxEntries-m.protected.len(), added, now)
 }
 
-// shrinkTo removes an entry if there is one too many. It returns 1 if that entry
-// was still in use, and otherwise 0.
-func (e usageEntries) shrinkTo(most int, keep keyHash, now Time) (dropped uint64) {
-	if len(e) <= most {
+// shrinkTo removes an entry if there is one too many, and otherwise a few that have
+// expired. It returns 1 if it removed one that was still in use, and otherwise 0.
+func (e *usageEntries) shrinkTo(most int, added newcomer, now Time) (dropped uint64) {
+	if e.len() <= most {
+		e.sweep(now)
 		return 0
 	}
-	leastUsed := e.sweep(evictionSample, keep, now)
-	if len(e) <= most {
-		return 0
+	key, isInUse := e.leastUsed(added, now)
+	e.delete(key)
+	if isInUse {
+		return 1
 	}
-	delete(e, leastUsed)
-	return 1
+	return 0
 }
 
-// sweep looks at n entries, from wherever Go's map iteration starts. It deletes the
-// expired ones, and returns the least used of the rest, other than keep if it can.
-func (e usageEntries) sweep(n int, keep keyHash, now Time) (leastUsed keyHash) {
-	leastUsed = keep
-	var leastFullness float32
-	for hash, entry := range e {
-		switch {
-		case now > entry.expiry:
-			delete(e, hash)
-		case hash == keep:
-		case leastUsed == keep || entry.fullness < leastFullness:
-			leastUsed, leastFullness = hash, entry.fullness
+// sweep looks at a few entries, and deletes those that have expired.
+func (e *usageEntries) sweep(now Time) {
+	expired, seen := make([]hashmap.Key, 0, sweepSample), 0
+	for key, entry := range e.packed.All() {
+		if now > entry.expiry.get() {
+			expired = append(expired, key)
 		}
-		n--
-		if n == 0 {
+		if seen++; seen == sweepSample {
 			break
 		}
 	}
-	return leastUsed
+	for _, key := range expired {
+		e.delete(key)
+	}
+}
+
+// leastUsed returns the entry of a sample that is best to evict. It is not the one just added, unless there is no other.
+func (e *usageEntries) leastUsed(added newcomer, now Time) (leastUsed hashmap.Key, isInUse bool) {
+	leastUsed, seen := added.key, 0
+	var leastFullness float32
+	for key, entry := range e.packed.All() {
+		switch {
+		case now > entry.expiry.get():
+			return key, false
+		case key == added.key:
+		case entry.fullness <= min(added.fullness, littleUsed):
+			return key, true
+		case leastUsed == added.key || entry.fullness < leastFullness:
+			leastUsed, leastFullness = key, entry.fullness
+		}
+		if seen++; seen == evictionSample {
+			break
+		}
+	}
+	return leastUsed, true
 }
