@@ -44,7 +44,10 @@ func (s *ledgerStack) number(query string) (value float64) {
 }
 
 func startWithLedger(t rig.T, binary string, accounts int) service {
-	s := startLedgerStack(t, binary, accounts)
+	return startLedgerStack(t, binary, accounts).service()
+}
+
+func (s *ledgerStack) service() service {
 	return service{Process: s.Process, addr: s.GRPCAddr, redis: []*rig.Redis{s.redis}, metric: s.Metric, ledger: s}
 }
 

@@ -103,6 +103,7 @@ func workloads() []workload {
 			peerDescriptors: []string{"api_key={key}", "per_minute={key}", "per_month={key}", "remote_address=address{n}"},
 			control:         &workload{name: "no ledger", load: plan, only: []string{tollgate}, service: startWithoutLedger},
 		},
+		{name: "accounts", load: busy(1_000_000, plan.descriptors...), scales: true, report: reportAccounts},
 		{name: "history", load: load{keys: manyAccounts}, scales: true, report: reportHistory},
 		{name: "hang", load: impatient, only: []string{tollgate}, rounds: 1, duration: 30 * time.Second, hangRedis: true},
 	}

@@ -9,6 +9,9 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
+// MemoryShare is the part of a container's memory that Go may use. The rest is for the program's code and the kernel's buffers.
+const MemoryShare = 0.9
+
 // maxHeadroom is how much garbage may gather between collections, beyond what
 // Go allows by itself.
 const maxHeadroom = 40 << 20
@@ -22,7 +25,7 @@ var ballast []byte
 // Heap sets Go's memory limit from the container's, and adds headroom within
 // it. It leaves the limit alone if GOMEMLIMIT is set, and adds no headroom if GOGC is.
 func Heap(log *slog.Logger) {
-	if _, err := memlimit.Set(); err != nil {
+	if _, err := memlimit.Set(memlimit.WithRatio(MemoryShare)); err != nil {
 		log.Debug("no container memory limit found", "cause", err)
 	}
 	if os.Getenv("GOGC") == "" {
