@@ -65,7 +65,7 @@ func (l *Ledger) cutBatch(kind appendKind) {
 	a, through := &l.appender, l.now()
 	taken, sequence := l.recorder.take()
 	a.unsent = append(a.unsent, batch{Run: a.run, Sequence: sequence, Through: through, Live: kind == usualAppend, Entries: taken.encode()})
-	a.unconfirmed.Add(int64(len(taken)))
+	a.unconfirmed.Add(int64(taken.len()))
 }
 
 // sendUnsent writes the batches that are not confirmed.

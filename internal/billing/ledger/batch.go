@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"iter"
+	"slices"
 
 	"github.com/klauspost/compress/snappy"
 
@@ -20,32 +22,27 @@ var batchStart = []byte{0, 3}
 var errDamagedBatch = errors.New("it is cut short or damaged")
 
 // encode returns the totals as a batch, or nil if there are none.
-func (all totals) encode() []byte {
-	if len(all) == 0 {
+func (all *totals) encode() []byte {
+	if all.len() == 0 {
 		return nil
 	}
 	const usualBytes = 128
-	out := writer(make([]byte, 0, usualBytes*len(all)))
-	for _, t := range all {
-		out.texts(t.key.Domain, t.key.Account, t.key.Scope, t.key.KeyID, t.tier)
-		out.numbers(int64(t.key.Hour), int64(t.tierAt), t.sums.Requests, t.sums.Refused, t.sums.Cost, t.uncheckedRefund, int64(len(t.quotas)))
-		for i := range t.quotas {
-			q := &t.quotas[i]
-			out.flags(q.ofKey, q.apart, q.ranOut)
-			out.numbers(int64(q.kind), int64(q.Start), int64(q.Until), q.Epoch, q.maxOverage, q.ranOutSize, q.spentGrants)
-			out.numbers(q.Added.Included, q.Added.Credit, q.Added.Overage, q.Returned.Included, q.Returned.Credit, q.Returned.Overage)
-		}
+	plain := make([]byte, 0, usualBytes*all.len())
+	for _, encoded := range all.encoded {
+		plain = append(plain, encoded...)
 	}
-	compressed := snappy.Encode(nil, out)
+	compressed := snappy.Encode(nil, plain)
 	head := binary.BigEndian.AppendUint32(bytes.Clone(batchStart), crc32.ChecksumIEEE(compressed))
 	return append(head, compressed...)
 }
 
-// decodeBatch returns the totals of a batch, unless any of it is damaged.
-func decodeBatch(batch []byte) (list []*total, _ error) {
+// decodeBatch returns the totals of a batch, unless any of it is damaged. It decodes them
+// one at a time, since there may be very many, so each is good only until the next.
+func decodeBatch(batch []byte) (iter.Seq[*total], error) {
 	rest, isCurrent := bytes.CutPrefix(batch, batchStart)
 	if !isCurrent {
-		return decodeFormat2(batch)
+		list, err := decodeFormat2(batch)
+		return slices.Values(list), err
 	}
 	if len(rest) < crc32.Size || binary.BigEndian.Uint32(rest) != crc32.ChecksumIEEE(rest[crc32.Size:]) {
 		return nil, errDamagedBatch
@@ -54,21 +51,43 @@ func decodeBatch(batch []byte) (list []*total, _ error) {
 	if err != nil {
 		return nil, err
 	}
+	if isWhole := eachTotal(plain, func(*total) bool { return true }); !isWhole {
+		return nil, errDamagedBatch
+	}
+	return func(yield func(*total) bool) { eachTotal(plain, yield) }, nil
+}
+
+// eachTotal reads totals for as long as a function returns true. It reports whether it came to their end.
+func eachTotal(plain []byte, each func(*total) bool) bool {
+	t := &total{}
 	for in := (reader{rest: plain}); len(in.rest) > 0; {
-		list = append(list, in.total())
-		if in.damaged {
-			return nil, errDamagedBatch
+		in.readTotal(t)
+		if in.damaged || !each(t) {
+			return false
 		}
 	}
-	return list, nil
+	return true
 }
 
 type writer []byte
 
-func (w *writer) numbers(numbers ...int64) {
-	for _, number := range numbers {
-		*w = binary.AppendVarint(*w, number)
+func (w *writer) total(t *total) {
+	w.texts(t.key.Domain, t.key.Account, t.key.Scope, t.key.KeyID, t.tier)
+	w.numbers(int64(t.key.Hour), int64(t.tierAt), t.sums.Requests, t.sums.Refused, t.sums.Cost, t.uncheckedRefund, int64(len(t.quotas)))
+	for i := range t.quotas {
+		q := &t.quotas[i]
+		w.flags(q.ofKey, q.apart, q.ranOut)
+		w.numbers(int64(q.kind), int64(q.Start), int64(q.Until), q.Epoch, q.maxOverage, q.ranOutSize, q.spentGrants)
+		w.numbers(q.Added.Included, q.Added.Credit, q.Added.Overage, q.Returned.Included, q.Returned.Credit, q.Returned.Overage)
 	}
+}
+
+func (w *writer) numbers(numbers ...int64) {
+	out := *w
+	for _, number := range numbers {
+		out = binary.AppendVarint(out, number)
+	}
+	*w = out
 }
 
 func (w *writer) texts(texts ...string) {
@@ -112,22 +131,33 @@ func (in *reader) parts() ratelimit.Parts {
 	return ratelimit.Parts{Included: in.number(), Credit: in.number(), Overage: in.number()}
 }
 
-func (in *reader) text() string {
+// bytes reads a text, and does not copy it.
+func (in *reader) bytes() []byte {
 	length := in.number()
 	if length < 0 || length > int64(len(in.rest)) {
 		in.rest, in.damaged = nil, true
-		return ""
+		return nil
 	}
-	text := string(in.rest[:length])
+	text := in.rest[:length]
 	in.rest = in.rest[length:]
 	return text
 }
 
-func (in *reader) total() *total {
-	t := &total{key: totalKey{Domain: in.text(), Account: in.text(), Scope: in.text(), KeyID: in.text()}, tier: in.text()}
+// readTexts reads some texts. It allocates only for those that differ from what they replace.
+func (in *reader) readTexts(texts ...*string) {
+	for _, text := range texts {
+		if read := in.bytes(); string(read) != *text {
+			*text = string(read)
+		}
+	}
+}
+
+// readTotal reads a total in place of another, whose memory it uses again.
+func (in *reader) readTotal(t *total) {
+	in.readTexts(&t.key.Domain, &t.key.Account, &t.key.Scope, &t.key.KeyID, &t.tier)
 	t.key.Hour, t.tierAt = in.time(), in.time()
 	t.sums = Sums{Requests: in.number(), Refused: in.number(), Cost: in.number()}
-	t.uncheckedRefund = in.number()
+	t.uncheckedRefund, t.quotas = in.number(), t.quotas[:0]
 	for left := in.number(); left > 0 && !in.damaged; left-- {
 		q := quotaTotal{ofKey: in.flag(), apart: in.flag(), ranOut: in.flag(), kind: uint32(in.number())}
 		q.Start, q.Until, q.Epoch = in.time(), in.time(), in.number()
@@ -135,5 +165,4 @@ func (in *reader) total() *total {
 		q.Added, q.Returned = in.parts(), in.parts()
 		t.addQuota(&q)
 	}
-	return t
 }

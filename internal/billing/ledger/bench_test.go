@@ -15,8 +15,8 @@ import (
 )
 
 // busySecond returns one second's totals of 10,000 accounts with a paid quota.
-func busySecond() totals {
-	now, all := ratelimit.TimeOf(time.Now()), totals{}
+func busySecond() *totals {
+	now, all := ratelimit.TimeOf(time.Now()), &totals{}
 	var month ratelimit.Span
 	month.Start, month.Until = ratelimit.WindowAt(monthFrom(1), now)
 	for n := range 10_000 {
@@ -57,7 +57,7 @@ func BenchmarkOnPostgres(b *testing.B) {
 
 	all := busySecond()
 	flush := func(b *testing.B) {
-		l.recorder.totals = all
+		l.recorder.totals = *all
 		rig.Must(b, l.Flush(b.Context()))
 	}
 	// A server that has run for a minute has statistics for its plans.

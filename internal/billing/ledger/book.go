@@ -27,31 +27,42 @@ type booking struct {
 func (b *booking) version() int64 { return b.head.Version + 1 }
 
 // bookTotals adds totals to the hours, days, periods and counts of their accounts.
-func (b *booking) bookTotals(ctx context.Context, all totals) error {
-	byAccount := map[accountID][]*total{}
-	for key, t := range all {
-		id := accountID{key.Domain, key.Account}
-		byAccount[id] = append(byAccount[id], t)
-	}
-	for domain, names := range inPages(maps.Keys(byAccount)) {
-		page := b.newPage(domain, names)
-		earliest := b.head.Now
-		for _, name := range names {
-			for _, t := range byAccount[accountID{domain, name}] {
-				earliest = min(earliest, t.earliest())
+func (b *booking) bookTotals(ctx context.Context, all *totals) error {
+	// Only one page's totals are decoded at a time.
+	var domain string
+	byName := map[string][]*total{}
+	for t := range all.byAccount() {
+		isPageFull := len(byName) == accountsPerPage && byName[t.key.Account] == nil
+		if isPageFull || t.key.Domain != domain {
+			if err := b.bookPage(ctx, domain, byName); err != nil {
+				return err
 			}
+			clear(byName)
 		}
-		if err := page.readAll(ctx, &b.tx.Session, earliest); err != nil {
-			return err
-		}
-		for _, a := range page.accounts {
-			b.bookAccount(a, byAccount[a.accountID])
-		}
-		if err := page.write(ctx, b.tx, b.version()); err != nil {
-			return err
+		domain, byName[t.key.Account] = t.key.Domain, append(byName[t.key.Account], t)
+	}
+	return b.bookPage(ctx, domain, byName)
+}
+
+// bookPage books the totals of some of a domain's accounts, if there are any.
+func (b *booking) bookPage(ctx context.Context, domain string, byName map[string][]*total) error {
+	if len(byName) == 0 {
+		return nil
+	}
+	earliest := b.head.Now
+	for _, list := range byName {
+		for _, t := range list {
+			earliest = min(earliest, t.earliest())
 		}
 	}
-	return nil
+	page := b.newPage(domain, slices.Sorted(maps.Keys(byName)))
+	if err := page.readAll(ctx, &b.tx.Session, earliest); err != nil {
+		return err
+	}
+	for _, a := range page.accounts {
+		b.bookAccount(a, byName[a.Name])
+	}
+	return page.write(ctx, b.tx, b.version())
 }
 
 // earliest returns the earliest time that a total has, on either clock.

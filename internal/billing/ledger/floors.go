@@ -2,12 +2,11 @@ package ledger
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"sync"
 
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/hashmap"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
@@ -18,59 +17,33 @@ type floors struct {
 	loading sync.Mutex
 	version int64
 
-	mu     sync.RWMutex
-	owners map[descriptors.QuotaOwner]*quotaOwner
-	// watched has the owners with entries that were made without the shared store.
-	watched map[*quotaOwner]bool
+	shards [256]floorShard
 }
 
 const notLoaded = -1
 
 // Keeper implements [engine.Ledger].
 func (l *Ledger) Keeper(owner descriptors.QuotaOwner, window ratelimit.Window) ratelimit.Keeper {
-	return l.ownerOf(owner).keeperOf(ratelimit.KindOf(window))
+	return new(l.keeperOf(owner, ratelimit.KindOf(window)))
 }
 
-// ownerOf returns what is known of an owner, which it adds if need be.
-func (l *Ledger) ownerOf(id descriptors.QuotaOwner) *quotaOwner {
-	f := &l.floors
-	f.mu.RLock()
-	o := f.owners[id]
-	f.mu.RUnlock()
-	if o != nil {
-		return o
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.owners[id] == nil {
-		f.owners[id] = &quotaOwner{QuotaOwner: id, ledger: l}
-	}
-	return f.owners[id]
-}
-
-func (f *floors) watch(o *quotaOwner) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.watched[o] = true
-}
-
-func (f *floors) unwatch(o *quotaOwner) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	delete(f.watched, o)
-}
-
-func (f *floors) watchedOwners() []*quotaOwner {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	return slices.Collect(maps.Keys(f.watched))
+// lock returns the shard of an owner, which the caller must unlock.
+func (f *floors) lock(owner hashmap.Key) *floorShard {
+	s := &f.shards[owner.Shard(len(f.shards))]
+	s.mu.Lock()
+	return s
 }
 
 // areCurrent reports whether reading the ledger at a version could change nothing.
 func (f *floors) areCurrent(version int64) bool {
 	f.loading.Lock()
 	defer f.loading.Unlock()
-	return f.version == version && len(f.watchedOwners()) == 0
+	for i := range f.shards {
+		if f.shards[i].hasLocal() {
+			return false
+		}
+	}
+	return f.version == version
 }
 
 // replicas returns how many replicas may be deciding without the shared store. The runs tell
@@ -102,8 +75,8 @@ func (l *Ledger) loadFloors(ctx context.Context) error {
 		return err
 	}
 	f.version = h.Version
-	for _, o := range f.watchedOwners() {
-		o.forgetBooked(sequence, h.booked())
+	for i := range f.shards {
+		f.shards[i].forgetBooked(sequence, h.booked())
 	}
 	l.booked.Store(max(l.booked.Load(), int64(h.Through)))
 	return nil
@@ -126,7 +99,8 @@ func (l *Ledger) readFloors(ctx context.Context, s *database.Session, version, s
 	query := quotasTable.Select() + " WHERE " + changedSince + " AND expires_micros > $2"
 	err := database.Each(ctx, s, query, []any{version, int64(now - hour)}, func(row *quotaRow) error {
 		owner := descriptors.QuotaOwner{Domain: row.Domain, Account: row.Name, Scope: row.Scope, KeyID: row.KeyID}
-		l.ownerOf(owner).keeperOf(row.Kind).mergeBooked(row.counts(), sequence)
+		k := l.keeperOf(owner, row.Kind)
+		k.mergeBooked(row.counts(), sequence)
 		return nil
 	})
 	if err != nil {
@@ -134,7 +108,7 @@ func (l *Ledger) readFloors(ctx context.Context, s *database.Session, version, s
 	}
 	return database.Each(ctx, s, creditTable.Select()+" WHERE "+changedSince, []any{version}, func(row *creditRow) error {
 		owner := descriptors.QuotaOwner{Domain: row.Domain, Account: row.Name, Scope: row.Scope}
-		l.ownerOf(owner).mergeSpent(ratelimit.Counter(row.Spent), sequence)
+		l.floors.mergeSpent(owner, ratelimit.Counter(row.Spent), sequence)
 		return nil
 	})
 }

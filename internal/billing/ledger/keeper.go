@@ -1,44 +1,30 @@
 package ledger
 
 import (
+	"iter"
 	"math"
 	"slices"
-	"sync"
 
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/hashmap"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
-// quotaOwner is what this replica knows of the quotas of one account or key in one scope.
-type quotaOwner struct {
-	descriptors.QuotaOwner
-	ledger *Ledger
-
-	// mu guards the rest, and the keepers' fields too.
-	mu sync.Mutex
-	// spent is the credit spent, which the quotas share.
-	spent   ratelimit.Counter
-	keepers []*keeper
-	// first and firstList back keepers. Most owners have one, which a request then finds in the same memory.
-	first     keeper
-	firstList [1]*keeper
-}
-
 // keeper is the [ratelimit.Keeper] of an owner's quotas with one length of window.
+// It holds no counts: it only says where the floors have them.
 type keeper struct {
-	owner *quotaOwner
-	kind  uint32
-	// counts are the highest that the ledger or the store has shown, with all that this replica
-	// has counted apart. Their Spent is the owner's; see [keeper.change].
-	counts ratelimit.Counts
-	// local has the entries that were made without the shared store, until the ledger has what
-	// every replica used at their time.
-	local []localEntry
+	ledger *Ledger
+	owner  descriptors.QuotaOwner
+	// ownerKey is the hash of owner.
+	ownerKey hashmap.Key
+	// kind is the [ratelimit.KindOf] the window.
+	kind uint32
 }
 
 // localEntry is the sum of a keeper's local entries with one fate in one batch.
 type localEntry struct {
 	ratelimit.Entry
+	kind uint32
 	// fate is Missed or Unknown. It is Unknown while their calls are on their way, too.
 	fate ratelimit.Fate
 	// sequence is that of the batch, or notRecorded. at is the time of the latest entry.
@@ -51,49 +37,69 @@ type localEntry struct {
 // isUncertain reports whether the keeper's counts lack the entry, which the shared store may or may not have.
 func (e *localEntry) isUncertain() bool { return e.fate == ratelimit.Unknown && !e.booked }
 
+// isApartAfter reports whether the entry is counted apart in a batch after the one with a sequence number.
+func (e *localEntry) isApartAfter(sequence int64) bool {
+	return e.fate == ratelimit.Missed && e.sequence > sequence
+}
+
 // notRecorded is the sequence number of entries whose calls are on their way.
 const notRecorded = math.MaxInt64
 
-// keeperOf returns the keeper of a kind, which it adds if need be.
-func (o *quotaOwner) keeperOf(kind uint32) *keeper {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for _, k := range o.keepers {
-		if k.kind == kind {
-			return k
+func (l *Ledger) keeperOf(owner descriptors.QuotaOwner, kind uint32) keeper {
+	return keeper{ledger: l, owner: owner, ownerKey: hashmap.KeyOf(owner), kind: kind}
+}
+
+// key returns that of the keeper's counts. The number is odd, so that no kind gives the owner's own key.
+func (k *keeper) key() hashmap.Key { return k.ownerKey.Sibling(2*k.kind + 1) }
+
+// lock returns the owner's shard, which the caller must unlock.
+func (k *keeper) lock() *floorShard { return k.ledger.floors.lock(k.ownerKey) }
+
+// counts returns the keeper's counts, with the owner's credit in them.
+func (k *keeper) counts(s *floorShard) ratelimit.Counts {
+	counts := s.get(k.key())
+	counts.Spent = s.spent(k.ownerKey)
+	return counts
+}
+
+// save stores counts that have changed. spentBefore is what their Spent was, so that an owner with no credit takes no room for it.
+func (k *keeper) save(s *floorShard, counts *ratelimit.Counts, spentBefore ratelimit.Counter) {
+	s.set(k.key(), counts)
+	if counts.Spent != spentBefore {
+		s.setSpent(k.ownerKey, counts.Spent)
+	}
+}
+
+// local yields the keeper's local entries.
+func (k *keeper) local(s *floorShard) iter.Seq2[int, *localEntry] {
+	return func(yield func(int, *localEntry) bool) {
+		entries := s.local[k.ownerKey]
+		for i := range entries {
+			if entries[i].kind == k.kind && !yield(i, &entries[i]) {
+				return
+			}
 		}
 	}
-	k := &o.first
-	if o.keepers == nil {
-		o.keepers = o.firstList[:0]
-	} else {
-		k = &keeper{}
-	}
-	k.owner, k.kind = o, kind
-	o.keepers = append(o.keepers, k)
-	return k
 }
 
 // Floor implements [ratelimit.Keeper]. For each cost that this replica has admitted without
 // the shared store, it presumes as much again for each other replica.
 func (k *keeper) Floor(withoutStore bool) ratelimit.Floor {
-	k.owner.mu.Lock()
-	defer k.owner.mu.Unlock()
-	floor := ratelimit.Floor{Counts: k.counts}
-	floor.Spent = k.owner.spent
-	if len(k.local) == 0 {
+	s := k.lock()
+	defer s.mu.Unlock()
+	floor := ratelimit.Floor{Counts: k.counts(s)}
+	if len(s.local[k.ownerKey]) == 0 {
 		return floor
 	}
 
-	for i := range k.local {
-		if e := &k.local[i]; e.isUncertain() && withoutStore {
+	for _, e := range k.local(s) {
+		if e.isUncertain() && withoutStore {
 			floor.Add(&e.Entry, false)
 		}
 	}
 
 	var own, uncertain int64
-	for i := range k.local {
-		e := &k.local[i]
+	for _, e := range k.local(s) {
 		cost := e.Added.Total() - e.Returned.Total()
 		if isForgiven := e.EndsBefore(floor.Span) || e.Epoch < floor.Epoch; isForgiven {
 			cost = e.Added.Credit - e.Returned.Credit
@@ -103,24 +109,20 @@ func (k *keeper) Floor(withoutStore bool) ratelimit.Floor {
 			uncertain = addCosts(uncertain, cost)
 		}
 	}
-	others := int64(k.owner.ledger.replicas() - 1)
+	others := int64(k.ledger.replicas() - 1)
 	ofOthers := min(max(own, 0), ratelimit.MaxCount/max(others, 1)) * others
 	floor.Presumed = min(ofOthers+max(uncertain, 0), ratelimit.MaxCount)
 	return floor
 }
 
-// change applies a function to the counts, with the owner's credit in them. The caller holds the owner's lock.
-func (k *keeper) change(apply func(*ratelimit.Counts)) {
-	k.counts.Spent = k.owner.spent
-	apply(&k.counts)
-	k.owner.spent = k.counts.Spent
-}
-
 // Learn implements [ratelimit.Keeper].
 func (k *keeper) Learn(shown *ratelimit.Counts) {
-	k.owner.mu.Lock()
-	defer k.owner.mu.Unlock()
-	k.change(func(counts *ratelimit.Counts) { counts.Merge(shown) })
+	s := k.lock()
+	defer s.mu.Unlock()
+	counts := k.counts(s)
+	spentBefore := counts.Spent
+	counts.Merge(shown)
+	k.save(s, &counts, spentBefore)
 }
 
 // Expect implements [ratelimit.Keeper].
@@ -128,51 +130,53 @@ func (k *keeper) Expect(entry *ratelimit.Entry) {
 	if entry.IsEmpty() {
 		return
 	}
-	k.owner.mu.Lock()
-	defer k.owner.mu.Unlock()
-	k.addLocal(entry, ratelimit.Unknown, notRecorded)
+	s := k.lock()
+	defer s.mu.Unlock()
+	k.addLocal(s, entry, ratelimit.Unknown, notRecorded)
 }
 
 // Keep implements [ratelimit.Keeper].
 func (k *keeper) Keep(expected, entry *ratelimit.Entry, terms ratelimit.Terms, fate ratelimit.Fate) {
-	o := k.owner
-	o.mu.Lock()
-	defer o.mu.Unlock()
+	s := k.lock()
+	defer s.mu.Unlock()
 	if expected != nil {
-		k.removeExpected(expected)
+		k.removeExpected(s, expected)
 	}
 	if entry.IsEmpty() && entry.Epoch == 0 {
 		return
 	}
-	item := newQuotaTotal(o.KeyID != "", k.kind, entry, &terms)
+	item := newQuotaTotal(k.owner.KeyID != "", k.kind, entry, &terms)
 	item.apart = fate == ratelimit.Missed
-	sequence := o.ledger.recordEntry(&o.QuotaOwner, &item)
+	sequence := k.ledger.recordEntry(&k.owner, &item)
 	if item.apart {
-		k.change(func(counts *ratelimit.Counts) { counts.Add(entry, true) })
+		counts := k.counts(s)
+		spentBefore := counts.Spent
+		counts.Add(entry, true)
+		k.save(s, &counts, spentBefore)
 	}
 	if fate != ratelimit.Counted {
-		k.addLocal(entry, fate, sequence)
-		o.ledger.floors.watch(o)
+		k.addLocal(s, entry, fate, sequence)
 	}
 }
 
-func (k *keeper) addLocal(entry *ratelimit.Entry, fate ratelimit.Fate, sequence int64) {
-	now := k.owner.ledger.now()
-	for i := range k.local {
-		if e := &k.local[i]; e.fate == fate && e.sequence == sequence && e.Join(entry) {
+func (k *keeper) addLocal(s *floorShard, entry *ratelimit.Entry, fate ratelimit.Fate, sequence int64) {
+	now := k.ledger.now()
+	for _, e := range k.local(s) {
+		if e.fate == fate && e.sequence == sequence && e.Join(entry) {
 			e.at = now
 			return
 		}
 	}
-	k.local = append(k.local, localEntry{Entry: *entry, fate: fate, sequence: sequence, at: now})
+	added := localEntry{Entry: *entry, kind: k.kind, fate: fate, sequence: sequence, at: now}
+	s.setLocal(k.ownerKey, append(s.local[k.ownerKey], added))
 }
 
-func (k *keeper) removeExpected(expected *ratelimit.Entry) {
-	for i := range k.local {
-		if e := &k.local[i]; e.sequence == notRecorded && e.Start == expected.Start && e.Epoch == expected.Epoch {
+func (k *keeper) removeExpected(s *floorShard, expected *ratelimit.Entry) {
+	for i, e := range k.local(s) {
+		if e.sequence == notRecorded && e.Start == expected.Start && e.Epoch == expected.Epoch {
 			e.Added, e.Returned = e.Added.Minus(expected.Added), e.Returned.Minus(expected.Returned)
 			if e.IsEmpty() {
-				k.local = slices.Delete(k.local, i, i+1)
+				s.setLocal(k.ownerKey, slices.Delete(s.local[k.ownerKey], i, i+1))
 			}
 			return
 		}
@@ -182,44 +186,48 @@ func (k *keeper) removeExpected(expected *ratelimit.Entry) {
 // mergeBooked takes counts from the ledger, which has this replica's batches up to a sequence number.
 // What later batches count apart is added first, so that the maximum loses neither it nor other replicas' costs.
 func (k *keeper) mergeBooked(booked ratelimit.Counts, sequence int64) {
-	k.owner.mu.Lock()
-	defer k.owner.mu.Unlock()
-	for i := range k.local {
-		if e := &k.local[i]; e.fate == ratelimit.Missed && e.sequence > sequence {
+	s := k.lock()
+	defer s.mu.Unlock()
+	for _, e := range k.local(s) {
+		if e.isApartAfter(sequence) {
 			booked.Add(&e.Entry, true)
 		}
 	}
-	k.counts.Merge(&booked) // only the owner's Spent is ever read
+	counts := s.get(k.key())
+	counts.Merge(&booked)
+	s.set(k.key(), &counts)
 }
 
-// mergeSpent is [keeper.mergeBooked] for the credit spent.
-func (o *quotaOwner) mergeSpent(booked ratelimit.Counter, sequence int64) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for _, k := range o.keepers {
-		for _, e := range k.local {
-			if e.fate == ratelimit.Missed && e.sequence > sequence {
-				booked.Add(e.Added.Credit, e.Returned.Credit, true)
-			}
+// mergeSpent is [keeper.mergeBooked] for the credit that an owner has spent.
+func (f *floors) mergeSpent(owner descriptors.QuotaOwner, booked ratelimit.Counter, sequence int64) {
+	key := hashmap.KeyOf(owner)
+	s := f.lock(key)
+	defer s.mu.Unlock()
+	for _, e := range s.local[key] {
+		if e.isApartAfter(sequence) {
+			booked.Add(e.Added.Credit, e.Returned.Credit, true)
 		}
 	}
-	o.spent = o.spent.Merge(booked)
+	s.setSpent(key, s.spent(key).Merge(booked))
 }
 
-// forgetBooked notes which local entries the counts now have, and drops those from before a time at
-// which they have every replica's. If none is left, it takes the owner off the list of those to watch.
-func (o *quotaOwner) forgetBooked(sequence int64, through ratelimit.Time) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	left := 0
-	for _, k := range o.keepers {
-		for i := range k.local {
-			k.local[i].booked = k.local[i].sequence <= sequence
+// forgetBooked notes which local entries the counts now have, and drops those from before a time at which they have every replica's.
+func (s *floorShard) forgetBooked(sequence int64, through ratelimit.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for owner, entries := range s.local {
+		for i := range entries {
+			entries[i].booked = entries[i].sequence <= sequence
 		}
-		k.local = slices.DeleteFunc(k.local, func(e localEntry) bool { return e.booked && e.at <= through })
-		left += len(k.local)
+		s.setLocal(owner, slices.DeleteFunc(entries, func(e localEntry) bool { return e.booked && e.at <= through }))
 	}
-	if left == 0 {
-		o.ledger.floors.unwatch(o)
+	if len(s.local) == 0 {
+		s.local = nil // a Go map never gives its memory back
 	}
+}
+
+func (s *floorShard) hasLocal() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.local) > 0
 }

@@ -88,8 +88,7 @@ func New(options Options) *Ledger {
 	}
 	l := &Ledger{options: options, db: options.Database, rollingUp: make(chan struct{}, 1)}
 	l.startedAt = l.now()
-	l.recorder.totals = totals{}
-	l.floors = floors{version: notLoaded, owners: map[descriptors.QuotaOwner]*quotaOwner{}, watched: map[*quotaOwner]bool{}}
+	l.floors.version = notLoaded
 	l.rankings = rankings{busy: make(chan struct{}, 1), byDomain: map[string]*ranking{}}
 	l.appender.run, l.appender.busy = rand.Text(), make(chan struct{}, 1)
 	return l

@@ -7,12 +7,13 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/engine"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
+	"github.com/tollgate-rls/tollgate/pkg/hashmap"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
 const (
 	// DefaultMaxPending is how many totals wait in memory at most. Each is of one key, scope
-	// and hour, and takes about 450 bytes.
+	// and hour, and takes about 170 bytes.
 	DefaultMaxPending = 250_000
 	// clockMargin is how far the clocks of the database and the store may differ.
 	clockMargin = ratelimit.Time(time.Minute / time.Microsecond)
@@ -43,13 +44,15 @@ func (l *Ledger) Record(use engine.Use) {
 	r := &l.recorder
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	t := r.totalFor(key, l.options.MaxPending)
-	if t == nil {
-		return
-	}
+	r.change(key, l.options.MaxPending, func(t *total) { t.addUse(&use, at) })
+}
+
+// addUse adds a use that is booked at a time.
+func (t *total) addUse(use *engine.Use, at ratelimit.Time) {
 	t.sums.add(Sums{Requests: use.Requests, Refused: use.Refused, Cost: use.Cost})
 	t.uncheckedRefund = addCosts(t.uncheckedRefund, use.UncheckedRefund)
 	t.noteTier(use.Tier, at)
+	quotas := use.Quotas()
 	for i := range quotas {
 		q := &quotas[i]
 		if q.Entry.IsEmpty() && !q.Exhausted {
@@ -73,9 +76,7 @@ func (l *Ledger) recordEntry(owner *descriptors.QuotaOwner, item *quotaTotal) (s
 	r := &l.recorder
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if t := r.totalFor(key, l.options.MaxPending); t != nil {
-		t.addQuota(item)
-	}
+	r.change(key, l.options.MaxPending, func(t *total) { t.addQuota(item) })
 	return r.taken + 1
 }
 
@@ -97,25 +98,16 @@ func inWindow(at ratelimit.Time, window ratelimit.Span) ratelimit.Time {
 	return within
 }
 
-// totalFor returns the total with a key, or nil if there is no room for it. When memory is
-// full, usage joins that of an earlier hour of its day, which keeps days and periods right.
-func (r *recorder) totalFor(key totalKey, most int) *total {
-	if t := r.totals[key]; t != nil {
-		return t
-	}
-	if len(r.totals) < most {
-		t := &total{key: key}
-		r.totals[key] = t
-		return t
-	}
-	for midnight := startOf(day, key.Hour); key.Hour > midnight; {
-		key.Hour -= hour
-		if t := r.totals[key]; t != nil {
-			return t
+// change is [totals.change] within a bound on their number. When memory is full, usage joins
+// that of an earlier hour of its day, which keeps days and periods right. If there is none, it is dropped.
+func (r *recorder) change(key totalKey, most int, apply func(*total)) {
+	for midnight := startOf(day, key.Hour); key.Hour >= midnight; key.Hour -= hour {
+		if r.totals.len() < most || r.totals.has(key) {
+			r.totals.change(key, apply)
+			return
 		}
 	}
 	r.dropped.Add(1)
-	return nil
 }
 
 // take returns the totals with the sequence number of their batch, and starts new ones.
@@ -123,7 +115,7 @@ func (r *recorder) take() (_ totals, sequence int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	taken := r.totals
-	r.totals = make(totals, len(taken))
+	r.totals = totals{encoded: make(map[hashmap.Key][]byte, taken.len())}
 	r.taken++
 	return taken, r.taken
 }
@@ -131,5 +123,5 @@ func (r *recorder) take() (_ totals, sequence int64) {
 func (r *recorder) pending() int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return len(r.totals)
+	return r.totals.len()
 }

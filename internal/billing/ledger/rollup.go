@@ -158,7 +158,7 @@ func (b *booking) rollUp(ctx context.Context) (isDone bool, _ error) {
 
 // keepDeferred stores the totals that wait for a later roll-up, as a batch of no run.
 func (b *booking) keepDeferred(ctx context.Context) error {
-	if len(b.deferred) == 0 {
+	if b.deferred.len() == 0 {
 		return nil
 	}
 	return b.tx.Exec(ctx, "INSERT INTO tollgate_ledger_batches (run, sequence, entries) VALUES ('', $1, $2)", b.version(), b.deferred.encode())

@@ -1,6 +1,13 @@
 package ledger
 
 import (
+	"bytes"
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/tollgate-rls/tollgate/pkg/hashmap"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
 
@@ -40,8 +47,6 @@ type total struct {
 	uncheckedRefund int64
 	// quotas has an item for each window and epoch, and another for what is counted apart.
 	quotas []quotaTotal
-	// firstQuota backs quotas, so that a total with one allocates no list.
-	firstQuota [1]quotaTotal
 	// unsplit has the costs of a batch of format 2.
 	unsplit []format2Quota
 }
@@ -80,27 +85,84 @@ func (t *total) addQuota(item *quotaTotal) {
 			return
 		}
 	}
-	if t.quotas == nil {
-		t.quotas = t.firstQuota[:0]
-	}
 	t.quotas = append(t.quotas, *item)
 }
 
-// totals holds totals by their key.
-type totals map[totalKey]*total
+// totals holds totals by their key. The zero value is empty.
+type totals struct {
+	// encoded has each total as a batch has it, which takes a third of the memory and has no pointers.
+	encoded map[hashmap.Key][]byte
+	// unsplit has what a batch has no place for.
+	unsplit map[totalKey][]format2Quota
 
-// merge adds a total, and may keep it.
-func (all totals) merge(t *total) {
-	sum := all[t.key]
-	if sum == nil {
-		all[t.key] = t
+	// current and buffer are what [totals.change] works in, so that it allocates nothing for a total that exists.
+	current total
+	buffer  writer
+}
+
+func (all *totals) len() int { return len(all.encoded) }
+
+func (all *totals) has(key totalKey) bool { return all.encoded[hashmap.KeyOf(key)] != nil }
+
+// change applies a function to the total with a key, which it adds if need be. The function must not keep the total.
+func (all *totals) change(key totalKey, apply func(*total)) {
+	hash, t := hashmap.KeyOf(key), &all.current
+	before := all.encoded[hash]
+	t.key = key
+	if before == nil {
+		*t = total{key: key, quotas: t.quotas[:0]}
+	} else {
+		in := reader{rest: before}
+		in.readTotal(t)
+	}
+
+	apply(t)
+
+	all.buffer = all.buffer[:0]
+	all.buffer.total(t)
+	if all.encoded == nil {
+		all.encoded = map[hashmap.Key][]byte{}
+	}
+	if after := append(before[:0], all.buffer...); len(after) != len(before) {
+		all.encoded[hash] = after
+	}
+}
+
+// merge adds a total.
+func (all *totals) merge(t *total) {
+	all.change(t.key, func(sum *total) {
+		sum.sums.add(t.sums)
+		sum.uncheckedRefund = addCosts(sum.uncheckedRefund, t.uncheckedRefund)
+		sum.noteTier(t.tier, t.tierAt)
+		for i := range t.quotas {
+			sum.addQuota(&t.quotas[i])
+		}
+	})
+	if len(t.unsplit) == 0 {
 		return
 	}
-	sum.sums.add(t.sums)
-	sum.uncheckedRefund = addCosts(sum.uncheckedRefund, t.uncheckedRefund)
-	sum.noteTier(t.tier, t.tierAt)
-	for i := range t.quotas {
-		sum.addQuota(&t.quotas[i])
+	if all.unsplit == nil {
+		all.unsplit = map[totalKey][]format2Quota{}
 	}
-	sum.unsplit = append(sum.unsplit, t.unsplit...)
+	all.unsplit[t.key] = append(all.unsplit[t.key], t.unsplit...)
+}
+
+// byAccount yields a copy of each total, in the order of their domains and accounts.
+func (all *totals) byAccount() iter.Seq[*total] {
+	sorted := slices.AppendSeq(make([][]byte, 0, all.len()), maps.Values(all.encoded))
+	slices.SortFunc(sorted, func(x, y []byte) int {
+		ofX, ofY := reader{rest: x}, reader{rest: y}
+		byDomain := bytes.Compare(ofX.bytes(), ofY.bytes())
+		return cmp.Or(byDomain, bytes.Compare(ofX.bytes(), ofY.bytes()))
+	})
+	return func(yield func(*total) bool) {
+		for _, encoded := range sorted {
+			in, t := reader{rest: encoded}, &total{}
+			in.readTotal(t)
+			t.unsplit = all.unsplit[t.key]
+			if !yield(t) {
+				return
+			}
+		}
+	}
 }

@@ -12,7 +12,7 @@ import (
 const (
 	// firstBatchPage is how many batches a roll-up's first query reads. Each further one reads twice
 	// as many, so a roll-up never reads much more than it takes, whatever the batches' size.
-	firstBatchPage = 16
+	firstBatchPage = 4
 	// maxBatchesPerRollUp keeps a transaction short if there are very many small ones.
 	maxBatchesPerRollUp = 10_000
 )
@@ -25,12 +25,12 @@ type storedBatch struct {
 }
 
 // takeBatches deletes batches, each run's in order, and returns their totals.
-func (b *booking) takeBatches(ctx context.Context) (all totals, tookAll bool, _ error) {
+func (b *booking) takeBatches(ctx context.Context) (all *totals, tookAll bool, _ error) {
 	const query = "SELECT run, sequence, entries FROM tollgate_ledger_batches WHERE (run, sequence) > ($1, $2) ORDER BY run, sequence LIMIT $3"
-	all = totals{}
+	all = &totals{}
 	last, taken := storedBatch{Sequence: -1}, 0
 	lastOfRun := map[string]int64{}
-	isFull := func() bool { return len(all) >= maxTotalsPerRollUp || taken >= maxBatchesPerRollUp }
+	isFull := func() bool { return all.len() >= maxTotalsPerRollUp || taken >= maxBatchesPerRollUp }
 
 	for size := firstBatchPage; !tookAll && !isFull(); size *= 2 {
 		page, err := database.All[storedBatch](ctx, &b.tx.Session, query, last.Run, last.Sequence, size)
@@ -59,12 +59,12 @@ func (b *booking) takeBatches(ctx context.Context) (all totals, tookAll bool, _ 
 }
 
 // takeBatch adds a batch to some totals, or else sets all of it aside.
-func (b *booking) takeBatch(ctx context.Context, batch storedBatch, into totals) error {
-	list, err := decodeBatch(batch.Entries)
+func (b *booking) takeBatch(ctx context.Context, batch storedBatch, into *totals) error {
+	decoded, err := decodeBatch(batch.Entries)
 	if err != nil {
 		return b.setAside(ctx, b.tx, batch, err)
 	}
-	for _, t := range list {
+	for t := range decoded {
 		into.merge(t)
 	}
 	return nil
