@@ -174,7 +174,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Tollgate has given up on webhooks
-          description: "{{ $value }} failed for a day. Mend the receiver, then run tollgate webhooks retry --all."
+          description: "{{ $value }} are not retried any more. Mend the receiver, then run tollgate webhooks retry --all."
 
       # Envoy makes each of these two counters at its first use, a step that increase() misses.
       # It labels them envoy_cluster_name, or cluster_name under Istio.

@@ -319,7 +319,7 @@ tests:
           - exp_labels: {job: api, severity: warning}
             exp_annotations:
               summary: Tollgate has given up on webhooks
-              description: 3 failed for a day. Mend the receiver, then run tollgate webhooks retry --all.
+              description: 3 are not retried any more. Mend the receiver, then run tollgate webhooks retry --all.
       - {alertname: TollgateWebhooksFailed, eval_time: 2m}
 
   - name: Envoy fails open for the first time, and later again

@@ -32,8 +32,8 @@ var (
 		ID: "listWebhooks", Route: "GET /webhooks", Role: Reader,
 		Summary: "List the webhooks that are failing or have failed, oldest first",
 	}, func(r request, p WebhooksQuery, _ None) (accounts.Page[webhooks.Delivery], error) {
-		if r.replica.Outbox == nil {
-			return accounts.Page[webhooks.Delivery]{}, errNoWebhooks
+		if err := r.needWebhooks(); err != nil {
+			return accounts.Page[webhooks.Delivery]{}, err
 		}
 		page, err := r.replica.Outbox.List(r.ctx, webhooks.Query{State: webhooks.State(p.State), Account: p.Account, After: p.After, Limit: p.Limit})
 		return accounts.Page[webhooks.Delivery](page), outboxError(err, "after")
@@ -42,10 +42,10 @@ var (
 	RetryWebhook = declare(Spec{
 		ID: "retryWebhook", Route: "POST /webhooks/{id}/retry", Role: Admin,
 		Summary:     "Retry a webhook",
-		Description: "It is due at once, under the same id, and gets a new day of retries.",
+		Description: "It is due at once, under the same id, and gets four more days of retries. A pause that the receiver asked for, by Retry-After or status 410, ends.",
 	}, func(r request, p WebhookPath, _ None) (Retried, error) {
-		if r.replica.Outbox == nil {
-			return Retried{}, errNoWebhooks
+		if err := r.needWebhooks(); err != nil {
+			return Retried{}, err
 		}
 		err := r.replica.Outbox.Retry(r.ctx, p.ID)
 		return Retried{Retried: 1}, outboxError(err, "id")
@@ -54,16 +54,29 @@ var (
 	RetryWebhooks = declare(Spec{
 		ID: "retryWebhooks", Route: "POST /webhooks/retry", Role: Admin,
 		Summary: "Retry all webhooks that are failing or have failed",
+		Description: "A pause that the receiver asked for, by Retry-After or status 410, ends.",
 	}, func(r request, _, _ None) (Retried, error) {
-		if r.replica.Outbox == nil {
-			return Retried{}, errNoWebhooks
+		if err := r.needWebhooks(); err != nil {
+			return Retried{}, err
 		}
 		count, err := r.replica.Outbox.RetryAll(r.ctx)
 		return Retried{Retried: count}, outboxError(err, "")
 	})
 )
 
-var errNoWebhooks = &apierror.Error{Kind: apierror.Conflict, Message: "this replica sends no webhooks; set --webhook-url and TOLLGATE_WEBHOOK_SECRET"}
+var errNoWebhooks = &apierror.Error{Kind: apierror.Conflict, Message: "no replica sends webhooks; set --webhook-url and TOLLGATE_WEBHOOK_SECRET"}
+
+// needWebhooks refuses a call unless this replica, or another on its database, sends webhooks.
+func (r request) needWebhooks() error {
+	if r.replica.Outbox == nil {
+		return errNoWebhooks
+	}
+	isSent, err := r.replica.Outbox.IsSent(r.ctx)
+	if err == nil && !isSent {
+		return errNoWebhooks
+	}
+	return outboxError(err, "")
+}
 
 // outboxError returns what a caller is told of an outbox's error. idField is the parameter that held an id.
 func outboxError(err error, idField string) error {

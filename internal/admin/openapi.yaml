@@ -3891,6 +3891,7 @@ paths:
       x-role: read
   /webhooks/retry:
     post:
+      description: A pause that the receiver asked for, by Retry-After or status 410, ends.
       operationId: retryWebhooks
       responses:
         "200":
@@ -3905,7 +3906,7 @@ paths:
       x-role: admin
   /webhooks/{id}/retry:
     post:
-      description: It is due at once, under the same id, and gets a new day of retries.
+      description: It is due at once, under the same id, and gets four more days of retries. A pause that the receiver asked for, by Retry-After or status 410, ends.
       operationId: retryWebhook
       parameters:
         - in: path

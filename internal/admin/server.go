@@ -28,7 +28,7 @@ type Replica struct {
 	Ledger *ledger.Ledger
 	// UsageMover may be nil.
 	UsageMover *transfer.UsageMover
-	// Outbox is nil if the replica sends no webhooks.
+	// Outbox is nil if the replica has no database.
 	Outbox *webhooks.Outbox
 	// Log gets the errors that a caller is not shown.
 	Log *slog.Logger

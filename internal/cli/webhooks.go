@@ -54,7 +54,7 @@ func (r *remote) listWebhooksCommand() *cobra.Command {
 
 func (r *remote) retryWebhooksCommand() *cobra.Command {
 	var all bool
-	cmd := r.command("retry [ID]", "Send a webhook again now, with a new day of retries", func(args []string) error {
+	cmd := r.command("retry [ID]", "Send a webhook again now, with four more days of retries", func(args []string) error {
 		retried, err := r.retryWebhooks(optionalArg(args, 0), all)
 		return show(r, retried, err, func(retried admin.Retried) table {
 			return table{{"Queued " + plural(retried.Retried, "webhook") + " again."}}

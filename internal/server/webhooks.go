@@ -24,10 +24,11 @@ func (s *WebhookSettings) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.Secret, "webhook-secret", "", "`secret` that signs those webhooks, best given as TOLLGATE_WEBHOOK_SECRET")
 }
 
-// webhookParts are a replica's outbox and its sender. Both are nil without --webhook-url.
+// webhookParts are a replica's outbox and its sender. The outbox is nil with no database, and the sender without --webhook-url.
 type webhookParts struct {
 	outbox *webhooks.Outbox
 	sender *webhooks.Sender
+	log    *slog.Logger
 }
 
 // openWebhooks checks the settings. Nothing is sent until start is called.
@@ -35,7 +36,11 @@ func openWebhooks(
 	given WebhookSettings, origins settings.Origins, chosen chosenDatabase, counts *metrics.Metrics, log *slog.Logger,
 ) (webhookParts, error) {
 	if given.URL == "" {
-		return webhookParts{}, origins.Without("webhook-url", "webhook-")
+		parts := webhookParts{log: log}
+		if chosen.db != nil {
+			parts.outbox = webhooks.NewOutboxWithoutSender(chosen.db)
+		}
+		return parts, origins.Without("webhook-url", "webhook-")
 	}
 	receiver, err := webhooks.NewReceiver(given.URL, given.Secret)
 	switch {
@@ -51,12 +56,12 @@ func openWebhooks(
 	outbox := webhooks.NewOutbox(chosen.db)
 	sender := webhooks.NewSender(outbox, receiver, log)
 	counts.WatchWebhooks(sender.Stats)
-	return webhookParts{outbox: outbox, sender: sender}, nil
+	return webhookParts{outbox: outbox, sender: sender, log: log}, nil
 }
 
-// start sends webhooks from the time that migrated reports true.
+// start sends webhooks, or only tends the outbox, from the time that migrated reports true.
 func (w webhookParts) start(migrated func() bool, tasks *tasks) {
-	if w.sender == nil {
+	if w.outbox == nil {
 		return
 	}
 	tasks.start(func(ctx context.Context) {
@@ -65,6 +70,10 @@ func (w webhookParts) start(migrated func() bool, tasks *tasks) {
 				return
 			}
 		}
-		w.sender.Run(ctx)
+		if w.sender == nil {
+			w.outbox.Tend(ctx, w.log)
+		} else {
+			w.sender.Run(ctx)
+		}
 	})
 }

@@ -40,10 +40,10 @@ func TestAFailedWebhookIsListedAndRetriedByCommand(t *testing.T) {
 	queueWebhook(t, databaseURL)
 	rig.Eventually(t, "an attempt has failed", func() bool { return strings.Contains(g.Admin("GET", "/webhooks", "").Body, `"failing"`) })
 
-	// The delivery is made to have failed for two days. That is repeated, since an attempt may be under way.
+	// The delivery is made to have failed for five days. That is repeated, since an attempt may be under way.
 	db := openSQL(t, databaseURL)
 	rig.Eventually(t, "the retries are over", func() bool {
-		execSQL(t, db, "UPDATE tollgate_outbox SET failing_since_micros = (queued_at - 2*86400) * 1000000")
+		execSQL(t, db, "UPDATE tollgate_outbox SET failing_since_micros = (queued_at - 5*86400) * 1000000")
 		return g.Metric("tollgate_webhooks_undelivered", `state="failed"`) == 1
 	})
 	listed := run(t, g, "webhooks", "list", "acme", "--state", "failed")

@@ -233,7 +233,7 @@ func TestAReaderSeesTrouble(t *testing.T) {
 	o.See(text("Read-only"))
 	o.want(`document.querySelectorAll("main button").length`, "0")
 	o.goTo("Webhooks")
-	o.See(text("This replica sends no webhooks"))
+	o.See(text("No replica sends webhooks"))
 
 	o.goTo("Overview")
 	rig.Must(t, os.WriteFile(file, []byte(strings.Replace(rules, "refill_rate", "refil_rate", 1)), 0o600))

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -74,5 +75,33 @@ func TestReplicasThatCrossAThresholdTogetherMakeOneEvent(t *testing.T) {
 	}
 	if events != 1 {
 		t.Errorf("got %d events, want 1", events)
+	}
+}
+
+func TestAnEventThatAReplicaWithNoURLMakesIsSentByAnother(t *testing.T) {
+	t.Parallel()
+	f, _ := startOnRedis(t, rulesText)
+	f.addAccounts("watched", 2)
+	f.spend(0, 0, 90)
+	f.WaitUntilBooked()
+
+	addr := rig.FreeAddr(t)
+	bodies := startReceiver(t, addr)
+	sender := rig.StartTollgate(t, slices.Concat(f.args, []string{"--webhook-url", "http://" + addr, "--webhook-secret", webhookSecret})...)
+	rig.Eventually(t, "the first replica knows of the sender", func() bool { return f.Admin("GET", "/webhooks", "").Status == http.StatusOK })
+	sender.Stop() // so that it cannot be the one that makes the event
+	f.spend(0, 1, 90)
+	f.WaitUntilBooked()
+
+	sender.Start()
+	rig.EventuallyEvery(t, 100*time.Millisecond, "nothing waits", func() bool {
+		return strings.Contains(f.MustAdmin("GET", "/webhooks?state=waiting", ""), `"total":0`)
+	})
+	var got []string
+	for _, body := range bodies.Range {
+		got = append(got, string(body.([]byte)))
+	}
+	if len(got) != 1 || !strings.Contains(got[0], rig.NumberedAccount(1)) {
+		t.Errorf("got %q, want only the event from after the URL was set", got)
 	}
 }

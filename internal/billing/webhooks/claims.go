@@ -11,10 +11,11 @@ import (
 // enough for an attempt and for recording its outcome.
 const claimTime = 2 * attemptTimeout
 
-// selectDue finds the deliveries that may be claimed at the time $1, in the order of
-// their index. Naming both priorities lets that index skip those that are not due.
+// selectDue finds the deliveries that may be claimed at the time $1 for the receiver $3, in the
+// order of their index. Naming both priorities lets that index skip those that are not due.
 const selectDue = `SELECT id FROM tollgate_outbox
 	WHERE priority IN (0, 1) AND due_at_micros BETWEEN 1 AND $1 AND claimed_until_micros <= $1
+		AND NOT EXISTS (SELECT 1 FROM tollgate_webhook_receivers r WHERE r.id = $3 AND (r.gone OR r.paused_until_micros > $1))
 	ORDER BY priority, due_at_micros, id LIMIT $2`
 
 // claim is a delivery that this replica may attempt.
@@ -37,19 +38,19 @@ type outcome struct {
 }
 
 // anyDue reports whether there is a delivery to claim. It only reads, so an idle replica takes no lock.
-func (o *Outbox) anyDue(ctx context.Context) (bool, error) {
+func (o *Outbox) anyDue(ctx context.Context, receiverID string) (bool, error) {
 	now, err := databaseTime(ctx, &o.db.Session)
 	if err != nil {
 		return false, err
 	}
 	var id string
-	err = o.db.Scan(ctx, selectDue, []any{now.UnixMicro(), 1}, &id)
+	err = o.db.Scan(ctx, selectDue, []any{now.UnixMicro(), 1, receiverID}, &id)
 	return id != "", err
 }
 
 // recordAndClaim stores outcomes, and then claims up to most deliveries, in one
 // transaction. After an error it may be called again with the same outcomes.
-func (o *Outbox) recordAndClaim(ctx context.Context, outcomes []outcome, most int) ([]claim, error) {
+func (o *Outbox) recordAndClaim(ctx context.Context, receiverID string, outcomes []outcome, most int) ([]claim, error) {
 	var claims []claim
 	err := o.db.Write(ctx, func(tx *database.Tx) error {
 		now, err := databaseTime(ctx, &tx.Session)
@@ -59,7 +60,10 @@ func (o *Outbox) recordAndClaim(ctx context.Context, outcomes []outcome, most in
 		if err := record(ctx, tx, outcomes, now); err != nil {
 			return err
 		}
-		claims, err = claimDue(ctx, tx, most, now)
+		if err := recordPause(ctx, tx, receiverID, outcomes, now); err != nil {
+			return err
+		}
+		claims, err = claimDue(ctx, tx, receiverID, most, now)
 		return err
 	})
 	if err != nil {
@@ -99,8 +103,8 @@ func recordFailure(ctx context.Context, tx *database.Tx, o outcome, now time.Tim
 		failingSince = time.UnixMicro(o.FailingSinceMicros)
 	}
 	var dueMicros int64
-	if next, retry := nextAttempt(failingSince, now); retry {
-		dueMicros = next.UnixMicro()
+	if next, retry := nextAttempt(failingSince, now); retry && !o.failure.gone {
+		dueMicros = max(next.UnixMicro(), now.Add(o.failure.retryAfter).UnixMicro())
 	}
 	return tx.Exec(ctx, `UPDATE tollgate_outbox
 		SET due_at_micros = $1, failing_since_micros = $2, last_attempt_at = $3, last_error = $4,
@@ -110,14 +114,14 @@ func recordFailure(ctx context.Context, tx *database.Tx, o outcome, now time.Tim
 }
 
 // claimDue claims up to most of the deliveries that are due.
-func claimDue(ctx context.Context, tx *database.Tx, most int, now time.Time) ([]claim, error) {
+func claimDue(ctx context.Context, tx *database.Tx, receiverID string, most int, now time.Time) ([]claim, error) {
 	if most == 0 {
 		return nil, nil
 	}
 	until := now.Add(claimTime).UnixMicro()
 	// Without MATERIALIZED, PostgreSQL may run the SELECT more than once, and claim too many.
 	statement := "WITH due AS MATERIALIZED (" + selectDue + tx.SkipLocked() + `)
-		UPDATE tollgate_outbox SET claimed_until_micros = $3 WHERE id IN (SELECT id FROM due)
+		UPDATE tollgate_outbox SET claimed_until_micros = $4 WHERE id IN (SELECT id FROM due)
 		RETURNING id, body, claimed_until_micros, failing_since_micros`
-	return database.All[claim](ctx, &tx.Session, statement, now.UnixMicro(), most, until)
+	return database.All[claim](ctx, &tx.Session, statement, now.UnixMicro(), most, receiverID, until)
 }

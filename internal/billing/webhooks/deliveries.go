@@ -26,10 +26,10 @@ const (
 
 // The conditions on a row for each state, and for either of the last two.
 const (
-	isWaiting         = "(attempts = 0)"
+	isWaiting         = "(attempts = 0 AND due_at_micros > 0)"
 	isFailing         = "(attempts > 0 AND due_at_micros > 0)"
 	isFailed          = "(due_at_micros = 0)"
-	isFailingOrFailed = "(attempts > 0)"
+	isFailingOrFailed = "(attempts > 0 OR due_at_micros = 0)"
 )
 
 var conditionOf = map[State]string{"": isFailingOrFailed, Waiting: isWaiting, Failing: isFailing, Failed: isFailed}
@@ -133,15 +133,19 @@ func timeOf(seconds int64) time.Time {
 	return time.Unix(seconds, 0).UTC()
 }
 
-// Retry makes one delivery due now, with a new day of retries.
+// Retry makes one delivery due now, with all its retries anew. It also ends any pause that a receiver has asked for.
 func (o *Outbox) Retry(ctx context.Context, id string) error {
 	if !IsID(id) {
 		return ErrBadID
 	}
-	count, err := o.requeue(ctx, "id = $3", id)
-	if err == nil && count == 0 {
+	var found string
+	if err := o.db.Scan(ctx, "SELECT id FROM tollgate_outbox WHERE id = $1", []any{id}, &found); err != nil {
+		return o.named(err)
+	}
+	if found == "" {
 		return ErrNotFound
 	}
+	_, err := o.requeue(ctx, "id = $3", id)
 	return err
 }
 
@@ -159,7 +163,10 @@ func (o *Outbox) requeue(ctx context.Context, condition string, args ...any) (co
 		}
 		statement := "UPDATE tollgate_outbox SET queued_at = $1, due_at_micros = $2, failing_since_micros = 0 WHERE " + condition
 		count, err = countChanged(ctx, tx, statement, append([]any{now.Unix(), now.UnixMicro()}, args...)...)
-		return err
+		if err != nil {
+			return err
+		}
+		return endPauses(ctx, tx)
 	})
 	return count, o.named(err)
 }

@@ -13,5 +13,6 @@
 // claim would have lapsed at 12:00:30, and another would have sent the same id.
 //
 // Two things slow down after a failure: that delivery's own retries, which are in
-// the database (retries.go), and the replica's sending as a whole (throttle.go).
+// the database (retries.go), and the replica's sending as a whole (throttle.go). A receiver
+// can also pause all replicas (pause.go). One with no URL only queues its events (sending.go).
 package webhooks

@@ -105,14 +105,14 @@ func (f *fleet) list(state State) Page {
 }
 
 func (f *fleet) claim(most int) []claim {
-	claims, err := f.recordAndClaim(f.t.Context(), nil, most)
+	claims, err := f.recordAndClaim(f.t.Context(), "receiver", nil, most)
 	rig.Must(f.t, err)
 	return claims
 }
 
 // fail records that the attempt of a claim got status 500.
 func (f *fleet) fail(c claim) {
-	_, err := f.recordAndClaim(f.t.Context(), []outcome{{claim: c, failure: &failure{reason: "status 500"}}}, 0)
+	_, err := f.recordAndClaim(f.t.Context(), "receiver", []outcome{{claim: c, failure: &failure{reason: "status 500"}}}, 0)
 	rig.Must(f.t, err)
 }
 

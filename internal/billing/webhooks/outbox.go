@@ -45,10 +45,18 @@ type envelope struct {
 }
 
 // Outbox is the table of events that have not been delivered. A nil Outbox takes no events.
-type Outbox struct{ db *database.DB }
+type Outbox struct {
+	db *database.DB
+	// hasSender is set if this replica has a URL.
+	hasSender bool
+}
 
-// NewOutbox returns the outbox in a database.
-func NewOutbox(db *database.DB) *Outbox { return &Outbox{db: db} }
+// NewOutbox returns the outbox in a database, for a replica that runs a [Sender].
+func NewOutbox(db *database.DB) *Outbox { return &Outbox{db: db, hasSender: true} }
+
+// NewOutboxWithoutSender returns it for a replica with no URL, which runs [Outbox.Tend]
+// instead. It takes events only while another replica sends them.
+func NewOutboxWithoutSender(db *database.DB) *Outbox { return &Outbox{db: db} }
 
 // newRow has the columns that [Outbox.Add] sets. The others start at their defaults.
 type newRow struct {
@@ -81,6 +89,9 @@ func (o *Outbox) Add(ctx context.Context, tx *database.Tx, events []Event) error
 	if o == nil || len(events) == 0 {
 		return nil
 	}
+	if isSent, err := o.isSent(ctx, &tx.Session); err != nil || !isSent {
+		return err
+	}
 	now, err := databaseTime(ctx, &tx.Session)
 	if err != nil {
 		return err
@@ -109,7 +120,7 @@ func newID() string {
 	return "msg_" + hex.EncodeToString(id[:])
 }
 
-// databaseTime returns the time on the database's clock, which all replicas share.
+// databaseTime returns the time that all replicas share. A jump of the database's clock does not move it.
 func databaseTime(ctx context.Context, session *database.Session) (time.Time, error) {
 	var micros int64
 	err := session.Scan(ctx, "SELECT "+session.NowMicros(), nil, &micros)

@@ -34,7 +34,7 @@ func TestAnEventIsQueuedOnlyIfItsTransactionCommits(t *testing.T) {
 	})
 }
 
-func TestRetriesBackOffForADay(t *testing.T) {
+func TestRetriesBackOffForFourDays(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, f *fleet) {
 		f.add(QuotaReached, 1)
 		f.fail(f.claim(1)[0])
@@ -52,7 +52,7 @@ func TestRetriesBackOffForADay(t *testing.T) {
 			f.fail(f.claim(1)[0])
 		}
 		backsOff := waits[0] <= 2*time.Second && waits[5] > 20*time.Second && waits[20] > 50*time.Minute && waits[20] <= time.Hour
-		if took := f.now.Now().Sub(testStart); !backsOff || took != 24*time.Hour {
+		if took := f.now.Now().Sub(testStart); !backsOff || took != 96*time.Hour {
 			t.Errorf("it failed after %v, with the waits %v", took, waits)
 		}
 		failed := f.list(Failed).Items[0]
@@ -68,7 +68,7 @@ func TestRetriesBackOffForADay(t *testing.T) {
 		f.fail(f.claim(1)[0])
 		again := f.list("").Items[0]
 		if again.State != Failing || again.ID != failed.ID || again.NextAttemptAt.Sub(f.now.Now()) > 2*time.Second {
-			t.Errorf("a retry by hand must begin a new day, but gives %+v", again)
+			t.Errorf("a retry by hand must begin anew, but gives %+v", again)
 		}
 	})
 }

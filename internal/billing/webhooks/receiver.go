@@ -3,8 +3,11 @@ package webhooks
 import (
 	"bytes"
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
 	"crypto/tls"
 	"encoding/base64"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -41,7 +44,9 @@ var busyStatuses = []int{
 // Receiver is the endpoint that gets the webhooks. Nothing that it returns has
 // any part of its URL or of a reply in it, since either may hold a token.
 type Receiver struct {
-	url    *url.URL
+	url *url.URL
+	// id stands for the URL in the database. It is keyed by the secret, so that a password in the URL cannot be guessed from it.
+	id     string
 	signer *standardwebhooks.Webhook
 	// transport is used with no http.Client, so no redirect is followed.
 	transport *http.Transport
@@ -69,7 +74,9 @@ func NewReceiver(address, secret string) (*Receiver, error) {
 	transport.MaxIdleConnsPerHost = maxInFlight
 	transport.MaxResponseHeaderBytes = maxReplyBytes
 	transport.DisableCompression = true
-	return &Receiver{url: parsed, signer: signer, transport: transport}, nil
+	id := hmac.New(sha256.New, key)
+	id.Write([]byte("receiver " + address))
+	return &Receiver{url: parsed, id: hex.EncodeToString(id.Sum(nil)), signer: signer, transport: transport}, nil
 }
 
 // failure is why an attempt did not deliver its event.
@@ -79,6 +86,8 @@ type failure struct {
 	unavailable bool
 	// retryAfter is how long the receiver asked to be left alone, or 0.
 	retryAfter time.Duration
+	// gone is set if it wants no more events.
+	gone bool
 }
 
 // post makes one attempt, which lasts until ctx ends at most. It returns nil if the receiver took the event.
@@ -98,13 +107,15 @@ func (r *Receiver) post(ctx context.Context, id string, body []byte) *failure {
 	if status/100 == 2 {
 		return nil
 	}
-	refusal := &failure{reason: strings.TrimSpace(fmt.Sprintf("status %d %s", status, http.StatusText(status)))}
-	if status/100 == 3 {
-		refusal.reason += "; redirects are not followed"
+	refusal := &failure{
+		reason:      strings.TrimSpace(fmt.Sprintf("status %d %s", status, http.StatusText(status))),
+		unavailable: slices.Contains(busyStatuses, status), retryAfter: retryAfter(response.Header, time.Now()), gone: status == http.StatusGone,
 	}
-	if slices.Contains(busyStatuses, status) {
-		seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 32) // 0 unless it is a number
-		refusal.unavailable, refusal.retryAfter = true, time.Duration(seconds)*time.Second
+	switch {
+	case status/100 == 3:
+		refusal.reason += "; redirects are not followed"
+	case refusal.gone:
+		refusal.reason += "; nothing more is sent to this URL until a retry by hand"
 	}
 	return refusal
 }

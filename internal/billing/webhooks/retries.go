@@ -9,8 +9,8 @@ import (
 const (
 	shortestWait = 2 * time.Second
 	longestWait  = time.Hour
-	// retryPeriod is how long after its first failure a delivery gets its last attempt.
-	retryPeriod = 24 * time.Hour
+	// retryPeriod is how long after its first failure a delivery gets its last attempt. It outlasts a long weekend.
+	retryPeriod = 4 * 24 * time.Hour
 )
 
 // nextAttempt returns when to retry a delivery that has just failed again, or false

@@ -35,6 +35,7 @@ type Sender struct {
 	// What [Sender.Stats] returns.
 	delivered, errors atomic.Uint64
 	counts            atomic.Pointer[Counts]
+	gone              atomic.Bool
 
 	// ended gets the outcome of each attempt. It has room for all that can be in flight.
 	ended chan outcome
@@ -68,17 +69,19 @@ type Stats struct {
 	Delivered, Errors uint64
 	// Counts are those of the whole outbox, as last read.
 	Counts
+	// Gone is set if the receiver has answered 410, so that no replica sends to it.
+	Gone bool
 }
 
 // Stats returns the figures, without asking the database.
 func (s *Sender) Stats() Stats {
-	return Stats{Delivered: s.delivered.Load(), Errors: s.errors.Load(), Counts: *s.counts.Load()}
+	return Stats{Delivered: s.delivered.Load(), Errors: s.errors.Load(), Counts: *s.counts.Load(), Gone: s.gone.Load()}
 }
 
 // Run delivers events until ctx ends. The database must be migrated, and stay open until Run returns.
 func (s *Sender) Run(ctx context.Context) {
 	var counting sync.WaitGroup
-	counting.Go(func() { s.countAndPrune(ctx) })
+	counting.Go(func() { s.keepUp(ctx) })
 	defer counting.Wait()
 	defer s.receiver.transport.CloseIdleConnections()
 
@@ -103,12 +106,12 @@ func (s *Sender) recordAndSend(ctx context.Context) error {
 		if room == 0 {
 			return nil
 		}
-		due, err := s.outbox.anyDue(ctx)
+		due, err := s.outbox.anyDue(ctx, s.receiver.id)
 		if err != nil || !due {
 			return err
 		}
 	}
-	claims, err := s.outbox.recordAndClaim(ctx, s.unrecorded, room)
+	claims, err := s.outbox.recordAndClaim(ctx, s.receiver.id, s.unrecorded, room)
 	if err != nil {
 		return err
 	}
@@ -169,7 +172,7 @@ func (s *Sender) finish(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.lastWriteTime)
 	defer cancel()
-	if _, err := s.outbox.recordAndClaim(ctx, s.unrecorded, 0); err != nil {
+	if _, err := s.outbox.recordAndClaim(ctx, s.receiver.id, s.unrecorded, 0); err != nil {
 		s.log.Warn("the last webhooks were not recorded, so they will be sent again", "count", len(s.unrecorded), "cause", err)
 	}
 }

@@ -8,11 +8,9 @@ const (
 	// initialInFlight is the same for a replica that has had no reply yet.
 	initialInFlight = 4
 
-	// The longest pauses between two attempts: for a receiver that is down or
-	// overloaded, for one that refuses events, and for one that sends Retry-After.
-	longestOutagePause    = 10 * time.Second
-	longestRefusalPause   = time.Second
-	longestRequestedPause = time.Minute
+	// The longest pauses between two attempts: for a receiver that is down or overloaded, and for one that refuses events.
+	longestOutagePause  = 10 * time.Second
+	longestRefusalPause = time.Second
 )
 
 // throttle keeps a replica from trying the whole outbox on a receiver that fails.
@@ -36,7 +34,7 @@ func (t *throttle) room(now time.Time, inFlight int) int {
 	return max(0, t.limit-inFlight)
 }
 
-// succeeded takes note of a delivery. It leaves a pause as it is, since the receiver may have asked for that.
+// succeeded takes note of a delivery.
 func (t *throttle) succeeded() {
 	t.limit = min(t.limit+1, maxInFlight)
 	t.failingSince = time.Time{}
@@ -52,9 +50,7 @@ func (t *throttle) failed(now time.Time, why *failure) {
 	if why.unavailable {
 		longest = longestOutagePause
 	}
-	own := min(now.Sub(t.failingSince)/4, longest)
-	requested := min(why.retryAfter, longestRequestedPause)
-	until := now.Add(max(own, requested))
+	until := now.Add(min(now.Sub(t.failingSince)/4, longest))
 	if until.After(t.pausedUntil) {
 		t.pausedUntil = until
 	}

@@ -13,8 +13,6 @@ func TestAFailingReceiverGetsFewAttemptsUntilItRecovers(t *testing.T) {
 	}{
 		{failure{unavailable: true}, 360, 450},
 		{failure{}, 3600, 3700},
-		{failure{unavailable: true, retryAfter: 30 * time.Second}, 120, 160},
-		{failure{unavailable: true, retryAfter: 1000 * time.Hour}, 60, 100},
 	} {
 		limiter, attempts := throttle{limit: maxInFlight}, 0
 		for now := testStart; now.Before(testStart.Add(time.Hour)); now = now.Add(gatherTime) {

@@ -2,6 +2,7 @@ package webhooks
 
 import (
 	"context"
+	"log/slog"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
@@ -26,25 +27,40 @@ type Counts struct {
 	expired int
 }
 
-// countAndPrune keeps the sender's counts current and deletes old rows, until ctx ends.
-func (s *Sender) countAndPrune(ctx context.Context) {
+// keepUp looks at the outbox every countInterval, until ctx ends.
+func (s *Sender) keepUp(ctx context.Context) {
 	for {
-		// Errors are left to the sending loop to report, since it uses the same table.
-		counts, err := s.outbox.count(ctx)
-		if err == nil {
-			s.counts.Store(&counts)
-		}
-		if err == nil && counts.expired > 0 {
-			pruned, err := s.outbox.prune(ctx)
-			if err == nil && pruned > 0 {
-				s.log.Warn("deleted webhooks that were not delivered in 30 days", "count", pruned)
-			}
-		}
+		s.lookAtOutbox(ctx)
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(s.countInterval):
 		}
+	}
+}
+
+// lookAtOutbox announces the sender, brings its figures up to date, and deletes old rows.
+// Errors are left to the sending loop to report, since it uses the same database.
+func (s *Sender) lookAtOutbox(ctx context.Context) {
+	_ = s.outbox.announceSender(ctx)
+	if gone, err := s.outbox.isGone(ctx, s.receiver.id); err == nil {
+		if wasGone := s.gone.Swap(gone); gone && !wasGone {
+			s.log.Error("the webhooks' receiver has answered 410 Gone, so events wait; change --webhook-url, or run tollgate webhooks retry --all")
+		}
+	}
+	if counts, err := s.outbox.count(ctx); err == nil {
+		s.counts.Store(&counts)
+		s.outbox.pruneExpired(ctx, counts, s.log)
+	}
+}
+
+// pruneExpired prunes if the outbox's counts say that there is a need.
+func (o *Outbox) pruneExpired(ctx context.Context, counts Counts, log *slog.Logger) {
+	if counts.expired == 0 {
+		return
+	}
+	if pruned, err := o.prune(ctx); err == nil && pruned > 0 {
+		log.Warn("deleted webhooks that were not delivered in 30 days", "count", pruned)
 	}
 }
 

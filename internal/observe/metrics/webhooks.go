@@ -26,6 +26,12 @@ func (m *Metrics) WatchWebhooks(stats func() webhooks.Stats) {
 			ConstLabels: prometheus.Labels{"state": string(state)},
 		}, read)
 	}
+	m.Gauge("webhook_receiver_gone", "1 if the receiver has answered 410, so that no replica sends to it.", func() float64 {
+		if stats().Gone {
+			return 1
+		}
+		return 0
+	})
 	m.Gauge("webhook_delay_seconds", "How long the oldest webhook that is waiting or failing has been queued.",
 		func() float64 { return stats().Delay.Seconds() })
 }

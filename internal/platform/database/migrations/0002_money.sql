@@ -118,3 +118,16 @@ CREATE TABLE tollgate_ledger_unreadable (
   cause        TEXT NOT NULL,
   found_micros BIGINT NOT NULL
 );
+
+-- What a receiver of webhooks has asked of all replicas. id is a keyed hash of its URL.
+CREATE TABLE tollgate_webhook_receivers (
+  id                  TEXT PRIMARY KEY,
+  paused_until_micros BIGINT NOT NULL, -- by Retry-After
+  gone                BOOLEAN NOT NULL -- it has answered 410
+);
+
+-- It has its one row while some replica sends webhooks. Those with no URL then queue events too.
+CREATE TABLE tollgate_webhook_sending (
+  singleton            BOOLEAN PRIMARY KEY CHECK (singleton),
+  doubted_since_micros BIGINT NOT NULL -- set by a replica with no URL, and put back to 0 by a sender
+);

@@ -7,10 +7,11 @@ import { pagedList } from "../list.js";
 import { ignoreMissing } from "../problem.js";
 import { badge, button, domainLabel, empty, needsDatabase, pageHead, table } from "../widgets.js";
 
-/** The status with which a replica says that it has no --webhook-url. */
+/** The status with which a replica says that none has a --webhook-url. */
 const notSetUp = 409;
 
-const retryEffect = () => h("p.muted", "Each is sent again now, under the same ID, and gets a new day of retries.");
+const retryEffect = () =>
+  h("p.muted", "Each is sent again now, under the same ID, and gets four more days of retries.");
 
 function retry({ id, type, account }) {
   async function submit() {
@@ -87,7 +88,7 @@ export function webhooks(page) {
       h("code", "TOLLGATE_WEBHOOK_SECRET"),
       ".",
     ];
-    return empty("This replica sends no webhooks", advice);
+    return empty("No replica sends webhooks", advice);
   }
 
   const list = pagedList({ name: "webhooks", signal: page.signal, load, draw, none });
