@@ -162,6 +162,9 @@ func (a Accounts) Put(ctx context.Context, domain, id string, given AccountChang
 		}
 		old := e.Account(id)
 		next, err := e.editedContract(old, given)
+		if err == nil && conditions.WithinTier {
+			err = checkWithinTier(old.At(e.now), next)
+		}
 		if err != nil || next == old.At(e.now) {
 			return before, err
 		}

@@ -38,6 +38,8 @@ type Conditions struct {
 	IfMatch IfMatch
 	// IfNoneMatch is written like IfMatch, and refuses the change if it is met. So "*" only creates.
 	IfNoneMatch string
+	// WithinTier refuses a change that could give an account more than its tier does.
+	WithinTier bool
 }
 
 func (c Conditions) check(current string) error {

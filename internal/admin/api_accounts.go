@@ -69,9 +69,10 @@ var (
 		Summary: "Create or change an account",
 		Description: "A field that is left out stays as it is, and null clears it. The exceptions come with a tier: it calls off a " +
 			"planned change unless tier_until is given too, and an account's own limits end with the tier that they were " +
-			"set on, at once or by next_tier, unless the same call gives them again. With If-Match it never creates an account.",
+			"set on, at once or by next_tier, unless the same call gives them again. With If-Match it never creates an account. " +
+			"To set own limits, or to put off the planned move that ends them, needs the role admin.",
 	}, func(r request, p AccountToPut, change accounts.AccountChange) (accounts.Account, error) {
-		conditions := accounts.Conditions{IfMatch: p.IfMatch, IfNoneMatch: p.IfNoneMatch}
+		conditions := accounts.Conditions{IfMatch: p.IfMatch, IfNoneMatch: p.IfNoneMatch, WithinTier: r.role < Admin}
 		return r.registry.Accounts.Put(r.ctx, p.Domain, p.Account, change, conditions)
 	})
 

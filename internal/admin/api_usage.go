@@ -16,6 +16,14 @@ type AccountList struct {
 	Accounts []string `json:"accounts" maxItems:"100"`
 }
 
+const quotasNeedAdmin = "To set or reset an account's quota needs the role admin. A lower role names one of its other limits."
+
+// setUsage sets a client's usage, as far as the caller's role may.
+func (r request) setUsage(client usages.Client, change usages.UsageChange) (usages.Usage, error) {
+	change.WithinTier = r.role < Admin
+	return r.replica.Usages.Set(r.ctx, client, change)
+}
+
 // The operations on usage.
 var (
 	GetAccountUsage = declare(Spec{
@@ -35,9 +43,9 @@ var (
 
 	SetAccountUsage = declare(Spec{
 		ID: "setAccountUsage", Route: "PUT /domains/{domain}/accounts/{account}/usage", Role: Support,
-		Summary: "Set or reset an account's usage",
+		Summary: "Set or reset an account's usage", Description: quotasNeedAdmin,
 	}, func(r request, p AccountPath, change usages.UsageChange) (usages.Usage, error) {
-		return r.replica.Usages.Set(r.ctx, usages.Client{Domain: p.Domain, Account: p.Account}, change)
+		return r.setUsage(usages.Client{Domain: p.Domain, Account: p.Account}, change)
 	})
 
 	GetKeyUsage = declare(Spec{
@@ -51,7 +59,7 @@ var (
 		ID: "setKeyUsage", Route: "PUT /domains/{domain}/keys/{id}/usage", Role: Support,
 		Summary: "Set or reset the usage of a key's own limits",
 	}, func(r request, p KeyPath, change usages.UsageChange) (usages.Usage, error) {
-		return r.replica.Usages.Set(r.ctx, usages.Client{Domain: p.Domain, KeyID: p.ID}, change)
+		return r.setUsage(usages.Client{Domain: p.Domain, KeyID: p.ID}, change)
 	})
 
 	GetDescriptorUsage = declare(Spec{
@@ -68,12 +76,12 @@ var (
 
 	SetDescriptorUsage = declare(Spec{
 		ID: "setDescriptorUsage", Route: "PUT /domains/{domain}/usage", Role: Support,
-		Summary: "Set or reset a descriptor's usage",
+		Summary: "Set or reset a descriptor's usage", Description: quotasNeedAdmin,
 	}, func(r request, p DomainPath, change DescriptorUsageChange) (usages.Usage, error) {
 		entries, err := change.checkedEntries()
 		if err != nil {
 			return usages.Usage{}, err
 		}
-		return r.replica.Usages.Set(r.ctx, usages.Client{Domain: p.Domain, Entries: entries}, change.UsageChange)
+		return r.setUsage(usages.Client{Domain: p.Domain, Entries: entries}, change.UsageChange)
 	})
 )

@@ -53,7 +53,7 @@ var (
 
 	RetryWebhooks = declare(Spec{
 		ID: "retryWebhooks", Route: "POST /webhooks/retry", Role: Admin,
-		Summary: "Retry all webhooks that are failing or have failed",
+		Summary:     "Retry all webhooks that are failing or have failed",
 		Description: "A pause that the receiver asked for, by Retry-After or status 410, ends.",
 	}, func(r request, _, _ None) (Retried, error) {
 		if err := r.needWebhooks(); err != nil {

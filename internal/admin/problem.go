@@ -58,6 +58,7 @@ var statusOfKind = map[apierror.Kind]int{
 	apierror.Conflict:     http.StatusConflict,
 	apierror.Stale:        http.StatusPreconditionFailed,
 	apierror.Unauthorized: http.StatusUnauthorized,
+	apierror.Forbidden:    http.StatusForbidden,
 	apierror.Unavailable:  http.StatusServiceUnavailable,
 }
 

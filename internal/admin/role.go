@@ -15,7 +15,7 @@ const (
 	Anyone Role = iota
 	// Reader may read, but not the export or the staff tokens.
 	Reader
-	// Support may also change accounts, keys, usage and ranges.
+	// Support may also change accounts, keys, usage and ranges. It may give no account more than its tier does.
 	Support
 	// Admin may also change tiers, rules, credit and tokens, and may import and export.
 	Admin

@@ -45,6 +45,62 @@ func TestSupportCannotLiftTheRulesWithAWideRange(t *testing.T) {
 	}
 }
 
+func TestSupportCannotGiveAnAccountMoreThanItsTier(t *testing.T) {
+	const acme, usage, descriptor = "PUT ~/accounts/acme", "PUT ~/accounts/acme/usage", "PUT ~/usage"
+	const huge = `"limits": {"name": "daily", "requests_per_unit": 1000000000000000, "unit": "day"}`
+	const agreed = `"limits": {"name": "daily", "requests_per_unit": 50, "unit": "day"}`
+	const key = `"entries": [{"key": "api_key", "value": "hush-listed-0123456789"}]`
+	const sets, extends, resets = "setting an account's own limits needs a token with the role admin", "putting off the planned move", "an account's quota needs"
+	a := newAPI(t)
+	support := a.staffToken("dana", "support")
+	asSupport := func(steps ...step) {
+		t.Helper()
+		for _, s := range steps {
+			if status, answer := a.call(support, s.route, s.body); status != s.status || !strings.Contains(answer, s.want) {
+				t.Errorf("%s %s: got %d %s, want %d with %q", s.route, s.body, status, answer, s.status, s.want)
+			}
+		}
+	}
+	asSupport(
+		step{acme, `{"tier": "free", ` + huge + `}`, 403, sets},
+		step{"GET ~/accounts/acme", "", 404, ""},
+		step{"PUT ~/accounts/listed", `{` + huge + `}`, 403, sets},
+		step{acme, `{"tier": "free"}`, 200, ""},
+		step{acme, `{` + huge + `}`, 403, sets},
+		step{acme, `{"limits": {"name": "daily", "unlimited": true}}`, 403, sets},
+		step{acme, `{"limits": {"name": "daily", "requests_per_unit": 4, "unit": "day", "max_overage": 1000}}`, 403, sets},
+		step{"POST ~/accounts/acme/keys", `{"limits": {"name": "daily", "unlimited": true}}`, 400, "its account's limits always apply"},
+		step{acme, `{"overage_caps": {"default": 1000}}`, 400, "nothing to cap"},
+		step{usage, `{"used": 0}`, 403, resets},
+		step{usage, `{"limit": "daily", "used": 1}`, 403, resets},
+		step{descriptor, `{` + key + `, "used": 0}`, 403, resets},
+		step{usage, `{"limit": "rate", "used": 0}`, 200, ""},
+		step{descriptor, `{"entries": [{"key": "session", "value": "1"}], "used": 0}`, 200, ""},
+	)
+	var issued struct{ ID string }
+	_, answer := a.call(support, "POST ~/accounts/acme/keys", `{`+agreed+`}`)
+	rig.Must(t, json.Unmarshal([]byte(answer), &issued))
+	asSupport(step{"PUT ~/keys/" + issued.ID + "/usage", `{"used": 0}`, 200, `"name":"key:daily"`})
+
+	a.play(
+		step{acme, `{"tier": "free", "tier_until": "2900-01-01", "next_tier": "pro", ` + agreed + `}`, 200, ""},
+		step{usage, `{"used": 0}`, 200, ""},
+		step{usage, `{"used": 0, "WithinTier": false}`, 400, "unknown"},
+	)
+	asSupport(
+		step{acme, `{` + huge + `}`, 403, sets},
+		step{acme, `{"tier": "pro", ` + agreed + `}`, 403, sets},
+		step{acme, `{"tier": "free"}`, 403, extends},
+		step{acme, `{"tier_until": null}`, 403, extends},
+		step{acme, `{"tier_until": "2901-01-01"}`, 403, extends},
+		step{acme, `{"next_tier": "free"}`, 403, extends},
+		step{acme, `{"suspended": true, "billing_day": 9, ` + agreed + `}`, 200, `"requests_per_unit":50`},
+		step{acme, `{"tier_until": "2899-01-01"}`, 200, `"requests_per_unit":50`},
+		step{acme, `{"limits": null}`, 200, `"next_tier":"pro","billing_day"`},
+		step{acme, `{` + agreed + `}`, 403, sets},
+	)
+}
+
 func TestBadTokensAndOverridesOfLimitsAreRefused(t *testing.T) {
 	const override, until = "PUT ~/limits/exports/override", `, "expires_at": "2999-01-01"}`
 	a := newAPI(t)

@@ -94,6 +94,8 @@ func rolesSeeTheirButtons(s session) {
 	key := s.newCustomer("helped", "team")
 	s.byAPI("PUT", "api/accounts/helped/credits/first", `{"amount": 5}`)
 	s.byAPI("PUT", "api/limits/per_route/override", `{"limit": {"capacity": 9}, "expires_at": "2999-01-01"}`)
+	s.byAPI("PUT", "api/accounts/on-trial", `{"tier": "team", "tier_until": "2999-01-01", "next_tier": "free",
+		"limits": {"name": "monthly", "requests_per_unit": 500, "unit": "month"}}`)
 	s.goTo("Staff")
 	tokens := map[string]string{}
 	for _, role := range []string{"support", "read"} {
@@ -111,12 +113,17 @@ func rolesSeeTheirButtons(s session) {
 		s.signIn(token)
 	}
 	for role, want := range map[string]struct{ account, key string }{
-		"support": {"Change tier,Suspend,Delete,Reset usage,Reset,Edit,Issue key,Revoke,Download CSV", "Edit,Revoke"},
+		"support": {"Change tier,Suspend,Delete,Reset,Edit,Issue key,Revoke,Download CSV", "Edit,Revoke"},
 		"read":    {"Download CSV", ""},
 	} {
 		signInWith(tokens[role])
 		s.seeNo(`//nav/a[.="Staff"]`)
 		s.buttonsOn("account?id=helped", "helped", `//main[.//dt="Own limits"][.//dt="Included"][.//dt="Balance in default"]`, want.account)
+		s.seeNo(button("Edit own limits"))
+		s.seeNo(button("Reset monthly"))
+		s.open("account?id=on-trial", "on-trial")
+		s.See(text("which ends its own limits"))
+		s.seeNo(button("Edit planned move"))
 		s.buttonsOn("key?id="+key.ID, "Key "+key.ID, fact("Name", "production"), want.key)
 		s.buttonsOn("rules", "Rules", `//main[.//span="overridden"][.//th="In force"]`, "×,Add entry,Explain")
 		s.buttonsOn("tokens", "Staff", text("Only an admin sees the tokens"), "")

@@ -22,6 +22,8 @@ const (
 	Unavailable
 	// Unauthorized means that the caller's token has been revoked.
 	Unauthorized
+	// Forbidden means that the change needs a higher role.
+	Forbidden
 )
 
 // Error is why a call was refused. It repeats none of the caller's values,
@@ -60,6 +62,11 @@ func New(kind Kind, field, message string) error {
 // UnknownName is the error for a name that is not among the choices. It suggests the nearest.
 func UnknownName(kind Kind, field, name string, choices []string) error {
 	return New(kind, field, "the rules have none of that name"+suggest.Hint(name, choices))
+}
+
+// BeyondTier is the error for an act that could give an account more than its tier does, by a caller who may not.
+func BeyondTier(field, act string) error {
+	return New(Forbidden, field, act+" needs a token with the role admin")
 }
 
 // NotMade is the error for a change that is known to have had no effect.

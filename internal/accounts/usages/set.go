@@ -19,6 +19,8 @@ import (
 type UsageChange struct {
 	Limit string  `json:"limit,omitempty" doc:"The name of the limit. Without it, 0 resets all."`
 	Used  *uint64 `json:"used" nullable:"false" maximum:"1000000000000000"`
+	// WithinTier refuses to set an account's quota, which would give it more than its tier does.
+	WithinTier bool `json:"-"`
 }
 
 // Set sets or resets a client's usage, and returns it as it then is.
@@ -91,6 +93,10 @@ func withUsage(limits []explain.ClientLimit, given UsageChange) ([]explain.Clien
 		names = append(names, l.Name)
 		if given.Limit != "" && given.Limit != l.Name {
 			continue
+		}
+		isAccountsQuota := l.Charge.Quota != nil && !l.Limit.OfKey
+		if given.WithinTier && isAccountsQuota {
+			return nil, apierror.BeyondTier("limit", "setting or resetting an account's quota")
 		}
 		if l.Limit.IsBucket() && *given.Used > ratelimit.MaxBucketSize {
 			return nil, apierror.New(apierror.Invalid, "used", fmt.Sprintf("for a bucket it can be at most %d", uint64(ratelimit.MaxBucketSize)))

@@ -61,7 +61,8 @@ async function drawPage(route, { parameters, signal, status, identity, domain })
     // Usage is in the store, and all else that can be changed is in the database.
     mayWrite: status.may_write && hasDatabase,
     mayResetUsage: status.may_write,
-    // Tiers, limits, credit and staff tokens are beyond the role support.
+    // Tiers, own limits, accounts' quotas, credit and staff tokens are beyond the role support.
+    mayResetQuotas: identity.role === "admin",
     mayAdminister: identity.role === "admin" && hasDatabase,
   });
   return [content, route.needsDatabase && !hasDatabase && noDatabase()];

@@ -15,7 +15,13 @@ export async function saveAccount({ resource }, account, change, done) {
   toast(done);
 }
 
+/** Putting off a move that ends an account's own limits would extend them, which only an admin may do. */
+export const mayPutOffMove = (page, { limits, tier, next_tier }) =>
+  page.mayAdminister || !limits || !next_tier || next_tier === tier;
+
 function changeTier(page, account) {
+  // Choosing its own tier calls the move off.
+  const tiers = page.domain.tiers.filter((tier) => tier !== account.tier || mayPutOffMove(page, account));
   const hint = sentences(
     "It applies at once, and usage carries over.",
     account.limits && "Its own limits end if you choose another tier.",
@@ -25,7 +31,7 @@ function changeTier(page, account) {
   ask({
     title: `Change the tier of ${account.id}`,
     action: "Change tier",
-    body: field("Tier", select({ name: "tier" }, page.domain.tiers, account.tier), hint),
+    body: field("Tier", select({ name: "tier" }, tiers, account.tier), hint),
     submit: ({ tier }) => saveAccount(page, account, { tier }, `${account.id} is now on ${tier}`),
   });
 }

@@ -6,7 +6,7 @@ import { capsText, limitText } from "../limits.js";
 import { live } from "../live.js";
 import { Problem } from "../problem.js";
 import { button, card, factList, field, select, wholeNumber } from "../widgets.js";
-import { saveAccount, takeOverNote } from "./account-actions.js";
+import { mayPutOffMove, saveAccount, takeOverNote } from "./account-actions.js";
 import { editOwnLimits, limitsInForce } from "./own-limits.js";
 
 const note = (text) => text && h("p.muted.small", text);
@@ -102,14 +102,19 @@ function contract(page, account, tiers) {
     strandedNote(account),
   ];
   const noCaps = most.size > 0 ? "None" : "Its tier has no overage";
+  const mayMove = page.domain.tiers.length > 0 && mayPutOffMove(page, account);
   return factList([
     ["Billing day", `Day ${account.billing_day}`, edit("billing day", () => editBillingDay(page, account))],
     [
       "Planned move",
       account.next_tier ? plannedMove(account) : "None",
-      page.domain.tiers.length > 0 && edit("planned move", () => editMove(page, account)),
+      mayMove && edit("planned move", () => editMove(page, account)),
     ],
-    ["Own limits", ownLimits ?? "None", tier && edit("own limits", () => editOwnLimits(page, account, tier))],
+    [
+      "Own limits",
+      ownLimits ?? "None",
+      tier && page.mayAdminister && edit("own limits", () => editOwnLimits(page, account, tier)),
+    ],
     [
       "Overage caps",
       account.overage_caps ? capsText(account.overage_caps) : noCaps,

@@ -5,7 +5,7 @@ import { h } from "../dom.js";
 import { capitalize, words } from "../format.js";
 import { gauge } from "../gauge.js";
 import { badge, button, notice, shortPosition, technicalDetail } from "../widgets.js";
-import { resetCaveats } from "./limits-card.js";
+import { mayReset, resetCaveats } from "./limits-card.js";
 import { overriddenNote } from "./overrides.js";
 
 const refusals = new Set([
@@ -96,7 +96,7 @@ export function drawAnswer(page, answer) {
   const { found, levels } = answer;
   const accountHref = link("account", { domain: page.domain.name, id: found.account });
   const keyHref = link("key", { domain: page.domain.name, id: found.key_id });
-  const canReset = page.mayResetUsage && levels?.some((level) => level.used > 0);
+  const canReset = levels?.some((level) => level.used > 0) && mayReset(page, levels);
   return [
     h("", { role: "status" }, verdict(answer)),
     caveats(answer),

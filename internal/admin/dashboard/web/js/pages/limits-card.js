@@ -16,8 +16,15 @@ export function resetCaveats(levels) {
   return caveats.filter(Boolean);
 }
 
+const isOfKey = ({ name }) => name === "key" || name.startsWith("key:");
+
+/** Whether the role may reset all of some levels. An account's quota needs an admin. */
+export function mayReset({ mayResetUsage, mayResetQuotas }, levels) {
+  return mayResetUsage && (mayResetQuotas || levels.every((level) => !level.quota || isOfKey(level)));
+}
+
 /** usage is the resource with the levels, and owner names whose they are. none is drawn if there are no levels. */
-export function limitsCard({ signal, mayResetUsage }, { title, usage, owner, none }) {
+export function limitsCard(page, { title, usage, owner, none }) {
   const actions = h(".row");
 
   /** With no name it resets every limit. */
@@ -33,19 +40,21 @@ export function limitsCard({ signal, mayResetUsage }, { title, usage, owner, non
   }
 
   function draw({ limits }) {
-    const resettable = mayResetUsage ? limits.filter((level) => !level.unlimited) : [];
-    const byName = Map.groupBy(resettable, (level) => level.name);
+    const limited = limits.filter((level) => !level.unlimited);
+    const byName = Map.groupBy(limited, (level) => level.name);
 
     function resetButton({ name }) {
       const isOneOfSeveral = byName.size > 1 && byName.has(name);
-      return isOneOfSeveral && button("Reset", () => reset(byName.get(name), name), "slim", `Reset ${name}`);
+      const isOffered = isOneOfSeveral && mayReset(page, byName.get(name));
+      return isOffered && button("Reset", () => reset(byName.get(name), name), "slim", `Reset ${name}`);
     }
 
-    refresh(actions, resettable.length > 0 && button("Reset usage", () => reset(resettable), "slim"));
+    const mayResetAll = limited.length > 0 && mayReset(page, limited);
+    refresh(actions, mayResetAll && button("Reset usage", () => reset(limited), "slim"));
     if (limits.length === 0) return none();
     const gauges = limits.map((level) => gauge(level, { action: resetButton(level) }));
     return h(".body.stack", gauges);
   }
 
-  return card(title, actions, live({ signal, pause: 1000, load: usage.get, draw }).element);
+  return card(title, actions, live({ signal: page.signal, pause: 1000, load: usage.get, draw }).element);
 }
