@@ -19,11 +19,11 @@ type LedgerQuery struct {
 	From    string   `query:"from" doc:"A date such as 2030-01-31, which is its midnight in UTC, or a time in RFC 3339 on a whole hour of UTC. Without it, the oldest day that is kept."`
 	To      string   `query:"to" doc:"Like from, and not included. Without it, the end of today."`
 	By      []string `query:"by,explode" doc:"One of hour, day and period gives a row for each of those. key gives a row for each API key, and may be added: by=day,key or by=day&by=key."`
-	Format  string   `query:"format" enum:"json,csv" default:"json"`
+	Format  string   `query:"format" enum:"json,csv,excel" default:"json" doc:"excel is CSV with a byte order mark, without which Excel garbles letters beyond ASCII."`
 }
 
 func (p LedgerQuery) mediaType() string {
-	if p.Format == "csv" {
+	if p.Format == "csv" || p.Format == "excel" {
 		return "text/csv; charset=utf-8"
 	}
 	return "application/json"
@@ -125,8 +125,11 @@ var (
 			return nil, err
 		}
 		rows := func(each func(ledger.Row) error) error { return result.Each(r.ctx, each) }
-		if p.Format == "csv" {
+		switch p.Format {
+		case "csv":
 			return func(to io.Writer) error { return ledger.WriteCSV(to, query.Columns(), rows) }, nil
+		case "excel":
+			return func(to io.Writer) error { return ledger.WriteExcelCSV(to, query.Columns(), rows) }, nil
 		}
 		return func(to io.Writer) error { return ledger.WriteJSON(to, result.Through, rows) }, nil
 	})

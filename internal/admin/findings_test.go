@@ -33,7 +33,7 @@ func TestARefusedParameterGetsAProblemWhateverTheCallerAccepts(t *testing.T) {
 	a := newAPI(t)
 	for _, accept := range []string{"", "*/*", "text/csv", "json", "application/hush+cbor"} {
 		reply := a.send(http.Header{"Authorization": {"Bearer " + testTokens.Admin}, "Accept": {accept}}, "GET ~/ledger?format=hush", "")
-		const want = `{"title":"Bad Request","status":400,"detail":"format: it must be json or csv","field":"format"}` + "\n"
+		const want = `{"title":"Bad Request","status":400,"detail":"format: it must be json, csv or excel","field":"format"}` + "\n"
 		if reply.Header().Get("Content-Type") != problemMediaType || reply.Body.String() != want {
 			t.Errorf("%q: got %v %s", accept, reply.Header(), reply.Body)
 		}

@@ -23,6 +23,7 @@ func TestTheLedgerIsReadInEachForm(t *testing.T) {
 		step{"GET ~/ledger?by=period", "", 200, `"requests":1,"refused":0,"cost":3,"tier":"pro","included":3,"from_credit":0,"overage":0,"closed":`},
 		step{"GET ~/ledger?account=%3Dgone&from=1970-01-01&by=day,key", "", 200, `{"account":"=gone","scope":"default","key":"k1"`},
 		step{"GET ~/ledger?from=2020-01-01T02:00:00+02:00&by=key&by=hour&format=csv", "", 200, "account,scope,key,start,end,requests,refused,cost\n'=gone,default,k1,"},
+		step{"GET ~/ledger?format=excel", "", 200, "\uFEFFaccount,scope,start,"},
 		step{"GET ~/ledger?from=2020-01-01&to=2020-01-02", "", 200, `"rows":[]}`},
 		step{"GET ~/ledger?account=listed&period=previous", "", 200, `"rows":[]}`},
 		step{"GET /domains/retired/ledger?by=period", "", 200, `"cost":3`},

@@ -31,7 +31,7 @@ func newUsageCommand() *cobra.Command {
 		"  tollgate usage acme --from 2030-01-01 --to 2030-01-08 --by day,key"
 	flags := cmd.Flags()
 	r.addFlags(flags)
-	flags.BoolVar(&asCSV, "csv", false, "print CSV")
+	flags.BoolVar(&asCSV, "csv", false, "print CSV; into a new file, with the byte order mark that Excel needs")
 	flags.StringVar(&params.Period, "period", "", "`which` of each account's billing periods: current, the default, or previous")
 	flags.StringVar(&params.From, "from", "", "the `date` or the whole hour to start at, in place of --period")
 	flags.StringVar(&params.To, "to", "", "the `date` or the whole hour to stop before")
@@ -64,6 +64,8 @@ func (r *remote) showLedger(params admin.LedgerQuery, asCSV bool) error {
 	switch {
 	case r.asJSON:
 		return ledger.WriteJSON(r.cmd.OutOrStdout(), through, rows)
+	case asCSV && isEmptyFile(r.cmd.OutOrStdout()):
+		return ledger.WriteExcelCSV(r.cmd.OutOrStdout(), query.Columns(), rows)
 	case asCSV:
 		return ledger.WriteCSV(r.cmd.OutOrStdout(), query.Columns(), rows)
 	}

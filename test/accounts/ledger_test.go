@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -74,5 +76,34 @@ func TestTheCommandNamesAnAccountWhoseLedgerIsOff(t *testing.T) {
 	var found ledger.Verification
 	if err := json.Unmarshal([]byte(stdout), &found); err != nil || found.Off != 1 || len(found.Findings) != 2 {
 		t.Errorf("got %s, %v", stdout, err)
+	}
+}
+
+func TestOnlyACSVThatIsSavedAsAFileHasAByteOrderMark(t *testing.T) {
+	t.Parallel()
+	const mark = "\uFEFF"
+	avoidMidnight()
+	g := rig.StartTollgate(t, rules(t))
+	run(t, g, "accounts", "import", rig.Write(t, "from-excel.csv", mark+"account,tier,key\r\nMüller,pro,sk_0123456789abcdef\r\n"))
+	wantStanding(t, g, key{Key: "sk_0123456789abcdef"}, "pro")
+	g.WaitUntilBooked()
+	piped := run(t, g, "usage", "--csv")
+	if !strings.HasPrefix(piped, "account,") || !strings.Contains(piped, "\nMüller,default,") {
+		t.Errorf("a pipe gets %q", piped)
+	}
+	if plain, marked := admin(t, g, "GET", "/ledger?format=csv", ""), admin(t, g, "GET", "/ledger?format=excel", ""); plain != piped || marked != mark+piped {
+		t.Errorf("the API gives %q and %q", plain, marked)
+	}
+
+	file, err := os.Create(filepath.Join(t.TempDir(), "usage.csv"))
+	rig.Must(t, err)
+	defer func() { _ = file.Close() }()
+	for range 2 { // the second adds to the file
+		cmd := exec.Command(rig.Binary(t), "usage", "--csv")
+		cmd.Env, cmd.Stdout = append(os.Environ(), g.Env...), file
+		rig.Must(t, cmd.Run())
+	}
+	if saved := rig.Read(t, file.Name()); saved != mark+piped+piped {
+		t.Errorf("the file has %q", saved)
 	}
 }

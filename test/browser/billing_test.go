@@ -72,7 +72,7 @@ func usageIsCharted(s session) {
 		s.pressByKeyboard(button("Download " + name + " as CSV"))
 		rig.Eventually(s.t, "the CSV of the "+name+" is saved", func() bool {
 			saved, _ := os.ReadFile(filepath.Join(folder, "acme-"+name+".csv"))
-			return strings.HasPrefix(string(saved), "account,") && strings.Contains(string(saved), want)
+			return strings.HasPrefix(string(saved), "\uFEFFaccount,") && strings.Contains(string(saved), want)
 		})
 	}
 }

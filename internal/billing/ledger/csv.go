@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -60,6 +61,17 @@ func asText(name string) string { return formulaStart.ReplaceAllString(name, "$1
 // cutShortLine ends a file whose rows have failed. Its quote is never closed, so that a
 // parser refuses the file even if a proxy has hidden the broken connection.
 const cutShortLine = "\"ERROR: this file was cut short\n"
+
+// byteOrderMark tells Excel that a file is in UTF-8. Without it, Excel reads the system's code page.
+const byteOrderMark = "\uFEFF"
+
+// WriteExcelCSV is [WriteCSV] for a file that a spreadsheet will open. Many other parsers
+// would take its byte order mark for part of the first column's name.
+func WriteExcelCSV(to io.Writer, columns []Column, rows Rows) error {
+	marked := slices.Clone(columns)
+	marked[0].Name = byteOrderMark + marked[0].Name
+	return WriteCSV(to, marked, rows)
+}
 
 // WriteCSV writes rows under a header. If they fail before the first, it has written nothing.
 func WriteCSV(to io.Writer, columns []Column, rows Rows) error {

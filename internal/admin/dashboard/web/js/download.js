@@ -12,13 +12,13 @@ function save(blob, name) {
   setTimeout(() => URL.revokeObjectURL(href), savingTime);
 }
 
-/** A button that downloads a resource as CSV. parameters is called at each click. */
+/** A button that downloads a resource as CSV for a spreadsheet. parameters is called at each click. */
 export function downloadButton(label, fileName, resource, parameters) {
   async function download() {
     if (control.ariaBusy) return;
     control.ariaBusy = "true";
     try {
-      save(await resource.file({ ...parameters(), format: "csv" }), fileName);
+      save(await resource.file({ ...parameters(), format: "excel" }), fileName);
     } catch (problem) {
       toast(`Nothing was downloaded. ${problem.message}`);
     }
