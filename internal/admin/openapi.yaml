@@ -2512,7 +2512,7 @@ paths:
       summary: Read an account
       x-role: read
     put:
-      description: "A field that is left out stays as it is, and null clears it. The exceptions come with a tier: it calls off a planned change unless tier_until is given too, and an account's own limits end with the tier that they were set on, at once or by next_tier, unless the same call gives them again. With If-Match it never creates an account."
+      description: "A field that is left out stays as it is, and null clears it. The exceptions come with a tier: it calls off a planned change unless tier_until is given too, and an account's own limits end with the tier that they were set on, at once or by next_tier, unless the same call gives them again. With If-Match it never creates an account. To set own limits, or to put off the planned move that ends them, needs the role admin."
       operationId: putAccount
       parameters:
         - in: path
@@ -2736,6 +2736,7 @@ paths:
       summary: Read an account's usage
       x-role: read
     put:
+      description: To set or reset an account's quota needs the role admin. A lower role names one of its other limits.
       operationId: setAccountUsage
       parameters:
         - in: path
@@ -3052,13 +3053,15 @@ paths:
             items:
               type: string
             type: array
-        - in: query
+        - description: excel is CSV with a byte order mark, without which Excel garbles letters beyond ASCII.
+          in: query
           name: format
           schema:
             default: json
             enum:
               - json
               - csv
+              - excel
             type: string
       responses:
         "200":
@@ -3591,6 +3594,7 @@ paths:
       summary: Read a descriptor's usage
       x-role: read
     put:
+      description: To set or reset an account's quota needs the role admin. A lower role names one of its other limits.
       operationId: setDescriptorUsage
       parameters:
         - in: path

@@ -56,8 +56,8 @@ func TestSupportCannotGiveAnAccountMoreThanItsTier(t *testing.T) {
 	asSupport := func(steps ...step) {
 		t.Helper()
 		for _, s := range steps {
-			if status, answer := a.call(support, s.route, s.body); status != s.status || !strings.Contains(answer, s.want) {
-				t.Errorf("%s %s: got %d %s, want %d with %q", s.route, s.body, status, answer, s.status, s.want)
+			if status, answer := a.call(support, s.line, s.body); status != s.status || !strings.Contains(answer, s.want) {
+				t.Errorf("%s %s: got %d %s, want %d with %q", s.line, s.body, status, answer, s.status, s.want)
 			}
 		}
 	}
