@@ -9,8 +9,8 @@ import (
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/step"
 )
 
-// maxBacklog is the most tallies that a [Fallback] keeps.
-const maxBacklog = 400_000
+// maxBacklog is the most tallies of costs that a [Fallback] keeps. It has room for as many of undos and leases.
+const maxBacklog = 200_000
 
 // backlog holds what a replica has done without the shared store, until that store has it too.
 // All but keys needs the lock of the [Fallback].
@@ -21,7 +21,8 @@ type backlog struct {
 	// keys is the size of byKey.
 	keys atomic.Int64
 
-	tallies, maxTallies int
+	// costs and others count the tallies. Apart, a flood of new clients cannot keep a lease from being counted or freed.
+	costs, others room
 	// dropped counts the charges that the shared store never got, because there was no room here.
 	dropped uint64
 }
@@ -34,19 +35,35 @@ type keyBacklog struct {
 	// showed at answeredAt, with all that it is presumed to lack.
 	estimate   model.Usage
 	answeredAt Time
-	// costs is the tally of costs that was started last, or nil.
-	costs *tally
+	// decided is the local decision that left the estimate. It is nil if an answer did.
+	decided *decided
 }
 
 func (b *backlog) isEmpty() bool { return b.keys.Load() == 0 }
 
+// decided is a charge with its local result.
+type decided struct {
+	charge Charge
+	result Result
+}
+
+type room struct{ used, most int }
+
+func (b *backlog) roomOf(c *Charge) *room {
+	if c.Op == Spend {
+		return &b.costs
+	}
+	return &b.others
+}
+
 // hasRoomFor reports whether a charge may start a tally. Those of unprotected keys
 // go only into the first half, so that a flood of them leaves room for customers.
 func (b *backlog) hasRoomFor(c *Charge) bool {
+	r := b.roomOf(c)
 	if c.Protected {
-		return b.tallies < b.maxTallies
+		return r.used < r.most
 	}
-	return b.tallies < b.maxTallies/2
+	return r.used < r.most/2
 }
 
 // find returns the tally that a charge belongs to, or nil. The charge must have its Undoes.
@@ -54,7 +71,8 @@ func (b *backlog) find(c *Charge) *tally {
 	if key := b.byKey[c.Key]; key != nil {
 		end := endOf(c)
 		for _, t := range key.tallies {
-			if t.charge.Op == c.Op && t.end == end && t.isOfLimit(c) {
+			isOfKind := t.charge.Op == c.Op && model.IsLease(&t.charge) == model.IsLease(c)
+			if isOfKind && t.end == end && t.isOfLimit(c) {
 				return t
 			}
 		}
@@ -73,10 +91,7 @@ func (b *backlog) start(c *Charge, cached usageEntry) *tally {
 	}
 	t := newTally(c)
 	key.tallies = append(key.tallies, t)
-	b.tallies++
-	if c.Op == Spend {
-		key.costs = t
-	}
+	b.roomOf(c).used++
 	return t
 }
 
@@ -140,7 +155,7 @@ func (b *backlog) learn(charges []Charge, results []Result, now Time, replicas i
 			continue
 		}
 		if c.Op == Set {
-			b.remove(key, func(t *tally) bool { return t.charge.Op == Spend && t.charge.Undoes.At <= result.At })
+			b.remove(key, func(t *tally) bool { return t.charge.Op == Spend && t.since <= result.At })
 		}
 		if !isStale(result.At, key.answeredAt) {
 			key.estimateFrom(result, max(now, result.At), replicas)
@@ -163,14 +178,18 @@ func (key *keyBacklog) estimateFrom(answer *Result, now Time, replicas int) {
 			state.Encode(&c.Limit)
 		}
 	}
-	key.estimate, key.answeredAt = state.Usage, answer.At
+	key.estimate, key.answeredAt, key.decided = state.Usage, answer.At, nil
 }
 
 // remove drops some of a key's tallies.
 func (b *backlog) remove(key *keyBacklog, matches func(*tally) bool) {
-	b.tallies -= len(key.tallies)
-	key.tallies = slices.DeleteFunc(key.tallies, matches)
-	b.tallies += len(key.tallies)
+	key.tallies = slices.DeleteFunc(key.tallies, func(t *tally) bool {
+		isMatch := matches(t)
+		if isMatch {
+			b.roomOf(&t.charge).used--
+		}
+		return isMatch
+	})
 }
 
 // next returns the key whose turn it is to be flushed, without the tallies that are done.

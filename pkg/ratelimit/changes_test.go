@@ -178,7 +178,7 @@ func TestAResetClearsOnlyTheBacklogFromBeforeIt(t *testing.T) {
 	}
 }
 
-func TestAKeyThatLeavesTheBacklogInAnOutageKeepsItsUsage(t *testing.T) {
+func TestAKeyKeepsItsUsageThroughAnOutageWhateverBecameOfItsCalls(t *testing.T) {
 	for name, fate := range map[string]fate{"never sent": neverSent, "never answered": lostOnTheWay} {
 		clock := storetest.NewClock()
 		shared := newTroubled(clock.Now)
@@ -189,8 +189,8 @@ func TestAKeyThatLeavesTheBacklogInAnOutageKeepsItsUsage(t *testing.T) {
 		drain(t, store, sliding.Charge("a", 1))
 		clock.Advance(75 * time.Second)
 		store.Flush()
-		if keys, _ := store.Backlog(); keys != 0 || drain(t, store, sliding.Charge("a", 1)) != 25 {
-			t.Errorf("%s: with %d keys in the backlog, it did not admit what had faded", name, keys)
+		if got := drain(t, store, sliding.Charge("a", 1)); got != 25 {
+			t.Errorf("%s: admitted %d, want the 25 that have faded", name, got)
 		}
 	}
 }

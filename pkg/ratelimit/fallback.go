@@ -85,7 +85,7 @@ func NewFallback(shared Store, options FallbackOptions) *Fallback {
 		shared:      shared,
 		options:     options,
 		cache:       newUsageCache(maxKeys, true),
-		backlog:     backlog{byKey: map[string]*keyBacklog{}, maxTallies: min(maxKeys, maxBacklog)},
+		backlog:     backlog{byKey: map[string]*keyBacklog{}, costs: room{most: min(maxKeys, maxBacklog)}, others: room{most: maxBacklog}},
 		unsentMarks: unsentMarks{byKey: map[string][]uint16{}},
 	}
 	f.presumer = f.presume

@@ -52,8 +52,9 @@ func (f *Fallback) finalFlush() {
 	}
 }
 
-// countUnsent counts the tallies that have something to send.
+// countUnsent counts the tallies that have something to send, and the keys of unsent marks.
 func (f *Fallback) countUnsent() (count int) {
+	count = f.unsentMarks.len()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, key := range f.backlog.flushOrder {
@@ -106,8 +107,9 @@ func (f *Fallback) nextFlushes(keys int) (flushes []keyFlush) {
 	now := f.now()
 	for range keys {
 		key := f.backlog.next(now)
-		if len(key.tallies) == 0 {
-			f.cacheEstimate(key)
+		if hasLeft := len(key.tallies) == 0; hasLeft && key.decided != nil {
+			// The estimate may have usage that the shared store never got, such as a cost whose answer was lost.
+			f.cache.put(&key.decided.charge, &key.decided.result)
 		}
 		var flush keyFlush
 		for _, t := range key.tallies {
@@ -127,16 +129,6 @@ func (f *Fallback) nextFlushes(keys int) (flushes []keyFlush) {
 		}
 	}
 	return flushes
-}
-
-// cacheEstimate keeps the estimate of a key that has left the backlog, unless the shared store has answered since
-// its last cost. It may have what still counts and was never sent: a cost whose answer was lost, or a window that slides.
-func (f *Fallback) cacheEstimate(key *keyBacklog) {
-	if key.costs != nil {
-		last := *key.costs.charge.Undoes
-		last.Usage = key.estimate
-		f.cache.put(&key.costs.charge, &last)
-	}
 }
 
 // sendAll sends the keys' calls at once, and reports whether any was answered in time.

@@ -144,7 +144,7 @@ func (f *Fallback) saveEstimates(charges []Charge, results []Result) {
 			continue
 		}
 		if key := f.backlog.byKey[c.Key]; key != nil {
-			key.estimate = result.Usage
+			key.estimate, key.decided = result.Usage, &decided{Charge{Key: c.Key, Limit: c.Limit, Protected: c.Protected}, *result}
 		} else {
 			f.cache.put(c, result)
 		}

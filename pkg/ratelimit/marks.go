@@ -31,16 +31,23 @@ func (r *Refusals) Mark(ctx context.Context, key string, numbers []uint16) (Mark
 // Mark implements [Store]. It never fails. Without the shared store it knows only
 // the marks that were set through this replica, and sends the new ones later.
 func (f *Fallback) Mark(ctx context.Context, key string, numbers []uint16) (Marks, error) {
-	unsent := f.unsentMarks.of(key)
+	u := &f.unsentMarks
+	unsentBefore := u.of(key) // a flush may send them during the call
 	before, err := f.shared.Mark(ctx, key, numbers)
-	// The cache gets only these numbers. Another in the answer may be that of a call
-	// which is about to time out, and would then be taken for a repeat of itself.
+
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	// The cache gets none of the shared store's other marks. One may belong to
+	// a call that is about to time out, which would then look like a repeat.
 	beforeHere := f.cache.mark(key, numbers, f.now())
-	if err != nil {
-		f.unsentMarks.add(key, numbers)
-		return beforeHere, nil
+	if err == nil {
+		return before.With(unsentBefore).With(u.byKey[key]), nil
 	}
-	return before.With(unsent), nil
+	if u.count < maxUnsentMarks {
+		u.byKey[key] = append(u.byKey[key], numbers...)
+		u.count += len(numbers)
+	}
+	return beforeHere, nil
 }
 
 const (
@@ -68,15 +75,6 @@ func (u *unsentMarks) of(key string) []uint16 {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	return u.byKey[key]
-}
-
-func (u *unsentMarks) add(key string, numbers []uint16) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if u.count < maxUnsentMarks {
-		u.byKey[key] = append(u.byKey[key], numbers...)
-		u.count += len(numbers)
-	}
 }
 
 // sendTo sends the marks of some keys, until the store fails.

@@ -73,3 +73,31 @@ func TestAMarkWhoseCallTimesOutIsNoRepeatOfItself(t *testing.T) {
 		t.Error("a mark that the shared store had set was new again without it")
 	}
 }
+
+// overtaking is a shared store that runs a function before it answers.
+type overtaking struct {
+	*flaky
+	meanwhile func()
+}
+
+func (s *overtaking) Mark(ctx context.Context, key string, numbers []uint16) (ratelimit.Marks, error) {
+	if meanwhile := s.meanwhile; meanwhile != nil {
+		s.meanwhile = nil
+		meanwhile()
+	}
+	return s.flaky.Mark(ctx, key, numbers)
+}
+
+func TestAMarkIsNewOnceWhileAnotherCallForItFails(t *testing.T) {
+	shared := &overtaking{flaky: newFlaky(nil)}
+	store := newFallback(shared, 1, nil)
+	var other bool
+	shared.meanwhile = func() {
+		shared.down = true
+		other = isNew(t, store, 7)
+		shared.down = false
+	}
+	if own := isNew(t, store, 7); own == other {
+		t.Errorf("it was new for both calls, or for neither: %t", own)
+	}
+}

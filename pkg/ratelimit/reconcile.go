@@ -93,26 +93,25 @@ func keepEntry(c *Charge, local *Entry, shared *Result) {
 // has missed stays in the backlog. Any other might be charged twice. The caller holds f.mu.
 func (f *Fallback) resolve(c *Charge, local effect, shared *Result) {
 	t, fate, now := local.tally, fateOf(shared), f.now()
-	if t == nil {
-		if fate == Missed {
-			f.backlog.dropped++
+	var missed uint64
+	if fate == Missed {
+		missed = local.cost
+	}
+	if undoesLocal := c.Op == Undo && c.Undoes.Degraded; undoesLocal {
+		if c.Limit.IsBucket() {
+			missed = min(missed, step.ToCostRoundedUp(&c.Limit, step.LevelLeft(c, now)))
 		}
+		missed -= f.backlog.takeBack(*c, missed) // the cost may still be here
+	}
+
+	if t == nil {
+		f.backlog.dropped += min(missed, 1)
 		return
 	}
 	t.unanswered -= min(t.unanswered, local.cost)
-
-	switch {
-	case fate == Counted && c.Op == Spend:
+	t.keepUnsent(missed, now)
+	if fate == Counted && c.Op == Spend {
 		t.ofOthers.add(local.cost, now)
-	case fate == Missed && c.Op == Undo && c.Undoes.Degraded:
-		// The cost that it takes back may still be here.
-		cost := local.cost
-		if c.Limit.IsBucket() {
-			cost = min(cost, step.ToCostRoundedUp(&c.Limit, step.LevelLeft(c, now)))
-		}
-		t.keepUnsent(cost-f.backlog.takeBack(*c, cost), now)
-	case fate == Missed:
-		t.keepUnsent(local.cost, now)
 	}
 }
 

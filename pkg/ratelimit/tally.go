@@ -17,6 +17,8 @@ type tally struct {
 	charge Charge
 	// end is that of the cost's window or of the lease's slot. It is 0 for a bucket.
 	end Time
+	// since is the time of the first cost. A reset may be heard of late, and must not clear a tally that began after it.
+	since Time
 
 	// unsent is what the shared store surely lacks. unanswered is in calls whose outcome is not known yet.
 	unsent, unanswered uint64
@@ -25,12 +27,12 @@ type tally struct {
 
 	// ofOthers is what each other replica is presumed to hold still, although the shared store has it from this one.
 	ofOthers recentSum
-	// fewestReplicas is the fewest times that one of the costs was counted in a bucket's level.
+	// fewestReplicas is the lowest number of replicas that any of the costs was multiplied by in the estimate.
 	fewestReplicas uint64
 }
 
 func newTally(c *Charge) *tally {
-	return &tally{charge: *c, end: endOf(c), fewestReplicas: MaxCount}
+	return &tally{charge: *c, end: endOf(c), since: c.Undoes.At, fewestReplicas: MaxCount}
 }
 
 // endOf returns the end of the tally that a charge belongs to.
@@ -76,22 +78,30 @@ func (t *tally) add(c *Charge, now Time, replicas int) {
 	t.unanswered = addCosts(t.unanswered, wholeCost(c))
 }
 
-// trim forgets what is unsent but no longer counts, because its bucket has drained
-// or its window or lease has ended. It returns the most that can still count.
+// trim forgets what is unsent but no longer counts, because its bucket has drained, its
+// sliding window has faded, or its fixed window or lease has ended. It returns the most that can still count.
 func (t *tally) trim(now Time) (most uint64) {
 	c := &t.charge
 	switch {
 	case c.Limit.IsBucket():
-		level := step.ToCostRoundedUp(&c.Limit, step.LevelLeft(c, now))
-		most = (level + t.fewestReplicas - 1) / t.fewestReplicas
+		most = t.shareOf(step.LevelLeft(c, now))
 		if mayOverdraw := c.Overdraft != NoOverdraft || c.Reserve; c.Op == Spend && !mayOverdraw {
 			most = min(most, c.Limit.Size) // a flood that AllowAll let in leaves the bucket empty, not in debt
 		}
 	case now < t.end:
 		most = MaxCount
+	case c.Limit.Algorithm == SlidingWindow && c.Op == Spend:
+		_, fadedAt := step.WindowAt(c.Limit.Window, t.end)
+		left := float64(max(0, fadedAt-now)) / float64(fadedAt-t.end)
+		most = t.shareOf(model.Amount(left * float64(c.Undoes.Level)))
 	}
 	t.unsent = min(t.unsent, most)
 	return most
+}
+
+// shareOf returns the most of a level in the estimate that can be this replica's own costs.
+func (t *tally) shareOf(level model.Amount) uint64 {
+	return (step.ToCostRoundedUp(&t.charge.Limit, level) + t.fewestReplicas - 1) / t.fewestReplicas
 }
 
 // presumed returns the costs that the shared store may lack: this replica's, and as much again for each of the others.

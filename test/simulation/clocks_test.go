@@ -22,6 +22,9 @@ func (s *story) jumpClock() {
 		s.mendClock()
 		return
 	}
+	for _, r := range s.replicas {
+		r.link.catchUp() // the link checks the clock only as it takes a call
+	}
 	s.jump = jump{
 		source: pick(s, []clocks.Source{clocks.Machine, clocks.Redis, clocks.Database}),
 		by:     pick(s, []time.Duration{2 * time.Hour, 40 * oneDay, 3 * 365 * oneDay, -40 * oneDay}),

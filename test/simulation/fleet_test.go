@@ -153,6 +153,9 @@ func (s *story) breakAllLinks() {
 }
 
 func (s *story) mendLinks() {
+	if s.jump.source == clocks.Redis {
+		s.mendClock()
+	}
 	for _, r := range s.replicas {
 		s.setCondition(r, up)
 	}

@@ -94,7 +94,7 @@ func (s *story) reset() {
 	err := r.reset(s.ctx, o.account, quotaName(o.scope, n))
 	awaitGoroutines()
 	s.tracef("the %s of %s is reset through %s: confirmed %t", quotas[n].series, o, r.name, err == nil)
-	if r.link.condition == up {
+	if r.link.present() == up {
 		s.must(err)
 	}
 	s.exact.reset(o, quotas[n].series)

@@ -5,7 +5,8 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"time"
+
+	"github.com/tollgate-rls/tollgate/pkg/ratelimit/redisstore"
 
 	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
@@ -17,8 +18,6 @@ const standbyCount = 2
 // sharedStore stands in for Redis. Its standbys get every call too, unless they are cut off.
 type sharedStore struct {
 	clock clock.Clock
-	// expected is the time that the call being applied has brought, or the zero time.
-	expected time.Time
 	// mu is for a flush of the backlog, which sends several keys at once.
 	mu       sync.Mutex
 	primary  *ratelimit.Memory
@@ -31,17 +30,9 @@ type sharedStore struct {
 func (s *sharedStore) empty() {
 	s.standbys, s.isCutOff = nil, false
 	for range standbyCount + 1 {
-		s.standbys = append(s.standbys, ratelimit.NewMemory(ratelimit.MemoryOptions{MaxKeys: maxKeys, Clock: s.now}))
+		s.standbys = append(s.standbys, ratelimit.NewMemory(ratelimit.MemoryOptions{MaxKeys: maxKeys, Clock: s.clock}))
 	}
 	s.failOver()
-}
-
-// now chooses between the two times as the script does.
-func (s *sharedStore) now() time.Time {
-	if shown := s.clock.Now(); s.expected.IsZero() || shown.Sub(s.expected).Abs() <= clock.Tolerance {
-		return shown
-	}
-	return s.expected
 }
 
 // failOver goes on with what a standby has.
@@ -50,10 +41,9 @@ func (s *sharedStore) failOver() {
 }
 
 // apply carries out charges. from is the call that they are for, or nil.
-func (s *sharedStore) apply(ctx context.Context, charges []ratelimit.Charge, expected time.Time, from *call) ([]ratelimit.Result, error) {
+func (s *sharedStore) apply(ctx context.Context, charges []ratelimit.Charge, from *call) ([]ratelimit.Result, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.expected = expected
 	if !s.isCutOff {
 		for _, standby := range s.standbys {
 			_, _ = standby.Spend(ctx, charges) // the primary gives the same error
@@ -66,10 +56,9 @@ func (s *sharedStore) apply(ctx context.Context, charges []ratelimit.Charge, exp
 	return results, err
 }
 
-func (s *sharedStore) mark(key string, numbers []uint16, expected time.Time) ratelimit.Marks {
+func (s *sharedStore) mark(key string, numbers []uint16) ratelimit.Marks {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.expected = expected
 	if !s.isCutOff {
 		for _, standby := range s.standbys {
 			_, _ = standby.Mark(context.Background(), key, numbers) // memory does not fail
@@ -108,14 +97,23 @@ type link struct {
 	late []func()
 }
 
+// present returns the link's condition. Like the script, the store does nothing while its clock is far from the expected time.
+func (l *link) present() condition {
+	expected := l.expected()
+	if !expected.IsZero() && l.store.clock().Sub(expected).Abs() > redisstore.MaxClockError {
+		return away
+	}
+	return l.condition
+}
+
 // enter pauses a call of the traffic on its way to the store, and returns what pauses it on its way back.
 func (l *link) enter(from *call) (leave func()) {
 	if from == nil {
 		return func() {}
 	}
 	from.pause()
-	if l.condition != up {
-		from.troubles = append(from.troubles, l.condition)
+	if c := l.present(); c != up {
+		from.troubles = append(from.troubles, c)
 	}
 	return from.pause
 }
@@ -130,24 +128,24 @@ func (l *link) Spend(ctx context.Context, charges []ratelimit.Charge) ([]ratelim
 // Mark implements [ratelimit.Store].
 func (l *link) Mark(ctx context.Context, key string, numbers []uint16) (ratelimit.Marks, error) {
 	defer l.enter(callOf(ctx))()
-	switch l.condition {
+	switch l.present() {
 	case up:
-		return l.store.mark(key, numbers, l.expected()), nil
+		return l.store.mark(key, numbers), nil
 	case callsLate:
 		numbers = slices.Clone(numbers)
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.late = append(l.late, func() { l.store.mark(key, numbers, l.expected()) })
+		l.late = append(l.late, func() { l.store.mark(key, numbers) })
 	case answersLate, losesAnswers:
-		l.store.mark(key, numbers, l.expected())
+		l.store.mark(key, numbers)
 	}
 	return "", errNoAnswer
 }
 
 func (l *link) carry(ctx context.Context, charges []ratelimit.Charge, from *call) ([]ratelimit.Result, error) {
-	switch l.condition {
+	switch l.present() {
 	case up:
-		return l.store.apply(ctx, charges, l.expected(), from)
+		return l.store.apply(ctx, charges, from)
 	case away:
 		return nil, ratelimit.NotSent(errNoAnswer, charges)
 	case callsLate:
@@ -164,7 +162,7 @@ func (l *link) carry(ctx context.Context, charges []ratelimit.Charge, from *call
 
 // outcome applies charges whose sender no longer waits. Invalid ones change nothing.
 func (l *link) outcome(ctx context.Context, charges []ratelimit.Charge, from *call) []ratelimit.Result {
-	results, err := l.store.apply(ctx, charges, l.expected(), from)
+	results, err := l.store.apply(ctx, charges, from)
 	if err != nil {
 		return make([]ratelimit.Result, len(charges))
 	}

@@ -176,7 +176,7 @@ func (s *story) repeatReport() {
 // look shows an owner's usage on a replica that can reach the store. What remains is
 // as good as the answers to two requests: that much would be admitted, and one more would not.
 func (s *story) look(o owner, r *replica) {
-	if r.link.condition != up {
+	if r.link.present() != up {
 		return
 	}
 	shown, err := r.view(s.ctx, o)

@@ -58,7 +58,8 @@ type Ledger struct {
 	// rollingUp has an item while this replica holds the ledger's lock or waits for it.
 	rollingUp chan struct{}
 
-	startedAt ratelimit.Time
+	// startedAt is in microseconds.
+	startedAt atomic.Int64
 	// databaseID is set before isOpen is.
 	databaseID string
 	isOpen     atomic.Bool
@@ -87,7 +88,7 @@ func New(options Options) *Ledger {
 		options.OnDatabaseTime = func(time.Time) {}
 	}
 	l := &Ledger{options: options, db: options.Database, rollingUp: make(chan struct{}, 1)}
-	l.startedAt = l.now()
+	l.startedAt.Store(int64(l.now()))
 	l.floors.version = notLoaded
 	l.rankings = rankings{busy: make(chan struct{}, 1), byDomain: map[string]*ranking{}}
 	l.appender.run, l.appender.busy = rand.Text(), make(chan struct{}, 1)
@@ -111,6 +112,7 @@ func (l *Ledger) Open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	l.startedAt.Store(min(l.startedAt.Load(), int64(l.now()))) // the database's clock may have put the time right
 	if h.Batches > 0 {
 		if err := l.RollUp(ctx); err != nil {
 			l.options.Log.Warn("the ledger cannot roll its totals up, so this replica starts from earlier counts", "cause", err)
@@ -193,7 +195,7 @@ func (l *Ledger) Status() Status {
 		Dropped:    l.recorder.dropped.Load(),
 		Raised:     l.recorder.raised.Load(),
 		Unreadable: l.unreadable.Load(),
-		Lag:        timeOf(l.now()).Sub(timeOf(max(ratelimit.Time(l.booked.Load()), l.startedAt))),
+		Lag:        timeOf(l.now()).Sub(timeOf(ratelimit.Time(max(l.booked.Load(), l.startedAt.Load())))),
 	}
 }
 

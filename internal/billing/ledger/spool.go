@@ -89,7 +89,11 @@ func (l *Ledger) drainSpools(ctx context.Context) error {
 
 func (l *Ledger) appendSpooled(ctx context.Context, from Spool, item []byte) error {
 	var batches []batch
-	if err := json.Unmarshal(item, &batches); err != nil {
+	err := json.Unmarshal(item, &batches)
+	if err == nil && len(batches) > 0 && batches[0].Through < l.now()-runRetention+day {
+		err = errors.New("it has waited for so long that the ledger no longer knows whether it has it")
+	}
+	if err != nil {
 		return l.db.Write(ctx, func(tx *database.Tx) error {
 			return l.setAside(ctx, tx, storedBatch{Run: from.String(), Entries: item}, err)
 		})

@@ -9,8 +9,8 @@
 //	10 January  10 January  19 February  10 January: two agree
 //	10 January  none        19 February  10 January: none agree, so it runs on
 //
-// Redis and the database still date what they store, so that all replicas share one time. But each
-// gets the replica's time with every call, and takes that in place of its own if the two are far apart.
+// Redis and the database still date what they store, so that all replicas share one time. But each gets
+// the replica's time with every call. If the two are far apart, the database takes that, and Redis does nothing.
 package clocks
 
 import (
@@ -130,7 +130,8 @@ func (a *Agreed) Report(source Source, shown time.Time) {
 	case len(a.origins) == 1:
 		a.stepTo(a.origins[Machine], clock.Tolerance)
 	case !a.isConfirmed.Load():
-		a.origin.Store(int64(a.firstGuess()))
+		// The earliest does least harm, since a period that closes late can still be right.
+		a.origin.Store(int64(slices.Min(slices.Collect(maps.Values(a.origins)))))
 	default:
 		a.step = nil
 	}
@@ -156,15 +157,6 @@ func (a *Agreed) majority() (origin time.Duration, found bool) {
 	return 0, false
 }
 
-// firstGuess returns the origin to go by while no two clocks have ever agreed. With a database it
-// is the earliest, since a period that closes late can still be right. Otherwise it is the one that replicas share.
-func (a *Agreed) firstGuess() time.Duration {
-	if _, hasDatabase := a.origins[Database]; hasDatabase {
-		return slices.Min(slices.Collect(maps.Values(a.origins)))
-	}
-	return a.origins[Redis]
-}
-
 // stepTo moves the time: at once if the step is small enough, and otherwise when it has lasted.
 func (a *Agreed) stepTo(origin, mostAtOnce time.Duration) {
 	elapsed := a.options.Elapsed()
@@ -186,7 +178,7 @@ func (a *Agreed) logChanges() {
 		switch {
 		case isOff == a.isOff[source]:
 		case isOff:
-			a.options.Log.Error("a clock is off, so this replica does not go by it", "clock", source, "ahead", (origin - own).Round(time.Second))
+			a.options.Log.Error("a clock is off", "clock", source, "ahead", (origin - own).Round(time.Second))
 		default:
 			a.options.Log.Info("a clock agrees again", "clock", source)
 		}

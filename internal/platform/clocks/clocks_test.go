@@ -34,7 +34,7 @@ func TestTheTimeThatAReplicaGoesBy(t *testing.T) {
 		"the machine is wrong from the start":         {{clocks: ahead{machine: -40 * day, redis: 0, database: 0}}},
 		"Redis is wrong from the start":               {{clocks: ahead{redis: 40 * day, database: 0}}},
 		"of two that never agreed, the earlier holds": {{clocks: ahead{database: 40 * day}}, {time.Second, ahead{machine: day, database: 0}, 0}},
-		"with no database, replicas share Redis's":    {{clocks: ahead{redis: day}, want: day}},
+		"also if the other is Redis's":                {{clocks: ahead{redis: day}}},
 
 		"the machine was paused": {allRight, {time.Second, ahead{machine: time.Hour, redis: time.Hour}, time.Hour}},
 		"all are one machine's": {
@@ -74,7 +74,7 @@ func TestTheTimeThatAReplicaGoesBy(t *testing.T) {
 				}
 				for source, by := range now {
 					isOff := (by - r.want).Abs() > time.Minute
-					if isOff && (!agreed.AnyIsOff() || !strings.Contains(log.String(), "go by it\" clock="+string(source))) {
+					if isOff && (!agreed.AnyIsOff() || !strings.Contains(log.String(), "is off\" clock="+string(source))) {
 						t.Errorf("at reading %d nothing tells that the clock of %s is off:\n%s", i, source, &log)
 					}
 				}

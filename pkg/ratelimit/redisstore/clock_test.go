@@ -1,31 +1,38 @@
 package redisstore_test
 
 import (
+	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/redisstore"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/storetest"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
-func TestLimitsGoByTheExpectedTimeOnlyIfRedisIsFarFromIt(t *testing.T) {
+func TestRedisCountsAsDownWhileItsClockIsFarOff(t *testing.T) {
 	t.Parallel()
 	const day = 24 * time.Hour
 	server := rig.StartRedis(t)
-	monthly, _ := ratelimit.NewFixedWindow(2, 1, ratelimit.Month)
-	for redisAhead, isReplaced := range map[time.Duration]bool{0: false, 40 * day: true, 3 * 365 * day: true, -40 * day: true} {
-		expected := clock.NewManual(time.Now().Add(-redisAhead))
-		store := open(t, dial(t, server.Addr), redisstore.Options{Prefix: redisAhead.String(), Expected: expected.Now})
-		storetest.Spend(t.Context(), t, store, monthly.Charge("{a}", 1))
-		result := storetest.Spend(t.Context(), t, store, monthly.Charge("{a}", 1))[0]
-		if result.Used != 2 || (result.At == ratelimit.TimeOf(expected.Now())) != isReplaced {
-			t.Errorf("with Redis %v ahead, got %+v", redisAhead, result)
+	var redisAhead atomic.Int64
+	store := open(t, dial(t, server.Addr), redisstore.Options{Expected: func() time.Time {
+		return time.Now().Add(-time.Duration(redisAhead.Load()))
+	}})
+	fallback := ratelimit.NewFallback(store, ratelimit.FallbackOptions{})
+
+	for i, ahead := range []time.Duration{40 * day, 3 * 365 * day, -40 * day, 2 * redisstore.MaxClockError} {
+		redisAhead.Store(int64(ahead))
+		_, markErr := store.Mark(t.Context(), "{m}", []uint16{1})
+		if !storetest.Spend(t.Context(), t, fallback, slow("{a}", 10))[0].Degraded || markErr == nil {
+			t.Errorf("with its clock %v ahead, Redis answered", ahead)
 		}
-		if ttl := server.Client.PTTL(t.Context(), redisAhead.String()+"tg1:{a}").Val(); ttl <= 0 || ttl > 32*day {
-			t.Errorf("with Redis %v ahead, the count is kept for %v", redisAhead, ttl)
+
+		redisAhead.Store(int64(redisstore.MaxClockError / 2))
+		rig.Eventually(t, "Redis is back", store.Healthy)
+		fallback.Flush()
+		if got := used(t, store, slow("{a}", 10)); got != uint64(i+1) {
+			t.Errorf("after %v, Redis has %d", ahead, got)
 		}
 	}
 }

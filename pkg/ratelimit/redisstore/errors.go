@@ -30,7 +30,7 @@ var (
 // its first write. Before Redis 7, one from within a script is inside a longer text.
 var notRunReplies = []string{
 	"OOM ", "READONLY ", "LOADING ", "BUSY ", "MISCONF ", "MASTERDOWN ", "NOREPLICAS ", "CLUSTERDOWN ", "CROSSSLOT ",
-	"NOSCRIPT ", "NOAUTH ", "WRONGPASS ", "NOPERM ", "max number of clients", "no upstream host",
+	"WRONGCLOCK ", "NOSCRIPT ", "NOAUTH ", "WRONGPASS ", "NOPERM ", "max number of clients", "no upstream host",
 }
 
 // neverRan reports whether an error is sure to have left usage as it was. After

@@ -94,7 +94,7 @@ func (s *Store) runDirectly(ctx context.Context, master *redis.Client, requests 
 	p := newPacker()
 	batches := make([]*batch, len(requests))
 	for i, charges := range requests {
-		batches[i] = p.pack([]*call{{charges: charges}}, givenTimes{})
+		batches[i] = p.pack([]*call{{charges: charges}}, givenTimes{expected: s.givenTimes().expected})
 	}
 	s.send(ctx, batches, master)
 	var results []ratelimit.Result

@@ -21,6 +21,9 @@ const keyPrefix = "tg1:"
 // DefaultTimeout is the longest that a call waits for Redis unless told otherwise.
 const DefaultTimeout = 250 * time.Millisecond
 
+// MaxClockError is how far Redis's clock may be from [Options.Expected]. lua/clock.lua has it too.
+const MaxClockError = 10 * time.Minute
+
 // Options configure a [Store]. The zero value is ready to use.
 type Options struct {
 	// Prefix goes before every key. It must hold no braces.
@@ -33,8 +36,8 @@ type Options struct {
 	// OnRoundTrip is called after each round trip, with how many calls it carried
 	// and how long it took.
 	OnRoundTrip func(calls int, took time.Duration, err error)
-	// Expected is the time that limits go by whenever Redis's is more than [clock.Tolerance] from it.
-	// If it is nil or returns the zero time, they go by Redis's whatever that is.
+	// Expected is the true time, as far as the caller knows. While Redis's clock is more than [MaxClockError]
+	// from it, Redis counts as down. If it is nil or returns the zero time, Redis's clock is trusted.
 	Expected clock.Clock
 	// Clock replaces Redis's clock, for tests. Leave it nil otherwise: replicas
 	// agree on a limit only because they all go by Redis's time.
@@ -153,7 +156,7 @@ func (s *Store) sleep(duration time.Duration) bool {
 
 // givenTimes are the times that a script gets. Each is 0 if there is none.
 type givenTimes struct {
-	// test replaces Redis's time, and expected does so if the two are far apart.
+	// test replaces Redis's time, and expected is what Redis's is checked against.
 	test, expected ratelimit.Time
 }
 
