@@ -34,10 +34,16 @@ max_client_conn = 300
 // Settings come as "name=value".
 func StartPgBouncer(t T, postgres *Postgres, settings ...string) *PgBouncer {
 	t.Helper()
+	return StartPgBouncerVia(t, postgres, postgres.Addr, settings...)
+}
+
+// StartPgBouncerVia is [StartPgBouncer] for a server that it reaches at another address, such as a [Proxy]'s.
+func StartPgBouncerVia(t T, postgres *Postgres, addr string, settings ...string) *PgBouncer {
+	t.Helper()
 	b := &PgBouncer{Addr: FreeAddr(t), postgres: postgres}
 	user := newUnprivileged(t)
 	passwords := user.write("passwords", fmt.Sprintf("%q %q\n", postgresUser, postgres.Password))
-	config := fmt.Sprintf(pgBouncerConfig, Port(postgres.Addr), Port(b.Addr), passwords, strings.Join(settings, "\n"))
+	config := fmt.Sprintf(pgBouncerConfig, Port(addr), Port(b.Addr), passwords, strings.Join(settings, "\n"))
 	b.Process = user.newProcess(Tool(t, "pgbouncer", "PGBOUNCER"), Accepts(b.Addr), user.write("pgbouncer.ini", config))
 	b.Start()
 	return b

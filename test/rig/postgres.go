@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -31,6 +32,8 @@ type Postgres struct {
 
 	t       T
 	process *Process
+	// data is its folder.
+	data string
 	// shared is set on the server of [SharedPostgres], which no test may kill.
 	shared bool
 }
@@ -39,31 +42,40 @@ type Postgres struct {
 // Settings come as "name=value".
 func StartPostgres(t T, settings ...string) *Postgres {
 	t.Helper()
-	server, err := filepath.EvalSymlinks(Tool(t, "postgres", "POSTGRES"))
-	Must(t, err)
 	p := &Postgres{Addr: FreeAddr(t), Password: rand.Text(), t: t}
-
+	initdb := filepath.Join(filepath.Dir(postgresProgram(t)), "initdb")
 	user := newUnprivileged(t)
-	data := filepath.Join(user.dir, "data")
-	user.run(filepath.Join(filepath.Dir(server), "initdb"), "--pgdata", data, "--no-sync", "--no-locale", "--encoding", "UTF8",
+	user.run(initdb, "--pgdata", filepath.Join(user.dir, "data"), "--no-sync", "--no-locale", "--encoding", "UTF8",
 		"--auth", "scram-sha-256", "--username", postgresAdmin, "--pwfile", user.write("password", p.Password))
+	p.start(user, settings...)
+	p.AsAdmin("", fmt.Sprintf("CREATE ROLE %s LOGIN PASSWORD '%s'", postgresUser, p.Password))
+	return p
+}
 
+func postgresProgram(t T) string {
+	t.Helper()
+	path, err := filepath.EvalSymlinks(Tool(t, "postgres", "POSTGRES"))
+	Must(t, err)
+	return path
+}
+
+// start runs the server on the folder data that a user has.
+func (p *Postgres) start(user *unprivileged, settings ...string) {
+	p.t.Helper()
+	p.data = filepath.Join(user.dir, "data")
 	defaults := []string{
 		"listen_addresses=127.0.0.1", "port=" + Port(p.Addr), "unix_socket_directories=", "max_connections=300",
 		"fsync=off",                       // what was written outlives a killed process without it
 		"dynamic_shared_memory_type=mmap", // in the data folder, so that Kill leaves nothing in /dev/shm
 	}
-	args := []string{"-D", data}
+	args := []string{"-D", p.data}
 	for _, setting := range slices.Concat(defaults, settings) {
 		args = append(args, "-c", setting)
 	}
 	answers := func() bool { return p.execAsAdmin("SELECT 1") == nil }
-	p.process = user.newProcess(server, answers, args...)
-	t.Cleanup(p.shutDown)
+	p.process = user.newProcess(postgresProgram(p.t), answers, args...)
+	p.t.Cleanup(p.shutDown)
 	p.process.Start()
-
-	Must(t, p.execAsAdmin(fmt.Sprintf("CREATE ROLE %s LOGIN PASSWORD '%s'", postgresUser, p.Password)))
-	return p
 }
 
 var sharedPostgres struct {
@@ -136,15 +148,34 @@ func (p *Postgres) url(user, database string) string {
 	return fmt.Sprintf("postgres://%s:%s@%s/%s?sslmode=disable", user, p.Password, p.Addr, database)
 }
 
+// AsAdmin runs statements as the superuser, in the database of a URL, or else in its own for "".
+// It returns the first value of the last result, as text.
+func (p *Postgres) AsAdmin(databaseURL, statements string) string {
+	p.t.Helper()
+	parsed, err := url.Parse(cmp.Or(databaseURL, "/"+postgresAdmin))
+	Must(p.t, err)
+	results, err := p.run(strings.TrimPrefix(parsed.Path, "/"), statements)
+	Must(p.t, err)
+	if rows := results[len(results)-1].Rows; len(rows) > 0 {
+		return string(rows[0][0])
+	}
+	return ""
+}
+
 func (p *Postgres) execAsAdmin(statement string) error {
+	_, err := p.run(postgresAdmin, statement)
+	return err
+}
+
+func (p *Postgres) run(database, statements string) ([]*pgconn.Result, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	conn, err := pgconn.Connect(ctx, p.url(postgresAdmin, postgresAdmin))
+	conn, err := pgconn.Connect(ctx, p.url(postgresAdmin, database))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer func() { _ = conn.Close(ctx) }()
-	return conn.Exec(ctx, statement).Close()
+	return conn.Exec(ctx, statements).ReadAll()
 }
 
 // Via returns a server's URL with addr as its address: that of a [Proxy] or a

@@ -4,14 +4,18 @@ import (
 	"bytes"
 	"io"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 )
 
 // Proxy passes TCP to a server, such as Redis or PostgreSQL. It can lose the
-// reply to a request that ran, or delay all traffic as a long way would.
+// reply to a request that ran, delay all traffic as a long way would, or lead to another server.
 type Proxy struct {
-	Addr string
+	Addr   string
+	target atomic.Pointer[string]
+	// clients has the open connections as its keys.
+	clients sync.Map
 	// marker is what the next request to lose its reply will contain.
 	marker atomic.Pointer[string]
 	cuts   atomic.Int64
@@ -26,16 +30,27 @@ func StartProxy(t T, target string) *Proxy {
 	Must(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	p := &Proxy{Addr: listener.Addr().String()}
+	p.SetTarget(target)
 	go func() {
 		for {
 			client, err := listener.Accept()
 			if err != nil {
 				return
 			}
-			go p.serve(client, target)
+			go p.serve(client)
 		}
 	}()
 	return p
+}
+
+// SetTarget sends new connections to another server, or closes them at once for "". Open ones stay as they are.
+func (p *Proxy) SetTarget(addr string) { p.target.Store(&addr) }
+
+// CloseConnections closes those that are open.
+func (p *Proxy) CloseConnections() {
+	for client := range p.clients.Range {
+		_ = client.(net.Conn).Close()
+	}
 }
 
 // CutNextReply closes the connection one byte into the reply to the next
@@ -77,8 +92,14 @@ type writerFunc func([]byte) (int, error)
 
 func (f writerFunc) Write(data []byte) (int, error) { return f(data) }
 
-func (p *Proxy) serve(client net.Conn, target string) {
+func (p *Proxy) serve(client net.Conn) {
 	defer func() { _ = client.Close() }()
+	p.clients.Store(client, nil)
+	defer p.clients.Delete(client)
+	target := *p.target.Load()
+	if target == "" {
+		return
+	}
 	server, err := net.Dial("tcp", target)
 	if err != nil {
 		return
