@@ -169,13 +169,18 @@ func (a Accounts) Put(ctx context.Context, domain, id string, given AccountChang
 			return before, err
 		}
 		after := e.taggedAccount(e.putAccount(old, next))
-		if isNew {
-			e.audit("account.create", id, nil, after.forAudit())
-		} else {
-			e.audit("account.update", id, before.forAudit(), after.forAudit())
-		}
+		e.auditAccount(before, isNew, after)
 		return after, nil
 	})
+}
+
+// auditAccount adds the audit entry of an account that is created or changed.
+func (e *edit) auditAccount(before Account, isNew bool, after Account) {
+	if isNew {
+		e.audit("account.create", after.ID, nil, after.forAudit())
+	} else {
+		e.audit("account.update", after.ID, before.forAudit(), after.forAudit())
+	}
 }
 
 // putAccount adds an account with a new contract to the change, and returns its record.
@@ -201,20 +206,25 @@ func (a Accounts) Delete(ctx context.Context, domain, id string, ifMatch IfMatch
 		if e.rules.AccountTier(id) != nil { // or the file would put it back, unsuspended
 			return account, apierror.New(apierror.Conflict, "account", "it is in the rule file; remove it there, or suspend it")
 		}
-		e.out.Accounts = append(e.out.Accounts, live.AccountRecord{ID: id, Stamp: e.stamp})
-		deleted := accountWithKeys{Account: account}
-		deleted.ETag = ""
-		for key := range e.KeysOf(id) {
-			if key.Revoked == 0 {
-				deleted.Keys = append(deleted.Keys, key.Digest.ID())
-			}
-			if !key.FormerAccount {
-				e.out.Keys = append(e.out.Keys, e.afterDeletion(key))
-			}
-		}
-		e.audit("account.delete", id, asJSON(deleted), nil)
+		e.deleteAccount(account)
 		return account, nil
 	})
+}
+
+// deleteAccount adds the deletion of a live account to the change, with its audit entry.
+func (e *edit) deleteAccount(account Account) {
+	e.out.Accounts = append(e.out.Accounts, live.AccountRecord{ID: account.ID, Stamp: e.stamp})
+	deleted := accountWithKeys{Account: account}
+	deleted.ETag = ""
+	for key := range e.KeysOf(account.ID) {
+		if key.Revoked == 0 {
+			deleted.Keys = append(deleted.Keys, key.Digest.ID())
+		}
+		if !key.FormerAccount {
+			e.out.Keys = append(e.out.Keys, e.afterDeletion(key))
+		}
+	}
+	e.audit("account.delete", account.ID, asJSON(deleted), nil)
 }
 
 // afterDeletion returns a key as it is once the change has deleted its account.

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
@@ -40,7 +42,16 @@ func update[T any](ctx context.Context, b *backend, name string, build func(*edi
 
 // commit makes a change of a few records. It is in the copy when commit returns.
 func (b *backend) commit(ctx context.Context, build buildFunc) error {
-	return b.commitWithRetries(ctx, func(ctx context.Context, _ live.Head) (*change, error) {
+	// A copy that follows the feed has little to catch up on under the lock, so the first attempt saves a round trip.
+	needsSync := b.copy.Err() != nil
+	return b.repeatWhileBusy(ctx, func(ctx context.Context) (*change, error) {
+		if needsSync {
+			if err := b.copy.Sync(ctx); err != nil {
+				return nil, err
+			}
+		}
+		needsSync = true
+		b.copy.AwaitReading()
 		return b.lockThenWrite(ctx, b.options.Database.Write, build)
 	})
 }
@@ -61,22 +72,33 @@ func (b *backend) commitLarge(ctx context.Context, build buildFunc) error {
 	})
 }
 
-// commitWithRetries repeats an attempt while other writers are in its way, and puts the
+// commitWithRetries is repeatWhileBusy for an attempt that needs the database's head.
+func (b *backend) commitWithRetries(caller context.Context, attempt func(context.Context, live.Head) (*change, error)) error {
+	return b.repeatWhileBusy(caller, func(ctx context.Context) (*change, error) {
+		// Catching up first keeps a long read out of the time that the lock is held.
+		h, err := b.copy.SyncHead(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return attempt(ctx, h)
+	})
+}
+
+// repeatWhileBusy repeats an attempt while other writers are in its way, and puts the
 // committed change into the copy. It turns a failure of the database into an error
 // that says what became of the change.
-func (b *backend) commitWithRetries(caller context.Context, attempt func(context.Context, live.Head) (*change, error)) error {
+func (b *backend) repeatWhileBusy(caller context.Context, attempt func(context.Context) (*change, error)) error {
 	// An attempt that has begun is seen through, even if the caller hangs up.
 	ctx := context.WithoutCancel(caller)
 	giveUpAt := time.Now().Add(busyWait)
 	for {
-		// Catching up first keeps a long read out of the time that the lock is held.
-		h, err := b.copy.SyncHead(ctx)
-		var c *change
-		if err == nil {
-			c, err = attempt(ctx, h)
-		}
-		if errors.Is(err, database.ErrMaybeCommitted) && !c.isEmpty() {
+		stateBefore := b.copy.State()
+		c, err := attempt(ctx)
+		switch {
+		case errors.Is(err, database.ErrMaybeCommitted) && !c.isEmpty():
 			err = b.findOutcome(ctx, c, err)
+		case err == nil && c.isEmpty() || mayRefuseARepeat(err):
+			err = cmp.Or(b.confirmCopy(ctx, stateBefore), err)
 		}
 
 		_, refused := errors.AsType[*apierror.Error](err)
@@ -95,26 +117,54 @@ func (b *backend) commitWithRetries(caller context.Context, attempt func(context
 	}
 }
 
-// findOutcome asks whether a change was committed, when the reply to its commit
-// was lost. It returns nil if it was.
+// mayRefuseARepeat reports whether an error is one that a change may get because it has been made already.
+func mayRefuseARepeat(err error) bool {
+	refusal, ok := errors.AsType[*apierror.Error](err)
+	return ok && slices.Contains([]apierror.Kind{apierror.NotFound, apierror.Conflict, apierror.Stale}, refusal.Kind)
+}
+
+// findOutcome asks whether a change was committed, when its commit was not confirmed. It returns nil if it was.
 func (b *backend) findOutcome(ctx context.Context, c *change, cause error) error {
-	db := b.options.Database
-	var committed bool
-	err := db.Write(ctx, func(tx *database.Tx) (err error) {
-		// The change held this lock to its end, so once we have it, it has committed or never will.
-		if err := tx.LockWriters(ctx); err != nil {
+	isCommitted, err := b.confirm(ctx, c.after.Next(c.id))
+	switch name := b.options.Database.String(); {
+	case err != nil:
+		return apierror.MaybeMade(name, cause)
+	case !isCommitted:
+		return apierror.NotMade(name, cause)
+	}
+	return nil
+}
+
+// confirmCopy follows an attempt that wrote nothing because of what the copy has, as a repeat does. It
+// fails unless a failover would keep all of that. stateBefore is the copy's as the attempt began.
+func (b *backend) confirmCopy(ctx context.Context, stateBefore *live.State) error {
+	if !b.options.Database.MayHaveStandby() {
+		return nil
+	}
+	at := b.copy.Position()
+	isCommitted, err := b.confirm(ctx, at)
+	switch {
+	case errors.Is(err, database.ErrMaybeCommitted):
+		return apierror.MaybeMade(b.options.Database.String(), err)
+	case err == nil && (!isCommitted || b.copy.State() != stateBefore):
+		return fmt.Errorf("%w: it has just lost changes", database.ErrBusy)
+	}
+	return err
+}
+
+// confirm reports whether a position is in the database's history. If so, it waits until a synchronous standby has it too.
+func (b *backend) confirm(ctx context.Context, at live.Position) (isCommitted bool, _ error) {
+	err := b.options.Database.Write(ctx, func(tx *database.Tx) (err error) {
+		// A change holds this lock to its end, so once we have it, that has committed or never will.
+		if err := tx.QueueLockWriters(ctx); err != nil {
 			return err
 		}
-		committed, err = live.HasChange(ctx, &tx.Session, c.after.Next(c.id))
-		return err
+		if isCommitted, err = live.HasChange(ctx, &tx.Session, at); !isCommitted {
+			return err
+		}
+		return tx.AwaitStandby(ctx)
 	})
-	switch {
-	case committed:
-		return nil
-	case err == nil:
-		return apierror.NotMade(db.String(), cause)
-	}
-	return apierror.MaybeMade(db.String(), cause)
+	return isCommitted, err
 }
 
 // workOut returns the change that build makes from the copy. It writes nothing.
@@ -131,7 +181,7 @@ type transaction func(context.Context, func(*database.Tx) error) error
 // lockThenWrite works a change out and writes it, all under the writers' lock.
 func (b *backend) lockThenWrite(ctx context.Context, transact transaction, build buildFunc) (c *change, err error) {
 	err = transact(ctx, func(tx *database.Tx) error {
-		if err := tx.LockWriters(ctx); err != nil {
+		if err := tx.QueueLockWriters(ctx); err != nil {
 			return err
 		}
 		h, err := b.copy.SyncIn(ctx, tx)

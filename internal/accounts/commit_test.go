@@ -19,8 +19,8 @@ func TestAChangeWhoseCommitLosesItsReplyIsReportedAsMadeOnce(t *testing.T) {
 	proxy := rig.StartProxy(t, rig.SharedPostgres(t).Addr)
 	r := start(t, store{url: postgres(t)}.via(t, proxy.Addr))
 	r.put("acme", `{"tier": "free"}`)
-	// The NUL ends the statement, which tells it from "begin isolation level read committed".
-	const commit = "commit\x00"
+	// The NUL ends the statement, which tells it from "BEGIN ISOLATION LEVEL READ COMMITTED".
+	const commit = "COMMIT\x00"
 	proxy.CutNextReply(commit)
 	issued, err := r.Keys.Add(t.Context(), "api", "acme", accounts.NewKey{})
 	rig.Must(t, err)

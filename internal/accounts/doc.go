@@ -23,6 +23,10 @@
 // them, their audit entries, and a row in tollgate_changes with the next version.
 // After the commit it goes into this replica's copy at once. The feed brings it to the others.
 //
+// No reply rests on a commit that a synchronous standby has not confirmed. A change that finds nothing
+// to do, as a repeat does, therefore commits a write too. If the database loses changes all the
+// same, a replica makes those again that shut somebody out (lostchanges.go).
+//
 // An import or a restore writes its rows first and takes the lock last, so that
 // it holds up no other change on PostgreSQL. If it begins at 43 and a key is
 // revoked meanwhile, the revocation is 44 and the import 45.

@@ -115,7 +115,7 @@ func TestThousandsOfChangesAreReadInFewRoundTrips(t *testing.T) {
 
 // saveTables copies the tables, and returns a function that puts the copies back, as restoring a dump does.
 func (r *replica) saveTables() (putBack func()) {
-	tables := []string{"tollgate_changes", "tollgate_tiers", "tollgate_accounts", "tollgate_keys", "tollgate_ranges", "tollgate_audit"}
+	tables := []string{"tollgate_changes", "tollgate_tiers", "tollgate_accounts", "tollgate_keys", "tollgate_ranges", "tollgate_tokens", "tollgate_audit"}
 	for _, table := range tables {
 		r.exec("CREATE TABLE saved_" + table + " AS SELECT * FROM " + table)
 	}

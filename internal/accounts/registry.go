@@ -58,6 +58,7 @@ type backend struct {
 // succeeds, then [live.Copy.Serve], and then [Registry.Run].
 func New(options Options) *Registry {
 	b := &backend{options: options, copy: live.New(options.Database, options.Clock, options.Log)}
+	b.copy.BeforeReload = b.revokeAgain
 	b.lastUse = lastuse.New(options.Database, b.copy.Err, options.Log)
 	return &Registry{
 		Live: b.copy, LastUse: b.lastUse, backend: b,

@@ -56,7 +56,7 @@ func chooseDatabase(given Settings, origins settings.Origins, ownTime replicaTim
 	chosen := chosenDatabase{setting: "state-dir"}
 	err := errors.New("there is no home folder")
 	if path := given.StateDir.File(embeddedDatabase); path != "" {
-		chosen.db, err = database.Open(ownTime.databaseOptions("sqlite:" + path))
+		chosen.db, err = database.Open(ownTime.databaseOptions("sqlite:"+path, log))
 	}
 	// Opening fails only if there is no file and none can be made, as on a read-only root.
 	if err != nil {
@@ -68,7 +68,7 @@ func chooseDatabase(given Settings, origins settings.Origins, ownTime replicaTim
 
 // openNamedDatabase opens the database of --database-url, with its password file if there is one.
 func openNamedDatabase(given DatabaseSettings, origins settings.Origins, ownTime replicaTime, log *slog.Logger) (*database.DB, error) {
-	options := ownTime.databaseOptions(given.URL)
+	options := ownTime.databaseOptions(given.URL, log)
 	password, err := passwordfile.Open(given.PasswordFile, log)
 	if err != nil {
 		return nil, origins.Blame("database-password-file", err)

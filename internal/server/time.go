@@ -50,9 +50,9 @@ func (t replicaTime) expectedOfRedis() clock.Clock {
 }
 
 // databaseOptions returns those for a URL, with the clocks.
-func (t replicaTime) databaseOptions(url string) database.Options {
+func (t replicaTime) databaseOptions(url string, log *slog.Logger) database.Options {
 	if t.agreed == nil {
-		return database.Options{URL: url, Clock: t.now}
+		return database.Options{URL: url, Log: log, Clock: t.now}
 	}
-	return database.Options{URL: url, Expected: t.now}
+	return database.Options{URL: url, Log: log, Expected: t.now}
 }

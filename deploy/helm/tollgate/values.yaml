@@ -35,8 +35,8 @@ database:
   urlSecret: ""
   # Key: password.
   passwordSecret: ""
-  # Key: ca.crt. The authority that signed PostgreSQL's certificate. With it,
-  # sslmode is verify-full unless the URL has its own.
+  # Key: ca.crt. The authority that signed PostgreSQL's certificate, if that is no
+  # public one. sslmode is verify-full unless the URL has its own, such as ?sslmode=disable.
   caSecret: ""
   # Keys: tls.crt and tls.key. For a PostgreSQL that demands a client certificate.
   clientCertSecret: ""

@@ -108,3 +108,14 @@ func Unknown(ctx context.Context, s *database.Session, events []Event) (unknown 
 	}
 	return unknown, nil
 }
+
+// WasResumed reports whether the trail has the end of a suspension of an account, after a time.
+func WasResumed(ctx context.Context, s *database.Session, domain, account string, after time.Time) (resumed bool, _ error) {
+	query := table.Select() + " WHERE subject = $1 AND domain = $2 AND action IN ('account.update', 'account.delete') AND id > $3"
+	err := database.Each(ctx, s, query, []any{storableSubject(account), domain, NewID(after, 0, 0)}, func(row *eventRow) error {
+		e := row.event()
+		resumed = resumed || factsOf(e.Before).Suspended && !factsOf(e.After).Suspended
+		return nil
+	})
+	return resumed, err
+}

@@ -16,6 +16,10 @@ const PollInterval = 250 * time.Millisecond
 
 // Copy is one replica's copy of the database's records. It is safe for concurrent use.
 type Copy struct {
+	// BeforeReload is called when the copy is about to be replaced by one that was read anew, which may lack
+	// changes that it knew. It may commit changes through found. If it fails, the copy stays, and it is called again.
+	BeforeReload func(ctx context.Context, known *State, found *Copy) error
+
 	// db is nil if there is no database. The copy then stays empty.
 	db    *database.DB
 	clock clock.Clock
@@ -32,10 +36,12 @@ type Copy struct {
 
 // New returns a copy that has loaded nothing. Call [Copy.Sync] until it succeeds, then [Copy.Serve],
 // and then [Copy.Follow]. The database may be nil, and must otherwise be migrated before the first Sync.
+// The caller sets BeforeReload.
 func New(db *database.DB, clock clock.Clock, log *slog.Logger) *Copy {
 	c := &Copy{db: db, clock: clock, log: log, refresh: make(chan chan struct{})}
 	c.state.Store(&State{clock: clock, log: log})
 	c.last.Store(&syncOutcome{})
+	c.progress.Store(&progress{})
 	return c
 }
 

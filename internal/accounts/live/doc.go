@@ -12,6 +12,9 @@
 // which is held until the commit. So 43 cannot be seen before 42, and the feed
 // skips nothing.
 //
+// The history may not lead on from 41: the database has lost that change, or the replica is so far behind
+// that 42 has been pruned. The replica then reads everything into a second copy, and changes over to that.
+//
 // # Kinds of record
 //
 // A record is one row of the database. Each kind has one file here, such as grants.go. That

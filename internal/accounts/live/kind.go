@@ -44,7 +44,7 @@ type AnyKind interface {
 	appendTo(all, more *Records)
 	equal(a, b *Records) bool
 	sort(*Records)
-	read(ctx context.Context, s *database.Session, where string, each func(*Records) error) error
+	query(where string, each func(*Records) error) database.Query
 	write(ctx context.Context, tx *database.Tx, records *Records, changeID int64, now Seconds) error
 	applyTo(*Domain, *Records)
 	prune(d *Domain, now Seconds)
@@ -96,7 +96,7 @@ func (k *Kind[R]) prune(d *Domain, now Seconds) {
 	}
 }
 
-func (k *Kind[R]) read(ctx context.Context, s *database.Session, where string, each func(*Records) error) error {
+func (k *Kind[R]) query(where string, each func(*Records) error) database.Query {
 	var part Records
 	list := k.In(&part)
 	flush := func() error {
@@ -107,7 +107,7 @@ func (k *Kind[R]) read(ctx context.Context, s *database.Session, where string, e
 		*list = (*list)[:0]
 		return err
 	}
-	err := database.Each(ctx, s, k.rows().Without("change_id").Select()+where, nil, func(row *storedRecord[R]) error {
+	add := func(row *storedRecord[R]) error {
 		if row.Domain != part.Domain || len(*list) == RecordsPerPart {
 			if err := flush(); err != nil {
 				return err
@@ -118,11 +118,8 @@ func (k *Kind[R]) read(ctx context.Context, s *database.Session, where string, e
 		}
 		part.Domain, *list = row.Domain, append(*list, row.Record)
 		return nil
-	})
-	if err != nil {
-		return err
 	}
-	return flush()
+	return database.Query{Text: k.rows().Without("change_id").Select() + where, Each: database.AsStructs(add), Done: flush}
 }
 
 func (k *Kind[R]) write(ctx context.Context, tx *database.Tx, records *Records, changeID int64, now Seconds) error {

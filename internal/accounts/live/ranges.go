@@ -44,6 +44,12 @@ const rangeRetention = 30 * day
 // Holds reports whether the range is in force: neither removed nor expired.
 func (r RangeRecord) Holds(now Seconds) bool { return r.Action != "" && !r.Expires.Passed(now) }
 
+// Denies reports whether the range is in force, and denies.
+func (r RangeRecord) Denies(now Seconds) bool { return r.Action == descriptors.Deny && r.Holds(now) }
+
+// Allows reports whether the range is in force, and allows.
+func (r RangeRecord) Allows(now Seconds) bool { return r.Action == descriptors.Allow && r.Holds(now) }
+
 // ForgottenAt reports whether the range ended more than rangeRetention ago.
 func (r RangeRecord) ForgottenAt(now Seconds) bool { return r.Expires.Passed(now - rangeRetention) }
 
@@ -101,7 +107,7 @@ func (r *rangeCopy) apply(record RangeRecord) {
 }
 
 func deleteEndedRanges(ctx context.Context, tx *database.Tx, now Seconds) error {
-	return tx.Exec(ctx, "DELETE FROM tollgate_ranges WHERE expires_at > 0 AND expires_at <= $1", int64(now-rangeRetention))
+	return tx.Queue(ctx, "DELETE FROM tollgate_ranges WHERE expires_at > 0 AND expires_at <= $1", int64(now-rangeRetention))
 }
 
 func (d *Domain) forgetEndedRanges(now Seconds) {

@@ -49,15 +49,19 @@ func (r *Records) Write(ctx context.Context, tx *database.Tx, changeID int64, no
 
 // ReadAll passes all stored records in parts to the function each, which must not keep them.
 func ReadAll(ctx context.Context, s *database.Session, each func(*Records) error) error {
-	return readWhere(ctx, s, "", each)
-}
-
-// readWhere is [ReadAll] for the rows that match a WHERE clause.
-func readWhere(ctx context.Context, s *database.Session, where string, each func(*Records) error) error {
-	for _, kind := range kinds {
-		if err := kind.read(ctx, s, where, each); err != nil {
+	// One at a time, very many rows are read faster.
+	for _, query := range queriesWhere("", each) {
+		if err := s.QueryAll(ctx, query); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// queriesWhere returns the queries that do as [ReadAll] does for the rows that match a WHERE clause.
+func queriesWhere(where string, each func(*Records) error) (queries []database.Query) {
+	for _, kind := range kinds {
+		queries = append(queries, kind.query(where, each))
+	}
+	return queries
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tollgate-rls/tollgate/pkg/clock"
 )
@@ -18,8 +19,8 @@ type State struct {
 	domains copiedMap[string, *Domain]
 	// mu guards what is not atomic in the domains. Requests never take it.
 	mu sync.RWMutex
-	// prunedAt is when old records were last dropped.
-	prunedAt Seconds
+	// prunedAt is when old records were last dropped, in [Seconds].
+	prunedAt atomic.Int64
 }
 
 // RLock keeps the state from changing until [State.RUnlock].
@@ -59,14 +60,14 @@ func (s *State) apply(records *Records) {
 }
 
 // prune drops the records that ended long ago. It looks at every one of their kinds,
-// so it does that at most once a day. now is the database's time.
+// so it does that at most once a day.
 func (s *State) prune(now Seconds) {
-	if now < s.prunedAt+day {
+	if now < Seconds(s.prunedAt.Load())+day {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.prunedAt = now
+	s.prunedAt.Store(int64(now))
 	for _, d := range s.domains.items() {
 		for _, kind := range kinds {
 			kind.prune(d, now)

@@ -48,18 +48,20 @@ func (s *Service) Set(ctx context.Context, client Client, given UsageChange) (Us
 	}
 	after := before
 	ctx = context.WithoutCancel(ctx)
-	s.RefreshFloors(ctx)
 	if before.Limits, err = s.measure(ctx, limits); err != nil {
 		return before, apierror.NotMade("the store of usage", err)
 	}
-	after.Limits, err = s.measure(ctx, set)
-	if err == nil {
-		err = s.confirmSetQuotas(ctx, set)
+	if after.Limits, err = s.measure(ctx, set); err != nil {
+		return before, apierror.MaybeMade("the store of usage", err)
 	}
-	if err != nil {
-		return before, apierror.MaybeMade("the store of usage, or the ledger", err)
+	// Neither write needs the other, so they share their round trips.
+	audited := make(chan error, 1)
+	go func() { audited <- s.audit(ctx, client.Domain, before, after) }()
+	ledgerErr, auditErr := s.confirmSetQuotas(ctx, set), <-audited
+	if ledgerErr != nil {
+		return before, apierror.MaybeMade("the ledger", ledgerErr)
 	}
-	return after, s.audit(ctx, client.Domain, before, after)
+	return after, auditErr
 }
 
 // audit records that a usage was set.
@@ -118,10 +120,10 @@ func withUsage(limits []explain.ClientLimit, given UsageChange) ([]explain.Clien
 
 func setsQuota(c ratelimit.Charge) bool { return c.Op == ratelimit.Set && c.Quota != nil }
 
-// confirmSetQuotas waits until the ledger has the quotas that some limits' charges have set.
+// confirmSetQuotas waits until the ledger has the quotas that some limits' charges have set. The next roll-up books them.
 func (s *Service) confirmSetQuotas(ctx context.Context, limits []explain.ClientLimit) error {
 	if s.Ledger == nil || !slices.ContainsFunc(limits, func(l explain.ClientLimit) bool { return setsQuota(l.Charge) }) {
 		return nil
 	}
-	return s.Ledger.Sync(ctx)
+	return s.Ledger.Flush(ctx)
 }

@@ -25,7 +25,7 @@ type Ledger interface {
 	Keeper(owner descriptors.QuotaOwner, window ratelimit.Window) ratelimit.Keeper
 	CreditSpent(domain, account, scope string) int64
 	Refresh(ctx context.Context)
-	Sync(ctx context.Context) error
+	Flush(ctx context.Context) error
 }
 
 // Client is whose usage is meant: a descriptor's if it has entries, or else that of

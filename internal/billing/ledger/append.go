@@ -95,6 +95,6 @@ func (l *Ledger) writeBatch(ctx context.Context, b *batch) error {
 		if err != nil || isRepeat || b.Entries == nil {
 			return err
 		}
-		return tx.Exec(ctx, "INSERT INTO tollgate_ledger_batches (run, sequence, entries) VALUES ($1, $2, $3)", b.Run, b.Sequence, b.Entries)
+		return tx.Queue(ctx, "INSERT INTO tollgate_ledger_batches (run, sequence, entries) VALUES ($1, $2, $3)", b.Run, b.Sequence, b.Entries)
 	})
 }

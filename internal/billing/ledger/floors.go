@@ -112,11 +112,3 @@ func (l *Ledger) readFloors(ctx context.Context, s *database.Session, version, s
 		return nil
 	})
 }
-
-// Sync books all that this replica has recorded, and reads the floors.
-func (l *Ledger) Sync(ctx context.Context) error {
-	if err := l.Flush(ctx); err != nil {
-		return err
-	}
-	return l.RollUp(ctx)
-}

@@ -4,16 +4,19 @@
 // Callers write one set of queries, with $1, $2 and so on for parameters. What
 // the engines do differently is behind the dialect interface, in sqlite.go and
 // postgres.go. Nothing outlives a transaction on a connection, so PgBouncer may
-// pool by transaction.
+// pool by transaction. Statements whose answers are not needed at once share a round
+// trip with the next (postgresconn.go), and every statement fails on a standby.
 //
 // A row is a struct whose db tags name its columns. sqlx's mapper finds the fields,
 // for reading rows (rows.go) and for a [Table]'s list of columns.
 package database
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -46,6 +49,8 @@ type Options struct {
 	URL string
 	// Password, if set, is asked for each new connection to PostgreSQL.
 	Password func() string
+	// Log may be nil.
+	Log *slog.Logger
 	// Clock replaces the database's clock, for tests.
 	Clock clock.Clock
 	// Expected, if set, replaces it whenever the two are more than [clock.Tolerance] apart.
@@ -60,6 +65,8 @@ type dialect interface {
 	engine() string
 	// gooseDialect names the engine to the migration library.
 	gooseDialect() goose.Dialect
+	// isRemote reports whether the database is a server, which is a round trip away and may have a standby.
+	isRemote() bool
 	// nowMicros is an expression for the database's time.
 	nowMicros() string
 	// placeholder spells parameter n of a statement that has very many.
@@ -79,10 +86,16 @@ type dialect interface {
 	skipLocked() string
 	// afterLargeWrite is a statement that tidies up after a large transaction, or "".
 	afterLargeWrite() string
+	// afterMigration has the statements that only this engine runs after a migration's file, or is "".
+	afterMigration(version int) string
+	// closeTables is the statement that keeps others from getting at the tables by default, or "".
+	closeTables() string
 	// lockSchema keeps other replicas from migrating until unlock is called.
 	lockSchema(ctx context.Context, db *DB) (unlock func(), err error)
 	// isBusy reports whether an error comes from waiting for another writer.
 	isBusy(err error) bool
+	// isRolledBack reports whether an error of a commit says for sure that nothing was written.
+	isRolledBack(err error) bool
 	// isMisconfigured reports whether waiting cannot cure an error.
 	isMisconfigured(err error) bool
 }
@@ -104,7 +117,7 @@ func Open(options Options) (*DB, error) {
 	var err error
 	switch scheme {
 	case "sqlite":
-		pool, chosen, err = openSQLite(rest)
+		pool, chosen, err = openSQLite(rest, cmp.Or(options.Log, slog.New(slog.DiscardHandler)))
 	case "postgres", "postgresql":
 		pool, chosen, err = openPostgres(scheme+":"+rest, options.Password)
 	default:
@@ -114,8 +127,8 @@ func Open(options Options) (*DB, error) {
 		return nil, err
 	}
 	pool.SetMaxOpenConns(maxConnections)
+	// Idle connections stay, since a new one takes more round trips than a whole change.
 	pool.SetMaxIdleConns(maxConnections)
-	pool.SetConnMaxIdleTime(time.Minute)
 	return &DB{
 		Session: Session{conn: pool, dialect: chosen, clock: options.Clock, expected: options.Expected, timeout: Timeout},
 		pool:    pool,
@@ -128,6 +141,9 @@ func (db *DB) String() string { return db.dialect.name() }
 
 // Engine returns "sqlite" or "postgres".
 func (db *DB) Engine() string { return db.dialect.engine() }
+
+// MayHaveStandby reports whether a commit that can be seen may still be lost in a failover. See [Tx.AwaitStandby].
+func (db *DB) MayHaveStandby() bool { return db.dialect.isRemote() }
 
 // Close closes all connections.
 func (db *DB) Close() error { return db.pool.Close() }

@@ -3,6 +3,7 @@ package database
 import (
 	"context"
 	"crypto/rand"
+	"database/sql"
 	"embed"
 	"errors"
 	"fmt"
@@ -51,7 +52,11 @@ func (db *DB) Migrate(ctx context.Context) (id string, err error) {
 	if err != nil {
 		return "", err
 	}
-	return id, CheckSchema(version)
+	if err := CheckSchema(version); err != nil {
+		return "", err
+	}
+	// Tables that come out of a dump get default privileges too, with no migration.
+	return id, db.execIfAny(ctx, db.dialect.closeTables())
 }
 
 // identify returns the database's id and the version of its schema. It fails on a new database.
@@ -72,8 +77,8 @@ func (db *DB) applyMigrations(ctx context.Context) error {
 	}
 	defer unlock()
 
-	files, _ := fs.Sub(migrations, "migrations") // the folder is embedded
-	provider, err := goose.NewProvider(db.dialect.gooseDialect(), db.pool, files, goose.WithTableName(schemaTable))
+	provider, err := goose.NewProvider(db.dialect.gooseDialect(), db.pool, nil,
+		goose.WithTableName(schemaTable), goose.WithGoMigrations(db.migrations()...))
 	if err != nil {
 		return err
 	}
@@ -83,4 +88,20 @@ func (db *DB) applyMigrations(ctx context.Context) error {
 		return db.classify(ctx, fmt.Errorf("cannot migrate: %w", err))
 	}
 	return db.Exec(ctx, "INSERT INTO tollgate_database (singleton, id) VALUES (TRUE, $1) ON CONFLICT DO NOTHING", rand.Text())
+}
+
+// migrations returns a migration for each file. What the engine adds is in
+// the same transaction, so that no other role ever has a new table.
+func (db *DB) migrations() (all []*goose.Migration) {
+	names, _ := fs.Glob(migrations, "migrations/*.sql") // the folder is embedded
+	for i, name := range names {
+		version := i + 1
+		file, _ := migrations.ReadFile(name)
+		up := func(ctx context.Context, tx *sql.Tx) error {
+			_, err := tx.ExecContext(ctx, string(file)+db.dialect.afterMigration(version)+db.dialect.closeTables())
+			return err
+		}
+		all = append(all, goose.NewGoMigration(int64(version), &goose.GoFunc{RunTx: up}, nil))
+	}
+	return all
 }

@@ -2,20 +2,13 @@ package database
 
 import (
 	"context"
-	"crypto/tls"
 	"database/sql"
-	"errors"
 	"fmt"
-	"io/fs"
 	"net"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 )
 
@@ -33,51 +26,16 @@ const rowWait = 50 * time.Millisecond
 type postgres struct{ address string }
 
 // openPostgres returns a pool that has not connected yet. password may be nil.
-func openPostgres(url string, password func() string) (*sql.DB, dialect, error) {
-	config, err := parsePostgresURL(url)
+func openPostgres(text string, password func() string) (*sql.DB, dialect, error) {
+	u, err := parsePostgresURL(text)
 	if err != nil {
 		return nil, nil, err
 	}
-	// This mode prepares no named statement, which PgBouncer would not keep.
-	config.DefaultQueryExecMode = pgx.QueryExecModeExec
-	if config.ConnectTimeout == 0 {
-		// It is for each host, so one that is down leaves time for the next.
-		config.ConnectTimeout = Timeout / 2
+	address := net.JoinHostPort(u.config.Host, strconv.Itoa(int(u.config.Port))) + "/" + u.config.Database
+	if u.schema != "" {
+		address += ", schema " + u.schema
 	}
-	if config.RuntimeParams["application_name"] == "" {
-		config.RuntimeParams["application_name"] = "tollgate"
-	}
-	pool := stdlib.OpenDB(*config, stdlib.OptionBeforeConnect(func(_ context.Context, config *pgx.ConnConfig) error {
-		if password != nil {
-			config.Password = password()
-		}
-		return nil
-	}))
-	address := net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))) + "/" + config.Database
-	return pool, postgres{address}, nil
-}
-
-// parsePostgresURL reads a URL. It never passes the parser's message on, since that
-// quotes the URL with its password.
-func parsePostgresURL(url string) (*pgx.ConnConfig, error) {
-	_, rest, hasSlashes := strings.Cut(url, "://")
-	// With a bare / or @ in the password, a part of it would be taken for the host, and be printed.
-	credentials := rest[:max(0, strings.LastIndex(rest, "@"))]
-	if strings.ContainsAny(credentials, "@/?#") {
-		return nil, errors.New("it has an @ in the wrong place; write @ / ? # in a user or password as %40 %2F %3F %23, or use --database-password-file")
-	}
-	config, err := pgx.ParseConfig(url)
-	if file, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, file
-	}
-	if err != nil || !hasSlashes {
-		return nil, errors.New("it must look like postgres://USER@HOST:5432/DATABASE?sslmode=verify-full; check its port, its parameters and any % in it")
-	}
-	// The names are printed, and a parameter without its ? would be a part of one.
-	if strings.Contains(config.Database+config.Host, "password=") {
-		return nil, errors.New("its parameters must follow a ?, as in postgres://USER@HOST/DATABASE?sslmode=verify-full")
-	}
-	return config, nil
+	return sql.OpenDB(newPostgresConnector(u, password)), postgres{address}, nil
 }
 
 func (p postgres) name() string              { return "PostgreSQL at " + p.address }
@@ -85,6 +43,7 @@ func (postgres) engine() string              { return "postgres" }
 func (postgres) gooseDialect() goose.Dialect { return goose.DialectPostgres }
 func (postgres) placeholder(n int) string    { return "$" + strconv.Itoa(n) }
 func (postgres) afterLargeWrite() string     { return "" }
+func (postgres) isRemote() bool              { return true }
 func (postgres) rowsPerInsert() int          { return 2000 }
 
 // rowsToInsert sends each column as one array. A parameter for each value would
@@ -122,16 +81,48 @@ func (postgres) nowMicros() string {
 	return "CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS BIGINT)"
 }
 
-// prepareWrite has the server end the transaction of a replica that hangs, which frees its locks.
+// prepareWrite has the server end the transaction of a replica that hangs, which frees its locks. Whatever
+// the server's defaults, a commit waits for the disk, and its warnings are sent.
 func (postgres) prepareWrite(idle time.Duration) string {
-	return fmt.Sprintf("SET LOCAL idle_in_transaction_session_timeout = %d; SET LOCAL lock_timeout = %d",
+	return fmt.Sprintf(`SELECT set_config('idle_in_transaction_session_timeout', '%d', TRUE), set_config('lock_timeout', '%d', TRUE),
+		set_config('client_min_messages', 'warning', TRUE),
+		CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', TRUE) END`,
 		idle.Milliseconds(), lockWait.Milliseconds())
 }
 
 func (postgres) skipLocked() string { return " FOR UPDATE SKIP LOCKED" }
 
 func (postgres) lockWriters() string {
-	return fmt.Sprintf("SELECT pg_advisory_xact_lock(%d); SET LOCAL lock_timeout = %d", int64(writersLock), rowWait.Milliseconds())
+	return fmt.Sprintf("SELECT set_config('lock_timeout', '%d', TRUE) FROM pg_advisory_xact_lock(%d)", rowWait.Milliseconds(), int64(writersLock))
+}
+
+// afterMigration leaves room in the pages of the tables whose rows each roll-up updates, and has them vacuumed early.
+func (postgres) afterMigration(version int) (statements string) {
+	if version != 2 {
+		return ""
+	}
+	for _, table := range []string{"hours", "days", "periods", "quotas", "spent"} {
+		statements += "ALTER TABLE tollgate_ledger_" + table + " SET (fillfactor = 70, autovacuum_vacuum_scale_factor = 0.02);"
+	}
+	return statements
+}
+
+// closeTables takes all rights on Tollgate's tables from the roles that have default privileges in their schema.
+// Some hosts give those to the role of an anonymous web client. It writes nothing if there are no such rights.
+func (postgres) closeTables() string {
+	return `DO $$DECLARE statement TEXT; BEGIN
+		FOR statement IN
+			SELECT DISTINCT format('REVOKE ALL ON %s FROM %s CASCADE', ours.oid::regclass,
+				CASE held.grantee WHEN 0 THEN 'PUBLIC' ELSE held.grantee::regrole::text END)
+			FROM pg_class ours, aclexplode(ours.relacl) held, pg_default_acl defaults, aclexplode(defaults.defaclacl) given
+			WHERE starts_with(ours.relname, 'tollgate_') AND ours.relkind IN ('r', 'S') AND pg_table_is_visible(ours.oid)
+				AND pg_has_role(ours.relowner, 'USAGE') AND held.grantor = ours.relowner AND held.grantee <> ours.relowner
+				AND defaults.defaclnamespace IN (0, ours.relnamespace) AND defaults.defaclobjtype IN ('r', 'S')
+				AND given.grantee = held.grantee
+		LOOP
+			EXECUTE statement;
+		END LOOP;
+	END$$`
 }
 
 func (postgres) lockRow(table string) string { return "SELECT 1 FROM " + table + " FOR UPDATE" }
@@ -152,7 +143,7 @@ func (p postgres) lockSchema(ctx context.Context, db *DB) (unlock func(), err er
 		stop()
 	}
 	var locked bool
-	_, err = tx.ExecContext(ctx, p.prepareWrite(largeTimeout))
+	_, err = tx.ExecContext(ctx, p.prepareWrite(largeTimeout), queuedArgs{})
 	if err == nil {
 		err = tx.QueryRowContext(ctx, fmt.Sprintf("SELECT pg_try_advisory_xact_lock(%d)", int64(schemaLock))).Scan(&locked)
 	}
@@ -166,43 +157,4 @@ func (p postgres) lockSchema(ctx context.Context, db *DB) (unlock func(), err er
 		return nil, err
 	}
 	return unlock, nil
-}
-
-// sqlState returns PostgreSQL's code for an error, or "" if it is not one of PostgreSQL's.
-func sqlState(err error) string {
-	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return failure.Code
-	}
-	return ""
-}
-
-func (postgres) isBusy(err error) bool {
-	// A writer is idle for long if its replica is still reading a large import.
-	const lockNotAvailable, deadlock, idleTooLong = "55P03", "40P01", "25P03"
-	return slices.Contains([]string{lockNotAvailable, deadlock, idleTooLong}, sqlState(err))
-}
-
-func (postgres) isMisconfigured(err error) bool {
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return true
-	}
-	if isRefusedByPgBouncer(err) {
-		return true
-	}
-	const badLogin, noSuchDatabase, noSuchSchema, notAllowedOrInvalid = "28", "3D", "3F", "42"
-	for _, class := range []string{badLogin, noSuchDatabase, noSuchSchema, notAllowedOrInvalid} {
-		if strings.HasPrefix(sqlState(err), class) {
-			return true
-		}
-	}
-	return false
-}
-
-// isRefusedByPgBouncer reports whether PgBouncer refused the login or the database's name.
-// It goes by the message, because PgBouncer has one code for all errors, outages included.
-func isRefusedByPgBouncer(err error) bool {
-	const protocolViolation = "08P01"
-	refusals := []string{"authentication failed", "no such database", "does not exist"}
-	says := func(refusal string) bool { return strings.Contains(err.Error(), refusal) }
-	return sqlState(err) == protocolViolation && slices.ContainsFunc(refusals, says)
 }

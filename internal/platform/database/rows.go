@@ -15,9 +15,14 @@ var mapper = reflectx.NewMapper("db")
 // Each reads every row of a query's result into a struct, and passes that to the function each.
 // It uses one struct for all rows, so each must copy what it keeps.
 func Each[Row any](ctx context.Context, s *Session, query string, args []any, each func(*Row) error) error {
+	return s.Query(ctx, query, args, AsStructs(each))
+}
+
+// AsStructs returns a function for the rows of one query that does as [Each] does.
+func AsStructs[Row any](each func(*Row) error) func(*sql.Rows) error {
 	var row Row
 	var fields []any
-	return s.Query(ctx, query, args, func(rows *sql.Rows) (err error) {
+	return func(rows *sql.Rows) (err error) {
 		if fields == nil {
 			if fields, err = fieldsForColumns(&row, rows); err != nil {
 				return err
@@ -27,7 +32,7 @@ func Each[Row any](ctx context.Context, s *Session, query string, args []any, ea
 			return err
 		}
 		return each(&row)
-	})
+	}
 }
 
 // fieldsForColumns points at the field of a struct for each column of a result. sqlx's StructScan

@@ -1,10 +1,12 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
@@ -65,6 +67,33 @@ func (s *Session) Exec(ctx context.Context, statement string, args ...any) error
 // Query passes every row of a query's result to the function each. The time spent
 // there does not count as the database's silence.
 func (s *Session) Query(ctx context.Context, query string, args []any, each func(*sql.Rows) error) error {
+	return s.query(ctx, query, args, []Query{{Each: each}})
+}
+
+// Query is one of the queries of [Session.QueryAll].
+type Query struct {
+	Text string
+	Args []any
+	// Each is called for every row, and then Done, unless that is nil.
+	Each func(*sql.Rows) error
+	Done func() error
+}
+
+// QueryAll runs some queries in their order, and in one round trip.
+func (s *Session) QueryAll(ctx context.Context, queries ...Query) error {
+	if s.dialect.isRemote() && len(queries) > 1 {
+		return s.query(ctx, "", []any{pipelinedQueries(queries)}, queries)
+	}
+	for i, q := range queries {
+		if err := s.query(ctx, q.Text, q.Args, queries[i:i+1]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// query sends a query, and passes each of its result sets to one of readers.
+func (s *Session) query(ctx context.Context, query string, args []any, readers []Query) error {
 	ctx, timer, stop := s.withSilenceTimer(ctx)
 	defer stop()
 	rows, err := s.conn.QueryContext(ctx, query, args...)
@@ -72,14 +101,29 @@ func (s *Session) Query(ctx context.Context, query string, args []any, each func
 		return s.classify(ctx, err)
 	}
 	defer func() { _ = rows.Close() }()
-	for rows.Next() {
-		timer.Stop()
-		if err := each(rows); err != nil {
-			return err
+	for i, reader := range readers {
+		if i > 0 && !rows.NextResultSet() {
+			return s.classify(ctx, cmp.Or(rows.Err(), io.ErrUnexpectedEOF))
 		}
-		timer.Reset(s.timeout)
+		for rows.Next() {
+			timer.Stop()
+			if err := reader.Each(rows); err != nil {
+				return err
+			}
+			timer.Reset(s.timeout)
+		}
+		if err := rows.Err(); err != nil {
+			return s.classify(ctx, err)
+		}
+		if reader.Done != nil {
+			timer.Stop()
+			if err := reader.Done(); err != nil {
+				return err
+			}
+			timer.Reset(s.timeout)
+		}
 	}
-	return s.classify(ctx, rows.Err())
+	return nil
 }
 
 // Scan reads the one value that a query selects into a pointer. With no row, it

@@ -3,13 +3,16 @@ package database
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -22,7 +25,7 @@ import (
 type sqliteFile struct{ path string }
 
 // openSQLite creates the file if there is none, and returns a pool for it.
-func openSQLite(path string) (*sql.DB, dialect, error) {
+func openSQLite(path string, log *slog.Logger) (*sql.DB, dialect, error) {
 	// sqlite:///var/lib/tollgate.db is a common way to write the path.
 	path = strings.TrimPrefix(path, "//")
 	if path == "" || path == ":memory:" {
@@ -47,8 +50,39 @@ func openSQLite(path string) (*sql.DB, dialect, error) {
 		},
 	}
 	source := url.URL{Scheme: "file", Path: path, RawQuery: settings.Encode()}
-	pool, err := sql.Open("sqlite", source.String())
-	return pool, sqliteFile{path}, err
+	return sql.OpenDB(&sqliteConnector{source: source.String(), path: path, log: log}), sqliteFile{path}, nil
+}
+
+// sqliteConnector opens the file, on a full disk too. SQLite reads nothing until it has made the index of its
+// log, which is a file that processes share. With no room for that, it can keep the index in memory
+// instead, if it has the database to itself. The first connection decides, since all must do the same.
+type sqliteConnector struct {
+	path string
+	log  *slog.Logger
+
+	mu        sync.Mutex
+	source    string
+	hasOpened bool
+}
+
+// Driver implements [driver.Connector].
+func (*sqliteConnector) Driver() driver.Driver { return &sqlite.Driver{} }
+
+// Connect implements [driver.Connector].
+func (c *sqliteConnector) Connect(context.Context) (driver.Conn, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	conn, err := c.Driver().Open(c.source)
+	failure, ok := errors.AsType[*sqlite.Error](err)
+	if hasNoRoom := ok && failure.Code() == sqlitecodes.SQLITE_IOERR_SHMSIZE; hasNoRoom && !c.hasOpened {
+		exclusive := c.source + "&vfs=unix-excl"
+		if conn, err = c.Driver().Open(exclusive); err == nil {
+			c.source = exclusive
+			c.log.Warn("the database's disk is full; changes fail until it has room, and no other process can open the file until this one stops", "file", c.path)
+		}
+	}
+	c.hasOpened = c.hasOpened || err == nil
+	return conn, err
 }
 
 // createPrivateFile makes an empty file that only its owner can read, unless there is one.
@@ -72,6 +106,10 @@ func (sqliteFile) gooseDialect() goose.Dialect       { return goose.DialectSQLit
 func (sqliteFile) nowMicros() string                 { return "CAST(unixepoch('subsec') * 1000000 AS BIGINT)" }
 func (sqliteFile) rowsPerInsert() int                { return 100 }
 func (sqliteFile) prepareWrite(time.Duration) string { return "" }
+func (sqliteFile) isRemote() bool                    { return false }
+func (sqliteFile) afterMigration(int) string         { return "" }
+func (sqliteFile) closeTables() string               { return "" }
+func (sqliteFile) isRolledBack(error) bool           { return false }
 func (sqliteFile) lockWriters() string               { return "" }
 func (sqliteFile) lockRow(string) string             { return "" }
 

@@ -8,11 +8,41 @@ import (
 	"time"
 )
 
-// ErrMaybeCommitted means that a commit was sent and not confirmed.
+// ErrMaybeCommitted means that a commit was sent and not confirmed, by the server or by its synchronous standby.
 var ErrMaybeCommitted = errors.New("the commit was not confirmed")
 
+// maxQueued bounds the statements that wait in memory.
+const maxQueued = 32
+
 // Tx is a transaction that writes.
-type Tx struct{ Session }
+type Tx struct {
+	Session
+	// queued counts the calls of Queue.
+	queued int
+}
+
+// Queue is [Session.Exec] for one statement that may wait, and share a round trip with the next
+// statement or the commit. If it fails, that one has the error. The caller must not change its arguments.
+func (tx *Tx) Queue(ctx context.Context, statement string, args ...any) error {
+	if statement == "" {
+		return nil
+	}
+	tx.queued++
+	if !tx.dialect.isRemote() || tx.queued%maxQueued == 0 {
+		return tx.Exec(ctx, statement, args...)
+	}
+	return tx.Exec(ctx, statement, queuedArgs(args))
+}
+
+// AwaitStandby has the commit wait until a synchronous standby has all that this transaction can see. Without
+// it, one that writes nothing does not wait, and may have seen a commit that was never confirmed.
+func (tx *Tx) AwaitStandby(ctx context.Context) error {
+	if !tx.dialect.isRemote() {
+		return nil
+	}
+	// The standby gets the server's log in order, so any write will do.
+	return tx.Queue(ctx, "UPDATE tollgate_database SET id = id")
+}
 
 // LockWriters waits until no other transaction holds the writers' lock, and
 // holds it until this one ends. It fails with [ErrBusy] after two seconds.
@@ -20,9 +50,14 @@ func (tx *Tx) LockWriters(ctx context.Context) error {
 	return tx.execIfAny(ctx, tx.dialect.lockWriters())
 }
 
-// LockRow is like [Tx.LockWriters], for a lock of its own: the one row of a table.
+// QueueLockWriters is [Tx.LockWriters] as [Tx.Queue] runs it: the lock is held from the next statement on.
+func (tx *Tx) QueueLockWriters(ctx context.Context) error {
+	return tx.Queue(ctx, tx.dialect.lockWriters())
+}
+
+// LockRow is like [Tx.QueueLockWriters], for a lock of its own: the one row of a table.
 func (tx *Tx) LockRow(ctx context.Context, table string) error {
-	return tx.execIfAny(ctx, tx.dialect.lockRow(table))
+	return tx.Queue(ctx, tx.dialect.lockRow(table))
 }
 
 // SkipLocked returns the end of a SELECT that locks its rows until the transaction
@@ -39,8 +74,7 @@ func (s *Session) execIfAny(ctx context.Context, statement string) error {
 
 // Read runs queries that all see the database as it was at one moment.
 func (db *DB) Read(ctx context.Context, read func(*Session) error) error {
-	options := &sql.TxOptions{ReadOnly: true, Isolation: sql.LevelRepeatableRead}
-	return db.transaction(ctx, options, Timeout, read)
+	return db.transaction(ctx, &sql.TxOptions{ReadOnly: true}, Timeout, read)
 }
 
 // Write runs a transaction, and commits it unless write fails. After any error
@@ -71,13 +105,12 @@ func (db *DB) write(ctx context.Context, timeout time.Duration, write func(*Tx) 
 	case <-time.After(lockWait):
 		return ErrBusy
 	}
-	// Each statement must see what was committed before it, whatever the server's default.
-	options := &sql.TxOptions{Isolation: sql.LevelReadCommitted}
-	return db.transaction(ctx, options, timeout, func(s *Session) error {
-		if err := s.execIfAny(ctx, s.dialect.prepareWrite(timeout)); err != nil {
+	return db.transaction(ctx, &sql.TxOptions{}, timeout, func(s *Session) error {
+		tx := &Tx{Session: *s}
+		if err := tx.Queue(ctx, s.dialect.prepareWrite(timeout)); err != nil {
 			return err
 		}
-		return write(&Tx{*s})
+		return write(tx)
 	})
 }
 
@@ -98,8 +131,9 @@ func (db *DB) transaction(ctx context.Context, options *sql.TxOptions, timeout t
 		_ = tx.Rollback() // if it fails, the connection is closed, which rolls back too
 		return err
 	}
-	if err := tx.Commit(); err != nil {
-		return fmt.Errorf("%w: %w", ErrMaybeCommitted, db.classify(ctx, err))
+	err = tx.Commit()
+	if err == nil || db.dialect.isRolledBack(err) {
+		return db.classify(ctx, err)
 	}
-	return nil
+	return fmt.Errorf("%w: %w", ErrMaybeCommitted, db.classify(ctx, err))
 }

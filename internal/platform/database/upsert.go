@@ -49,17 +49,26 @@ func (u *Upserter[Row]) Add(ctx context.Context, row *Row) error {
 	return u.sendPending(ctx)
 }
 
-// Flush writes the rows that are left, and waits for all. Call it after the last.
+// maxQueuedRows is the most rows that are not worth a round trip of their own.
+const maxQueuedRows = 100
+
+// Flush writes the rows that are left, and waits for all. Call it after the last. If only a few are left, it uses [Tx.Queue].
 func (u *Upserter[Row]) Flush(ctx context.Context) error {
-	if err := u.sendPending(ctx); err != nil {
+	if err := u.wait(); err != nil || len(u.pending) == 0 {
 		return err
 	}
-	return u.wait()
+	values := u.pending
+	u.pending = nil
+	rows, args := u.tx.dialect.rowsToInsert(values, len(u.columns))
+	if len(values) <= maxQueuedRows*len(u.columns) {
+		return u.tx.Queue(ctx, u.statement(rows), args...)
+	}
+	return u.tx.Exec(ctx, u.statement(rows), args...)
 }
 
 // sendPending waits for the statement before, and then starts the next.
 func (u *Upserter[Row]) sendPending(ctx context.Context) error {
-	if err := u.wait(); err != nil || len(u.pending) == 0 {
+	if err := u.wait(); err != nil {
 		return err
 	}
 	values, sent := u.pending, make(chan error, 1)

@@ -79,7 +79,7 @@ spec:
                 secretKeyRef: {name: {{ quote . }}, key: url}
             {{- end }}
             {{- if .Values.database.caSecret }}
-            # The driver's default checks no certificate, even when it is given an authority.
+            # Otherwise the certificate of a server on loopback, such as a sidecar, would not be checked.
             - {name: PGSSLMODE, value: verify-full}
             {{- end }}
             {{- range $folder, $mounted := $secrets }}
