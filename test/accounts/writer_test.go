@@ -52,6 +52,8 @@ type writers struct {
 	t         *testing.T
 	stop      func()
 	customers atomic.Int64
+	// mayLose is set if the database may lose what a later write needs.
+	mayLose atomic.Bool
 
 	mu sync.Mutex
 	// confirmed got a 2xx. denied were said not to have been made. Other writes may or may not have been.
@@ -61,9 +63,15 @@ type writers struct {
 }
 
 func startWriters(t *testing.T, fleet []*rig.Tollgate) *writers {
+	return startWritersAfter(t, fleet, 0)
+}
+
+// startWritersAfter is startWriters for a database that has some customers already.
+func startWritersAfter(t *testing.T, fleet []*rig.Tollgate, customers int64) *writers {
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	w := &writers{t: t, finished: map[*rig.Tollgate]int{}}
+	w.customers.Store(customers)
 	w.stop = func() {
 		cancel()
 		running.Wait()
@@ -101,6 +109,7 @@ func (w *writers) record(made write, response rig.Response) bool {
 	case response.Status/100 == 2:
 		w.confirmed = append(w.confirmed, made)
 		return true
+	case response.Status == 404 && w.mayLose.Load():
 	case response.Status != 503:
 		w.t.Errorf("%s %s: %d %s", made.method, made.path, response.Status, response.Body)
 	case strings.Contains(response.Body, "the change was not made"):

@@ -104,6 +104,7 @@ func workloads() []workload {
 			control:         &workload{name: "no ledger", load: plan, only: []string{tollgate}, service: startWithoutLedger},
 		},
 		{name: "accounts", load: busy(1_000_000, plan.descriptors...), scales: true, report: reportAccounts},
+		{name: "changes", report: reportChanges},
 		{name: "history", load: load{keys: manyAccounts}, scales: true, report: reportHistory},
 		{name: "hang", load: impatient, only: []string{tollgate}, rounds: 1, duration: 30 * time.Second, hangRedis: true},
 	}
