@@ -25,6 +25,14 @@ func KeyOf[T comparable](value T) Key {
 	return Key{order: uint32(first) | 1, shard: uint32(first >> 32), other: uint32(second)}
 }
 
+// KeyOfNumber returns a key that holds a number exactly.
+func KeyOfNumber(number uint64) Key {
+	return Key{order: uint32(maphash.Comparable(seeds[0], number)) | 1, shard: uint32(number >> 32), other: uint32(number)}
+}
+
+// Number returns what [KeyOfNumber] was given.
+func (k Key) Number() uint64 { return uint64(k.shard)<<32 | uint64(k.other) }
+
 // Sibling returns another key for each number above 0. Siblings have the same shard, and lie side by side in a map.
 func (k Key) Sibling(number uint32) Key {
 	k.other ^= number

@@ -14,8 +14,6 @@ const (
 	containerBytes = 512 << 20
 	// fewAccounts is how many the replica has that the one with many is compared with.
 	fewAccounts = 100
-	// warmUpCalls is how many calls, for each account, come before the speed is measured.
-	warmUpCalls = 1
 	// turns and turnTime are for the comparison without roll-ups, and rollUpTime for the one with them.
 	turns, turnTime, rollUpTime = 5, 3 * time.Second, 45 * time.Second
 )
@@ -79,15 +77,12 @@ func (s *ledgerStack) measureAccounts(l load, binary string) string {
 
 	ofFew := l
 	ofFew.keys = fewAccounts
-	few := newPlanRun(s.t, startLedgerStack(s.t, binary, fewAccounts), ofFew)
-	many := newPlanRun(s.t, s, l)
+	small := startLedgerStack(s.t, binary, fewAccounts)
 
 	// A replica that cannot get the ledger's lock is like one of a fleet in which another rolls up.
 	s.exec("BEGIN; SELECT 1 FROM tollgate_ledger FOR UPDATE")
+	many, few := s.warmedUp(l), small.warmedUp(ofFew)
 	few.call(turnTime)
-	for calls := 0; calls < warmUpCalls*l.keys; {
-		calls += len(many.call(turnTime).latencies)
-	}
 	for range turns {
 		few.rounds = append(few.rounds, few.measureAdmitted(s.t, turnTime))
 		many.rounds = append(many.rounds, many.measureAdmitted(s.t, turnTime))
@@ -106,9 +101,13 @@ func (s *ledgerStack) measureAccounts(l load, binary string) string {
 	return report.String()
 }
 
-func newPlanRun(t rig.T, s *ledgerStack, l load) *run {
-	bodies := l.bodies(t)
-	return &run{service: s.service(), call: func(duration time.Duration) tally { return l.overGRPC(t, s.GRPCAddr, bodies, duration) }}
+// warmedUp makes a call for each account, so that Redis has the usage of all, and returns the replica's run.
+func (s *ledgerStack) warmedUp(l load) *run {
+	bodies := l.bodies(s.t)
+	if seen := l.callEach(s.t, s.GRPCAddr, bodies); seen.overLimit > 0 {
+		s.t.Fatalf("%d of the accounts were refused", seen.overLimit)
+	}
+	return &run{service: s.service(), call: func(duration time.Duration) tally { return l.overGRPC(s.t, s.GRPCAddr, bodies, duration) }}
 }
 
 // measureAdmitted loads a service that must refuse nothing.

@@ -42,14 +42,16 @@ type call struct {
 // client speaks gRPC straight on HTTP/2 frames: on two cores a full gRPC client
 // would cost as much as the server being measured.
 type client struct {
-	conn       net.Conn
-	in         *bufio.Reader
-	out        *bufio.Writer
-	framer     *http2.Framer
-	block      bytes.Buffer
-	encoder    *hpack.Encoder
-	headers    []hpack.HeaderField
-	bodies     [][]byte
+	conn    net.Conn
+	in      *bufio.Reader
+	out     *bufio.Writer
+	framer  *http2.Framer
+	block   bytes.Buffer
+	encoder *hpack.Encoder
+	headers []hpack.HeaderField
+	bodies  [][]byte
+	// eachOnce has the bodies sent in order, until none is left. Otherwise they are drawn at random.
+	eachOnce   bool
 	message    []byte
 	calls      map[uint32]call
 	nextStream uint32
@@ -84,10 +86,11 @@ func (c *client) run(inFlight int, end time.Time) error {
 	for {
 		if c.in.Buffered() == 0 {
 			now := time.Now()
-			if !now.Before(end) && len(c.calls) == 0 {
+			hasMore := func() bool { return now.Before(end) && len(c.bodies) > 0 }
+			if !hasMore() && len(c.calls) == 0 {
 				return nil
 			}
-			for now.Before(end) && len(c.calls) < inFlight {
+			for hasMore() && len(c.calls) < inFlight {
 				if !c.send(now) {
 					break
 				}
@@ -134,9 +137,15 @@ func (c *client) pace(perSecond float64, end time.Time) error {
 
 // send starts one call, unless flow control says to wait.
 func (c *client) send(start time.Time) bool {
-	body := c.bodies[rand.IntN(len(c.bodies))]
+	body := c.bodies[0]
+	if !c.eachOnce {
+		body = c.bodies[rand.IntN(len(c.bodies))]
+	}
 	if c.sendWindow < grpcPrefix+len(body) {
 		return false
+	}
+	if c.eachOnce {
+		c.bodies = c.bodies[1:]
 	}
 	c.sendWindow -= grpcPrefix + len(body)
 	// The first call fills HPACK's table, and all after the second repeat that one's headers.

@@ -73,6 +73,16 @@ func (l load) overGRPC(t rig.T, addr string, bodies [][]byte, duration time.Dura
 	})
 }
 
+// callEach makes one call for each key.
+func (l load) callEach(t rig.T, addr string, bodies [][]byte) tally {
+	const longest = 10 * time.Minute
+	c, err := dial(addr, l.timeout, bodies)
+	rig.Must(t, err)
+	c.eachOnce = true
+	rig.Must(t, c.run(l.inFlight, time.Now().Add(longest)))
+	return c.tally
+}
+
 // overHTTP runs the load through Envoy, with the key in x-api-key.
 func (l load) overHTTP(t rig.T, addr string, duration time.Duration) tally {
 	end := time.Now().Add(duration)

@@ -1,12 +1,13 @@
 package lastuse
 
 import (
-	"fmt"
-	"maps"
+	"encoding/binary"
+	"encoding/hex"
 	"strconv"
 	"sync"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts/live"
+	"github.com/tollgate-rls/tollgate/pkg/hashmap"
 )
 
 // recentUses holds the uses of keys that a replica has not written yet. It has at most one
@@ -19,52 +20,63 @@ type recentUses struct {
 type useShard struct {
 	mu sync.Mutex
 	// byDomain has the minute of each key's last use. An id is held as a number, which is smaller than its text.
-	byDomain map[string]map[uint64]live.Seconds
+	byDomain map[string]*hashmap.Map[minute]
 }
+
+// minute is a time in minutes since the Unix epoch.
+type minute uint32
+
+func (m minute) start() live.Seconds { return live.Seconds(m) * 60 }
 
 // minuteOf returns the start of the minute that a time is in.
 func minuteOf(s live.Seconds) live.Seconds { return s - s%60 }
 
-// find returns the shard of a key's id, and the id as a number.
-func (u *recentUses) find(keyID string) (*useShard, uint64) {
+// lock returns the shard of a key's id, which the caller must unlock, and the id as the shard has it.
+func (u *recentUses) lock(keyID string) (*useShard, hashmap.Key) {
 	number, _ := strconv.ParseUint(keyID, 16, 64) // an id is 16 hex digits
-	return &u.shards[number%uint64(len(u.shards))], number
+	shard := &u.shards[number%uint64(len(u.shards))]
+	shard.mu.Lock()
+	return shard, hashmap.KeyOfNumber(number)
 }
 
 // note records a use, unless a later one is known.
 func (u *recentUses) note(domain string, use Use) {
-	shard, number := u.find(use.KeyID)
-	shard.mu.Lock()
+	shard, id := u.lock(use.KeyID)
 	defer shard.mu.Unlock()
 	uses := shard.byDomain[domain]
-	if uses[number] >= minuteOf(use.At) {
-		return
-	}
 	if uses == nil {
-		uses = map[uint64]live.Seconds{}
+		uses = &hashmap.Map[minute]{}
 		if shard.byDomain == nil {
-			shard.byDomain = map[string]map[uint64]live.Seconds{}
+			shard.byDomain = map[string]*hashmap.Map[minute]{}
 		}
 		shard.byDomain[domain] = uses
 	}
-	uses[number] = minuteOf(use.At)
+	latest := uses.Ensure(id)
+	*latest = max(*latest, minute(use.At/60))
 }
 
 // latest returns the minute of a key's last use, or 0 if none is waiting to be written.
 func (u *recentUses) latest(domain, keyID string) live.Seconds {
-	shard, number := u.find(keyID)
-	shard.mu.Lock()
+	shard, id := u.lock(keyID)
 	defer shard.mu.Unlock()
-	return shard.byDomain[domain][number]
+	return shard.latest(domain, id)
+}
+
+func (s *useShard) latest(domain string, id hashmap.Key) live.Seconds {
+	if uses := s.byDomain[domain]; uses != nil {
+		if at := uses.Find(id); at != nil {
+			return at.start()
+		}
+	}
+	return 0
 }
 
 // forget drops uses that have been written, except where the key has been used in a later minute since.
 func (u *recentUses) forget(domain string, written []Use) {
 	for _, use := range written {
-		shard, number := u.find(use.KeyID)
-		shard.mu.Lock()
-		if uses := shard.byDomain[domain]; uses[number] == use.At {
-			delete(uses, number)
+		shard, id := u.lock(use.KeyID)
+		if shard.latest(domain, id) == use.At {
+			shard.byDomain[domain].Delete(id)
 		}
 		shard.mu.Unlock()
 	}
@@ -74,11 +86,7 @@ func (u *recentUses) forget(domain string, written []Use) {
 func (u *recentUses) parts(yield func(string, []Use) bool) {
 	gathered := map[string][]Use{}
 	for i := range u.shards {
-		for domain, uses := range u.shards[i].snapshot() {
-			for number, at := range uses {
-				gathered[domain] = append(gathered[domain], Use{fmt.Sprintf("%016x", number), at})
-			}
-		}
+		u.shards[i].appendTo(gathered)
 		isLast := i == len(u.shards)-1
 		for domain, uses := range gathered {
 			if len(uses) < usesPerPart && !isLast {
@@ -92,13 +100,14 @@ func (u *recentUses) parts(yield func(string, []Use) bool) {
 	}
 }
 
-// snapshot returns a copy of the shard's uses.
-func (s *useShard) snapshot() map[string]map[uint64]live.Seconds {
+// appendTo appends the shard's uses to those of their domains.
+func (s *useShard) appendTo(byDomain map[string][]Use) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	copies := make(map[string]map[uint64]live.Seconds, len(s.byDomain))
 	for domain, uses := range s.byDomain {
-		copies[domain] = maps.Clone(uses)
+		for id, at := range uses.All() {
+			keyID := hex.EncodeToString(binary.BigEndian.AppendUint64(nil, id.Number()))
+			byDomain[domain] = append(byDomain[domain], Use{keyID, at.start()})
+		}
 	}
-	return copies
 }

@@ -25,18 +25,26 @@ var Accounts = &Kind[AccountRecord]{
 	compare:  func(a, b AccountRecord) int { return strings.Compare(a.ID, b.ID) },
 }
 
-// accountCopy is a domain's accounts in memory.
+// accountCopy is a domain's accounts in memory. Its rows have no pointers, so
+// that the garbage collector need not read a million of them each time that it runs.
 type accountCopy struct {
-	hashTable[string, account]
-	// shared has the plain contracts, which many accounts have in common.
-	shared map[Contract]*parsedContract
+	list[account]
+	index index[string]
+	ids   texts
+
+	contracts list[atomic.Pointer[parsedContract]]
+	// shared has the row of contracts for each plain contract, which many accounts have in common.
+	shared map[Contract]uint32
+	// own has the row of contracts that an account uses for any other, by the account's row number.
+	own map[uint32]uint32
 }
 
-// account is an account in memory. Its id is the key of its row.
+// account is an account in memory.
 type account struct {
-	// contract is nil if the account is deleted, or is only in the rule file.
-	contract atomic.Pointer[parsedContract]
-	stamp    Stamp
+	stamp Stamp
+	id    textPlace
+	// contract is a row number of the copy's contracts. It is 0 if the account is deleted, or is only in the rule file.
+	contract atomic.Uint32
 	created  uint32
 	// firstKey is the row number of one of its keys, or 0. The others follow from that one.
 	firstKey uint32
@@ -50,37 +58,74 @@ type parsedContract struct {
 	afterMove *descriptors.Contract
 }
 
+func (a *accountCopy) idOf(row *account) string { return a.ids.at(row.id) }
+
+func (a *accountCopy) idAt(number uint32) string { return a.idOf(a.at(number)) }
+
+// find returns an account's row, or nil.
+func (a *accountCopy) find(id string) *account {
+	if number := a.index.search(id, a.idAt); number != 0 {
+		return a.at(number)
+	}
+	return nil
+}
+
+// ensure returns an account's row and its number. It adds an empty row if there is none.
+func (a *accountCopy) ensure(id string) (*account, uint32) {
+	if number := a.index.search(id, a.idAt); number != 0 {
+		return a.at(number), number
+	}
+	row, number := a.add()
+	row.id = a.ids.add(id)
+	a.index.insert(number, a.idAt)
+	return row, number
+}
+
 func (d *Domain) applyAccounts(records []AccountRecord) {
 	for i := range records {
 		record := &records[i]
 		d.reportUnreadable(record.Limits, "account", record.ID)
-		row, _ := d.accounts.ensure(record.ID)
-		row.value.stamp, row.value.created = record.Stamp, uint32(record.Created)
-		row.value.contract.Store(d.accounts.parse(record.Contract))
+		row, number := d.accounts.ensure(record.ID)
+		row.stamp, row.created = record.Stamp, uint32(record.Created)
+		row.contract.Store(d.accounts.storeContract(number, record.Contract))
 	}
 }
 
-// parse returns a contract in both forms, or nil for that of a deleted account. Equal contracts share one value if they are plain.
-func (a *accountCopy) parse(c Contract) *parsedContract {
+// storeContract keeps the contract of the account with a row number. It returns the row that has it, or 0 for a deleted account.
+func (a *accountCopy) storeContract(account uint32, c Contract) uint32 {
 	if c.Tier == "" {
-		return nil
+		return 0
 	}
-	if shared := a.shared[c]; shared != nil {
+	if shared := a.shared[c]; shared != 0 {
 		return shared
 	}
 	parsed := &parsedContract{stored: c, current: c.Parse()}
 	if c.Until != 0 {
 		parsed.afterMove = new(c.AfterMove().Parse())
 	}
+	number := a.own[account]
 	if isPlain := c.Until == 0 && c.Limits == "" && c.OverageCaps == ""; isPlain {
-		put(&a.shared, c, parsed)
+		_, number = a.contracts.add()
+		put(&a.shared, c, number)
+	} else if number == 0 {
+		_, number = a.contracts.add()
+		put(&a.own, account, number)
 	}
-	return parsed
+	a.contracts.at(number).Store(parsed)
+	return number
+}
+
+// contractOf returns an account's contract, or nil.
+func (a *accountCopy) contractOf(row *account) *parsedContract {
+	if number := row.contract.Load(); number != 0 {
+		return a.contracts.at(number).Load()
+	}
+	return nil
 }
 
 // contractNow returns the contract that an account is on, or nil.
 func (d *Domain) contractNow(a *account) *descriptors.Contract {
-	c := a.contract.Load()
+	c := d.accounts.contractOf(a)
 	switch {
 	case c == nil:
 		return nil
@@ -92,8 +137,8 @@ func (d *Domain) contractNow(a *account) *descriptors.Contract {
 
 // Contract implements [descriptors.LiveDomain].
 func (d *Domain) Contract(id string) *descriptors.Contract {
-	if row, _ := d.accounts.find(id); row != nil {
-		return d.contractNow(&row.value)
+	if row := d.accounts.find(id); row != nil {
+		return d.contractNow(row)
 	}
 	return nil
 }
@@ -102,7 +147,7 @@ func (d *Domain) Contract(id string) *descriptors.Contract {
 func (d *Domain) Contracts() iter.Seq2[string, *descriptors.Contract] {
 	return func(yield func(string, *descriptors.Contract) bool) {
 		for row := range d.accounts.all() {
-			if c := d.contractNow(&row.value); c != nil && !yield(row.key, c) {
+			if c := d.contractNow(row); c != nil && !yield(d.accounts.idOf(row), c) {
 				return
 			}
 		}
@@ -112,23 +157,23 @@ func (d *Domain) Contracts() iter.Seq2[string, *descriptors.Contract] {
 // EachTier visits each account that exists, with the ids of its tier at a time and of any next one.
 func (d *Domain) EachTier(now Seconds, visit func(account, tier, next string)) {
 	for row := range d.accounts.all() {
-		c := row.value.contract.Load()
+		id, c := d.accounts.idOf(row), d.accounts.contractOf(row)
 		switch {
 		case c == nil: // deleted, or only in the rules
 		case c.afterMove == nil:
-			visit(row.key, c.current.Tier, "")
+			visit(id, c.current.Tier, "")
 		case c.stored.Until.Passed(now):
-			visit(row.key, c.afterMove.Tier, "")
+			visit(id, c.afterMove.Tier, "")
 		default:
-			visit(row.key, c.current.Tier, c.afterMove.Tier)
+			visit(id, c.current.Tier, c.afterMove.Tier)
 		}
 	}
 }
 
 // Account returns an account's record, which has no tier if there is no such account.
 func (d *Domain) Account(id string) AccountRecord {
-	if row, _ := d.accounts.find(id); row != nil {
-		return row.value.record(id)
+	if row := d.accounts.find(id); row != nil {
+		return d.accounts.record(row)
 	}
 	return AccountRecord{ID: id}
 }
@@ -137,16 +182,16 @@ func (d *Domain) Account(id string) AccountRecord {
 func (d *Domain) Accounts() iter.Seq[AccountRecord] {
 	return func(yield func(AccountRecord) bool) {
 		for row := range d.accounts.all() {
-			if !yield(row.value.record(row.key)) {
+			if !yield(d.accounts.record(row)) {
 				return
 			}
 		}
 	}
 }
 
-func (a *account) record(id string) AccountRecord {
-	record := AccountRecord{ID: id, Stamp: a.stamp, Created: Seconds(a.created)}
-	if c := a.contract.Load(); c != nil {
+func (a *accountCopy) record(row *account) AccountRecord {
+	record := AccountRecord{ID: a.idOf(row), Stamp: row.stamp, Created: Seconds(row.created)}
+	if c := a.contractOf(row); c != nil {
 		record.Contract = c.stored
 	}
 	return record

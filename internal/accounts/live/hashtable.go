@@ -6,16 +6,93 @@ import (
 	"sync/atomic"
 )
 
-// hashTable is a map that one goroutine adds to while others read it with no
-// lock. Rows never move or leave. It exists for its size: 8 bytes a row on top
-// of the row, and nothing for the garbage collector to follow.
-type hashTable[K comparable, R any] struct {
-	// slots hold row numbers, which start at 1, and are at most half full.
-	slots atomic.Pointer[[]atomic.Uint32]
-	// pages hold the rows, in the order in which they were added.
-	pages atomic.Pointer[[]*[pageRows]row[K, R]]
+// This file has containers that one goroutine adds to while others read them with no lock. Nothing
+// in them moves or leaves. They exist for their size, and give the garbage collector nothing to follow.
+
+// list is a list of rows, whose numbers start at 1.
+type list[R any] struct {
+	pages atomic.Pointer[[]*[pageRows]R]
 	// count is the writer's. Others need its lock to read it.
 	count uint32
+}
+
+const pageRows = 1024
+
+// at returns the row with a number.
+func (l *list[R]) at(number uint32) *R {
+	return &(*l.pages.Load())[(number-1)/pageRows][(number-1)%pageRows]
+}
+
+// add returns a new, empty row and its number.
+func (l *list[R]) add() (*R, uint32) {
+	if l.count%pageRows == 0 {
+		var pages []*[pageRows]R
+		if l.count > 0 {
+			pages = *l.pages.Load()
+		}
+		l.pages.Store(new(append(pages, new([pageRows]R))))
+	}
+	l.count++
+	return l.at(l.count), l.count
+}
+
+// all yields every row. The caller needs the writer's lock.
+func (l *list[R]) all() iter.Seq[*R] {
+	return func(yield func(*R) bool) {
+		for number := uint32(1); number <= l.count; number++ {
+			if !yield(l.at(number)) {
+				return
+			}
+		}
+	}
+}
+
+// index finds the rows of a [list] by their keys. It takes about 8 bytes for each.
+type index[K comparable] struct {
+	// slots hold row numbers, and are at most half full.
+	slots atomic.Pointer[[]atomic.Uint32]
+}
+
+var hashSeed = maphash.MakeSeed()
+
+// search returns the number of the row that has a key, or 0. keyOf returns a row's key.
+func (x *index[K]) search(key K, keyOf func(number uint32) K) uint32 {
+	slots := x.slots.Load()
+	if slots == nil {
+		return 0
+	}
+	mask := uint64(len(*slots) - 1)
+	for i := maphash.Comparable(hashSeed, key); ; i++ {
+		if number := (*slots)[i&mask].Load(); number == 0 || keyOf(number) == key {
+			return number
+		}
+	}
+}
+
+// insert lets readers find the list's last row.
+func (x *index[K]) insert(last uint32, keyOf func(number uint32) K) {
+	// Only that row needs a slot, unless the slots must double. Then every row does.
+	slots, from := x.slots.Load(), last
+	if slots == nil {
+		slots = new(make([]atomic.Uint32, 2*pageRows))
+	} else if len(*slots) < 2*int(last) {
+		slots, from = new(make([]atomic.Uint32, 2*len(*slots))), 1
+	}
+	mask := uint64(len(*slots) - 1)
+	for number := from; number <= last; number++ {
+		i := maphash.Comparable(hashSeed, keyOf(number))
+		for (*slots)[i&mask].Load() != 0 {
+			i++
+		}
+		(*slots)[i&mask].Store(number)
+	}
+	x.slots.Store(slots)
+}
+
+// hashTable is a map whose rows hold their keys.
+type hashTable[K comparable, R any] struct {
+	list[row[K, R]]
+	index index[K]
 }
 
 type row[K comparable, R any] struct {
@@ -23,74 +100,23 @@ type row[K comparable, R any] struct {
 	value R
 }
 
-const pageRows = 1024
-
-var hashSeed = maphash.MakeSeed()
-
-// at returns the row with a number.
-func (t *hashTable[K, R]) at(number uint32) *row[K, R] {
-	return &(*t.pages.Load())[(number-1)/pageRows][(number-1)%pageRows]
-}
+func (t *hashTable[K, R]) keyAt(number uint32) K { return t.at(number).key }
 
 // find returns a key's row and its number, or nil.
 func (t *hashTable[K, R]) find(key K) (*row[K, R], uint32) {
-	slots := t.slots.Load()
-	if slots == nil {
-		return nil, 0
+	if number := t.index.search(key, t.keyAt); number != 0 {
+		return t.at(number), number
 	}
-	mask := uint64(len(*slots) - 1)
-	for i := maphash.Comparable(hashSeed, key); ; i++ {
-		number := (*slots)[i&mask].Load()
-		if number == 0 {
-			return nil, 0
-		}
-		if r := t.at(number); r.key == key {
-			return r, number
-		}
-	}
+	return nil, 0
 }
 
 // ensure is find, with an empty row added if there is none. Readers may see it empty.
 func (t *hashTable[K, R]) ensure(key K) (*row[K, R], uint32) {
-	if r, number := t.find(key); r != nil {
-		return r, number
+	r, number := t.find(key)
+	if r == nil {
+		r, number = t.add()
+		r.key = key
+		t.index.insert(number, t.keyAt)
 	}
-	if t.count%pageRows == 0 {
-		var pages []*[pageRows]row[K, R]
-		if t.count > 0 {
-			pages = *t.pages.Load()
-		}
-		t.pages.Store(new(append(pages, new([pageRows]row[K, R]))))
-	}
-	t.count++
-	t.at(t.count).key = key
-
-	// Only the new row needs a slot, unless the slots must double. Then every row does.
-	slots, from := t.slots.Load(), t.count
-	if slots == nil {
-		slots = new(make([]atomic.Uint32, 2*pageRows))
-	} else if len(*slots) < 2*int(t.count) {
-		slots, from = new(make([]atomic.Uint32, 2*len(*slots))), 1
-	}
-	mask := uint64(len(*slots) - 1)
-	for number := from; number <= t.count; number++ {
-		i := maphash.Comparable(hashSeed, t.at(number).key)
-		for (*slots)[i&mask].Load() != 0 {
-			i++
-		}
-		(*slots)[i&mask].Store(number)
-	}
-	t.slots.Store(slots)
-	return t.at(t.count), t.count
-}
-
-// all yields every row. The caller needs the writer's lock.
-func (t *hashTable[K, R]) all() iter.Seq[*row[K, R]] {
-	return func(yield func(*row[K, R]) bool) {
-		for number := uint32(1); number <= t.count; number++ {
-			if !yield(t.at(number)) {
-				return
-			}
-		}
-	}
+	return r, number
 }

@@ -1,6 +1,8 @@
 package live
 
 import (
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -28,4 +30,18 @@ func TestAHashTableIsReadWhileItGrows(t *testing.T) {
 	}
 	added.Store(rows)
 	reader.Wait()
+}
+
+func TestTextsOfAnyLengthComeBackWhole(t *testing.T) {
+	var all texts
+	want := map[textPlace]string{}
+	for i, length := range slices.Repeat([]int{0, 1, 200, blockBytes - 230, 7, blockBytes - 10, 0, 3 * blockBytes, 12}, 3) {
+		text := strings.Repeat(string(rune('A'+i)), length)
+		want[all.add(text)] = text
+	}
+	for place, text := range want {
+		if got := all.at(place); got != text {
+			t.Errorf("%v has %d bytes, which are not the %d that were added", place, len(got), len(text))
+		}
+	}
 }

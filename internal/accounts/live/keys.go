@@ -118,13 +118,13 @@ func (d *Domain) applyKey(record *KeyRecord) {
 		copy(k.idText[:], record.Digest.ID())
 	} else {
 		// A restore can move a key to another account, so take it out of the former one's list.
-		link := &d.accounts.at(formerHolder).value.firstKey
+		link := &d.accounts.at(formerHolder).firstKey
 		for *link != number {
 			link = &d.keys.at(*link).value.next
 		}
 		*link = k.next
 	}
-	k.next, holder.value.firstKey = holder.value.firstKey, number
+	k.next, holder.firstKey = holder.firstKey, number
 	k.account.Store(holderNumber)
 }
 
@@ -150,13 +150,13 @@ func (d *Domain) Key(sum descriptors.Digest) descriptors.Key {
 	}
 	k := &row.value
 	holder := d.accounts.at(k.account.Load())
-	found := descriptors.Key{ID: k.id(), Account: holder.key}
+	found := descriptors.Key{ID: k.id(), Account: d.accounts.idOf(holder)}
 	if number := k.restrictions.Load(); number != 0 {
 		found.Own = d.keys.restrictions.at(number).value
 	}
 	withdrawn := k.revoked.Load() != 0 || d.passed(Seconds(k.expires.Load()))
 	if !withdrawn {
-		found.Contract = d.contractNow(&holder.value)
+		found.Contract = d.contractNow(holder)
 	}
 	return found
 }
@@ -166,7 +166,7 @@ func (d *Domain) keyOf(number uint32) KeyRecord {
 	r := d.keys.at(number)
 	k := &r.value
 	record := KeyRecord{
-		Digest: r.key, Stamp: k.stamp, Account: d.accounts.at(k.account.Load()).key,
+		Digest: r.key, Stamp: k.stamp, Account: d.accounts.idAt(k.account.Load()),
 		Created: Seconds(k.created), Expires: Seconds(k.expires.Load()), Revoked: Seconds(k.revoked.Load()), FormerAccount: k.formerAccount,
 	}
 	if number := k.restrictions.Load(); number != 0 {
@@ -188,11 +188,11 @@ func (d *Domain) KeyRecord(sum Digest) (KeyRecord, bool) {
 // KeysOf yields an account's live keys, revoked ones included.
 func (d *Domain) KeysOf(id string) iter.Seq[KeyRecord] {
 	return func(yield func(KeyRecord) bool) {
-		holder, _ := d.accounts.find(id)
+		holder := d.accounts.find(id)
 		if holder == nil {
 			return
 		}
-		for number := holder.value.firstKey; number != 0; number = d.keys.at(number).value.next {
+		for number := holder.firstKey; number != 0; number = d.keys.at(number).value.next {
 			if !yield(d.keyOf(number)) {
 				return
 			}

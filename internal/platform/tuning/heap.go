@@ -10,7 +10,7 @@ import (
 )
 
 // MemoryShare is the part of a container's memory that Go may use. The rest is for the program's code and the kernel's buffers.
-const MemoryShare = 0.9
+const MemoryShare = 0.85
 
 // maxHeadroom is how much garbage may gather between collections, beyond what
 // Go allows by itself.
