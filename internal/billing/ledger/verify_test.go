@@ -175,6 +175,29 @@ func TestVerifyRaisesNoAlarmAsRowsArePruned(t *testing.T) {
 	})
 }
 
+func TestVerifyRaisesNoAlarmOnceAnOldDebtOrALateRefundHasLostItsPeriod(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, sqlite(t), date("2028-01-31").Add(23*time.Hour))
+	f.addAccount("debtor", "team", 1)
+	f.addAccount("refunded", "team", 1)
+	f.report(f.call("debtor", "tokens", 0).Receipt, 200, 150)
+	receipt := f.call("refunded", "default", 130).Receipt
+	f.clock.Advance(2 * time.Hour)
+	f.bookAll()
+	f.report(receipt, 503, 0)
+	f.bookAll()
+
+	f.clock.Set(date("2030-03-10"))
+	f.grant("debtor", "tokens", 100)
+	f.bookAll()
+	rig.Must(t, f.next().ledger.Prune(t.Context()))
+	f.expectRows(ledger.Query{Step: ledger.ByPeriod}, "refunded default 02-01..03-01 0/0 -130=-100+0+-30 closed")
+	if debt := f.balance("debtor", "tokens").Spent; debt != 10 {
+		t.Errorf("the debt was %d", debt)
+	}
+	f.expectFindings("after 25 months")
+}
+
 func TestVerifyRaisesNoAlarmAfterARestore(t *testing.T) {
 	t.Parallel()
 	from := newFleet(t, sqlite(t), date("2028-01-10"))

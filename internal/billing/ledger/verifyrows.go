@@ -63,6 +63,8 @@ type auditedPage struct {
 // auditedAccount is an account's rows, and what is wrong with them.
 type auditedAccount struct {
 	accountID
+	// since is the earliest of its creation, its first grant and its first period, or 0 if it has none of those.
+	since ratelimit.Time
 	// periods are in the order of their starts.
 	periods []auditedPeriod
 	// counts is an account that has nothing but its counts.
@@ -79,10 +81,16 @@ type auditedPeriod struct {
 
 // auditedCredit is what is stored of an account's credit in one scope.
 type auditedCredit struct {
-	// granted is the sum of the grants, and firstGrantAt the time of the earliest, or 0.
+	// grants is how many there are, and granted their sum.
 	grants, granted int64
-	firstGrantAt    ratelimit.Time
 	spent           ratelimit.Counter
+}
+
+// noteTime notes a time at which the account existed. 0 is none.
+func (a *auditedAccount) noteTime(t ratelimit.Time) {
+	if t != 0 {
+		a.since = min(cmp.Or(a.since, t), t)
+	}
 }
 
 func newAuditedPage(domain string, filter accountFilter) *auditedPage {
@@ -99,12 +107,17 @@ func (p *auditedPage) account(name string) *auditedAccount {
 
 // readAll reads every account that has a row in any table.
 func (p *auditedPage) readAll(ctx context.Context, s *database.Session) error {
-	names, err := database.Column[string](ctx, s, "SELECT id FROM tollgate_accounts"+p.filter.on("id"), p.filter.args...)
+	type accountRow struct {
+		ID      string         `db:"id"`
+		Created ratelimit.Time `db:"created_micros"`
+	}
+	query := "SELECT id, created_at * 1000000 AS created_micros FROM tollgate_accounts" + p.filter.on("id")
+	err := database.Each(ctx, s, query, p.filter.args, func(row *accountRow) error {
+		p.account(row.ID).noteTime(row.Created)
+		return nil
+	})
 	if err != nil {
 		return err
-	}
-	for _, name := range names {
-		p.account(name)
 	}
 	if err := p.readPeriods(ctx, s); err != nil {
 		return err
@@ -119,6 +132,7 @@ func (p *auditedPage) readPeriods(ctx context.Context, s *database.Session) erro
 	err := database.Each(ctx, s, periodsTable.Select()+p.filter.on("account"), p.filter.args, func(row *periodRow) error {
 		a := p.account(row.Name)
 		a.periods = append(a.periods, auditedPeriod{periodRow: *row})
+		a.noteTime(row.Start)
 		return nil
 	})
 	for _, a := range p.accounts {
@@ -192,7 +206,8 @@ func (p *auditedPage) readCountsAndCredit(ctx context.Context, s *database.Sessi
 	return database.Each(ctx, s, "SELECT account, scope, amount, created_at_micros FROM tollgate_grants"+where, args, func(row *grantRow) error {
 		a := p.account(row.Account)
 		c := a.credit[row.Scope]
-		c.grants, c.granted, c.firstGrantAt = c.grants+1, c.granted+row.Amount, min(cmp.Or(c.firstGrantAt, row.At), row.At)
+		c.grants, c.granted = c.grants+1, c.granted+row.Amount
+		a.noteTime(row.At)
 		a.credit[row.Scope] = c
 		return nil
 	})

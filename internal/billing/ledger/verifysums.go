@@ -112,13 +112,16 @@ func (a *auditedAccount) billedSince(scope string, since ratelimit.Time) (sum bi
 	return sum
 }
 
+// hasAllPeriods reports whether the account is too young for any of its periods to have been pruned.
+func (a *auditedAccount) hasAllPeriods(missing gaps) bool { return a.since > missing[periodsGap] }
+
 // compareCredit compares the credit that the periods bill with the credit spent.
 func (a *auditedAccount) compareCredit(missing gaps, scope string) {
 	c, ofPeriods := a.credit[scope], a.billedSince(scope, 0).credit
-	// Credit is spent from the first grant on. With no grant it is a debt, which may be of any age.
-	hasAllPeriods := c.firstGrantAt >= missing[periodsGap]
 	hasOverflowed := c.spent.Net() == ratelimit.MaxCount
-	if differs := ofPeriods > c.spent.Sum() || hasAllPeriods && ofPeriods < c.spent.Sum(); differs && !hasOverflowed {
+	billsTooMuch := ofPeriods > c.spent.Sum()
+	billsTooLittle := ofPeriods < c.spent.Sum() && a.hasAllPeriods(missing)
+	if (billsTooMuch || billsTooLittle) && !hasOverflowed {
 		a.find(scope, CheckCredit, "%d of credit is spent; its periods bill %d from credit", c.spent.Sum(), ofPeriods)
 	}
 }
@@ -128,22 +131,22 @@ func (a *auditedAccount) compareCredit(missing gaps, scope string) {
 func (a *auditedAccount) compareCounts(missing gaps, scope string) {
 	var ofCounts billed
 	for _, c := range a.counts.counts {
-		if c.scope != scope {
-			continue
+		if c.scope == scope {
+			ofCounts.add(c.billed())
 		}
-		if outlivesPeriods := c.Start < missing[periodsGap]; outlivesPeriods && c.Credit.Net()+c.Overage.Net() > 0 {
-			return
-		}
-		ofCounts.add(c.billed())
 	}
 	all := a.billedSince(scope, 0)
 	// The counts of these periods are all there. The period at the gap may bill late costs of one that is not.
 	recent := a.billedSince(scope, missing[countsGap]+day)
 	hasAllCounts := !slices.ContainsFunc(a.periods, func(p auditedPeriod) bool { return p.Start < missing[countsGap]+day })
+	// A count may outlive its period, and the oldest period that is kept may have a late refund of one that is not.
+	hasAllPeriods := a.hasAllPeriods(missing)
+	billsTooMuch := recent.overage > ofCounts.overage
+	billsTooLittle := all.overage < ofCounts.overage && hasAllPeriods
 	switch {
-	case ofCounts.overage > all.overage || ofCounts.overage < recent.overage:
+	case billsTooMuch || billsTooLittle:
 		a.find(scope, CheckQuotas, "its periods bill %d of overage; the counts of its quotas have %d", all.overage, ofCounts.overage)
-	case hasAllCounts && ofCounts.credit != all.credit:
+	case hasAllCounts && hasAllPeriods && ofCounts.credit != all.credit:
 		a.find(scope, CheckQuotas, "its periods bill %d from credit; the counts of its quotas have %d", all.credit, ofCounts.credit)
 	}
 }
