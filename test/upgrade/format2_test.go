@@ -178,6 +178,22 @@ func TestABackupOfFormat2IsRestored(t *testing.T) {
 	}
 }
 
+func TestALedgerThatFormat2RestoredWithNoHistoryAddsUp(t *testing.T) {
+	t.Parallel()
+	args := []string{"--rules", rig.Write(t, "rules.yaml", planRules)}
+	first := rig.StartRelease(t, format2Commit, args...)
+	h := makeHistory(t, first, func() {})
+	backup := first.MustAdmin("GET", "/export", "")
+
+	args = withDatabase(args, databases["postgres"](t))
+	second := rig.StartRelease(t, format2Commit, args...)
+	second.MustAdmin("POST", "/restore", backup)
+	h.light.spend(second, 1)
+	second.WaitUntilBooked()
+	second.Stop()
+	rig.StartTollgate(t, args...).VerifyLedger()
+}
+
 func TestRequestsThatWereOpenUnderFormat2AreSettledOnce(t *testing.T) {
 	t.Parallel()
 	_, args := planArgs(t)
