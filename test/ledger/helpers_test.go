@@ -35,6 +35,8 @@ type fleet struct {
 	args     []string
 	replicas []*rig.Tollgate
 	callers  []*rig.Caller
+	// verified has the ledger checked once, as the test ends.
+	verified sync.Once
 }
 
 // startFleet starts the first replica. A test makes its accounts before it adds others, which so know them from their start.
@@ -44,7 +46,6 @@ func startFleet(t *testing.T, rules string, args ...string) *fleet {
 	f := &fleet{t: t, args: append(args, "--rules", rig.Write(t, "api.yaml", rules), "--store-timeout", "20s")}
 	f.addReplicas(1)
 	f.Tollgate = f.replicas[0]
-	t.Cleanup(f.VerifyLedger) // it runs before the first replica and the servers are stopped
 	return f
 }
 
@@ -58,6 +59,8 @@ func (f *fleet) addReplicas(count int) {
 	for _, g := range rig.StartTogether(f.t, count, f.args...) {
 		f.replicas, f.callers = append(f.replicas, g), append(f.callers, rig.Dial(f.t, g.GRPCAddr))
 	}
+	// Cleanups run in reverse, so that of the latest call comes while all replicas and servers are still there.
+	f.t.Cleanup(func() { f.verified.Do(f.VerifyLedger) })
 }
 
 // avoidEndOfMonth keeps a monthly quota from starting again in the middle of a test.

@@ -66,8 +66,11 @@ func TestAReplicaBooksWhatItLeftOnItsDiskWhenRedisWasDownToo(t *testing.T) {
 func TestAStopThatLosesUsageSaysSo(t *testing.T) {
 	t.Parallel()
 	blockFolder := func(f *fleet) { rig.Must(t, os.WriteFile(filepath.Join(f.StateDir, "spool"), nil, 0o600)) }
-	f, _, status := stopWithoutDatabase(t, blockFolder)
+	f, postgres, status := stopWithoutDatabase(t, blockFolder)
 	if status != 1 || !strings.Contains(f.Log(), "usage are missing from the ledger") {
 		t.Errorf("the exit status is %d, after\n%s", status, f.Log())
 	}
+	// What the ledger has must still add up.
+	postgres.Restart()
+	f.Start()
 }

@@ -39,17 +39,24 @@ func noteGaps(ctx context.Context, tx *database.Tx, before ratelimit.Time, names
 	return database.Upsert(ctx, tx, gapsTable, rows)
 }
 
-// notePruning stores the gaps that pruning is about to make: those of the retention at a
-// time, and that of the counts which have expired before another.
+// notePruning stores the gaps that pruning is about to make: those of the retention at a time,
+// and that of the counts which have expired before another. With nothing to prune there is none.
 func (l *Ledger) notePruning(ctx context.Context, now, expiredBefore ratelimit.Time) error {
-	const lastBilled = `SELECT coalesce(max(until_micros), 0) FROM tollgate_ledger_quotas WHERE expires_micros < $1
-		AND credit_added + credit_returned + credit_added_apart + credit_returned_apart + overage_added + overage_added_apart > 0`
+	const query = `
+		SELECT 'hours' AS name, CAST($1 AS BIGINT) AS before_micros WHERE EXISTS (SELECT 1 FROM tollgate_ledger_hours WHERE start_micros < $1)
+		UNION ALL
+		SELECT 'periods', CAST($2 AS BIGINT) WHERE EXISTS (SELECT 1 FROM tollgate_ledger_periods WHERE start_micros <= $2)
+		UNION ALL
+		SELECT 'counts', max(until_micros) FROM tollgate_ledger_quotas WHERE expires_micros < $3
+			AND credit_added + credit_returned + credit_added_apart + credit_returned_apart + overage_added + overage_added_apart > 0
+		HAVING count(*) > 0`
+	keep := l.options.Retention
 	return l.db.WriteLong(ctx, func(tx *database.Tx) error {
-		counts, keep := gapRow{Name: countsGap}, l.options.Retention
-		if err := tx.Scan(ctx, lastBilled, []any{int64(expiredBefore)}, &counts.Before); err != nil {
+		rows, err := database.All[gapRow](ctx, &tx.Session, query, int64(keep.firstHour(now)), int64(keep.firstDay(now)), int64(expiredBefore))
+		if err != nil {
 			return err
 		}
-		return database.Upsert(ctx, tx, gapsTable, []gapRow{{hoursGap, keep.firstHour(now)}, {periodsGap, keep.firstDay(now)}, counts})
+		return database.Upsert(ctx, tx, gapsTable, rows)
 	})
 }
 
