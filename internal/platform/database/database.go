@@ -103,7 +103,6 @@ type dialect interface {
 // DB is a pool of connections to one database.
 type DB struct {
 	Session
-	pool *sql.DB
 	// writers has an item for each open write transaction.
 	writers chan struct{}
 }
@@ -130,8 +129,7 @@ func Open(options Options) (*DB, error) {
 	// Idle connections stay, since a new one takes more round trips than a whole change.
 	pool.SetMaxIdleConns(maxConnections)
 	return &DB{
-		Session: Session{conn: pool, dialect: chosen, clock: options.Clock, expected: options.Expected, timeout: Timeout},
-		pool:    pool,
+		Session: Session{conn: pool, pool: pool, dialect: chosen, clock: options.Clock, expected: options.Expected, timeout: Timeout},
 		writers: make(chan struct{}, maxWriters),
 	}, nil
 }

@@ -1,11 +1,14 @@
 package database
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
@@ -102,6 +105,53 @@ func TestAReadSeesOneMomentWhileOthersWrite(t *testing.T) {
 		}))
 		if before != 0 || after != 0 {
 			t.Errorf("one read saw %d rows and then %d", before, after)
+		}
+	})
+}
+
+func TestOneSilenceEndsAllIdleConnectionsToAServerThatHasGone(t *testing.T) {
+	t.Parallel()
+	server := rig.SharedPostgres(t)
+	former := rig.StartProxy(t, server.Addr)
+	address := rig.StartProxy(t, former.Addr)
+	ctx, db := t.Context(), open(t, rig.Via(t, server.NewDatabase(t), address.Addr))
+	rig.Must(t, db.Read(ctx, func(*Session) error { return db.Exec(ctx, "SELECT 'on a second connection'") }))
+
+	former.SetRoundTrip(24 * time.Hour)
+	address.SetTarget(server.Addr)
+	if err := db.Exec(ctx, "SELECT 1"); !errors.Is(err, errSilent) {
+		t.Errorf("got %v", err)
+	}
+	rig.Must(t, db.Exec(ctx, "SELECT 1"))
+}
+
+func TestAQueuedStatementThatFailsUndoesItsTransaction(t *testing.T) {
+	t.Parallel()
+	onEachEngine(t, func(t *testing.T, url string) {
+		ctx, db := t.Context(), open(t, url)
+		rig.Must(t, db.Exec(ctx, "CREATE TABLE notes (id INTEGER PRIMARY KEY)"))
+		insert := func(ids ...int) error {
+			return db.Write(ctx, func(tx *Tx) error {
+				rig.Must(t, tx.QueueLockWriters(ctx))
+				for _, id := range ids {
+					if err := tx.Queue(ctx, "INSERT INTO notes VALUES ($1)", id); err != nil {
+						return err
+					}
+				}
+				return nil
+			})
+		}
+		if err := insert(1, 2, 2, 3); err == nil || errors.Is(err, ErrMaybeCommitted) {
+			t.Errorf("got %v", err)
+		}
+		many := make([]int, 3*maxQueued)
+		for i := range many {
+			many[i] = i
+		}
+		rig.Must(t, insert(many...))
+		stored, err := Column[int](ctx, &db.Session, "SELECT id FROM notes ORDER BY id")
+		if err != nil || !slices.Equal(stored, many) {
+			t.Errorf("got %v and %v", stored, err)
 		}
 	})
 }

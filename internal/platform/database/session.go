@@ -24,7 +24,9 @@ type connection interface {
 // Session runs statements, on the pool or in a transaction. Each fails if the
 // database is silent for too long, so that a hung one holds nobody up.
 type Session struct {
-	conn    connection
+	conn connection
+	// pool is the one that conn is of.
+	pool    *sql.DB
 	dialect dialect
 	// clock and expected are as in [Options].
 	clock, expected clock.Clock
@@ -35,7 +37,12 @@ type Session struct {
 // timeout. The caller may stop or reset the timer meanwhile, and must call stop.
 func (s *Session) withSilenceTimer(ctx context.Context) (_ context.Context, timer *time.Timer, stop func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	timer = time.AfterFunc(s.timeout, func() { cancel(errSilent) })
+	timer = time.AfterFunc(s.timeout, func() {
+		// The server may have gone without a word, and each idle connection would take as long to find that out.
+		s.pool.SetMaxIdleConns(0)
+		s.pool.SetMaxIdleConns(maxConnections)
+		cancel(errSilent)
+	})
 	return ctx, timer, func() {
 		timer.Stop()
 		cancel(nil)

@@ -11,6 +11,11 @@ import (
 // ErrMaybeCommitted means that a commit was sent and not confirmed, by the server or by its synchronous standby.
 var ErrMaybeCommitted = errors.New("the commit was not confirmed")
 
+// timeouts say how long the database may stay silent in a transaction.
+type timeouts struct{ statement, commit time.Duration }
+
+var usualTimeouts = timeouts{statement: Timeout, commit: Timeout}
+
 // maxQueued bounds the statements that wait in memory.
 const maxQueued = 32
 
@@ -74,40 +79,41 @@ func (s *Session) execIfAny(ctx context.Context, statement string) error {
 
 // Read runs queries that all see the database as it was at one moment.
 func (db *DB) Read(ctx context.Context, read func(*Session) error) error {
-	return db.transaction(ctx, &sql.TxOptions{ReadOnly: true}, Timeout, read)
+	return db.transaction(ctx, &sql.TxOptions{ReadOnly: true}, usualTimeouts, read)
 }
 
 // Write runs a transaction, and commits it unless write fails. After any error
 // but [ErrMaybeCommitted], nothing was written.
 func (db *DB) Write(ctx context.Context, write func(*Tx) error) error {
-	return db.write(ctx, Timeout, write)
+	return db.write(ctx, usualTimeouts, write)
 }
 
 // WriteLarge is [DB.Write] with the longer timeouts that a million rows need.
 func (db *DB) WriteLarge(ctx context.Context, write func(*Tx) error) error {
-	if err := db.write(ctx, largeTimeout, write); err != nil {
+	if err := db.write(ctx, timeouts{statement: largeTimeout, commit: largeTimeout}, write); err != nil {
 		return err
 	}
 	_ = db.execIfAny(ctx, db.dialect.afterLargeWrite()) // otherwise a later write does the work
 	return nil
 }
 
-// WriteLong is [DB.Write] with the timeouts of [DB.WriteLarge], for a transaction that may work for many seconds.
+// WriteLong is [DB.Write] for a transaction that may work for many seconds. Its commit waits no longer
+// than any other, so a synchronous standby that is away does not leave it holding its locks.
 func (db *DB) WriteLong(ctx context.Context, write func(*Tx) error) error {
-	return db.write(ctx, largeTimeout, write)
+	return db.write(ctx, timeouts{statement: largeTimeout, commit: Timeout}, write)
 }
 
 // write waits for one of this replica's maxWriters places, and then runs a write transaction.
-func (db *DB) write(ctx context.Context, timeout time.Duration, write func(*Tx) error) error {
+func (db *DB) write(ctx context.Context, limits timeouts, write func(*Tx) error) error {
 	select {
 	case db.writers <- struct{}{}:
 		defer func() { <-db.writers }()
 	case <-time.After(lockWait):
 		return ErrBusy
 	}
-	return db.transaction(ctx, &sql.TxOptions{}, timeout, func(s *Session) error {
+	return db.transaction(ctx, &sql.TxOptions{}, limits, func(s *Session) error {
 		tx := &Tx{Session: *s}
-		if err := tx.Queue(ctx, s.dialect.prepareWrite(timeout)); err != nil {
+		if err := tx.Queue(ctx, s.dialect.prepareWrite(limits.statement)); err != nil {
 			return err
 		}
 		return write(tx)
@@ -115,7 +121,7 @@ func (db *DB) write(ctx context.Context, timeout time.Duration, write func(*Tx) 
 }
 
 // transaction calls run in a transaction. It commits unless run fails or the transaction only reads.
-func (db *DB) transaction(ctx context.Context, options *sql.TxOptions, timeout time.Duration, run func(*Session) error) error {
+func (db *DB) transaction(ctx context.Context, options *sql.TxOptions, limits timeouts, run func(*Session) error) error {
 	// This timer watches BEGIN, COMMIT and ROLLBACK. Statements have their own.
 	ctx, timer, stop := db.withSilenceTimer(ctx)
 	defer stop()
@@ -125,8 +131,8 @@ func (db *DB) transaction(ctx context.Context, options *sql.TxOptions, timeout t
 	}
 	timer.Stop()
 
-	err = run(&Session{conn: tx, dialect: db.dialect, clock: db.clock, expected: db.expected, timeout: timeout})
-	timer.Reset(timeout)
+	err = run(&Session{conn: tx, pool: db.pool, dialect: db.dialect, clock: db.clock, expected: db.expected, timeout: limits.statement})
+	timer.Reset(limits.commit)
 	if err != nil || options.ReadOnly {
 		_ = tx.Rollback() // if it fails, the connection is closed, which rolls back too
 		return err
