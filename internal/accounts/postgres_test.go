@@ -1,6 +1,7 @@
 package accounts_test
 
 import (
+	"bytes"
 	"database/sql"
 	"io"
 	"net"
@@ -69,7 +70,7 @@ func (r *replica) waitForBlocked(kind string) {
 }
 
 // countRoundTrips starts a proxy to target. It counts each time that a client
-// sends something after it has had a reply.
+// sends something after it has had a reply, except for the end of a read, which nobody waits for.
 func countRoundTrips(t *testing.T, target string) (addr string, count *atomic.Int64) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	rig.Must(t, err)
@@ -96,20 +97,20 @@ func relay(client net.Conn, target string, roundTrips *atomic.Int64) {
 	var replied atomic.Bool
 	go func() {
 		defer func() { _ = server.Close() }()
-		_, _ = io.Copy(server, io.TeeReader(client, onWrite(func() {
+		_, _ = io.Copy(server, io.TeeReader(client, onWrite(func(data []byte) {
 			wasReplied := replied.Swap(false)
-			if wasReplied {
+			if wasReplied && !bytes.HasSuffix(data, []byte("ROLLBACK\x00")) {
 				roundTrips.Add(1)
 			}
 		})))
 	}()
-	_, _ = io.Copy(client, io.TeeReader(server, onWrite(func() { replied.Store(true) })))
+	_, _ = io.Copy(client, io.TeeReader(server, onWrite(func([]byte) { replied.Store(true) })))
 }
 
 // onWrite is a writer that only tells of each write.
-type onWrite func()
+type onWrite func([]byte)
 
 func (notify onWrite) Write(data []byte) (int, error) {
-	notify()
+	notify(data)
 	return len(data), nil
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
-// openConnections fills the replica's pool with some, as its background work does.
+// openConnections fills the replica's pool, as its background work does.
 func (r *replica) openConnections(count int) {
 	if count > 0 {
 		rig.Must(r.t, r.db.Read(r.t.Context(), func(*database.Session) error {
@@ -34,7 +34,7 @@ func TestEveryChangeTakesAFewRoundTrips(t *testing.T) {
 	})
 	rig.Must(t, books.Open(ctx))
 	r.usages.Ledger = books
-	r.openConnections(3)
+	r.openConnections(6)
 	// pgx would ping a connection that has been idle for this long.
 	time.Sleep(1100 * time.Millisecond)
 

@@ -94,7 +94,7 @@ func (c *Copy) Follow(ctx context.Context) {
 		case <-ticks:
 		case waiter = <-c.refresh:
 		}
-		err := c.Sync(ctx)
+		err := c.poll(ctx)
 		if waiter != nil {
 			close(waiter)
 		}

@@ -54,12 +54,12 @@ func (p *progress) check(h Head) error {
 // feed is what a [Copy] knows of its readings of the database. No lock is held just to ask
 // for the head, so a change does not wait for the answer to a poll.
 type feed struct {
-	// readings counts those that SyncHead has begun, and last is the latest of them that has ended.
+	// readings counts those that have begun, and last is the latest of them that has ended.
 	readings atomic.Int64
 	last     atomic.Pointer[syncOutcome]
 
-	// catchingUp is held by the one SyncHead that reads changes or reloads.
-	catchingUp sync.Mutex
+	// loading is held to read the whole database.
+	loading sync.Mutex
 	// successor is the copy that is to replace this one's state, while a reload is under way.
 	successor atomic.Pointer[Copy]
 
@@ -87,14 +87,25 @@ func (c *Copy) Sync(ctx context.Context) error {
 
 // SyncHead is [Copy.Sync] for a writer, which also needs the database's head.
 func (c *Copy) SyncHead(ctx context.Context) (Head, error) {
-	number, before := c.readings.Add(1), c.progress.Load()
+	number := c.readings.Add(1)
+	h, err := c.catchUpOrReload(ctx)
+	c.noteOutcome(number, h, err)
+	return h, err
+}
+
+// poll is [Copy.Sync] for when there is seldom anything new. It then takes one small query, and no transaction.
+func (c *Copy) poll(ctx context.Context) error {
+	number := c.readings.Add(1)
 	h, err := readHead(ctx, &c.db.Session)
-	if err == nil {
-		err = before.check(h)
+	if p := c.progress.Load(); err == nil && (!p.isAt(h) || p.check(h) != nil) {
+		return c.Sync(ctx)
 	}
-	if err == nil && !before.isAt(h) && !c.progress.Load().isAt(h) {
-		h, err = c.catchUpOrReload(ctx)
-	}
+	c.noteOutcome(number, h, err)
+	return err
+}
+
+// noteOutcome keeps how a reading went, unless a later one has ended already.
+func (c *Copy) noteOutcome(number int64, h Head, err error) {
 	if err == nil {
 		c.successor.Store(nil)
 		c.State().prune(SecondsOf(h.Now.Time()))
@@ -102,7 +113,6 @@ func (c *Copy) SyncHead(ctx context.Context) (Head, error) {
 	for last := c.last.Load(); last.number < number; last = c.last.Load() {
 		c.last.CompareAndSwap(last, &syncOutcome{number, err})
 	}
-	return h, err
 }
 
 // SyncIn is [Copy.SyncHead] inside a transaction that holds the writers' lock and has written nothing.
@@ -140,20 +150,31 @@ func (c *Copy) ApplyOwn(after Position, changeID int64, change []*Records) {
 }
 
 // catchUpOrReload reads the changes that the copy lacks, or else the whole database.
-func (c *Copy) catchUpOrReload(ctx context.Context) (h Head, _ error) {
-	c.catchingUp.Lock()
-	defer c.catchingUp.Unlock()
-	read := c.catchUp
-	if isFirstLoad := c.progress.Load().databaseID == ""; isFirstLoad {
-		read = c.load
+func (c *Copy) catchUpOrReload(ctx context.Context) (Head, error) {
+	if isLoaded := c.progress.Load().databaseID != ""; isLoaded {
+		if h, err := c.inSnapshot(ctx, c.catchUp); !errors.Is(err, errCannotFollow) {
+			return h, err
+		}
 	}
-	err := c.db.Read(ctx, func(s *database.Session) (err error) {
-		h, err = read(ctx, s)
-		return err
-	})
+	c.loading.Lock()
+	defer c.loading.Unlock()
+	// Another call may have done the work meanwhile.
+	if c.progress.Load().databaseID == "" {
+		return c.inSnapshot(ctx, c.load)
+	}
+	h, err := c.inSnapshot(ctx, c.catchUp)
 	if errors.Is(err, errCannotFollow) {
 		return c.reload(ctx, h)
 	}
+	return h, err
+}
+
+// inSnapshot calls read with a session under which the database does not change.
+func (c *Copy) inSnapshot(ctx context.Context, read func(context.Context, *database.Session) (Head, error)) (h Head, _ error) {
+	err := c.db.ReadPromptly(ctx, func(s *database.Session) (err error) {
+		h, err = read(ctx, s)
+		return err
+	})
 	return h, err
 }
 

@@ -82,6 +82,23 @@ func (db *DB) Read(ctx context.Context, read func(*Session) error) error {
 	return db.transaction(ctx, &sql.TxOptions{ReadOnly: true}, usualTimeouts, read)
 }
 
+// ReadPromptly is [DB.Read], but does not wait a round trip for the transaction
+// to end. If ctx ends just after it returns, that costs a connection.
+func (db *DB) ReadPromptly(ctx context.Context, read func(*Session) error) error {
+	if !db.dialect.isRemote() {
+		return db.Read(ctx, read)
+	}
+	outcomes := make(chan error, 2)
+	go func() {
+		outcomes <- db.Read(ctx, func(s *Session) error {
+			err := read(s)
+			outcomes <- err
+			return err
+		})
+	}()
+	return <-outcomes
+}
+
 // Write runs a transaction, and commits it unless write fails. After any error
 // but [ErrMaybeCommitted], nothing was written.
 func (db *DB) Write(ctx context.Context, write func(*Tx) error) error {
