@@ -284,9 +284,6 @@ func (i itemizer) accountEntry(record live.AccountRecord) audit.Event {
 	case record.Tier == "":
 		return audit.Event{}
 	}
-	created := accountWithKeys{Account: i.describeAccount(record)}
-	for _, k := range i.keysOfNew[record.ID] {
-		created.Keys = append(created.Keys, k.Digest.ID())
-	}
+	created := accountWithKeys{Account: i.describeAccount(record), Keys: i.newKeys.list(i.name, record.ID)}
 	return audit.Event{Action: "account.create", Subject: record.ID, After: asJSON(created)}
 }

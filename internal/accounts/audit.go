@@ -47,12 +47,3 @@ func (a Audit) AddUsageSet(ctx context.Context, event audit.Event) error {
 	}
 	return nil
 }
-
-// unknownEvents returns those of the events that the trail lacks.
-func (b *backend) unknownEvents(ctx context.Context, events []audit.Event) ([]audit.Event, error) {
-	unknown, err := audit.Unknown(ctx, &b.options.Database.Session, events)
-	if err != nil {
-		return nil, apierror.ReadFailed(b.options.Database, err)
-	}
-	return unknown, nil
-}

@@ -2,7 +2,6 @@ package accounts
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
@@ -20,8 +19,9 @@ type Backups struct {
 }
 
 // Export reads the whole database as it is at one moment. It passes on the
-// records and then the audit trail, in parts that the callee must not keep.
-func (b Backups) Export(ctx context.Context, eachPart func(*BackupPart) error) error {
+// records and then the audit trail, in parts that the callee must not keep. At last
+// it calls readMore, unless that is nil, to read other tables as they are at that moment.
+func (b Backups) Export(ctx context.Context, eachPart func(*BackupPart) error, readMore func(*database.Session) error) error {
 	if err := b.needDatabase(); err != nil {
 		return err
 	}
@@ -44,7 +44,11 @@ func (b Backups) Export(ctx context.Context, eachPart func(*BackupPart) error) e
 		if err != nil {
 			return err
 		}
-		return audit.ReadAll(ctx, s, func(events []audit.Event) error { return eachPart(&BackupPart{Events: events}) })
+		err = audit.ReadAll(ctx, s, func(events []audit.Event) error { return eachPart(&BackupPart{Events: events}) })
+		if err != nil || readMore == nil {
+			return err
+		}
+		return readMore(s)
 	})
 	if err != nil {
 		return apierror.ReadFailed(db, err)
@@ -63,19 +67,17 @@ type BackupPart struct {
 // Count returns how many records and audit entries there are.
 func (p *BackupPart) Count() int { return p.Records.Count() + len(p.Events) }
 
-// Snapshot is the content of a backup or of a journal.
+// Snapshot is the content of a journal.
 type Snapshot struct {
 	// Domains has one item for each domain.
 	Domains []*live.Records
-	// KeyUses is by domain.
-	KeyUses map[string][]lastuse.Use
 	Events  []audit.Event
 }
 
 // Add appends a copy of a part.
 func (s *Snapshot) Add(part *BackupPart) {
 	s.Events = append(s.Events, part.Events...)
-	if part.Records.Count() == 0 && len(part.KeyUses) == 0 {
+	if part.Records.Count() == 0 {
 		return
 	}
 	at := slices.IndexFunc(s.Domains, func(r *live.Records) bool { return r.Domain == part.Domain })
@@ -84,10 +86,6 @@ func (s *Snapshot) Add(part *BackupPart) {
 		s.Domains = append(s.Domains, &live.Records{Domain: part.Domain})
 	}
 	s.Domains[at].Append(&part.Records)
-	if s.KeyUses == nil {
-		s.KeyUses = map[string][]lastuse.Use{}
-	}
-	s.KeyUses[part.Domain] = append(s.KeyUses[part.Domain], part.KeyUses...)
 }
 
 // Count returns how many records and audit entries there are.
@@ -97,39 +95,4 @@ func (s *Snapshot) Count() int {
 		count += records.Count()
 	}
 	return count
-}
-
-// Check refuses a backup with a record that is repeated, or that Tollgate would
-// not have written. A backup is text, so it may have been edited.
-func (s *Snapshot) Check() error {
-	for _, records := range s.Domains {
-		if records.Domain != database.Storable(records.Domain) {
-			return errInvalidDomain
-		}
-		for kind := range live.Kinds() {
-			if err := registeredKinds[kind].check(records); err != nil {
-				return err
-			}
-		}
-		checkUse := func(u lastuse.Use) (string, bool) { return u.KeyID, u.Valid() }
-		if err := checkEach("use of a key", s.KeyUses[records.Domain], checkUse); err != nil {
-			return err
-		}
-	}
-	return checkEach("event", s.Events, func(e audit.Event) (string, bool) { return e.ID, audit.IsID(e.ID) })
-}
-
-var errInvalidDomain = apierror.New(apierror.Invalid, "body", "a domain of the backup is invalid, so nothing was restored")
-
-// checkEach refuses the first record that is not valid, or whose id came before.
-func checkEach[R any, ID comparable](kind string, records []R, check func(R) (id ID, valid bool)) error {
-	seen := make(map[ID]bool, len(records))
-	for i, record := range records {
-		id, valid := check(record)
-		if !valid || seen[id] {
-			return apierror.New(apierror.Invalid, "body", fmt.Sprintf("%s %d of the backup is invalid or repeated, so nothing was restored", kind, i+1))
-		}
-		seen[id] = true
-	}
-	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"iter"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts/audit"
@@ -30,17 +29,18 @@ type change struct {
 	records []*live.Records
 	// events are its audit entries, which get their ids as they are written.
 	events []audit.Event
-	// itemized asks for an audit entry for each record besides the events. They
-	// are made as they are written, since a million would not fit in memory.
-	itemized bool
-	// history has audit entries from a backup or a journal, with their own ids.
+	// newKeys is set for a part of a large change, which has an audit entry for each record besides the events.
+	newKeys *newKeys
+	// entries counts the audit entries that have been given ids, those of earlier parts too.
+	entries int
+	// history has audit entries from a journal, with their own ids.
 	history []audit.Event
 
 	// replacedStamps is the sum of the stamps of the records that a large change
 	// replaces. It differs if another change has written one of them.
 	replacedStamps live.Stamp
-	// recordsSeen counts the records that a large change has looked at.
-	recordsSeen int
+	// wroteParts is set for a large change that has written anything. It keeps none of its parts' records.
+	wroteParts bool
 }
 
 // newChangeID returns an id that is not 0, which stands for no change.
@@ -67,23 +67,7 @@ func (c *change) countRecords() (count int) {
 }
 
 func (c *change) isEmpty() bool {
-	return c.countRecords() == 0 && len(c.events) == 0 && len(c.history) == 0
-}
-
-// shareLock is called for each record while a large change is worked out. Now and then
-// it lets go of the copy's read lock, so that the feed can apply a revocation made elsewhere.
-func (c *change) shareLock() {
-	c.recordsSeen++
-	if c.recordsSeen%live.RecordsPerPart == 0 {
-		c.state.RUnlock()
-		c.state.RLock()
-	}
-}
-
-// sameAs reports whether two workings of one change give the same result.
-func (c *change) sameAs(other *change) bool {
-	replacesTheSame := c.state == other.state && c.replacedStamps == other.replacedStamps
-	return replacesTheSame && slices.EqualFunc(c.records, other.records, (*live.Records).Equal)
+	return c.countRecords() == 0 && len(c.events) == 0 && len(c.history) == 0 && !c.wroteParts
 }
 
 // writeRows writes all but the row that gives the change its version.
@@ -104,13 +88,12 @@ func (c *change) auditEntries(actor audit.Actor) iter.Seq[audit.Event] {
 				return
 			}
 		}
-		count := 0
 		add := func(e audit.Event) bool {
-			e.ID, e.At, e.Actor = audit.NewID(c.stamp.Time(), c.id, count), c.stamp.Time(), actor
-			count++
+			e.ID, e.At, e.Actor = audit.NewID(c.stamp.Time(), c.id, c.entries), c.stamp.Time(), actor
+			c.entries++
 			return yield(e)
 		}
-		if c.itemized {
+		if c.newKeys != nil {
 			if wantsMore := c.itemize(add); !wantsMore {
 				return
 			}

@@ -18,9 +18,6 @@ import (
 // answers. On SQLite it may have to wait out a whole import.
 const busyWait = 3 * time.Minute
 
-// errOvertaken means that another change has made a large one out of date.
-var errOvertaken = errors.New("another change wrote the same records")
-
 // buildFunc works out a change from the copy in memory, or refuses it. It may be
 // run several times, and must give the same change for the same copy.
 type buildFunc func(*change) error
@@ -53,22 +50,6 @@ func (b *backend) commit(ctx context.Context, build buildFunc) error {
 		needsSync = true
 		b.copy.AwaitReading()
 		return b.lockThenWrite(ctx, b.options.Database.Write, build)
-	})
-}
-
-// commitLarge is commit for a change that may have millions of records. It holds
-// up other changes only if one of them has written the same records first.
-func (b *backend) commitLarge(ctx context.Context, build buildFunc) error {
-	overtaken := false
-	return b.commitWithRetries(ctx, func(ctx context.Context, h live.Head) (*change, error) {
-		if !overtaken {
-			c, err := b.writeThenLock(ctx, h, build)
-			if !errors.Is(err, errOvertaken) {
-				return c, err
-			}
-			overtaken = true
-		}
-		return b.lockThenWrite(ctx, b.options.Database.WriteLarge, build)
 	})
 }
 
@@ -105,7 +86,7 @@ func (b *backend) repeatWhileBusy(caller context.Context, attempt func(context.C
 		callerWaits := caller.Err() == nil && time.Now().Before(giveUpAt)
 		mayRetry := errors.Is(err, database.ErrBusy) && callerWaits
 		switch {
-		case err == nil && !c.isEmpty():
+		case err == nil && !c.isEmpty() && !c.wroteParts:
 			b.copy.ApplyOwn(c.after, c.id, c.records)
 			return nil
 		case err == nil || refused:
@@ -201,41 +182,4 @@ func (b *backend) lockThenWrite(ctx context.Context, transact transaction, build
 		return c.writeVersion(ctx, tx, h.Latest)
 	})
 	return c, err
-}
-
-// writeThenLock works a change out and writes its rows, and takes the writers' lock only
-// to commit. began is the database's head beforehand. If other changes have come since,
-// it works this one out again, and fails with errOvertaken unless the result is the same.
-func (b *backend) writeThenLock(ctx context.Context, began live.Head, build buildFunc) (*change, error) {
-	// The actor is checked here too, since an import with an empty change still writes its keys' last uses.
-	if err := cmp.Or(database.CheckSchema(began.Schema), b.checkActor(ctx)); err != nil {
-		return nil, err
-	}
-	c, err := b.workOut(newChangeID(), stampAfter(began), build)
-	if err != nil || c.isEmpty() {
-		return c, err
-	}
-	return c, b.options.Database.WriteLarge(ctx, func(tx *database.Tx) error {
-		if err := c.writeRows(ctx, tx); err != nil {
-			return err
-		}
-		if err := tx.LockWriters(ctx); err != nil {
-			return err
-		}
-		// This reads on another connection, which does not see the rows above.
-		h, err := b.copy.SyncHead(ctx)
-		if err != nil {
-			return err
-		}
-		if err := cmp.Or(database.CheckSchema(h.Schema), b.checkActor(ctx)); err != nil {
-			return err
-		}
-		if h.Latest != began.Latest {
-			again, err := b.workOut(c.id, c.stamp, build)
-			if err != nil || !again.sameAs(c) {
-				return errOvertaken
-			}
-		}
-		return c.writeVersion(ctx, tx, h.Latest)
-	})
 }

@@ -27,7 +27,7 @@
 // to do, as a repeat does, therefore commits a write too. If the database loses changes all the
 // same, a replica makes those again that shut somebody out (lostchanges.go).
 //
-// An import or a restore writes its rows first and takes the lock last, so that
+// An import or a restore writes its rows first and takes the lock last (largechange.go), so that
 // it holds up no other change on PostgreSQL. If it begins at 43 and a key is
 // revoked meanwhile, the revocation is 44 and the import 45.
 //

@@ -52,7 +52,7 @@ func (r *replica) stored() (records, events []string) {
 		records = append(records, spellRecords(&part.Records)...)
 		events = append(events, spell("", part.Events)...)
 		return nil
-	}))
+	}, nil))
 	slices.Sort(records)
 	return records, events
 }

@@ -167,7 +167,7 @@ func (r *replica) export() string {
 }
 
 func (r *replica) tryRestore(backup string, overwrite bool) (accounts.RestoreResult, error) {
-	return transfer.Restore(r.t.Context(), r.asStored(), strings.NewReader(backup), overwrite)
+	return transfer.Restore(r.t.Context(), r.asStored(), strings.NewReader(backup), transfer.RestoreOptions{Overwrite: overwrite})
 }
 
 func asJSON[T any](value T) []byte {

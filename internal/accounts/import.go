@@ -1,6 +1,7 @@
 package accounts
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"slices"
@@ -22,7 +23,7 @@ type ImportOptions struct {
 	DryRun bool
 	// DefaultTier is for a new account whose rows name no tier.
 	DefaultTier string
-	// RaiseUsage is given the usage that the file has, if any, once its accounts are committed.
+	// RaiseUsage is given the usage that the file has, some at a time, once its accounts are committed.
 	RaiseUsage func(ctx context.Context, domain string, usage []AccountUsage) error
 }
 
@@ -69,60 +70,101 @@ func (i Imports) Apply(ctx context.Context, domain string, readFile ImportReader
 		return ImportResult{}, err
 	}
 
-	var result ImportResult
-	var usage []AccountUsage
-	build := func(c *change) error {
-		e, err := c.edit(domain)
-		if err != nil {
-			return err
-		}
-		run := importRun{edit: e, options: options, result: ImportResult{Rows: file.Rows, IgnoredColumns: file.IgnoredColumns}}
-		err = run.apply(file)
-		result, usage = run.result, run.usage
+	result, err := i.commitFile(ctx, domain, file, options)
+	if err != nil || options.DryRun {
+		return result, err
+	}
+	file.Keys = nil // the copy is about to need their memory
+	if err := i.loadLarge(ctx); err != nil {
+		return result, err
+	}
+	if result.UsageSet > 0 {
+		err = file.raiseUsage(ctx, func(usage []AccountUsage) error { return options.RaiseUsage(ctx, domain, usage) })
+	}
+	return result, cmp.Or(err, keyUsesFailed(i.lastUse.Raise(context.WithoutCancel(ctx), domain, file.latestKeyUses())))
+}
+
+// commitFile commits a file's accounts and keys, or in a dry run only works them out.
+func (i Imports) commitFile(ctx context.Context, domain string, file *ImportFile, options ImportOptions) (result ImportResult, _ error) {
+	// A million rows are written much faster in the order of their table's index.
+	accountOrder := sortedIndexes(file.Accounts, func(x, y *ImportedAccount) int { return cmp.Compare(x.ID, y.ID) })
+	keyOrder := sortedIndexes(file.Keys, func(x, y *ImportedKey) int { return bytes.Compare(x.Digest[:], y.Digest[:]) })
+	if options.DryRun {
+		// The list of changes ends early, so it has to begin with the file's first rows.
+		slices.Sort(accountOrder)
+		slices.Sort(keyOrder)
+	}
+	plan := func(ctx context.Context, p *pass) error {
+		run := importRun{pass: p, domain: domain, file: file, options: options, bad: slices.Clone(file.Bad)}
+		run.result = ImportResult{Rows: file.Rows, IgnoredColumns: file.IgnoredColumns}
+		err := run.apply(ctx, accountOrder, keyOrder)
+		result = run.result
 		return err
 	}
-	if options.DryRun {
-		i.copy.Refresh(ctx)
-		_, err = i.workOut(0, live.Stamp(i.options.Clock.Now().UnixMicro()), build)
+	if !options.DryRun {
+		err := i.commitLarge(ctx, plan)
 		return result, err
 	}
-	if err := i.commitLarge(ctx, build); err != nil {
-		return result, err
-	}
-	if len(usage) > 0 {
-		err = options.RaiseUsage(ctx, domain, usage)
-	}
-	return result, cmp.Or(err, i.addKeyUses(ctx, domain, file.keyUses()))
+	i.copy.Refresh(ctx)
+	err := plan(ctx, i.newPass(&change{stamp: live.Stamp(i.options.Clock.Now().UnixMicro())}))
+	return result, err
 }
 
-// importRun compares a file with the records as they are now.
+// importRun is one pass that compares a file with the records as they are now.
 type importRun struct {
+	// edit is that of the part which is being worked out.
 	*edit
+	pass    *pass
+	domain  string
+	file    *ImportFile
 	options ImportOptions
-	result  ImportResult
-	listed  changeList
-	// usage is to be set once the accounts are committed.
-	usage []AccountUsage
+
+	result ImportResult
+	bad    BadRows
+	listed changeList
 }
 
-// apply adds a file's accounts and keys to the change, or returns all its bad rows.
-func (r *importRun) apply(file *ImportFile) error {
-	bad := slices.Clone(file.Bad)
-	for i := range file.Accounts {
-		bad.Add(file.Accounts[i].Line, r.importAccount(&file.Accounts[i], &bad))
+// addPart adds a part to the pass, which a function fills.
+func (r *importRun) addPart(ctx context.Context, fill func()) error {
+	return r.pass.add(ctx, func(c *change) (err error) {
+		if r.edit, err = c.edit(r.domain); err == nil {
+			fill()
+		}
+		return err
+	})
+}
+
+// apply adds a file's accounts and keys to the pass, each in an order, or returns all its bad rows.
+func (r *importRun) apply(ctx context.Context, accountOrder, keyOrder []int32) error {
+	advance := r.pass.begin(ctx, len(accountOrder)+len(keyOrder))
+	addAll := func(order []int32, addOne func(index int32)) error {
+		for some := range slices.Chunk(order, live.RecordsPerPart) {
+			err := r.addPart(ctx, func() {
+				for _, index := range some {
+					addOne(index)
+				}
+			})
+			if err != nil {
+				return err
+			}
+			advance(len(some))
+		}
+		return nil
 	}
-	for i := range file.Keys {
-		bad.Add(file.Keys[i].Line, r.importKey(&file.Keys[i]))
+	accounts, keys := r.file.Accounts, r.file.Keys
+	err := addAll(accountOrder, func(i int32) { r.bad.Add(int(accounts[i].Line), r.importAccount(&accounts[i])) })
+	if err == nil {
+		err = addAll(keyOrder, func(i int32) { r.bad.Add(int(keys[i].Line), r.importKey(&keys[i], accounts[keys[i].Account].ID)) })
 	}
 	switch {
-	case len(bad) > 0:
-		return bad.err()
+	case err != nil:
+		return err
+	case len(r.bad) > 0:
+		return r.bad.err()
 	case r.options.DryRun:
 		r.result.Changes, r.result.UnlistedChanges = r.listed.byLine()
-	case r.out.Count() > 0 || len(r.usage) > 0:
-		r.out.Sort()
-		r.change.itemized = true
-		r.audit("import", "", nil, asJSON(r.result))
+	case r.pass.records > 0 || r.result.UsageSet > 0:
+		return r.addPart(ctx, func() { r.audit("import", "", nil, asJSON(r.result)) })
 	}
 	return nil
 }
@@ -145,12 +187,11 @@ func (f ImportedFields) asChange(current live.Contract) AccountChange {
 }
 
 // importAccount adds an account to the change, unless it is already as the file wants it.
-func (r *importRun) importAccount(row *ImportedAccount, bad *BadRows) error {
-	r.change.shareLock()
+func (r *importRun) importAccount(row *ImportedAccount) error {
 	old := r.Account(row.ID)
 	current := old.At(r.now)
 	listedTier := r.rules.AccountTier(row.ID)
-	fields := row.Fields
+	fields := *row.Fields
 	if current.Tier == "" && listedTier == nil {
 		fields.Tier = cmp.Or(fields.Tier, r.options.DefaultTier)
 	}
@@ -160,7 +201,7 @@ func (r *importRun) importAccount(row *ImportedAccount, bad *BadRows) error {
 		next.Limits = current.Limits
 	}
 	if err == nil {
-		r.importUsage(row, next, bad)
+		r.importUsage(row, next)
 	}
 	leavesListedTier := listedTier != nil && listedTier.Name != next.Tier
 	switch {
@@ -192,7 +233,7 @@ func (r *importRun) importAccount(row *ImportedAccount, bad *BadRows) error {
 
 // appliedTo returns a key as the file wants it. A disabled key is made to expire
 // and is not revoked, so that it can be enabled again.
-func (k *ImportedKey) appliedTo(old live.KeyRecord, now live.Seconds) live.KeyRecord {
+func (k *ImportedKeyFields) appliedTo(old live.KeyRecord, now live.Seconds) live.KeyRecord {
 	next := old
 	next.Name = cmp.Or(k.Settings.Name, old.Name)
 	next.Limits = importedRestriction(k.Settings.Limits, old.Limits)
@@ -220,18 +261,17 @@ func importedRestriction(inFile, stored string) string {
 }
 
 // importKey adds a key to the change, unless it is revoked or already as the file wants it.
-func (r *importRun) importKey(row *ImportedKey) error {
-	r.change.shareLock()
+func (r *importRun) importKey(row *ImportedKey, account string) error {
 	old, known := r.KeyRecord(row.Digest)
-	isNew := !known || old.Account != row.Account
+	isNew := !known || old.Account != account
 	if isNew {
 		if err := r.checkFree("key", row.Digest); err != nil {
 			return err
 		}
-		old = live.KeyRecord{Digest: row.Digest, Account: row.Account, Created: r.now}
+		old = live.KeyRecord{Digest: row.Digest, Account: account, Created: r.now}
 	}
-	next := row.appliedTo(old, r.now)
-	rowEndsIt := row.Disabled || row.Revoked
+	next := row.Fields.appliedTo(old, r.now)
+	rowEndsIt := row.Fields.Disabled || row.Fields.Revoked
 	switch {
 	case isNew:
 		r.result.KeysCreated++

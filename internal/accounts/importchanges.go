@@ -41,7 +41,7 @@ func (l *changeList) addAccount(row *ImportedAccount, before, after live.Contrac
 	if before.Tier == "" {
 		action = "account.create"
 	}
-	l.add(before.Tier == "", ImportChange{Line: row.Line, Action: action, Account: row.ID, Fields: []FieldChange{
+	l.add(before.Tier == "", ImportChange{Line: int(row.Line), Action: action, Account: row.ID, Fields: []FieldChange{
 		{"tier", before.Tier, after.Tier},
 		{"tier_until", timeText(before.Until), timeText(after.Until)},
 		{"next_tier", before.NextTier, after.NextTier},
@@ -56,7 +56,7 @@ func (l *changeList) addKey(row *ImportedKey, before, after live.KeyRecord, v vi
 	if before.Stamp != 0 {
 		action, status = "key.update", keyStatus(before, v.now)
 	}
-	l.add(before.Stamp == 0, ImportChange{Line: row.Line, Action: action, Account: row.Account, KeyID: row.Digest.ID(), Fields: []FieldChange{
+	l.add(before.Stamp == 0, ImportChange{Line: int(row.Line), Action: action, Account: after.Account, KeyID: row.Digest.ID(), Fields: []FieldChange{
 		{"status", status, keyStatus(after, v.now)},
 		{"expires_at", timeText(before.Expires), timeText(after.Expires)},
 		{"key_name", before.Name, after.Name},

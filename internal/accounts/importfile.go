@@ -14,13 +14,16 @@ import (
 // MaxBadRows is how many bad rows are named before an import gives up.
 const MaxBadRows = 10_000
 
-// ImportFile is what a file says, before it is compared with the records. It has
-// each account and each key once. Package transfer reads one from CSV.
+// ImportFile is what a file says, before it is compared with the records. It has each account and each key
+// once. Package transfer reads one from CSV. Any row may bear on any other, so all of a file is in memory, and
+// its items are small: what they point at is shared by all that have the same, and must not be changed.
 type ImportFile struct {
 	// Rows counts the file's rows, bad ones included.
 	Rows     int
 	Accounts []ImportedAccount
 	Keys     []ImportedKey
+	// KeyUses may have a key more than once.
+	KeyUses []lastuse.Use
 	// Bad has the rows that could not be read. If there is one, nothing is imported.
 	Bad            BadRows
 	IgnoredColumns []string
@@ -28,11 +31,12 @@ type ImportFile struct {
 
 // ImportedAccount is what a file's rows say of one account.
 type ImportedAccount struct {
-	ID string
+	ID     string
+	Fields *ImportedFields
+	// Usage is the first of a list, or nil. It is not shared.
+	Usage *ImportedUsage
 	// Line is that of its first row.
-	Line   int
-	Fields ImportedFields
-	Usage  []ImportedUsage
+	Line int32
 }
 
 // ImportedFields are what an import can set on an account. A zero field leaves the account's as it is.
@@ -46,15 +50,17 @@ type ImportedFields struct {
 
 // ImportedKey is what a file's rows say of one key.
 type ImportedKey struct {
-	Digest  live.Digest
-	Account string
-	// Line is that of its first row.
-	Line    int
+	Digest live.Digest
+	Fields *ImportedKeyFields
+	// Account is an index of the file's accounts, and Line is that of the key's first row.
+	Account, Line int32
+}
+
+// ImportedKeyFields are what an import can set on a key.
+type ImportedKeyFields struct {
 	Expires Optional[live.Seconds]
 	// Settings are checked, and in their stored form. One that is "" leaves the key's as it is, and [Unrestricted] clears it.
 	Settings live.KeySettings
-	// LastUsed is when the key was last used, or 0.
-	LastUsed live.Seconds
 	// A disabled key can be enabled again. A revoked one cannot.
 	Disabled, Revoked bool
 }
@@ -62,19 +68,20 @@ type ImportedKey struct {
 // Unrestricted takes a key's limits or scopes away, as the Limits or the Scopes of an [ImportedKey].
 const Unrestricted = "[]"
 
-// keyUses returns the last uses that the file tells of.
-func (f *ImportFile) keyUses() (uses []lastuse.Use) {
-	// Imported hashes may begin alike, and so have one id.
-	latest := map[string]live.Seconds{}
-	for i := range f.Keys {
-		if key := &f.Keys[i]; key.LastUsed != 0 {
-			latest[key.Digest.ID()] = max(latest[key.Digest.ID()], key.LastUsed)
-		}
+// latestKeyUses returns the latest use of each id. Imported hashes may begin alike, and so have one.
+func (f *ImportFile) latestKeyUses() []lastuse.Use {
+	slices.SortFunc(f.KeyUses, func(x, y lastuse.Use) int { return cmp.Or(cmp.Compare(x.KeyID, y.KeyID), cmp.Compare(y.At, x.At)) })
+	return slices.CompactFunc(f.KeyUses, func(x, y lastuse.Use) bool { return x.KeyID == y.KeyID })
+}
+
+// sortedIndexes returns the indexes of some items, in the order of a comparison.
+func sortedIndexes[T any](items []T, compare func(x, y *T) int) []int32 {
+	indexes := make([]int32, len(items))
+	for i := range indexes {
+		indexes[i] = int32(i)
 	}
-	for id, at := range latest {
-		uses = append(uses, lastuse.Use{KeyID: id, At: at})
-	}
-	return uses
+	slices.SortFunc(indexes, func(x, y int32) int { return compare(&items[x], &items[y]) })
+	return indexes
 }
 
 // BadRows are the faults of a file, up to [MaxBadRows].

@@ -318,7 +318,7 @@ func checkKeyRecord(k live.KeyRecord) (live.Digest, bool) {
 // A revocation always wins, whether it is stored or in the backup, and however old it is.
 func (r restoreRun) restoreKey(record live.KeyRecord) (live.KeyRecord, bool) {
 	old, _ := r.KeyRecord(record.Digest)
-	if old.Revoked != 0 {
+	if old.Revoked != 0 || r.revoked[record.Digest] {
 		return record, false
 	}
 	movedLater := record.Account != old.Account && record.Stamp > old.Stamp
@@ -342,7 +342,7 @@ func (r restoreRun) revokeKeysOfDeleted() {
 		}
 		for key := range r.KeysOf(account.ID) {
 			if !key.FormerAccount {
-				revoked[key.Digest] = r.afterDeletion(key)
+				revoked[key.Digest], r.revoked[key.Digest] = r.afterDeletion(key), true
 			}
 		}
 	}
@@ -353,7 +353,7 @@ func (r restoreRun) revokeKeysOfDeleted() {
 }
 
 func (i itemizer) keyEntry(record live.KeyRecord) audit.Event {
-	if _, listed := i.keysOfNew[record.Account]; listed {
+	if i.newKeys.areListed(i.name, record.Account) {
 		return audit.Event{}
 	}
 	e := audit.Event{Action: "key.create", Subject: record.Account, After: asJSON(i.describeKey(record))}

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts/apierror"
-	"github.com/tollgate-rls/tollgate/internal/accounts/lastuse"
 )
 
 // fillLastUse sets when each key was last used. While the database does not answer, each key is marked so.
@@ -29,10 +28,10 @@ func (k Keys) withLastUse(ctx context.Context, domain string, key Key, err error
 	return keys[0], nil
 }
 
-// addKeyUses stores the uses that came with an import or a backup, whose change has been committed.
-func (b *backend) addKeyUses(ctx context.Context, domain string, uses []lastuse.Use) error {
-	if err := b.lastUse.Raise(context.WithoutCancel(ctx), domain, uses); err != nil {
-		return apierror.New(apierror.Unavailable, "", "all was applied except when some keys were last used; it is safe to send the file again")
+// keyUsesFailed returns the error, if there is one, for the uses that came with an import or a backup whose change has been committed.
+func keyUsesFailed(cause error) error {
+	if cause == nil {
+		return nil
 	}
-	return nil
+	return apierror.New(apierror.Unavailable, "", "all was applied except when some keys were last used; it is safe to send the file again")
 }

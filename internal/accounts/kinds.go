@@ -1,6 +1,8 @@
 package accounts
 
 import (
+	"hash/maphash"
+
 	"github.com/tollgate-rls/tollgate/internal/accounts/audit"
 	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 )
@@ -17,7 +19,8 @@ type kindRules[R, ID comparable] struct {
 
 // registeredKind is a kind's rules, for all its records in a domain.
 type registeredKind struct {
-	check   func(*live.Records) error
+	check   func(*backupCheck, *live.Records) error
+	digest  func(*maphash.Hash, *live.Records)
 	restore func(restoreRun, *live.Records)
 	// itemize reports whether the itemizer took every entry.
 	itemize func(itemizer, *live.Records) bool
@@ -28,13 +31,18 @@ var registeredKinds = map[live.AnyKind]registeredKind{}
 // register gives a kind its rules. The file with the kind's operations calls it.
 func register[R, ID comparable](kind *live.Kind[R], rules kindRules[R, ID]) {
 	registeredKinds[kind] = registeredKind{
-		check: func(records *live.Records) error {
+		check: func(c *backupCheck, records *live.Records) error {
 			list := *kind.In(records)
 			isMisplaced := len(list) > 0 && records.Domain != "" && !kind.BelongsToDomain()
 			if isMisplaced {
 				return errInvalidDomain
 			}
-			return checkEach(kind.Name, list, rules.check)
+			return checkEach(c, kind.Name, records.Domain, list, rules.check)
+		},
+		digest: func(into *maphash.Hash, records *live.Records) {
+			for _, record := range *kind.In(records) {
+				maphash.WriteComparable(into, record)
+			}
 		},
 		restore: func(run restoreRun, backup *live.Records) {
 			out := kind.In(run.out)

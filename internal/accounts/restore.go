@@ -4,49 +4,117 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/internal/accounts/audit"
 	"github.com/tollgate-rls/tollgate/internal/accounts/live"
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
+	"github.com/tollgate-rls/tollgate/internal/platform/progress"
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
 )
 
 // RestoreResult counts a backup's records, and those that changed something.
 type RestoreResult struct {
-	Records    int `json:"records"`
-	Restored   int `json:"restored"`
-	LedgerRows int `json:"ledger_rows,omitempty" doc:"The rows that the backup has of the ledger. Those that were missing are back."`
+	Records        int `json:"records"`
+	Restored       int `json:"restored"`
+	LedgerRows     int `json:"ledger_rows,omitempty" doc:"The rows that the backup has of the ledger and of the webhooks' outbox."`
+	LedgerRestored int `json:"ledger_restored,omitempty" doc:"Those that were added, or that added to a stored one."`
 }
 
-// Restore adds a backup to the database, whole or not at all. Changes made since
-// the backup stay, unless overwrite is set. Additions and revocations stay either way.
-func (b Backups) Restore(ctx context.Context, backup *Snapshot, overwrite bool) (result RestoreResult, err error) {
-	if err := b.needDatabase(); err != nil {
+// RestoreOptions say how a backup is restored.
+type RestoreOptions struct {
+	// Overwrite undoes the changes made since the backup. Additions and revocations stay either way.
+	Overwrite bool
+	// MergeLedger, if set, is called in the restore's transaction, and returns how many rows it changed.
+	// isRelated reports whether the database has any of the backup's audit entries.
+	MergeLedger func(ctx context.Context, tx *database.Tx, isRelated func() (bool, error)) (changed int, _ error)
+	// LedgerRows is as in the result.
+	LedgerRows int
+}
+
+// Restore adds a backup to the database, whole or not at all.
+func (b Backups) Restore(ctx context.Context, backup *Upload, options RestoreOptions) (result RestoreResult, err error) {
+	if err := backup.check.finish(); err != nil {
 		return result, err
 	}
-	history, err := b.unknownEvents(ctx, backup.Events)
-	if err != nil {
-		return result, err
-	}
-	err = b.commitLarge(ctx, func(c *change) error {
-		c.restore(backup, overwrite)
-		c.history, c.itemized = history, true
-		result = RestoreResult{Records: backup.Count(), Restored: c.countRecords() + len(history)}
-		if result.Restored > 0 {
-			c.events = []audit.Event{{Action: "restore", After: asJSON(result)}}
+	err = b.commitLarge(ctx, func(ctx context.Context, p *pass) (err error) {
+		if p.tx == nil {
+			return backup.addRecords(ctx, p, options.Overwrite)
 		}
-		return nil
+		result, err = backup.write(ctx, p, options)
+		return err
 	})
+	if err == nil {
+		err = b.loadLarge(ctx)
+	}
 	if err != nil {
 		return result, err
 	}
-	for domain, uses := range backup.KeyUses {
-		if err := b.addKeyUses(ctx, domain, uses); err != nil {
+	ctx = context.WithoutCancel(ctx)
+	return result, keyUsesFailed(backup.uses.Each(ctx, func(part *BackupPart) error { return b.lastUse.Raise(ctx, part.Domain, part.KeyUses) }))
+}
+
+// write is the pass that writes. The ledger comes first, since only it may yet refuse the backup.
+func (u *Upload) write(ctx context.Context, p *pass, options RestoreOptions) (result RestoreResult, err error) {
+	result = RestoreResult{Records: u.count, LedgerRows: options.LedgerRows}
+	if options.MergeLedger != nil {
+		isRelated := func() (bool, error) { return u.hasKnownEvent(ctx, p.tx) }
+		if result.LedgerRestored, err = options.MergeLedger(ctx, p.tx, isRelated); err != nil {
 			return result, err
 		}
 	}
-	return result, nil
+	if err := u.addRecords(ctx, p, options.Overwrite); err != nil {
+		return result, err
+	}
+	result.Restored = p.records
+
+	advance := progress.Begin(ctx, "Writing the audit trail", u.events.Count())
+	err = u.events.Each(ctx, func(events *[]audit.Event) error {
+		defer advance(1)
+		unknown, err := audit.Unknown(ctx, &p.tx.Session, *events)
+		if err != nil {
+			return err
+		}
+		result.Restored += len(unknown)
+		return audit.Write(ctx, p.tx, slices.Values(unknown))
+	})
+	if err != nil || result.Restored+result.LedgerRestored == 0 {
+		return result, err
+	}
+	return result, p.add(ctx, func(c *change) error {
+		c.events = []audit.Event{{Action: "restore", After: asJSON(result)}}
+		return nil
+	})
+}
+
+// addRecords adds those of the backup's records to a pass that are to replace what the copy has.
+func (u *Upload) addRecords(ctx context.Context, p *pass, overwrite bool) error {
+	advance := p.begin(ctx, u.records.Count())
+	revoked := map[string]map[live.Digest]bool{}
+	return u.records.Each(ctx, func(records *live.Records) error {
+		defer advance(1)
+		if revoked[records.Domain] == nil {
+			revoked[records.Domain] = map[live.Digest]bool{}
+		}
+		return p.add(ctx, func(c *change) error {
+			c.restore(records, restoreRun{overwrite: overwrite, limitsInBackup: u.tierLimits[records.Domain], revoked: revoked[records.Domain]})
+			return nil
+		})
+	})
+}
+
+// hasKnownEvent reports whether the trail has any of the backup's entries.
+func (u *Upload) hasKnownEvent(ctx context.Context, tx *database.Tx) (hasKnown bool, _ error) {
+	err := u.events.Each(ctx, func(events *[]audit.Event) error {
+		if hasKnown {
+			return nil
+		}
+		unknown, err := audit.Unknown(ctx, &tx.Session, *events)
+		hasKnown = len(unknown) < len(*events)
+		return err
+	})
+	return hasKnown, err
 }
 
 var errNotClaimed = errors.New("the snapshot was not claimed")
@@ -66,7 +134,9 @@ func (b Backups) Merge(ctx context.Context, snapshot *Snapshot, action string, c
 	return b.commitWithRetries(ctx, func(ctx context.Context, _ live.Head) (*change, error) {
 		c, err := b.lockThenWrite(ctx, claimThenWrite, func(c *change) error {
 			c.keepSuspensions(snapshot)
-			c.restore(snapshot, false)
+			for _, records := range snapshot.Domains {
+				c.restore(records, restoreRun{limitsInBackup: limitsOfRecords(records.Tiers), revoked: map[live.Digest]bool{}})
+			}
 			c.history = snapshot.Events
 			result := RestoreResult{Records: snapshot.Count(), Restored: c.countRecords() + len(snapshot.Events)}
 			c.events = []audit.Event{{Action: action, After: asJSON(result)}}
@@ -96,26 +166,25 @@ func (c *change) keepSuspensions(snapshot *Snapshot) {
 	}
 }
 
-// restore adds the records of a snapshot that are to replace what the copy has.
-func (c *change) restore(snapshot *Snapshot, overwrite bool) {
-	for _, records := range snapshot.Domains {
-		e, _ := c.edit(records.Domain) // a backup may have a domain that the rules lack
-		run := restoreRun{edit: e, overwrite: overwrite, limitsInBackup: limitsOfRecords(records.Tiers)}
-		for kind := range live.Kinds() {
-			registeredKinds[kind].restore(run, records)
-		}
-		run.revokeKeysOfDeleted()
-		e.out.Sort()
+// restore adds those of some records that are to replace what the copy has. The run lacks only its edit.
+func (c *change) restore(records *live.Records, run restoreRun) {
+	run.edit, _ = c.edit(records.Domain) // a backup may have a domain that the rules lack
+	for kind := range live.Kinds() {
+		registeredKinds[kind].restore(run, records)
 	}
+	run.revokeKeysOfDeleted()
+	run.out.Sort()
 }
 
-// restoreRun compares one domain of a snapshot with the records as they are now. Its
+// restoreRun compares some of a backup's records with the records as they are now. Its
 // methods take it by value, so one that sets overwrite does so for its own record only.
 type restoreRun struct {
 	*edit
 	overwrite bool
 	// limitsInBackup are those of the backup's tiers, which its overage caps of format 2 may name.
 	limitsInBackup []*descriptors.Limit
+	// revoked has the keys that the domain's parts so far have revoked along with their accounts.
+	revoked map[live.Digest]bool
 }
 
 // clockSlack is how far ahead of the database a backup's stamp may be and still be believed.
@@ -128,7 +197,6 @@ func (r restoreRun) believable(backup live.Stamp) bool { return backup <= r.stam
 // stampFor returns the stamp under which a backup's record replaces the stored
 // one, or 0 if the stored one stays.
 func (r restoreRun) stampFor(backup, stored live.Stamp, differs bool) live.Stamp {
-	r.change.shareLock()
 	isMissing := stored == 0
 	backupIsNewer := differs && backup > stored
 	isOverwritten := differs && r.overwrite

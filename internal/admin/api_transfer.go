@@ -33,7 +33,8 @@ func (r request) stored() transfer.Stored {
 
 // RestoreQuery says how to merge a backup in.
 type RestoreQuery struct {
-	Overwrite bool `query:"overwrite" doc:"Put back what has changed since. What was added or revoked since stays."`
+	Overwrite     bool `query:"overwrite" doc:"Put back what has changed since. What was added or revoked since stays."`
+	WithoutLedger bool `query:"without_ledger" doc:"Pass over the backup's ledger and webhooks. Credit that only the backup knows to be spent can then be spent again."`
 }
 
 // The operations that take or return a file.
@@ -41,7 +42,7 @@ var (
 	Import = declare(Spec{
 		ID: "import", Route: "POST /domains/{domain}/import", Role: Admin, MediaType: "text/csv", MaxBytes: 1 << 30,
 		Summary:     "Import accounts and keys from CSV, all or none",
-		Description: "What the file does not speak of stays as it is, a planned change of tier included.",
+		Description: "What the file does not speak of stays as it is, a planned change of tier included. " + progressDoc,
 	}, func(r request, p ImportQuery, file io.Reader) (accounts.ImportResult, error) {
 		return transfer.Import(r.ctx, r.stored(), p.Domain, file, transfer.ImportOptions{
 			Update: p.Update, DryRun: p.DryRun, Columns: p.Columns, Values: p.Values,
@@ -52,7 +53,7 @@ var (
 	Export = declare(Spec{
 		ID: "export", Route: "GET /export", Role: Admin, MediaType: backupMediaType,
 		Summary:     "Back up the accounts and the ledger",
-		Description: "If it fails after the first bytes were sent, the connection is broken off.",
+		Description: "If it fails after the first bytes were sent, the connection is broken off. So it is if the caller stops reading for 20 seconds, or takes over an hour.",
 	}, func(r request, p ExportQuery, _ None) (Download, error) {
 		return func(to io.Writer) error { return transfer.Export(r.ctx, r.stored(), p.History, to) }, nil
 	})
@@ -60,8 +61,9 @@ var (
 	// Restore takes a larger file than Import, because a backup has the whole audit trail.
 	Restore = declare(Spec{
 		ID: "restore", Route: "POST /restore", Role: Admin, MediaType: backupMediaType, MaxBytes: 8 << 30,
-		Summary: "Merge a backup in, all or none",
+		Summary:     "Merge a backup in, all or none",
+		Description: "If rows of the ledger cannot be merged, the reply is 409 and names them. " + progressDoc,
 	}, func(r request, p RestoreQuery, backup io.Reader) (accounts.RestoreResult, error) {
-		return transfer.Restore(r.ctx, r.stored(), plaintext.NewReader(backup), p.Overwrite)
+		return transfer.Restore(r.ctx, r.stored(), plaintext.NewReader(backup), transfer.RestoreOptions{Overwrite: p.Overwrite, WithoutLedger: p.WithoutLedger})
 	})
 )

@@ -21,14 +21,20 @@ type Client struct {
 }
 
 // replyTime is how long a client waits for a reply to begin, once all of the request is sent.
-const replyTime = 5 * time.Minute
+// uploadReplyTime is the same for an import or a restore.
+const (
+	replyTime       = 5 * time.Minute
+	uploadReplyTime = 2 * time.Hour
+)
 
-var httpClient = func() *http.Client {
+var httpClient, uploadClient = newHTTPClient(replyTime), newHTTPClient(uploadReplyTime)
+
+func newHTTPClient(wait time.Duration) *http.Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.ResponseHeaderTimeout = replyTime
+	transport.ResponseHeaderTimeout = wait
 	// Redirects are not followed: the API makes none, and a body may hold a key.
 	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-}()
+}
 
 // Call makes the operation's call. A refusal is a [*Problem]. If a change was
 // sent and no whole reply came back, the error says that it may have been applied.
@@ -38,7 +44,11 @@ func (o Operation[Params, Body, Reply]) Call(ctx context.Context, client Client,
 		return reply, err
 	}
 	changes := o.writes() && !request.URL.Query().Has("dry_run")
-	response, err := send(request, changes)
+	sender := httpClient
+	if _, isUpload := any(body).(io.Reader); isUpload {
+		sender, request = uploadClient, askForProgress(request)
+	}
+	response, err := send(sender, request, changes)
 	if err != nil {
 		return reply, err
 	}
@@ -88,10 +98,10 @@ func (o Operation[Params, Body, Reply]) newRequest(ctx context.Context, client C
 }
 
 // send returns the response to a request that succeeds. changes says whether the request may change something.
-func send(request *http.Request, changes bool) (*http.Response, error) {
+func send(sender *http.Client, request *http.Request, changes bool) (*http.Response, error) {
 	var connected atomic.Bool
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
-	response, err := httpClient.Do(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
+	response, err := sender.Do(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
 	host := request.URL.Host
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		err = failure.Err // without the URL, which may have a searched key in it

@@ -6,14 +6,22 @@ import (
 	"encoding/json"
 	"net/http"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 )
 
-// uploadTime is how long the body of an import or a restore may take to arrive.
-const uploadTime = 30 * time.Minute
+const (
+	// uploadTime is how long the body of an import or a restore may take to arrive.
+	uploadTime = 30 * time.Minute
+	// downloadTime is how long a file may take to send, and stallTime how long each stallBytes of it may.
+	// An export holds a transaction meanwhile, which keeps the database from clearing dead rows.
+	downloadTime = time.Hour
+	stallTime    = 20 * time.Second
+	stallBytes   = 64 << 10
+)
 
 // register adds an operation's route to a server. A call passes the check of its
 // role, then Huma's parsing of its parameters, then that of its body, and then answer.
@@ -36,7 +44,7 @@ func register[Params, Body, Reply any](s *Server, spec Spec, answer answerFunc[P
 	huma.Register(s.api, operation, func(_ context.Context, params *Params) (*huma.StreamResponse, error) {
 		return &huma.StreamResponse{Body: func(ctx huma.Context) {
 			r, w := humago.Unwrap(ctx)
-			reply, err := carryOut(r, *params)
+			reply, err := carryOut(withProgressTo(w, r), *params)
 			download, isFile := any(reply).(Download)
 			switch {
 			case err != nil:
@@ -100,10 +108,12 @@ func writeJSON[Reply any](w http.ResponseWriter, status int, reply Reply) {
 // writeFile streams a file. Once part of it is sent, the only way to report a
 // failure is to break the connection, so that the part does not pass for the whole.
 func (s *Server) writeFile(w http.ResponseWriter, spec Spec, download Download) {
-	out := &watchedWriter{ResponseWriter: w}
+	out := &watchedWriter{ResponseWriter: w, giveUpAt: time.Now().Add(downloadTime)}
 	err := download(out)
 	switch {
 	case err == nil:
+		// The rest is in a buffer, and the deadline of the last write may be long past.
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(stallTime))
 	case !out.started:
 		s.fail(w, spec, err)
 	default:
@@ -113,13 +123,22 @@ func (s *Server) writeFile(w http.ResponseWriter, spec Spec, download Download) 
 	}
 }
 
-// watchedWriter notes whether a reply's body has begun.
+// watchedWriter notes whether a reply's body has begun, and fails if its reader is too slow.
 type watchedWriter struct {
 	http.ResponseWriter
-	started bool
+	started  bool
+	giveUpAt time.Time
 }
 
-func (w *watchedWriter) Write(data []byte) (int, error) {
+func (w *watchedWriter) Write(data []byte) (written int, _ error) {
 	w.started = true
-	return w.ResponseWriter.Write(data)
+	for some := range slices.Chunk(data, stallBytes) {
+		wait := min(stallTime, time.Until(w.giveUpAt))
+		_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(wait)) // only a test's writer has none
+		count, err := w.ResponseWriter.Write(some)
+		if written += count; err != nil {
+			return written, err
+		}
+	}
+	return written, nil
 }

@@ -1930,8 +1930,12 @@ components:
     RestoreResult:
       additionalProperties: false
       properties:
+        ledger_restored:
+          description: Those that were added, or that added to a stored one.
+          format: int64
+          type: integer
         ledger_rows:
-          description: The rows that the backup has of the ledger. Those that were missing are back.
+          description: The rows that the backup has of the ledger and of the webhooks' outbox.
           format: int64
           type: integer
         records:
@@ -2793,7 +2797,7 @@ paths:
       x-role: read
   /domains/{domain}/import:
     post:
-      description: What the file does not speak of stays as it is, a planned change of tier included.
+      description: "What the file does not speak of stays as it is, a planned change of tier included. With the header `Tollgate-Progress: on`, interim replies of status 102 have that header as `DONE/TOTAL STAGE`."
       operationId: import
       parameters:
         - in: path
@@ -3646,7 +3650,7 @@ paths:
       x-role: read
   /export:
     get:
-      description: If it fails after the first bytes were sent, the connection is broken off.
+      description: If it fails after the first bytes were sent, the connection is broken off. So it is if the caller stops reading for 20 seconds, or takes over an hour.
       operationId: export
       parameters:
         - description: Add the ledger's usage by day and by hour, which can be very large.
@@ -3737,11 +3741,17 @@ paths:
       x-role: read
   /restore:
     post:
+      description: "If rows of the ledger cannot be merged, the reply is 409 and names them. With the header `Tollgate-Progress: on`, interim replies of status 102 have that header as `DONE/TOTAL STAGE`."
       operationId: restore
       parameters:
         - description: Put back what has changed since. What was added or revoked since stays.
           in: query
           name: overwrite
+          schema:
+            type: boolean
+        - description: Pass over the backup's ledger and webhooks. Credit that only the backup knows to be spent can then be spent again.
+          in: query
+          name: without_ledger
           schema:
             type: boolean
       requestBody:

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"time"
 
 	"github.com/google/renameio/v2"
 	"github.com/schollz/progressbar/v3"
@@ -13,10 +12,11 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/admin"
+	"github.com/tollgate-rls/tollgate/internal/platform/progress"
 	"github.com/tollgate-rls/tollgate/internal/transfer"
 )
 
-// upload sends a file, or standard input for "-", with a progress bar on a terminal.
+// upload sends a file, or standard input for "-", with progress bars on a terminal.
 func upload[T any](r *remote, path string, maxBytes int64, send func(io.Reader) (T, error)) (none T, err error) {
 	from, size := r.cmd.InOrStdin(), int64(-1)
 	if path != "-" {
@@ -39,11 +39,10 @@ func upload[T any](r *remote, path string, maxBytes int64, send func(io.Reader) 
 		from = file
 	}
 	if isTerminal(r.cmd.ErrOrStderr()) {
-		bar := progressbar.NewOptions64(size, progressbar.OptionSetWriter(r.cmd.ErrOrStderr()), progressbar.OptionShowBytes(true),
-			progressbar.OptionSetDescription("Checking"), progressbar.OptionThrottle(100*time.Millisecond),
-			progressbar.OptionOnCompletion(func() { r.cmd.PrintErrln() }))
-		defer func() { _ = bar.Exit() }()
-		from = io.TeeReader(from, bar)
+		bars := &progressBars{to: r.cmd.ErrOrStderr()}
+		defer func() { bars.end(err) }()
+		from = io.TeeReader(from, bars.begin("Sending", size, progressbar.OptionShowBytes(true)))
+		r.cmd.SetContext(progress.WithListener(r.cmd.Context(), bars.show))
 	}
 	return send(from)
 }
@@ -91,19 +90,23 @@ func (r *remote) downloadBackup(query admin.ExportQuery, to io.Writer) error {
 }
 
 func (r *remote) restoreCommand() *cobra.Command {
-	var overwrite bool
-	cmd := r.command("restore FILE", "Merge a backup in; changes made since it stay", func(args []string) error {
+	var query admin.RestoreQuery
+	cmd := r.command("restore FILE", "Merge a backup in; changes and usage since it stay", func(args []string) error {
 		result, err := upload(r, args[0], admin.Restore.MaxBytes, func(body io.Reader) (accounts.RestoreResult, error) {
-			return ask(r, admin.Restore, admin.RestoreQuery{Overwrite: overwrite}, body)
+			return ask(r, admin.Restore, query, body)
 		})
+		if problem, ok := errors.AsType[*admin.Problem](err); ok && len(problem.Rows) > 0 {
+			return r.reportBadRows(args[0], problem)
+		}
 		return show(r, result, err, func(result accounts.RestoreResult) table {
 			lines := table{{fmt.Sprintf("Restored %d of %s; any others were there already, or have changed since.", result.Restored, plural(result.Records, "record"))}}
 			if result.LedgerRows > 0 {
-				lines = append(lines, []string{fmt.Sprintf("The ledger has the backup's %s.", plural(result.LedgerRows, "row"))})
+				lines = append(lines, []string{fmt.Sprintf("Merged %d of the ledger's %s; any others were there already.", result.LedgerRestored, plural(result.LedgerRows, "row"))})
 			}
 			return lines
 		})
 	})
-	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "put the backup's version back where it has changed since; additions and revocations stay")
+	cmd.Flags().BoolVar(&query.Overwrite, "overwrite", false, "put the backup's version back where it has changed since; additions and revocations stay")
+	cmd.Flags().BoolVar(&query.WithoutLedger, "without-ledger", false, "pass over the backup's ledger and webhooks, so credit that it has spent can be spent again")
 	return cmd
 }

@@ -64,7 +64,7 @@ func openCSV(from io.Reader, options ImportOptions, rules *descriptors.Domain, n
 // readRows reads to the end of the file, or until it has too many bad rows.
 func readRows(reader *rowReader) (*accounts.ImportFile, error) {
 	file := &accounts.ImportFile{IgnoredColumns: reader.ignored}
-	merger := newRowMerger(file)
+	merger := &rowMerger{file: file}
 	for len(file.Bad) < accounts.MaxBadRows {
 		err := reader.next()
 		if errors.Is(err, io.EOF) {

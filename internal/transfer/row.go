@@ -23,13 +23,19 @@ type csvRow struct {
 	fields  accounts.ImportedFields
 	status  rowStatus
 	// usage is nil if the row gives none.
-	usage *accounts.ImportedUsage
+	usage *rowUsage
 
 	hasKey   bool
 	digest   live.Digest
 	expires  accounts.Optional[live.Seconds]
 	settings live.KeySettings
 	lastUsed live.Seconds
+}
+
+// rowUsage is how much is used of the quota with a name, which may be "".
+type rowUsage struct {
+	limit string
+	used  uint64
 }
 
 // rowReader parses the cells of a sheet's current row.
@@ -130,7 +136,7 @@ func (r *rowReader) readUsage(row *csvRow) error {
 	if !groupedNumber.MatchString(cell) || err != nil || used > ratelimit.MaxWindowSize {
 		return cmp.Or(r.checkIntact("quota_used"), invalid("quota_used", "it must be a whole number from 0 to 10^15"))
 	}
-	row.usage = &accounts.ImportedUsage{Line: r.line, Limit: accounts.CleanName(r.cell("quota_name")), Used: used}
+	row.usage = &rowUsage{accounts.CleanName(r.cell("quota_name")), used}
 	return nil
 }
 

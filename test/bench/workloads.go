@@ -106,6 +106,7 @@ func workloads() []workload {
 		{name: "accounts", load: busy(1_000_000, plan.descriptors...), scales: true, report: reportAccounts},
 		{name: "changes", report: reportChanges},
 		{name: "verify", load: busy(1_000_000, plan.descriptors...), scales: true, report: reportVerify},
+		{name: "transfer", load: busy(1_000_000, plan.descriptors...), scales: true, report: reportTransfer},
 		{name: "history", load: load{keys: manyAccounts}, scales: true, report: reportHistory},
 		{name: "hang", load: impatient, only: []string{tollgate}, rounds: 1, duration: 30 * time.Second, hangRedis: true},
 	}

@@ -53,6 +53,9 @@ type story struct {
 	// calls has all so far, and open the admitted requests that have had no report.
 	calls, inFlight, open []*call
 
+	// backup is the one that has been made, or nil.
+	backup []byte
+
 	exact  *exactJudge
 	bounds *boundsJudge
 }
@@ -74,6 +77,7 @@ func (s *story) actions() []action {
 	optional := []action{
 		{2, s.flood}, {4, s.hangUp}, {2, s.repeatReport}, {3, s.sendLateCost}, {3, s.sendNegativeHits},
 		{3, s.grant}, {3, s.changeTier}, {2, s.changeCap}, {2, s.reset}, {2, s.moveBillingDay}, {1, s.restart},
+		{1, s.useBackup},
 	}
 	if s.hasFaults {
 		chosen = append(chosen, action{3, s.mendLinks})

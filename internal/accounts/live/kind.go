@@ -42,7 +42,6 @@ type Kind[R comparable] struct {
 type AnyKind interface {
 	count(*Records) int
 	appendTo(all, more *Records)
-	equal(a, b *Records) bool
 	sort(*Records)
 	query(where string, each func(*Records) error) database.Query
 	write(ctx context.Context, tx *database.Tx, records *Records, changeID int64, now Seconds) error
@@ -75,8 +74,6 @@ func (k *Kind[R]) rows() database.Table[storedRecord[R]] {
 func (k *Kind[R]) count(records *Records) int { return len(*k.In(records)) }
 
 func (k *Kind[R]) appendTo(all, more *Records) { *k.In(all) = append(*k.In(all), *k.In(more)...) }
-
-func (k *Kind[R]) equal(a, b *Records) bool { return slices.Equal(*k.In(a), *k.In(b)) }
 
 func (k *Kind[R]) sort(records *Records) {
 	if k.compare != nil {

@@ -2,7 +2,6 @@ package live
 
 import (
 	"context"
-	"slices"
 
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
 )
@@ -22,12 +21,6 @@ func (r *Records) Append(more *Records) {
 	for _, kind := range kinds {
 		kind.appendTo(r, more)
 	}
-}
-
-// Equal reports whether both have the same records, in the same order.
-func (r *Records) Equal(other *Records) bool {
-	differs := func(kind AnyKind) bool { return !kind.equal(r, other) }
-	return r.Domain == other.Domain && !slices.ContainsFunc(kinds, differs)
 }
 
 // Sort puts the records in the order in which they are written fastest.

@@ -14,7 +14,6 @@ import (
 // RaiseImported brings the quotas of accounts that have just been imported up to what they had
 // used. It lowers none, so an import that is run again changes nothing.
 func (s *Service) RaiseImported(ctx context.Context, domain string, list []accounts.AccountUsage) error {
-	const accountsAtOnce = 10_000
 	if s.Ledger == nil {
 		return nil
 	}
@@ -23,22 +22,20 @@ func (s *Service) RaiseImported(ctx context.Context, domain string, list []accou
 		return err
 	}
 	ctx = context.WithoutCancel(ctx)
-	for some := range slices.Chunk(list, accountsAtOnce) {
-		var sets []explain.ClientLimit
-		for _, usage := range some {
-			limits := explain.AccountLimits(rules, usage.Account, s.Registry.Live)
-			at := slices.IndexFunc(limits, func(l explain.ClientLimit) bool {
-				isMeant := usage.Limit == "" || usage.Limit == l.Limit.Name
-				return l.Charge.Quota != nil && isMeant
-			})
-			if at >= 0 {
-				limits[at].Charge.Op, limits[at].Charge.Cost = ratelimit.Set, usage.Used
-				sets = append(sets, limits[at])
-			}
+	var sets []explain.ClientLimit
+	for _, usage := range list {
+		limits := explain.AccountLimits(rules, usage.Account, s.Registry.Live)
+		at := slices.IndexFunc(limits, func(l explain.ClientLimit) bool {
+			isMeant := usage.Limit == "" || usage.Limit == l.Limit.Name
+			return l.Charge.Quota != nil && isMeant
+		})
+		if at >= 0 {
+			limits[at].Charge.Op, limits[at].Charge.Cost = ratelimit.Set, usage.Used
+			sets = append(sets, limits[at])
 		}
-		if err := s.setIfLower(ctx, sets); err != nil {
-			return apierror.New(apierror.Unavailable, "", fmt.Sprintf("the accounts were imported, but not all their usage; import again with update: %v", err))
-		}
+	}
+	if err := s.setIfLower(ctx, sets); err != nil {
+		return apierror.New(apierror.Unavailable, "", fmt.Sprintf("the accounts were imported, but not all their usage; import again with update: %v", err))
 	}
 	return nil
 }

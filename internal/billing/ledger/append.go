@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"database/sql"
 	"sync/atomic"
 
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
@@ -81,20 +82,23 @@ func (l *Ledger) sendUnsent(ctx context.Context) error {
 	return nil
 }
 
-// writeBatch appends a batch. Its run's row takes each sequence number only once, and the batch is stored only then.
-func (l *Ledger) writeBatch(ctx context.Context, b *batch) error {
-	return l.db.Write(ctx, func(tx *database.Tx) error {
-		var taken int64
-		err := tx.Scan(ctx, `
-			INSERT INTO tollgate_ledger_runs (id, sequence, through_micros, live) VALUES ($1, $2, $3, $4)
+// takeSequence returns the query that writes the row of the batch's run, and sets isNew unless that has had
+// its sequence number. isSure says whether this replica is sure of the ledger's origin.
+func (b *batch) takeSequence(isSure bool, isNew *bool) database.Query {
+	return database.Query{
+		Text: `
+			INSERT INTO tollgate_ledger_runs (id, sequence, through_micros, live, origin)
+			VALUES ($1, $2, $3, $4, coalesce((SELECT origin FROM tollgate_ledger WHERE $5), 0))
 			ON CONFLICT (id) DO UPDATE
-			SET sequence = excluded.sequence, through_micros = excluded.through_micros, live = excluded.live
+			SET sequence = excluded.sequence, through_micros = excluded.through_micros, live = excluded.live, origin = excluded.origin
 			WHERE tollgate_ledger_runs.sequence < excluded.sequence
-			RETURNING sequence`, []any{b.Run, b.Sequence, int64(b.Through), b.Live}, &taken)
-		isRepeat := taken == 0
-		if err != nil || isRepeat || b.Entries == nil {
-			return err
-		}
-		return tx.Queue(ctx, "INSERT INTO tollgate_ledger_batches (run, sequence, entries) VALUES ($1, $2, $3)", b.Run, b.Sequence, b.Entries)
-	})
+			RETURNING TRUE`,
+		Args: []any{b.Run, b.Sequence, int64(b.Through), b.Live, isSure},
+		Each: func(row *sql.Rows) error { return row.Scan(isNew) },
+	}
+}
+
+// store adds the batch to those that wait for a roll-up.
+func (b *batch) store(ctx context.Context, tx *database.Tx) error {
+	return tx.Queue(ctx, "INSERT INTO tollgate_ledger_batches (run, sequence, entries) VALUES ($1, $2, $3)", b.Run, b.Sequence, b.Entries)
 }

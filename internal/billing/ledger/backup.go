@@ -8,9 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tollgate-rls/tollgate/internal/billing/webhooks"
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
+
+// This file is the ledger's form in a backup. restore.go merges it into a database.
 
 // rowsPerPart bounds a line of a backup.
 const rowsPerPart = 1000
@@ -22,43 +25,48 @@ type Part struct {
 	// text until it is needed, since a ledger can be large.
 	Count int             `json:"count"`
 	Rows  json.RawMessage `json:"rows"`
+	// Line is that of the backup, once it has been read.
+	Line int `json:"-"`
 }
 
 // backupTable is one of the ledger's tables as a backup has it.
 type backupTable struct {
 	name   string
 	export func(ctx context.Context, s *database.Session, each func(*Part) error) error
-	// isValid reports whether the ledger could have written a part's rows.
-	isValid func(*Part) bool
-	// restore adds the rows of a valid part.
-	restore func(context.Context, *booking, *Part) error
+	// restore merges the rows of a part.
+	restore func(context.Context, *restoring, *Part) error
 }
 
-// inBackups describes a table whose rows a restore passes to the function add.
-func inBackups[Row any](table database.Table[Row], add func(context.Context, *booking, []Row) error) backupTable {
+// inBackups describes a table whose rows a restore passes to the function merge.
+func inBackups[Row any](table database.Table[Row], merge func(*restoring, context.Context, []Row) error) backupTable {
 	return backupTable{
 		name: table.Name,
 		export: func(ctx context.Context, s *database.Session, each func(*Part) error) error {
 			return exportTable(ctx, s, table, each)
 		},
-		isValid: func(part *Part) bool {
-			_, isValid := decodeRows(part, table)
-			return isValid
-		},
-		restore: func(ctx context.Context, b *booking, part *Part) error {
-			rows, _ := decodeRows(part, table)
-			return add(ctx, b, rows)
+		restore: func(ctx context.Context, r *restoring, part *Part) error {
+			rows, err := decodeRows(part, table, r.backup.hasShares)
+			if err != nil {
+				return err
+			}
+			return merge(r, ctx, rows)
 		},
 	}
 }
 
-// billingTables are what invoices, credit and quotas need. historyTables are far larger.
+// billingTables are what invoices, credit, quotas and webhooks need. historyTables are far larger. A restore relies on the order.
 var (
 	billingTables = []backupTable{
-		inBackups(periodsTable, addMissing(periodsTable)), inBackups(quotasTable, addMissingCounts), inBackups(creditTable, raiseCredit),
-		inBackups(gapsTable, addGaps),
+		inBackups(webhooks.BackupTable, (*restoring).mergeEvents),
+		inBackups(periodsTable.whole(), (*restoring).mergePeriods),
+		inBackups(quotasTable.whole(), (*restoring).mergeCounts),
+		inBackups(creditTable.whole(), (*restoring).mergeCredit),
+		inBackups(gapsTable, (*restoring).keepGaps),
 	}
-	historyTables = []backupTable{inBackups(daysTable, addMissing(daysTable)), inBackups(hoursTable, addMissing(hoursTable))}
+	historyTables = []backupTable{
+		inBackups(daysTable.whole(), (*restoring).mergeDays),
+		inBackups(hoursTable.whole(), (*restoring).mergeHours),
+	}
 )
 
 // table returns the table that the part is of, and whether there is one.
@@ -71,53 +79,65 @@ func (p *Part) table() (backupTable, bool) {
 	return backupTable{}, false
 }
 
-// Export passes on the ledger as it is at one moment, in parts. With history, it has the days and the hours too.
-func (l *Ledger) Export(ctx context.Context, history bool, each func(*Part) error) error {
+// PrepareExport books all that the fleet has recorded, if it can. A database that takes no writes can still be exported.
+func (l *Ledger) PrepareExport(ctx context.Context) {
 	if err := l.catchUp(ctx); err != nil {
 		l.options.Log.Warn("a backup lacks the last seconds of usage", "cause", err)
 	}
+}
+
+// Export passes on the ledger and the outbox in parts, from a session under which they do not change.
+// With history, it has the days and the hours too.
+func Export(ctx context.Context, s *database.Session, history bool, each func(*Part) error) error {
 	tables := billingTables
 	if history {
 		tables = slices.Concat(billingTables, historyTables)
 	}
-	err := l.db.Read(ctx, func(s *database.Session) error {
-		for _, table := range tables {
-			if err := table.export(ctx, s, each); err != nil {
-				return err
-			}
+	for _, table := range tables {
+		if err := table.export(ctx, s, each); err != nil {
+			return err
 		}
-		return nil
-	})
-	if err != nil {
-		return l.readFailed(err)
 	}
 	return nil
 }
 
 func exportTable[Row any](ctx context.Context, s *database.Session, table database.Table[Row], each func(*Part) error) error {
-	var rows [][]any
-	flush := func() error {
-		if len(rows) == 0 {
-			return nil
-		}
-		text, _ := json.Marshal(rows) // strings, numbers and booleans always marshal
-		part := &Part{Table: table.Name, Count: len(rows), Rows: text}
-		rows = nil
-		return each(part)
-	}
 	valuesOf := table.Values()
-	err := database.Each(ctx, s, table.Select(), nil, func(row *Row) error {
-		values, err := valuesOf(row)
-		rows = append(rows, values)
-		if err != nil || len(rows) < rowsPerPart {
+	return eachPage(ctx, s, table, "TRUE", func(rows []Row) (err error) {
+		values := make([][]any, len(rows))
+		for i := range rows {
+			if values[i], err = valuesOf(&rows[i]); err != nil {
+				return err
+			}
+		}
+		text, _ := json.Marshal(values) // strings, numbers and booleans always marshal
+		return each(&Part{Table: table.Name, Count: len(rows), Rows: text})
+	})
+}
+
+// eachPage passes on the rows that meet a condition, in the order of the table's key. No query is open meanwhile.
+func eachPage[Row any](ctx context.Context, s *database.Session, table database.Table[Row], condition string, each func([]Row) error) error {
+	key, columns, valuesOf := strings.Join(table.Key, ", "), table.Columns(), table.Values()
+	where := condition
+	var after []any
+	for {
+		query := fmt.Sprintf("%s WHERE %s ORDER BY %s LIMIT %d", table.Select(), where, key, rowsPerPart)
+		rows, err := database.All[Row](ctx, s, query, after...)
+		if err != nil || len(rows) == 0 {
 			return err
 		}
-		return flush()
-	})
-	if err != nil {
-		return err
+		last, err := valuesOf(&rows[len(rows)-1])
+		if err != nil {
+			return err
+		}
+		if err := each(rows); err != nil || len(rows) < rowsPerPart {
+			return err
+		}
+		where, after = fmt.Sprintf("(%s) > (%s) AND %s", key, s.Placeholders(len(table.Key)), condition), nil
+		for _, column := range table.Key {
+			after = append(after, last[slices.Index(columns, column)])
+		}
 	}
-	return flush()
 }
 
 // fitsColumn reports whether the ledger could have written a value in a column.
@@ -135,6 +155,8 @@ func fitsColumn(column string, value any) bool {
 // boundsOf returns the least and the most that a column of numbers can hold.
 func boundsOf(column string) (least, most int64) {
 	switch {
+	case column == "origin" || column == "booked":
+		return 0, math.MaxInt64
 	case column == "billing_day":
 		return 0, 31
 	case column == "window_unit":
@@ -149,130 +171,32 @@ func boundsOf(column string) (least, most int64) {
 	return -maxSum, maxSum
 }
 
-// decodeRows returns a part's rows, or false if the ledger would not have written them.
-func decodeRows[Row any](part *Part, table database.Table[Row]) (rows []Row, isValid bool) {
-	var texts [][]json.RawMessage
+// damagedLine is the error for a part that the ledger would not have written. A backup is text, so it may have been edited.
+func damagedLine(line int) error {
+	return invalid("body", fmt.Sprintf("the ledger's rows on line %d of the backup are invalid or repeated, so nothing was restored", line))
+}
+
+// decodeRows returns a part's rows. Without hasShares, a row of usage lacks the columns for those, and so is of noOrigin.
+func decodeRows[Row any](part *Part, table database.Table[Row], hasShares bool) ([]Row, error) {
+	var texts []json.RawMessage
 	if json.Unmarshal(part.Rows, &texts) != nil || len(texts) != part.Count {
-		return nil, false
+		return nil, damagedLine(part.Line)
 	}
 	columns, pointersInto, valuesOf := table.Columns(), table.Pointers(), table.Values()
-	rows = make([]Row, len(texts))
+	width := len(columns)
+	if !hasShares && slices.Contains(columns, "shares") {
+		width -= shareColumns
+	}
+	rows := make([]Row, len(texts))
 	for i, text := range texts {
-		decodes := func(cell json.RawMessage, field any) bool { return json.Unmarshal(cell, field) == nil }
-		if !slices.EqualFunc(text, pointersInto(&rows[i]), decodes) {
-			return nil, false
+		cells := pointersInto(&rows[i])[:width:width] // each cell is decoded into what its item points at
+		if json.Unmarshal(text, &cells) != nil || len(cells) != width || slices.Contains(cells, nil) {
+			return nil, damagedLine(part.Line)
 		}
 		values, err := valuesOf(&rows[i])
 		if err != nil || !slices.EqualFunc(columns, values, fitsColumn) {
-			return nil, false
+			return nil, damagedLine(part.Line)
 		}
 	}
-	return rows, true
-}
-
-// CheckParts refuses the parts of a backup if one is damaged. A backup is text, so it may have been edited.
-func CheckParts(parts []Part) error {
-	for i := range parts {
-		if table, isKnown := parts[i].table(); !isKnown || !table.isValid(&parts[i]) {
-			return invalid("body", fmt.Sprintf("part %d of the backup's ledger is invalid, so nothing was restored", i+1))
-		}
-	}
-	return nil
-}
-
-// Restore adds the checked parts of a backup. A row that the ledger has stays as it is, except
-// that the credit spent becomes the higher of the two. So it is safe to repeat.
-func (l *Ledger) Restore(ctx context.Context, parts []Part) error {
-	if len(parts) == 0 {
-		return nil
-	}
-	if err := l.catchUp(ctx); err != nil {
-		return l.writeFailed(err)
-	}
-	err := l.withLock(ctx, func(b *booking) error {
-		for i := range parts {
-			table, _ := parts[i].table()
-			if err := table.restore(ctx, b, &parts[i]); err != nil {
-				return err
-			}
-		}
-		if err := b.noteGapsOf(ctx, parts); err != nil {
-			return err
-		}
-		return b.finish(ctx, b.head.Through, b.head.Took)
-	})
-	// Periods may have ended since the backup.
-	for isDone := false; err == nil && !isDone; {
-		err = l.withLock(ctx, func(b *booking) (err error) {
-			if isDone, err = b.closePeriods(ctx, b.head.closedBy()); err != nil {
-				return err
-			}
-			return b.finish(ctx, b.head.Through, b.head.Took)
-		})
-	}
-	if err == nil {
-		err = l.loadFloors(ctx)
-	}
-	if err != nil {
-		return l.writeFailed(err)
-	}
-	return nil
-}
-
-// addMissing returns a function that adds those of some rows which a table lacks.
-func addMissing[Row any](table database.Table[Row]) func(context.Context, *booking, []Row) error {
-	table.KeepOld = true
-	return func(ctx context.Context, b *booking, rows []Row) error {
-		return database.Upsert(ctx, b.tx, table, rows)
-	}
-}
-
-// addMissingCounts gives the rows the ledger's next version, so that every replica reads them.
-func addMissingCounts(ctx context.Context, b *booking, rows []quotaRow) error {
-	for i := range rows {
-		rows[i].Version = b.version()
-	}
-	return addMissing(quotasTable)(ctx, b, rows)
-}
-
-// raiseCredit adds rows of credit. Where there is one already, each of its numbers becomes the higher of the two.
-func raiseCredit(ctx context.Context, b *booking, rows []creditRow) error {
-	assignments := []string{"version = excluded.version"}
-	for _, column := range (database.Table[creditColumns]{}).Columns() {
-		const higher = "%[1]s = CASE WHEN excluded.%[1]s > %[2]s.%[1]s THEN excluded.%[1]s ELSE %[2]s.%[1]s END"
-		assignments = append(assignments, fmt.Sprintf(higher, column, creditTable.Name))
-	}
-	columns, valuesOf := creditTable.Columns(), creditTable.Values()
-	statement := fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s) ON CONFLICT (domain, account, scope) DO UPDATE SET %s",
-		creditTable.Name, strings.Join(columns, ", "), b.tx.Placeholders(len(columns)), strings.Join(assignments, ", "))
-	for _, row := range rows {
-		row.Version = b.version()
-		values, err := valuesOf(&row)
-		if err != nil {
-			return err
-		}
-		if err := b.tx.Exec(ctx, statement, values...); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func addGaps(ctx context.Context, b *booking, rows []gapRow) error {
-	return database.Upsert(ctx, b.tx, gapsTable, rows)
-}
-
-// noteGapsOf notes the rows that a backup lacks and has no gap for: its history, or the counts that format 2 had pruned.
-func (b *booking) noteGapsOf(ctx context.Context, parts []Part) error {
-	has := func(table string) bool {
-		return slices.ContainsFunc(parts, func(p Part) bool { return p.Table == table })
-	}
-	var names []gapName
-	if has(periodsTable.Name) && !has(daysTable.Name) {
-		names = append(names, daysGap)
-	}
-	if has(periodsTable.Name) && !has(quotasTable.Name) {
-		names = append(names, countsGap)
-	}
-	return noteGaps(ctx, b.tx, b.head.Now, names...)
+	return rows, nil
 }

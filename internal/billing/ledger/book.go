@@ -15,7 +15,7 @@ import (
 type booking struct {
 	*Ledger
 	tx *database.Tx
-	// head is the ledger's as the transaction began.
+	// head is the ledger's as the transaction began, except that its Booked counts the batches taken since.
 	head head
 	// events are for the outbox.
 	events []webhooks.Event
@@ -62,7 +62,7 @@ func (b *booking) bookPage(ctx context.Context, domain string, byName map[string
 	for _, a := range page.accounts {
 		b.bookAccount(a, byName[a.Name])
 	}
-	return page.write(ctx, b.tx, b.version())
+	return page.write(ctx, b)
 }
 
 // earliest returns the earliest time that a total has, on either clock.

@@ -103,7 +103,7 @@ func quotaIDOf(match *descriptors.Match, l *descriptors.Limit) quotaID {
 
 // readCounts reads the counts that a window may have at a time, or later.
 func (p *page) readCounts(ctx context.Context, s *database.Session, since ratelimit.Time) error {
-	return readRows(ctx, s, p, quotasTable, fmt.Sprintf("AND expires_micros > %d", since), func(row *quotaRow) {
+	return readRows(ctx, s, p, quotasTable.Table, fmt.Sprintf("AND expires_micros > %d", since), func(row *quotaRow) {
 		a := p.byName[row.Name]
 		a.counts = append(a.counts, &count{
 			quotaID: quotaID{row.Scope, row.KeyID, row.Kind}, Counts: row.counts(), maxOverage: row.MaxOverage, notified: row.Notified,

@@ -31,7 +31,7 @@ func (a *account) creditIn(scope string) *credit {
 }
 
 func (p *page) readCredit(ctx context.Context, s *database.Session) error {
-	return readRows(ctx, s, p, creditTable, "", func(row *creditRow) {
+	return readRows(ctx, s, p, creditTable.Table, "", func(row *creditRow) {
 		*p.byName[row.Name].creditIn(row.Scope) = credit{spent: ratelimit.Counter(row.Spent), notifiedGranted: row.NotifiedGranted}
 	})
 }

@@ -32,6 +32,11 @@
 // A cost whose answer was lost is not counted apart, since Redis may have it. It joins the ordinary
 // count, where the larger of Redis's and the ledger's has it once.
 //
+// # Backups
+//
+// Each number is the sum of the shares (shares.go) of some origins (origin.go), which are stretches of
+// history that have not forked. A restore (restore.go) takes the later copy of each share, and adds them up.
+//
 // # Time
 //
 // Hours and periods go by the database's clock, which each replica follows. Counts go by the

@@ -104,7 +104,7 @@ func (b *booking) addReachedEvents(a *account, c *count, l *descriptors.Limit, c
 	}
 	for _, percent := range l.NotifyAt {
 		threshold := (l.Size*uint64(percent) + 99) / 100
-		line := func(name string) string { return fmt.Sprintf("%d%% of %d %s\n", percent, l.Size, name) }
+		line := func(name string) string { return reachedLine(percent, l.Size, name) }
 		isNoted := func(name string) bool { return slices.Contains(slices.Collect(strings.Lines(c.notified)), line(name)) }
 		wasMade := isNoted(l.Name) || slices.ContainsFunc(l.Formerly, isNoted)
 		if reached < int64(threshold) || wasMade {
@@ -113,4 +113,9 @@ func (b *booking) addReachedEvents(a *account, c *count, l *descriptors.Limit, c
 		c.notified += line(l.Name)
 		addEvent(b, "quota.reached", a, quotaReached{whose{a.Domain, a.Name, b.scopeName(a, c.scope)}, l.Name, percent, l.Size, used, timeOf(end)})
 	}
+}
+
+// reachedLine returns the line by which a count notes a quota.reached.
+func reachedLine(percent uint16, size uint64, limit string) string {
+	return fmt.Sprintf("%d%% of %d %s\n", percent, size, limit)
 }

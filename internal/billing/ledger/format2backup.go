@@ -12,8 +12,8 @@ import (
 // rows what the second migration does to those in a database.
 
 var format2Tables = []backupTable{
-	inBackups(database.Table[format2Count]{Name: "tollgate_ledger_counts"}, addFormat2Counts),
-	inBackups(database.Table[format2Credit]{Name: "tollgate_ledger_credit"}, addFormat2Credit),
+	inBackups(database.Table[format2Count]{Name: "tollgate_ledger_counts"}, (*restoring).mergeFormat2Counts),
+	inBackups(database.Table[format2Credit]{Name: "tollgate_ledger_credit"}, (*restoring).mergeFormat2Credit),
 }
 
 type format2Count struct {
@@ -51,28 +51,31 @@ func counterOf(amount int64) ratelimit.Counter {
 	return ratelimit.Counter{Added: min(max(amount, 0), ratelimit.MaxCount)}
 }
 
-func addFormat2Counts(ctx context.Context, b *booking, older []format2Count) error {
-	var rows []quotaRow
-	for _, r := range older {
-		_, afterTag, _ := strings.Cut(r.UsageKey, "}@")
+func (r *restoring) mergeFormat2Counts(ctx context.Context, older []format2Count) error {
+	var rows []wholeRow[quotaRow]
+	seen := map[rowID]bool{}
+	for _, o := range older {
+		_, afterTag, _ := strings.Cut(o.UsageKey, "}@")
 		keyID, _, _ := strings.Cut(afterTag, ".")
-		kind := ratelimit.KindOf(ratelimit.Window{Unit: r.WindowUnit, Count: r.WindowCount})
+		kind := ratelimit.KindOf(ratelimit.Window{Unit: o.WindowUnit, Count: o.WindowCount})
 
-		c := count{quotaID: quotaID{r.Scope, keyID, kind}, notified: r.Notified}
-		c.Start, c.Until, c.Epoch = r.Start, r.Until, r.Reset
-		c.Included, c.Credit, c.Overage = counterOf(r.Included), counterOf(r.FromCredit), counterOf(r.Overage)
+		c := count{quotaID: quotaID{o.Scope, keyID, kind}, notified: o.Notified}
+		c.Start, c.Until, c.Epoch = o.Start, o.Until, o.Reset
+		c.Included, c.Credit, c.Overage = counterOf(o.Included), counterOf(o.FromCredit), counterOf(o.Overage)
 		c.maxOverage = c.Overage.Added // what was billed stays billed
-		rows = append(rows, c.row(r.accountID, b.version()))
+		row := c.row(o.accountID, 0)
+		if id := quotasTable.idOf(&row); !seen[id] {
+			seen[id], rows = true, append(rows, wholeRow[quotaRow]{Row: row})
+		}
 	}
-	return addMissingCounts(ctx, b, rows)
+	return r.mergeCounts(ctx, rows)
 }
 
-func addFormat2Credit(ctx context.Context, b *booking, older []format2Credit) error {
-	var rows []creditRow
-	for _, r := range older {
-		rows = append(rows, creditRow{
-			accountID: r.accountID, Scope: r.Scope, Spent: creditColumns(counterOf(r.Spent)), NotifiedGranted: r.NotifiedGranted,
-		})
+func (r *restoring) mergeFormat2Credit(ctx context.Context, older []format2Credit) error {
+	var rows []wholeRow[creditRow]
+	for _, o := range older {
+		row := creditRow{accountID: o.accountID, Scope: o.Scope, Spent: creditColumns(counterOf(o.Spent)), NotifiedGranted: o.NotifiedGranted}
+		rows = append(rows, wholeRow[creditRow]{Row: row})
 	}
-	return raiseCredit(ctx, b, rows)
+	return r.mergeCredit(ctx, rows)
 }

@@ -53,6 +53,7 @@ type Ledger struct {
 
 	recorder recorder
 	appender appender
+	lineage  lineage
 	floors   floors
 	rankings rankings
 	// rollingUp has an item while this replica holds the ledger's lock or waits for it.

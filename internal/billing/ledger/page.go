@@ -97,8 +97,8 @@ func (p *page) readAll(ctx context.Context, s *database.Session, since ratelimit
 	return p.readCredit(ctx, s)
 }
 
-// write stores the rows that have changed. version is the one that the transaction gives the ledger.
-func (p *page) write(ctx context.Context, tx *database.Tx, version int64) error {
+// write stores the rows that have changed.
+func (p *page) write(ctx context.Context, b *booking) error {
 	var hours, days []spanRow
 	var periods []periodRow
 	var counts []quotaRow
@@ -107,20 +107,20 @@ func (p *page) write(ctx context.Context, tx *database.Tx, version int64) error 
 		hours = append(hours, a.hours.rows(a.accountID)...)
 		days = append(days, a.days.rows(a.accountID)...)
 		periods = append(periods, a.periodRows()...)
-		counts = append(counts, a.countRows(version)...)
-		credit = append(credit, a.creditRows(version)...)
+		counts = append(counts, a.countRows(b.version())...)
+		credit = append(credit, a.creditRows(b.version())...)
 	}
-	if err := database.Upsert(ctx, tx, hoursTable, hours); err != nil {
+	if err := hoursTable.book(ctx, b, hours); err != nil {
 		return err
 	}
-	if err := database.Upsert(ctx, tx, daysTable, days); err != nil {
+	if err := daysTable.book(ctx, b, days); err != nil {
 		return err
 	}
-	if err := database.Upsert(ctx, tx, periodsTable, periods); err != nil {
+	if err := periodsTable.book(ctx, b, periods); err != nil {
 		return err
 	}
-	if err := database.Upsert(ctx, tx, quotasTable, counts); err != nil {
+	if err := quotasTable.book(ctx, b, counts); err != nil {
 		return err
 	}
-	return database.Upsert(ctx, tx, creditTable, credit)
+	return creditTable.book(ctx, b, credit)
 }

@@ -126,7 +126,7 @@ func (a *account) openPeriod(at, closedBy ratelimit.Time) (*period, ratelimit.Ti
 // readPeriods reads the periods that end after a time.
 func (p *page) readPeriods(ctx context.Context, s *database.Session, endingAfter ratelimit.Time) error {
 	rest := fmt.Sprintf("AND end_micros > %d", endingAfter)
-	err := readRows(ctx, s, p, periodsTable, rest, func(row *periodRow) { p.byName[row.Name].addPeriodRow(row) })
+	err := readRows(ctx, s, p, periodsTable.Table, rest, func(row *periodRow) { p.byName[row.Name].addPeriodRow(row) })
 	for _, a := range p.accounts {
 		for _, period := range a.periods {
 			if !period.closed {
@@ -199,7 +199,7 @@ func (b *booking) closePeriods(ctx context.Context, endedBy ratelimit.Time) (isD
 		if err := b.prolongCounts(ctx, page, endedBy); err != nil {
 			return false, err
 		}
-		if err := page.write(ctx, b.tx, b.version()); err != nil {
+		if err := page.write(ctx, b); err != nil {
 			return false, err
 		}
 	}

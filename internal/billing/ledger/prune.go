@@ -67,11 +67,11 @@ func (l *Ledger) Prune(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return l.foldOldShares(ctx)
 }
 
 // pruneSpans deletes the hours or the days before a time, one to a transaction.
-func (l *Ledger) pruneSpans(ctx context.Context, table database.Table[spanRow], before ratelimit.Time) error {
+func (l *Ledger) pruneSpans(ctx context.Context, table *usageTable[spanRow], before ratelimit.Time) error {
 	for {
 		oldest := before
 		if err := l.db.Scan(ctx, "SELECT start_micros FROM "+table.Name+" ORDER BY start_micros LIMIT 1", nil, &oldest); err != nil {

@@ -184,7 +184,7 @@ func (r *Result) readSpans(ctx context.Context, s *database.Session, p *page, bo
 	}
 
 	sums := map[*account]map[rowKey]Sums{}
-	err := readRows(ctx, s, p, table, fmt.Sprintf("AND start_micros >= %d AND start_micros < %d", from, to), func(row *spanRow) {
+	err := readRows(ctx, s, p, table.Table, fmt.Sprintf("AND start_micros >= %d AND start_micros < %d", from, to), func(row *spanRow) {
 		a := p.byName[row.Name]
 		within := slices.IndexFunc(bounds[a], func(p *period) bool { return p.start <= row.Start && row.Start < p.end })
 		if within < 0 {

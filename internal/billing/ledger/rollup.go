@@ -114,19 +114,25 @@ func (l *Ledger) withLock(ctx context.Context, run func(*booking) error) error {
 	defer release()
 	for giveUpAt := time.Now().Add(lockTime); ; {
 		err := l.db.WriteLong(ctx, func(tx *database.Tx) error {
-			if err := tx.LockRow(ctx, "tollgate_ledger"); err != nil {
+			b, err := l.lock(ctx, tx)
+			if err != nil {
 				return err
 			}
-			h, err := l.readHead(ctx, &tx.Session)
-			if err = errors.Join(err, database.CheckSchema(h.Schema)); err != nil {
-				return err
-			}
-			return run(&booking{Ledger: l, tx: tx, head: h, deferred: totals{}})
+			return run(b)
 		})
 		if !errors.Is(err, database.ErrBusy) || time.Now().After(giveUpAt) {
 			return err
 		}
 	}
+}
+
+// lock takes the ledger's lock for a transaction.
+func (l *Ledger) lock(ctx context.Context, tx *database.Tx) (*booking, error) {
+	if err := tx.LockRow(ctx, "tollgate_ledger"); err != nil {
+		return nil, err
+	}
+	h, err := l.readHead(ctx, &tx.Session)
+	return &booking{Ledger: l, tx: tx, head: h, deferred: totals{}}, errors.Join(err, database.CheckSchema(h.Schema))
 }
 
 // rollUp books batches and closes periods. It reports whether that was all of them.
@@ -169,5 +175,6 @@ func (b *booking) finish(ctx context.Context, through ratelimit.Time, took int64
 	if err := b.options.Outbox.Add(ctx, b.tx, b.events); err != nil {
 		return err
 	}
-	return b.tx.Exec(ctx, "UPDATE tollgate_ledger SET version = $1, through_micros = $2, took_micros = $3", b.version(), int64(through), took)
+	return b.tx.Exec(ctx, "UPDATE tollgate_ledger SET version = $1, through_micros = $2, took_micros = $3, booked = $4",
+		b.version(), int64(through), took, b.head.Booked)
 }

@@ -26,6 +26,8 @@ type head struct {
 	Clock ratelimit.Time `db:"clock_micros"`
 	// Version counts the transactions that have held the ledger's lock.
 	Version int64 `db:"version"`
+	// originCopy is the origin that usage is booked to.
+	originCopy
 	// Through is the time before which all usage is booked, and Written that before which it is appended.
 	Through ratelimit.Time `db:"through_micros"`
 	Written ratelimit.Time `db:"written_micros"`
@@ -59,7 +61,7 @@ func (l *Ledger) readHead(ctx context.Context, s *database.Session) (head, error
 	asked := ratelimit.TimeOf(l.options.Clock.Now())
 	h, err := database.One[head](ctx, s, `
 		SELECT `+database.SelectSchema+` AS schema_version, `+s.NowMicros()+` AS now_micros, `+s.ClockMicros()+` AS clock_micros,
-			version, through_micros, took_micros,
+			version, origin, booked, through_micros, took_micros,
 			coalesce((SELECT min(through_micros) FROM tollgate_ledger_runs WHERE live), 0) AS written_micros,
 			(SELECT count(*) FROM (SELECT 1 FROM tollgate_ledger_batches LIMIT $1) AS waiting) AS batches,
 			(SELECT count(*) FROM tollgate_ledger_unreadable) AS unreadable,

@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"slices"
+
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 )
@@ -8,22 +10,100 @@ import (
 // This file has the tables that usage is booked to. The migrations explain their columns.
 // A backup lists a row's values in the order of the fields here, so that order is a stored format.
 
+// usageTable is a table whose numbers are the sums of shares (shares.go).
+type usageTable[Row comparable] struct {
+	database.Table[Row]
+	idOf func(*Row) rowID
+	// numbersOf returns a row's epoch and the numbers that add up, and setNumbers sets them.
+	numbersOf  func(*Row) (epoch int64, numbers []int64)
+	setNumbers func(row *Row, epoch int64, numbers []int64)
+	// checkpoint has the SQL for that epoch and each of those numbers, with an @ before a column.
+	checkpoint []string
+	// versionOf points at a row's version, if it has one.
+	versionOf func(*Row) *int64
+	// onlyGrows is set if the numbers are counters.
+	hasEpochs, onlyGrows bool
+}
+
 var (
 	hoursTable   = spanTable("tollgate_ledger_hours")
 	daysTable    = spanTable("tollgate_ledger_days")
-	periodsTable = database.Table[periodRow]{
-		Name: "tollgate_ledger_periods", Key: []string{"domain", "account", "start_micros", "scope"},
+	periodsTable = &usageTable[periodRow]{
+		Table: database.Table[periodRow]{Name: "tollgate_ledger_periods", Key: []string{"domain", "account", "start_micros", "scope"}},
+		idOf:  func(r *periodRow) rowID { return rowID{accountID: r.accountID, start: r.Start, scope: r.Scope} },
+		numbersOf: func(r *periodRow) (int64, []int64) {
+			return 0, []int64{r.Requests, r.Refused, r.Cost, r.FromCredit, r.Overage}
+		},
+		setNumbers: func(r *periodRow, _ int64, n []int64) {
+			r.Sums, r.FromCredit, r.Overage = Sums{n[0], n[1], n[2]}, n[3], n[4]
+		},
+		checkpoint: []string{"0", "@requests", "@refused", "@cost", "@from_credit", "@overage"},
 	}
-	quotasTable = database.Table[quotaRow]{
-		Name: "tollgate_ledger_quotas", Key: []string{"domain", "account", "scope", "key_id", "kind", "start_micros"},
+	quotasTable = &usageTable[quotaRow]{
+		Table: database.Table[quotaRow]{Name: "tollgate_ledger_quotas", Key: []string{"domain", "account", "scope", "key_id", "kind", "start_micros"}},
+		idOf:  func(r *quotaRow) rowID { return rowID{r.accountID, r.Start, r.Scope, r.KeyID, r.Kind} },
+		numbersOf: func(r *quotaRow) (int64, []int64) {
+			c := r.counts()
+			return r.Epoch, append(counterNumbers(c.Included, c.Credit, c.Overage), r.billedOverage())
+		},
+		setNumbers: func(r *quotaRow, epoch int64, n []int64) {
+			r.Epoch, r.Included = epoch, includedColumns(counterFrom(n))
+			r.Credit, r.Overage = creditColumns(counterFrom(n[4:])), overageColumns(counterFrom(n[8:]))
+		},
+		checkpoint: slices.Concat([]string{"@epoch_micros"}, counterSQL("included"), counterSQL("credit"), counterSQL("overage"), []string{billedOverageSQL}),
+		versionOf:  func(r *quotaRow) *int64 { return &r.Version },
+		hasEpochs:  true, onlyGrows: true,
 	}
-	creditTable = database.Table[creditRow]{
-		Name: "tollgate_ledger_spent", Key: []string{"domain", "account", "scope"},
+	creditTable = &usageTable[creditRow]{
+		Table:      database.Table[creditRow]{Name: "tollgate_ledger_spent", Key: []string{"domain", "account", "scope"}},
+		idOf:       func(r *creditRow) rowID { return rowID{accountID: r.accountID, scope: r.Scope} },
+		numbersOf:  func(r *creditRow) (int64, []int64) { return 0, counterNumbers(ratelimit.Counter(r.Spent)) },
+		setNumbers: func(r *creditRow, _ int64, n []int64) { r.Spent = creditColumns(counterFrom(n)) },
+		checkpoint: append([]string{"0"}, counterSQL("credit")...),
+		versionOf:  func(r *creditRow) *int64 { return &r.Version },
+		onlyGrows:  true,
 	}
 )
 
-func spanTable(name string) database.Table[spanRow] {
-	return database.Table[spanRow]{Name: name, Key: []string{"domain", "account", "start_micros", "scope", "key_id"}, AddUpTo: maxSum}
+func spanTable(name string) *usageTable[spanRow] {
+	return &usageTable[spanRow]{
+		Table: database.Table[spanRow]{Name: name, Key: []string{"domain", "account", "start_micros", "scope", "key_id"}, AddUpTo: maxSum},
+		idOf: func(r *spanRow) rowID {
+			return rowID{accountID: r.accountID, start: r.Start, scope: r.Scope, keyID: r.KeyID}
+		},
+		numbersOf:  func(r *spanRow) (int64, []int64) { return 0, []int64{r.Requests, r.Refused, r.Cost} },
+		setNumbers: func(r *spanRow, _ int64, n []int64) { r.Sums = Sums{n[0], n[1], n[2]} },
+		checkpoint: []string{"0", "@requests", "@refused", "@cost"},
+	}
+}
+
+func counterNumbers(counters ...ratelimit.Counter) (numbers []int64) {
+	for _, c := range counters {
+		numbers = append(numbers, c.Added, c.Returned, c.AddedApart, c.ReturnedApart)
+	}
+	return numbers
+}
+
+// counterFrom returns the counter with the first four of some numbers.
+func counterFrom(numbers []int64) ratelimit.Counter {
+	at := func(i int) int64 { return min(max(numbers[i], 0), ratelimit.MaxCount) }
+	return ratelimit.Counter{Added: at(0), Returned: at(1), AddedApart: at(2), ReturnedApart: at(3)}
+}
+
+func counterSQL(step string) []string {
+	return []string{"@" + step + "_added", "@" + step + "_returned", "@" + step + "_added_apart", "@" + step + "_returned_apart"}
+}
+
+// A count's last number is the overage that it has billed, which follows from the others and the cap.
+const (
+	billedNumber     = 12
+	netOverageSQL    = "(@overage_added - @overage_returned + @overage_added_apart - @overage_returned_apart)"
+	billedOverageSQL = "CASE WHEN " + netOverageSQL + " < 0 THEN 0 WHEN " + netOverageSQL + " > @max_overage THEN @max_overage ELSE " + netOverageSQL + " END"
+)
+
+func (r *quotaRow) billedOverage() int64 {
+	_, overage := (&count{Counts: r.counts(), maxOverage: r.MaxOverage}).billed()
+	return overage
 }
 
 // accountID names an account. Every row begins with one.

@@ -30,12 +30,12 @@ func TestABackupMovesTheLedgerToAnotherEngineAndReturnsNoSpentCredit(t *testing.
 
 	to := newFleet(t, postgres(t), date("2028-01-25"))
 	damaged := strings.Replace(backup.String(), `"team",1,0,130`, `"team",1,0,"130"`, 1)
-	_, err := transfer.Restore(t.Context(), to.next().stored(), strings.NewReader(damaged), false)
+	_, err := transfer.Restore(t.Context(), to.next().stored(), strings.NewReader(damaged), transfer.RestoreOptions{})
 	if err == nil || !strings.Contains(err.Error(), "nothing was restored") {
 		t.Errorf("a damaged backup got %v", err)
 	}
 	for range 2 {
-		_, err = transfer.Restore(t.Context(), to.next().stored(), strings.NewReader(backup.String()), false)
+		_, err = transfer.Restore(t.Context(), to.next().stored(), strings.NewReader(backup.String()), transfer.RestoreOptions{})
 		rig.Must(t, err)
 	}
 	to.syncAccounts()

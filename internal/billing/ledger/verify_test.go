@@ -211,7 +211,7 @@ func TestVerifyRaisesNoAlarmAfterARestore(t *testing.T) {
 		var backup strings.Builder
 		rig.Must(t, transfer.Export(t.Context(), from.next().stored(), hasHistory, &backup))
 		to := newFleet(t, sqlite(t), from.clock.Now().Add(time.Minute))
-		_, err := transfer.Restore(t.Context(), to.next().stored(), strings.NewReader(backup.String()), false)
+		_, err := transfer.Restore(t.Context(), to.next().stored(), strings.NewReader(backup.String()), transfer.RestoreOptions{})
 		rig.Must(t, err)
 		to.syncAccounts()
 		to.bookAll()

@@ -50,6 +50,7 @@ func (b *booking) takeBatches(ctx context.Context) (all *totals, tookAll bool, _
 		}
 	}
 
+	b.head.Booked += int64(taken)
 	for run, sequence := range lastOfRun {
 		if err := b.tx.Exec(ctx, "DELETE FROM tollgate_ledger_batches WHERE run = $1 AND sequence <= $2", run, sequence); err != nil {
 			return nil, false, err

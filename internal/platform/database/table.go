@@ -24,6 +24,8 @@ type Table[Row any] struct {
 	AddUpTo int64
 	// OnlyRaises, if set, is a column. The row is then replaced only by one with a greater value there.
 	OnlyRaises string
+	// Assign has the SQL for the new values of some columns, in place of what the three above say. They need not be Row's.
+	Assign map[string]string
 
 	leftOut []string
 }

@@ -3,6 +3,7 @@ package database
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -96,9 +97,12 @@ func (u *Upserter[Row]) statement(rows string) string {
 	if !u.table.KeepOld {
 		var assignments []string
 		for _, column := range u.columns {
-			if !slices.Contains(u.table.Key, column) {
+			if !slices.Contains(u.table.Key, column) && u.table.Assign[column] == "" {
 				assignments = append(assignments, column+" = "+u.newValue(column))
 			}
+		}
+		for _, column := range slices.Sorted(maps.Keys(u.table.Assign)) {
+			assignments = append(assignments, column+" = "+u.table.Assign[column])
 		}
 		onConflict = "UPDATE SET " + strings.Join(assignments, ", ")
 	}

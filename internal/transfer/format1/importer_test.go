@@ -30,7 +30,7 @@ func TestABackupOpensWhole(t *testing.T) {
 	t.Parallel()
 	onEachEngine(t, func(t *testing.T, newDatabase engine) {
 		r := start(t, newDatabase(t))
-		_, err := transfer.Restore(t.Context(), transfer.Stored{Registry: r.registry}, strings.NewReader(fixture(t, "backup.jsonl")), false)
+		_, err := transfer.Restore(t.Context(), transfer.Stored{Registry: r.registry}, strings.NewReader(fixture(t, "backup.jsonl")), transfer.RestoreOptions{})
 		rig.Must(t, err)
 		r.expectFixture()
 	})

@@ -131,3 +131,37 @@ CREATE TABLE tollgate_webhook_sending (
   singleton            BOOLEAN PRIMARY KEY CHECK (singleton),
   doubted_since_micros BIGINT NOT NULL -- set by a replica with no URL, and put back to 0 by a sender
 );
+
+-- An origin is a stretch of the ledger's history that has not forked. Its id is 0 for the usage of format 2.
+-- The ledger has the origin that usage is booked to, and how many batches that has booked. A run has
+-- the origin that it was sure of at its latest append, or 0.
+ALTER TABLE tollgate_ledger ADD COLUMN origin BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE tollgate_ledger ADD COLUMN booked BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE tollgate_ledger_runs ADD COLUMN origin BIGINT NOT NULL DEFAULT 0;
+
+-- A row of usage has the ledger's origin and booked as of its last write. shares has its numbers
+-- as each earlier origin left them, by which a restore tells what the row has of a backup.
+ALTER TABLE tollgate_ledger_hours ADD COLUMN origin BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE tollgate_ledger_hours ADD COLUMN booked BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE tollgate_ledger_hours ADD COLUMN shares TEXT NOT NULL DEFAULT '';
+ALTER TABLE tollgate_ledger_days ADD COLUMN origin BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE tollgate_ledger_days ADD COLUMN booked BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE tollgate_ledger_days ADD COLUMN shares TEXT NOT NULL DEFAULT '';
+ALTER TABLE tollgate_ledger_periods ADD COLUMN origin BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE tollgate_ledger_periods ADD COLUMN booked BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE tollgate_ledger_periods ADD COLUMN shares TEXT NOT NULL DEFAULT '';
+ALTER TABLE tollgate_ledger_quotas ADD COLUMN origin BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE tollgate_ledger_quotas ADD COLUMN booked BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE tollgate_ledger_quotas ADD COLUMN shares TEXT NOT NULL DEFAULT '';
+ALTER TABLE tollgate_ledger_spent ADD COLUMN origin BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE tollgate_ledger_spent ADD COLUMN booked BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE tollgate_ledger_spent ADD COLUMN shares TEXT NOT NULL DEFAULT '';
+
+-- The parts of a backup, from their upload until the end of its restore.
+CREATE TABLE tollgate_staging (
+  id        TEXT NOT NULL,
+  chunk     BIGINT NOT NULL,
+  at_micros BIGINT NOT NULL,
+  data      BYTEA NOT NULL,
+  PRIMARY KEY (id, chunk)
+);
