@@ -6,7 +6,6 @@ package hashmap
 import (
 	"hash/maphash"
 	"iter"
-	"math/rand/v2"
 )
 
 // Key stands in for a value. It has 95 secretly seeded bits, so the chance that any two
@@ -162,11 +161,14 @@ func (m *Map[V]) resize() {
 	}
 }
 
-// All yields every key with its value, from a random one on. So the first few are a random sample.
-// No key may be added or deleted meanwhile.
-func (m *Map[V]) All() iter.Seq2[Key, *V] {
+// All yields every key with its value. No key may be added or deleted meanwhile.
+func (m *Map[V]) All() iter.Seq2[Key, *V] { return m.From(Key{}) }
+
+// From is [Map.All], but begins where a key belongs. Hashes decide the order, so the first few are a
+// random sample. If that key has just been used, the CPU's cache has them.
+func (m *Map[V]) From(key Key) iter.Seq2[Key, *V] {
 	return func(yield func(Key, *V) bool) {
-		at := scale(rand.Uint32(), len(m.slots))
+		at := m.home(key)
 		for left := m.count; left > 0; at++ {
 			if at == len(m.slots) {
 				at = 0

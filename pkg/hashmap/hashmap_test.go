@@ -29,7 +29,7 @@ func TestAMapAgreesWithGosWhileItGrowsAndShrinks(t *testing.T) {
 				}
 			}
 			got := map[Key]int{}
-			for key, value := range m.All() {
+			for key, value := range m.From(keyOf(percentAdded)) {
 				got[key] += *value
 			}
 			if m.Len() != len(want) || !maps.Equal(got, want) {

@@ -86,6 +86,7 @@ func (m *usageMap) put(key hashmap.Key, c *Charge, result *Result) {
 	current.set(key, entry)
 	if isNew {
 		former.delete(key)
+		current.sweep(key, result.At)
 		m.makeRoom(newcomer{key, entry.fullness}, result.At)
 	}
 }
@@ -111,11 +112,10 @@ func (m *usageMap) makeRoom(added newcomer, now Time) {
 	m.dropped.Others += m.others.shrinkTo(m.maxEntries-m.protected.len(), added, now)
 }
 
-// shrinkTo removes an entry if there is one too many, and otherwise a few that have
-// expired. It returns 1 if it removed one that was still in use, and otherwise 0.
+// shrinkTo removes an entry if there is one too many. It returns 1 if that entry
+// was still in use, and otherwise 0.
 func (e *usageEntries) shrinkTo(most int, added newcomer, now Time) (dropped uint64) {
 	if e.len() <= most {
-		e.sweep(now)
 		return 0
 	}
 	key, isInUse := e.leastUsed(added, now)
@@ -126,10 +126,13 @@ func (e *usageEntries) shrinkTo(most int, added newcomer, now Time) (dropped uin
 	return 0
 }
 
-// sweep looks at a few entries, and deletes those that have expired.
-func (e *usageEntries) sweep(now Time) {
+// sweep looks at a few entries beside one that was just added, and deletes those that have expired.
+func (e *usageEntries) sweep(added hashmap.Key, now Time) {
 	expired, seen := make([]hashmap.Key, 0, sweepSample), 0
-	for key, entry := range e.packed.All() {
+	for key, entry := range e.packed.From(added) {
+		if key == added {
+			continue
+		}
 		if now > entry.expiry.get() {
 			expired = append(expired, key)
 		}
@@ -146,7 +149,7 @@ func (e *usageEntries) sweep(now Time) {
 func (e *usageEntries) leastUsed(added newcomer, now Time) (leastUsed hashmap.Key, isInUse bool) {
 	leastUsed, seen := added.key, 0
 	var leastFullness float32
-	for key, entry := range e.packed.All() {
+	for key, entry := range e.packed.From(added.key) {
 		switch {
 		case now > entry.expiry.get():
 			return key, false
