@@ -146,7 +146,7 @@ istio:
     trustedHops: 0
 
 # Every pod holds all accounts in memory, beside any usage that it counts without
-# Redis. docs/performance.md has the sizes.
+# Redis. The limit is enough for a million accounts; docs/performance.md has the sizes.
 resources:
   requests: {cpu: 250m, memory: 128Mi}
   limits: {memory: 512Mi}
