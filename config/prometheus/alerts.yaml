@@ -73,7 +73,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Tollgate's ledger has usage that it cannot read
-          description: "{{ $value }} batches are set aside in tollgate_ledger_unreadable, and are not billed."
+          description: "{{ $value }} batches are set aside, and are not billed."
 
       - alert: TollgateClockOff
         expr: tollgate_clock_off == 1

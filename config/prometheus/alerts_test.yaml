@@ -111,7 +111,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: Tollgate's ledger has usage that it cannot read
-              description: 2 batches are set aside in tollgate_ledger_unreadable, and are not billed.
+              description: 2 batches are set aside, and are not billed.
 
   - name: a clock stays wrong, unlike one that jumped and came back
     interval: 1m

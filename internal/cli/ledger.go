@@ -15,23 +15,26 @@ import (
 func newUsageCommand() *cobra.Command {
 	r := &remote{}
 	var params admin.LedgerQuery
-	var asCSV bool
+	var asCSV, forExcel bool
 	cmd := r.command("usage [ACCOUNT]", "Show what a running Tollgate's accounts have used, from its ledger", func(args []string) error {
 		params.Account = optionalArg(args, 0)
 		switch {
 		case asCSV && r.asJSON:
 			return errors.New("give either --csv or --json")
+		case forExcel && r.asJSON:
+			return errors.New("give either --excel or --json")
 		case len(args) > 0 && params.Account == "": // as from an unset shell variable
 			return errors.New("the account is empty; leave it out to show all accounts")
 		}
-		return r.showLedger(params, asCSV)
+		return r.showLedger(params, asCSV, forExcel)
 	})
 	cmd.Example = "  tollgate usage acme --by day\n" +
 		"  tollgate usage --period previous --csv\n" +
 		"  tollgate usage acme --from 2030-01-01 --to 2030-01-08 --by day,key"
 	flags := cmd.Flags()
 	r.addFlags(flags)
-	flags.BoolVar(&asCSV, "csv", false, "print CSV; into a new file, with the byte order mark that Excel needs")
+	flags.BoolVar(&asCSV, "csv", false, "print CSV")
+	flags.BoolVar(&forExcel, "excel", false, "print CSV with the byte order mark that Excel needs")
 	flags.StringVar(&params.Period, "period", "", "`which` of each account's billing periods: current, the default, or previous")
 	flags.StringVar(&params.From, "from", "", "the `date` or the whole hour to start at, in place of --period")
 	flags.StringVar(&params.To, "to", "", "the `date` or the whole hour to stop before")
@@ -41,7 +44,7 @@ func newUsageCommand() *cobra.Command {
 
 // showLedger prints rows of the ledger. It asks for JSON whatever it prints, since
 // only that shows whether it is whole after any proxy.
-func (r *remote) showLedger(params admin.LedgerQuery, asCSV bool) error {
+func (r *remote) showLedger(params admin.LedgerQuery, asCSV, forExcel bool) error {
 	query, err := params.Parse()
 	if err != nil {
 		return err
@@ -64,7 +67,7 @@ func (r *remote) showLedger(params admin.LedgerQuery, asCSV bool) error {
 	switch {
 	case r.asJSON:
 		return ledger.WriteJSON(r.cmd.OutOrStdout(), through, rows)
-	case asCSV && isEmptyFile(r.cmd.OutOrStdout()):
+	case forExcel:
 		return ledger.WriteExcelCSV(r.cmd.OutOrStdout(), query.Columns(), rows)
 	case asCSV:
 		return ledger.WriteCSV(r.cmd.OutOrStdout(), query.Columns(), rows)

@@ -88,13 +88,3 @@ func isTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
 }
-
-// isEmptyFile reports whether output starts a file on a disk, and is not for a pipe or a terminal.
-func isEmptyFile(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	if !ok {
-		return false
-	}
-	info, err := file.Stat()
-	return err == nil && info.Mode().IsRegular() && info.Size() == 0
-}

@@ -4,9 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -79,7 +77,7 @@ func TestTheCommandNamesAnAccountWhoseLedgerIsOff(t *testing.T) {
 	}
 }
 
-func TestOnlyACSVThatIsSavedAsAFileHasAByteOrderMark(t *testing.T) {
+func TestOnlyACSVForExcelHasAByteOrderMark(t *testing.T) {
 	t.Parallel()
 	const mark = "\uFEFF"
 	avoidMidnight()
@@ -89,21 +87,12 @@ func TestOnlyACSVThatIsSavedAsAFileHasAByteOrderMark(t *testing.T) {
 	g.WaitUntilBooked()
 	piped := run(t, g, "usage", "--csv")
 	if !strings.HasPrefix(piped, "account,") || !strings.Contains(piped, "\nMüller,default,") {
-		t.Errorf("a pipe gets %q", piped)
+		t.Errorf("--csv gives %q", piped)
 	}
 	if plain, marked := admin(t, g, "GET", "/ledger?format=csv", ""), admin(t, g, "GET", "/ledger?format=excel", ""); plain != piped || marked != mark+piped {
 		t.Errorf("the API gives %q and %q", plain, marked)
 	}
-
-	file, err := os.Create(filepath.Join(t.TempDir(), "usage.csv"))
-	rig.Must(t, err)
-	defer func() { _ = file.Close() }()
-	for range 2 { // the second adds to the file
-		cmd := exec.Command(rig.Binary(t), "usage", "--csv")
-		cmd.Env, cmd.Stdout = append(os.Environ(), g.Env...), file
-		rig.Must(t, cmd.Run())
-	}
-	if saved := rig.Read(t, file.Name()); saved != mark+piped+piped {
-		t.Errorf("the file has %q", saved)
+	if saved := run(t, g, "usage", "--excel"); saved != mark+piped {
+		t.Errorf("--excel gives %q", saved)
 	}
 }

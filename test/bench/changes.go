@@ -88,10 +88,11 @@ func reportChanges(t rig.T, _ load) string {
 		}
 	}
 
-	report := fmt.Sprintf("| With the database %v away | Median s | Longest s |\n|---|--:|--:|", farRoundTrip)
+	var report strings.Builder
+	fmt.Fprintf(&report, "| With the database %v away | Median s | Longest s |\n|---|--:|--:|", farRoundTrip)
 	for i, change := range timedChanges {
 		slices.Sort(took[i])
-		report += fmt.Sprintf("\n| %s | %.1f | %.1f |", change.name, took[i][changeRounds/2].Seconds(), slices.Max(took[i]).Seconds())
+		fmt.Fprintf(&report, "\n| %s | %.1f | %.1f |", change.name, took[i][changeRounds/2].Seconds(), slices.Max(took[i]).Seconds())
 	}
-	return report
+	return report.String()
 }

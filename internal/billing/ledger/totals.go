@@ -123,8 +123,10 @@ func (all *totals) change(key totalKey, apply func(*total)) {
 	if all.encoded == nil {
 		all.encoded = map[hashmap.Key][]byte{}
 	}
-	if after := append(before[:0], all.buffer...); len(after) != len(before) {
-		all.encoded[hash] = after
+	if len(all.buffer) == len(before) {
+		copy(before, all.buffer)
+	} else {
+		all.encoded[hash] = append(before[:0], all.buffer...)
 	}
 }
 

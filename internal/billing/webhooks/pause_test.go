@@ -106,7 +106,7 @@ func TestAReceiverThatIsGoneGetsNothingMoreAndNothingIsLost(t *testing.T) {
 }
 
 func TestAReceiverThatIsDownForALongWeekendGetsEveryEvent(t *testing.T) {
-	onEachEngine(t, func(t *testing.T, f *fleet) {
+	onEachEngine(t, func(_ *testing.T, f *fleet) {
 		f.receiver.answerWith(status(http.StatusBadGateway))
 		sender := f.newSender()
 		f.add(PeriodClosed, 2)

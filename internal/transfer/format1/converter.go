@@ -62,8 +62,8 @@ func (c *Converter) Scan(ctx context.Context) ([]Usage, error) {
 	scanServer := func(ctx context.Context, server redis.Cmdable) error {
 		// The prefix is left out of the pattern, since it may have a pattern's special characters.
 		keys := server.Scan(ctx, 0, "*"+storePrefix+"{*", keysPerScan).Iterator()
-		for keys.Next(ctx) {
-			text, isOurs := strings.CutPrefix(keys.Val(), c.prefix)
+		for found := range keys.Vals(ctx) {
+			text, isOurs := strings.CutPrefix(found, c.prefix)
 			k, n, isUsage := parseKey(text)
 			isOnlyInFormat1 := isUsage && text != k.String()
 			if isOurs && isOnlyInFormat1 {
