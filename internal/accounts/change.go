@@ -21,6 +21,8 @@ type change struct {
 	stamp live.Stamp
 	// after is the position of the change that it follows. It is set once the writers' lock is held.
 	after live.Position
+	// awaitsStandby is set for an empty change whose own commit confirms what it was worked out from.
+	awaitsStandby bool
 	// state and rules are what it was worked out from.
 	state *live.State
 	rules *descriptors.Rules

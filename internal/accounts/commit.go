@@ -78,7 +78,9 @@ func (b *backend) repeatWhileBusy(caller context.Context, attempt func(context.C
 		switch {
 		case errors.Is(err, database.ErrMaybeCommitted) && !c.isEmpty():
 			err = b.findOutcome(ctx, c, err)
-		case err == nil && c.isEmpty() || mayRefuseARepeat(err):
+		case errors.Is(err, database.ErrMaybeCommitted) && c.awaitsStandby:
+			err = apierror.MaybeMade(b.options.Database.String(), err)
+		case err == nil && c.isEmpty() && !c.awaitsStandby || mayRefuseARepeat(err):
 			err = cmp.Or(b.confirmCopy(ctx, stateBefore), err)
 		}
 
@@ -173,8 +175,12 @@ func (b *backend) lockThenWrite(ctx context.Context, transact transaction, build
 			return err
 		}
 		c, err = b.workOut(newChangeID(), stampAfter(h), build)
-		if err != nil || c.isEmpty() {
+		if err != nil {
 			return err
+		}
+		if c.isEmpty() {
+			c.awaitsStandby = b.options.Database.MayHaveStandby()
+			return tx.AwaitStandby(ctx)
 		}
 		if err := c.writeRows(ctx, tx); err != nil {
 			return err

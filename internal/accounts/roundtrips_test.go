@@ -45,10 +45,10 @@ func TestEveryChangeTakesAFewRoundTrips(t *testing.T) {
 		change func()
 	}{
 		{"create an account", 2, func() { r.put("acme", `{"tier": "pro"}`) }},
-		{"repeat that", 4, func() { r.put("acme", `{"tier": "pro"}`) }},
+		{"repeat that", 2, func() { r.put("acme", `{"tier": "pro"}`) }},
 		{"issue a key", 2, func() { r.addKey("acme", "secret") }},
 		{"revoke it", 3, func() { r.revoke("secret") }},
-		{"repeat that", 5, func() { r.revoke("secret") }},
+		{"repeat that", 3, func() { r.revoke("secret") }},
 		{"grant credit", 2, func() {
 			must(r.Grants.Put(ctx, "api", "acme", "invoice-1", accounts.GrantRequest{Scope: "default", Amount: 500}))
 		}},

@@ -39,7 +39,8 @@ var timedChanges = []timedChange{
 	{"Deny a range", "PUT", "/domains/api/ranges/10.0.{n}.0/24", `{"action": "deny"}`},
 	{"Override a tier", "PUT", "/domains/api/tiers/free/override", `{"limits": {"name": "monthly", "requests_per_unit": 20{n}, "unit": "month"}}`},
 	{"Create a staff token", "POST", "/tokens", `{"name": "staff-{n}", "role": "read"}`},
-	{"Import an account with its usage", "POST", "/domains/api/import", "account,tier,quota_used\nimported-{n},pro,5\n"},
+	{"Import an account", "POST", "/domains/api/import", "account,tier\nimported-{n},pro\n"},
+	{"Import one with its usage", "POST", "/domains/api/import", "account,tier,quota_used\nused-{n},pro,5\n"},
 	{"Delete an account", "DELETE", "/domains/api/accounts/acme-{n}", ""},
 }
 
@@ -72,16 +73,18 @@ func reportChanges(t rig.T, _ load) string {
 		close(done)
 		<-stopped
 	}()
-	time.Sleep(20 * farRoundTrip) // the replica opens the connections that it needs at this distance
 
 	took := make([][]time.Duration, len(timedChanges))
 	var key struct{ ID string }
-	for round := range changeRounds {
+	// Round 0 is not timed, since it may open another connection.
+	for round := range 1 + changeRounds {
 		for i, change := range timedChanges {
 			fill := strings.NewReplacer("{n}", fmt.Sprint(round), "{key}", key.ID).Replace
 			began := time.Now()
 			reply := far.MustAdmin(change.method, fill(change.path), fill(change.body))
-			took[i] = append(took[i], time.Since(began))
+			if round > 0 {
+				took[i] = append(took[i], time.Since(began))
+			}
 			if strings.HasSuffix(change.path, "/keys") {
 				rig.Must(t, json.Unmarshal([]byte(reply), &key))
 			}
