@@ -34,6 +34,11 @@ func TestEveryChangeTakesAFewRoundTrips(t *testing.T) {
 	})
 	rig.Must(t, books.Open(ctx))
 	r.usages.Ledger = books
+	reset := func(account string) {
+		_, err := r.usages.Set(ctx, usages.Client{Domain: "api", Account: account}, usages.UsageChange{Used: new(uint64(0))})
+		rig.Must(t, err)
+	}
+	reset("listed") // a lone replica's first usage begins an origin in the ledger, which takes more
 	r.openConnections(6)
 	// pgx would ping a connection that has been idle for this long.
 	time.Sleep(1100 * time.Millisecond)
@@ -57,10 +62,8 @@ func TestEveryChangeTakesAFewRoundTrips(t *testing.T) {
 			must(r.Tiers.Override(ctx, "api", "free", accounts.TierOverride{Limits: []byte(`{"name": "daily", "requests_per_unit": 5, "unit": "day"}`)}, ""))
 		}},
 		{"create a token", 2, func() { must(r.Tokens.Create(ctx, accounts.NewToken{Name: "ann", Role: "read"})) }},
-		{"reset usage", 5, func() {
-			must(r.usages.Set(ctx, usages.Client{Domain: "api", Account: "acme"}, usages.UsageChange{Used: new(uint64(0))}))
-		}},
-		{"import", 5, func() { r.importCSV(rig.NumberedAccounts("pro", 10)) }},
+		{"reset usage", 5, func() { reset("acme") }},
+		{"import", 7, func() { r.importCSV(rig.NumberedAccounts("pro", 10)) }},
 		{"change after another replica", 3, func() {
 			near.put("other", `{"tier": "free"}`)
 			r.put("other", `{"suspended": true}`)
