@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,10 +27,16 @@ func reportTransfer(t rig.T, l load) string {
 		if output, err := command.CombinedOutput(); err != nil {
 			t.Fatalf("%s: %s%v", step, output, err)
 		}
-		fmt.Fprintf(&report, "- %s: %.0f s, with %.0f s of CPU and a peak of %.0f MiB\n", step, time.Since(began).Seconds(), s.CPUTime()/1e6, s.PeakMemory())
+		took := time.Since(began)
+		// The peak includes the roll-ups that book an import's usage.
+		for s.number("SELECT count(*) FROM tollgate_ledger_batches") > 0 {
+			time.Sleep(time.Second)
+		}
 		if counts := int(s.number("SELECT count(*) FROM tollgate_ledger_quotas")); counts != l.keys {
 			t.Fatalf("after the %s, %d accounts have usage", step, counts)
 		}
+		line := fmt.Sprintf("- %s: %.0f s, with %.0f s of CPU and a peak of %.0f MiB\n", step, took.Seconds(), s.CPUTime()/1e6, s.PeakMemory())
+		_, _ = fmt.Fprint(io.MultiWriter(&report, os.Stderr), line)
 	}
 
 	dir := t.TempDir()
