@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math/bits"
 	"slices"
 
 	"github.com/tollgate-rls/tollgate/internal/platform/database"
@@ -105,8 +106,17 @@ func (t *usageTable[Row]) merge(ctx context.Context, r *restoring, all []wholeRo
 			*t.versionOf(&changed[i].Row) = r.version() // so that every replica reads the row
 		}
 	}
+	before := r.changed[t.Name]
 	r.changed[t.Name] += len(changed)
-	return database.Upsert(ctx, r.tx, t.whole(), changed)
+	if err := database.Upsert(ctx, r.tx, t.whole(), changed); err != nil {
+		return err
+	}
+	// A planner that takes the table for small reads all of a domain's rows for each part.
+	hasDoubled := bits.Len(uint(r.changed[t.Name])) > bits.Len(uint(before))
+	if hasDoubled && r.changed[t.Name] > rowsPerPart {
+		return r.tx.Analyze(ctx, t.Name)
+	}
+	return nil
 }
 
 // takeLater gives ours each of their shares that it lacks, or has an earlier copy of. It returns those shares' origins.

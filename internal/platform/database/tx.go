@@ -65,6 +65,15 @@ func (tx *Tx) LockRow(ctx context.Context, table string) error {
 	return tx.Queue(ctx, tx.dialect.lockRow(table))
 }
 
+// Analyze tells PostgreSQL's planner what the transaction has put into a table. The server
+// would find that out only after the commit. SQLite always goes by the primary key.
+func (tx *Tx) Analyze(ctx context.Context, table string) error {
+	if !tx.dialect.isRemote() {
+		return nil
+	}
+	return tx.Exec(ctx, "ANALYZE "+table)
+}
+
 // SkipLocked returns the end of a SELECT that locks its rows until the transaction
 // ends, and passes over those that other transactions have locked.
 func (tx *Tx) SkipLocked() string { return tx.dialect.skipLocked() }
