@@ -79,6 +79,8 @@ func (s *ledgerStack) measureAccounts(l load, binary string) string {
 	ofFew.keys = fewAccounts
 	small := startLedgerStack(s.t, binary, fewAccounts)
 
+	// A lone replica's first append of usage needs the ledger's lock, to begin an origin.
+	s.warmedUp(ofFew).finishWork()
 	// A replica that cannot get the ledger's lock is like one of a fleet in which another rolls up.
 	s.exec("BEGIN; SELECT 1 FROM tollgate_ledger FOR UPDATE")
 	many, few := s.warmedUp(l), small.warmedUp(ofFew)
@@ -96,8 +98,10 @@ func (s *ledgerStack) measureAccounts(l load, binary string) string {
 	bookedBefore := s.number(bookedRequests)
 	rollingUp := many.measureAdmitted(s.t, rollUpTime)
 	fmt.Fprintf(&report, "- With all, while it rolls up: %.0f%% of that; %s\n", 100*rollingUp.perSecond/ofControl.perSecond, describe(rollingUp))
-	fmt.Fprintf(&report, "- The ledger booked %.0f requests a second, and dropped %.0f",
-		(s.number(bookedRequests)-bookedBefore)/rollUpTime.Seconds(), s.Metric("tollgate_ledger_dropped_total"))
+	fmt.Fprintf(&report, "- The ledger booked %.0f requests a second", (s.number(bookedRequests)-bookedBefore)/rollUpTime.Seconds())
+	if dropped := s.Metric("tollgate_ledger_dropped_total"); dropped > 0 {
+		s.t.Fatalf("the ledger dropped %.0f requests, so these figures do not count:\n%s", dropped, &report)
+	}
 	return report.String()
 }
 
