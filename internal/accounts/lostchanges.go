@@ -94,10 +94,10 @@ func (e *edit) shutOutAccountsAgain(ctx context.Context, db *database.DB, known 
 				e.deleteAccount(e.taggedAccount(stored))
 			}
 		case stored.Suspended:
+		case isStoredOlder:
+			// The whole record, since its new stamp keeps a later restore from bringing the rest back.
+			e.putAccountAgain(stored, record.Contract)
 		case stored.Tier == "":
-			if isStoredOlder {
-				e.putAccountAgain(stored, record.Contract)
-			}
 		default:
 			// A later edit, made through a replica that never knew of the suspension, does not lift it.
 			wasResumed, err := audit.WasResumed(ctx, &db.Session, e.name, record.ID, record.Stamp.Time())

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tollgate-rls/tollgate/internal/accounts"
 	"github.com/tollgate-rls/tollgate/internal/accounts/audit"
+	"github.com/tollgate-rls/tollgate/internal/platform/database"
 	"github.com/tollgate-rls/tollgate/test/rig"
 )
 
@@ -78,7 +79,7 @@ func TestRevocationsThatTheDatabaseLostAreMadeAgainOnce(t *testing.T) {
 				t.Error("the revoked token works")
 			}
 			rotated, _ := each.Keys.Get(ctx, "api", idOf("rotated"))
-			if debtor := each.mustAccount("debtor"); debtor.Tier != "free" || !each.mustAccount("listed").Suspended || rotated.ExpiresAt.Year() != 2100 {
+			if debtor := each.mustAccount("debtor"); debtor.Tier != "pro" || !each.mustAccount("listed").Suspended || rotated.ExpiresAt.Year() != 2100 {
 				t.Errorf("got %s and %s", asJSON(debtor), asJSON(rotated))
 			}
 			each.expectCopyOfTables()
@@ -186,4 +187,43 @@ func TestTheHistoryIsPrunedAndAReplicaThatIsBehindItStillFollows(t *testing.T) {
 		}
 		expectSameLines(t, "the trail", r.entriesBySystem(entries), nil)
 	})
+}
+
+func TestASuspensionThatIsMadeAgainBringsTheRestOfItsAccount(t *testing.T) {
+	t.Parallel()
+	onEachEngine(t, func(t *testing.T, e engine) {
+		r := start(t, e.newDatabase(t))
+		r.put("acme", `{"tier": "free"}`)
+		putBack := r.saveTables()
+		r.put("acme", `{"tier": "pro", "suspended": true}`)
+		putBack()
+		if got := r.sync().another().mustAccount("acme"); !got.Suspended || got.Tier != "pro" {
+			t.Errorf("got %+v", got)
+		}
+	})
+}
+
+func TestAReplicaKeepsItsCopyWhileADumpIsHalfLoaded(t *testing.T) {
+	t.Parallel()
+	r := start(t, engine(postgres).newDatabase(t))
+	r.put("acme", `{"tier": "free"}`)
+	r.addKey("acme", "valid")
+	putBack := r.saveTables()
+	r.put("later", `{"tier": "free"}`)
+	putBack()
+
+	exec := func(statements ...string) {
+		for _, statement := range statements {
+			rig.Must(t, r.db.Exec(t.Context(), statement))
+		}
+	}
+	var primaryKey string
+	rig.Must(t, r.db.Scan(t.Context(), "SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conname = 'tollgate_keys_pkey'", nil, &primaryKey))
+	exec("CREATE TABLE dumped AS TABLE tollgate_keys", "DELETE FROM tollgate_keys", "ALTER TABLE tollgate_keys DROP CONSTRAINT tollgate_keys_pkey")
+	if err := r.Live.Sync(t.Context()); !errors.Is(err, database.ErrUnfinished) {
+		t.Errorf("got the error %v", err)
+	}
+
+	exec("INSERT INTO tollgate_keys TABLE dumped", "ALTER TABLE tollgate_keys ADD "+primaryKey)
+	r.sync().expect(map[string]string{"valid": "acme/4"})
 }

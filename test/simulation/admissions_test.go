@@ -131,6 +131,9 @@ func (j *boundsJudge) givenBackSince(r reading, o owner, t terms) (sum int64) {
 // checkNothingCountsTwice checks a refusal by the store. Beyond the replica's last reading, the
 // store may count each call once that may differ there, and any reserve that has not lapsed.
 func (j *boundsJudge) checkNothingCountsTwice(c *call) {
+	if j.ledgerLacksUsage {
+		return
+	}
 	var latest reading
 	for _, r := range c.replica.readings {
 		if r.step < c.began.step {

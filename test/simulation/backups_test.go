@@ -8,7 +8,7 @@ import (
 	"github.com/tollgate-rls/tollgate/internal/transfer"
 )
 
-// The judges are told nothing of what happens here, since a restore must leave all as it would have been.
+// The judges are told only while the ledger lacks usage, since a restore must leave all as it would have been.
 
 // useBackup replaces the database, the first time. After that it restores the backup again, which has grown old.
 func (s *story) useBackup() {
@@ -32,7 +32,9 @@ func (s *story) useBackup() {
 		s.replaceDatabase(dump)
 		// Until the restore, only the store has what was used after the dump.
 		if !s.store.mayLackCounts && !s.store.isCutOff {
+			s.ledgerLacksUsage = true
 			s.serveAFew()
+			s.ledgerLacksUsage = false
 		}
 		s.tracef("the newer backup is restored")
 	}

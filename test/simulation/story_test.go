@@ -39,7 +39,9 @@ type story struct {
 	databasePath string
 	spool        memorySpool
 	jump         jump
-	store        *sharedStore
+	// ledgerLacksUsage is set between the loading of a dump and the restore of a newer backup.
+	ledgerLacksUsage bool
+	store            *sharedStore
 
 	settings settings
 	// replicas has those that are running, and started counts the others too.

@@ -184,6 +184,10 @@ func (c *Copy) load(ctx context.Context, s *database.Session) (Head, error) {
 	if err != nil {
 		return h, err
 	}
+	// Rows that came later would belong to no new change, so the copy would never read them.
+	if err := s.CheckFinished(ctx, tableNames()...); err != nil {
+		return h, err
+	}
 	fresh := &State{clock: c.clock, log: c.log}
 	if err := ReadAll(ctx, s, applyTo(fresh)); err != nil {
 		return h, err

@@ -40,6 +40,7 @@ type Kind[R comparable] struct {
 
 // AnyKind is a [Kind] of any type of record.
 type AnyKind interface {
+	tableName() string
 	count(*Records) int
 	appendTo(all, more *Records)
 	sort(*Records)
@@ -70,6 +71,8 @@ func (k *Kind[R]) rows() database.Table[storedRecord[R]] {
 	}
 	return table
 }
+
+func (k *Kind[R]) tableName() string { return k.table }
 
 func (k *Kind[R]) count(records *Records) int { return len(*k.In(records)) }
 

@@ -51,6 +51,15 @@ func ReadAll(ctx context.Context, s *database.Session, each func(*Records) error
 	return nil
 }
 
+// tableNames returns those of the tables that a copy is made of.
+func tableNames() []string {
+	names := []string{"tollgate_changes"}
+	for _, kind := range kinds {
+		names = append(names, kind.tableName())
+	}
+	return names
+}
+
 // queriesWhere returns the queries that do as [ReadAll] does for the rows that match a WHERE clause.
 func queriesWhere(where string, each func(*Records) error) (queries []database.Query) {
 	for _, kind := range kinds {

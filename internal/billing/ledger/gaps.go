@@ -30,15 +30,6 @@ type gapRow struct {
 
 var gapsTable = database.Table[gapRow]{Name: "tollgate_ledger_gaps", Key: []string{"name"}, OnlyRaises: "before_micros"}
 
-// noteGaps stores that some rows from before a time may be missing.
-func noteGaps(ctx context.Context, tx *database.Tx, before ratelimit.Time, names ...gapName) error {
-	var rows []gapRow
-	for _, name := range names {
-		rows = append(rows, gapRow{name, before})
-	}
-	return database.Upsert(ctx, tx, gapsTable, rows)
-}
-
 // notePruning stores the gaps that pruning is about to make: those of the retention at a time,
 // and that of the counts which have expired before another. With nothing to prune there is none.
 func (l *Ledger) notePruning(ctx context.Context, now, expiredBefore ratelimit.Time) error {

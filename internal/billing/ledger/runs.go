@@ -70,6 +70,9 @@ func (l *Ledger) readHead(ctx context.Context, s *database.Session) (head, error
 	if err != nil {
 		return h, err
 	}
+	if hasRow := h.Schema > 0; !hasRow {
+		return h, database.ErrUnfinished
+	}
 	l.liveRuns.Store(h.LiveRuns)
 	l.unreadable.Store(h.Unreadable)
 	h.Written = max(h.Through, min(h.Written, h.Now))
@@ -141,7 +144,11 @@ func (l *Ledger) catchUp(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if late == 0 || time.Now().After(giveUpAt) {
+		if late == 0 {
+			return l.RollUp(ctx)
+		}
+		if time.Now().After(giveUpAt) {
+			l.options.Log.Warn("some replicas are late with their usage, so a backup or a restore that is made now lacks it", "replicas", late)
 			return l.RollUp(ctx)
 		}
 	}

@@ -2,6 +2,7 @@ package ledger_test
 
 import (
 	"bytes"
+	"errors"
 	"testing"
 
 	"github.com/tollgate-rls/tollgate/internal/billing/ledger"
@@ -85,4 +86,21 @@ func TestABusyLedgerUpdatesItsRowsInPlace(t *testing.T) {
 			t.Errorf("%s: only %d of %d updates were in place", table, got.InPlace, got.All)
 		}
 	}
+}
+
+func TestALedgerThatIsNotLoadedYetDoesNotSetTheTime(t *testing.T) {
+	onEachEngine(t, func(f *fleet) {
+		r := f.replicas[0]
+		f.addAccount("acme", "team", 1)
+		exec := func(statement string) { rig.Must(f, r.db.Exec(f.Context(), statement)) }
+		exec("CREATE TABLE dumped AS SELECT * FROM tollgate_ledger")
+		exec("DELETE FROM tollgate_ledger")
+		if err := r.ledger.RollUp(f.Context()); !errors.Is(err, database.ErrUnfinished) {
+			f.Errorf("got the error %v", err)
+		}
+		f.spend("acme", 1, 1, 1)
+		exec("INSERT INTO tollgate_ledger SELECT * FROM dumped")
+		f.bookAll()
+		f.expectRows(ledger.Query{Period: ledger.Current, Step: ledger.ByDay}, "acme default 01-10..01-11 3/0 3")
+	})
 }
