@@ -22,8 +22,11 @@ func (s *story) jumpClock() {
 		s.mendClock()
 		return
 	}
+	// A link checks the clock only as it takes a call, so none may be on its way. A late answer can send another.
 	for _, r := range s.replicas {
-		r.link.catchUp() // the link checks the clock only as it takes a call
+		for len(r.link.late) > 0 {
+			r.link.catchUp()
+		}
 	}
 	s.jump = jump{
 		source: pick(s, []clocks.Source{clocks.Machine, clocks.Redis, clocks.Database}),
