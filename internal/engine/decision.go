@@ -38,6 +38,15 @@ type Decision struct {
 	// Room is set if a quota refused the request that is paid or has holds.
 	Room *Room
 	Summary
+
+	buffers buffers
+}
+
+// buffers back the lists of a decision's event and uses, so that a decision that is used again allocates none.
+type buffers struct {
+	matches []Match
+	checks  []Check
+	quotas  []QuotaUse
 }
 
 // Summary is what became of a request as a whole. A decision and its event have the same one.

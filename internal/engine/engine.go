@@ -16,7 +16,7 @@ import (
 const outageWait = time.Second
 
 // Observer is told of each decision before it is answered, so it must not
-// block. ctx is the request's.
+// block. It must not keep the event's lists. ctx is the request's.
 type Observer func(ctx context.Context, event Event)
 
 // Engine decides requests. Set its fields before its first use. It is then safe
@@ -54,7 +54,7 @@ type Engine struct {
 // Envoy lets a request through when a call fails.
 func (e *Engine) Decide(ctx context.Context, request *descriptors.Request, d *Decision) error {
 	start := time.Now()
-	*d = Decision{Plan: d.Plan, Summary: Summary{Time: e.timeOfDay(start), Shadow: e.Shadow}}
+	*d = Decision{Plan: d.Plan, Summary: Summary{Time: e.timeOfDay(start), Shadow: e.Shadow}, buffers: d.buffers}
 
 	e.Rules().Plan(request, e.Live, &d.Plan)
 	if d.Reports > 0 {

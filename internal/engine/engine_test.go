@@ -91,29 +91,26 @@ func TestAnEventTellsOfItsDecision(t *testing.T) {
 		t.Errorf("got %+v and a wait of %v", event, f.decision.Wait)
 	}
 	wantMatches := []engine.Match{{Rule: "api_key", Tier: "free", Outcome: descriptors.Limited}, {Outcome: descriptors.Unmatched}}
-	if !slices.Equal(event.Matches(), wantMatches) {
-		t.Errorf("the matches are %+v", event.Matches())
+	if !slices.Equal(event.Matches, wantMatches) {
+		t.Errorf("the matches are %+v", event.Matches)
 	}
 	wantChecks := []engine.Check{
 		{Limit: "rate", Tier: "free", Size: 8, Used: 1, Remaining: 7, Fits: true, OfTier: true},
 		{Limit: "daily", Tier: "free", Size: 1, Used: 1, OfTier: true},
 	}
-	if !slices.Equal(event.Checks(), wantChecks) {
-		t.Errorf("the checks are %+v", event.Checks())
+	if !slices.Equal(event.Checks, wantChecks) {
+		t.Errorf("the checks are %+v", event.Checks)
 	}
 }
 
-func TestAKeptEventOutlastsTheReuseOfItsDecision(t *testing.T) {
+func TestTheEventOfAReusedDecisionHasNothingOfTheOneBefore(t *testing.T) {
 	f := newFixture(t)
-	lengths := []int{20, 1, 6, 7, 20, 2}
-	for i, length := range lengths {
-		f.decide("shop" + strings.Repeat(fmt.Sprint(" path=/", i), length))
-	}
-	for i, event := range f.events {
-		if len(event.Matches()) != lengths[i] || len(event.Checks()) != lengths[i] {
-			t.Errorf("event %d has %d matches and %d checks, want %d", i, len(event.Matches()), len(event.Checks()), lengths[i])
+	for i, length := range []int{20, 1, 6, 7, 20, 2} {
+		event := f.decide("shop" + strings.Repeat(fmt.Sprint(" path=/", i), length))
+		if len(event.Matches) != length || len(event.Checks) != length {
+			t.Errorf("event %d has %d matches and %d checks, want %d", i, len(event.Matches), len(event.Checks), length)
 		}
-		for _, check := range event.Checks() {
+		for _, check := range event.Checks {
 			if check.Detail != fmt.Sprint("path=/", i) {
 				t.Errorf("event %d has %+v", i, check)
 			}
@@ -135,10 +132,10 @@ func TestAnEventHoldsNoPartOfItsRequest(t *testing.T) {
 	} {
 		event := f.decide(text)
 		texts := []string{event.Domain, event.Account, event.KeyID, event.Tier, event.RefusedBy}
-		for _, match := range event.Matches() {
+		for _, match := range event.Matches {
 			texts = append(texts, match.Rule, match.Tier)
 		}
-		for _, check := range event.Checks() {
+		for _, check := range event.Checks {
 			texts = append(texts, check.Limit, check.Tier, check.Detail)
 		}
 		pinsRequest := slices.ContainsFunc(texts, func(part string) bool { return startsInside(part, text) })
@@ -148,7 +145,7 @@ func TestAnEventHoldsNoPartOfItsRequest(t *testing.T) {
 	}
 }
 
-func TestAnEventOfAFewLimitsAllocatesNothing(t *testing.T) {
+func TestTheEventOfAReusedDecisionAllocatesNothing(t *testing.T) {
 	f := newFixture(t)
 	f.decide("shop api_key=sk_secret path=/a path=/b typo=1")
 	if allocations := testing.AllocsPerRun(100, func() { f.events[0] = f.decision.Event() }); allocations != 0 {
@@ -166,7 +163,7 @@ func TestACallerThatLeavesWhileHeldGetsItsChargesBack(t *testing.T) {
 	if !errors.Is(err, context.Canceled) || len(f.events) != 2 || !f.events[1].Cancelled {
 		t.Fatalf("got %v and the events %+v", err, f.events)
 	}
-	if next := f.decide("shop path=/a"); next.Checks()[0].Used != 1 {
-		t.Errorf("the next request finds %+v", next.Checks())
+	if next := f.decide("shop path=/a"); next.Checks[0].Used != 1 {
+		t.Errorf("the next request finds %+v", next.Checks)
 	}
 }

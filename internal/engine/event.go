@@ -1,12 +1,8 @@
 package engine
 
-import (
-	"slices"
+import "github.com/tollgate-rls/tollgate/pkg/descriptors"
 
-	"github.com/tollgate-rls/tollgate/pkg/descriptors"
-)
-
-// Event tells of one decision. It is a value that its reader may keep.
+// Event tells of one decision. Its two lists are valid until the decision is used again.
 //
 // Its strings are names from the rules and the accounts. None is a part of the
 // request, so an event shows no API key and keeps no request in memory. The one
@@ -21,18 +17,11 @@ type Event struct {
 	// Each is in one event only, of a request or a report, on one replica.
 	ExpiredLeases uint64
 
-	matches shortList[Match]
-	checks  shortList[Check]
+	// Matches has what each descriptor reached, in order, and then any shadow rule that a descriptor reached beside its tier.
+	Matches []Match
+	// Checks has the store's answer for each limit of those matches. It is empty if the rules refused the request or the store failed.
+	Checks []Check
 }
-
-// Matches returns what each descriptor reached, in order, and then any shadow
-// rule that a descriptor reached beside its tier. The caller must not change them.
-func (e *Event) Matches() []Match { return e.matches.items() }
-
-// Checks returns the store's answer for each limit of those matches. There are
-// none if the rules refused the request or the store failed. The caller must
-// not change them.
-func (e *Event) Checks() []Check { return e.checks.items() }
 
 // Match is the rule that a descriptor reached.
 type Match struct {
@@ -65,9 +54,8 @@ type Check struct {
 }
 
 // Event returns the event that tells of the decision.
-func (d *Decision) Event() (event Event) {
-	event.Summary = d.Summary
-	event.Descriptors = d.Sent - d.Reports
+func (d *Decision) Event() Event {
+	event := Event{Summary: d.Summary, Descriptors: d.Sent - d.Reports, Matches: d.buffers.matches[:0], Checks: d.buffers.checks[:0]}
 	if d.NeedsReceipt {
 		for _, check := range d.Checks {
 			event.ExpiredLeases += uint64(check.Result.Expired)
@@ -78,91 +66,49 @@ func (d *Decision) Event() (event Event) {
 	}
 
 	refusedForStore := d.Reason == Unavailable && d.Refusal == ""
-	checkCount := 0
 	for i := range d.Matches {
 		match := &d.Matches[i]
 		if !match.Outcome.IsCounted() {
 			continue
 		}
 		enforcesLimits := match.Outcome == descriptors.Limited && !match.Shadow()
-		event.matches.add(Match{Rule: match.Label(), Tier: match.Tier, Outcome: match.Outcome, StoreFailed: refusedForStore && enforcesLimits})
-		checkCount += len(match.Checks)
+		event.Matches = append(event.Matches,
+			Match{Rule: match.Label(), Tier: match.Tier, Outcome: match.Outcome, StoreFailed: refusedForStore && enforcesLimits})
+		if d.IsChecked {
+			event.Checks = appendChecks(event.Checks, match)
+		}
 	}
-	if d.IsChecked {
-		d.fillChecks(event.checks.resize(checkCount))
-	}
+	d.buffers.matches, d.buffers.checks = event.Matches, event.Checks
 	return event
 }
 
-// fillChecks writes the checks of each match.
-func (d *Decision) fillChecks(checks []Check) {
-	next := 0
-	for i := range d.Matches {
-		match := &d.Matches[i]
-		for j := range match.Checks {
-			check := &match.Checks[j]
-			checks[next] = Check{
-				Limit:     check.Name(),
-				Tier:      match.Tier,
-				Detail:    match.Detail,
-				Size:      check.Size() + check.Charge.Kept,
-				Used:      check.Result.Used,
-				Remaining: check.Result.Remaining,
-				Fits:      check.Result.Fits(),
-				Shadow:    match.Shadow(),
-				OfTier:    match.HasTierLimits(),
-				Own:       check.Limit.Own,
-				OfKey:     check.Limit.OfKey,
-			}
-			if check.Limit.OfKey {
-				checks[next].Limit = descriptors.KeyLimitLabel
-			}
-			if check.Limit.IsBudget {
-				checks[next].Limit = descriptors.BudgetLabel
-			}
-			next++
-		}
+func appendChecks(checks []Check, match *descriptors.Match) []Check {
+	for i := range match.Checks {
+		check := &match.Checks[i]
+		checks = append(checks, Check{
+			Limit:     labelOf(check),
+			Tier:      match.Tier,
+			Detail:    match.Detail,
+			Size:      check.Size() + check.Charge.Kept,
+			Used:      check.Result.Used,
+			Remaining: check.Result.Remaining,
+			Fits:      check.Result.Fits(),
+			Shadow:    match.Shadow(),
+			OfTier:    match.HasTierLimits(),
+			Own:       check.Limit.Own,
+			OfKey:     check.Limit.OfKey,
+		})
 	}
+	return checks
 }
 
-// shortLength is the most matches, and the most checks, that an event holds
-// without an allocation. More would make every event slower to copy.
-const shortLength = 6
-
-// shortList is a list whose items are inside the value while they are few, so
-// that a copy of it needs no memory of its own. A longer list is allocated once
-// and never changed, so copies can share it.
-type shortList[Item any] struct {
-	length int
-	short  [shortLength]Item
-	long   []Item
-}
-
-// resize gives an empty list its length, and returns the items to be filled in.
-func (l *shortList[Item]) resize(length int) []Item {
-	l.length = length
-	if length > shortLength {
-		l.long = make([]Item, length)
-	}
-	return l.items()
-}
-
-// add appends an item. No copy of the list may have been made yet.
-func (l *shortList[Item]) add(item Item) {
+// labelOf returns the [Check.Limit] of a check.
+func labelOf(check *descriptors.Check) string {
 	switch {
-	case l.length < shortLength:
-		l.short[l.length] = item
-	case l.length == shortLength:
-		l.long = append(slices.Clone(l.short[:]), item)
-	default:
-		l.long = append(l.long, item)
+	case check.Limit.IsBudget:
+		return descriptors.BudgetLabel
+	case check.Limit.OfKey:
+		return descriptors.KeyLimitLabel
 	}
-	l.length++
-}
-
-func (l *shortList[Item]) items() []Item {
-	if l.length > shortLength {
-		return l.long
-	}
-	return l.short[:l.length]
+	return check.Name()
 }

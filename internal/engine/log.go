@@ -18,8 +18,8 @@ func (e *Engine) logDecision(ctx context.Context, domain string, event *Event) {
 	if !e.Log.Enabled(ctx, slog.LevelDebug) {
 		return
 	}
-	rules := make([]string, len(event.Matches()))
-	for i, match := range event.Matches() {
+	rules := make([]string, len(event.Matches))
+	for i, match := range event.Matches {
 		rules[i] = match.Rule + ":" + string(match.Outcome)
 	}
 	e.Log.Debug("decided", "domain", clip(domain), "rules", rules, "account", event.Account, "tier", event.Tier,
@@ -114,17 +114,17 @@ func (t *warningThrottle) allow(domain string, entries []descriptors.Entry, now 
 	for _, entry := range entries {
 		hash = hash*31 + maphash.String(throttleSeed, entry.Key)
 	}
-	// The warning takes the first slot that is free, from that of its hash on.
-	count := uint64(len(t.slots))
-	for step := range count {
-		slot := &t.slots[(hash+step)%count]
-		given := slot.Load()
-		if given == nil || !now.Before(given.quietUntil) {
-			return slot.CompareAndSwap(given, &givenWarning{hash, now.Add(time.Minute)})
-		}
-		if given.hash == hash {
-			return false
+	var free *atomic.Pointer[givenWarning]
+	var ended *givenWarning
+	for i := range t.slots {
+		switch given := t.slots[i].Load(); {
+		case given != nil && now.Before(given.quietUntil):
+			if given.hash == hash {
+				return false
+			}
+		case free == nil:
+			free, ended = &t.slots[i], given
 		}
 	}
-	return false
+	return free != nil && free.CompareAndSwap(ended, &givenWarning{hash, now.Add(time.Minute)})
 }

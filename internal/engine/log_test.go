@@ -31,3 +31,15 @@ func TestNoWarningSilencesAnotherUntilTheSlotsAreFull(t *testing.T) {
 		}
 	}
 }
+
+func TestAWarningIsNotRepeatedInTheSlotOfOneThatHasEnded(t *testing.T) {
+	var throttle warningThrottle
+	start := time.Unix(1_800_000_000, 0)
+	for n := range len(throttle.slots) - 1 {
+		throttle.allow(fmt.Sprint("early", n), nil, start)
+	}
+	first, second := throttle.allow("late", nil, start.Add(59*time.Second)), throttle.allow("late", nil, start.Add(61*time.Second))
+	if !first || second {
+		t.Errorf("allowed at first: %v, and two seconds later: %v", first, second)
+	}
+}

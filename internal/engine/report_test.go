@@ -222,7 +222,7 @@ func TestAReportBesideARequestLiftsNoLimit(t *testing.T) {
 	var d engine.Decision
 	rig.Must(t, f.reporter.Decide(t.Context(), both, &d))
 	event := f.events[len(f.events)-1]
-	if d.Reason != engine.OverLimit || event.Descriptors != 1 || len(event.Matches()) != 1 {
+	if d.Reason != engine.OverLimit || event.Descriptors != 1 || len(event.Matches) != 1 {
 		t.Errorf("got %+v", event)
 	}
 	f.expectUsed("api api_key=sk_secret", 1, 0, 1)

@@ -46,11 +46,11 @@ func (e *Engine) recordReport(domain string, rules *descriptors.Domain, outcome 
 		}
 		for _, quota := range s.Quotas {
 			if result := &results[quota.Charge]; result.Quota != nil {
-				use.quotas.add(quotaUseOf(&outcome.Charges[quota.Charge], result, quota.Holder))
+				use.Quotas = append(use.Quotas, quotaUseOf(&outcome.Charges[quota.Charge], result, quota.Holder))
 			}
 		}
 		if use.Cost != 0 || len(use.Quantities) > 0 {
-			e.record(&use)
+			e.record(use)
 		}
 	}
 }

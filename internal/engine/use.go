@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"slices"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
@@ -11,13 +10,13 @@ import (
 
 // Ledger keeps what accounts have used. It is asked on the way of a request, so it must not block.
 type Ledger interface {
+	// Record must not keep the use's Quotas.
 	Record(Use)
 	// Keeper returns the keeper of an owner's quotas that have a window of this length.
 	Keeper(owner descriptors.QuotaOwner, window ratelimit.Window) ratelimit.Keeper
 }
 
-// Use tells of what one request or report used in one scope of an account. Like an
-// [Event], it is a value that its reader may keep.
+// Use tells of what one request or report used in one scope of an account.
 type Use struct {
 	// Time is when it counts, by the engine's clock. For a refund, that is when its request was admitted.
 	Time time.Time
@@ -33,12 +32,9 @@ type Use struct {
 
 	// UncheckedRefund is a cost that a call gave back where no quota could tell whether so much was ever used.
 	UncheckedRefund int64
-
-	quotas shortList[QuotaUse]
+	// Quotas says what became of each quota.
+	Quotas []QuotaUse
 }
-
-// Quotas returns what became of each quota. The caller must not change them.
-func (u *Use) Quotas() []QuotaUse { return u.quotas.items() }
 
 // ledgerCost returns a cost as the ledger counts it: within what a count can hold.
 func ledgerCost(cost uint64) int64 { return int64(min(cost, ratelimit.MaxWindowSize)) }
@@ -65,7 +61,10 @@ func (e *Engine) recordUses(d *Decision) {
 	}
 	for i := range d.Bills {
 		bill := &d.Bills[i]
-		use := Use{Time: d.Time, Domain: d.Domain.Name, Account: bill.Account, KeyID: bill.KeyID, Scope: bill.Scope, Tier: bill.Tier, Model: bill.Model}
+		use := Use{
+			Time: d.Time, Domain: d.Domain.Name, Account: bill.Account, KeyID: bill.KeyID,
+			Scope: bill.Scope, Tier: bill.Tier, Model: bill.Model, Quotas: d.buffers.quotas[:0],
+		}
 		switch {
 		case d.Cancelled, bill.IsIncurred:
 		case d.Refused():
@@ -76,37 +75,35 @@ func (e *Engine) recordUses(d *Decision) {
 		for _, match := range bill.Matches {
 			d.addCost(&use, match, bill.OnTier)
 		}
+		d.buffers.quotas = use.Quotas
 		if !use.isEmpty() {
-			e.record(&use)
+			e.record(use)
 		}
 	}
 }
 
 // record tells the ledger of a use. The ledger keeps the counts of budgets as those of a key, so they go in a use of their own.
-func (e *Engine) record(use *Use) {
-	isBudget := func(q QuotaUse) bool { return q.isBudget }
-	if !slices.ContainsFunc(use.Quotas(), isBudget) {
-		e.Ledger.Record(*use)
-		return
-	}
-	budgets := Use{Time: use.Time, Domain: use.Domain, Account: use.Account, KeyID: descriptors.BudgetID, Scope: use.Scope, Tier: use.Tier}
-	rest := *use
-	rest.quotas = shortList[QuotaUse]{}
-	for _, quota := range use.Quotas() {
+func (e *Engine) record(use Use) {
+	all := use.Quotas
+	use.Quotas = all[:0]
+	var budgets []QuotaUse
+	for _, quota := range all {
 		if quota.isBudget {
-			budgets.quotas.add(quota)
+			budgets = append(budgets, quota)
 		} else {
-			rest.quotas.add(quota)
+			use.Quotas = append(use.Quotas, quota)
 		}
 	}
-	e.Ledger.Record(rest)
-	e.Ledger.Record(budgets)
+	e.Ledger.Record(use)
+	if len(budgets) > 0 {
+		e.Ledger.Record(Use{Time: use.Time, Domain: use.Domain, Account: use.Account, KeyID: descriptors.BudgetID, Scope: use.Scope, Tier: use.Tier, Quotas: budgets})
+	}
 }
 
 func (u *Use) isEmpty() bool {
 	hasRequest := u.Requests+u.Refused > 0
 	hasCost := u.Cost != 0 || u.UncheckedRefund != 0
-	return !hasRequest && !hasCost && len(u.Quotas()) == 0
+	return !hasRequest && !hasCost && len(u.Quotas) == 0
 }
 
 // addCost adds what a match cost to a use. If withQuotas is set, it also adds what became of its quotas.
@@ -120,7 +117,7 @@ func (d *Decision) addCost(use *Use, match *descriptors.Match, withQuotas bool) 
 		if !withQuotas || check.Result.Quota == nil {
 			continue
 		}
-		use.quotas.add(d.quotaUse(check))
+		use.Quotas = append(use.Quotas, d.quotaUse(check))
 		if check.IsBilled() {
 			returned, followsQuota = max(returned, check.Result.Quota.Returned.Total()), true
 		}

@@ -30,7 +30,7 @@ func (t *tally) percentile(p int) time.Duration { return t.latencies[(len(t.late
 // load is a way of calling a service.
 type load struct {
 	// descriptors are as for [rig.Request], with {n} for the number of a key, {key} for its [rig.NumberedKey],
-	// and {route} for the number of one of [manyRoutes].
+	// {address} for its client's, and {route} for the number of one of [manyRoutes].
 	descriptors []string
 	keys        int
 	// inFlight calls are kept open, unless perSecond sets a rate.
@@ -49,6 +49,7 @@ func (l load) bodies(t rig.T) [][]byte {
 		for i := range descriptors {
 			descriptors[i] = strings.ReplaceAll(descriptors[i], "{n}", strconv.Itoa(n))
 			descriptors[i] = strings.ReplaceAll(descriptors[i], "{route}", strconv.Itoa(n%manyRoutes))
+			descriptors[i] = strings.ReplaceAll(descriptors[i], "{address}", fmt.Sprintf("10.%d.%d.%d", byte(n>>16), byte(n>>8), byte(n)))
 			descriptors[i] = strings.ReplaceAll(descriptors[i], "{key}", rig.NumberedKey(n))
 		}
 		var err error

@@ -16,8 +16,8 @@ import (
 )
 
 func main() {
-	rounds := flag.Int("rounds", 15, "turns that each target gets at each workload")
-	duration := flag.Duration("duration", time.Second, "length of a turn")
+	rounds := flag.Int("rounds", 0, "turns that each target gets at each workload (default 15, or the workload's own)")
+	duration := flag.Duration("duration", 0, "length of a turn (default 1s, or the workload's own)")
 	chosenWorkloads := choice("workloads", ",", workloads(), func(w workload) string { return w.name })
 	chosenTargets := choice("targets", ";", targets(os.Getenv("PEER"), os.Getenv("BEFORE")), func(t target) string { return t.name })
 	scale := flag.Float64("scale", 1, "share of the accounts and the time that the large workloads get, for a quick try")
@@ -25,7 +25,7 @@ func main() {
 	flag.Parse()
 	t := rig.NewProgram()
 	defer t.End()
-	if *rounds < 1 || *duration < 10*time.Millisecond {
+	if *rounds < 0 || *duration != 0 && *duration < 10*time.Millisecond {
 		t.Fatalf("-rounds must be at least 1, and -duration at least 10ms")
 	}
 	if *scale < 0.01 || *scale > 1 {
@@ -48,7 +48,7 @@ func main() {
 			continue
 		}
 		w.perSecond = cmp.Or(w.ofPeersRate*peersRate, w.perSecond)
-		w.rounds, w.duration = cmp.Or(w.rounds, *rounds), cmp.Or(w.duration, *duration)
+		w.rounds, w.duration = cmp.Or(*rounds, w.rounds, 15), cmp.Or(*duration, w.duration, time.Second)
 		runs := w.alternate(t, *chosenTargets)
 		t.End()
 		for _, r := range runs {

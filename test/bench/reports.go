@@ -16,9 +16,9 @@ import (
 // pricedWorkload sells models by the token, with a report for each request. The target
 // before gets the same plan with a quota of tokens, since it may be too old for prices.
 func pricedWorkload() workload {
-	priced := busy(usualKeys, rig.HTTPRequest("POST", "/v1/chat/completions")+",model=large", "api_key=key{n}", "remote_address=address{n}")
+	priced := busy(usualKeys, rig.HTTPRequest("POST", "/v1/chat/completions")+",model=large", "api_key=key{n}", "remote_address={address}")
 	priced.reportOf = reportOfUsage
-	counted := busy(usualKeys, "api_key=key{n}", "meter=tokens,api_key=key{n}", "remote_address=address{n}")
+	counted := busy(usualKeys, "api_key=key{n}", "meter=tokens,api_key=key{n}", "remote_address={address}")
 	counted.reportOf = reportOfTokens
 	return workload{
 		name: "priced", load: priced, only: []string{tollgate, before}, rules: pricedRules(),

@@ -75,17 +75,17 @@ func workloads() []workload {
 	paced.perSecond = 5000
 	impatient := paced
 	impatient.timeout = 20 * time.Millisecond
-	plan := busy(usualKeys, "api_key={key}", "remote_address=address{n}")
+	plan := busy(usualKeys, "api_key={key}", "remote_address={address}")
 	const request = "tollgate_request=GET,path=/v1/items,host=api.example.com"
 	forAccount := busy(usualKeys, append([]string{request}, plan.descriptors...)...)
 	forUser := busy(usualKeys, append([]string{request + ",user=user{n}"}, plan.descriptors...)...)
-	unrouted := busy(usualKeys, "api_key=key{n}", "remote_address=address{n}")
+	unrouted := busy(usualKeys, "api_key=key{n}", "remote_address={address}")
 	routed := unrouted
 	routed.descriptors = append([]string{"tollgate_request=GET,path=/v1/resource{route}/items/{n}?page=2,host=api.example.com"}, unrouted.descriptors...)
 	ours, onRedis := []string{tollgate, inMemory}, []string{tollgate, peer, tunedPeer}
 	return []workload{
 		{name: "one", load: one},
-		{name: "three", load: busy(usualKeys, "api_key=key{n}", "remote_address=address{n}", "global=all")},
+		{name: "three", load: busy(usualKeys, "api_key=key{n}", "remote_address={address}", "global=all")},
 		{name: "hot", load: busy(1, "api_key=key{n}")},
 		{name: "tier", load: busy(usualKeys, "customer=key{n}"), only: ours},
 		{name: "flood", load: busy(100, "spent=key{n}"), only: onRedis, refused: true},
@@ -121,7 +121,7 @@ func workloads() []workload {
 		{
 			name: "ledger", load: plan, only: append([]string{before, onCluster, beforeOnCluster}, onRedis...), service: startWithLedger,
 			rounds: 3, duration: 20 * time.Second, scales: true,
-			peerDescriptors: []string{"api_key={key}", "per_minute={key}", "per_month={key}", "remote_address=address{n}"},
+			peerDescriptors: []string{"api_key={key}", "per_minute={key}", "per_month={key}", "remote_address={address}"},
 			control:         &workload{name: "no ledger", load: plan, only: []string{tollgate}, service: startWithoutLedger},
 		},
 		{

@@ -62,7 +62,7 @@ func BenchmarkDecision(b *testing.B) {
 			request := descriptors.Request{Domain: "api", Descriptors: []descriptors.Descriptor{{Entries: []descriptors.Entry{{Key: "api_key", Value: "key"}}}}}
 			rig.Must(b, e.Decide(b.Context(), &request, &engine.Decision{}))
 			use, month := l.use, calendar{inUTC}.month()
-			counts := ratelimit.Counts{Span: use.Quotas()[0].Entry.Span}
+			counts := ratelimit.Counts{Span: use.Quotas[0].Entry.Span}
 			names := make([]string, count)
 			for n := range names {
 				names[n] = rig.NumberedAccount(n)

@@ -31,7 +31,7 @@ type recorder struct {
 
 // Record implements [engine.Ledger].
 func (l *Ledger) Record(use engine.Use) {
-	at, quotas := l.onDatabaseClock(use.Time), use.Quotas()
+	at, quotas := l.onDatabaseClock(use.Time), use.Quotas
 	for i := range quotas {
 		at = inWindow(at, quotas[i].Entry.Span)
 		if quotas[i].Raised {
@@ -61,7 +61,7 @@ func (t *total) addUse(use *engine.Use, at ratelimit.Time) {
 	t.addQuantities(use.Quantities)
 	t.uncheckedRefund = addCosts(t.uncheckedRefund, use.UncheckedRefund)
 	t.noteTier(use.Tier, at)
-	quotas := use.Quotas()
+	quotas := use.Quotas
 	for i := range quotas {
 		q := &quotas[i]
 		if q.Entry.IsEmpty() && !q.Exhausted {

@@ -64,7 +64,7 @@ func causeOf(event *engine.Event) (cause Cause, isRefusal bool) {
 	if event.Cancelled {
 		return Cause{}, false
 	}
-	checks := event.Checks()
+	checks := event.Checks
 	for i := range checks {
 		check := &checks[i]
 		// The check of a key's limit does not have that limit's name.
@@ -80,7 +80,7 @@ func causeOf(event *engine.Event) (cause Cause, isRefusal bool) {
 
 // countRules counts each rule that refused the request, and each limit that had no room for it.
 func (r *Recorder) countRules(event *engine.Event) {
-	for _, match := range event.Matches() {
+	for _, match := range event.Matches {
 		outcome := match.Outcome
 		if match.StoreFailed {
 			outcome = descriptors.Unavailable
@@ -91,7 +91,7 @@ func (r *Recorder) countRules(event *engine.Event) {
 		}
 	}
 
-	checks := event.Checks()
+	checks := event.Checks
 	for i := range checks {
 		check := &checks[i]
 		if check.Fits {

@@ -112,7 +112,7 @@ type limitCounts struct {
 // for a series not seen before.
 func (d *decisions) Observe(_ context.Context, event engine.Event) {
 	domain := d.domains.get(event.Domain)
-	for _, match := range event.Matches() {
+	for _, match := range event.Matches {
 		outcome := match.Outcome
 		if match.StoreFailed {
 			outcome = descriptors.Unavailable
@@ -123,7 +123,7 @@ func (d *decisions) Observe(_ context.Context, event engine.Event) {
 	}
 
 	overShadowRule := false
-	checks := event.Checks()
+	checks := event.Checks
 	for i := range checks {
 		check := &checks[i]
 		result := limitResult(check, event.Shadow)

@@ -50,7 +50,7 @@ func (t *Tracer) Observe(ctx context.Context, event engine.Event) {
 		span.SetStatus(codes.Error, "the store did not answer")
 	}
 
-	checks := event.Checks()
+	checks := event.Checks
 	for _, check := range checks[:min(len(checks), maxSpanEvents)] {
 		span.AddEvent("limit", trace.WithTimestamp(end), trace.WithAttributes(
 			attribute.String("tollgate.limit", check.Limit),

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/redis/go-redis/v9"
 
@@ -35,11 +36,30 @@ type batch struct {
 	cmd *redis.Cmd
 }
 
+// batchPool lets a batch reuse the memory of an earlier one.
+var batchPool = sync.Pool{New: func() any { return new(batch) }}
+
+// newBatch returns a batch for calls that spend. They have yet to be packed.
+func newBatch(calls []*call) *batch {
+	b := batchPool.Get().(*batch)
+	b.calls, b.script = calls, spendScript
+	return b
+}
+
+// release gives up the batch's memory. Its calls must have their results or their error.
+func (b *batch) release() {
+	*b = batch{keys: b.keys[:0], usages: b.usages[:0], usageIndexes: b.usageIndexes[:0], floors: b.floors[:0], packed: b.packed[:0]}
+	batchPool.Put(b)
+}
+
 // usagePlace says where a usage is stored: under the key with an index in keys, and there under a name.
 type usagePlace struct {
 	key  uint16
 	name entryName
 }
+
+// order sorts usages by their key, and then by their name.
+func (u usagePlace) order() uint64 { return uint64(u.key)<<(8*nameBytes) | uint64(u.name) }
 
 // sendOnce is a command that go-redis never resends. By default it does so
 // after a lost reply, which would charge the whole batch twice.

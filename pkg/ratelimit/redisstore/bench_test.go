@@ -67,6 +67,7 @@ func BenchmarkScript(b *testing.B) {
 		{"whole plan", size, wholePlan(ratelimit.NoOverdraft)},
 		{"whole plan, with a budget and a user", size, withBudgetAndUser},
 		{"whole plan, off the fast path", size, wholePlan(ratelimit.AlwaysOverdraw)},
+		{"whole plan, 1 in 32 off it", size, func() []ratelimit.Charge { return wholePlan(ratelimit.Overdraft(flagByte(rand.IntN(32) == 0)))() }},
 		{"whole plan, alone", 1, wholePlan(ratelimit.NoOverdraft)},
 		{"hold and report", 4, holdAndReport},
 		{"one, alone", 1, one},

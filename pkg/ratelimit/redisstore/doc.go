@@ -23,7 +23,7 @@
 // So the more calls there are, the less each costs Redis, and no call waits for a
 // timer. A call goes through queue.go, roundtrip.go, send.go, pack.go, lua/ and batch.go.
 // The script reads all keys of a batch with one MGET. The buckets, windows and quotas of one owner
-// and scope share a key; see sharedvalue.go. Most batches take the fast path in fastpath.go.
+// and scope share a key; see sharedvalue.go. Most calls take the fast path in fastpath.go.
 // Where a script may not span hash tags, a round trip carries one batch for each tag.
 // A call of Mark shares the round trip, but has a small script of its own; see marks.go.
 //

@@ -11,16 +11,17 @@ import (
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/step"
 )
 
-// The script has a fast path, lua/fastpath.lua, which decides a batch from the number of charges
-// of each usage. Most batches can take it. They must only spend, from windows, from quotas and from
-// buckets that have a usage to themselves, and all charges of one usage must be alike but for their costs.
+// The script has a fast path, lua/fastpath.lua, which decides a usage from the number of its charges.
+// Most can take it. They must only spend, from a window, from a quota or from a bucket that has the
+// usage to itself, and they must be alike but for their costs. Any other usage is slow: lua/spend.lua
+// decides its calls one by one, and with them the others of its key's set; see [keySets].
 
-// fastPath says whether a batch can take the fast path. The script knows these numbers.
+// fastPath says whether any of a batch can take the fast path. The script knows these numbers.
 type fastPath byte
 
 const (
 	noFastPath fastPath = iota
-	// fastPathJoint has calls of several charges, or a usage with unlike costs. It works only if all charges fit.
+	// fastPathJoint has calls of several charges, or a usage with unlike costs. It works only where all charges fit.
 	fastPathJoint
 	// fastPathIndependent has one charge in each call, so it can also refuse.
 	fastPathIndependent
@@ -31,7 +32,7 @@ const (
 	oneBucketHeaderBytes = 17
 	doubleBytes          = 8
 	// The kinds of record, beside the algorithms of windows.
-	bucketRecord, firstUseRecord, quotaRecord = 0, 1, 4
+	bucketRecord, firstUseRecord, quotaRecord, slowRecord = 0, 1, 4, 5
 )
 
 // fastRecord is what the fast path needs of a set of params.
@@ -46,14 +47,14 @@ type fastRecord struct {
 	retention int64
 }
 
-// addFastRecord adds the record of a new set of params, or rules out the fast path.
+// addFastRecord adds the record of a new set of params.
 func (p *packer) addFastRecord(c *ratelimit.Charge, set *params) {
 	record := fastRecord{amount: int64(set.amount), ceiling: int64(set.ceiling)}
 	spendsCost := set.op == ratelimit.Spend && set.amount != 0
 	hasOptions := set.pool != 0 || set.shadow || set.overdraft != ratelimit.NoOverdraft
 	var ok bool
 	switch {
-	case !spendsCost || hasOptions || p.fastPath == noFastPath:
+	case !spendsCost || hasOptions:
 	case c.Quota != nil:
 		ok = record.setQuota(c)
 	case c.Limit.IsBucket():
@@ -61,10 +62,10 @@ func (p *packer) addFastRecord(c *ratelimit.Charge, set *params) {
 	case c.Limit.IsWindow():
 		ok = record.setWindow(c, p.now)
 	}
-	p.fastRecords = append(p.fastRecords, record)
 	if !ok {
-		p.fastPath = noFastPath
+		record.kind = slowRecord
 	}
+	p.fastRecords = append(p.fastRecords, record)
 }
 
 // setBucket returns false if the usage has other buckets too.
@@ -111,24 +112,25 @@ type fastUsage struct {
 	// If their costs differ, they are sent as one such charge.
 	total, ceiling int64
 	costsDiffer    bool
+	isSlow         bool
 }
 
 // countForFastPath counts a charge of the usage with an index. floor is nil unless it is a quota's.
 func (p *packer) countForFastPath(b *batch, usageIndex uint16, c *ratelimit.Charge, paramsNumber uint16, floor *ratelimit.Floor) {
-	if p.fastPath == noFastPath {
-		return
-	}
 	record := &p.fastRecords[paramsNumber-1]
 	if int(usageIndex) == len(p.fastUsages) {
 		p.fastUsages = append(p.fastUsages, fastUsage{usagePlace: b.usages[usageIndex], first: c, paramsNumber: paramsNumber, floor: floor, ceiling: record.ceiling})
 	}
 	usage := &p.fastUsages[usageIndex]
+	if usage.isSlow = usage.isSlow || record.kind == slowRecord; usage.isSlow {
+		return
+	}
 	first := &p.fastRecords[usage.paramsNumber-1]
 	usage.charges++
 	usage.ceiling = min(usage.ceiling, record.ceiling-usage.total)
 	usage.total += record.amount
 	if record.amount != first.amount || record.ceiling != first.ceiling {
-		usage.costsDiffer, p.fastPath = true, min(p.fastPath, fastPathJoint)
+		usage.costsDiffer, p.fastPath = true, fastPathJoint
 	}
 	isAlike := record == first || record.withCost(0, 0) == first.withCost(0, 0)
 	if floor != nil {
@@ -136,10 +138,8 @@ func (p *packer) countForFastPath(b *batch, usageIndex uint16, c *ratelimit.Char
 		hasExpiries := floor.Drawn.Len()+c.Quota.Expiring.Len() > 0
 		isAlike = isAlike && !hasExpiries && sameFloor && c.Quota.Terms == usage.first.Quota.Terms && c.Limit == usage.first.Limit
 	}
-	// The script's numbers are exact only so far.
-	if !isAlike || usage.total > int64(step.MaxAmount) {
-		p.fastPath = noFastPath
-	}
+	isExactInLua := usage.total <= int64(step.MaxAmount)
+	usage.isSlow = !isAlike || !isExactInLua
 }
 
 // withCost returns the record with another amount and ceiling.
@@ -149,15 +149,34 @@ func (r *fastRecord) withCost(amount, ceiling int64) fastRecord {
 	return changed
 }
 
-// appendFastPath appends the kind of fast path. Then, for each run of adjacent usages that
-// are alike, it appends their record, each one's number of charges, and the run's length.
-func (p *packer) appendFastPath(b []byte, hasSharedKeys bool) []byte {
-	b = append(b, byte(p.fastPath))
-	if p.fastPath == noFastPath {
-		return b
+// spreadSlowness makes each usage slow whose set of keys has a slow one. It reports whether any is left that is not.
+func (p *packer) spreadSlowness() (hasFast bool) {
+	p.isSlowSet = zeroed(p.isSlowSet, len(p.keySets))
+	for i := range p.fastUsages {
+		if usage := &p.fastUsages[i]; usage.isSlow {
+			p.isSlowSet[p.keySets.of(usage.key)] = true
+		}
 	}
+	for i := range p.fastUsages {
+		if usage := &p.fastUsages[i]; p.isSlowSet[p.keySets.of(usage.key)] {
+			*usage = fastUsage{usagePlace: usagePlace{key: usage.key}, isSlow: true}
+		} else {
+			hasFast = true
+		}
+	}
+	return hasFast
+}
+
+// appendFastPath appends the kind of fast path. Then, for each run of adjacent usages that are alike, it
+// appends their record, each one's number of charges, and the run's length. The keys' sets come last.
+func (p *packer) appendFastPath(b []byte, hasSharedKeys bool) []byte {
+	if hasFast := p.spreadSlowness(); !hasFast {
+		return append(b, byte(noFastPath))
+	}
+	b = append(b, byte(p.fastPath))
 	if hasSharedKeys {
-		slices.SortFunc(p.fastUsages, func(x, y fastUsage) int { return cmp.Or(cmp.Compare(x.key, y.key), cmp.Compare(x.name, y.name)) })
+		// They are nearly in order, and then the stable sort is the quicker.
+		slices.SortStableFunc(p.fastUsages, func(x, y fastUsage) int { return cmp.Compare(x.order(), y.order()) })
 	}
 	for usages := p.fastUsages; len(usages) > 0; {
 		usage, run := &usages[0], 1
@@ -165,17 +184,26 @@ func (p *packer) appendFastPath(b []byte, hasSharedKeys bool) []byte {
 			run++
 		}
 		keyHasMore := len(usages) > 1 && usages[1].key == usage.key
-		record, charges := &p.fastRecords[usage.paramsNumber-1], usage.charges
-		if usage.costsDiffer {
-			record, charges = new(record.withCost(usage.total, usage.ceiling)), 1
-		}
+		record, charges := p.recordOf(usage)
 		b = usage.name.appendTo(append(b, record.kind))
 		b = appendDoubles(append(b, flagByte(keyHasMore)), record.amount)
 		b = appendNumbers(b, charges, uint16(run))
 		b = record.appendLimit(b, usage)
 		usages = usages[run:]
 	}
-	return b
+	return p.keySets.appendTo(b)
+}
+
+// recordOf returns the record that the script gets for a usage, and how many charges it stands for.
+func (p *packer) recordOf(usage *fastUsage) (_ fastRecord, charges uint16) {
+	if usage.isSlow {
+		return fastRecord{kind: slowRecord}, 0
+	}
+	record := &p.fastRecords[usage.paramsNumber-1]
+	if usage.costsDiffer {
+		return record.withCost(usage.total, usage.ceiling), 1
+	}
+	return *record, usage.charges
 }
 
 // isSoleUsage reports whether the usage at an index above 0 is the only one of its key.
@@ -191,6 +219,8 @@ func (u *fastUsage) isLike(other *fastUsage) bool {
 // appendLimit appends the part of a record that depends on its kind.
 func (r *fastRecord) appendLimit(b []byte, usage *fastUsage) []byte {
 	switch r.kind {
+	case slowRecord:
+		return b
 	case bucketRecord:
 		rate := r.header[oneBucketHeaderBytes-doubleBytes:]
 		return appendDoubles(append(append(b, r.header[:]...), rate...), r.ceiling)

@@ -1,7 +1,6 @@
 package redisstore
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"math"
@@ -19,11 +18,12 @@ import (
 //	                  where the part for spend.lua begins
 //	                  the kind of fast path
 //	lua/fastpath.lua  its records, if there is a fast path
-//	lua/spend.lua     the number of groups, the length of all params, and the number of usages if any key is shared
+//	lua/spend.lua     then the number of each key's set too
+//	                  the number of groups, the length of all params, and the number of usages if any key is shared
 //	                  each of those usages: the number of its key, and its name
 //	                  each group of buckets: its header, and whether it is a former one
 //	                  each set of params
-//	                  each call: its number of charges, and for each the numbers of its usage and its params
+//	                  each call: its number of charges, and for each the number of its usage and where its params begin
 //
 // With no shared key, each key has one usage. Keys, usages, groups and params are numbered from 1, as Lua does. A packer is kept between
 // batches for the sake of its maps and buffers.
@@ -32,11 +32,13 @@ type packer struct {
 	usageIndexes, sharedKeyIndexes map[string]uint16
 	groupNumbers                   map[string]uint16 // by what is sent of them
 	paramsNumbers                  paramsIndex
+	// paramsOffsets says where each set of params begins.
+	paramsOffsets []uint32
 	// tagIndexes is for [Store.batchesOf], which sorts calls by their hash tag.
 	tagIndexes map[string]int
 
-	// groups, params and calls are parts of the argument, and packed is the whole.
-	groups, params, calls, packed []byte
+	// groups, params and calls are parts of the argument.
+	groups, params, calls []byte
 
 	// skew is how far Redis's clock is ahead of this replica's, if that was ever more than a window of months.
 	skew ratelimit.Time
@@ -45,6 +47,8 @@ type packer struct {
 	fastPath    fastPath
 	fastUsages  []fastUsage  // for each usage
 	fastRecords []fastRecord // for each set of params
+	keySets     keySets
+	isSlowSet   []bool
 }
 
 func newPacker() *packer {
@@ -58,27 +62,15 @@ func newPacker() *packer {
 
 // pack makes a batch of calls.
 func (p *packer) pack(calls []*call, given givenTimes) *batch {
-	charges, quotas := 0, 0
-	for _, c := range calls {
-		charges += len(c.charges)
-		for i := range c.charges {
-			quotas += int(flagByte(c.charges[i].Quota != nil))
-		}
+	b := newBatch(calls)
+	if p.now = cmp.Or(given.test, given.expected); p.now == 0 {
+		p.now = ratelimit.TimeOf(time.Now()) + p.skew
 	}
-	b := &batch{
-		calls:        calls,
-		script:       spendScript,
-		keys:         make([]string, 0, charges),
-		usages:       make([]usagePlace, 0, charges),
-		usageIndexes: make([]uint16, 0, charges),
-		floors:       make([]ratelimit.Floor, 0, quotas),
-	}
-	p.now = cmp.Or(given.test, given.expected, ratelimit.TimeOf(time.Now())+p.skew)
 	p.fastPath = fastPathIndependent
 	for _, c := range calls {
 		p.addCall(b, c)
 	}
-	b.packed = p.argument(b, given)
+	b.packed = p.appendArgument(b.packed, b, given)
 	p.reset()
 	return b
 }
@@ -88,9 +80,9 @@ func (p *packer) pack(calls []*call, given givenTimes) *batch {
 func (p *packer) addCall(b *batch, c *call) {
 	p.calls = appendNumbers(p.calls, uint16(len(c.charges)))
 	if len(c.charges) > 1 {
-		p.fastPath = min(p.fastPath, fastPathJoint)
+		p.fastPath = fastPathJoint
 	}
-	firstFloor := len(b.floors)
+	firstCharge, firstFloor := len(b.usageIndexes), len(b.floors)
 	b.floors = step.AppendFloors(b.floors, c.charges, false)
 	c.floors = b.floors[firstFloor:]
 	floors := c.floors
@@ -103,7 +95,8 @@ func (p *packer) addCall(b *batch, c *call) {
 		usageIndex := p.addUsage(b, charge)
 		paramsNumber := p.addParams(charge, floor, c.maxHold)
 		b.usageIndexes = append(b.usageIndexes, usageIndex)
-		p.calls = appendNumbers(p.calls, usageIndex+1, paramsNumber)
+		p.calls = binary.BigEndian.AppendUint32(appendNumbers(p.calls, usageIndex+1), p.paramsOffsets[paramsNumber-1])
+		p.keySets.join(b.usages[b.usageIndexes[firstCharge]].key, b.usages[usageIndex].key)
 		p.countForFastPath(b, usageIndex, charge, paramsNumber, floor)
 	}
 }
@@ -120,6 +113,7 @@ func (p *packer) addUsage(b *batch, c *ratelimit.Charge) uint16 {
 	if !found {
 		keyIndex = uint16(len(b.keys))
 		b.keys = append(b.keys, keyOf(c))
+		p.keySets.add()
 		if c.SharedKey != "" {
 			p.sharedKeyIndexes[c.SharedKey] = keyIndex
 		}
@@ -130,13 +124,12 @@ func (p *packer) addUsage(b *batch, c *ratelimit.Charge) uint16 {
 	return index
 }
 
-// argument joins the parts, and returns them in new memory.
-func (p *packer) argument(of *batch, given givenTimes) []byte {
+// appendArgument joins the parts. b must be empty.
+func (p *packer) appendArgument(b []byte, of *batch, given givenTimes) []byte {
 	var usages []usagePlace
 	if len(p.sharedKeyIndexes) > 0 {
 		usages = of.usages
 	}
-	b := p.packed[:0]
 	b = append(b, 0) // see markRoutingKey
 	b = given.appendTo(b)
 	b = appendNumbers(b, uint16(len(of.keys)))
@@ -152,9 +145,7 @@ func (p *packer) argument(of *batch, given givenTimes) []byte {
 	}
 	b = append(b, p.groups...)
 	b = append(b, p.params...)
-	b = append(b, p.calls...)
-	p.packed = b
-	return bytes.Clone(b)
+	return append(b, p.calls...)
 }
 
 // reset empties the packer for the next batch.
@@ -166,6 +157,7 @@ func (p *packer) reset() {
 	p.groups, p.params, p.calls = p.groups[:0], p.params[:0], p.calls[:0]
 	clear(p.fastUsages)
 	p.fastUsages, p.fastRecords = p.fastUsages[:0], p.fastRecords[:0]
+	p.paramsOffsets, p.keySets = p.paramsOffsets[:0], p.keySets[:0]
 }
 
 // markRoutingKey tells the script that its first key is only for a proxy to route by.

@@ -99,6 +99,7 @@ func (p *packer) addParams(c *ratelimit.Charge, floor *ratelimit.Floor, maxHold 
 	}
 
 	l := &c.Limit
+	p.paramsOffsets = append(p.paramsOffsets, uint32(len(p.params)))
 	p.params = append(p.params, byte(set.op), byte(set.overdraft), flagByte(set.shadow), set.place)
 	p.params = appendNumbers(p.params, set.pool, p.addGroup(c))
 	p.params = appendDoubles(p.params, int64(set.amount), int64(set.ceiling), int64(step.EmptyAbove(c)), int64(set.spentAt))

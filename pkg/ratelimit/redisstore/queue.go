@@ -153,9 +153,10 @@ func (q *queue) answer(calls []*call) {
 		return
 	}
 	callCount := len(calls)
-	batches, spending := batchesOfMarks(calls, q.store.givenTimes())
+	given := q.store.givenTimes()
+	batches, spending := batchesOfMarks(calls, given)
 	if len(spending) > 0 {
-		batches = append(batches, q.store.batchesOf(spending, q.packer)...)
+		batches = append(batches, q.store.batchesOf(spending, q.packer, given)...)
 	}
 	if len(batches) == 0 {
 		return
@@ -181,6 +182,7 @@ func (q *queue) answer(calls []*call) {
 		if !healthy {
 			failure, failedKey = err, b.keys[0]
 		}
+		b.release()
 	}
 	q.store.options.OnRoundTrip(callCount, took, failure)
 	q.breaker.record(failure, failedKey)

@@ -198,7 +198,7 @@ func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 			calls := make([]*call, 1+dice.IntN(5)*dice.IntN(2))
 			fast, mostCharges := seed%2 == 0 && dice.IntN(4) > 0, 1+dice.IntN(3)
 			for i := range calls {
-				if fast {
+				if fast && dice.IntN(8) > 0 {
 					calls[i] = &call{charges: fastPathRequest(dice, keys, mostCharges), maxHold: ratelimit.Never}
 					continue
 				}
@@ -207,11 +207,15 @@ func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 				}
 				calls[i] = &call{charges: randomRequest(dice, keys, undos), maxHold: ratelimit.Never}
 			}
-			b := newPacker().pack(calls, store.givenTimes())
+			p := newPacker()
+			b := p.pack(calls, store.givenTimes())
 			store.send(t.Context(), []*batch{b}, nil)
 			rig.Must(t, new(replayer).replay(b))
 			const fastPathAt = 23
 			seen[[]string{"no fast path", "fast path, joint", "fast path, independent"}[b.packed[fastPathAt]]]++
+			if b.packed[fastPathAt] > 0 && slices.Contains(p.isSlowSet, true) {
+				seen["both paths"]++
+			}
 
 			latest := map[string]ratelimit.Result{}
 			for _, c := range calls {
@@ -261,7 +265,7 @@ func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 		}
 		store.Close()
 	}
-	for _, kind := range []string{"concurrent", "presumed", "former", "reserve", "undo", "hold", "raised", "split", "refunded", "drawn", "returned to an expiry", "first use", "in a calendar", "shared", "rewritten", "refused", "in a batch", "alone", "no fast path", "fast path, joint", "fast path, independent"} {
+	for _, kind := range []string{"concurrent", "presumed", "former", "reserve", "undo", "hold", "raised", "split", "refunded", "drawn", "returned to an expiry", "first use", "in a calendar", "shared", "rewritten", "refused", "in a batch", "alone", "no fast path", "fast path, joint", "fast path, independent", "both paths"} {
 		if seen[kind] < 100 {
 			t.Errorf("only %d cases were of the kind %q", seen[kind], kind)
 		}

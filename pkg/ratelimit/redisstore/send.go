@@ -11,9 +11,9 @@ import (
 
 // batchesOf packs calls into one batch or, where a script may not span hash tags,
 // into one for each tag. There, a call with several tags gets errMustSplit.
-func (s *Store) batchesOf(calls []*call, p *packer) []*batch {
+func (s *Store) batchesOf(calls []*call, p *packer, given givenTimes) []*batch {
 	if connection, may := s.endpoint.maySpanTags(); may {
-		b := p.pack(calls, s.givenTimes())
+		b := p.pack(calls, given)
 		b.spansTags, b.connection = true, connection
 		return []*batch{b}
 	}
@@ -35,7 +35,7 @@ func (s *Store) batchesOf(calls []*call, p *packer) []*batch {
 	clear(p.tagIndexes)
 	batches := make([]*batch, len(callsByTag))
 	for i := range callsByTag {
-		batches[i] = p.pack(callsByTag[i], s.givenTimes())
+		batches[i] = p.pack(callsByTag[i], given)
 	}
 	return batches
 }

@@ -143,34 +143,32 @@ func (b ByExpiry) String() string {
 	return "[" + strings.Join(items, " ") + "]"
 }
 
-// unspent yields what is left of each credit that expires and that a cost may draw on, the soonest first.
-func (t *Terms) unspent(counts *Counts, now Time) iter.Seq2[Time, int64] {
-	return func(yield func(Time, int64) bool) {
-		since := now
-		if t.AdmittedAt != 0 {
-			since = max(t.AdmittedAt, now-ExpiryRetention)
-		}
-		for expiry, granted := range t.Expiring.After(since).All() {
-			if left := granted.Net() - counts.Drawn.Of(expiry).Net(); left > 0 && !yield(expiry, left) {
-				return
-			}
-		}
+// drawable returns the credit that expires and that a cost may draw on at a time.
+func (t *Terms) drawable(now Time) ByExpiry {
+	if t.AdmittedAt == 0 {
+		return t.Expiring.After(now)
 	}
+	return t.Expiring.After(max(t.AdmittedAt, now-ExpiryRetention))
+}
+
+// unspent returns what is left of the credit that was granted with an expiry.
+func (c *Counts) unspent(expiry Time, granted Counter) int64 {
+	return max(0, granted.Net()-c.Drawn.Of(expiry).Net())
 }
 
 // creditLeft returns the credit that a cost may draw on. A debt takes nothing from credit that expires.
 func (t *Terms) creditLeft(counts *Counts, now Time) int64 {
 	left := max(0, t.Granted-counts.Spent.Net())
-	for _, unspent := range t.unspent(counts, now) {
-		left = min(left+unspent, MaxWindowSize)
+	for expiry, granted := range t.drawable(now).All() {
+		left = min(left+counts.unspent(expiry, granted), MaxWindowSize)
 	}
 	return left
 }
 
 // Draw returns how much of a cost's credit comes from each expiry. The rest is credit that never expires.
 func (t *Terms) Draw(credit int64, counts *Counts, now Time) (drawn ByExpiry) {
-	for expiry, unspent := range t.unspent(counts, now) {
-		taken := min(credit, unspent)
+	for expiry, granted := range t.drawable(now).All() {
+		taken := min(credit, counts.unspent(expiry, granted))
 		drawn, credit = drawn.With(expiry, Counter{Added: taken}), credit-taken
 	}
 	return drawn
@@ -178,8 +176,10 @@ func (t *Terms) Draw(credit int64, counts *Counts, now Time) (drawn ByExpiry) {
 
 // NextExpiry returns that of the credit which is spent next, and false if no credit that expires is left.
 func (t *Terms) NextExpiry(counts *Counts, now Time) (Time, bool) {
-	for expiry := range t.unspent(counts, now) {
-		return expiry, true
+	for expiry, granted := range t.drawable(now).All() {
+		if counts.unspent(expiry, granted) > 0 {
+			return expiry, true
+		}
 	}
 	return 0, false
 }

@@ -1,26 +1,29 @@
--- The fast path, for the batches that fastpath.go describes. It looks at each usage once,
--- and never at the calls. It defines no function, since doing so costs as much as
--- deciding one call. If it meets a value that it cannot handle it has written nothing,
--- and the rest of the script decides the batch from the start.
-local INDEPENDENT = 2
+-- The fast path, for the usages that fastpath.go describes. It looks at each once, and never
+-- at the calls. It defines no function, since doing so costs as much as deciding one call.
+-- If it meets a usage that it cannot decide, it writes nothing. spend.lua then decides that
+-- key's set from the start, and writes the new values of the others too.
+--
+-- For each key: the value that it has, the one that it is to get, and that one's time to live.
+-- slow_keys lists those that are not decided. A batch of one key, as most are on Cluster, needs none of these tables.
+local values, new_values, ttls, slow_keys
 if fast_path > 0 then
-  local BUCKET, FIRST_USE, SLIDING, QUOTA = 0, 1, 3, 4
-  -- A batch of one key, as most are on Cluster, needs no table at all.
-  local found, values, ttls, value, new_value, ttl
+  local INDEPENDENT = 2
+  local BUCKET, FIRST_USE, SLIDING, QUOTA, SLOW = 0, 1, 3, 4, 5
+  local value, new_value, ttl
   if key_count == 1 then
     value = command('GET', KEYS[1])
   else
-    found = command('MGET', unpack(KEYS))
-    values, ttls = { unpack(found) }, { unpack(found) }
+    values = command('MGET', unpack(KEYS))
+    new_values, ttls = { unpack(values) }, { unpack(values) }
   end
 
-  local can_continue, run_left = true, 0
+  local is_decided, run_left = true, 0
   local kind, name, more_usages, header, rate, amount, ceiling, origin, length, valid_until, retention, charges
   for key_number = 1, key_count do
-    if found then value = found[key_number] end
+    if values then value = values[key_number] end
     -- entry_at is the next entry of a shared value to read.
     local value_length, entry_at, value_expiry, quota_expiry = value and #value or 0, 1, now, 0
-    new_value = ''
+    new_value, is_decided = '', true
 
     repeat -- for each of the key's usages, in the order of their names
       if run_left == 0 then
@@ -29,7 +32,7 @@ if fast_path > 0 then
         kind, name, more_usages, amount, charges, run_left, position = read('>BI5BdHH', batch, position)
         if kind == BUCKET then
           header, rate, ceiling, position = read('>c17dd', batch, position)
-        elseif kind ~= QUOTA then
+        elseif kind < QUOTA then
           ceiling, origin, length, valid_until, retention, position = read('>ddddd', batch, position)
         end
       end
@@ -38,7 +41,7 @@ if fast_path > 0 then
       -- Find where the usage is in the value. It is read in place, since making a string takes
       -- as long as the rest. In a shared value, keep the entries before it as they are.
       local at, size = 1, name == 0 and value_length or 0
-      while name > 0 and entry_at + 11 <= value_length do
+      while is_decided and name > 0 and entry_at + 11 <= value_length do
         local entry_name, expires_at, entry_size = read('>I5I5H', value, entry_at)
         local after = entry_at + 12 + entry_size
         if entry_name > name or after > value_length + 1 then
@@ -53,36 +56,37 @@ if fast_path > 0 then
         entry_at = after
       end
 
-      local expiry
+      local expiry, can_continue = now, is_decided and kind ~= SLOW
       if kind == QUOTA then
         -- It must be one running count, with no holds, that is nowhere below its floor.
         local window_kind, quota_size, granted, max_overage, floor_start, _, floor_epoch, floor_included, floor_credit, floor_overage, floor_spent, floor_others
         window_kind, retention, quota_size, granted, max_overage, floor_start, _, floor_epoch, floor_included, floor_credit, floor_overage, floor_spent, floor_others, position =
           read('>I4ddddI7I7I7I7I7I7I7Bc0', batch, position)
-        can_continue = (size == 77 or size == 161) and string.byte(value, at + 53) == size - 77
-        if not can_continue then break end
-        local stored_kind, start, until_time, epoch, included, credit, overage, spent, others, rest = read('>I4I7I7I7I7I7I7I7Bc0c23', value, at)
-        local cost, included_left, credit_left, overage_left = charges * amount, quota_size - included, granted - spent, max_overage - overage
-        can_continue = stored_kind == window_kind and now < until_time and floor_start < until_time and floor_epoch <= epoch and
-          floor_included <= included and floor_credit <= credit and floor_overage <= overage and floor_spent <= spent and
-          (floor_others == '' or floor_others == others) and included + credit + overage + spent + cost < MAX_AMOUNT
-        if others ~= '' then
-          local returned, added_apart, returned_apart = read('>I7I7I7', others, 1)
-          included_left = included_left + returned - added_apart + returned_apart
-          returned, added_apart, returned_apart = read('>I7I7I7', others, 43)
-          overage_left = overage_left + returned - added_apart + returned_apart
-          returned, added_apart, returned_apart = read('>I7I7I7', others, 64)
-          credit_left = credit_left + returned - added_apart + returned_apart
-          can_continue = can_continue and included_left <= quota_size and credit_left <= granted and overage_left <= max_overage
+        can_continue = can_continue and (size == 77 or size == 161) and string.byte(value, at + 53) == size - 77
+        if can_continue then
+          local stored_kind, start, until_time, epoch, included, credit, overage, spent, others, rest = read('>I4I7I7I7I7I7I7I7Bc0c23', value, at)
+          local cost, included_left, credit_left, overage_left = charges * amount, quota_size - included, granted - spent, max_overage - overage
+          can_continue = stored_kind == window_kind and now < until_time and floor_start < until_time and floor_epoch <= epoch and
+            floor_included <= included and floor_credit <= credit and floor_overage <= overage and floor_spent <= spent and
+            (floor_others == '' or floor_others == others) and included + credit + overage + spent + cost < MAX_AMOUNT
+          if others ~= '' then
+            local returned, added_apart, returned_apart = read('>I7I7I7', others, 1)
+            included_left = included_left + returned - added_apart + returned_apart
+            returned, added_apart, returned_apart = read('>I7I7I7', others, 43)
+            overage_left = overage_left + returned - added_apart + returned_apart
+            returned, added_apart, returned_apart = read('>I7I7I7', others, 64)
+            credit_left = credit_left + returned - added_apart + returned_apart
+            can_continue = can_continue and included_left <= quota_size and credit_left <= granted and overage_left <= max_overage
+          end
+          local to_included = included_left >= cost and cost or included_left > 0 and included_left or 0
+          local to_credit = credit_left >= cost - to_included and cost - to_included or credit_left > 0 and credit_left or 0
+          local to_overage = cost - to_included - to_credit
+          can_continue = can_continue and (to_overage == 0 or to_overage <= overage_left)
+          expiry, quota_expiry = until_time + retention, until_time + retention
+          new_value = pack('>c0I5I5HI4I7I7I7I7I7I7I7Bc0c23', new_value, name, expiry / MILLION + 1, size, window_kind, start, until_time, epoch,
+            included + to_included, credit + to_credit, overage + to_overage, spent + to_credit, #others, others, rest)
         end
-        local to_included = included_left >= cost and cost or included_left > 0 and included_left or 0
-        local to_credit = credit_left >= cost - to_included and cost - to_included or credit_left > 0 and credit_left or 0
-        local to_overage = cost - to_included - to_credit
-        can_continue = can_continue and (to_overage == 0 or to_overage <= overage_left)
-        expiry, quota_expiry = until_time + retention, until_time + retention
-        new_value = pack('>c0I5I5HI4I7I7I7I7I7I7I7Bc0c23', new_value, name, expiry / MILLION + 1, size, window_kind, start, until_time, epoch,
-          included + to_included, credit + to_credit, overage + to_overage, spent + to_credit, #others, others, rest)
-      else
+      elseif can_continue then
         -- Find the level now. For a window, used and previous are in millionths.
         local level, used, previous, window_end = 0, 0, 0, 0
         if kind == BUCKET and size == 31 then
@@ -147,13 +151,12 @@ if fast_path > 0 then
           end
         end
       end
-      if not can_continue then break end
+      is_decided = can_continue
       if expiry > value_expiry then value_expiry = expiry end
     until more_usages == 0
-    if not can_continue then break end
 
     -- Keep the entries after the last usage too.
-    while name > 0 and entry_at + 11 <= value_length do
+    while is_decided and name > 0 and entry_at + 11 <= value_length do
       local _, expires_at, entry_size = read('>I5I5H', value, entry_at)
       local after = entry_at + 12 + entry_size
       if expires_at * MILLION > now and after <= value_length + 1 then
@@ -165,20 +168,24 @@ if fast_path > 0 then
 
     -- A quota's expiry has not changed, so a value that ends with it needs no new one.
     ttl = new_value and value_expiry ~= quota_expiry and format('%d', (value_expiry - redis_time) / 1000 + 2)
-    if found then values[key_number], ttls[key_number] = new_value, ttl end
+    if values then new_values[key_number], ttls[key_number] = new_value, ttl end
+    if values and not is_decided then
+      slow_keys = slow_keys or {}
+      slow_keys[#slow_keys + 1] = key_number
+    end
   end
 
-  if can_continue and found then
+  if values and not slow_keys then
     for key_number = 1, key_count do
       if ttls[key_number] then
-        command('SET', KEYS[key_number], values[key_number], 'PX', ttls[key_number])
-      elseif values[key_number] then
-        command('SET', KEYS[key_number], values[key_number], 'KEEPTTL')
+        command('SET', KEYS[key_number], new_values[key_number], 'PX', ttls[key_number])
+      elseif new_values[key_number] then
+        command('SET', KEYS[key_number], new_values[key_number], 'KEEPTTL')
       end
     end
-    found[key_count + 1] = pack('>d', now)
-    return found
-  elseif can_continue then
+    values[key_count + 1] = pack('>d', now)
+    return values
+  elseif not values and is_decided then
     if ttl then
       command('SET', KEYS[1], new_value, 'PX', ttl)
     elseif new_value then

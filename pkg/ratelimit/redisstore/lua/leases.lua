@@ -10,10 +10,9 @@ local function make_leases()
   local OF_HOLDS = { layout = '>I7i7', length = 14, most = MAX_AMOUNT }
   local leases = {}
 
-  -- Reads the rest of p from the batch, and returns the position after it.
+  -- Reads the rest of p from the batch.
   function leases.read_params(p, at)
-    p.degraded, p.lease, p.width, p.retention, at = read('>Bddd', batch, at)
-    return at
+    p.degraded, p.lease, p.width, p.retention = read('>Bddd', batch, at)
   end
 
   function leases.decode(value, are_holds)

@@ -222,7 +222,7 @@ local function make_quotas(leases)
     end
   end
 
-  -- Reads the rest of p from the batch, and returns the position after it.
+  -- Reads the rest of p from the batch.
   function quotas.read_params(p, at)
     local takes_credit, is_paid, beside, reserve, has_expiries
     p.window_kind, p.size, p.granted, p.max_overage, p.own_size, p.presumed, takes_credit, is_paid, beside, reserve, has_expiries, at =
@@ -240,14 +240,13 @@ local function make_quotas(leases)
       own_drawn, drawn_before = expiring.decode(own_drawn), expiring.decode(drawn_before)
     end
     if p.reserve then
-      return leases.read_params(p, at)
+      leases.read_params(p, at)
     elseif p.op == UNDO then
       local a = { drawn = own_drawn, drawn_before = drawn_before }
-      a.start, a.until_time, a.epoch, a.credit, a.overage, a.included_before, a.credit_before, a.overage_before, a.spent_before, a.ever_paid, at =
+      a.start, a.until_time, a.epoch, a.credit, a.overage, a.included_before, a.credit_before, a.overage_before, a.spent_before, a.ever_paid =
         read('>dddddddddd', batch, at)
       p.admitted = a
     end
-    return at
   end
 
   -- Returns the counts of a value that have not expired.

@@ -3,6 +3,22 @@
 local SLIDING_WINDOW, CONCURRENT, QUOTA = 3, 4, 255
 local SPEND, REFUND, SET, ADD_LEASES = 0, 1, 2, 4
 local ALWAYS_OVERDRAW, OVERDRAW_UNLESS_BLOCKED = 1, 2
+local CHARGE_BYTES = 6
+
+-- is_done says which keys the fast path has decided: those whose set has none of slow_keys.
+local is_done = {}
+if slow_keys then
+  local sets, is_slow_set = { read('>' .. string.rep('H', key_count), batch, position) }, {}
+  for _, key_number in ipairs(slow_keys) do
+    is_slow_set[sets[key_number]] = true
+  end
+  for key_number = 1, key_count do
+    is_done[key_number] = not is_slow_set[sets[key_number]]
+    if not is_done[key_number] then new_values[key_number], ttls[key_number] = false, false end
+  end
+else
+  values, new_values, ttls = command('MGET', unpack(KEYS)), {}, {}
+end
 
 local group_count, params_length, usage_count
 group_count, params_length, usage_count, position = read('>HI4H', batch, spend_position)
@@ -22,7 +38,7 @@ for i = 1, group_count do
   groups[i] = read_group(header, former == 1)
 end
 
--- Params are all of a charge but its usage. Most charges of a batch share theirs.
+-- Params are all of a charge but its usage. Most charges of a batch share theirs, so all_params keeps them by their offset.
 -- For a bucket, index is where its level is in a usage. For any other, group is false.
 -- For quotas and leases, kind holds the functions of their file.
 local all_params, quotas, leases = {}, nil, nil
@@ -32,11 +48,10 @@ position = position + params_length
 -- A quota's params are many, and serve one charge. So each place in a request has one table for those of all requests.
 local quota_params = {}
 
--- Reads the next params, for the charge at a place in its request. They are in the order in which charges first need them.
--- It returns nil if now is outside their windows.
-local function read_params(number, place)
+-- Reads the params at an offset, for the charge at a place in its request. It returns nil if now is outside their windows.
+local function read_params(offset, place)
   local op, overdraft, shadow, bucket, pool, group, amount, ceiling, empty_above, spent_at, at =
-    read('>BBBBHHdddd', batch, params_position)
+    read('>BBBBHHdddd', batch, params_position + offset)
   local algorithm = group == 0 and byte(batch, at)
   local p = algorithm == QUOTA and quota_params[place]
   if p then
@@ -52,7 +67,8 @@ local function read_params(number, place)
 
   if algorithm == CONCURRENT then
     leases = leases or make_leases()
-    p.kind, at = leases, leases.read_params(p, at + 1)
+    p.kind = leases
+    leases.read_params(p, at + 1)
   elseif algorithm then
     p.sliding, at = algorithm == SLIDING_WINDOW, read_window(p, at + 1)
     if not p.start then
@@ -60,22 +76,23 @@ local function read_params(number, place)
     elseif algorithm == QUOTA then
       leases = leases or make_leases()
       quotas = quotas or make_quotas(leases)
-      p.kind, quota_params[place], at = quotas, p, quotas.read_params(p, at)
+      p.kind, quota_params[place] = quotas, p
+      quotas.read_params(p, at)
+      return p
     end
   end
-  all_params[number], params_position = p, at
+  all_params[offset] = p
   return p
 end
 
 -- For each usage: its stored form, its decoded form, the params for which that was
 -- last prepared, and whether it has changed. Copying is the quickest way to make
 -- tables of the right size.
-local values = command('MGET', unpack(KEYS))
 local found = values
 if has_shared_keys then
   found = {}
   for i = 1, usage_count do
-    found[i] = usage_in(values[key_numbers[i]], names[i])
+    found[i] = not is_done[key_numbers[i]] and usage_in(values[key_numbers[i]], names[i])
   end
 end
 local usages, prepared_for, changed = { unpack(found) }, { unpack(found) }, { unpack(found) }
@@ -159,9 +176,9 @@ local function decide(count)
 
   -- See which charges fit.
   for i = 1, count do
-    local usage_number, params_number
-    usage_number, params_number, position = read('>HH', batch, position)
-    local p = all_params[params_number] or read_params(params_number, i)
+    local usage_number, params_offset
+    usage_number, params_offset, position = read('>HI4', batch, position)
+    local p = all_params[params_offset] or read_params(params_offset, i)
     if not p then return false end
     usage_numbers[i], charges[i] = usage_number, p
     if p.floor_at then raise(usage_number, p) end
@@ -209,9 +226,11 @@ local function decide(count)
 end
 
 while position <= #batch do
-  local count, usage_number, params_number, after_first_charge = read('>HHH', batch, position)
-  local p = all_params[params_number]
-  if count == 1 and p and p.op == SPEND and p.overdraft == 0 and not p.floor_at then
+  local count, usage_number, params_offset, after_first_charge = read('>HHI4', batch, position)
+  local p = all_params[params_offset]
+  if is_done[key_numbers[usage_number] or usage_number] then
+    position = after_first_charge + (count - 1) * CHARGE_BYTES
+  elseif count == 1 and p and p.op == SPEND and p.overdraft == 0 and not p.floor_at then
     -- The commonest request is one ordinary charge, which needs none of what decide does.
     local usage = prepare(usage_number, p)
     if level_of(usage, p) <= p.ceiling and p.amount > 0 then
@@ -228,7 +247,7 @@ end
 
 -- Writes come last: a script has no rollback, and Redis checks for free memory
 -- and for being a replica at the first of them.
-local new_values, expiries = {}, {}
+local expiries = {}
 for i = 1, usage_count do
   if changed[i] then
     local p, key_number = prepared_for[i], key_numbers[i] or i
@@ -238,9 +257,12 @@ for i = 1, usage_count do
   end
 end
 for key_number = 1, key_count do
-  if new_values[key_number] then
-    -- Two milliseconds more cover the rounding of both clocks.
-    command('SET', KEYS[key_number], new_values[key_number], 'PX', format('%d', floor((expiries[key_number] - redis_time) / 1000) + 2))
+  -- Two milliseconds more cover the rounding of both clocks.
+  local ttl = expiries[key_number] and format('%d', floor((expiries[key_number] - redis_time) / 1000) + 2) or ttls[key_number]
+  if ttl then
+    command('SET', KEYS[key_number], new_values[key_number], 'PX', ttl)
+  elseif new_values[key_number] then
+    command('SET', KEYS[key_number], new_values[key_number], 'KEEPTTL')
   end
 end
 values[key_count + 1] = pack('>d', now)
