@@ -92,7 +92,7 @@ func record(ctx context.Context, tx *database.Tx, outcomes []outcome, now time.T
 	if len(delivered) == 0 {
 		return nil
 	}
-	return tx.Exec(ctx, "DELETE FROM tollgate_outbox WHERE id IN ("+tx.Placeholders(len(delivered))+")", delivered...)
+	return tx.Queue(ctx, "DELETE FROM tollgate_outbox WHERE id IN ("+tx.Placeholders(len(delivered))+")", delivered...)
 }
 
 // recordFailure sets a delivery's next attempt, or fails it for good. It changes
@@ -117,6 +117,9 @@ func recordFailure(ctx context.Context, tx *database.Tx, o outcome, now time.Tim
 func claimDue(ctx context.Context, tx *database.Tx, receiverID string, most int, now time.Time) ([]claim, error) {
 	if most == 0 {
 		return nil, nil
+	}
+	if err := tx.AvoidSorting(ctx); err != nil {
+		return nil, err
 	}
 	until := now.Add(claimTime).UnixMicro()
 	// Without MATERIALIZED, PostgreSQL may run the SELECT more than once, and claim too many.

@@ -15,8 +15,7 @@ const (
 	attemptTimeout = 15 * time.Second
 	// pollInterval is how often a sender looks for deliveries while no attempt ends.
 	pollInterval = 500 * time.Millisecond
-	// gatherTime is how long an outcome waits for others to share its transaction.
-	// It also leaves SQLite's one lock free for other writers.
+	// gatherTime is the longest that an outcome waits for others to share its transaction.
 	gatherTime = 20 * time.Millisecond
 	// stopTime is how long a sender that stops waits for replies.
 	stopTime = 2 * time.Second
@@ -138,9 +137,18 @@ func (s *Sender) awaitOutcomes(ctx context.Context) {
 	case <-time.After(s.pollInterval):
 	case first := <-s.ended:
 		s.collect(first)
-		time.Sleep(gatherTime)
-		for len(s.ended) > 0 {
-			s.collect(<-s.ended)
+		s.gatherOutcomes()
+	}
+}
+
+// gatherOutcomes waits until all attempts have ended, or gatherTime has passed.
+func (s *Sender) gatherOutcomes() {
+	for timeUp := time.After(gatherTime); s.inFlight > 0; {
+		select {
+		case o := <-s.ended:
+			s.collect(o)
+		case <-timeUp:
+			return
 		}
 	}
 }

@@ -41,7 +41,8 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	// protojson varies its spaces on purpose; scripts and docs want one form.
 	var body bytes.Buffer
-	_ = json.Compact(&body, []byte(protojson.Format(&response)))
+	spaced, _ := protojson.Marshal(&response) // its texts were found to be UTF-8 above
+	_ = json.Compact(&body, spaced)
 	body.WriteByte('\n')
 
 	w.Header().Set("Content-Type", "application/json")

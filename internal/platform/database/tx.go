@@ -74,6 +74,15 @@ func (tx *Tx) Analyze(ctx context.Context, table string) error {
 	return tx.Exec(ctx, "ANALYZE "+table)
 }
 
+// AvoidSorting has PostgreSQL's planner read an index in its order for the rest of the transaction. It would
+// otherwise sort all the rows of a table that has filled since it was last analyzed, even to return a few.
+func (tx *Tx) AvoidSorting(ctx context.Context) error {
+	if !tx.dialect.isRemote() {
+		return nil
+	}
+	return tx.Queue(ctx, "SELECT set_config('enable_sort', 'off', TRUE)")
+}
+
 // SkipLocked returns the end of a SELECT that locks its rows until the transaction
 // ends, and passes over those that other transactions have locked.
 func (tx *Tx) SkipLocked() string { return tx.dialect.skipLocked() }
