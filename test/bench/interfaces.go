@@ -77,8 +77,9 @@ func timeSeller(t rig.T, accounts int) []timing {
 		w.WriteHeader(http.StatusServiceUnavailable)
 	})
 	rules := rig.Write(t, "rules.yaml", sellerRules(accounts))
+	database := rig.StartPostgres(t).NewDatabase(t)
 	s := &seller{t: t, accounts: accounts, Tollgate: rig.StartTollgate(t,
-		"--rules", rules, "--redis-url", rig.StartRedis(t).URL(), "--database-url", rig.StartPostgres(t).NewDatabase(t),
+		"--rules", rules, "--redis-url", rig.StartRedis(t).URL(), "--database-url", database,
 		"--webhook-url", "http://"+receiver.Addr, "--webhook-secret", "whsec_"+strings.Repeat("abcd", 8))}
 
 	s.timeCommand("check", rules)
@@ -93,6 +94,7 @@ func timeSeller(t rig.T, accounts int) []timing {
 			rig.Eventually(t, "more are delivered", func() bool { return delivered.Load() > seen })
 		}
 	})
+	analyze(t, database)
 	s.timeCommand("accounts set", "acme", "--tier", "pro")
 	s.timeCommand("keys create", "acme")
 	s.timeCommand("accounts usage", rig.NumberedAccount(0))

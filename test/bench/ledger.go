@@ -42,6 +42,15 @@ func (s *ledgerStack) exec(statement string) {
 	rig.Must(s.t, err)
 }
 
+// analyze gathers a database's statistics, as its server does by itself within a minute.
+func analyze(t rig.T, url string) {
+	conn, err := pgx.Connect(context.Background(), url)
+	rig.Must(t, err)
+	defer func() { _ = conn.Close(context.Background()) }()
+	_, err = conn.Exec(context.Background(), "ANALYZE")
+	rig.Must(t, err)
+}
+
 // number returns the one value of a query.
 func (s *ledgerStack) number(query string) (value float64) {
 	rig.Must(s.t, s.conn.QueryRow(context.Background(), query).Scan(&value))
@@ -50,6 +59,20 @@ func (s *ledgerStack) number(query string) (value float64) {
 
 func startWithLedger(t rig.T, binary string, redis redisServers, accounts int) service {
 	return startLedgerStack(t, binary, redis, accounts).service()
+}
+
+// startWithSomeLeases is like [startWithLedger], but one account in 50 has a concurrent limit too, which the fast path cannot decide.
+func startWithSomeLeases(t rig.T, binary string, redis redisServers, accounts int) service {
+	var file strings.Builder
+	file.WriteString("account,tier,key,budgets\n")
+	for n := range accounts {
+		budget := ""
+		if n%50 == 0 {
+			budget = "{concurrent: 1000000}"
+		}
+		fmt.Fprintf(&file, "%s,pro,%s,%s\n", rig.NumberedAccount(n), rig.NumberedKey(n), budget)
+	}
+	return startImported(t, binary, redis, planRules, file.String()).service()
 }
 
 func (s *ledgerStack) service() service {

@@ -129,6 +129,10 @@ func workloads() []workload {
 			control: &workload{name: "no budget or user", load: forAccount, service: startWithLedger},
 		},
 		{
+			name: "mixed", load: plan, only: []string{tollgate, before}, service: startWithSomeLeases, rounds: 5, duration: 6 * time.Second, scales: true,
+			control: &workload{name: "no leases", load: plan, only: []string{tollgate}, service: startWithLedger},
+		},
+		{
 			name: "zones", load: plan, only: []string{tollgate}, service: startInManyZones, rounds: 3, duration: 10 * time.Second, scales: true,
 			control: &workload{name: "one calendar", load: plan, service: startWithLedger},
 		},

@@ -10,7 +10,11 @@ import (
 func TestAClaimReadsLittleOfAnOutboxThatHasJustFilled(t *testing.T) {
 	t.Parallel()
 	f, ctx := newFleet(t, rig.StartPostgres(t, "autovacuum=off").NewDatabase(t)), t.Context()
-	f.add(PeriodClosed, 5000)
+	f.add(PeriodClosed, 30_000)
+	// The planner's guess goes by the size of the table, so the bodies need a real length.
+	rig.Must(t, f.db.WriteLarge(ctx, func(tx *database.Tx) error {
+		return tx.Exec(ctx, "UPDATE tollgate_outbox SET body = body || repeat(' ', 250)")
+	}))
 
 	var before, after int
 	var claims []claim

@@ -14,7 +14,7 @@ const MemoryShare = 0.85
 
 // maxHeadroom is how much garbage may gather between collections, beyond what
 // Go allows by itself.
-const maxHeadroom = 40 << 20
+const maxHeadroom = 16 << 20
 
 // ballast is an allocation that makes collections rarer. It counts as live heap
 // but is never touched, so it takes no memory. Go collects when the heap has

@@ -2,7 +2,6 @@ package redisstore
 
 import (
 	"errors"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -125,20 +124,12 @@ func (e enqueued) await() ([]ratelimit.Result, error) {
 
 // run is the queue's goroutine.
 func (q *queue) run() {
-	// busy is set if the last round trip had several calls, and no other was waiting behind it.
-	busy := false
 	for {
 		select {
 		case <-q.store.ctx.Done():
 			return
 		case rt := <-q.waiting:
-			if busy {
-				// Calls that are about to be enqueued can then share this round trip.
-				runtime.Gosched()
-			}
-			calls := rt.start()
-			busy = len(calls) > 1 && len(q.waiting) == 0
-			if len(calls) > 0 {
+			if calls := rt.start(); len(calls) > 0 {
 				q.answer(calls)
 			}
 			rt.finish()

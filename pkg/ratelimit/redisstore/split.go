@@ -37,10 +37,10 @@ func haveOneTag(charges []ratelimit.Charge) bool {
 type part struct {
 	tag     string
 	charges []ratelimit.Charge
-	// firstIndex is the index in the request of the first charge, and otherIndexes has
-	// those of the rest. Most parts have one charge, and so need no slice.
-	firstIndex   int
-	otherIndexes []int
+	// The first charges are adjacent in the request, where they lie from start to end. laterIndexes
+	// has the indexes of any others. Most parts have none, and so need no memory of their own.
+	start, end   int
+	laterIndexes []int
 
 	queue    *queue
 	enqueued enqueued
@@ -51,23 +51,31 @@ type part struct {
 // split divides the included charges by hash tag, and by pool: whether one pool must
 // have room depends on the others, which its script cannot see.
 func (s *Store) split(ctx context.Context, charges []ratelimit.Charge, include func(i int) bool) []part {
-	parts := make([]part, 0, min(len(charges), 4))
+	parts := make([]part, 0, min(len(charges), 3))
 	for i := range charges {
 		if !include(i) {
 			continue
 		}
 		c := &charges[i]
 		tag := tagOf(c.Key)
-		if p := findPart(parts, tag, c.Pool); p != nil {
-			p.charges = append(p.charges, *c)
-			p.otherIndexes = append(p.otherIndexes, i)
-			continue
+		p := findPart(parts, tag, c.Pool)
+		if p == nil {
+			parts = append(parts, part{tag: tag, start: i, end: i, queue: s.queueFor(ctx, c.Key)})
+			p = &parts[len(parts)-1]
 		}
-		// This slice has no spare capacity, so appending to it makes a copy.
-		onlyCharge := charges[i : i+1 : i+1]
-		parts = append(parts, part{tag: tag, charges: onlyCharge, firstIndex: i, queue: s.queueFor(ctx, c.Key)})
+		p.add(charges, i)
 	}
 	return parts
+}
+
+// add adds the request's charge with an index.
+func (p *part) add(request []ratelimit.Charge, index int) {
+	if index == p.end {
+		p.end++
+		p.charges = request[p.start:p.end:p.end] // with no spare capacity, so that appending makes a copy
+		return
+	}
+	p.charges, p.laterIndexes = append(p.charges, request[index]), append(p.laterIndexes, index)
 }
 
 // findPart returns the part with a tag and a pool, or nil. It looks from the end,
@@ -83,10 +91,11 @@ func findPart(parts []part, tag string, pool uint16) *part {
 
 // requestIndex returns the index in the request of the part's nth charge.
 func (p *part) requestIndex(n int) int {
-	if n == 0 {
-		return p.firstIndex
+	adjacent := p.end - p.start
+	if n < adjacent {
+		return p.start + n
 	}
-	return p.otherIndexes[n-1]
+	return p.laterIndexes[n-adjacent]
 }
 
 // copyResults puts the results of the part in their places among those of the request.
