@@ -154,12 +154,11 @@ type QuotaResult struct {
 	Raised bool
 }
 
-// KindOf returns a number that the windows of one length share: their months, or else their seconds.
+var kindOfUnit = [Year + 1]uint32{Second: 1, Minute: 60, Hour: 60 * 60, Day: secondsPerDay, Week: 7 * secondsPerDay, Month: 1, Year: 12}
+
+// KindOf returns a number that the windows of one length share: their months, or else their seconds. The unit must be a known one, or 0.
 func KindOf(w Window) uint32 {
-	if months := w.Months(); months > 0 {
-		return uint32(months)
-	}
-	return uint32(w.Length().Seconds())
+	return w.Count * kindOfUnit[w.Unit]
 }
 
 // MonthsOf returns the months of the windows of a kind, or 0 if those go by seconds. The kind must be a quota's.
