@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tollgate-rls/tollgate/pkg/clock"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/internal/model"
 	"github.com/tollgate-rls/tollgate/pkg/ratelimit/storetest"
@@ -159,114 +160,221 @@ func randomRequest(dice storetest.Dice, keys []*randomKey, undos []ratelimit.Cha
 	return charges
 }
 
-// The script returns only the values that it found, and Go works out the rest.
+// randomClient is three keys that calls charge together. Only the first can be a quota's.
+type randomClient struct {
+	keys  []*randomKey
+	undos []ratelimit.Charge
+	// variant picks the kinds of its limits, and whether they share a key.
+	variant uint64
+}
+
+// randomRun sends the same calls to the script and to a store that has none.
+type randomRun struct {
+	seed        uint64
+	dice        storetest.Dice
+	clock       *clock.Manual
+	server      *rig.Redis
+	store       *Store
+	inMemory    *ratelimit.Memory
+	clientOfKey map[string]*randomClient
+	// seen counts the cases of each kind.
+	seen map[string]int
+}
+
+func newRandomRun(server *rig.Redis, seed uint64, seen map[string]int) *randomRun {
+	manual := storetest.NewClock()
+	return &randomRun{
+		seed: seed, dice: storetest.NewDice(seed), clock: manual, server: server, clientOfKey: map[string]*randomClient{}, seen: seen,
+		store:    New(server.Client, Options{Timeout: time.Minute, Clock: manual.Now}),
+		inMemory: ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: manual.Now}),
+	}
+}
+
+func (r *randomRun) newClient(variant uint64) *randomClient {
+	c := &randomClient{keys: make([]*randomKey, 3), variant: variant}
+	for i := range c.keys {
+		c.keys[i] = &randomKey{name: fmt.Sprint(r.seed, variant, i), limits: []ratelimit.Limit{r.dice.Limit()}, names: []string{""}}
+		r.clientOfKey[c.keys[i].name] = c
+	}
+	if variant%4 == 1 {
+		c.keys[0].limits[0], c.keys[1].limits[0] = r.dice.LeaseLimit(), r.dice.LeaseLimit()
+	}
+	if variant%5 >= 2 {
+		c.keys[0].makeQuota(r.dice)
+	}
+	if variant%3 > 0 {
+		shareKey(fmt.Sprint("shared", r.seed, variant), c.keys)
+	}
+	return c
+}
+
+// newClientLike returns a client with the limits of one that has made no call, so that their charges have the same params.
+func (r *randomRun) newClientLike(other *randomClient, number int) *randomClient {
+	c := &randomClient{variant: other.variant}
+	for _, like := range other.keys {
+		k := &randomKey{name: fmt.Sprint(like.name, " ", number), limits: slices.Clone(like.limits), names: []string{""}}
+		if like.sharedKey != "" {
+			k.sharedKey = fmt.Sprint(like.sharedKey, " ", number)
+		}
+		if like.quota != nil {
+			k.quota = new(*like.quota)
+		}
+		c.keys, r.clientOfKey[k.name] = append(c.keys, k), c
+	}
+	return c
+}
+
+// changeQuota gives the client's quota, if it has one, another floor and other credit that expires.
+func (r *randomRun) changeQuota(c *randomClient) {
+	k, now := c.keys[0], r.clock.Now()
+	if k.quota == nil {
+		return
+	}
+	k.quota.Keeper = r.dice.Floor(k.limits[0], k.counts)
+	if c.variant%5 >= 3 && k.quota.TakesCredit {
+		k.expiring = r.dice.Expiring(k.limits[0], k.expiring, now)
+		k.quota.Expiring = k.expiring
+		k.quota.AdmittedAt = ratelimit.TimeOf(now.Add(-r.dice.Pause(k.limits[0]))) * ratelimit.Time(r.dice.IntN(2))
+	}
+}
+
+// newCall may change a limit first. If fast is set, the call is most likely one for the fast path.
+func (r *randomRun) newCall(c *randomClient, fast bool, mostCharges int) *call {
+	if fast && r.dice.IntN(8) > 0 {
+		return &call{charges: fastPathRequest(r.dice, c.keys, mostCharges), maxHold: ratelimit.Never}
+	}
+	if r.dice.IntN(4) == 0 {
+		c.keys[r.dice.IntN(len(c.keys))].change(r.dice, r.clock.Now())
+	}
+	return &call{charges: randomRequest(r.dice, c.keys, c.undos), maxHold: ratelimit.Never}
+}
+
+// check sends calls as one batch. The script returns only the values that it found, and Go works out the rest.
 // So what the script wrote must be, byte for byte, what Go takes it to have
 // written, and the results must be those of a store that has no script.
+func (r *randomRun) check(t *testing.T, calls []*call) {
+	t.Helper()
+	p := newPacker()
+	b := p.pack(calls, r.store.givenTimes())
+	r.store.send(t.Context(), []*batch{b}, nil)
+	defer b.release()
+	rig.Must(t, new(replayer).replay(b))
+	const fastPathAt = 23
+	r.seen[[]string{"no fast path", "fast path, joint", "fast path, independent"}[b.packed[fastPathAt]]]++
+	if b.packed[fastPathAt] > 0 && slices.Contains(p.isSlowSet, true) {
+		r.seen["both paths"]++
+	}
+
+	latest := map[string]ratelimit.Result{}
+	for _, c := range calls {
+		for i, want := range storetest.Spend(t.Context(), t, r.inMemory, c.charges...) {
+			charge, got := c.charges[i], c.results[i]
+			r.seen[kindOf(&charge, &got, len(calls))]++
+			if charge.Limit.Window.FirstUse {
+				r.seen["first use"]++
+			} else if charge.Limit.Window.Calendar != nil {
+				r.seen["in a calendar"]++
+			}
+			got.Changed = got.Changed || latest[charge.Key].Changed
+			latest[charge.Key] = got
+			// A moved calendar can put off the end of a window. Its key's expiry follows only once the former end has passed.
+			if charge.Limit.Window.Calendar != nil {
+				got.ResetAfter, want.ResetAfter = got.ResetAfter-want.ResetAfter, 0
+				latest[charge.Key] = got
+			}
+			client := r.clientOfKey[charge.Key]
+			if got.Charged && charge.Op == ratelimit.Spend {
+				client.undos = append(client.undos, randomUndo(r.dice, charge, got))
+			}
+			if got.Quota != nil {
+				client.keys[0].counts = got.Quota.Counts
+				if got.Quota.Counts.Drawn != (model.ByExpiry{}) { // which Redis, on its own clock, keeps after memory has let the usage expire
+					got.Quota.Raised = got.Quota.Raised || want.Quota.Raised
+				}
+				if *got.Quota != *want.Quota {
+					t.Fatalf("seed %d, charge %+v:\n redis %+v\nmemory %+v", r.seed, charge, got.Quota, want.Quota)
+				}
+				got.Quota = want.Quota
+			}
+			// Redis, on its own clock, keeps a drained usage that memory has let expire.
+			got.Changed, got.Usage, got.Expiry = want.Changed, want.Usage, want.Expiry
+			if want.Expired == 0 {
+				got.Expired = 0
+			}
+			if got != want {
+				t.Fatalf("seed %d, charge %+v:\n redis %+v\nmemory %+v", r.seed, charge, got, want)
+			}
+		}
+	}
+	for _, first := range slices.Concat(chargesOf(calls)...) {
+		if result, found := latest[first.Key]; found {
+			checkStored(t, r.server, &first, &result, r.clock.Now())
+		}
+	}
+}
+
 func TestTheScriptAgreesWithGoOnRandomBatches(t *testing.T) {
 	t.Parallel()
 	server := rig.StartRedis(t)
 	seen := map[string]int{}
 	for seed := range uint64(280) {
-		clock := storetest.NewClock()
-		dice := storetest.NewDice(seed)
-		store := New(server.Client, Options{Timeout: time.Minute, Clock: clock.Now})
-		inMemory := ratelimit.NewMemory(ratelimit.MemoryOptions{Clock: clock.Now})
-		keys := make([]*randomKey, 3)
-		for i := range keys {
-			keys[i] = &randomKey{name: fmt.Sprint(seed, i), limits: []ratelimit.Limit{dice.Limit()}, names: []string{""}}
-		}
-		if seed%4 == 1 {
-			keys[0].limits[0], keys[1].limits[0] = dice.LeaseLimit(), dice.LeaseLimit()
-		}
-		if seed%5 >= 2 {
-			keys[0].makeQuota(dice)
-		}
-		if seed%3 > 0 {
-			shareKey(fmt.Sprint("shared", seed), keys)
-		}
-		var undos []ratelimit.Charge
+		r := newRandomRun(server, seed, seen)
+		client := r.newClient(seed)
 		for range 40 {
-			clock.Advance(dice.Pause(keys[0].limits[0]))
-			if k := keys[0]; k.quota != nil {
-				k.quota.Keeper = dice.Floor(k.limits[0], k.counts)
-				if seed%5 >= 3 && k.quota.TakesCredit {
-					k.expiring = dice.Expiring(k.limits[0], k.expiring, clock.Now())
-					k.quota.Expiring = k.expiring
-					k.quota.AdmittedAt = ratelimit.TimeOf(clock.Now().Add(-dice.Pause(k.limits[0]))) * ratelimit.Time(dice.IntN(2))
-				}
-			}
-			calls := make([]*call, 1+dice.IntN(5)*dice.IntN(2))
-			fast, mostCharges := seed%2 == 0 && dice.IntN(4) > 0, 1+dice.IntN(3)
+			r.clock.Advance(r.dice.Pause(client.keys[0].limits[0]))
+			r.changeQuota(client)
+			calls := make([]*call, 1+r.dice.IntN(5)*r.dice.IntN(2))
+			fast, mostCharges := seed%2 == 0 && r.dice.IntN(4) > 0, 1+r.dice.IntN(3)
 			for i := range calls {
-				if fast && dice.IntN(8) > 0 {
-					calls[i] = &call{charges: fastPathRequest(dice, keys, mostCharges), maxHold: ratelimit.Never}
-					continue
-				}
-				if dice.IntN(4) == 0 {
-					keys[dice.IntN(len(keys))].change(dice, clock.Now())
-				}
-				calls[i] = &call{charges: randomRequest(dice, keys, undos), maxHold: ratelimit.Never}
+				calls[i] = r.newCall(client, fast, mostCharges)
 			}
-			p := newPacker()
-			b := p.pack(calls, store.givenTimes())
-			store.send(t.Context(), []*batch{b}, nil)
-			rig.Must(t, new(replayer).replay(b))
-			const fastPathAt = 23
-			seen[[]string{"no fast path", "fast path, joint", "fast path, independent"}[b.packed[fastPathAt]]]++
-			if b.packed[fastPathAt] > 0 && slices.Contains(p.isSlowSet, true) {
-				seen["both paths"]++
-			}
-
-			latest := map[string]ratelimit.Result{}
-			for _, c := range calls {
-				for i, want := range storetest.Spend(t.Context(), t, inMemory, c.charges...) {
-					charge, got := c.charges[i], c.results[i]
-					seen[kindOf(&charge, &got, len(calls))]++
-					if charge.Limit.Window.FirstUse {
-						seen["first use"]++
-					} else if charge.Limit.Window.Calendar != nil {
-						seen["in a calendar"]++
-					}
-					got.Changed = got.Changed || latest[charge.Key].Changed
-					latest[charge.Key] = got
-					// A moved calendar can put off the end of a window. Its key's expiry follows only once the former end has passed.
-					if charge.Limit.Window.Calendar != nil {
-						got.ResetAfter, want.ResetAfter = got.ResetAfter-want.ResetAfter, 0
-						latest[charge.Key] = got
-					}
-					if got.Charged && charge.Op == ratelimit.Spend {
-						undos = append(undos, randomUndo(dice, charge, got))
-					}
-					if got.Quota != nil {
-						keys[0].counts = got.Quota.Counts
-						if got.Quota.Counts.Drawn != (model.ByExpiry{}) { // which Redis, on its own clock, keeps after memory has let the usage expire
-							got.Quota.Raised = got.Quota.Raised || want.Quota.Raised
-						}
-						if *got.Quota != *want.Quota {
-							t.Fatalf("seed %d, charge %+v:\n redis %+v\nmemory %+v", seed, charge, got.Quota, want.Quota)
-						}
-						got.Quota = want.Quota
-					}
-					// Redis, on its own clock, keeps a drained usage that memory has let expire.
-					got.Changed, got.Usage, got.Expiry = want.Changed, want.Usage, want.Expiry
-					if want.Expired == 0 {
-						got.Expired = 0
-					}
-					if got != want {
-						t.Fatalf("seed %d, charge %+v:\n redis %+v\nmemory %+v", seed, charge, got, want)
-					}
-				}
-			}
-			for _, first := range slices.Concat(chargesOf(calls)...) {
-				if result, found := latest[first.Key]; found {
-					checkStored(t, server, &first, &result, clock.Now())
-				}
-			}
+			r.check(t, calls)
 		}
-		store.Close()
+		r.store.Close()
 	}
 	for _, kind := range []string{"concurrent", "presumed", "former", "reserve", "undo", "hold", "raised", "split", "refunded", "drawn", "returned to an expiry", "first use", "in a calendar", "shared", "rewritten", "refused", "in a batch", "alone", "no fast path", "fast path, joint", "fast path, independent", "both paths"} {
 		if seen[kind] < 100 {
+			t.Errorf("only %d cases were of the kind %q", seen[kind], kind)
+		}
+	}
+}
+
+// With many clients, a batch has many sets of keys, and long runs of records with slow keys among them.
+func TestTheScriptAgreesWithGoOnBatchesOfManyClients(t *testing.T) {
+	t.Parallel()
+	server := rig.StartRedis(t)
+	seen := map[string]int{}
+	for seed := range uint64(32) {
+		r := newRandomRun(server, seed, seen)
+		clients := make([]*randomClient, []int{4, 12, 40, 12, 4, 12, 40, 400}[seed%8])
+		for i := range clients {
+			if isOnOneTier := seed%3 == 0; isOnOneTier && i > 0 {
+				clients[i] = r.newClientLike(clients[0], i)
+			} else {
+				clients[i] = r.newClient(seed + uint64(i))
+			}
+		}
+		anyClient := func() *randomClient { return clients[r.dice.IntN(len(clients))] }
+		for range 10 {
+			r.clock.Advance(r.dice.Pause(anyClient().keys[0].limits[0]) * time.Duration(r.dice.IntN(2)))
+			r.changeQuota(anyClient())
+			calls, mostCharges := make([]*call, 1+r.dice.IntN(2*len(clients))), 1+2*r.dice.IntN(2)
+			for i := range calls {
+				if mostCharges == 1 { // The fast path refuses only if no call has several charges.
+					calls[i] = &call{charges: fastPathRequest(r.dice, anyClient().keys, 1), maxHold: ratelimit.Never}
+					continue
+				}
+				calls[i] = r.newCall(anyClient(), true, mostCharges)
+			}
+			if mostCharges > 1 {
+				calls = append(calls, &call{charges: fastPathRequest(r.dice, slices.Concat(anyClient().keys, anyClient().keys), 4), maxHold: ratelimit.Never})
+			}
+			r.check(t, calls)
+		}
+		r.store.Close()
+	}
+	for _, kind := range []string{"refused", "fast path, joint", "fast path, independent", "both paths"} {
+		if seen[kind] < 40 {
 			t.Errorf("only %d cases were of the kind %q", seen[kind], kind)
 		}
 	}
