@@ -83,6 +83,7 @@ func (e *Engine) recordUses(d *Decision) {
 }
 
 // record tells the ledger of a use. The ledger keeps the counts of budgets as those of a key, so they go in a use of their own.
+// It overwrites the use's Quotas.
 func (e *Engine) record(use Use) {
 	all := use.Quotas
 	use.Quotas = all[:0]

@@ -90,10 +90,14 @@ func (s *Sender) Run(ctx context.Context) {
 	context.AfterFunc(ctx, func() { time.AfterFunc(stopTime, interrupt) })
 
 	for ctx.Err() == nil {
+		began := time.Now()
 		if err := s.recordAndSend(working); err != nil {
 			s.databaseWarning.Do(func() { s.log.Warn("webhooks wait for the database", "cause", err) })
 		}
+		// SQLite has one lock, so other writers get it for as long as the sender has had it.
+		othersTurn := time.After(min(time.Since(began), pollInterval))
 		s.awaitOutcomes(ctx)
+		<-othersTurn
 	}
 	s.finish(context.WithoutCancel(ctx))
 }

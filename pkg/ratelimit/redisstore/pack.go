@@ -18,7 +18,7 @@ import (
 //	                  where the part for spend.lua begins
 //	                  the kind of fast path
 //	lua/fastpath.lua  its records, if there is a fast path
-//	lua/spend.lua     then the number of each key's set too
+//	lua/spend.lua     the number of each key's set, if there is a fast path
 //	                  the number of groups, the length of all params, and the number of usages if any key is shared
 //	                  each of those usages: the number of its key, and its name
 //	                  each group of buckets: its header, and whether it is a former one

@@ -156,8 +156,11 @@ type QuotaResult struct {
 
 var kindOfUnit = [Year + 1]uint32{Second: 1, Minute: 60, Hour: 60 * 60, Day: secondsPerDay, Week: 7 * secondsPerDay, Month: 1, Year: 12}
 
-// KindOf returns a number that the windows of one length share: their months, or else their seconds. The unit must be a known one, or 0.
+// KindOf returns a number that the windows of one length share: their months, or else their seconds.
 func KindOf(w Window) uint32 {
+	if w.Unit > Year {
+		return 0
+	}
 	return w.Count * kindOfUnit[w.Unit]
 }
 
