@@ -21,6 +21,7 @@ func TestQuotasAndCreditComeBackOnce(t *testing.T) {
 		f.spend("acme", 5)
 		f.expectRemaining("acme", 25+40)
 		f.expectRemaining("idle", 5)
+		f.bookAll()
 		f.expectRows(ledger.Query{Account: "acme"}, "acme default 01-01..02-01 3/0 125=100+25+0")
 
 		// What has ended stays ended.
