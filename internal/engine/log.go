@@ -1,10 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"hash/maphash"
 	"log/slog"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/tollgate-rls/tollgate/pkg/descriptors"
@@ -99,7 +100,8 @@ func clip(text string) string { return text[:min(len(text), maxLoggedBytes)] }
 // warningThrottle allows one warning a minute for each domain and list of keys.
 // It has a fixed number of slots, so no variety of requests can make it grow or flood the log.
 type warningThrottle struct {
-	slots [64]atomic.Pointer[givenWarning]
+	mu    sync.Mutex
+	slots [64]givenWarning
 }
 
 type givenWarning struct {
@@ -114,17 +116,21 @@ func (t *warningThrottle) allow(domain string, entries []descriptors.Entry, now 
 	for _, entry := range entries {
 		hash = hash*31 + maphash.String(throttleSeed, entry.Key)
 	}
-	var free *atomic.Pointer[givenWarning]
-	var ended *givenWarning
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var free *givenWarning
 	for i := range t.slots {
-		switch given := t.slots[i].Load(); {
-		case given != nil && now.Before(given.quietUntil):
-			if given.hash == hash {
-				return false
-			}
-		case free == nil:
-			free, ended = &t.slots[i], given
+		slot := &t.slots[i]
+		if !now.Before(slot.quietUntil) {
+			free = cmp.Or(free, slot)
+		} else if slot.hash == hash {
+			return false
 		}
 	}
-	return free != nil && free.CompareAndSwap(ended, &givenWarning{hash, now.Add(time.Minute)})
+	if free == nil {
+		return false
+	}
+	*free = givenWarning{hash, now.Add(time.Minute)}
+	return true
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -94,7 +95,8 @@ func timeSeller(t rig.T, accounts int) []timing {
 			rig.Eventually(t, "more are delivered", func() bool { return delivered.Load() > seen })
 		}
 	})
-	analyze(t, database)
+	_, err := connect(t, database).Exec(context.Background(), "ANALYZE") // as the server does by itself within a minute
+	rig.Must(t, err)
 	s.timeCommand("accounts set", "acme", "--tier", "pro")
 	s.timeCommand("keys create", "acme")
 	s.timeCommand("accounts usage", rig.NumberedAccount(0))

@@ -29,26 +29,21 @@ func startImported(t rig.T, binary string, redis redisServers, rules, accounts s
 	url := s.postgres.NewDatabase(t)
 	s.Tollgate = rig.StartBinary(t, binary, append(redis.flags, "--rules", rig.Write(t, "rules.yaml", rules), "--database-url", url)...)
 	s.MustAdmin("POST", "/domains/api/import", accounts)
-
-	var err error
-	s.conn, err = pgx.Connect(context.Background(), url)
-	rig.Must(t, err)
-	t.Cleanup(func() { _ = s.conn.Close(context.Background()) })
+	s.conn = connect(t, url)
 	return s
+}
+
+// connect returns a connection to a database, which lasts as long as the workload.
+func connect(t rig.T, url string) *pgx.Conn {
+	conn, err := pgx.Connect(context.Background(), url)
+	rig.Must(t, err)
+	t.Cleanup(func() { _ = conn.Close(context.Background()) })
+	return conn
 }
 
 func (s *ledgerStack) exec(statement string) {
 	_, err := s.conn.Exec(context.Background(), statement)
 	rig.Must(s.t, err)
-}
-
-// analyze gathers a database's statistics, as its server does by itself within a minute.
-func analyze(t rig.T, url string) {
-	conn, err := pgx.Connect(context.Background(), url)
-	rig.Must(t, err)
-	defer func() { _ = conn.Close(context.Background()) }()
-	_, err = conn.Exec(context.Background(), "ANALYZE")
-	rig.Must(t, err)
 }
 
 // number returns the one value of a query.
@@ -59,20 +54,6 @@ func (s *ledgerStack) number(query string) (value float64) {
 
 func startWithLedger(t rig.T, binary string, redis redisServers, accounts int) service {
 	return startLedgerStack(t, binary, redis, accounts).service()
-}
-
-// startWithSomeLeases is like [startWithLedger], but one account in 50 has a concurrent limit too, which the fast path cannot decide.
-func startWithSomeLeases(t rig.T, binary string, redis redisServers, accounts int) service {
-	var file strings.Builder
-	file.WriteString("account,tier,key,budgets\n")
-	for n := range accounts {
-		budget := ""
-		if n%50 == 0 {
-			budget = "{concurrent: 1000000}"
-		}
-		fmt.Fprintf(&file, "%s,pro,%s,%s\n", rig.NumberedAccount(n), rig.NumberedKey(n), budget)
-	}
-	return startImported(t, binary, redis, planRules, file.String()).service()
 }
 
 func (s *ledgerStack) service() service {

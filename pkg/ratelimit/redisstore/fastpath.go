@@ -122,7 +122,8 @@ func (p *packer) countForFastPath(b *batch, usageIndex uint16, c *ratelimit.Char
 		p.fastUsages = append(p.fastUsages, fastUsage{usagePlace: b.usages[usageIndex], first: c, paramsNumber: paramsNumber, floor: floor, ceiling: record.ceiling})
 	}
 	usage := &p.fastUsages[usageIndex]
-	if usage.isSlow = usage.isSlow || record.kind == slowRecord; usage.isSlow {
+	if usage.isSlow || record.kind == slowRecord {
+		usage.isSlow = true
 		return
 	}
 	first := &p.fastRecords[usage.paramsNumber-1]

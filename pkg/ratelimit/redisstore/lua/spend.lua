@@ -45,7 +45,7 @@ local all_params, quotas, leases = {}, nil, nil
 local params_position = position
 position = position + params_length
 
--- A quota's params are many, and serve one charge. So each place in a request has one table for those of all requests.
+-- A quota's params are many, and serve one charge. So all_params has none, and each place in a request has one table for those of all requests.
 local quota_params = {}
 
 -- Reads the params at an offset, for the charge at a place in its request. It returns nil if now is outside their windows.
@@ -230,7 +230,7 @@ while position <= #batch do
   local p = all_params[params_offset]
   if is_done[key_numbers[usage_number] or usage_number] then
     position = after_first_charge + (count - 1) * CHARGE_BYTES
-  elseif count == 1 and p and p.op == SPEND and p.overdraft == 0 and not p.floor_at then
+  elseif count == 1 and p and p.op == SPEND and p.overdraft == 0 then
     -- The commonest request is one ordinary charge, which needs none of what decide does.
     local usage = prepare(usage_number, p)
     if level_of(usage, p) <= p.ceiling and p.amount > 0 then
